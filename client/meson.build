@@ -1,0 +1,2 @@
+subdir('attach')
+subdir('report')

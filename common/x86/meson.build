@@ -1,0 +1,1 @@
+x86 = declare_dependency(dependencies: [common, capstone, zydis])

@@ -1,0 +1,59 @@
+/*
+ * Builds a trace block from instructions, and says which values a run of it must supply. The step
+ * engine takes those from registers; the translator emits code that logs them.
+ */
+#pragma once
+
+#include "common/x86/state.h"
+
+enum x86_source {
+	X86_SOURCE_ADDRESS, /* `address`; a plain register is one with only a base */
+	X86_SOURCE_OPMASK,  /* k`reg`, of which the low `width` bits count */
+	/* The sign bits of the `element_size`-byte elements in the low `width` bytes of vector
+	 * `reg`. */
+	X86_SOURCE_VECTOR_SIGNS,
+	/* Word `word` of vector `reg`. Words 0 to `width` / 8 - 1 are consecutive values. */
+	X86_SOURCE_VECTOR_WORD,
+	/* This and all later sources are rare, and only x86_plan_evaluate() needs to know them. */
+	X86_SOURCE_FIRST_RARE,
+};
+
+struct x86_value {
+	struct x86_address address;
+	uint8_t source;
+	uint8_t reg, width, element_size, word;
+	/* Taken once the instruction has run: where a rep's pointer ended. Never a rare source. */
+	bool after;
+};
+
+struct x86_plan {
+	struct block block;
+	struct x86_value values[BLOCK_MAX_VALUES];
+};
+
+void x86_plan_start(struct x86_plan *plan, uint32_t mapping);
+
+/*
+ * Adds the instruction that runs next, or returns false and changes nothing if the block has no
+ * room. A first instruction always fits. Values of earlier instructions are reused where the
+ * registers are known to differ from them by a constant, which needs x86_decode_zydis(). A rep,
+ * gather or scatter, and one with a rare source, never reuses a value.
+ */
+bool x86_plan_add(struct x86_plan *plan, const struct x86_instruction *instruction);
+
+/* Whether x86_plan_evaluate() needs state->xsave for these values. */
+bool x86_values_need_xsave(const struct x86_value *values, size_t count);
+
+/*
+ * Sets out[i] for each of one instruction's values whose `after` matches. Returns false if memory
+ * that it needs cannot be read, in which case the instruction is about to fault.
+ */
+bool x86_plan_evaluate(const struct x86_value *values, size_t count, bool after,
+		       const struct x86_state *state, uint64_t *out);
+
+/*
+ * The accesses that the instruction will make from this state. A rep is taken to run to its full
+ * count, in the direction that rflags gives. out has room for INSTRUCTION_MAX_ACCESSES.
+ */
+size_t x86_accesses(const struct x86_instruction *instruction, const struct x86_state *state,
+		    uint64_t rflags, struct tracerd_record *out);

@@ -1,0 +1,3 @@
+subdir('target')
+subdir('engines')
+subdir('server')

@@ -1,0 +1,34 @@
+/*
+ * The one way from a worker to a target. Every engine gets its rights here, and reads or writes
+ * nothing of a thread that has not passed. A refusal is ERROR_REFUSED; a thread that has exited,
+ * or is a zombie, is ERROR_GONE. Only the worker's main thread calls these.
+ */
+#pragma once
+
+#include "common/error.h"
+
+#include <sys/types.h>
+
+struct gate;
+
+/* /proc/PID of the requested process, pinned against reuse of the pid. The gate owns it. */
+int gate_process_directory(const struct gate *gate);
+
+/* Whether the peer wholly owns this thread now. directory is its process's in /proc. */
+bool gate_probe(struct gate *gate, int directory, pid_t tid, GError **error);
+
+/*
+ * Probes, seizes with these ptrace options and probes again. *seized says whether the thread is
+ * now our tracee, which it can be after a refusal too: the caller must then detach it untouched.
+ * A thread that this worker already traces is a success with *seized false. The user can signal
+ * the worker during this call, so no thread may be stepping.
+ */
+bool gate_seize(struct gate *gate, int directory, pid_t tid, unsigned long options, bool *seized,
+		GError **error);
+
+/* A copy of a target's descriptor, or -1. tid is any live thread of the process. */
+int gate_take_descriptor(struct gate *gate, pid_t pid, pid_t tid, int fd, GError **error);
+
+/* Whether one more thread, and this much more shared memory, stay within the user's limits. */
+bool gate_admit_thread(struct gate *gate, unsigned threads, GError **error);
+uint64_t gate_memory_limit(const struct gate *gate);

@@ -1,0 +1,41 @@
+/* A worker's line to its client. Only the worker's main thread calls these. */
+#pragma once
+
+#include "common/error.h"
+
+#include <jansson.h>
+
+struct link;
+
+/* Readable when link_should_stop() may have news. It leaves SIGCHLD, which is blocked, alone. */
+int link_descriptor(const struct link *link);
+
+/*
+ * Never blocks. True once the trace should end: the client asked or hung up, the worker got a
+ * catchable signal, the time is up, or the writer has failed or is full. Also sends progress.
+ */
+bool link_should_stop(struct link *link);
+
+/* The target is held and will be traced: starts the clock, and lets a launched command exec. */
+void link_attached(struct link *link);
+
+/*
+ * Writes the trace's header, naming the engine: "translate", "step", "sample", "watch" or "faults".
+ * Comes before any use of the writer. members, which may be NULL, are added to it.
+ */
+void link_start_trace(struct link *link, const char *engine, const json_t *members);
+
+/* Sets a member of the trace's footer, and takes the value. "engine" is the last one that ran. */
+void link_set_footer(struct link *link, const char *name, json_t *value);
+
+/* One line for the user. */
+void link_warn(struct link *link, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Sends the client a message that needs no answer, and takes body. */
+void link_tell(struct link *link, const char *topic, json_t *body);
+
+/*
+ * Asks the client, and waits for its answer, which the caller frees. Takes body. Returns NULL once
+ * the trace should stop.
+ */
+json_t *link_ask(struct link *link, const char *topic, json_t *body);

@@ -1,0 +1,32 @@
+project(
+  'tracerd', 'c',
+  version: '0.1.0',
+  meson_version: '>=1.0.0',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'],
+)
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DTRACERD_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wformat=2',
+  language: 'c',
+)
+
+cc = meson.get_compiler('c')
+top = include_directories('.')
+
+capstone = dependency('capstone', include_type: 'system')
+glib = dependency('glib-2.0', include_type: 'system')
+jansson = dependency('jansson')
+math = cc.find_library('m')
+threads = dependency('threads')
+zstd = dependency('libzstd')
+# Debian's Zydis has no pkg-config file.
+zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
+
+subdir('proto')
+subdir('common')
+subdir('daemon')
+subdir('client')
+subdir('man')
+subdir('tests')

@@ -1,0 +1,44 @@
+/* What a client asks a worker to trace. */
+#pragma once
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum trace_mode {
+	MODE_EXACT,
+	MODE_STEP,
+	MODE_SAMPLE,
+	MODE_WATCH,
+	MODE_FAULTS,
+	MODE_COUNT,
+};
+
+/* In every number, 0 means that it was not asked for. */
+struct request {
+	pid_t pid;
+	enum trace_mode mode;
+	/* The process is the client's child and is about to exec: tracing starts there. */
+	bool launched;
+	bool follow;
+	/* The target's seccomp filters, as many as it has now, are known to allow our calls. */
+	bool seccomp_vouched;
+	bool allocations;
+	/* Whether the worker should ask the client for the addresses of --function, and --watch. */
+	bool function, watch;
+	uint64_t duration_ns;
+	uint64_t max_size;
+	uint64_t trace_after, trace_for, retrace_every;
+	uint64_t max_records;
+	uint64_t frequency;
+	uint64_t cache_size;
+	/* The client's members for the trace's header: command, host, rank, topology. */
+	json_t *header;
+};
+
+const char *trace_mode_name(enum trace_mode mode);
+json_t *request_to_json(const struct request *request);
+bool request_from_json(const json_t *json, struct request *request, GError **error);
+void request_clear(struct request *request);

@@ -1,0 +1,3 @@
+cmocka = dependency('cmocka')
+
+# One folder for each part under test.
