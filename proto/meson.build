@@ -1,1 +1,8 @@
-proto = declare_dependency(include_directories: top, dependencies: [glib, jansson, threads, zstd])
+proto_needs = [glib, jansson, threads, zstd]
+
+proto_sources = files(
+  'block.c',
+)
+
+proto_lib = static_library('proto', proto_sources, include_directories: top, dependencies: proto_needs)
+proto = declare_dependency(link_with: proto_lib, include_directories: top, dependencies: proto_needs)

@@ -1,0 +1,37 @@
+/*
+ * The client's side of a trace: it passes on what a writer's sink produced, adds notes of its own,
+ * and ends with the seek index. One caller at a time. After a failure the output is a cut trace,
+ * and later calls fail in the same way.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct trace_file;
+
+/*
+ * Writes to fd, a file or a blocking pipe, which it leaves open. Nothing is buffered. max_size is
+ * the limit that the writer was given, or 0; it then holds with the notes counted in.
+ * Errors are in the G_FILE_ERROR domain: a closed pipe is G_FILE_ERROR_PIPE.
+ */
+struct trace_file *trace_file_new(int fd, uint64_t max_size);
+void trace_file_free(struct trace_file *file);
+
+/* Takes what one call of the sink was given. Its type is writer_sink. */
+bool trace_file_write(void *file, const void *bytes, size_t size, GError **error);
+/* type is an enum tracerd_note_type. A note that comes before the header is held until then. */
+bool trace_file_note(struct trace_file *file, uint32_t type, uint64_t id, const void *bytes,
+		     size_t size, GError **error);
+/* Writes the index. Fails, and leaves a cut trace, if the footer has not come. */
+bool trace_file_finish(struct trace_file *file, GError **error);
+
+uint64_t trace_file_size(const struct trace_file *file);
+/* Instructions in the chunks so far. */
+uint64_t trace_file_instructions(const struct trace_file *file);
+/* The footer's JSON, or NULL until it has come. */
+const char *trace_file_footer(const struct trace_file *file);
+
+typedef struct trace_file trace_file_t;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(trace_file_t, trace_file_free)
