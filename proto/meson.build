@@ -2,6 +2,8 @@ proto_needs = [glib, jansson, threads, zstd]
 
 proto_sources = files(
   'block.c',
+  'request.c',
+  'wire.c',
 )
 
 proto_lib = static_library('proto', proto_sources, include_directories: top, dependencies: proto_needs)

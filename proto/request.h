@@ -39,6 +39,7 @@ struct request {
 };
 
 const char *trace_mode_name(enum trace_mode mode);
+bool trace_mode_from_name(const char *name, enum trace_mode *mode);
 json_t *request_to_json(const struct request *request);
 bool request_from_json(const json_t *json, struct request *request, GError **error);
 void request_clear(struct request *request);
