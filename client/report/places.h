@@ -1,0 +1,26 @@
+/*
+ * Where code is in the source. A first look-up reads debug information, so count by
+ * instruction->index and ask at the end. All results live as long as the trace.
+ */
+#pragma once
+
+#include "client/report/trace.h"
+
+/* Strings are valid UTF-8, but come from the target: escape them for a terminal or a page. */
+struct place {
+	const char *function; /* demangled; else "module+0xoffset" or "0xpc". Never NULL */
+	const char *module;   /* base name; "" if anonymous */
+	const char *file;     /* NULL if unknown */
+	uint32_t line;
+	const char *location; /* "file:line" with the file's base name; else as `function` */
+	/* Dense, from 0: equal for places of one function, and of one source line. */
+	uint32_t function_index, line_index;
+};
+
+const struct place *places_of(struct places *places, const struct tracerd_instruction *instruction);
+/* mapping may be NULL. */
+const struct place *places_at(struct places *places, const struct tracerd_mapping *mapping,
+			      uint64_t pc);
+
+/* {"function", "module", "location"}, with "file" and "line" where known. */
+json_t *place_to_json(const struct place *place);

@@ -1,0 +1,42 @@
+/* One trace as it is being read. Only one thread uses it, and all that it points to. */
+#pragma once
+
+#include "proto/tracerd.h"
+
+#include <glib.h>
+#include <jansson.h>
+#include <stdbool.h>
+
+struct objects;
+struct places;
+
+struct trace {
+	const char *name; /* the file's, as the user gave it */
+	struct tracerd_reader *reader;
+	json_t *header;
+	json_t *footer; /* NULL until the end, and if the trace is cut or damaged */
+	char *damage;	/* why reading ended early, or NULL */
+	uint32_t want;	/* what the reader delivers */
+	uint64_t line_size, page_size;
+	bool exact;    /* it has every access, not samples or watch hits */
+	bool filtered; /* --thread or --window leaves records out */
+	bool only;     /* no other file is in this report */
+	bool done;     /* an analysis that runs alone sets this when it needs no more */
+
+	struct places *places;	 /* see places.h */
+	struct objects *objects; /* see objects.h; NULL without ANALYSIS_OBJECTS */
+	GPtrArray *warnings;
+};
+
+/* Goes to stderr once the trace is read, and into the result's trace.warnings. Said only once. */
+void trace_warn(struct trace *trace, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+static inline bool record_is_access(const struct tracerd_record *record)
+{
+	return record->kind >= TRACERD_READ && record->kind <= TRACERD_FLUSH;
+}
+
+static inline bool record_is_event(const struct tracerd_record *record)
+{
+	return record->kind >= TRACERD_THREAD_START;
+}
