@@ -122,11 +122,19 @@ struct tracerd_instruction {
 	uint8_t bytes[15];
 };
 
+/* Accesses that every run makes: all but those of TRACERD_WANT_VARYING_ACCESSES. */
+struct tracerd_fixed_accesses {
+	uint32_t count[4]; /* by kind - TRACERD_READ */
+	uint64_t bytes[4];
+};
+
 /* Instructions that run in this order, up to a taken branch. It lives as long as the trace. */
 struct tracerd_block {
 	uint32_t index; /* dense, from 0 */
 	uint32_t count;
 	const struct tracerd_instruction *const *instructions;
+	/* fixed[i] is the sum over instructions 0 to i. */
+	const struct tracerd_fixed_accesses *fixed;
 };
 
 #define TRACERD_EVENT_FIELDS 16

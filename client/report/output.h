@@ -1,13 +1,13 @@
 /* Building results, and printing them as text. */
 #pragma once
 
+#include "common/escape.h"
+
 #include <glib.h>
 #include <jansson.h>
 #include <stdint.h>
 #include <stdio.h>
 
-/* A string from bytes that need not be UTF-8. NULL gives JSON's null. */
-json_t *json_text(const char *bytes);
 /* "0x...", since many readers of JSON keep only 53 bits of a number. */
 json_t *json_address(uint64_t address);
 void json_set_count(json_t *object, const char *key, uint64_t count);
