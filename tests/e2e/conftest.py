@@ -1,0 +1,77 @@
+"""Fixtures of the end-to-end tests. The harness package describes their use."""
+
+import os
+import shutil
+import signal
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Processes, Programs, Tracer  # noqa: E402
+
+TIME_SCALE = float(os.environ.get("TRACERD_TIME_SCALE", "1"))
+
+
+def pytest_configure(config):
+    for marker in (
+        "long: takes minutes or needs a large package; run by ./run test-long",
+        "sanitize: also run under ASan and UBSan",
+        "root: needs root, and is skipped without",
+        "time_limit(seconds): how long the test may take before it counts as hung",
+    ):
+        config.addinivalue_line("markers", marker)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root") and os.geteuid() != 0:
+        pytest.skip("needs root")
+
+
+@pytest.fixture(autouse=True)
+def processes(request):
+    """Starts processes and ends them after the test. Fails a test that hangs, with their state."""
+    started = Processes()
+    marker = request.node.get_closest_marker("time_limit")
+    default = 3600 if request.node.get_closest_marker("long") else 120
+    limit = TIME_SCALE * (marker.args[0] if marker else default)
+
+    def hung(*_):
+        pytest.fail(f"no end after {limit:.0f} s\n{started.describe()}")
+
+    signal.signal(signal.SIGALRM, hung)
+    signal.setitimer(signal.ITIMER_REAL, limit)
+    yield started
+    signal.setitimer(signal.ITIMER_REAL, 0)
+    started.close()
+
+
+@pytest.fixture
+def scratch():
+    """A directory that every uid can use, short enough for a socket, removed after the test."""
+    path = Path(tempfile.mkdtemp(prefix="tracerd-"))
+    path.chmod(0o1777)
+    yield path
+    shutil.rmtree(path)
+
+
+@pytest.fixture
+def mode():
+    """The --mode of the `tracer` fixture. @both_engines overrides it."""
+    return "exact"
+
+
+@pytest.fixture
+def tracer(processes, scratch, mode, monkeypatch):
+    """Traces as the current user, through private daemons."""
+    monkeypatch.delenv("TRACERD_SOCKET", raising=False)
+    # A worker's stderr may lead nowhere, so sanitizers report to files. LeakSanitizer is off
+    # because it needs ptrace on its own process, which the worker forbids.
+    log = f"log_path={scratch}/sanitizer"
+    monkeypatch.setenv("ASAN_OPTIONS", f"{log}:detect_leaks=0")
+    monkeypatch.setenv("UBSAN_OPTIONS", f"{log}:print_stacktrace=1")
+    yield Tracer(Programs.under_test(), processes, scratch, mode)
+    reports = [path.read_text() for path in scratch.glob("sanitizer.*")]
+    assert not reports, "\n".join(reports)

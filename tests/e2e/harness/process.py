@@ -1,0 +1,141 @@
+"""Child processes that talk in lines. Waits have no limit: the `processes` fixture has one."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+
+def wait_until(condition):
+    """Polls for a state that the kernel does not announce, and returns the condition's value."""
+    while not (value := condition()):
+        time.sleep(0.002)
+    return value
+
+
+def proc_status(pid):
+    """The fields of /proc/PID/status; none if the thread has gone."""
+    try:
+        text = Path(f"/proc/{pid}/status").read_text(errors="replace")
+    except (FileNotFoundError, ProcessLookupError):
+        return {}
+    return {key: value.strip() for key, _, value in (x.partition(":") for x in text.split("\n"))}
+
+
+def thread_states(pid):
+    """Each thread's state letter, by tid."""
+    found = {int(path.name): proc_status(path.name) for path in Path(f"/proc/{pid}/task").glob("*")}
+    return {tid: status["State"][0] for tid, status in found.items() if status}
+
+
+def children(pid):
+    pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
+    return [child for child in pids if proc_status(child).get("PPid") == str(pid)]
+
+
+class Process:
+    """A child in a process group of its own, with pipes for stdin and stdout."""
+
+    def __init__(self, command, **popen):
+        self.command = [word if isinstance(word, bytes) else str(word) for word in command]
+        self._errors = tempfile.TemporaryFile()
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": self._errors}
+        self.popen = subprocess.Popen(self.command, process_group=0, **{**streams, **popen})
+        self.pid = self.popen.pid
+
+    @property
+    def stderr(self):
+        descriptor = self._errors.fileno()
+        return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
+
+    def send(self, line=""):
+        self.popen.stdin.write(f"{line}\n".encode())
+        self.popen.stdin.flush()
+
+    def readline(self):
+        line = self.popen.stdout.readline().decode()
+        assert line, f"{self.command} ended with status {self.wait()}\n{self.stderr}"
+        return line.rstrip("\n")
+
+    def expect(self, word):
+        """Reads a line that starts with the word, and returns the numbers that follow it."""
+        first, *rest = self.readline().split()
+        assert first == word, f"expected {word}, got {first} {rest}\n{self.stderr}"
+        return [int(number, 0) for number in rest]
+
+    def signal(self, number):
+        os.kill(self.pid, number)
+
+    def _status(self, flags):
+        # The zombie stays until close(), so that its id cannot pass to another process.
+        info = os.waitid(os.P_PID, self.pid, os.WEXITED | os.WNOWAIT | flags)
+        if info is None:
+            return None
+        return info.si_status if info.si_code == os.CLD_EXITED else -info.si_status
+
+    def poll(self):
+        return self._status(os.WNOHANG)
+
+    def wait(self):
+        """The exit status, or minus the number of the fatal signal."""
+        return self._status(0)
+
+    def finish(self, status=0):
+        """Closes stdin, awaits the end, checks the status unless None; the rest of stdout."""
+        if self.popen.stdin:
+            with contextlib.suppress(BrokenPipeError):
+                self.popen.stdin.close()
+        output = self.popen.stdout.read() if self.popen.stdout else b""
+        actual = self.wait()
+        assert status in (None, actual), (
+            f"{self.command} ended with status {actual}\n{output[-2000:]}\n{self.stderr}")
+        return output
+
+    def close(self):
+        """Ends the process and what is left of its group, and reaps it."""
+        if self.popen.returncode is not None:
+            return
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+        os.kill(self.pid, signal.SIGKILL)
+        with contextlib.suppress(BrokenPipeError), self._errors, self.popen:
+            pass
+
+
+def describe_tree(pid, indent="  "):
+    lines = []
+    for tid in list(thread_states(pid))[:12]:
+        status = proc_status(tid)
+        with contextlib.suppress(OSError, KeyError):
+            call = Path(f"/proc/{tid}/syscall").read_text().strip()
+            lines.append(f"{indent}{tid} {status['Name']}: {status['State']}, "
+                         f"tracer {status['TracerPid']}, syscall {call}")
+    for child in children(pid):
+        lines += describe_tree(child, indent + "  ")
+    return lines
+
+
+class Processes:
+    """The processes of one test."""
+
+    def __init__(self):
+        self._started = []
+
+    def start(self, *command, **popen):
+        self._started.append(Process(command, **popen))
+        return self._started[-1]
+
+    def describe(self):
+        lines = []
+        for process in self._started:
+            if process.popen.returncode is None:
+                lines += [str(process.command), *describe_tree(process.pid), process.stderr[-2000:]]
+        return "\n".join(lines)
+
+    def close(self):
+        # A tracer goes before its target, whose death it could otherwise hold back.
+        for process in reversed(self._started):
+            process.close()

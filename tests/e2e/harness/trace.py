@@ -1,0 +1,69 @@
+"""A trace file, as trace-report shows it."""
+
+import csv
+import functools
+import json
+import subprocess
+from typing import NamedTuple
+
+ACCESS_KINDS = ("read", "write", "prefetch", "flush")
+
+
+class Row(NamedTuple):
+    tid: int
+    kind: str
+    pc: int
+    address: int
+    size: int
+
+
+class Trace:
+    def __init__(self, path, report_program):
+        self.path = path
+        self._program = report_program
+
+    def report(self, subcommand, *options, status=0):
+        """Runs trace-report on the file, and checks its status unless that is None."""
+        done = subprocess.run([self._program, subcommand, *map(str, options), self.path],
+                              capture_output=True, text=True, errors="replace")
+        assert status in (None, done.returncode), (
+            f"{subcommand} gave {done.returncode}\n{done.stdout[-2000:]}\n{done.stderr}")
+        return done
+
+    def json(self, subcommand, *options, status=0):
+        return json.loads(self.report(subcommand, "--json", *options, status=status).stdout)
+
+    @functools.cached_property
+    def counts(self):
+        return self.json("counts")
+
+    def rows(self, *options):
+        """Instructions and accesses in merged order. The options are dump's filters."""
+        lines = csv.reader(self.report("dump", "--format", "csv", *options).stdout.splitlines())
+        assert next(lines)[:5] == list(Row._fields)
+        return [Row(int(tid), kind, int(pc, 16), int(address, 16), int(size))
+                for tid, kind, pc, address, size, *_ in lines
+                if kind == "instr" or kind in ACCESS_KINDS]
+
+    def touching(self, start, size):
+        """The rows of the accesses that begin in this range."""
+        return [row for row in self.rows()
+                if row.kind != "instr" and start <= row.address < start + size]
+
+    def accesses(self, within):
+        """(kind, address, size) of each access that begins within (start, size)."""
+        return [(row.kind, row.address, row.size) for row in self.touching(*within)]
+
+    def records(self, *options):
+        """Every record, events included, as dump's JSON objects."""
+        lines = self.report("dump", "--format", "jsonl", *options).stdout.splitlines()
+        return [json.loads(line) for line in lines]
+
+    def events(self, *kinds):
+        return self.records("--kind", ",".join(kinds))
+
+    def verify(self, engine, fallback=False, lossless=True):
+        self.report("check")
+        assert self.counts["engine"] == engine, self.counts.get("fallback")
+        assert bool(self.counts.get("fallback")) == fallback, self.counts.get("fallback")
+        assert not lossless or self.counts["lost"] == 0
