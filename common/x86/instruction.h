@@ -44,9 +44,36 @@ struct x86_address {
 	bool address32;
 };
 
-/* The decoders' own part: shape, size, masks and vector index. */
+/* Which bytes an operand covers, from its address. */
+enum x86_form {
+	X86_FORM_PLAIN,	 /* `size` bytes */
+	X86_FORM_STRING, /* a rep over elements of `size` bytes */
+	X86_FORM_MASKED, /* as SHAPE_MASKED */
+	X86_FORM_PACKED, /* as SHAPE_PACKED */
+	X86_FORM_GATHER, /* the indices are in vector `reg`, and the address has their scale */
+	X86_FORM_BIT,	 /* the bit offset is in general register `reg` */
+	X86_FORM_XLAT,	 /* one byte, indexed by al */
+	X86_FORM_LINE,	 /* the aligned `size` bytes around the address */
+	X86_FORM_XSAVE,
+	X86_FORM_XSAVE_COMPACTED,
+	X86_FORM_XRSTOR,
+};
+
+enum x86_mask_type {
+	X86_MASK_NONE,
+	X86_MASK_OPMASK,
+	X86_MASK_VECTOR, /* the sign of each element */
+	X86_MASK_MMX,	 /* the sign of each byte */
+};
+
 struct x86_operand {
 	struct x86_address address;
+	uint16_t size; /* of one element, in the forms that have elements */
+	uint8_t kind;  /* TRACERD_READ, TRACERD_WRITE, TRACERD_PREFETCH or TRACERD_FLUSH */
+	uint8_t form;
+	uint8_t mask_type, mask_reg;
+	uint8_t lanes, elements;
+	uint8_t reg, index_size;
 };
 
 /* Instructions that an engine cannot simply run. */
@@ -61,7 +88,7 @@ enum x86_special {
 	X86_USES_GS,	 /* a gs: access, rdgsbase, wrgsbase, mov gs, pop gs, lgs */
 	X86_DELAYS_TRAP, /* mov ss: the CPU reports no single step for it */
 	X86_XBEGIN,
-	X86_FAR_BRANCH, /* far jump, call and return, iret, sysenter */
+	X86_FAR_BRANCH, /* far jump, call and return, iret, sysenter; a 16-bit near branch */
 };
 
 struct x86_instruction {
@@ -81,6 +108,9 @@ struct x86_instruction {
 	uint8_t rip_displacement_at;
 	/* It sets all six arithmetic flags without reading any, and cannot fault. */
 	bool overwrites_flags;
+	/* A written register whose new value is `derived_value`, as lea computes it; or none. */
+	uint8_t derived_gpr;
+	struct x86_address derived_value;
 
 	uint8_t operand_count;
 	struct x86_operand operands[INSTRUCTION_MAX_OPERANDS]; /* in the order of their accesses */

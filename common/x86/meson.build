@@ -1,1 +1,14 @@
-x86 = declare_dependency(dependencies: [common, capstone, zydis])
+x86_lib = static_library(
+  'x86',
+  'evaluate.c',
+  'operands.c',
+  'plan.c',
+  'state.c',
+  'sum.c',
+  'xsave.c',
+  'zydis.c',
+  'zydis_operands.c',
+  'zydis_registers.c',
+  dependencies: [common, capstone, zydis],
+)
+x86 = declare_dependency(link_with: x86_lib, dependencies: [common, capstone, zydis])

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/x86/state.h"
+#include "common/x86/sum.h"
 
 enum x86_source {
 	X86_SOURCE_ADDRESS, /* `address`; a plain register is one with only a base */
@@ -16,6 +17,15 @@ enum x86_source {
 	X86_SOURCE_VECTOR_WORD,
 	/* This and all later sources are rare, and only x86_plan_evaluate() needs to know them. */
 	X86_SOURCE_FIRST_RARE,
+	X86_SOURCE_SEGMENTED_ADDRESS32 = X86_SOURCE_FIRST_RARE,
+	X86_SOURCE_XLAT_ADDRESS,
+	X86_SOURCE_LINE_ADDRESS, /* rounded down to `width` */
+	X86_SOURCE_BIT_ADDRESS,	 /* of the `element_size` bytes that hold the bit in GPR `reg` */
+	X86_SOURCE_LANE_ADDRESS, /* of lane `word`; vector `reg` has `element_size`-byte indices */
+	X86_SOURCE_MMX_SIGNS,
+	X86_SOURCE_XSAVE_EXTENT,
+	X86_SOURCE_XSAVE_COMPACTED_EXTENT,
+	X86_SOURCE_XRSTOR_EXTENT,
 };
 
 struct x86_value {
@@ -28,7 +38,13 @@ struct x86_value {
 
 struct x86_plan {
 	struct block block;
+	/* An instruction's `after` values follow its others. */
 	struct x86_value values[BLOCK_MAX_VALUES];
+
+	/* The planner's own. */
+	struct x86_sums registers;
+	struct x86_sum value_sums[BLOCK_MAX_VALUES];
+	uint32_t reusable; /* a bit for each value that has a sum */
 };
 
 void x86_plan_start(struct x86_plan *plan, uint32_t mapping);

@@ -1,0 +1,152 @@
+#include "common/x86/zydis.h"
+
+#define LINUX_I386_SYSCALL_VECTOR 0x80
+
+static ZydisDecoder decoder;
+
+__attribute__((constructor)) static void start_decoder(void)
+{
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	/* Linux has not enabled MPX since 5.6, so its instructions are nops. */
+	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MPX, ZYAN_FALSE);
+	/* An operand-size prefix makes a near branch 16 bits wide on AMD; Intel ignores it. */
+	__builtin_cpu_init();
+	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_AMD_BRANCHES,
+			       !__builtin_cpu_is("intel"));
+}
+
+/* Zydis 4.0 accepts Knights Corner's VEX instructions even when that mode is off. */
+static bool is_knights_corner(const ZydisDecodedInstruction *instruction)
+{
+	return instruction->meta.isa_ext == ZYDIS_ISA_EXT_KNC ||
+	       instruction->meta.isa_ext == ZYDIS_ISA_EXT_KNCE ||
+	       instruction->meta.isa_ext == ZYDIS_ISA_EXT_KNCV;
+}
+
+enum x86_decoded zydis_decode(const uint8_t *bytes, size_t size, struct zydis_decoded *out)
+{
+	ZydisDecoderContext context;
+	ZyanStatus status =
+		ZydisDecoderDecodeInstruction(&decoder, &context, bytes, size, &out->instruction);
+
+	if (size == 0 || status == ZYDIS_STATUS_NO_MORE_DATA)
+		return X86_TRUNCATED;
+	if (ZYAN_FAILED(status) || is_knights_corner(&out->instruction))
+		return X86_INVALID;
+	status = ZydisDecoderDecodeOperands(&decoder, &context, &out->instruction, out->operands,
+					    out->instruction.operand_count);
+	return ZYAN_FAILED(status) ? X86_INVALID : X86_DECODED;
+}
+
+static enum tracerd_branch branch_of(const ZydisDecodedInstruction *instruction)
+{
+	bool direct = instruction->raw.imm[0].is_relative;
+
+	switch (instruction->mnemonic) {
+	case ZYDIS_MNEMONIC_JMP:
+		return direct ? TRACERD_BRANCH_JUMP : TRACERD_BRANCH_INDIRECT_JUMP;
+	case ZYDIS_MNEMONIC_CALL:
+		return direct ? TRACERD_BRANCH_CALL : TRACERD_BRANCH_INDIRECT_CALL;
+	case ZYDIS_MNEMONIC_RET:
+	case ZYDIS_MNEMONIC_IRET:
+	case ZYDIS_MNEMONIC_IRETD:
+	case ZYDIS_MNEMONIC_IRETQ:
+	case ZYDIS_MNEMONIC_UIRET:
+		return TRACERD_BRANCH_RETURN;
+	case ZYDIS_MNEMONIC_SYSCALL:
+	case ZYDIS_MNEMONIC_SYSENTER:
+		return TRACERD_BRANCH_SYSCALL;
+	case ZYDIS_MNEMONIC_INT:
+		return instruction->raw.imm[0].value.u == LINUX_I386_SYSCALL_VECTOR
+			       ? TRACERD_BRANCH_SYSCALL
+			       : TRACERD_BRANCH_NONE;
+	default:
+		return direct ? TRACERD_BRANCH_CONDITIONAL : TRACERD_BRANCH_NONE;
+	}
+}
+
+static enum x86_special special_of_destination(const ZydisDecodedOperand *destination)
+{
+	if (destination->type != ZYDIS_OPERAND_TYPE_REGISTER)
+		return X86_ORDINARY;
+	switch (destination->reg.value) {
+	case ZYDIS_REGISTER_FS:
+		return X86_WRITES_FS;
+	case ZYDIS_REGISTER_GS:
+		return X86_USES_GS;
+	case ZYDIS_REGISTER_SS:
+		return X86_DELAYS_TRAP;
+	default:
+		return X86_ORDINARY;
+	}
+}
+
+static enum x86_special special_of(const struct zydis_decoded *decoded, enum tracerd_branch branch)
+{
+	const ZydisDecodedInstruction *instruction = &decoded->instruction;
+
+	switch (instruction->mnemonic) {
+	case ZYDIS_MNEMONIC_SYSCALL:
+		return X86_SYSCALL;
+	case ZYDIS_MNEMONIC_INT:
+		return branch == TRACERD_BRANCH_SYSCALL ? X86_INT80 : X86_TRAP;
+	case ZYDIS_MNEMONIC_INT1:
+	case ZYDIS_MNEMONIC_INT3:
+		return X86_TRAP;
+	case ZYDIS_MNEMONIC_PUSHF:
+	case ZYDIS_MNEMONIC_PUSHFQ:
+		return X86_PUSHF;
+	case ZYDIS_MNEMONIC_POPF:
+	case ZYDIS_MNEMONIC_POPFQ:
+		return X86_POPF;
+	case ZYDIS_MNEMONIC_WRFSBASE:
+	case ZYDIS_MNEMONIC_LFS:
+		return X86_WRITES_FS;
+	case ZYDIS_MNEMONIC_RDGSBASE:
+	case ZYDIS_MNEMONIC_WRGSBASE:
+	case ZYDIS_MNEMONIC_LGS:
+		return X86_USES_GS;
+	case ZYDIS_MNEMONIC_MOV:
+	case ZYDIS_MNEMONIC_POP:
+		return special_of_destination(&decoded->operands[0]);
+	case ZYDIS_MNEMONIC_XBEGIN:
+		return X86_XBEGIN;
+	case ZYDIS_MNEMONIC_IRET:
+	case ZYDIS_MNEMONIC_IRETD:
+	case ZYDIS_MNEMONIC_IRETQ:
+	case ZYDIS_MNEMONIC_UIRET:
+	case ZYDIS_MNEMONIC_SYSENTER:
+		return X86_FAR_BRANCH;
+	default:
+		break;
+	}
+	if (branch != TRACERD_BRANCH_NONE &&
+	    (instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
+	     instruction->operand_width == 16))
+		return X86_FAR_BRANCH;
+	return X86_ORDINARY;
+}
+
+enum x86_decoded x86_decode_zydis(const uint8_t *bytes, size_t size, uint64_t pc,
+				  struct x86_instruction *out)
+{
+	struct zydis_decoded decoded;
+	const ZydisDecodedInstruction *instruction = &decoded.instruction;
+	enum x86_decoded result = zydis_decode(bytes, size, &decoded);
+
+	if (result != X86_DECODED)
+		return result;
+	x86_instruction_start(out, bytes, instruction->length, pc);
+	out->branch = branch_of(instruction);
+	out->special = special_of(&decoded, out->branch);
+	if (instruction->raw.imm[0].is_relative)
+		out->target = pc + instruction->length + instruction->raw.imm[0].value.u;
+	if (out->special == X86_FAR_BRANCH)
+		out->target = (uint16_t)out->target;
+	if (instruction->attributes & ZYDIS_ATTRIB_HAS_LOCK)
+		out->flags |= TRACERD_INSTRUCTION_LOCKED;
+	zydis_add_operands(&decoded, out);
+	zydis_describe_registers(&decoded, out);
+	x86_instruction_finish(out);
+	return X86_DECODED;
+}
