@@ -1,4 +1,5 @@
 common_lib = static_library('common', 'error.c', 'escape.c', 'quantity.c', dependencies: proto)
 common = declare_dependency(link_with: common_lib, dependencies: proto)
 
+subdir('symbols')
 subdir('x86')

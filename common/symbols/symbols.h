@@ -40,6 +40,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 json_t *symbolizer_describe(struct symbolizer *symbolizer, pid_t tid,
 			    const struct tracerd_mapping *mapping);
 
+/* The modules that a live thread has now. The caller frees the set. */
+struct module_set *symbolizer_scan(struct symbolizer *symbolizer, pid_t tid);
+
 /*
  * The module of an executable mapping, given the bytes of its note. NULL if the mapping or the note
  * is NULL, or the note is malformed. Cheap when repeated; mappings of one load share a module.
@@ -55,6 +58,8 @@ uint64_t module_start(const struct module *module);
 uint64_t module_end(const struct module *module);
 /* An address minus this is the address in the file, as objdump and addr2line have it. */
 uint64_t module_bias(const struct module *module);
+/* Whether it is an executable, and not a library. */
+bool module_is_program(const struct module *module);
 
 struct source_frame {
 	const char *function; /* demangled; NULL if unknown */
@@ -84,6 +89,9 @@ struct symbol {
 bool module_function_at(struct module *module, uint64_t pc, struct symbol *function);
 /* The global or static variable that holds this address. */
 bool module_variable_at(struct module *module, uint64_t address, struct symbol *variable);
+/* Narrows [*start, *end), which holds address, to where module_variable_at() answers the same. */
+void module_variable_extent(struct module *module, uint64_t address, uint64_t *start,
+			    uint64_t *end);
 /*
  * The innermost field or element at this address, as "table[3].count"; "table+24" without DWARF.
  * NULL if no variable holds it. The caller frees it.
@@ -113,7 +121,13 @@ void module_set_add(struct module_set *set, struct module *module);
 void module_set_remove(struct module_set *set, uint64_t start, uint64_t length);
 /* The module whose code, data or bss holds this address, or NULL. */
 struct module *module_set_find(const struct module_set *set, uint64_t address);
+/* In order of address. */
+size_t module_set_count(const struct module_set *set);
+struct module *module_set_at(const struct module_set *set, size_t index);
 
+/* As module_lookup(): in the program, or if that lacks the name, in all libraries. */
+void module_set_lookup(const struct module_set *set, enum symbol_kind kind, const char *name,
+		       GArray *symbols);
 /*
  * The one variable or function of this name. If there is none it is ERROR_GONE, and the message
  * offers similar names; if there are several it is ERROR_USAGE, and the message tells them apart.
