@@ -1,6 +1,9 @@
 x86_lib = static_library(
   'x86',
+  'capstone.c',
+  'capstone_operands.c',
   'evaluate.c',
+  'instruction.c',
   'operands.c',
   'plan.c',
   'state.c',

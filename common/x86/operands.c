@@ -158,6 +158,12 @@ void x86_add_string(struct x86_instruction *out, uint8_t opcode, unsigned size,
 	}
 }
 
+void x86_add_xsave(struct x86_instruction *out, enum x86_form form, struct x86_address area)
+{
+	x86_add_operand(out, form == X86_FORM_XRSTOR ? TRACERD_READ : TRACERD_WRITE, area, 1)
+		->form = form;
+}
+
 void x86_add_xlat(struct x86_instruction *out, struct x86_prefixes prefixes)
 {
 	x86_add_operand(out, TRACERD_READ, x86_prefixed(X86_RBX, prefixes), 1)->form =

@@ -4,6 +4,7 @@
 #include "common/x86/instruction.h"
 
 #define X86_LINE_SIZE 64
+#define X86_I386_SYSCALL_VECTOR 0x80
 
 static inline struct x86_address x86_based(uint8_t base, uint64_t displacement)
 {
@@ -54,6 +55,7 @@ struct x86_address x86_prefixed(uint8_t base, struct x86_prefixes prefixes);
 
 void x86_add_string(struct x86_instruction *out, uint8_t opcode, unsigned size,
 		    struct x86_prefixes prefixes);
+void x86_add_xsave(struct x86_instruction *out, enum x86_form form, struct x86_address area);
 void x86_add_xlat(struct x86_instruction *out, struct x86_prefixes prefixes);
 /* maskmovq and maskmovdqu. */
 void x86_add_byte_masked(struct x86_instruction *out, enum x86_mask_type type, unsigned reg,

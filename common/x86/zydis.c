@@ -1,7 +1,5 @@
 #include "common/x86/zydis.h"
 
-#define LINUX_I386_SYSCALL_VECTOR 0x80
-
 static ZydisDecoder decoder;
 
 __attribute__((constructor)) static void start_decoder(void)
@@ -57,7 +55,7 @@ static enum tracerd_branch branch_of(const ZydisDecodedInstruction *instruction)
 	case ZYDIS_MNEMONIC_SYSENTER:
 		return TRACERD_BRANCH_SYSCALL;
 	case ZYDIS_MNEMONIC_INT:
-		return instruction->raw.imm[0].value.u == LINUX_I386_SYSCALL_VECTOR
+		return instruction->raw.imm[0].value.u == X86_I386_SYSCALL_VECTOR
 			       ? TRACERD_BRANCH_SYSCALL
 			       : TRACERD_BRANCH_NONE;
 	default:

@@ -262,19 +262,20 @@ static bool add_by_mnemonic(const struct zydis_decoded *decoded, const ZydisDeco
 	case ZYDIS_MNEMONIC_XSAVE64:
 	case ZYDIS_MNEMONIC_XSAVEOPT:
 	case ZYDIS_MNEMONIC_XSAVEOPT64:
-		add_as(decoded, memory, TRACERD_WRITE, out)->form = X86_FORM_XSAVE;
+		x86_add_xsave(out, X86_FORM_XSAVE, zydis_address(decoded, memory, out->pc));
 		break;
 	case ZYDIS_MNEMONIC_XSAVEC:
 	case ZYDIS_MNEMONIC_XSAVEC64:
 	case ZYDIS_MNEMONIC_XSAVES:
 	case ZYDIS_MNEMONIC_XSAVES64:
-		add_as(decoded, memory, TRACERD_WRITE, out)->form = X86_FORM_XSAVE_COMPACTED;
+		x86_add_xsave(out, X86_FORM_XSAVE_COMPACTED,
+			      zydis_address(decoded, memory, out->pc));
 		break;
 	case ZYDIS_MNEMONIC_XRSTOR:
 	case ZYDIS_MNEMONIC_XRSTOR64:
 	case ZYDIS_MNEMONIC_XRSTORS:
 	case ZYDIS_MNEMONIC_XRSTORS64:
-		add_as(decoded, memory, TRACERD_READ, out)->form = X86_FORM_XRSTOR;
+		x86_add_xsave(out, X86_FORM_XRSTOR, zydis_address(decoded, memory, out->pc));
 		break;
 	default:
 		return false;
