@@ -13,6 +13,23 @@ kinds = {
 
 # Source, kind, then any compiler flags. The program is named after its source.
 targets = [
+  ['awkward_host.c', 'static'],
+  ['blocked_calls.c', 'static'],
+  ['busy_counter.c', 'static'],
+  ['changing_code.c', 'static'],
+  ['child_processes.c', 'static'],
+  ['counted_loop.c', 'bare'],
+  ['fault_context.c', 'static'],
+  ['function_calls.c', 'static'],
+  ['hand_offs.c', 'static'],
+  ['long_transfer.c', 'static'],
+  ['own_traps.c', 'static'],
+  ['pagerank.c', 'openmp', '-mavx2'],
+  ['per_cpu_counters.c', 'static'],
+  ['plugin_host.c', 'dynamic'],
+  ['signal_handlers.c', 'static'],
+  ['survivor.c', 'static'],
+  ['thread_lives.c', 'static'],
 ]
 
 foreach target : targets
@@ -25,6 +42,16 @@ foreach target : targets
     target[0],
     c_args: kinds[target[1]]['compile'] + flags,
     link_args: kinds[target[1]]['link'],
+    override_options: ['b_sanitize=none', 'optimization=2'],
+  )
+endforeach
+
+foreach name, slot : {'first': 1, 'other': 2}
+  shared_module(
+    'plugin_' + name,
+    'plugin.c',
+    c_args: ['-DNAME=mark_' + name, '-DSLOT=@0@'.format(slot)],
+    name_prefix: '',
     override_options: ['b_sanitize=none', 'optimization=2'],
   )
 endforeach

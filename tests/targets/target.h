@@ -124,16 +124,20 @@ struct scenario {
 	void (*run)(void);
 };
 
+static inline const struct scenario *find_scenario(const struct scenario *scenarios, size_t count,
+						   const char *name)
+{
+	for (size_t i = 0; name && i < count; i++)
+		if (strcmp(scenarios[i].name, name) == 0)
+			return &scenarios[i];
+	dprintf(STDERR_FILENO, "no such scenario\n");
+	_exit(2);
+}
+
 /* Runs the scenario that the first argument names, and says "ok" if it returns. */
 static inline int run_scenario(const struct scenario *scenarios, size_t count, char **argv)
 {
-	for (size_t i = 0; argv[1] && i < count; i++) {
-		if (strcmp(scenarios[i].name, argv[1]) == 0) {
-			scenarios[i].run();
-			SAY("ok");
-			return 0;
-		}
-	}
-	dprintf(STDERR_FILENO, "no such scenario\n");
-	return 2;
+	find_scenario(scenarios, count, argv[1])->run();
+	SAY("ok");
+	return 0;
 }

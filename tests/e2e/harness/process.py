@@ -31,6 +31,17 @@ def thread_states(pid):
     return {tid: status["State"][0] for tid, status in found.items() if status}
 
 
+def tracers(pid):
+    """The ids of the threads that trace any of the process's threads."""
+    return {int(proc_status(tid).get("TracerPid", 0)) for tid in thread_states(pid)} - {0}
+
+
+def wait_asleep(pid, syscall=None):
+    """Waits until every thread is blocked; if a syscall's number is given, the leader in that."""
+    wait_until(lambda: set(thread_states(pid).values()) <= {"S", "Z"} and (
+        syscall is None or Path(f"/proc/{pid}/syscall").read_text().split()[0] == str(syscall)))
+
+
 def children(pid):
     pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
     return [child for child in pids if proc_status(child).get("PPid") == str(pid)]

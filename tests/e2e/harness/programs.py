@@ -1,5 +1,6 @@
 """Where the programs under test and their targets are, and what the machine can run."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -57,10 +58,12 @@ def target(name):
     return TARGETS / name
 
 
+@functools.cache
 def symbols(program):
     """Each symbol's link-time address, which is its run-time one in a static target."""
     listing = subprocess.check_output(["nm", "--defined-only", program], text=True)
-    return {name: int(address, 16) for address, _, name in map(str.split, listing.splitlines())}
+    fields = (line.split(" ", 2) for line in listing.splitlines())
+    return {name: int(address, 16) for address, _, name in fields}
 
 
 def needs_cpu(*features):

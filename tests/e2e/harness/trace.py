@@ -17,6 +17,11 @@ class Row(NamedTuple):
     size: int
 
 
+def writes(start, indices):
+    """What Trace.accesses() gives for stores to these elements of an array of 8-byte words."""
+    return [("write", start + 8 * index, 8) for index in indices]
+
+
 class Trace:
     def __init__(self, path, report_program):
         self.path = path

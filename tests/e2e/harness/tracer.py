@@ -45,11 +45,17 @@ class Session:
         assert path.exists() and path.stat().st_size, self.client.stderr
 
     def finish(self, status=0, verify=True, engine=None, fallback=False, lossless=True):
-        """Waits for the trace to end by itself. fallback=True expects step, and a reason."""
+        """Waits for the trace to end by itself.
+
+        fallback says whether exact mode must give way to step, with a reason; None allows both.
+        """
         stdout = self.client.finish(status)
         run = Run(self.client.wait(), stdout, self.client.stderr, self.trace)
         self.client.close()
         if verify:
+            if fallback is None:
+                fallback = self.trace.counts["engine"] == "step"
+            fallback = fallback and self.engine == "translate"
             self.trace.verify(engine or ("step" if fallback else self.engine), fallback, lossless)
         return run
 

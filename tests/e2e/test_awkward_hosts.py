@@ -1,0 +1,125 @@
+"""Targets that resist a code cache: restartable sequences, GS, seccomp and tight limits."""
+
+import pytest
+
+from harness import Session, Trace, both_engines, symbols, target, writes
+
+HOST = target("awkward_host")
+COUNTERS = target("per_cpu_counters")
+
+
+def expect_or_skip(program, word):
+    line = program.readline()
+    if line == "unsupported":
+        pytest.skip("the kernel, the CPU or libc lacks the feature")
+    assert line == word
+
+
+def trace_host(tracer, obstacle, when, options=(), **expected):
+    """Traces the host's first piece of work, and lets it do the second after the detach."""
+    program = tracer.spawn(HOST, obstacle, when)
+    expect_or_skip(program, "ready")
+    session = tracer.attach(program, options)
+    program.send()
+    expect_or_skip(program, "worked")
+    run = session.detach(**expected)
+    assert program.finish() == b"ok\n"
+    marks = symbols(HOST)["marks"]
+    assert run.trace.accesses(within=(marks, 64)) == writes(marks, range(8))
+    if reason := run.trace.counts.get("fallback"):
+        assert reason in run.stderr
+    return run.trace
+
+
+@both_engines
+@pytest.mark.parametrize("obstacle, reason", [
+    pytest.param("kill-on-mapping", "seccomp", marks=pytest.mark.sanitize),
+    ("allow-list", "seccomp"),
+    ("strict", "seccomp"),
+    ("container", "seccomp"),
+    ("user-dispatch", "dispatch"),
+    ("shadow-stack", "shadow stack"),
+])
+def test_a_known_obstacle_gives_step_and_the_reason(tracer, obstacle, reason):
+    trace = trace_host(tracer, obstacle, "early", fallback=True)
+    assert tracer.mode == "step" or reason in trace.counts["fallback"]
+
+
+@both_engines
+@pytest.mark.parametrize("obstacle", [
+    "kill-on-mapping", "allow-list", "strict", "container", "user-dispatch", "shadow-stack",
+])
+def test_an_obstacle_that_appears_during_the_trace(tracer, obstacle):
+    trace_host(tracer, obstacle, "late", fallback=None)
+
+
+@pytest.mark.parametrize("when", ["early", "late"])
+@pytest.mark.parametrize("obstacle", ["no-descriptors", "no-address-space", "no-file-size"])
+def test_tight_limits_harm_nothing(tracer, obstacle, when):
+    trace_host(tracer, obstacle, when, fallback=None)
+
+
+@pytest.mark.parametrize("when", ["early", "late"])
+@pytest.mark.parametrize("obstacle", ["no-new-executable-memory", "closed-descriptors"])
+def test_hardening_that_leaves_room_for_the_translator(tracer, obstacle, when):
+    trace_host(tracer, obstacle, when)
+
+
+@both_engines
+@pytest.mark.parametrize("when", ["early", "late"])
+@pytest.mark.parametrize("obstacle", ["gs-by-syscall", "gs-by-instruction"])
+def test_accesses_through_gs_have_their_full_address(tracer, obstacle, when):
+    trace = trace_host(tracer, obstacle, when, fallback=None)
+    segment = symbols(HOST)["segment"]
+    reads = [access for access in trace.accesses(within=(segment, 32)) if access[0] == "read"]
+    assert reads == [("read", segment + 8, 8), ("read", segment + 16, 8)]
+
+
+@both_engines
+def test_an_unused_gs_base_reads_as_zero(tracer):
+    trace = trace_host(tracer, "gs-unused", "late", fallback=None)
+    segment = symbols(HOST)["segment"]
+    assert trace.accesses(within=(segment, 8)) == [("write", segment, 8), ("read", segment, 8)]
+
+
+def test_a_filter_that_the_user_vouches_for_gets_the_translator(tracer):
+    trace_host(tracer, "container", "early", options=["--trust-seccomp"])
+
+
+def test_a_command_launched_in_a_container_gets_the_translator(tracer):
+    path = tracer.directory / "contained.trace"
+    client = tracer.spawn(HOST, "contain", tracer.programs.attach, "-o", path, "--",
+                          target("thread_lives"), "one-by-one", 3)
+    run = Session(client, Trace(path, tracer.programs.report), "translate").finish()
+    assert run.stdout == b"ok\n"
+
+
+def run_sequences(tracer, *arguments, **expected):
+    program = tracer.spawn(COUNTERS, *arguments)
+    expect_or_skip(program, "ready")
+    session = tracer.attach(program)
+    program.send()
+    entered, aborted = program.expect("sequences")
+    program.finish()
+    return session.finish(**expected).trace, entered, aborted
+
+
+@pytest.mark.sanitize
+def test_restartable_sequences_stay_atomic_and_are_recorded(tracer):
+    trace, entered, aborted = run_sequences(tracer, 4, 50000)
+    rows = trace.touching(symbols(COUNTERS)["counter"], 8)
+    assert sum(row.kind == "write" for row in rows) == 4 * 50000 == entered - aborted
+    assert len(trace.events("rseq_enter")) == entered
+    assert len(trace.events("rseq_abort")) == aborted
+
+
+def test_a_fault_in_a_restartable_sequence_aborts_it(tracer):
+    trace, entered, aborted = run_sequences(tracer)
+    assert entered == aborted == len(trace.events("rseq_abort"))
+
+
+@pytest.mark.parametrize("arguments", [(4, 50), ()], ids=["contended", "faulting"])
+def test_step_marks_the_sequences_that_it_cannot_see(tracer, arguments):
+    trace, entered, aborted = run_sequences(tracer.using(mode="step"), *arguments, lossless=False)
+    rows = trace.touching(symbols(COUNTERS)["counter"], 8)
+    assert sum(row.kind == "write" for row in rows) + trace.counts["lost"] >= entered - aborted

@@ -1,0 +1,167 @@
+"""A self-checking target outlives any number of attaches, detaches and deaths of its tracer."""
+
+import contextlib
+import os
+import random
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import both_engines, proc_status, symbols, target, tracers, wait_asleep, wait_until
+
+
+def rounds(short, long):
+    return pytest.mark.parametrize("rounds", [short, pytest.param(long, marks=pytest.mark.long)])
+
+
+def survivor(tracer, *arguments):
+    program = tracer.spawn(target("survivor"), *arguments)
+    program.expect("alive")
+    return program
+
+
+def assert_alive(program):
+    program.send()
+    program.expect("alive")
+
+
+def dawdle(most):
+    """Picks the moment of the next blow. No result depends on how long this takes."""
+    time.sleep(most * random.random() ** 2)
+
+
+def footprint(pid):
+    proc = Path(f"/proc/{pid}")
+    status = proc_status(pid)
+    return {
+        "maps": (proc / "maps").read_text().splitlines(),
+        "descriptors": {path.name: os.readlink(path) for path in (proc / "fd").iterdir()},
+        "limits": (proc / "limits").read_text(),
+        "personality": (proc / "personality").read_text(),
+        **{field: status[field] for field in (
+            "SigBlk", "SigIgn", "SigCgt", "SigPnd", "ShdPnd", "Threads", "TracerPid", "Seccomp",
+            "NoNewPrivs", "Cpus_allowed")},
+    }
+
+
+@both_engines
+@pytest.mark.sanitize
+def test_a_clean_detach_leaves_nothing_behind(tracer):
+    program = tracer.spawn(target("blocked_calls"), "untimed")
+    program.expect("ready")
+    program.send("ignored")
+    program.expect("done")
+    wait_asleep(program.pid)
+    before = footprint(program.pid)
+    session = tracer.attach(program)
+    program.send("ignored")
+    program.expect("done")
+    session.detach()
+    wait_asleep(program.pid)
+    assert footprint(program.pid) == before
+    assert program.finish() == b"ok\n"
+
+
+@both_engines
+@pytest.mark.sanitize
+def test_every_register_survives_traced_code(tracer):
+    program = survivor(tracer, "native-pcs")
+    session = tracer.attach(program)
+    for _ in range(2):
+        assert_alive(program)
+    trace = session.detach().trace
+    assert trace.touching(symbols(target("survivor"))["canary_scratch"], 8)
+    assert program.finish() == b"ok\n"
+
+
+@both_engines
+@rounds(25, 1000)
+def test_attach_and_detach_at_random_moments(tracer, rounds):
+    program = survivor(tracer, "native-pcs")
+    for _ in range(rounds):
+        session = tracer.attach(program)
+        dawdle(0.03)
+        session.detach().trace.path.unlink()
+        assert not tracers(program.pid)
+        assert_alive(program)
+    assert program.finish() == b"ok\n"
+
+
+def seizing_worker(program, session):
+    """A pidfd of the worker, as soon as it has seized the target's leader."""
+    while not (thread := int(proc_status(program.pid)["TracerPid"])):
+        assert session.client.poll() is None, session.client.stderr
+    return os.pidfd_open(int(proc_status(thread)["Tgid"]))
+
+
+def kill_in_mid_trace(tracer, program, victim, number, phase):
+    daemon = tracer.daemon()
+    session = tracer.using(socket=daemon.socket).attach(program, wait=False)
+    worker = seizing_worker(program, session)
+    if phase != "attaching":
+        session.wait_attached()
+        dawdle(0.03)
+    if phase == "detaching":
+        session.client.signal(signal.SIGINT)
+    dawdle(0.005)
+    if victim == "worker":
+        with contextlib.suppress(ProcessLookupError):
+            signal.pidfd_send_signal(worker, number)
+    else:
+        {"client": session.client, "server": daemon.process}[victim].signal(number)
+    os.close(worker)
+    if victim == "server":
+        # A worker may outlive its server, and then ends with its client.
+        session.client.signal(signal.SIGINT)
+    session.client.wait()
+    wait_until(lambda: not tracers(program.pid))
+    assert_alive(program)
+    session.client.close()
+    daemon.process.close()
+    session.trace.path.unlink(missing_ok=True)
+
+
+@rounds(9, 100)
+@pytest.mark.parametrize("mode, victim, number", [
+    ("exact", "client", signal.SIGKILL),
+    ("exact", "server", signal.SIGKILL),
+    ("exact", "worker", signal.SIGKILL),
+    ("exact", "worker", signal.SIGTERM),
+    ("step", "client", signal.SIGKILL),
+    ("step", "server", signal.SIGKILL),
+    ("step", "worker", signal.SIGTERM),
+], ids=lambda value: getattr(value, "name", value))
+def test_the_target_outlives_its_tracer(tracer, victim, number, rounds):
+    program = survivor(tracer)
+    for round in range(rounds):
+        phase = ("attaching", "tracing", "detaching")[round % 3]
+        kill_in_mid_trace(tracer, program, victim, number, phase)
+    session = tracer.attach(program)
+    assert_alive(program)
+    assert session.detach().trace.counts["instructions"] > 1000
+    assert program.finish() == b"ok\n"
+
+
+@pytest.mark.parametrize("options", [[], ["--trace-after-instrs", "1000G"]],
+                         ids=["tracing", "skipping"])
+def test_threads_leave_an_orphaned_cache_by_themselves(tracer, options):
+    program = tracer.spawn(target("counted_loop"), "without", "end")
+    session = tracer.attach(program, options)
+    names = symbols(target("counted_loop"))
+    worker = seizing_worker(program, session)
+    wait_until(lambda: int(Path(f"/proc/{program.pid}/stat").read_text().split()[13]) > 5)
+    signal.pidfd_send_signal(worker, signal.SIGKILL)
+    os.close(worker)
+    session.finish(status=125, verify=False).trace.report("check", status=1)
+
+    def runs_natively():
+        program.signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, program.pid, os.WSTOPPED)
+        # A thread tells its parent that it has stopped just before it leaves the CPU.
+        fields = wait_until(lambda: Path(f"/proc/{program.pid}/syscall").read_text().split()[1:])
+        program.signal(signal.SIGCONT)
+        return names["lap"] <= int(fields[-1], 16) < names["end"]
+
+    wait_until(runs_natively)

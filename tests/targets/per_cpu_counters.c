@@ -1,0 +1,92 @@
+/*
+ * argv[1] threads on one CPU each add 1 to a counter argv[2] times, in a restartable sequence that
+ * dawdles between its load and its store. Prints "sequences ENTERED ABORTED". With no arguments,
+ * one sequence is aborted by a fault.
+ */
+#include "target.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/rseq.h>
+#include <ucontext.h>
+
+uint64_t counter;
+static atomic_long entries, aborts;
+static long additions;
+extern const char sequence_abort[];
+
+__attribute__((noinline)) static bool try_to_add(uint64_t *sum)
+{
+	struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
+	bool committed;
+
+	__asm__ volatile(
+		".pushsection .data; .balign 32\n"
+		"1: .long 0, 0; .quad sequence_start, 3f - sequence_start, sequence_abort\n"
+		".popsection\n"
+		"movq $1b, %[descriptor]\n"
+		"sequence_start: mov (%[sum]), %%rdx; mov $20, %%ecx\n"
+		"2: dec %%ecx; jnz 2b\n"
+		"inc %%rdx; mov %%rdx, (%[sum])\n"
+		"3: mov $1, %[committed]; jmp 4f\n"
+		".long %c[signature]\n"
+		"sequence_abort: mov $0, %[committed]\n"
+		"4:"
+		: [committed] "=&q"(committed), [descriptor] "=m"(area->rseq_cs)
+		: [sum] "r"(sum), [signature] "i"(RSEQ_SIG)
+		: "rcx", "rdx", "memory", "cc");
+	entries++;
+	aborts += !committed;
+	return committed;
+}
+
+static void *add(void *unused)
+{
+	for (long i = 0; i < additions; i++)
+		while (!try_to_add(&counter))
+			;
+	return unused;
+}
+
+static void contend(int threads)
+{
+	pthread_t started[threads];
+	cpu_set_t one;
+
+	CPU_ZERO(&one);
+	CPU_SET(sched_getcpu(), &one);
+	CHECK(sched_setaffinity(0, sizeof(one), &one) == 0);
+	for (int i = 0; i < threads; i++)
+		started[i] = start_thread(add, NULL);
+	for (int i = 0; i < threads; i++)
+		join_thread(started[i]);
+	CHECK(counter == (uint64_t)(threads * additions));
+}
+
+static volatile int faults;
+
+static void on_fault(int number, siginfo_t *info, void *context)
+{
+	CHECK(number == SIGSEGV && info->si_addr == NULL);
+	CHECK(((ucontext_t *)context)->uc_mcontext.gregs[REG_RIP] == (greg_t)sequence_abort);
+	faults++;
+}
+
+int main(int argc, char **argv)
+{
+	if (__rseq_size == 0) {
+		SAY("unsupported");
+		return 0;
+	}
+	checkpoint("ready");
+	if (argc == 3) {
+		additions = atol(argv[2]);
+		contend(atoi(argv[1]));
+	} else {
+		handle(SIGSEGV, on_fault, 0);
+		while (faults == 0)
+			CHECK(!try_to_add(NULL));
+	}
+	SAY("sequences %ld %ld", entries, aborts);
+	return 0;
+}
