@@ -1,16 +1,17 @@
 #include "common/x86/zydis.h"
 
 static ZydisDecoder decoder;
+/* An operand-size prefix makes a near branch 16 bits wide on AMD; Intel ignores it. */
+static bool has_narrow_branches;
 
 __attribute__((constructor)) static void start_decoder(void)
 {
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
 	/* Linux has not enabled MPX since 5.6, so its instructions are nops. */
 	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MPX, ZYAN_FALSE);
-	/* An operand-size prefix makes a near branch 16 bits wide on AMD; Intel ignores it. */
 	__builtin_cpu_init();
-	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_AMD_BRANCHES,
-			       !__builtin_cpu_is("intel"));
+	has_narrow_branches = !__builtin_cpu_is("intel");
+	ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_AMD_BRANCHES, has_narrow_branches);
 }
 
 /* Zydis 4.0 accepts Knights Corner's VEX instructions even when that mode is off. */
@@ -19,6 +20,20 @@ static bool is_knights_corner(const ZydisDecodedInstruction *instruction)
 	return instruction->meta.isa_ext == ZYDIS_ISA_EXT_KNC ||
 	       instruction->meta.isa_ext == ZYDIS_ISA_EXT_KNCE ||
 	       instruction->meta.isa_ext == ZYDIS_ISA_EXT_KNCV;
+}
+
+/* Zydis's AMD mode narrows only the branches whose length changes. */
+static void narrow_branch(struct zydis_decoded *decoded)
+{
+	ZydisDecodedInstruction *instruction = &decoded->instruction;
+	bool is_near = instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_SHORT ||
+		       instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_NEAR;
+
+	if (!is_near || !zydis_prefixes(instruction).operand16 || instruction->raw.rex.W)
+		return;
+	instruction->operand_width = 16;
+	for (unsigned i = 0; i < instruction->operand_count; i++)
+		decoded->operands[i].size = 16;
 }
 
 enum x86_decoded zydis_decode(const uint8_t *bytes, size_t size, struct zydis_decoded *out)
@@ -33,7 +48,11 @@ enum x86_decoded zydis_decode(const uint8_t *bytes, size_t size, struct zydis_de
 		return X86_INVALID;
 	status = ZydisDecoderDecodeOperands(&decoder, &context, &out->instruction, out->operands,
 					    out->instruction.operand_count);
-	return ZYAN_FAILED(status) ? X86_INVALID : X86_DECODED;
+	if (ZYAN_FAILED(status))
+		return X86_INVALID;
+	if (has_narrow_branches)
+		narrow_branch(out);
+	return X86_DECODED;
 }
 
 static enum tracerd_branch branch_of(const ZydisDecodedInstruction *instruction)

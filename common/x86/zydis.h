@@ -29,6 +29,7 @@ static inline bool zydis_is_rip(ZydisRegister reg)
 	return reg == ZYDIS_REGISTER_RIP || reg == ZYDIS_REGISTER_EIP;
 }
 
+struct x86_prefixes zydis_prefixes(const ZydisDecodedInstruction *instruction);
 struct x86_address zydis_address(const struct zydis_decoded *decoded,
 				 const ZydisDecodedOperand *operand, uint64_t pc);
 

@@ -27,7 +27,7 @@ struct x86_address zydis_address(const struct zydis_decoded *decoded,
 	return address;
 }
 
-static struct x86_prefixes prefixes_of(const ZydisDecodedInstruction *instruction)
+struct x86_prefixes zydis_prefixes(const ZydisDecodedInstruction *instruction)
 {
 	struct x86_prefixes prefixes = {0};
 
@@ -181,7 +181,7 @@ static bool add_by_category(const struct zydis_decoded *decoded, const ZydisDeco
 	case ZYDIS_CATEGORY_STRINGOP:
 	case ZYDIS_CATEGORY_IOSTRINGOP:
 		x86_add_string(out, decoded->instruction.opcode, memory->size / 8,
-			       prefixes_of(&decoded->instruction));
+			       zydis_prefixes(&decoded->instruction));
 		return true;
 	case ZYDIS_CATEGORY_PREFETCH:
 	case ZYDIS_CATEGORY_PREFETCHWT1:
@@ -297,21 +297,21 @@ static bool add_implied(const struct zydis_decoded *decoded, struct x86_instruct
 		x86_add_operand(out, TRACERD_READ, x86_based(X86_RBP, 0), word);
 		break;
 	case ZYDIS_MNEMONIC_XLAT:
-		x86_add_xlat(out, prefixes_of(instruction));
+		x86_add_xlat(out, zydis_prefixes(instruction));
 		break;
 	case ZYDIS_MNEMONIC_CLZERO:
-		x86_add_operand(out, TRACERD_WRITE, x86_prefixed(X86_RAX, prefixes_of(instruction)),
-				X86_LINE_SIZE)
+		x86_add_operand(out, TRACERD_WRITE,
+				x86_prefixed(X86_RAX, zydis_prefixes(instruction)), X86_LINE_SIZE)
 			->form = X86_FORM_LINE;
 		break;
 	case ZYDIS_MNEMONIC_MASKMOVQ:
 		x86_add_byte_masked(out, X86_MASK_MMX, number_of(&decoded->operands[1]),
-				    prefixes_of(instruction));
+				    zydis_prefixes(instruction));
 		break;
 	case ZYDIS_MNEMONIC_MASKMOVDQU:
 	case ZYDIS_MNEMONIC_VMASKMOVDQU:
 		x86_add_byte_masked(out, X86_MASK_VECTOR, number_of(&decoded->operands[1]),
-				    prefixes_of(instruction));
+				    zydis_prefixes(instruction));
 		break;
 	default:
 		return false;

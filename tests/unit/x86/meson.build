@@ -1,6 +1,6 @@
-x86_test_support = static_library('x86-test-support', 'support.c', dependencies: [x86, cmocka])
+x86_test_support = static_library('x86-test-support', 'cpu.c', 'support.c', dependencies: [x86, cmocka])
 
-foreach name : ['agreement']
+foreach name : ['agreement', 'cases', 'hardware', 'instruction', 'plan']
   program = executable(
     'test-x86-' + name, name + '.c',
     link_with: x86_test_support,

@@ -139,3 +139,19 @@ void visit_vex_encodings(encoding_visitor *visit, void *context)
 		}
 	}
 }
+
+void visit_evex_encodings(encoding_visitor *visit, void *context)
+{
+	static const uint8_t maps[] = {1, 2, 3, 5, 6};
+
+	for (size_t map = 0; map < G_N_ELEMENTS(maps); map++) {
+		for (unsigned fields = 0; fields < 48; fields++) {
+			/* W, an unused vvvv and pp; then the length, broadcast and a mask. */
+			uint8_t second = (fields & 4) << 5 | 0x7c | (fields & 3);
+			uint8_t third = fields / 8 << 4 | 0x08 | (1 + fields % 7);
+			uint8_t evex[] = {0x62, 0xf0 | maps[map], second, third};
+
+			visit_opcodes(evex, sizeof(evex), false, visit, context);
+		}
+	}
+}

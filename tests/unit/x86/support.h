@@ -27,3 +27,4 @@ struct x86_state random_state(GRand *random, uint8_t *xsave);
 typedef void encoding_visitor(const uint8_t bytes[X86_MAX_LENGTH], void *context);
 void visit_legacy_encodings(encoding_visitor *visit, void *context);
 void visit_vex_encodings(encoding_visitor *visit, void *context);
+void visit_evex_encodings(encoding_visitor *visit, void *context);
