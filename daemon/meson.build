@@ -1,3 +1,14 @@
 subdir('target')
 subdir('engines')
 subdir('server')
+
+if engine_sources.length() > 0
+  tracerd = executable(
+    'tracerd',
+    'server/main.c',
+    target_sources,
+    engine_sources,
+    dependencies: [server, x86],
+    install: true,
+  )
+endif

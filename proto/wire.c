@@ -186,10 +186,3 @@ bool wire_send(int fd, enum wire_type type, const json_t *body, GError **error)
 	}
 	return true;
 }
-
-json_t *wire_text(const char *text)
-{
-	g_autofree char *valid = g_utf8_make_valid(text, -1);
-
-	return json_string(valid);
-}

@@ -68,8 +68,8 @@ enum wire_type {
 	WIRE_RUNNING = 13,
 	/*
 	 * After a trace: the members of PROGRESS and of the footer. `end` is "exit" (the target's),
-	 * "stop", "duration", "size", "time-limit" (the administrator's), "shutdown" (the
-	 * daemon's), or a reason of the engine's. After a list: {}.
+	 * "stop", "duration", "size", "time-limit" or "memory-limit" (the administrator's),
+	 * "shutdown" (the daemon's), or a reason of the engine's. After a list: {}.
 	 */
 	WIRE_DONE = 14,
 	/* {code: "failed", "usage", "refused", "gone" or "unsupported", message}. */
@@ -120,6 +120,3 @@ void wire_encode_header(uint8_t header[WIRE_HEADER_SIZE], enum wire_type type, s
 GBytes *wire_encode(enum wire_type type, const json_t *body, GError **error);
 /* Blocks until the frame is sent, and never raises SIGPIPE. */
 bool wire_send(int fd, enum wire_type type, const json_t *body, GError **error);
-
-/* A JSON string of any bytes: those that are not UTF-8 become U+FFFD. */
-json_t *wire_text(const char *text);

@@ -7,9 +7,18 @@
 
 #include "common/error.h"
 
+#include <stdint.h>
 #include <sys/types.h>
 
 struct gate;
+struct perf_event_attr;
+struct request;
+struct rights;
+
+/* Pins the requested process, and refuses it with the cause and the remedy if it cannot be traced.
+ */
+struct gate *gate_open(const struct rights *rights, const struct request *request, GError **error);
+void gate_free(struct gate *gate);
 
 /* /proc/PID of the requested process, pinned against reuse of the pid. The gate owns it. */
 int gate_process_directory(const struct gate *gate);
@@ -28,6 +37,16 @@ bool gate_seize(struct gate *gate, int directory, pid_t tid, unsigned long optio
 
 /* A copy of a target's descriptor, or -1. tid is any live thread of the process. */
 int gate_take_descriptor(struct gate *gate, pid_t pid, pid_t tid, int fd, GError **error);
+
+/*
+ * Opens a perf event on one thread, on any CPU, disabled: enable it with PERF_EVENT_IOC_ENABLE.
+ * Probes before and after, and goes through the broker where perf_event_paranoid denies the user.
+ * The event always excludes the kernel and the hypervisor, and anything that perf_event_build()
+ * does not list is refused. Returns the descriptor, or -1 with errno as the kernel set it. As with
+ * gate_seize(), no thread may be stepping. Probe on a timer for as long as the event is open.
+ */
+int gate_open_perf_event(struct gate *gate, int directory, pid_t tid,
+			 const struct perf_event_attr *wanted, GError **error);
 
 /* Whether one more thread, and this much more shared memory, stay within the user's limits. */
 bool gate_admit_thread(struct gate *gate, unsigned threads, GError **error);

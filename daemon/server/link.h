@@ -4,8 +4,23 @@
 #include "common/error.h"
 
 #include <jansson.h>
+#include <stdint.h>
 
 struct link;
+struct output;
+struct request;
+struct writer;
+
+/* Watches the client, the server (channel may be -1), signals and the clock from its own thread. */
+struct link *link_new(struct output *output, int channel, const struct request *request,
+		      uint64_t time_limit_ns, GError **error);
+/* Belongs to the link. */
+struct writer *link_writer(const struct link *link);
+/*
+ * Once the engine has returned, with this failure or NULL: ends the trace, frees the link, and
+ * returns the totals and the footer's members. *failure is set if it is NULL and the link failed.
+ */
+json_t *link_finish(struct link *link, GError **failure);
 
 /* Readable when link_should_stop() may have news. It leaves SIGCHLD, which is blocked, alone. */
 int link_descriptor(const struct link *link);

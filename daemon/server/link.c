@@ -1,0 +1,231 @@
+#include "daemon/server/link.h"
+
+#include "common/cleanup.h"
+#include "common/escape.h"
+#include "common/quantity.h"
+#include "daemon/server/clock.h"
+#include "daemon/server/monitor.h"
+#include "proto/request.h"
+
+#define PROGRESS_INTERVAL_US 150000
+#define DEFAULT_LINE_SIZE 64
+
+struct link {
+	const struct request *request;
+	struct output *output;
+	struct monitor *monitor;
+	struct writer *writer;
+	struct clock_reading start;
+	int64_t attached_at, progress_at;
+	uint64_t time_limit_ns;
+	bool started;
+	enum stop_reason reason; /* as the engine was told; it may have finished before it asked */
+	json_t *footer;
+	GError *error;
+};
+
+static const char *const reason_names[] = {
+	[STOP_NONE] = "exit",
+	[STOP_ASKED] = "stop",
+	[STOP_DURATION] = "duration",
+	[STOP_SIZE] = "size",
+	[STOP_FAILED] = "error",
+	[STOP_HANGUP] = "hangup",
+	[STOP_TIME_LIMIT] = "time-limit",
+	[STOP_MEMORY_LIMIT] = "memory-limit",
+	[STOP_SHUTDOWN] = "shutdown",
+};
+
+static bool send_chunk(void *context, const void *bytes, size_t size, GError **error)
+{
+	struct link *link = context;
+	bool sent = output_data(link->output, bytes, size, error);
+
+	/* The writer may be full now, and the engine asleep. */
+	if (link->request->max_size || !sent)
+		monitor_wake(link->monitor);
+	return sent;
+}
+
+struct link *link_new(struct output *output, int channel, const struct request *request,
+		      uint64_t time_limit_ns, GError **error)
+{
+	struct monitor *monitor = monitor_start(output, channel, time_limit_ns, error);
+
+	if (!monitor)
+		return NULL;
+
+	struct link *link = g_new(struct link, 1);
+
+	*link = (struct link){
+		.request = request,
+		.output = output,
+		.monitor = monitor,
+		.writer = writer_new(send_chunk, link),
+		.start = clock_read(),
+		.attached_at = g_get_monotonic_time(),
+		.time_limit_ns = time_limit_ns,
+		.footer = json_object(),
+	};
+	return link;
+}
+
+struct writer *link_writer(const struct link *link)
+{
+	return link->writer;
+}
+
+int link_descriptor(const struct link *link)
+{
+	return monitor_descriptor(link->monitor);
+}
+
+static json_t *progress(const struct link *link)
+{
+	struct writer_totals totals =
+		link->started ? writer_totals(link->writer) : (struct writer_totals){0};
+
+	return json_pack("{s:I, s:I, s:I, s:I, s:I}", "instructions",
+			 (json_int_t)totals.instructions, "lost", (json_int_t)totals.lost,
+			 "threads", (json_int_t)totals.threads, "bytes",
+			 (json_int_t)link->output->data_bytes, "elapsed_ns",
+			 (json_int_t)(g_get_monotonic_time() - link->attached_at) * 1000);
+}
+
+static void offer_progress(struct link *link)
+{
+	int64_t now = g_get_monotonic_time();
+
+	if (now - link->progress_at >= PROGRESS_INTERVAL_US) {
+		link->progress_at = now;
+		output_offer(link->output, WIRE_PROGRESS, progress(link));
+	}
+}
+
+bool link_should_stop(struct link *link)
+{
+	if (monitor_take_news(link->monitor) && link->started)
+		offer_progress(link);
+	if (link->output->broken)
+		monitor_stop(link->monitor, STOP_HANGUP);
+	else if (link->started && writer_failed(link->writer))
+		monitor_stop(link->monitor, STOP_FAILED);
+	else if (link->started && writer_is_full(link->writer))
+		monitor_stop(link->monitor, STOP_SIZE);
+	link->reason = monitor_reason(link->monitor);
+	return link->reason != STOP_NONE;
+}
+
+void link_attached(struct link *link)
+{
+	link->attached_at = g_get_monotonic_time();
+	if (link->request->duration_ns)
+		monitor_set_duration(link->monitor, link->request->duration_ns);
+	output_message(link->output, WIRE_ATTACHED, NULL, NULL);
+}
+
+void link_start_trace(struct link *link, const char *engine, const json_t *members)
+{
+	const struct request *request = link->request;
+	long line_size = sysconf(_SC_LEVEL1_DCACHE_LINESIZE);
+	g_autoptr(json_t) header = json_pack("{s:s, s:s, s:i, s:i, s:i}", "engine", engine, "mode",
+					     trace_mode_name(request->mode), "pid", request->pid,
+					     "page_size", getpagesize(), "line_size",
+					     line_size > 0 ? (int)line_size : DEFAULT_LINE_SIZE);
+	struct writer_clock clock = clock_calibrate(&link->start);
+
+	json_object_update(header, (json_t *)members);
+	json_object_update_missing(header, request->header);
+	link_set_footer(link, "engine", json_string(engine));
+	writer_start(link->writer, header, &clock);
+	if (request->max_size)
+		writer_limit_size(link->writer, request->max_size);
+	link->started = true;
+}
+
+void link_set_footer(struct link *link, const char *name, json_t *value)
+{
+	json_object_set_new(link->footer, name, value);
+}
+
+void link_warn(struct link *link, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	g_autofree char *text = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+	output_message(link->output, WIRE_WARNING, json_pack("{s:o}", "message", json_text(text)),
+		       NULL);
+}
+
+static void stop_for(struct link *link, const char *topic, const GError *cause)
+{
+	if (!link->error && !link->output->broken)
+		fail(&link->error, ERROR_FAILED, "cannot send \"%s\" to the client: %s", topic,
+		     cause->message);
+	monitor_stop(link->monitor, link->error ? STOP_FAILED : STOP_HANGUP);
+}
+
+static json_t *envelope(const char *topic, json_t *body)
+{
+	return json_pack("{s:s, s:o}", "topic", topic, "body", body ? body : json_object());
+}
+
+void link_tell(struct link *link, const char *topic, json_t *body)
+{
+	g_autoptr(GError) error = NULL;
+
+	if (!output_message(link->output, WIRE_TELL, envelope(topic, body), &error))
+		stop_for(link, topic, error);
+}
+
+json_t *link_ask(struct link *link, const char *topic, json_t *body)
+{
+	g_autoptr(GError) error = NULL;
+	/* After a stop too: the client may record something, though nobody waits for its answer. */
+	json_t *answer = monitor_ask(link->monitor, envelope(topic, body), &error);
+
+	if (error)
+		stop_for(link, topic, error);
+	if (!answer)
+		link->reason = monitor_reason(link->monitor);
+	return answer;
+}
+
+static void explain_early_end(struct link *link)
+{
+	g_autofree char *limit = format_duration(link->time_limit_ns);
+
+	if (link->reason == STOP_TIME_LIMIT)
+		link_warn(link, "the trace ended at the administrator's limit of %s (trace_time)",
+			  limit);
+	if (link->reason == STOP_MEMORY_LIMIT)
+		link_warn(link, "the trace ended at the administrator's limit on memory");
+	if (link->reason == STOP_SHUTDOWN)
+		link_warn(link, "the trace ended early, because tracerd was told to stop");
+}
+
+json_t *link_finish(struct link *link, GError **failure)
+{
+	if (!*failure)
+		*failure = g_steal_pointer(&link->error);
+	if (*failure)
+		link_set_footer(link, "error", json_text((*failure)->message));
+	if (!json_object_get(link->footer, "end"))
+		link_set_footer(link, "end",
+				json_string(reason_names[*failure ? STOP_FAILED : link->reason]));
+	if (link->started)
+		writer_finish(link->writer, link->footer,
+			      *failure || link->reason == STOP_HANGUP ? NULL : failure);
+	explain_early_end(link);
+
+	json_t *summary = progress(link);
+
+	json_object_update_new(summary, link->footer);
+	writer_free(link->writer);
+	monitor_finish(link->monitor, failure);
+	g_clear_error(&link->error);
+	g_free(link);
+	return summary;
+}

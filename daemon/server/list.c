@@ -1,0 +1,74 @@
+#include "daemon/server/list.h"
+
+#include "common/cleanup.h"
+#include "common/escape.h"
+#include "daemon/server/channel.h"
+#include "daemon/server/probe.h"
+#include "proto/request.h"
+
+#define MAX_COMMAND_SIZE 1024
+
+static json_t *command_line(int directory)
+{
+	g_autofree char *name = g_strdup_printf("task/%d/cmdline", find_live_thread(directory));
+	g_autoptr(GString) text = proc_read(directory, name, MAX_COMMAND_SIZE);
+
+	for (size_t i = 0; text && i + 1 < text->len; i++) {
+		if (text->str[i] == '\0')
+			text->str[i] = ' ';
+	}
+	return json_text(text ? text->str : "");
+}
+
+static json_t *describe_process(const struct rights *rights, pid_t pid)
+{
+	AUTO_CLOSE int directory = proc_open(pid, NULL);
+	struct task_status status;
+
+	if (directory < 0 || !probe_process(rights, directory, pid, &status, NULL))
+		return NULL;
+	return json_pack("{s:i, s:I, s:o, s:o, s:i, s:i}", "pid", pid, "uid",
+			 (json_int_t)status.uids[1], "name", json_text(status.name), "command",
+			 command_line(directory), "threads", status.threads, "tracer",
+			 status.tracer);
+}
+
+static bool send_processes(const struct rights *rights, struct output *output, GError **error)
+{
+	g_autoptr(GDir) proc = g_dir_open("/proc", 0, error);
+
+	for (const char *name; proc && (name = g_dir_read_name(proc));) {
+		pid_t pid = strtol(name, NULL, 10);
+		json_t *process = pid > 0 ? describe_process(rights, pid) : NULL;
+
+		if (process && !output_message(output, WIRE_PROCESS, process, error))
+			return false;
+	}
+	return proc;
+}
+
+static bool send_traces(int channel, struct output *output, GError **error)
+{
+	for (struct packet trace = {0}; channel >= 0;) {
+		trace.type = PACKET_LIST;
+		if (!channel_call(channel, &trace, NULL, error))
+			return false;
+		if (!trace.pid)
+			break;
+
+		json_t *running =
+			json_pack("{s:i, s:I, s:i, s:i, s:s, s:I, s:I}", "pid", trace.pid, "uid",
+				  (json_int_t)trace.uid, "client", trace.client, "worker",
+				  trace.worker, "mode", trace_mode_name(trace.mode), "elapsed_ns",
+				  (json_int_t)trace.elapsed_ns, "bytes", (json_int_t)trace.bytes);
+
+		if (!output_message(output, WIRE_RUNNING, running, error))
+			return false;
+	}
+	return true;
+}
+
+bool list_send(const struct rights *rights, struct output *output, GError **error)
+{
+	return send_processes(rights, output, error) && send_traces(rights->channel, output, error);
+}

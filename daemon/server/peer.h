@@ -1,0 +1,20 @@
+/* Who is at the other end of a connection. The kernel says; no message does. */
+#pragma once
+
+#include "common/error.h"
+
+#include <sys/types.h>
+
+struct peer {
+	pid_t pid;
+	uid_t uid;
+	gid_t gid;
+	bool administrator; /* uid 0, and holds CAP_SYS_PTRACE */
+};
+
+/* The effective ids at the time of connect(). */
+bool peer_identify(int socket, struct peer *peer, GError **error);
+/* Refuses a peer that has gone or is in another namespace, and sets `administrator`. */
+bool peer_vet(int socket, struct peer *peer, GError **error);
+/* Its supplementary groups, as gid_t. */
+GArray *peer_groups(int socket, GError **error);

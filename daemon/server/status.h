@@ -1,0 +1,32 @@
+/* What /proc says of a task. Names are relative to a directory descriptor, which pins the task. */
+#pragma once
+
+#include "common/error.h"
+
+#include <stdint.h>
+#include <sys/types.h>
+
+struct task_status {
+	char name[64];
+	pid_t pid, parent, tracer; /* pid is the process's, also for a thread */
+	uid_t uids[3];		   /* real, effective, saved */
+	gid_t gids[3];
+	uint64_t effective_capabilities, permitted_capabilities;
+	unsigned threads;
+	unsigned namespace_depth; /* in how many pid namespaces it has a number */
+	bool has_memory;	  /* not a kernel thread, a zombie, or about to be one */
+	bool filtered;		  /* by seccomp */
+};
+
+/* -1 with ERROR_GONE if there is no such task. */
+int proc_open(pid_t pid, GError **error);
+/* A whole file of up to `limit` bytes, or its start. NULL with errno set on failure. */
+GString *proc_read(int directory, const char *name, size_t limit);
+/* ERROR_GONE once the task has been reaped. A tid of 0 means the directory's own task. */
+bool task_status_read(int directory, pid_t tid, struct task_status *status, GError **error);
+/* The first thread that has not exited, which need not be the leader; 0 if there is none. */
+pid_t find_live_thread(int directory);
+
+/* kernel.yama.ptrace_scope; 0 on a kernel without Yama. */
+bool read_ptrace_scope(int *scope, GError **error);
+uint64_t own_resident_bytes(void);

@@ -1,0 +1,210 @@
+#include "daemon/server/worker.h"
+
+#include "common/cleanup.h"
+#include "common/escape.h"
+#include "daemon/engines/engine.h"
+#include "daemon/server/channel.h"
+#include "daemon/server/list.h"
+#include "daemon/server/sandbox.h"
+
+#include <sys/resource.h>
+
+struct worker {
+	const struct rights *rights;
+	struct output output;
+	struct wire_reader reader;
+	struct request request;
+	int64_t deadline;
+	bool admitted; /* the server has logged the start of a trace */
+};
+
+json_t *error_to_json(const GError *error)
+{
+	static const char *const names[] = {
+		[ERROR_FAILED] = "failed",	     [ERROR_USAGE] = "usage",
+		[ERROR_REFUSED] = "refused",	     [ERROR_GONE] = "gone",
+		[ERROR_UNSUPPORTED] = "unsupported",
+	};
+	bool known = error->domain == TRACERD_ERROR && (size_t)error->code < G_N_ELEMENTS(names);
+	int otherwise = g_error_matches(error, WIRE_FAILURE, WIRE_FAILURE_MALFORMED) ? ERROR_USAGE
+										     : ERROR_FAILED;
+
+	return json_pack("{s:s, s:o}", "code", names[known ? error->code : otherwise], "message",
+			 json_text(error->message));
+}
+
+/*
+ * Root needs CAP_DAC_OVERRIDE beside CAP_SYS_PTRACE, because another user's files in /proc have
+ * mode 0600. Root's private daemon is the client's child, and has nothing that the client lacks.
+ */
+static uint64_t capabilities_for(const struct rights *rights)
+{
+	if (!rights->server && rights->peer.uid == 0)
+		return UINT64_MAX;
+	if (rights->peer.administrator)
+		return CAPABILITY(CAP_SYS_PTRACE) | CAPABILITY(CAP_DAC_OVERRIDE);
+	return 0;
+}
+
+/* perf's buffers are locked memory. */
+static void limit_locked_memory(const struct config *config)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0) {
+		limit.rlim_cur = MIN(limit.rlim_max, config->per_user[RESOURCE_MEMORY]);
+		setrlimit(RLIMIT_MEMLOCK, &limit);
+	}
+}
+
+/* Signals stay blocked for good: the monitor turns them into a stop. */
+static void block_signals(void)
+{
+	sigset_t signals;
+
+	sigfillset(&signals);
+#ifdef __SANITIZE_ADDRESS__
+	sigdelset(&signals, SIGSEGV);
+#endif
+	sigprocmask(SIG_SETMASK, &signals, NULL);
+	/* An ignored SIGCHLD, inherited from the client, would not be sent for ptrace stops. */
+	signal(SIGCHLD, SIG_DFL);
+}
+
+static bool confine(const struct rights *rights, int client, GError **error)
+{
+	g_autoptr(GArray) groups = peer_groups(client, error);
+	uint64_t keep = capabilities_for(rights);
+
+	limit_locked_memory(&rights->config);
+	return groups && rights_drop(rights, groups, keep, error) &&
+	       capabilities_set_effective(keep, error) && sandbox_enter(ROLE_WORKER, error);
+}
+
+/* A private daemon holds up nobody but its own client. */
+static const struct wire_message *receive(struct worker *worker, GError **error)
+{
+	int64_t left_ms = MAX(worker->deadline - g_get_monotonic_time(), 0) / 1000;
+	g_autoptr(GError) cause = NULL;
+	const struct wire_message *message =
+		wire_receive(&worker->reader, worker->output.socket,
+			     worker->rights->server ? left_ms : -1, &cause);
+
+	if (g_error_matches(cause, WIRE_FAILURE, WIRE_FAILURE_IO))
+		fail(error, ERROR_REFUSED, "no request arrived within 5 s");
+	else if (cause)
+		g_propagate_error(error, g_steal_pointer(&cause));
+	return message;
+}
+
+static bool greet(struct worker *worker, GError **error)
+{
+	const struct config *config = &worker->rights->config;
+	const struct wire_message *hello = receive(worker, error);
+
+	if (!hello)
+		return false;
+	if (hello->type != WIRE_HELLO)
+		return fail(error, ERROR_USAGE, "the client's first message is not a greeting");
+
+	json_t *modes = json_array();
+
+	for (enum trace_mode mode = 0; mode < MODE_COUNT; mode++) {
+		if (config->modes >> mode & 1)
+			json_array_append_new(modes, json_string(trace_mode_name(mode)));
+	}
+	return output_message(&worker->output, WIRE_HELLO,
+			      json_pack("{s:s, s:i, s:b, s:o, s:b, s:b}", "version",
+					TRACERD_VERSION, "pid", getpid(), "private",
+					!worker->rights->server, "modes", modes, "yama_broker",
+					config->yama_broker, "perf_broker", config->perf_broker),
+			      error);
+}
+
+static bool admit(struct worker *worker, GError **error)
+{
+	struct packet start = {
+		.type = PACKET_START, .pid = worker->request.pid, .mode = worker->request.mode};
+
+	worker->admitted = worker->rights->channel < 0 ||
+			   channel_call(worker->rights->channel, &start, NULL, error);
+	return worker->admitted;
+}
+
+/* Returns the summary, which there can be beside an error. */
+static json_t *trace(struct worker *worker, GError **error)
+{
+	const struct rights *rights = worker->rights;
+	struct job job = {.request = &worker->request};
+	json_t *summary = NULL;
+
+	job.gate = gate_open(rights, job.request, error);
+	if (job.gate && admit(worker, error))
+		job.link = link_new(&worker->output, rights->channel, job.request,
+				    rights->config.trace_time_ns, error);
+	if (job.link) {
+		job.writer = link_writer(job.link);
+		engine_run(&job, error);
+		summary = link_finish(job.link, error);
+	}
+	gate_free(job.gate);
+	return summary;
+}
+
+static json_t *serve(struct worker *worker, GError **error)
+{
+	const struct wire_message *message = greet(worker, error) ? receive(worker, error) : NULL;
+
+	if (!message)
+		return NULL;
+	if (message->type == WIRE_TRACE)
+		return request_from_json(message->body, &worker->request, error)
+			       ? trace(worker, error)
+			       : NULL;
+	if (message->type == WIRE_LIST) {
+		output_hurry(&worker->output);
+		list_send(worker->rights, &worker->output, error);
+	} else if (message->type != WIRE_STOP) {
+		fail(error, ERROR_USAGE, "this tracerd (%s) knows no request of type %u",
+		     TRACERD_VERSION, message->type);
+	}
+	return NULL;
+}
+
+static void report_to_server(const struct worker *worker, const json_t *summary,
+			     const GError *error)
+{
+	const char *end = json_string_value(json_object_get(summary, "end"));
+	struct packet packet = {
+		.type = worker->admitted ? PACKET_END : PACKET_REFUSED,
+		.pid = worker->request.pid,
+		.mode = worker->request.mode,
+		.bytes = worker->output.data_bytes,
+	};
+
+	if (!worker->admitted &&
+	    (!error || g_error_matches(error, WIRE_FAILURE, WIRE_FAILURE_CLOSED)))
+		return;
+	g_strlcpy(packet.text, error ? error->message : end, sizeof(packet.text));
+	channel_tell(worker->rights->channel, &packet);
+}
+
+int worker_run(const struct rights *rights, int client, int64_t deadline)
+{
+	struct worker worker = {.rights = rights, .deadline = deadline};
+	g_autoptr(GError) error = NULL;
+	g_autoptr(json_t) summary = NULL;
+
+	block_signals();
+	if (output_init(&worker.output, client, &error) && confine(rights, client, &error))
+		summary = serve(&worker, &error);
+	report_to_server(&worker, summary, error);
+	output_hurry(&worker.output);
+	output_message(&worker.output, error ? WIRE_ERROR : WIRE_DONE,
+		       error ? error_to_json(error) : json_incref(summary), NULL);
+	output_drain(&worker.output);
+	output_clear(&worker.output);
+	wire_reader_clear(&worker.reader);
+	request_clear(&worker.request);
+	return error ? EXIT_FAILURE : EXIT_SUCCESS;
+}
