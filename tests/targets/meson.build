@@ -14,6 +14,7 @@ kinds = {
 # Source, kind, then any compiler flags. The program is named after its source.
 targets = [
   ['awkward_host.c', 'static'],
+  ['bare_stepper.c', 'static'],
   ['blocked_calls.c', 'static'],
   ['busy_counter.c', 'static'],
   ['changing_code.c', 'static'],
@@ -22,9 +23,11 @@ targets = [
   ['fault_context.c', 'static'],
   ['function_calls.c', 'static'],
   ['hand_offs.c', 'static'],
+  ['kernels.c', 'openmp'],
   ['long_transfer.c', 'static'],
   ['own_traps.c', 'static'],
   ['pagerank.c', 'openmp', '-mavx2'],
+  ['pause_meter.c', 'static'],
   ['per_cpu_counters.c', 'static'],
   ['plugin_host.c', 'dynamic'],
   ['signal_handlers.c', 'static'],

@@ -1,0 +1,96 @@
+"""Whole programs under each tool, in turns, so that a change in the machine's load hits all."""
+
+import statistics
+import tempfile
+from collections import defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from . import measure
+from .measure import Cost, Counts, Spread
+from .settings import Settings
+from .table import Row
+from .tools import TOOLS, TRACE
+from .workloads import WORKLOADS, Workload
+
+
+@dataclass
+class Runs:
+    costs: list[Cost] = field(default_factory=list)
+    trace_bytes: int = 0
+    counts: Counts | None = None
+
+    @property
+    def wall(self) -> Spread:
+        return Spread.of(cost.wall for cost in self.costs)
+
+    @property
+    def cpu(self) -> Spread:
+        return Spread.of(cost.cpu for cost in self.costs)
+
+
+def run_once(name: str, workload: Workload, runs: Runs, settings: Settings) -> None:
+    tool = TOOLS[name]
+    with tempfile.TemporaryDirectory(dir=settings.directory) as path:
+        output = Path(path)
+        cost = measure.run([*tool.prefix, *workload.command], workload.environment,
+                           directory=output)
+        if tool.afterwards:
+            cost += measure.run(tool.afterwards, directory=output)
+        runs.costs.append(cost)
+        if tool.traces:
+            runs.trace_bytes = sum(file.stat().st_size for file in output.glob(tool.traces))
+        if name == "exact":
+            runs.counts = measure.counts(output / TRACE)
+
+
+def run_workload(name: str, tools: list[str], settings: Settings) -> dict[str, Runs]:
+    workload = WORKLOADS[name](settings.directory, settings.scale)
+    results = {tool: Runs() for tool in ["native", "exact", *tools]}
+    for _ in range(settings.repeats):
+        for tool, runs in results.items():
+            run_once(tool, workload, runs, settings)
+    return results
+
+
+def figures(runs: Runs, native: Runs, counts: Counts) -> dict[str, float]:
+    found = {"slowdown": runs.wall.median / native.wall.median,
+             "cpu_slowdown": runs.cpu.median / native.cpu.median,
+             "million_instructions/s": counts.instructions / runs.wall.median / 1e6}
+    if runs.trace_bytes:
+        found["bytes/access"] = runs.trace_bytes / counts.accesses
+    return found
+
+
+def slowdown(settings: Settings) -> list[Row]:
+    """Slowdown against native; CPU time is that of all processes"""
+    rows: list[Row] = []
+    columns: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for name in settings.workloads:
+        results = run_workload(name, settings.tools, settings)
+        counts = results["exact"].counts
+        assert counts
+        for tool, runs in results.items():
+            found = figures(runs, results["native"], counts)
+            rows.append({"workload": name, "tool": tool, "wall_s": runs.wall, "cpu_s": runs.cpu,
+                         **found})
+            for column, value in found.items():
+                columns[tool][column].append(value)
+    for tool, values in columns.items():
+        means = {column: statistics.geometric_mean(each) for column, each in values.items()}
+        rows.append({"workload": "geometric mean", "tool": tool, **means})
+    return rows
+
+
+def threads(settings: Settings) -> list[Row]:
+    """The same barrier-free work on 2 threads and on 48"""
+    rows: list[Row] = []
+    baseline = 0.0
+    for count in (2, 48):
+        runs = run_workload(f"openmp-{count}", [], settings)["exact"]
+        assert runs.counts
+        each = runs.wall.median / runs.counts.instructions * 1e9
+        baseline = baseline or each
+        rows.append({"threads": count, "wall_s": runs.wall, "cpu_s": runs.cpu,
+                     "ns/instruction": each, "ratio": each / baseline})
+    return rows
