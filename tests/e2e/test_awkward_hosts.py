@@ -8,20 +8,13 @@ HOST = target("awkward_host")
 COUNTERS = target("per_cpu_counters")
 
 
-def expect_or_skip(program, word):
-    line = program.readline()
-    if line == "unsupported":
-        pytest.skip("the kernel, the CPU or libc lacks the feature")
-    assert line == word
-
-
 def trace_host(tracer, obstacle, when, options=(), **expected):
     """Traces the host's first piece of work, and lets it do the second after the detach."""
     program = tracer.spawn(HOST, obstacle, when)
-    expect_or_skip(program, "ready")
+    program.expect("ready")
     session = tracer.attach(program, options)
     program.send()
-    expect_or_skip(program, "worked")
+    program.expect("worked")
     run = session.detach(**expected)
     assert program.finish() == b"ok\n"
     marks = symbols(HOST)["marks"]
@@ -96,7 +89,7 @@ def test_a_command_launched_in_a_container_gets_the_translator(tracer):
 
 def run_sequences(tracer, *arguments, **expected):
     program = tracer.spawn(COUNTERS, *arguments)
-    expect_or_skip(program, "ready")
+    program.expect("ready")
     session = tracer.attach(program)
     program.send()
     entered, aborted = program.expect("sequences")

@@ -59,6 +59,12 @@ def musl(directory):
     return [program, "all-at-once", 8]
 
 
+def sanitized(directory):
+    """ASan claims much of the address space, and gives up if anything is in its way."""
+    return [build(directory, "gcc", "-D_GNU_SOURCE", "-fsanitize=address", "-oprogram",
+                  SOURCES / "thread_lives.c"), "all-at-once", 4]
+
+
 def exceptions(directory, rounds=200):
     source = LANGUAGES / "exceptions.cc"
     return [build(directory, "g++", "-O2", "-fnon-call-exceptions", "-oprogram", source), rounds]
@@ -88,6 +94,7 @@ def program(name, prepare, tool, follow=False, long=False):
     program("bash", lambda _: ["bash", "-c", PIPELINE], "bash", follow=True),
     program("make", make, "make", follow=True),
     program("musl", musl, "musl-gcc"),
+    program("asan", sanitized, "gcc"),
     program("c++", exceptions, "g++"),
     program("fortran", fortran, "gfortran"),
     program("go", go, "go", long=True),

@@ -18,14 +18,6 @@ volatile uint64_t marks[8];
 uint64_t segment[4];
 static bool uses_gs;
 
-static void require(bool supported)
-{
-	if (supported)
-		return;
-	SAY("unsupported");
-	_exit(0);
-}
-
 static void filter(const int *numbers, size_t count, uint32_t listed, uint32_t others)
 {
 	struct sock_filter code[32] = {

@@ -209,7 +209,7 @@ int main(int argc, char **argv)
 #define ENTRY(label, error, times_out, wakes, expression) \
 	{.name = #label,                                  \
 	 .timeout_errno = (error),                        \
-	 .used = timed ? (times_out) : (wakes),           \
+	 .used = (bool[]){wakes, times_out}[timed],       \
 	 .run = call_##label},
 	struct call calls[] = {CALLS(ENTRY)};
 

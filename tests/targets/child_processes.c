@@ -10,7 +10,7 @@
 #include <spawn.h>
 
 volatile uint64_t parent_marks[64], child_marks[64];
-static char *child_command[] = {NULL, "child", NULL};
+static char *const child_command[] = {"/proc/self/exe", "child", NULL};
 
 static int be_child(void *unused)
 {
@@ -139,7 +139,6 @@ int main(int argc, char **argv)
 	CHECK(argc == 2);
 	if (strcmp(argv[1], "child") == 0)
 		be_child(NULL);
-	child_command[0] = argv[0];
 	fill(parent_marks, 32);
 	for (size_t i = 0; i < COUNT(ways); i++)
 		if (strcmp(ways[i].name, argv[1]) == 0)

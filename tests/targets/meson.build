@@ -30,6 +30,7 @@ targets = [
   ['pause_meter.c', 'static'],
   ['per_cpu_counters.c', 'static'],
   ['plugin_host.c', 'dynamic'],
+  ['rare_habits.c', 'static'],
   ['signal_handlers.c', 'static'],
   ['survivor.c', 'static'],
   ['thread_lives.c', 'static'],

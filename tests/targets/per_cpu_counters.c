@@ -74,10 +74,7 @@ static void on_fault(int number, siginfo_t *info, void *context)
 
 int main(int argc, char **argv)
 {
-	if (__rseq_size == 0) {
-		SAY("unsupported");
-		return 0;
-	}
+	require(__rseq_size > 0);
 	checkpoint("ready");
 	if (argc == 3) {
 		additions = atol(argv[2]);

@@ -51,6 +51,15 @@ static inline void checkpoint(const char *word)
 	await_line();
 }
 
+/* Makes the test skip itself on a machine that lacks a feature. */
+static inline void require(bool supported)
+{
+	if (supported)
+		return;
+	SAY("unsupported");
+	_exit(0);
+}
+
 static inline pthread_t start_thread(void *(*function)(void *), void *argument)
 {
 	pthread_t thread;

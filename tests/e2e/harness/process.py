@@ -8,6 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+import pytest
+
 
 def wait_until(condition):
     """Polls for a state that the kernel does not announce, and returns the condition's value."""
@@ -74,6 +76,8 @@ class Process:
     def expect(self, word):
         """Reads a line that starts with the word, and returns the numbers that follow it."""
         first, *rest = self.readline().split()
+        if first == "unsupported":
+            pytest.skip(f"the kernel, the CPU or libc lacks what {self.command} needs")
         assert first == word, f"expected {word}, got {first} {rest}\n{self.stderr}"
         return [int(number, 0) for number in rest]
 
