@@ -17,6 +17,8 @@ enum analysis_flag {
 	/* Writes its own output as it reads: files are taken in turn, and no result is printed. */
 	ANALYSIS_STREAMS = 1 << 2,
 	ANALYSIS_ONE_FILE = 1 << 3,
+	/* It judges the file itself: any kind of trace, no filters, and no warning for damage. */
+	ANALYSIS_WHOLE = 1 << 4,
 };
 
 struct analysis {

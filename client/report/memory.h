@@ -6,6 +6,9 @@
 
 #include <glib.h>
 
+/* Call once, first. */
+void memory_guard(void);
+
 /* As g_realloc_n(), but refuses before the kernel would kill us. `what` names the table. */
 void *memory_resize(void *block, size_t count, size_t size, const char *what);
 /* As memory_resize(), for a new block of zeros. */

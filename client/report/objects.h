@@ -40,6 +40,18 @@ struct objects_hints {
 	const struct extent *by_instruction[OBJECTS_HINTS];
 };
 
+struct objects *objects_new(struct trace *trace);
+void objects_free(struct objects *objects);
+/* For the framework: whether a record changes an address space, and making that change. */
+static inline bool objects_changed_by(const struct tracerd_record *record)
+{
+	return record->kind >= TRACERD_THREAD_START &&
+	       (record->kind <= TRACERD_UNMAP || record->kind == TRACERD_ALLOCATE ||
+		record->kind == TRACERD_FREE);
+}
+void objects_apply(struct objects *objects, const struct tracerd_batch *batch,
+		   const struct tracerd_record *record);
+
 /* Never NULL: unmapped addresses belong to an OBJECT_UNKNOWN. */
 const struct extent *objects_at(struct objects *objects, uint32_t space, uint64_t address);
 
@@ -67,6 +79,11 @@ const char *object_name(struct objects *objects, const struct object *object);
 const struct place *object_site(struct objects *objects, const struct object *object);
 /* {"name", "kind", "address", "size"}, with "module", "tid" or "site" (a place) where they fit. */
 json_t *object_to_json(struct objects *objects, const struct object *object);
+
+/* "table[3].count" for an address in a global; else NULL. The caller frees it. */
+char *object_field(const struct object *object, uint64_t address);
+/* The places of a TRACERD_NOTE_STACK in this space, innermost first. The caller frees the array. */
+GPtrArray *objects_stack(struct objects *objects, uint32_t space, uint64_t stack);
 
 /* The mapping that holds this address now, or NULL. */
 const struct tracerd_mapping *objects_mapping(struct objects *objects, uint32_t space,

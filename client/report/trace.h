@@ -26,7 +26,18 @@ struct trace {
 	struct places *places;	 /* see places.h */
 	struct objects *objects; /* see objects.h; NULL without ANALYSIS_OBJECTS */
 	GPtrArray *warnings;
+	int fd;
 };
+
+/* "-" is stdin. */
+struct trace *trace_open(const char *name, const struct tracerd_options *options, GError **error);
+void trace_close(struct trace *trace);
+/* *batch is NULL at the end, which may be early: see `damage`. */
+bool trace_next(struct trace *trace, const struct tracerd_batch **batch, GError **error);
+/* The "trace" member of a result. */
+json_t *trace_describe(const struct trace *trace);
+/* The engine that ran last, as far as is known. */
+const char *trace_engine(const struct trace *trace);
 
 /* Goes to stderr once the trace is read, and into the result's trace.warnings. Said only once. */
 void trace_warn(struct trace *trace, const char *format, ...) G_GNUC_PRINTF(2, 3);

@@ -1,0 +1,24 @@
+#include "client/report/analysis.h"
+
+extern struct analysis check_analysis;
+extern struct analysis counts_analysis;
+extern struct analysis dump_analysis;
+extern struct analysis merge_analysis;
+
+struct analysis *const analyses[] = {
+	// clang-format off
+	&counts_analysis,
+	&dump_analysis,
+	&check_analysis,
+	&merge_analysis,
+	NULL,
+	// clang-format on
+};
+
+struct analysis *analysis_find(const char *name)
+{
+	for (struct analysis *const *analysis = analyses; *analysis; analysis++)
+		if (!g_ascii_strcasecmp((*analysis)->name, name))
+			return *analysis;
+	return NULL;
+}

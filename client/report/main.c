@@ -1,0 +1,63 @@
+#include "client/report/exit.h"
+#include "client/report/memory.h"
+#include "client/report/output.h"
+#include "client/report/report.h"
+#include "common/error.h"
+
+#include <locale.h>
+#include <signal.h>
+
+static void print_usage(FILE *out)
+{
+	fputs("Usage: trace-report SUBCOMMAND [OPTIONS] FILE...\n\n"
+	      "Analyses and exports the traces that trace-attach writes. - reads stdin.\n\n",
+	      out);
+	for (struct analysis *const *analysis = analyses; *analysis; analysis++)
+		fprintf(out, "  %-9s %s\n", (*analysis)->name, (*analysis)->summary);
+	fputs("\n'trace-report SUBCOMMAND --help' lists its options. See also trace-report(1).\n",
+	      out);
+}
+
+static bool dispatch(int argc, char **argv, int *status, GError **error)
+{
+	const char *word = argv[0];
+	struct analysis *analysis = analysis_find(word);
+
+	if (analysis)
+		return report_run(analysis, argc, argv, status, error);
+	if (g_str_equal(word, "help") && argc == 2 && analysis_find(argv[1]))
+		return dispatch(2, (char *[]){argv[1], "--help", NULL}, status, error);
+	if (g_str_equal(word, "--help") || g_str_equal(word, "-h") || g_str_equal(word, "help"))
+		print_usage(stdout);
+	else if (g_str_equal(word, "--version"))
+		puts("trace-report " TRACERD_VERSION);
+	else if (g_file_test(word, G_FILE_TEST_IS_REGULAR))
+		return fail(error, ERROR_USAGE,
+			    "a subcommand comes first, as in 'trace-report counts %s'", word);
+	else
+		return fail(error, ERROR_USAGE, "'%s' is no subcommand; see 'trace-report --help'",
+			    word);
+	return true;
+}
+
+int main(int argc, char **argv)
+{
+	g_autoptr(GError) error = NULL;
+	int status = EXIT_SUCCESS;
+
+	if (argc < 2) {
+		print_usage(stderr);
+		return EXIT_TROUBLE;
+	}
+	/* GLib reads options and prints help in the locale's encoding; our text is always UTF-8. */
+	setlocale(LC_CTYPE, "C.UTF-8");
+	/* `| head` ends us quietly, even under a parent that ignores the signal. */
+	signal(SIGPIPE, SIG_DFL);
+	memory_guard();
+	if (dispatch(argc - 1, argv + 1, &status, &error) && (fflush(stdout) || ferror(stdout)))
+		fail_errno(&error, "cannot write the report");
+	if (!error)
+		return status;
+	print_line(stderr, "trace-report: %s", error->message);
+	return EXIT_TROUBLE;
+}
