@@ -20,6 +20,7 @@ glib = dependency('glib-2.0', include_type: 'system')
 jansson = dependency('jansson')
 math = cc.find_library('m')
 threads = dependency('threads')
+xxhash = dependency('libxxhash')
 zstd = dependency('libzstd')
 # Debian's Zydis has no pkg-config file.
 zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')

@@ -1,10 +1,57 @@
-proto_needs = [glib, jansson, threads, zstd]
+# The reader needs no GLib, which would abort its caller when memory runs out.
+reader_needs = [xxhash, zstd]
+proto_needs = [glib, jansson, threads, reader_needs]
 
-proto_sources = files(
+reader_sources = files(
   'block.c',
-  'request.c',
-  'wire.c',
+  'format/block_bytes.c',
+  'format/chunk.c',
+  'read/context.c',
+  'read/cursor.c',
+  'read/decoder.c',
+  'read/definitions.c',
+  'read/input.c',
+  'read/merge.c',
+  'read/reader.c',
+  'read/scan.c',
 )
 
+proto_sources = files(
+  'request.c',
+  'wire.c',
+  'write/dictionary.c',
+  'write/draft.c',
+  'write/encoder.c',
+  'write/file.c',
+  'write/output.c',
+  'write/queue.c',
+  'write/slice.c',
+  'write/stream.c',
+  'write/writer.c',
+)
+
+reader_lib = static_library(
+  'reader', reader_sources,
+  include_directories: top,
+  dependencies: reader_needs,
+  c_args: '-fno-semantic-interposition',
+  pic: true,
+)
 proto_lib = static_library('proto', proto_sources, include_directories: top, dependencies: proto_needs)
-proto = declare_dependency(link_with: proto_lib, include_directories: top, dependencies: proto_needs)
+proto = declare_dependency(
+  link_with: [proto_lib, reader_lib],
+  include_directories: top,
+  dependencies: proto_needs,
+)
+
+libtracerd = shared_library(
+  'tracerd',
+  link_whole: reader_lib,
+  dependencies: reader_needs,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libtracerd.map',
+  link_depends: 'libtracerd.map',
+  version: '1.0.0',
+  install: true,
+)
+install_headers('tracerd.h')
+import('pkgconfig').generate(libtracerd, description: 'Reads the memory traces of tracerd')

@@ -141,13 +141,15 @@ struct tracerd_block {
 
 struct tracerd_event {
 	uint64_t fields[TRACERD_EVENT_FIELDS];
-	const void *data; /* followed by a zero byte */
+	const void *data; /* not aligned; followed by a zero byte */
 	size_t data_size;
 };
 
 enum tracerd_record_flag {
 	TRACERD_RECORD_BACKWARD = 1 << 0, /* a rep that ran from its highest address down */
 	TRACERD_RECORD_LANE = 1 << 1,	  /* one lane of a gather or scatter */
+	/* A layout event that another share owns: apply it, but do not count it. */
+	TRACERD_RECORD_OTHER_SHARE = 1 << 2,
 };
 
 struct tracerd_record {
@@ -194,6 +196,11 @@ enum tracerd_want {
 	TRACERD_WANT_BLOCKS = 1 << 3, /* in place of instructions, and much faster */
 	/* Only the accesses whose number or size varies: rep, masked, gather, xsave. */
 	TRACERD_WANT_VARYING_ACCESSES = 1 << 4,
+	/*
+	 * The events whose effect lasts, from all shares: THREAD_START, THREAD_END, FORK, EXEC,
+	 * MAP, UNMAP, WINDOW_START, WINDOW_END, AFFINITY, MEMORY_POLICY and PLACEMENT.
+	 */
+	TRACERD_WANT_LAYOUT = 1 << 5,
 };
 
 enum tracerd_order {
@@ -205,15 +212,21 @@ struct tracerd_options {
 	size_t size;   /* sizeof(struct tracerd_options) */
 	uint32_t want; /* 0: instructions, accesses and events */
 	uint32_t order;
-	/* Deliver only every `shares`-th chunk, from `share`: one reader for each core. 0: all. */
+	/*
+	 * Deliver only every `shares`-th chunk, from `share`: one reader for each core. 0: all.
+	 * Each record goes to exactly one share. All see the same indices, mappings, notes and
+	 * footer, and batches that are right in every field. To follow the address space or the
+	 * threads, a share needs TRACERD_WANT_LAYOUT.
+	 */
 	uint32_t share, shares;
 };
 
 struct tracerd_reader;
 
 /*
- * Reads from a file or a pipe, and leaves fd open. *reader is set on failure too, for
- * tracerd_reader_error(), and must be closed. options may be NULL.
+ * Reads from a file or a pipe, and leaves fd open. A file is read from its offset, which does not
+ * move, so readers can share one fd. *reader is set on failure too, for tracerd_reader_error(), and
+ * must be closed. options may be NULL.
  */
 enum tracerd_status tracerd_reader_open(int fd, const struct tracerd_options *options,
 					struct tracerd_reader **reader);
@@ -240,7 +253,8 @@ enum tracerd_note_type {
 	TRACERD_NOTE_SNAPSHOT_STACK = 3, /* id: a snapshot's. The 64-bit id of its stack */
 };
 
-/* NULL if there is none so far. The bytes live as long as the trace. */
+/* NULL if there is none so far. The bytes are 8-byte aligned, have a zero byte after them, and live
+ * as long as the trace. */
 const void *tracerd_reader_note(const struct tracerd_reader *reader, uint32_t type, uint64_t id,
 				size_t *size);
 

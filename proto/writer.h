@@ -13,7 +13,10 @@
 struct writer;
 struct stream;
 
-/* Takes the file's preamble or one whole chunk. Calls never overlap; blocking slows the trace. */
+/*
+ * Takes the file's preamble or one whole chunk, on a caller's thread or on one of the writer's own.
+ * Calls never overlap; blocking slows the trace.
+ */
 typedef bool writer_sink(void *context, const void *bytes, size_t size, GError **error);
 
 /* Times are in ticks of one clock that all CPUs share. */
@@ -38,7 +41,10 @@ void writer_free(struct writer *writer);
 
 bool writer_failed(const struct writer *writer);
 struct writer_totals writer_totals(const struct writer *writer);
-/* Asks the sink to be given no more than this. Past it the trace is still whole, but ends early. */
+/*
+ * Asks the sink to be given no more than this. Past it the trace is still whole, but ends early:
+ * later records are dropped, and the writer ends each thread as detached.
+ */
 void writer_limit_size(struct writer *writer, uint64_t bytes);
 bool writer_is_full(const struct writer *writer);
 
@@ -55,7 +61,7 @@ void writer_note(struct writer *writer, uint32_t type, uint64_t id, const void *
 
 /*
  * Promises that all runs and events from before this time have been appended, and writes them out
- * with a watermark, so that a reader on a pipe can merge up to here. Streams must be idle.
+ * with a watermark, so that a reader on a pipe can merge up to here.
  */
 void writer_watermark(struct writer *writer, uint64_t ticks);
 

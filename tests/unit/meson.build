@@ -1,4 +1,5 @@
 cmocka = dependency('cmocka')
 
 # One folder for each part under test.
+subdir('proto')
 subdir('x86')

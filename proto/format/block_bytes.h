@@ -1,0 +1,15 @@
+/* A block as the trace stores it. */
+#pragma once
+
+#include "proto/block.h"
+#include "proto/format/varint.h"
+
+#define BLOCK_MAX_BYTES (BLOCK_MAX_INSTRUCTIONS * 48 + BLOCK_MAX_OPERANDS * 24)
+
+/* Whether it keeps within its limits, and each operand uses only values that its run carries. */
+bool block_is_valid(const struct block *block);
+
+/* Writes a valid block from its instruction `first` on, and returns the end. */
+uint8_t *put_block(uint8_t *out, const struct block *block, unsigned first);
+/* False unless the bytes are a valid block. */
+bool take_block(struct span *span, struct block *block);

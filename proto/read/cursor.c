@@ -1,0 +1,308 @@
+#include "proto/read/cursor.h"
+
+#include "proto/read/private.h"
+
+#include <string.h>
+
+#define WANT_VALUES (TRACERD_WANT_ACCESSES | TRACERD_WANT_VARYING_ACCESSES | WANT_RUNS)
+#define WANT_PATHS (TRACERD_WANT_INSTRUCTIONS | TRACERD_WANT_BLOCKS | WANT_VALUES)
+#define MAX_STATE_SIZE 256
+#define NO_MARK UINT64_MAX
+
+struct state {
+	uint64_t runs, window;
+	unsigned table_bits;
+	uint32_t cpu;
+};
+
+static bool read_state(struct context *context, const struct stored_section *section,
+		       struct state *state)
+{
+	uint8_t bytes[MAX_STATE_SIZE];
+
+	if (section->size > sizeof(bytes) || !section_unpack(context->zstd, section, bytes))
+		return false;
+
+	struct span span = span_of(bytes, section->size);
+
+	state->runs = take_at_most(&span, CHUNK_MAX_RUNS);
+	state->table_bits = take_at_most(&span, TABLE_MAX_BITS);
+	state->cpu = take_at_most(&span, UINT32_MAX) - 1;
+	state->window = take_varint(&span);
+	return !span.bad && state->table_bits >= TABLE_MIN_BITS;
+}
+
+static void next_mark(struct cursor *cursor)
+{
+	if (span_left(&cursor->marks)) {
+		cursor->runs_before_mark = take_at_most(&cursor->marks, cursor->runs_after_mark);
+		cursor->mark = take_at_most(&cursor->marks, UINT16_MAX);
+	} else {
+		cursor->runs_before_mark = cursor->runs_after_mark;
+		cursor->mark = NO_MARK;
+	}
+	cursor->runs_after_mark -= cursor->runs_before_mark;
+	if (!cursor->with_runs)
+		cursor->runs_before_mark = 0;
+}
+
+static bool unpack_sections(struct cursor *cursor, const struct stored_section *sections,
+			    size_t end, uint8_t *out)
+{
+	struct span *const spans[SECTION_COUNT] = {
+		[SECTION_MARKS] = &cursor->marks,
+		[SECTION_TIMES] = &cursor->times,
+		[SECTION_PATH_MISSES] = &cursor->decoder.path_misses,
+		[SECTION_PATH_LITERALS] = &cursor->decoder.path_literals,
+		[SECTION_VALUE_MISSES] = &cursor->decoder.value_misses,
+		[SECTION_RESIDUALS] = &cursor->decoder.residuals,
+	};
+
+	for (size_t i = SECTION_MARKS; i < end; i++) {
+		if (!section_unpack(cursor->definitions->context->zstd, &sections[i], out))
+			return false;
+		*spans[i] = span_of(out, sections[i].size);
+		out += sections[i].size;
+	}
+	memset(out, 0, RESIDUAL_PADDING);
+	return true;
+}
+
+struct cursor *cursor_open(const struct definitions *definitions, const struct chunk *chunk,
+			   bool layout_only)
+{
+	struct context *context = definitions->context;
+	struct stored_section sections[CHUNK_MAX_SECTIONS];
+	struct state state;
+
+	if (!chunk_split(chunk->payload, chunk->header.size, sections) ||
+	    !read_state(context, &sections[SECTION_STATE], &state)) {
+		context_damaged(context, chunk->offset, "a chunk's sections are invalid");
+		return NULL;
+	}
+
+	bool with_runs = !layout_only && definitions->want & WANT_PATHS;
+	bool with_values = with_runs && definitions->want & WANT_VALUES;
+	size_t end = with_values ? SECTION_COUNT
+		     : with_runs ? SECTION_VALUE_MISSES
+				 : SECTION_PATH_MISSES;
+	size_t tables = with_runs ? decoder_memory(state.runs, state.table_bits, with_values) : 0;
+	size_t size = sizeof(struct cursor) + tables + RESIDUAL_PADDING;
+
+	for (size_t i = SECTION_MARKS; i < end; i++)
+		size += sections[i].size;
+
+	struct cursor *cursor = context_allocate(context, size);
+
+	if (!cursor)
+		return NULL;
+	*cursor = (struct cursor){
+		.definitions = definitions,
+		.header = chunk->header,
+		.offset = chunk->offset,
+		.memory_size = size,
+		.layout_only = layout_only,
+		.with_runs = with_runs,
+		.time = chunk->header.first_time,
+		.window = state.window,
+		.cpu = state.cpu,
+		.runs_after_mark = state.runs,
+		.decoder = {.table_bits = state.table_bits, .runs_left = state.runs},
+	};
+	if (!unpack_sections(cursor, sections, end, (uint8_t *)cursor->memory + tables)) {
+		context_damaged(context, chunk->offset, "a chunk cannot be decompressed");
+		cursor_close(cursor);
+		return NULL;
+	}
+	if (with_runs)
+		decoder_start(&cursor->decoder, cursor->memory, with_values);
+	next_mark(cursor);
+	return cursor;
+}
+
+void cursor_close(struct cursor *cursor)
+{
+	if (cursor)
+		context_release(cursor->definitions->context, cursor, cursor->memory_size);
+}
+
+static inline void expand_step(const struct step *step, const uint64_t *values,
+			       struct tracerd_record *out)
+{
+	*out = (struct tracerd_record){
+		.kind = step->kind,
+		.address = step->offset + (values[step->base] & (uint64_t)(int64_t)step->base_mask),
+		.size = step->size,
+		.instruction = step->instruction,
+	};
+}
+
+static struct tracerd_record *expand_special_run(const struct path *path, const uint64_t *values,
+						 struct tracerd_record *out)
+{
+	for (const struct step *step = path->steps; step < path->steps + path->step_count; step++) {
+		if (step->kind != STEP_SPECIAL) {
+			expand_step(step, values, out++);
+			continue;
+		}
+		for (size_t count = block_operand_expand(&step->special->operand, values, out);
+		     count; count--)
+			(out++)->instruction = step->special->instruction;
+	}
+	return out;
+}
+
+/* Takes ready runs up to the next mark, until the batch is full. */
+static void expand_runs(struct cursor *cursor, struct batch *batch)
+{
+	struct decoder *decoder = &cursor->decoder;
+	const struct path *known = cursor->definitions->paths.items;
+	const uint32_t want = cursor->definitions->want;
+	const size_t value_mask = decoder->value_guesses ? SIZE_MAX : 0;
+	const uint64_t *values = decoder->values + decoder->next_value;
+	const uint32_t *first = decoder->paths + decoder->next, *run = first;
+	const uint32_t *end = decoder->paths + decoder->ready;
+	struct tracerd_record *out = batch->records + batch->public.count;
+
+	if (cursor->runs_before_mark < (size_t)(end - first))
+		end = first + cursor->runs_before_mark;
+	for (; run < end && out < batch->records + BATCH_RECORDS; run++) {
+		const struct path path = known[*run - 1];
+
+		if (want & TRACERD_WANT_BLOCKS)
+			*out++ = (struct tracerd_record){
+				.kind = TRACERD_BLOCK,
+				.address = want & WANT_RUNS ? (uintptr_t)values
+							    : path.block->instructions[0]->pc,
+				.size = path.length,
+				.block = path.block,
+			};
+		if (__builtin_expect(path.has_special, false))
+			out = expand_special_run(&known[*run - 1], values, out);
+		else
+			for (size_t i = 0; i < path.step_count; i++)
+				expand_step(&path.steps[i], values, out++);
+		values += path.values & value_mask;
+	}
+	cursor->runs_before_mark -= run - first;
+	decoder->next += run - first;
+	decoder->next_value = values - decoder->values;
+	batch->public.count = out - batch->records;
+}
+
+static void take_time(struct cursor *cursor)
+{
+	cursor->time += take_at_most(&cursor->times, cursor->header.last_time - cursor->time);
+	if (cursor->mark == MARK_TIME_AND_CPU)
+		cursor->cpu = take_at_most(&cursor->marks, UINT32_MAX) - 1;
+}
+
+static void read_event(struct span *marks, struct tracerd_event *event)
+{
+	uint64_t shape = take_varint(marks);
+
+	*event = (struct tracerd_event){.data = ""};
+	for (uint64_t i = 0; i < shape >> 1 && !marks->bad; i++) {
+		uint64_t field = unzigzag(take_varint(marks));
+
+		if (i < TRACERD_EVENT_FIELDS)
+			event->fields[i] = field;
+	}
+	if (shape & 1)
+		event->data = take_data(marks, &event->data_size);
+}
+
+static bool take_event(struct cursor *cursor, struct batch *batch)
+{
+	struct tracerd_event *event = &batch->events[batch->event_count];
+	uint32_t want = cursor->definitions->want;
+
+	read_event(&cursor->marks, event);
+	if (cursor->marks.bad || cursor->mark < MARK_FIRST_EVENT)
+		return false;
+	if (cursor->mark == TRACERD_MAP &&
+	    event->fields[0] - 1 >= cursor->definitions->mappings.count)
+		return false;
+	if (cursor->mark == TRACERD_LOSS)
+		cursor->lost += event->fields[1];
+	if (cursor->mark == TRACERD_WINDOW_START)
+		batch->public.window = cursor->window = event->fields[0];
+
+	if ((want & TRACERD_WANT_EVENTS && !cursor->layout_only) ||
+	    (want & TRACERD_WANT_LAYOUT && is_layout_event(cursor->mark))) {
+		batch->records[batch->public.count++] = (struct tracerd_record){
+			.kind = cursor->mark,
+			.flags = cursor->layout_only ? TRACERD_RECORD_OTHER_SHARE : 0,
+			.event = event,
+		};
+		batch->event_count++;
+	}
+	return true;
+}
+
+static bool agrees_with_header(const struct cursor *cursor)
+{
+	const struct chunk_header *header = &cursor->header;
+
+	if (cursor->time != header->last_time || cursor->window != header->last_window ||
+	    span_left(&cursor->times))
+		return false;
+	return !cursor->with_runs || (decoder_is_spent(&cursor->decoder) &&
+				      cursor->decoder.instructions == header->instructions &&
+				      cursor->decoder.lost + cursor->lost == header->lost);
+}
+
+static bool fill(struct cursor *cursor, struct batch *batch)
+{
+	struct decoder *decoder = &cursor->decoder;
+
+	while (batch->public.count < BATCH_RECORDS && batch->event_count < BATCH_EVENTS) {
+		if (cursor->runs_before_mark) {
+			bool is_drained = decoder->next == decoder->ready;
+
+			/* The batch points at values that the next group would replace. */
+			if (is_drained && batch->public.count &&
+			    cursor->definitions->want & WANT_RUNS)
+				break;
+			if (is_drained && !decoder_advance(decoder, cursor->definitions))
+				return false;
+			expand_runs(cursor, batch);
+		} else if (cursor->mark == NO_MARK) {
+			cursor->is_done = true;
+			return agrees_with_header(cursor);
+		} else if (cursor->mark <= MARK_TIME_AND_CPU) {
+			take_time(cursor);
+			next_mark(cursor);
+			break;
+		} else if (cursor->mark == TRACERD_WINDOW_START && batch->public.count) {
+			break;
+		} else if (take_event(cursor, batch)) {
+			next_mark(cursor);
+		} else {
+			return false;
+		}
+	}
+	return true;
+}
+
+bool cursor_fill(struct cursor *cursor, struct batch *batch)
+{
+	const struct thread_identity *thread =
+		&cursor->definitions->threads.items[cursor->header.thread];
+
+	batch->event_count = 0;
+	batch->public = (struct tracerd_batch){
+		.records = batch->records,
+		.pid = thread->pid,
+		.tid = thread->tid,
+		.thread = cursor->header.thread,
+		.space = thread->space,
+		.cpu = cursor->cpu,
+		.window = cursor->window,
+		.time = cursor->time,
+	};
+	if (fill(cursor, batch) && !cursor->marks.bad && !cursor->times.bad)
+		return true;
+	return context_damaged(cursor->definitions->context, cursor->offset,
+			       "a chunk's records are invalid");
+}

@@ -1,0 +1,201 @@
+#include "proto/read/decoder.h"
+
+#include <string.h>
+
+/* More than any chunk has. */
+#define NO_MORE_MISSES (UINT64_C(1) << 40)
+#define MAX_GAP (UINT64_C(1) << 32)
+
+#define SLOT_GROUP 8
+typedef uint16_t slot_group __attribute__((vector_size(SLOT_GROUP * sizeof(uint16_t))));
+
+static size_t smaller(size_t a, size_t b)
+{
+	return a < b ? a : b;
+}
+
+static size_t table_memory(unsigned bits, bool with_values)
+{
+	return (sizeof(path_guess) << bits) +
+	       (with_values ? value_table_length(bits) * sizeof(struct value_guess) : 0);
+}
+
+/* A step without a base still loads a value, so there is always one more. */
+static size_t value_capacity(uint64_t runs, bool with_values)
+{
+	return 1 + (with_values ? smaller(runs * BLOCK_MAX_VALUES, GROUP_VALUES + BLOCK_MAX_VALUES)
+				: 0);
+}
+
+size_t decoder_memory(uint64_t runs, unsigned table_bits, bool with_values)
+{
+	return table_memory(table_bits, with_values) +
+	       value_capacity(runs, with_values) * sizeof(uint64_t) +
+	       smaller(runs, GROUP_RUNS) * sizeof(uint32_t);
+}
+
+static inline void next_path_miss(struct decoder *decoder)
+{
+	uint64_t token = span_left(&decoder->path_misses)
+				 ? take_at_most(&decoder->path_misses, MAX_GAP)
+				 : NO_MORE_MISSES << 1;
+
+	decoder->path_hits = token >> 1;
+	decoder->spelled = token & 1;
+}
+
+/* Returns the hits before the miss. */
+static inline uint64_t next_value_miss(struct span *tokens, struct span *residuals,
+				       uint64_t *residual)
+{
+	if (__builtin_expect(!span_left(tokens), false))
+		return NO_MORE_MISSES;
+
+	uint8_t token = *tokens->at++;
+	uint64_t hits = token >> MISS_SIZE_BITS, bytes;
+	size_t last_byte = token & ((1 << MISS_SIZE_BITS) - 1);
+
+	if (__builtin_expect(hits == MISS_LONG_GAP, false))
+		hits += take_at_most(tokens, MAX_GAP);
+	if (__builtin_expect(last_byte >= span_left(residuals), false)) {
+		residuals->bad = true;
+		return NO_MORE_MISSES;
+	}
+	memcpy(&bytes, residuals->at, sizeof(bytes));
+	residuals->at += last_byte + 1;
+	*residual = unzigzag(bytes & UINT64_MAX >> (56 - 8 * last_byte));
+	return hits;
+}
+
+void decoder_start(struct decoder *decoder, void *memory, bool with_values)
+{
+	size_t tables = table_memory(decoder->table_bits, with_values);
+	size_t values = value_capacity(decoder->runs_left, with_values);
+
+	memset(memory, 0, tables + values * sizeof(uint64_t));
+	decoder->path_guesses = memory;
+	decoder->values = (uint64_t *)memory + tables / sizeof(uint64_t);
+	decoder->paths = (uint32_t *)(decoder->values + values);
+	next_path_miss(decoder);
+	if (with_values) {
+		decoder->value_guesses =
+			(struct value_guess *)(decoder->path_guesses + (1 << decoder->table_bits));
+		decoder->value_hits = next_value_miss(&decoder->value_misses, &decoder->residuals,
+						      &decoder->residual);
+	}
+}
+
+static void decode_paths(struct decoder *decoder, size_t count)
+{
+	path_guess *guesses = decoder->path_guesses;
+	const unsigned bits = decoder->table_bits;
+	uint64_t history = decoder->history, hits = decoder->path_hits;
+	uint32_t *paths = decoder->paths, path = decoder->last_path;
+
+	for (size_t i = 0; i < count; i++) {
+		path_guess *guess = &guesses[history_index(history, bits)];
+
+		if (hits--) {
+			path = *guess;
+		} else {
+			path = decoder->spelled
+				       ? path + unzigzag(take_varint(&decoder->path_literals))
+				       : *guess >> 32;
+			*guess = *guess << 32 | path;
+			next_path_miss(decoder);
+			hits = decoder->path_hits;
+		}
+		paths[i] = path;
+		history = history_add(history, path);
+	}
+	decoder->history = history;
+	decoder->path_hits = hits;
+	decoder->last_path = path;
+}
+
+/* Writes whole groups, so that the usual run needs no branch on its number of values. */
+static inline void list_slots(uint16_t *out, uint16_t first, size_t count)
+{
+	slot_group group = (slot_group){0, 1, 2, 3, 4, 5, 6, 7} + first;
+
+	memcpy(out, &group, sizeof(group));
+	for (size_t done = SLOT_GROUP; __builtin_expect(done < count, false); done += SLOT_GROUP) {
+		group += SLOT_GROUP;
+		memcpy(out + done, &group, sizeof(group));
+	}
+}
+
+static void decode_values(struct decoder *decoder, const uint16_t *slots, size_t count)
+{
+	struct span tokens = decoder->value_misses, residuals = decoder->residuals;
+	struct value_guess *guesses = decoder->value_guesses;
+	uint64_t *values = decoder->values;
+	uint64_t at = decoder->value_hits, residual = decoder->residual;
+
+	memset(values, 0, count * sizeof(*values));
+	while (at < count) {
+		values[at] = residual;
+		at += 1 + next_value_miss(&tokens, &residuals, &residual);
+	}
+	decoder->value_hits = at - count;
+	decoder->residual = residual;
+	decoder->value_misses = tokens;
+	decoder->residuals = residuals;
+
+	for (size_t i = 0; i < count; i++) {
+		struct value_guess *guess = &guesses[slots[i]];
+
+		guess->stride += values[i];
+		values[i] = guess->last += guess->stride;
+	}
+}
+
+/* Checks and counts as many decoded runs as have room for their values, and decodes those. */
+static bool make_ready(struct decoder *decoder, const struct definitions *definitions)
+{
+	uint16_t slots[GROUP_VALUES + BLOCK_MAX_VALUES + 1];
+	const struct path *known = definitions->paths.items;
+	const size_t known_count = definitions->paths.count, decoded = decoder->decoded;
+	const uint32_t *paths = decoder->paths;
+	const uint16_t slot_mask = (1 << decoder->table_bits) - 1;
+	size_t ready = decoder->ready, values = 0;
+	uint64_t instructions = 0, lost = 0;
+
+	for (; ready < decoded && values <= GROUP_VALUES; ready++) {
+		if ((size_t)paths[ready] - 1 >= known_count)
+			return false;
+
+		const struct path *path = &known[paths[ready] - 1];
+
+		instructions += path->length;
+		lost += path->opaque;
+		list_slots(&slots[values], path->slot & slot_mask, path->values);
+		values += path->values;
+	}
+	decoder->ready = ready;
+	decoder->next_value = 0;
+	decoder->instructions += instructions;
+	decoder->lost += lost;
+	if (decoder->value_guesses)
+		decode_values(decoder, slots, values);
+	return true;
+}
+
+bool decoder_advance(struct decoder *decoder, const struct definitions *definitions)
+{
+	if (decoder->ready == decoder->decoded) {
+		decoder->next = decoder->ready = 0;
+		decoder->decoded = smaller(decoder->runs_left, GROUP_RUNS);
+		decoder->runs_left -= decoder->decoded;
+		decode_paths(decoder, decoder->decoded);
+	}
+	return make_ready(decoder, definitions) && !decoder->path_misses.bad &&
+	       !decoder->path_literals.bad && !decoder->value_misses.bad && !decoder->residuals.bad;
+}
+
+bool decoder_is_spent(const struct decoder *decoder)
+{
+	return decoder->path_hits > MAX_GAP && !span_left(&decoder->path_literals) &&
+	       (!decoder->value_guesses ||
+		(decoder->value_hits > 2 * MAX_GAP && !span_left(&decoder->residuals)));
+}

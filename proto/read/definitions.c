@@ -1,0 +1,298 @@
+/* The functions that add one definition return false with no failure recorded if it is invalid. */
+#include "proto/read/definitions.h"
+
+#include "proto/format/block_bytes.h"
+#include "proto/read/private.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Has no padding, as it is compared as bytes. */
+struct instruction_key {
+	uint64_t pc, target;
+	uint32_t mapping;
+	uint8_t branch, flags, length;
+	uint8_t bytes[17];
+};
+
+struct known_instruction {
+	struct instruction_key key;
+	struct tracerd_instruction instruction;
+};
+
+void definitions_init(struct definitions *definitions, struct context *context, uint32_t want)
+{
+	*definitions = (struct definitions){
+		.context = context,
+		.want = want,
+		.instructions.key_size = sizeof(struct instruction_key),
+		.notes.key_size = offsetof(struct note, bytes),
+	};
+}
+
+void definitions_clear(struct definitions *definitions)
+{
+	free(definitions->threads.items);
+	free(definitions->mappings.items);
+	free(definitions->paths.items);
+	free(definitions->block_bytes.items);
+	free(definitions->instructions.items);
+	free(definitions->notes.items);
+}
+
+static bool add_thread(struct definitions *definitions, struct span *span)
+{
+	struct thread_identity thread;
+
+	thread.pid = take_at_most(span, UINT32_MAX);
+	thread.tid = take_at_most(span, UINT32_MAX);
+	thread.space = take_at_most(span, definitions->spaces);
+	if (thread.space == definitions->spaces)
+		definitions->spaces++;
+	return !span->bad && ARRAY_ADD(definitions->context, definitions->threads, thread);
+}
+
+static bool add_mapping(struct definitions *definitions, struct span *span)
+{
+	struct tracerd_mapping *mapping = context_keep(definitions->context, sizeof(*mapping));
+	size_t size;
+
+	if (!mapping)
+		return false;
+	mapping->id = definitions->mappings.count + 1;
+	mapping->flags = take_at_most(span, UINT32_MAX);
+	mapping->start = take_varint(span);
+	mapping->end = mapping->start + take_at_most(span, UINT64_MAX - mapping->start);
+	mapping->offset = take_varint(span);
+	mapping->device = take_varint(span);
+	mapping->inode = take_varint(span);
+
+	const uint8_t *path = take_data(span, &size);
+
+	if (!path)
+		return false;
+	mapping->path = context_keep_copy(definitions->context, path, size);
+	return mapping->path && ARRAY_ADD(definitions->context, definitions->mappings, mapping);
+}
+
+static bool add_note(struct definitions *definitions, struct span *span)
+{
+	struct note *note = context_keep(definitions->context, sizeof(*note));
+
+	if (!note)
+		return false;
+	note->type = take_at_most(span, UINT32_MAX);
+	note->id = take_varint(span);
+
+	const uint8_t *bytes = take_data(span, &note->size);
+
+	if (!bytes)
+		return false;
+	note->bytes = context_keep_copy(definitions->context, bytes, note->size);
+	return note->bytes && table_add(definitions->context, &definitions->notes, note);
+}
+
+static const struct tracerd_instruction *
+intern(struct definitions *definitions, const struct block_instruction *from, uint32_t mapping)
+{
+	struct instruction_key key = {
+		from->pc, from->target, mapping, from->branch, from->flags, from->length, {0},
+	};
+
+	memcpy(key.bytes, from->bytes, from->length);
+
+	const struct known_instruction *known = table_find(&definitions->instructions, &key);
+
+	if (known)
+		return &known->instruction;
+
+	struct known_instruction *fresh = context_keep(definitions->context, sizeof(*fresh));
+
+	if (!fresh)
+		return NULL;
+	fresh->key = key;
+	fresh->instruction = (struct tracerd_instruction){
+		.pc = from->pc,
+		.target = from->target,
+		.mapping = mapping ? definitions->mappings.items[mapping - 1] : NULL,
+		.index = definitions->instructions.count,
+		.branch = from->branch,
+		.flags = from->flags,
+		.length = from->length,
+	};
+	memcpy(fresh->instruction.bytes, from->bytes, sizeof(from->bytes));
+	return table_add(definitions->context, &definitions->instructions, fresh)
+		       ? &fresh->instruction
+		       : NULL;
+}
+
+static bool varies(const struct block_operand *operand)
+{
+	return operand->shape != SHAPE_FIXED && operand->shape != SHAPE_BIT;
+}
+
+static const struct tracerd_block *keep_block(struct definitions *definitions,
+					      const struct block *from)
+{
+	struct context *context = definitions->context;
+	struct tracerd_block *block = context_keep(context, sizeof(*block));
+	const struct tracerd_instruction **instructions =
+		context_keep(context, from->count * sizeof(void *));
+	struct tracerd_fixed_accesses *fixed = context_keep(context, from->count * sizeof(*fixed));
+	struct tracerd_fixed_accesses sum = {0};
+	const struct block_operand *operand = from->operands;
+
+	if (!block || !instructions || !fixed)
+		return NULL;
+	for (unsigned i = 0; i < from->count; i++) {
+		instructions[i] = intern(definitions, &from->instructions[i], from->mapping);
+		if (!instructions[i])
+			return NULL;
+		for (; operand < from->operands + from->instructions[i].operands_end; operand++) {
+			if (varies(operand))
+				continue;
+			sum.count[operand->kind - TRACERD_READ]++;
+			sum.bytes[operand->kind - TRACERD_READ] += operand->size;
+		}
+		fixed[i] = sum;
+	}
+	*block = (struct tracerd_block){
+		.index = definitions->blocks++,
+		.count = from->count,
+		.instructions = instructions,
+		.fixed = fixed,
+	};
+	return block;
+}
+
+static bool is_wanted(const struct definitions *definitions, const struct block_operand *operand)
+{
+	return definitions->want & TRACERD_WANT_ACCESSES ||
+	       (definitions->want & TRACERD_WANT_VARYING_ACCESSES && varies(operand));
+}
+
+static bool plan_operand(struct definitions *definitions, const struct block_operand *operand,
+			 const struct tracerd_instruction *instruction, struct step *step)
+{
+	bool has_base = operand->base != BLOCK_NO_VALUE;
+
+	if (operand->shape == SHAPE_FIXED) {
+		*step = (struct step){
+			.offset = operand->offset,
+			.instruction = instruction,
+			.size = operand->size,
+			.kind = operand->kind,
+			.base = has_base ? operand->base : 0,
+			.base_mask = -has_base,
+		};
+		return true;
+	}
+
+	struct special_step special = {.instruction = instruction, .operand = *operand};
+
+	*step = (struct step){
+		.kind = STEP_SPECIAL,
+		.special = context_keep_copy(definitions->context, &special, sizeof(special)),
+	};
+	return step->special;
+}
+
+static bool add_paths(struct definitions *definitions, const struct block *from,
+		      const struct tracerd_block *block)
+{
+	struct step steps[BLOCK_MAX_INSTRUCTIONS + BLOCK_MAX_OPERANDS];
+	struct path path = {.block = block, .slot = definitions->slots};
+	const struct block_operand *operand = from->operands;
+
+	for (unsigned i = 0; i < from->count; i++) {
+		const struct tracerd_instruction *instruction = block->instructions[i];
+
+		if (definitions->want & TRACERD_WANT_INSTRUCTIONS)
+			steps[path.step_count++] = (struct step){
+				.offset = instruction->pc,
+				.instruction = instruction,
+				.size = instruction->length,
+				.kind = TRACERD_INSTR,
+			};
+		for (; operand < from->operands + from->instructions[i].operands_end; operand++) {
+			if (!is_wanted(definitions, operand))
+				continue;
+			if (!plan_operand(definitions, operand, instruction,
+					  &steps[path.step_count++]))
+				return false;
+			path.has_special |= operand->shape != SHAPE_FIXED;
+		}
+		path.length++;
+		path.values = from->instructions[i].values_end;
+		path.opaque += !!(instruction->flags & TRACERD_INSTRUCTION_OPAQUE);
+		if (!ARRAY_ADD(definitions->context, definitions->paths, path))
+			return false;
+	}
+	definitions->slots += path.values;
+
+	const struct step *kept =
+		context_keep_copy(definitions->context, steps, path.step_count * sizeof(*steps));
+
+	for (unsigned i = 1; i <= from->count; i++)
+		definitions->paths.items[definitions->paths.count - i].steps = kept;
+	return kept;
+}
+
+static bool keep_block_bytes(struct definitions *definitions, struct span bytes)
+{
+	const void *copy = context_keep_copy(definitions->context, bytes.at, span_left(&bytes));
+
+	return copy && ARRAY_ADD(definitions->context, definitions->block_bytes,
+				 span_of(copy, span_left(&bytes)));
+}
+
+static bool add_block(struct definitions *definitions, struct span *span)
+{
+	size_t paths_before = definitions->paths.count;
+	struct span bytes = *span;
+	struct block from;
+
+	if (!take_block(span, &from) || from.mapping > definitions->mappings.count)
+		return false;
+	if (definitions->want & WANT_RUNS && !keep_block_bytes(definitions, bytes))
+		return false;
+
+	const struct tracerd_block *block = keep_block(definitions, &from);
+
+	if (block && add_paths(definitions, &from, block))
+		return true;
+	definitions->paths.count = paths_before;
+	return false;
+}
+
+static bool add_definition(struct definitions *definitions, uint64_t type, struct span *span)
+{
+	switch (type) {
+	case DEFINE_THREAD:
+		return add_thread(definitions, span);
+	case DEFINE_MAPPING:
+		return add_mapping(definitions, span);
+	case DEFINE_BLOCK:
+		return add_block(definitions, span);
+	case DEFINE_NOTE:
+		return add_note(definitions, span);
+	default:
+		return true;
+	}
+}
+
+bool definitions_add(struct definitions *definitions, struct span section, uint64_t offset)
+{
+	while (span_left(&section)) {
+		uint64_t type = take_varint(&section);
+		uint64_t size = take_varint(&section);
+		const uint8_t *bytes = take_bytes(&section, size);
+		struct span body = section.bad ? section : span_of(bytes, size);
+
+		if (section.bad || !add_definition(definitions, type, &body))
+			return definitions->context->status == TRACERD_OK &&
+			       context_damaged(definitions->context, offset,
+					       "a definition is invalid");
+	}
+	return true;
+}

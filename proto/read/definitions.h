@@ -1,0 +1,60 @@
+/* The threads, mappings, blocks and notes of a trace so far. */
+#pragma once
+
+#include "proto/block.h"
+#include "proto/read/context.h"
+
+/* How to make one wanted record of a block, or all those of an operand that varies. */
+struct step {
+	uint64_t offset;
+	union {
+		const struct tracerd_instruction *instruction;
+		const struct special_step *special; /* if kind is STEP_SPECIAL */
+	};
+	uint32_t size;
+	uint8_t kind;
+	uint8_t base;
+	int8_t base_mask; /* 0 where there is no base, so that none needs a branch */
+};
+
+#define STEP_SPECIAL UINT8_MAX
+
+struct special_step {
+	const struct tracerd_instruction *instruction;
+	struct block_operand operand;
+};
+
+struct path {
+	const struct tracerd_block *block;
+	const struct step *steps;
+	uint16_t step_count;
+	uint16_t slot;
+	uint8_t length, values, opaque;
+	bool has_special;
+};
+
+struct thread_identity {
+	uint32_t pid, tid, space;
+};
+
+struct definitions {
+	struct context *context;
+	uint32_t want;
+	ARRAY(struct thread_identity) threads;
+	ARRAY(const struct tracerd_mapping *) mappings;
+	ARRAY(struct path) paths;	/* from path 1 */
+	ARRAY(struct span) block_bytes; /* only with WANT_RUNS */
+	struct table instructions, notes;
+	uint32_t spaces, blocks, slots;
+};
+
+struct note {
+	uint64_t type, id; /* the key */
+	const void *bytes;
+	size_t size;
+};
+
+void definitions_init(struct definitions *definitions, struct context *context, uint32_t want);
+void definitions_clear(struct definitions *definitions);
+/* Takes the section of the chunk at this offset. */
+bool definitions_add(struct definitions *definitions, struct span section, uint64_t offset);

@@ -1,0 +1,35 @@
+/* Holds the chunks of records that were read but not delivered, and takes from the earliest. */
+#pragma once
+
+#include "proto/read/cursor.h"
+
+struct waiting_chunk {
+	struct waiting_chunk *next;
+	struct chunk chunk;
+	bool layout_only;
+};
+
+struct lane {
+	struct waiting_chunk *first, *last;
+	struct cursor *cursor; /* of a chunk before those */
+};
+
+struct turn {
+	uint64_t time;
+	uint32_t thread;
+};
+
+struct merge {
+	struct input *input;
+	const struct definitions *definitions;
+	ARRAY(struct lane) lanes; /* by thread */
+	ARRAY(struct turn) heap;  /* the lanes that are not empty */
+	struct cursor *spent;	  /* the last batch may still point into it */
+	uint64_t waiting_bytes;
+};
+
+void merge_clear(struct merge *merge);
+/* Takes the chunk's payload. */
+bool merge_add(struct merge *merge, struct chunk *chunk, bool layout_only);
+/* Fills the batch, perhaps with nothing, from the top of the heap. */
+bool merge_fill(struct merge *merge, struct batch *batch);

@@ -1,0 +1,291 @@
+#include "proto/write/dictionary.h"
+
+#include "proto/format/block_bytes.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#define FLUSH_SIZE (1 << 20)
+#define FIRST_PATH_CAPACITY 4096
+
+struct known_block {
+	uint32_t first_path;
+	uint32_t size;
+	uint8_t bytes[];
+};
+
+struct dictionary {
+	GMutex lock;
+	struct queue *queue;
+	struct draft *pending;
+	_Atomic uint64_t size;
+
+	uint32_t threads, mappings;
+	GHashTable *spaces; /* the engine's number -> the file's, plus one */
+
+	GPtrArray *blocks; /* by first path */
+	GHashTable *blocks_by_bytes;
+	uint32_t paths_in_file, slots_in_file;
+
+	/* Outgrown tables are kept, as encoders may still be reading them. */
+	GPtrArray *path_tables;
+	_Atomic(_Atomic uint64_t *) paths;
+	_Atomic size_t path_count;
+	size_t path_capacity;
+};
+
+static guint known_block_hash(const void *key)
+{
+	const struct known_block *block = key;
+
+	return XXH3_64bits(block->bytes, block->size);
+}
+
+static gboolean known_block_equal(const void *one, const void *other)
+{
+	const struct known_block *a = one, *b = other;
+
+	return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
+}
+
+static void grow_paths(struct dictionary *dictionary)
+{
+	dictionary->path_capacity = MAX(2 * dictionary->path_capacity, FIRST_PATH_CAPACITY);
+
+	void *paths = g_new(uint64_t, dictionary->path_capacity);
+
+	if (dictionary->paths)
+		memcpy(paths, (void *)dictionary->paths, dictionary->path_count * sizeof(uint64_t));
+	g_ptr_array_add(dictionary->path_tables, paths);
+	dictionary->paths = paths;
+}
+
+struct dictionary *dictionary_new(struct queue *queue)
+{
+	struct dictionary *dictionary = g_new0(struct dictionary, 1);
+
+	g_mutex_init(&dictionary->lock);
+	dictionary->queue = queue;
+	dictionary->spaces = g_hash_table_new(NULL, NULL);
+	dictionary->blocks = g_ptr_array_new_with_free_func(g_free);
+	dictionary->blocks_by_bytes = g_hash_table_new(known_block_hash, known_block_equal);
+	dictionary->path_tables = g_ptr_array_new_with_free_func(g_free);
+	grow_paths(dictionary);
+	dictionary->paths[0] = RUN_STAMP | PATH_UNUSUAL;
+	dictionary->path_count = 1;
+	return dictionary;
+}
+
+void dictionary_free(struct dictionary *dictionary)
+{
+	draft_free(dictionary->pending);
+	g_hash_table_unref(dictionary->spaces);
+	g_hash_table_unref(dictionary->blocks_by_bytes);
+	g_ptr_array_unref(dictionary->blocks);
+	g_ptr_array_unref(dictionary->path_tables);
+	g_mutex_clear(&dictionary->lock);
+	g_free(dictionary);
+}
+
+struct path_view dictionary_paths(const struct dictionary *dictionary)
+{
+	/* The count first: any table that is published by then holds that many. */
+	size_t count = dictionary->path_count;
+
+	return (struct path_view){.entries = dictionary->paths, .count = count};
+}
+
+static void flush(struct dictionary *dictionary)
+{
+	if (dictionary->pending)
+		queue_push(dictionary->queue, g_steal_pointer(&dictionary->pending));
+}
+
+/* The draft to which a definition of about this size is to be added. */
+static struct draft *make_room(struct dictionary *dictionary, size_t size)
+{
+	if (dictionary->pending && draft_size(dictionary->pending) > FLUSH_SIZE)
+		flush(dictionary);
+	if (!dictionary->pending)
+		dictionary->pending = draft_new(CHUNK_DEFINITIONS, 1);
+	dictionary->size += size;
+	return dictionary->pending;
+}
+
+static void define(struct dictionary *dictionary, enum definition type, const void *bytes,
+		   size_t size)
+{
+	draft_define(make_room(dictionary, size), type, bytes, size);
+}
+
+static uint64_t refuse(struct dictionary *dictionary, const char *message)
+{
+	queue_fail(dictionary->queue,
+		   g_error_new_literal(G_FILE_ERROR, G_FILE_ERROR_INVAL, message));
+	return 0;
+}
+
+uint32_t dictionary_add_thread(struct dictionary *dictionary, uint32_t pid, uint32_t tid,
+			       uint32_t space)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dictionary->lock);
+	void *key = GUINT_TO_POINTER(space);
+	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(dictionary->spaces, key));
+	uint8_t bytes[3 * VARINT_MAX];
+
+	if (!number) {
+		number = g_hash_table_size(dictionary->spaces) + 1;
+		g_hash_table_insert(dictionary->spaces, key, GUINT_TO_POINTER(number));
+	}
+
+	const uint8_t *end = put_varint(put_varint(put_varint(bytes, pid), tid), number - 1);
+
+	define(dictionary, DEFINE_THREAD, bytes, end - bytes);
+	return dictionary->threads++;
+}
+
+uint32_t dictionary_add_mapping(struct dictionary *dictionary,
+				const struct tracerd_mapping *mapping)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dictionary->lock);
+	g_autoptr(GByteArray) bytes = g_byte_array_new();
+	const char *path = mapping->path ? mapping->path : "";
+
+	bytes_add_varint(bytes, mapping->flags);
+	bytes_add_varint(bytes, mapping->start);
+	bytes_add_varint(bytes, mapping->end - mapping->start);
+	bytes_add_varint(bytes, mapping->offset);
+	bytes_add_varint(bytes, mapping->device);
+	bytes_add_varint(bytes, mapping->inode);
+	bytes_add_data(bytes, path, strnlen(path, DATA_MAX_SIZE));
+	define(dictionary, DEFINE_MAPPING, bytes->data, bytes->len);
+	return ++dictionary->mappings;
+}
+
+void dictionary_add_note(struct dictionary *dictionary, uint32_t type, uint64_t id,
+			 const void *bytes, size_t size)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dictionary->lock);
+
+	if (size > DATA_MAX_SIZE)
+		refuse(dictionary, "a note is too large for the trace");
+	else
+		draft_define_note(make_room(dictionary, size), type, id, bytes, size);
+}
+
+static void add_paths(struct dictionary *dictionary, const struct block *block, unsigned first)
+{
+	size_t count = dictionary->path_count;
+	uint64_t opaque = 0;
+
+	if (count + block->count > dictionary->path_capacity)
+		grow_paths(dictionary);
+	for (uint64_t i = first; i < block->count; i++) {
+		const struct block_instruction *instruction = &block->instructions[i];
+
+		opaque += !!(instruction->flags & TRACERD_INSTRUCTION_OPAQUE);
+		atomic_init(&dictionary->paths[count++],
+			    instruction->values_end | PATH_UNUSUAL | opaque << PATH_OPAQUE_SHIFT |
+				    (i - first + 1) << PATH_LENGTH_SHIFT);
+	}
+	dictionary->path_count = count;
+}
+
+/* A block that is defined again, as after a flush of the code cache, keeps its paths. */
+static uint64_t add_block(struct dictionary *dictionary, const struct block *block, unsigned first)
+{
+	uint8_t bytes[BLOCK_MAX_BYTES];
+	size_t size = put_block(bytes, block, first) - bytes;
+	g_autofree struct known_block *fresh = g_malloc(sizeof(*fresh) + size);
+
+	fresh->first_path = dictionary->path_count;
+	fresh->size = size;
+	memcpy(fresh->bytes, bytes, size);
+
+	const struct known_block *known = g_hash_table_lookup(dictionary->blocks_by_bytes, fresh);
+
+	if (known)
+		return known->first_path;
+	if (dictionary->path_count + block->count > MAX_PATHS)
+		return refuse(dictionary, "the program has run more code than a trace can hold");
+	add_paths(dictionary, block, first);
+	known = fresh;
+	g_hash_table_add(dictionary->blocks_by_bytes, fresh);
+	g_ptr_array_add(dictionary->blocks, g_steal_pointer(&fresh));
+	return known->first_path;
+}
+
+uint64_t dictionary_add_block(struct dictionary *dictionary, const struct block *block)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dictionary->lock);
+
+	if (!block_is_valid(block) || block->mapping > dictionary->mappings)
+		return refuse(dictionary, "an engine described a block that a trace cannot hold");
+	return add_block(dictionary, block, 0);
+}
+
+static int compare_first_path(const void *path, const void *element)
+{
+	uint64_t first = (*(struct known_block *const *)element)->first_path;
+
+	return (*(const uint64_t *)path > first) - (*(const uint64_t *)path < first);
+}
+
+static const struct known_block *find_block(const struct dictionary *dictionary, uint64_t path)
+{
+	uint64_t first = path + 1 - path_length(dictionary->paths[path]);
+
+	return *(struct known_block **)bsearch(&first, dictionary->blocks->pdata,
+					       dictionary->blocks->len, sizeof(void *),
+					       compare_first_path);
+}
+
+uint64_t dictionary_add_tail(struct dictionary *dictionary, uint64_t path, unsigned skip)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dictionary->lock);
+	const struct known_block *known = find_block(dictionary, path);
+	struct span span = span_of(known->bytes, known->size);
+	struct block block;
+
+	take_block(&span, &block);
+
+	uint64_t first = add_block(dictionary, &block, skip);
+
+	return first ? first + (path - known->first_path) - skip : 0;
+}
+
+void dictionary_use(struct dictionary *dictionary, uint64_t path)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dictionary->lock);
+	_Atomic uint64_t *paths = dictionary->paths;
+
+	if (path_id(paths[path]))
+		return;
+
+	const struct known_block *known = find_block(dictionary, path);
+	uint64_t slot = (uint16_t)dictionary->slots_in_file;
+	uint64_t entry;
+
+	define(dictionary, DEFINE_BLOCK, known->bytes, known->size);
+	path = known->first_path;
+	do {
+		entry = paths[path] | slot << PATH_SLOT_SHIFT |
+			(uint64_t)++dictionary->paths_in_file << PATH_ID_SHIFT;
+		if (!path_opaque_count(entry))
+			entry &= ~(uint64_t)PATH_UNUSUAL;
+		atomic_store_explicit(&paths[path++], entry, memory_order_release);
+	} while (path < dictionary->path_count && path_length(paths[path]) > 1);
+	dictionary->slots_in_file += run_values(entry);
+}
+
+void dictionary_flush(struct dictionary *dictionary)
+{
+	g_mutex_lock(&dictionary->lock);
+	flush(dictionary);
+	g_mutex_unlock(&dictionary->lock);
+}
+
+uint64_t dictionary_size(const struct dictionary *dictionary)
+{
+	return dictionary->size;
+}

@@ -1,0 +1,297 @@
+#include "proto/write/encoder.h"
+#include "proto/write/shared.h"
+
+/* A chunk ends at either. Larger ones compress better; smaller ones are finer units of work. */
+#define CHUNK_TARGET_SIZE (2 << 20)
+#define CHUNK_TARGET_WORDS (16 << 20)
+/* Each entry of the predictors' tables should have this many words to learn from. */
+#define WORDS_PER_ENTRY_BITS 4
+#define FIRST_TABLE_BITS 11
+/* With more open chunks than this, the tables of further ones shrink. */
+#define FULL_SIZE_CHUNKS 8
+
+struct moment {
+	uint64_t time;
+	uint32_t cpu;
+};
+
+/* The chunk that a stream is filling. */
+struct open_chunk {
+	struct draft *draft;
+	struct encoder encoder;
+	uint64_t words, max_words;
+	uint64_t runs, runs_at_mark;
+	uint64_t first_window;
+	uint32_t first_cpu, cpu;
+	size_t size; /* as last added to the writer's count */
+};
+
+struct stream {
+	struct writer *writer;
+	GList link;
+	uint32_t thread;
+	GMutex lock;	   /* the end of a round flushes from any thread */
+	struct moment now; /* reaches the chunk only when a record follows */
+	uint64_t window;
+	unsigned table_bits; /* for the next chunk */
+	struct open_chunk chunk;
+};
+
+struct stream *stream_open(struct writer *writer, uint32_t pid, uint32_t tid, uint32_t space,
+			   uint64_t ticks)
+{
+	struct stream *stream = g_new0(struct stream, 1);
+
+	g_mutex_init(&stream->lock);
+	stream->writer = writer;
+	stream->link.data = stream;
+	stream->thread = dictionary_add_thread(writer->dictionary, pid, tid, space);
+	stream->now = (struct moment){.time = writer_time(writer, ticks), .cpu = UINT32_MAX};
+	stream->window = writer->window;
+	stream->table_bits = FIRST_TABLE_BITS;
+	writer->threads++;
+
+	g_mutex_lock(&writer->lock);
+	g_queue_push_tail_link(&writer->streams, &stream->link);
+	g_mutex_unlock(&writer->lock);
+	return stream;
+}
+
+static void open_chunk(struct stream *stream)
+{
+	struct open_chunk *chunk = &stream->chunk;
+	unsigned crowd = stream->writer->open_chunks++ / FULL_SIZE_CHUNKS;
+	int affordable = TABLE_MAX_BITS - (crowd ? (int)g_bit_storage(crowd) : 0);
+
+	chunk->draft = draft_new(CHUNK_RECORDS, SECTION_COUNT);
+	chunk->draft->header.thread = stream->thread;
+	chunk->encoder.table_bits = CLAMP(affordable, TABLE_MIN_BITS, (int)stream->table_bits);
+	/* A thread starts with small tables, which it leaves behind if it proves to be busy. */
+	chunk->max_words = (int)stream->table_bits < affordable
+				   ? UINT64_C(4) << (stream->table_bits + WORDS_PER_ENTRY_BITS)
+				   : CHUNK_TARGET_WORDS;
+}
+
+static void close_chunk(struct stream *stream)
+{
+	struct open_chunk *chunk = &stream->chunk;
+	struct writer *writer = stream->writer;
+	int fitting_bits = (int)g_bit_storage(chunk->words) - WORDS_PER_ENTRY_BITS + 1;
+
+	if (!chunk->draft)
+		return;
+	if (chunk->size) {
+		chunk->draft->header.last_window = stream->window;
+		draft_set_state(chunk->draft, chunk->runs, chunk->encoder.table_bits,
+				chunk->first_cpu, chunk->first_window);
+		dictionary_flush(writer->dictionary);
+		queue_push(writer->queue, chunk->draft);
+	} else {
+		draft_free(chunk->draft);
+	}
+	stream->table_bits = CLAMP(fitting_bits, FIRST_TABLE_BITS, TABLE_MAX_BITS);
+	encoder_clear(&chunk->encoder);
+	*chunk = (struct open_chunk){0};
+	writer->open_chunks--;
+}
+
+void stream_flush(struct stream *stream)
+{
+	g_mutex_lock(&stream->lock);
+	close_chunk(stream);
+	g_mutex_unlock(&stream->lock);
+}
+
+void stream_close(struct stream *stream)
+{
+	if (!stream)
+		return;
+
+	struct writer *writer = stream->writer;
+
+	/* Under the writer's lock, or a watermark could pass the last chunk. */
+	g_mutex_lock(&writer->lock);
+	g_queue_unlink(&writer->streams, &stream->link);
+	close_chunk(stream);
+	g_mutex_unlock(&writer->lock);
+	g_mutex_clear(&stream->lock);
+	g_free(stream);
+	queue_throttle(writer->queue);
+}
+
+/* False if nothing more will reach the file. Otherwise end_update() must follow. */
+static bool begin_update(struct stream *stream)
+{
+	if (writer_failed(stream->writer) || writer_is_full(stream->writer))
+		return false;
+	g_mutex_lock(&stream->lock);
+	if (!stream->chunk.draft)
+		open_chunk(stream);
+	return true;
+}
+
+static void end_update(struct stream *stream, uint64_t instructions, uint64_t lost)
+{
+	struct open_chunk *chunk = &stream->chunk;
+	struct writer *writer = stream->writer;
+	size_t size = chunk->size ? draft_size(chunk->draft) : 0;
+	bool is_complete = size >= CHUNK_TARGET_SIZE || chunk->words >= chunk->max_words;
+
+	chunk->draft->header.instructions += instructions;
+	chunk->draft->header.lost += lost;
+	if (instructions)
+		writer->instructions += instructions;
+	if (lost)
+		writer->lost += lost;
+	if (size != chunk->size)
+		writer->record_bytes += size - chunk->size;
+	chunk->size = size;
+	if (is_complete)
+		close_chunk(stream);
+	g_mutex_unlock(&stream->lock);
+
+	if (is_complete)
+		queue_throttle(writer->queue);
+	writer_pace(writer);
+}
+
+static void set_moment(struct stream *stream, uint64_t ticks, uint32_t cpu)
+{
+	stream->now.time = MAX(stream->now.time, writer_time(stream->writer, ticks));
+	stream->now.cpu = cpu;
+}
+
+static uint64_t runs_since_mark(struct open_chunk *chunk)
+{
+	uint64_t gap = chunk->runs - chunk->runs_at_mark;
+
+	chunk->runs_at_mark = chunk->runs;
+	return gap;
+}
+
+static void start_records(struct stream *stream)
+{
+	struct open_chunk *chunk = &stream->chunk;
+
+	stream->now.time = MAX(stream->now.time, stream->writer->watermark);
+	chunk->draft->header.first_time = chunk->draft->header.last_time = stream->now.time;
+	chunk->first_cpu = chunk->cpu = stream->now.cpu;
+	chunk->first_window = stream->window;
+	chunk->size = draft_size(chunk->draft);
+	stream->writer->record_bytes += chunk->size;
+}
+
+/* Comes before each record, and brings the chunk's time and CPU up to date. */
+static void mark_moment(struct stream *stream)
+{
+	struct open_chunk *chunk = &stream->chunk;
+	struct draft *draft = chunk->draft;
+
+	if (!chunk->size)
+		start_records(stream);
+
+	bool moved = stream->now.cpu != chunk->cpu;
+
+	if (!moved && stream->now.time == draft->header.last_time)
+		return;
+
+	uint8_t *out = bytes_begin(draft->sections[SECTION_MARKS], 3 * VARINT_MAX);
+
+	out = put_varint(out, runs_since_mark(chunk));
+	out = put_varint(out, moved ? MARK_TIME_AND_CPU : MARK_TIME);
+	if (moved)
+		out = put_varint(out, (uint32_t)(stream->now.cpu + 1));
+	bytes_end(draft->sections[SECTION_MARKS], out);
+	bytes_add_varint(draft->sections[SECTION_TIMES],
+			 stream->now.time - draft->header.last_time);
+	draft->header.last_time = stream->now.time;
+	chunk->cpu = stream->now.cpu;
+}
+
+static void count_runs(struct stream *stream, size_t count)
+{
+	if (count) {
+		mark_moment(stream);
+		stream->chunk.runs += count;
+	}
+}
+
+static void add_slice(struct stream *stream, const struct slice *slice)
+{
+	size_t done = 0;
+
+	for (size_t i = 0; i < slice->stamp_count; i++) {
+		const struct slice_stamp *stamp = &slice->stamps[i];
+
+		count_runs(stream, stamp->runs_before - done);
+		done = stamp->runs_before;
+		set_moment(stream, stamp->ticks, stamp->cpu);
+	}
+	count_runs(stream, slice->run_count - done);
+	if (slice->run_count)
+		encoder_add(&stream->chunk.encoder, slice, stream->chunk.draft);
+	stream->chunk.words += slice->word_count;
+}
+
+bool stream_append(struct stream *stream, const uint64_t *words, size_t count)
+{
+	struct writer *writer = stream->writer;
+	struct slice slice;
+	bool valid = true;
+
+	while (valid && count && begin_update(stream)) {
+		/* A word can bring a whole block into the file, so short rounds take few at a time.
+		 */
+		size_t limit = MIN(writer->round_size / 256, SLICE_WORDS);
+
+		valid = slice_parse(&slice, writer->dictionary, words, count, limit,
+				    stream->chunk.encoder.table_bits);
+		add_slice(stream, &slice);
+		end_update(stream, slice.instructions, slice.lost);
+		words += slice.word_count;
+		count -= slice.word_count;
+	}
+	return valid;
+}
+
+bool stream_append_tail(struct stream *stream, const uint64_t *run, unsigned skip)
+{
+	uint64_t words[1 + BLOCK_MAX_VALUES] = {*(const volatile uint64_t *)run};
+	unsigned values = run_values(words[0]);
+	int length = writer_run_length(stream->writer, words[0]);
+
+	if (length < 0 || skip > (unsigned)length)
+		return false;
+	if (skip && skip == (unsigned)length)
+		return true;
+	for (unsigned i = 1; i <= values; i++)
+		words[i] = run[i];
+	if (skip)
+		words[0] = run_word(
+			dictionary_add_tail(stream->writer->dictionary, run_path(words[0]), skip),
+			values);
+	return stream_append(stream, words, 1 + values);
+}
+
+void stream_stamp(struct stream *stream, uint64_t ticks, uint32_t cpu)
+{
+	set_moment(stream, ticks, cpu);
+}
+
+void stream_event(struct stream *stream, enum tracerd_kind kind, const uint64_t *fields,
+		  size_t field_count, const void *data, size_t data_size)
+{
+	if (kind < TRACERD_THREAD_START || field_count > TRACERD_EVENT_FIELDS ||
+	    data_size > DATA_MAX_SIZE)
+		queue_fail(stream->writer->queue,
+			   g_error_new(G_FILE_ERROR, G_FILE_ERROR_INVAL,
+				       "an event of kind %d does not fit in the trace", kind));
+	if (!begin_update(stream))
+		return;
+	mark_moment(stream);
+	draft_add_event(stream->chunk.draft, runs_since_mark(&stream->chunk), kind, fields,
+			field_count, data, data_size);
+	if (kind == TRACERD_WINDOW_START)
+		stream->writer->window = stream->window = field_count ? fields[0] : 0;
+	end_update(stream, 0, kind == TRACERD_LOSS && field_count > 1 ? fields[1] : 0);
+}

@@ -1,0 +1,9 @@
+trace_model = declare_dependency(
+  link_with: static_library('trace-model', 'model.c', dependencies: [proto, cmocka]),
+  dependencies: [proto, cmocka],
+)
+
+foreach name : ['records']
+  program = executable('test-proto-' + name, name + '.c', dependencies: trace_model)
+  test('proto-' + name, program, suite: 'proto', timeout: 300)
+endforeach
