@@ -1,2 +1,4 @@
 subdir('attach')
 subdir('report')
+
+executable('trace-report', 'report/main.c', dependencies: report, install: true)
