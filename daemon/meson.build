@@ -1,6 +1,7 @@
 subdir('target')
 subdir('engines')
 subdir('server')
+subdir('systemd')
 
 if engine_sources.length() > 0
   tracerd = executable(

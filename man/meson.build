@@ -1,6 +1,8 @@
 scdoc = find_program('scdoc')
 
 pages = [
+  'tracerd.8',
+  'tracerd.conf.5',
 ]
 
 foreach page : pages

@@ -1,0 +1,204 @@
+tracerd(8)
+
+# NAME
+
+tracerd - memory access tracing service
+
+# SYNOPSIS
+
+*tracerd* [*--socket* _PATH_] [*--config* _FILE_]
+
+*tracerd --check-config* [*--config* _FILE_]
+
+# DESCRIPTION
+
+*tracerd* traces processes for *trace-attach*(1). Run by root, it serves every
+user of a machine, and gives each one ptrace and perf events on their own
+processes and nothing more. It stays in the foreground and logs to stderr.
+
+Nobody needs it to start with: without a system daemon, *trace-attach* runs a
+private one with the caller's own rights. The system daemon adds attaching at
+kernel.yama.ptrace_scope 1, sampling and watchpoints at
+kernel.perf_event_paranoid 3, a worker that the user cannot kill by accident,
+limits, and an audit log.
+
+# OPTIONS
+
+*--socket* _PATH_
+	Listen here. The default is the socket that systemd passes, or else
+	_/run/tracerd/socket_.
+
+*--config* _FILE_
+	Read these settings, which must exist; see *tracerd.conf*(5). The default is
+	_/etc/tracerd.conf_, or _etc/tracerd.conf_ under an install prefix other than
+	_/usr_, and need not exist.
+
+*--check-config*
+	Check the settings and exit.
+
+*--private* _FD_
+	Serve the one connection on this descriptor with the caller's rights, and
+	exit. This is how *trace-attach* starts a private daemon.
+
+*--help*, *--version*
+
+The exit status is 0 after a clean stop, 1 on failure and 2 for a usage error.
+
+# SIGNALS
+
+*SIGHUP* reloads the settings. *SIGTERM*, *SIGINT* and *SIGQUIT* stop the daemon:
+every trace detaches and gets its footer first. A worker does the same on any
+signal that it can catch, and when the server dies. A client that has stopped
+reading is then given up after 2 seconds, and its file ends early.
+
+Never send a worker *SIGKILL*. A target survives that in every mode but
+*step*, where it dies of *SIGTRAP*.
+
+# INSTALLING
+
+The Debian package, which *./run deb* builds, creates the user *\_tracerd* and
+enables _tracerd.socket_. After *meson install* do the same by hand:
+
+```
+systemd-sysusers
+systemctl enable --now tracerd.socket
+```
+
+Without that user the daemon warns and uses *nobody*. Run by an ordinary user,
+it serves that user alone. *trace-attach --list*, as root, shows every trace in
+progress.
+
+# THE LOG
+
+The server writes a line when a trace starts and one when it ends, even if the
+worker was killed, and one for each refusal. Under systemd, read them with
+*journalctl -u tracerd*.
+
+```
+start uid=1000 client=812 worker=813 target=790 mode=exact
+end uid=1000 client=812 worker=813 target=790 mode=exact broker=yama bytes=48213 outcome="stop"
+refused uid=1001 client=820 target=790 mode=exact reason="process 790 belongs to ..."
+refused uid=1001 more=412
+```
+
+After a burst of 30, a user's refusals get one line a second, and the rest are
+counted in a *more* line. The log holds nothing from a target's memory, and
+process names in it are escaped.
+
+# THREAT MODEL
+
+Users distrust each other. A user controls their client, every byte on their
+connection, and their target, including the memory that it shares with the
+worker. The daemon must keep such a user from reading or changing any other
+process, from gaining privilege, and from stopping or stalling others' traces.
+Root and the kernel are trusted.
+
+## Processes
+
+*The server*
+	is root. It identifies the peer by the socket, applies the limits, forks and
+	logs. It reads no byte from a client, and only fixed-size packets from workers.
+	A connection that sends nothing costs a descriptor, for 5 seconds.
+
+*A worker*
+	serves one connection. Before it reads the request it takes the peer's groups
+	and effective uid, drops every capability, closes all other descriptors, and
+	loads a seccomp allow list without exec, sockets, signals or creating files.
+	Its real and saved uid are *\_tracerd*, so the user cannot signal or trace it,
+	except during the single calls that need the user's real uid. It opens no path
+	that a user names and parses no ELF or DWARF. The client launches commands.
+
+*A broker*
+	lives for one step, with the peer's ids and one capability. See below.
+
+## Who may trace what
+
+A user may trace a thread only if its real, effective and saved user and group
+ids are all the user's, it is dumpable, it holds no capability, and no security
+module objects. That is checked for each thread before and after attaching, and
+again at exec, at each new task, and after calls that change credentials. A trace
+whose target fails the check ends, and the target runs on. Processes are pinned,
+so a reused pid is never followed.
+
+The attachment carries no privilege, so a setuid or file-capability program that
+a traced process runs gains none: *sudo* fails under a user's trace.
+
+Root, if it holds CAP_SYS_PTRACE, may trace anything but the daemon and its own
+client. Its worker keeps CAP_SYS_PTRACE and CAP_DAC_OVERRIDE.
+
+A target may be in a container. A client may not: one in another user or pid
+namespace is refused, and uses a private daemon when the socket is out of its
+reach.
+
+## Yama
+
+[[ *ptrace_scope*
+:[ *A user may*
+|  0
+:  launch and attach
+|  1
+:  launch, and attach through the broker
+|  2
+:  do nothing; root may trace
+|  3
+:  do nothing; nor may root
+
+At level 1 the broker attaches to one thread with CAP_SYS_PTRACE, drops the
+capability, checks the thread, makes it call *prctl*(PR_SET_PTRACER) naming the
+worker, restores it and detaches. The worker then attaches without privilege.
+This waives level 1 within one uid, and replaces any ptracer that the target had
+named. It is refused for a target in another pid namespace, and for one under a
+seccomp filter that the user has not vouched for.
+
+## perf events
+
+The worker first tries without privilege. If the kernel denies that, the broker
+checks the thread, opens the event disabled with CAP_SYS_ADMIN, checks the thread
+again, and passes the event to the worker. The daemon builds every event: one
+thread, user mode only, a clock, page faults or a breakpoint, at no more than
+100 kHz. A client never gets the descriptor.
+
+## What it does not protect against
+
+- A client's own seccomp, Landlock or other sandbox does not reach its worker.
+  Keep the socket out of sandboxes that share the user's uid.
+- Limits count by uid, so a user with subordinate uids has several allowances.
+  The totals still hold, and *groups* keeps such uids out.
+- Workers run in the daemon's cgroup, so their CPU time is not charged to the
+  user. Set *CPUWeight=* or *CPUQuota=* on the unit if that matters.
+- Before Linux 6.5 a client that exits just after connecting can have its
+  namespaces mistaken for those of the process that reuses its pid. Its ids
+  cannot be mistaken.
+
+# THE UNIT
+
+_tracerd.service_ has no network, no devices and a read-only file system. What
+*systemd-analyze security* still lists is needed:
+
+[[ *Open*
+:< *Because*
+|  Root, CAP_SETUID, CAP_SETGID
+:  Workers take their peers' ids
+|  CAP_KILL
+:  The server stops workers
+|  CAP_SYS_PTRACE
+:  The Yama broker, and root's traces
+|  CAP_DAC_OVERRIDE
+:  Root's traces open other users' files in /proc
+|  CAP_SYS_ADMIN
+:  The perf broker; level 3 does not accept CAP_PERFMON
+|  @debug, @privileged, @resources
+:  ptrace and perf events, changing ids, *move_pages*(2)
+|  PrivateUsers=
+:  Every peer would be nobody
+|  ProtectProc=, ProcSubset=
+:  Refusals could not be explained, and the sysctls would be hidden
+|  AF_UNIX, RootDirectory=
+:  The socket, and the host's /proc and user database
+
+Leave *KillMode=control-group* as it is: *mixed* kills workers before they have
+detached.
+
+# SEE ALSO
+
+*tracerd.conf*(5), *trace-attach*(1), *trace-report*(1), *ptrace*(2)
