@@ -3,3 +3,4 @@ cmocka = dependency('cmocka')
 # One folder for each part under test.
 subdir('proto')
 subdir('x86')
+subdir('server')

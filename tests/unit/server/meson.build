@@ -1,0 +1,4 @@
+foreach name : ['config', 'ledger', 'perf_event', 'sandbox', 'wire']
+  program = executable('test-server-' + name, name + '.c', dependencies: [server, cmocka])
+  test('server-' + name, program, args: files('../../../daemon/systemd/tracerd.conf'), suite: 'server')
+endforeach
