@@ -12,6 +12,10 @@ add_project_arguments(
   language: 'c',
 )
 
+if get_option('fuzz')
+  add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+
 cc = meson.get_compiler('c')
 top = include_directories('.')
 
@@ -30,4 +34,8 @@ subdir('common')
 subdir('daemon')
 subdir('client')
 subdir('man')
-subdir('tests')
+if get_option('fuzz')
+  subdir('tests/fuzz')
+elif get_option('tests')
+  subdir('tests')
+endif

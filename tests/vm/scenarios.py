@@ -1,0 +1,34 @@
+"""Each scenario takes an empty directory and pytest's extra arguments, and says if it passed."""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from . import images, qemu
+
+# Stepping across two emulated CPUs is ten times slower than on one.
+ONE_CPU = ["-m", "3072", "-smp", "1"]
+HOUR = 3600
+
+
+def guest_pytest(work: Path, arguments: list[str], machine: list[str], seconds: float) -> bool:
+    """Installs the package and runs pytest in /mnt, which has the layout of a checkout."""
+    package = max((images.SOURCE / "build-deb").glob("tracerd_*.deb"))
+    script = f"exec tests/vm/guest/run-tests {shlex.join(arguments)}\n"
+    return qemu.boot(work, package, script, machine, seconds)
+
+
+def service(work: Path, extra: list[str]) -> bool:
+    """the package and its units, every Yama level, and perf_event_paranoid"""
+    return guest_pytest(work, ["-p", "conftest", "tests/vm/guest", *extra], ONE_CPU, HOUR)
+
+
+def suite(work: Path, extra: list[str]) -> bool:
+    """the end-to-end tests on Debian's kernel, against the installed package"""
+    return guest_pytest(work, extra, ONE_CPU, 6 * HOUR)
+
+
+SCENARIOS: dict[str, Callable[[Path, list[str]], bool]] = {
+    "service": service,
+    "suite": suite,
+}
