@@ -1,0 +1,222 @@
+#include "common/topology.h"
+
+#include "common/cleanup.h"
+
+/* Far above the kernel's NR_CPUS. It keeps "0-4000000000" in a file from taking all memory. */
+#define ID_LIMIT (1U << 20)
+/* ACPI's values for a node's own memory, and for one hop. */
+#define LOCAL_DISTANCE 10
+#define REMOTE_DISTANCE 20
+
+static int compare_ids(const void *a, const void *b)
+{
+	return (*(const uint32_t *)a > *(const uint32_t *)b) -
+	       (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+static bool append_range(GArray *ids, const char *range)
+{
+	g_auto(GStrv) ends = g_strsplit(range, "-", 2);
+	guint64 first, last;
+
+	if (!ends[0] ||
+	    !g_ascii_string_to_unsigned(g_strstrip(ends[0]), 10, 0, ID_LIMIT, &first, NULL))
+		return false;
+	last = first;
+	if (ends[1] &&
+	    !g_ascii_string_to_unsigned(g_strstrip(ends[1]), 10, first, ID_LIMIT, &last, NULL))
+		return false;
+	for (uint32_t id = first; id <= last; id++)
+		g_array_append_val(ids, id);
+	return ids->len <= ID_LIMIT;
+}
+
+GArray *id_list_parse(const char *text, GError **error)
+{
+	g_autoptr(GArray) ids = g_array_new(false, false, sizeof(uint32_t));
+	g_autofree char *stripped = g_strstrip(g_strdup(text ? text : ""));
+	g_auto(GStrv) ranges = g_strsplit(stripped, ",", -1);
+
+	for (char **range = ranges; *range; range++) {
+		if (!append_range(ids, *range)) {
+			fail(error, ERROR_USAGE, "'%s' is not a list such as 0-11,16-27", stripped);
+			return NULL;
+		}
+	}
+	g_array_sort(ids, compare_ids);
+	return g_steal_pointer(&ids);
+}
+
+char *id_list_format(const GArray *ids)
+{
+	const uint32_t *id = (const uint32_t *)ids->data;
+	GString *text = g_string_new("");
+
+	for (size_t first = 0, last = 0; first < ids->len; first = ++last) {
+		while (last + 1 < ids->len && id[last + 1] == id[last] + 1)
+			last++;
+		g_string_append_printf(text, "%s%u", first ? "," : "", id[first]);
+		if (last > first)
+			g_string_append_printf(text, "-%u", id[last]);
+	}
+	return g_string_free(text, false);
+}
+
+uint32_t topology_node_of_cpu(const struct topology *topology, uint32_t cpu)
+{
+	const struct topology_node *node = g_hash_table_lookup(topology->node_of_cpu, &cpu);
+
+	return node ? (uint32_t)(node - topology->nodes) : TOPOLOGY_NO_NODE;
+}
+
+uint32_t topology_find_node(const struct topology *topology, uint64_t id)
+{
+	for (uint32_t i = 0; i < topology->node_count; i++)
+		if (topology->nodes[i].id == id)
+			return i;
+	return TOPOLOGY_NO_NODE;
+}
+
+static bool parse_distances(struct topology *topology, uint32_t index, const json_t *distances,
+			    GError **error)
+{
+	struct topology_node *node = &topology->nodes[index];
+
+	if (distances && json_array_size(distances) != topology->node_count)
+		return fail(error, ERROR_USAGE, "node %u needs one distance for each of %u nodes",
+			    node->id, topology->node_count);
+	node->distances = g_new(uint32_t, topology->node_count);
+	for (uint32_t i = 0; i < topology->node_count; i++) {
+		if (distances)
+			node->distances[i] = json_integer_value(json_array_get(distances, i));
+		else
+			node->distances[i] = i == index ? LOCAL_DISTANCE : REMOTE_DISTANCE;
+	}
+	return true;
+}
+
+static bool parse_node(struct topology *topology, uint32_t index, json_t *json, GError **error)
+{
+	struct topology_node *node = &topology->nodes[index];
+	json_int_t id = index, memory = 1;
+	json_t *distances = NULL;
+	const char *cpus = "";
+	json_error_t why;
+
+	if (json_unpack_ex(json, &why, 0, "{s?I s?s s?I s?o}", "id", &id, "cpus", &cpus, "memory",
+			   &memory, "distances", &distances))
+		return fail(error, ERROR_USAGE, "nodes[%u]: %s", index, why.text);
+	if (id < 0 || id > ID_LIMIT || (index && id <= node[-1].id))
+		return fail(error, ERROR_USAGE, "nodes[%u]: ids must ascend from 0 or more", index);
+	node->id = id;
+	node->has_memory = memory > 0;
+	node->cpus = id_list_parse(cpus, error);
+	if (!node->cpus)
+		return false;
+	for (size_t i = 0; i < node->cpus->len; i++) {
+		uint32_t *cpu = &g_array_index(node->cpus, uint32_t, i);
+
+		if (!g_hash_table_insert(topology->node_of_cpu, cpu, node))
+			return fail(error, ERROR_USAGE, "CPU %u is listed twice", *cpu);
+	}
+	g_array_append_vals(topology->cpus, node->cpus->data, node->cpus->len);
+	return parse_distances(topology, index, distances, error);
+}
+
+struct topology *topology_from_json(json_t *json, GError **error)
+{
+	g_autoptr(Topology) topology = g_new0(struct topology, 1);
+	json_t *nodes = json_object_get(json, "nodes");
+	bool has_memory = false;
+
+	topology->json = json_incref(json);
+	topology->cpus = g_array_new(false, false, sizeof(uint32_t));
+	topology->node_of_cpu = g_hash_table_new(g_int_hash, g_int_equal);
+	topology->node_count = json_array_size(nodes);
+	topology->nodes = g_new0(struct topology_node, topology->node_count);
+	for (uint32_t i = 0; i < topology->node_count; i++) {
+		if (!parse_node(topology, i, json_array_get(nodes, i), error))
+			return NULL;
+		has_memory |= topology->nodes[i].has_memory;
+	}
+	if (!topology->cpus->len || !has_memory) {
+		fail(error, ERROR_USAGE,
+		     "\"nodes\" must list a node with CPUs and one with memory");
+		return NULL;
+	}
+	g_array_sort(topology->cpus, compare_ids);
+	return g_steal_pointer(&topology);
+}
+
+static json_t *describe_grid(const GMatchInfo *match, GError **error)
+{
+	g_auto(GStrv) parts = g_match_info_fetch_all(match);
+	guint64 node_count, cpus;
+
+	if (!g_ascii_string_to_unsigned(parts[1], 10, 1, 1024, &node_count, error) ||
+	    !g_ascii_string_to_unsigned(parts[2], 10, 1, ID_LIMIT / node_count, &cpus, error))
+		return NULL;
+
+	json_t *nodes = json_array();
+
+	for (guint64 i = 0; i < node_count; i++)
+		json_array_append_new(
+			nodes, json_pack("{s:o}", "cpus",
+					 json_sprintf("%lu-%lu", i * cpus, (i + 1) * cpus - 1)));
+	return json_pack("{s:o}", "nodes", nodes);
+}
+
+static json_t *load_description(const char *description, GError **error)
+{
+	g_autoptr(GRegex) grid = g_regex_new("^\\s*(\\d+)\\s*[xX]\\s*(\\d+)\\s*$", 0, 0, NULL);
+	g_autoptr(GMatchInfo) match = NULL;
+	json_error_t why;
+
+	if (g_regex_match(grid, description, 0, &match))
+		return describe_grid(match, error);
+	if (g_file_test(description, G_FILE_TEST_IS_DIR))
+		return topology_describe(description, error);
+	if (!g_file_test(description, G_FILE_TEST_EXISTS)) {
+		fail(error, ERROR_USAGE,
+		     "neither a file, a copy of /sys, nor a shape such as 4x12");
+		return NULL;
+	}
+
+	g_autoptr(json_t) json = json_load_file(description, 0, &why);
+
+	if (!json) {
+		fail(error, ERROR_USAGE, "line %d: %s", why.line, why.text);
+		return NULL;
+	}
+
+	/* A report, or a trace's header, describes the machine that it came from. */
+	json_t *member = json_object_get(json, "topology");
+
+	return json_incref(member ? member : json);
+}
+
+struct topology *topology_load(const char *description, GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	g_autoptr(json_t) json = load_description(description, &cause);
+	struct topology *topology = json ? topology_from_json(json, &cause) : NULL;
+
+	if (!topology)
+		fail(error, ERROR_USAGE, "topology '%s': %s", description, cause->message);
+	return topology;
+}
+
+void topology_free(struct topology *topology)
+{
+	if (!topology)
+		return;
+	g_hash_table_unref(topology->node_of_cpu);
+	for (uint32_t i = 0; i < topology->node_count; i++) {
+		g_clear_pointer(&topology->nodes[i].cpus, g_array_unref);
+		g_free(topology->nodes[i].distances);
+	}
+	g_free(topology->nodes);
+	g_array_unref(topology->cpus);
+	json_decref(topology->json);
+	g_free(topology);
+}
