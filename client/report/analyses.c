@@ -2,6 +2,7 @@
 
 extern struct analysis check_analysis;
 extern struct analysis counts_analysis;
+extern struct analysis cut_analysis;
 extern struct analysis dump_analysis;
 extern struct analysis merge_analysis;
 
@@ -10,6 +11,7 @@ struct analysis *const analyses[] = {
 	&counts_analysis,
 	&dump_analysis,
 	&check_analysis,
+	&cut_analysis,
 	&merge_analysis,
 	NULL,
 	// clang-format on

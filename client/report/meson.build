@@ -3,6 +3,8 @@ report_sources = files(
   'check.c',
   'counts/result.c',
   'counts/tally.c',
+  'cut/copy.c',
+  'cut/cut.c',
   'dump/dump.c',
   'dump/events.c',
   'dump/lines.c',

@@ -44,6 +44,7 @@ uint8_t *put_index_entry(uint8_t *out, const struct chunk_header *header)
 	out = put_varint(out, header->thread);
 	out = put_varint(out, header->first_time);
 	out = put_varint(out, header->last_time - header->first_time);
+	out = put_varint(out, header->tid);
 	out = put_varint(out, header->instructions);
 	out = put_varint(out, header->lost);
 	return put_varint(out, header->last_window);
@@ -59,7 +60,8 @@ struct chunk_header take_index_entry(struct span *span)
 	header.thread = take_at_most(span, UINT32_MAX);
 	header.first_time = take_varint(span);
 	header.last_time = header.first_time + take_varint(span);
-	header.instructions = take_varint(span);
+	header.tid = take_at_most(span, UINT32_MAX);
+	header.instructions = take_at_most(span, UINT32_MAX);
 	header.lost = take_varint(span);
 	header.last_window = take_varint(span);
 	return header;

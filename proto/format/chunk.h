@@ -37,7 +37,8 @@ struct chunk_header {
 	uint32_t thread;
 	uint64_t checksum; /* of the payload */
 	uint64_t first_time, last_time;
-	uint64_t instructions, lost;
+	uint32_t tid, instructions;
+	uint64_t lost;
 	uint64_t last_window;
 };
 
@@ -84,7 +85,7 @@ uint64_t chunk_checksum(const void *payload, size_t size);
 uint32_t chunk_header_check(const struct chunk_header *header, uint64_t offset);
 
 /* An index entry is a header without its two checks. */
-#define INDEX_ENTRY_MAX (9 * VARINT_MAX)
+#define INDEX_ENTRY_MAX (10 * VARINT_MAX)
 uint8_t *put_index_entry(uint8_t *out, const struct chunk_header *header);
 struct chunk_header take_index_entry(struct span *span);
 

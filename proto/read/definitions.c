@@ -38,6 +38,7 @@ void definitions_clear(struct definitions *definitions)
 	free(definitions->block_bytes.items);
 	free(definitions->instructions.items);
 	free(definitions->notes.items);
+	free(definitions->notes_in_order.items);
 }
 
 static bool add_thread(struct definitions *definitions, struct span *span)
@@ -89,7 +90,8 @@ static bool add_note(struct definitions *definitions, struct span *span)
 	if (!bytes)
 		return false;
 	note->bytes = context_keep_copy(definitions->context, bytes, note->size);
-	return note->bytes && table_add(definitions->context, &definitions->notes, note);
+	return note->bytes && table_add(definitions->context, &definitions->notes, note) &&
+	       ARRAY_ADD(definitions->context, definitions->notes_in_order, note);
 }
 
 static const struct tracerd_instruction *

@@ -1,8 +1,8 @@
 /* The threads, mappings, blocks and notes of a trace so far. */
 #pragma once
 
-#include "proto/block.h"
 #include "proto/read/context.h"
+#include "proto/read/private.h"
 
 /* How to make one wanted record of a block, or all those of an operand that varies. */
 struct step {
@@ -44,14 +44,9 @@ struct definitions {
 	ARRAY(const struct tracerd_mapping *) mappings;
 	ARRAY(struct path) paths;	/* from path 1 */
 	ARRAY(struct span) block_bytes; /* only with WANT_RUNS */
+	ARRAY(const struct note *) notes_in_order;
 	struct table instructions, notes;
 	uint32_t spaces, blocks, slots;
-};
-
-struct note {
-	uint64_t type, id; /* the key */
-	const void *bytes;
-	size_t size;
 };
 
 void definitions_init(struct definitions *definitions, struct context *context, uint32_t want);

@@ -11,9 +11,14 @@
 void reader_block(const struct tracerd_reader *reader, const struct tracerd_block *block,
 		  struct block *out);
 
-typedef void note_visitor(void *context, uint32_t type, uint64_t id, const void *bytes,
-			  size_t size);
-void reader_visit_notes(const struct tracerd_reader *reader, note_visitor *visit, void *context);
+struct note {
+	uint64_t type, id; /* the key */
+	const void *bytes;
+	size_t size;
+};
+
+/* In the file's order; NULL past the last so far. */
+const struct note *reader_note_at(const struct tracerd_reader *reader, size_t index);
 
 /*
  * Is asked about each chunk of records in the file's order, before it is read. One that it turns

@@ -169,16 +169,12 @@ void reader_block(const struct tracerd_reader *reader, const struct tracerd_bloc
 	take_block(&span, out);
 }
 
-void reader_visit_notes(const struct tracerd_reader *reader, note_visitor *visit, void *context)
+const struct note *reader_note_at(const struct tracerd_reader *reader, size_t index)
 {
-	const struct table *notes = &reader->definitions.notes;
+	const struct definitions *definitions = &reader->definitions;
 
-	for (size_t i = 0; i < notes->capacity; i++) {
-		const struct note *note = notes->items[i];
-
-		if (note)
-			visit(context, note->type, note->id, note->bytes, note->size);
-	}
+	return index < definitions->notes_in_order.count ? definitions->notes_in_order.items[index]
+							 : NULL;
 }
 
 void reader_set_filter(struct tracerd_reader *reader, chunk_filter *filter, void *context)

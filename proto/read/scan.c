@@ -18,7 +18,8 @@ static bool check_records(struct tracerd_reader *reader, const struct chunk *chu
 {
 	const struct chunk_header *header = &chunk->header;
 
-	if (header->thread >= reader->definitions.threads.count)
+	if (header->thread >= reader->definitions.threads.count ||
+	    header->tid != reader->definitions.threads.items[header->thread].tid)
 		return context_damaged(&reader->context, chunk->offset, "a thread is not defined");
 	while (reader->thread_times.count <= header->thread)
 		if (!ARRAY_ADD(&reader->context, reader->thread_times, 0))

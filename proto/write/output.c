@@ -114,6 +114,7 @@ static bool end_thread(struct output *output, const struct chunk_header *last, G
 	const uint64_t how = TRACERD_END_DETACHED;
 
 	draft->header.thread = last->thread;
+	draft->header.tid = last->tid;
 	draft->header.first_time = draft->header.last_time =
 		MAX(last->last_time, output->watermark);
 	draft->header.last_window = last->last_window;

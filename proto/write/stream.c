@@ -29,7 +29,7 @@ struct open_chunk {
 struct stream {
 	struct writer *writer;
 	GList link;
-	uint32_t thread;
+	uint32_t thread, tid;
 	GMutex lock;	   /* the end of a round flushes from any thread */
 	struct moment now; /* reaches the chunk only when a record follows */
 	uint64_t window;
@@ -45,6 +45,7 @@ struct stream *stream_open(struct writer *writer, uint32_t pid, uint32_t tid, ui
 	g_mutex_init(&stream->lock);
 	stream->writer = writer;
 	stream->link.data = stream;
+	stream->tid = tid;
 	stream->thread = dictionary_add_thread(writer->dictionary, pid, tid, space);
 	stream->now = (struct moment){.time = writer_time(writer, ticks), .cpu = UINT32_MAX};
 	stream->window = writer->window;
@@ -65,6 +66,7 @@ static void open_chunk(struct stream *stream)
 
 	chunk->draft = draft_new(CHUNK_RECORDS, SECTION_COUNT);
 	chunk->draft->header.thread = stream->thread;
+	chunk->draft->header.tid = stream->tid;
 	chunk->encoder.table_bits = CLAMP(affordable, TABLE_MIN_BITS, (int)stream->table_bits);
 	/* A thread starts with small tables, which it leaves behind if it proves to be busy. */
 	chunk->max_words = (int)stream->table_bits < affordable

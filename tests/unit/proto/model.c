@@ -238,7 +238,7 @@ void model_run(struct model_thread *thread, size_t runs, unsigned stamp_every)
 	assert_true(stream_append(thread->stream, (const uint64_t *)words->data, words->len));
 }
 
-static struct row row_of(const struct tracerd_batch *batch, const struct tracerd_record *record)
+struct row row_of(const struct tracerd_batch *batch, const struct tracerd_record *record)
 {
 	struct row row = {.kind = record->kind, .flags = record->flags};
 

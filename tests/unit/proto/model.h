@@ -69,6 +69,7 @@ struct reading {
 	bool is_in_time_order;
 };
 
+struct row row_of(const struct tracerd_batch *batch, const struct tracerd_record *record);
 struct reading read_rows(int fd, const struct tracerd_options *options);
 void reading_clear(struct reading *reading);
 const GArray *reading_rows(const struct reading *reading, size_t thread);
