@@ -1,3 +1,4 @@
+subdir('common')
 subdir('attach')
 subdir('report')
 

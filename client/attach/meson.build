@@ -1,0 +1,23 @@
+attach_lib = static_library(
+  'attach',
+  'connection.c',
+  'doctor.c',
+  'header.c',
+  'injected_calls.c',
+  'launch.c',
+  'list.c',
+  'message.c',
+  'options.c',
+  'output.c',
+  'seccomp.c',
+  'session.c',
+  'signals.c',
+  'summary.c',
+  'text.c',
+  'topic_code.c',
+  'topic_function.c',
+  'topics.c',
+  'witness.c',
+  dependencies: client_common,
+)
+attach = declare_dependency(link_with: attach_lib, dependencies: client_common)

@@ -55,6 +55,22 @@ const char *mapping_file_path(struct symbolizer *symbolizer, const struct tracer
 	return g_string_chunk_insert_const(symbolizer->strings, path->str);
 }
 
+static void copy_path(void *context, const struct tracerd_mapping *mapping)
+{
+	struct tracerd_mapping *wanted = context;
+
+	if (mapping->start == wanted->start && !wanted->path)
+		wanted->path = g_strdup(mapping->path);
+}
+
+char *mapped_path(pid_t tid, uint64_t start)
+{
+	struct tracerd_mapping wanted = {.start = start};
+
+	for_each_mapping(tid, copy_path, &wanted);
+	return (char *)wanted.path;
+}
+
 static void copy_file_numbers(void *context, const struct tracerd_mapping *mapping)
 {
 	struct tracerd_mapping *wanted = context;

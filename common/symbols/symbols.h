@@ -40,6 +40,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 json_t *symbolizer_describe(struct symbolizer *symbolizer, pid_t tid,
 			    const struct tracerd_mapping *mapping);
 
+/* The path of the mapping that starts here in a live thread, or NULL. The caller frees it. */
+char *mapped_path(pid_t tid, uint64_t start);
 /* The modules that a live thread has now. The caller frees the set. */
 struct module_set *symbolizer_scan(struct symbolizer *symbolizer, pid_t tid);
 

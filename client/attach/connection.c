@@ -1,0 +1,226 @@
+#include "client/attach/connection.h"
+
+#include "common/cleanup.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#define ANSWER_SECONDS 10
+#define PRIVATE_FD 3
+#define PRIVATE_REMEDY "--private starts a daemon with your own rights"
+
+static int connect_to(const char *path)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	struct timeval limit = {.tv_sec = ANSWER_SECONDS}, none = {0};
+
+	if (g_strlcpy(address.sun_path, path, sizeof(address.sun_path)) >=
+	    sizeof(address.sun_path)) {
+		errno = ENAMETOOLONG;
+		return -1;
+	}
+
+	int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+	/* The timeout for sending also bounds the wait for room in a full backlog. */
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit)) < 0 ||
+	    connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
+	    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &none, sizeof(none)) < 0)
+		close_fd(&fd);
+	return fd;
+}
+
+/* Anyone else's daemon could forge a trace, and would be named as a launched command's tracer. */
+static bool check_owner(const struct connection *connection, GError **error)
+{
+	struct ucred peer;
+	socklen_t size = sizeof(peer);
+
+	if (getsockopt(connection->fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+		return fail_errno(error, "cannot tell who runs the daemon at %s", connection->path);
+	if (peer.uid != 0 && peer.uid != geteuid())
+		return fail(
+			error, ERROR_REFUSED,
+			"the daemon at %s is run by uid %u, neither root nor you; " PRIVATE_REMEDY,
+			connection->path, peer.uid);
+	return true;
+}
+
+/* Beside us when installed, under any prefix, or in the build tree. */
+static char *find_daemon(void)
+{
+	static const char *const places[] = {"tracerd", "../sbin/tracerd", "../daemon/tracerd"};
+	g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+	g_autofree char *directory = self ? g_path_get_dirname(self) : NULL;
+
+	for (size_t i = 0; directory && i < G_N_ELEMENTS(places); i++) {
+		g_autofree char *path = g_canonicalize_filename(places[i], directory);
+
+		if (g_file_test(path, G_FILE_TEST_IS_REGULAR))
+			return g_steal_pointer(&path);
+	}
+	return g_find_program_in_path("tracerd");
+}
+
+/* It gets stderr and its socket: whoever waits for a pipe of ours to close must not wait for it. */
+static int spawn_daemon(struct connection *connection, int socket_fd)
+{
+	char *arguments[] = {connection->path, "--private", G_STRINGIFY(PRIVATE_FD), NULL};
+	posix_spawn_file_actions_t actions;
+	posix_spawnattr_t attributes;
+	sigset_t none;
+
+	sigemptyset(&none);
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+	posix_spawn_file_actions_init(&actions);
+	posix_spawn_file_actions_adddup2(&actions, socket_fd, PRIVATE_FD);
+	posix_spawn_file_actions_addclosefrom_np(&actions, PRIVATE_FD + 1);
+	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+	/* This keeps it open if it stands in for a closed one, and so is close-on-exec. */
+	posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDERR_FILENO);
+
+	int result = posix_spawn(&connection->private_pid, connection->path, &actions, &attributes,
+				 arguments, environ);
+
+	posix_spawn_file_actions_destroy(&actions);
+	posix_spawnattr_destroy(&attributes);
+	return result;
+}
+
+static bool start_private(struct connection *connection, GError **error)
+{
+	int ends[2];
+
+	connection->path = find_daemon();
+	if (!connection->path)
+		return fail(
+			error, ERROR_FAILED,
+			"no daemon is running, and tracerd is neither beside trace-attach nor in "
+			"PATH; install it, or name a daemon with --socket");
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(error, "cannot make a socket for a private daemon");
+	connection->fd = ends[0];
+
+	AUTO_CLOSE int theirs = ends[1];
+
+	errno = spawn_daemon(connection, theirs);
+	return errno == 0 || fail_errno(error, "cannot start %s", connection->path);
+}
+
+static bool reach_daemon(struct connection *connection, const struct options *options,
+			 GError **error)
+{
+	const char *path = options->socket ?: WIRE_DEFAULT_SOCKET;
+
+	if (!options->private_daemon)
+		connection->fd = connect_to(path);
+	if (connection->fd >= 0) {
+		connection->path = g_strdup(path);
+		return check_owner(connection, error);
+	}
+	if (options->socket)
+		return fail(
+			error, ERROR_FAILED,
+			"no daemon answers at %s: %s; start tracerd there, or leave out --socket "
+			"and TRACERD_SOCKET to get a private one",
+			path, g_strerror(errno));
+	return start_private(connection, error);
+}
+
+static bool greet(struct connection *connection, GError **error)
+{
+	g_autoptr(json_t) hello = json_pack("{ss}", "version", TRACERD_VERSION);
+	int timeout_ms = connection->private_pid ? -1 : ANSWER_SECONDS * 1000;
+	const struct wire_message *message = NULL;
+
+	if (connection_send(connection, WIRE_HELLO, hello, error))
+		message = connection_receive(connection, timeout_ms, error);
+	if (!message)
+		return false;
+	if (message->type != WIRE_HELLO)
+		return fail(error, ERROR_FAILED,
+			    "what answers at %s is not tracerd; check the path", connection->path);
+	connection->hello = json_incref(message->body);
+	return true;
+}
+
+struct connection *connection_open(const struct options *options, GError **error)
+{
+	g_autoptr(Connection) connection = g_new(struct connection, 1);
+
+	*connection = (struct connection){.fd = -1, .reader.accept_data = true};
+	g_mutex_init(&connection->send_lock);
+	if (!reach_daemon(connection, options, error) || !greet(connection, error))
+		return NULL;
+	return g_steal_pointer(&connection);
+}
+
+void connection_close(struct connection *connection)
+{
+	if (!connection)
+		return;
+	close_fd(&connection->fd);
+	if (connection->private_pid > 0)
+		TEMP_FAILURE_RETRY(waitpid(connection->private_pid, NULL, 0));
+	wire_reader_clear(&connection->reader);
+	g_mutex_clear(&connection->send_lock);
+	json_decref(connection->hello);
+	g_free(connection->path);
+	g_free(connection);
+}
+
+bool connection_send(struct connection *connection, enum wire_type type, const json_t *body,
+		     GError **error)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&connection->send_lock);
+	g_autoptr(GError) cause = NULL;
+
+	if (wire_send(connection->fd, type, body, &cause) ||
+	    g_error_matches(cause, WIRE_FAILURE, WIRE_FAILURE_CLOSED))
+		return true;
+	g_propagate_error(error, g_steal_pointer(&cause));
+	return false;
+}
+
+static void take_error(const json_t *body, GError **error)
+{
+	static const char *const codes[] = {
+		[ERROR_FAILED] = "failed",	     [ERROR_USAGE] = "usage",
+		[ERROR_REFUSED] = "refused",	     [ERROR_GONE] = "gone",
+		[ERROR_UNSUPPORTED] = "unsupported",
+	};
+	enum error_code code = ERROR_FAILED;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(codes); i++)
+		if (strcmp(text_member(body, "code"), codes[i]) == 0)
+			code = i;
+	fail(error, code, "%s", text_member(body, "message"));
+}
+
+const struct wire_message *connection_receive(struct connection *connection, int timeout_ms,
+					      GError **error)
+{
+	g_autoptr(GError) cause = NULL;
+	const struct wire_message *message =
+		wire_receive(&connection->reader, connection->fd, timeout_ms, &cause);
+
+	if (message && message->type != WIRE_ERROR)
+		return message;
+	if (message)
+		take_error(message->body, error);
+	else if (!connection->hello)
+		fail(error, ERROR_FAILED, "tracerd at %s does not answer: %s; %s", connection->path,
+		     cause->message,
+		     connection->private_pid ? "run it by hand to see why" : PRIVATE_REMEDY);
+	else
+		fail(error, ERROR_FAILED, "lost the daemon: %s; see its log, and attach again",
+		     cause->message);
+	return NULL;
+}

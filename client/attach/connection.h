@@ -1,0 +1,39 @@
+/* The line to a worker, of the system's daemon or of a private one. */
+#pragma once
+
+#include "client/attach/options.h"
+#include "proto/wire.h"
+
+typedef struct connection {
+	int fd;
+	char *path;	   /* the socket's, or the private daemon's program */
+	pid_t private_pid; /* 0 for a daemon that we did not start */
+	json_t *hello;	   /* the worker's */
+	struct wire_reader reader;
+	GMutex send_lock;
+} Connection;
+
+/* Connects as the options say, and exchanges HELLO. */
+struct connection *connection_open(const struct options *options, GError **error);
+/* Hangs up, and waits for a private daemon to exit. */
+void connection_close(struct connection *connection);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Connection, connection_close)
+
+/* From any thread. A daemon that has gone is no failure here: the next receive says why it went. */
+bool connection_send(struct connection *connection, enum wire_type type, const json_t *body,
+		     GError **error);
+/* The next message. WIRE_ERROR becomes NULL and an error. A negative timeout is none. */
+const struct wire_message *connection_receive(struct connection *connection, int timeout_ms,
+					      GError **error);
+
+/* A member that is absent, or not a number, is 0. */
+static inline uint64_t number_member(const json_t *object, const char *name)
+{
+	return json_integer_value(json_object_get(object, name));
+}
+
+/* A member that is absent, or not a string, is "". */
+static inline const char *text_member(const json_t *object, const char *name)
+{
+	return json_string_value(json_object_get(object, name)) ?: "";
+}

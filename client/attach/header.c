@@ -1,0 +1,78 @@
+#include "client/attach/header.h"
+
+#include "common/cleanup.h"
+#include "common/escape.h"
+
+/* A request is at most 64 KiB, and escaping can make six bytes of one. */
+#define MAX_COMMAND_BYTES 2048
+
+static int rank_in(char **environment)
+{
+	/* An mpirun inside a Slurm job leaves SLURM_PROCID the same for a node's ranks. */
+	static const char *const names[] = {
+		"OMPI_COMM_WORLD_RANK", "PMIX_RANK",	  "PMI_RANK",	  "MV2_COMM_WORLD_RANK",
+		"PALS_RANKID",		"FLUX_TASK_RANK", "SLURM_PROCID",
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+		g_autofree char *text = g_strdup(g_environ_getenv(environment, names[i]));
+		guint64 rank;
+
+		if (text &&
+		    g_ascii_string_to_unsigned(g_strstrip(text), 10, 0, INT32_MAX, &rank, NULL))
+			return (int)rank;
+	}
+	return -1;
+}
+
+/* The zero-separated words of a file in /proc/PID; none if it cannot be read. */
+static char **process_words(pid_t pid, const char *name)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+	g_autofree char *bytes = NULL;
+	size_t size = 0;
+
+	g_file_get_contents(path, &bytes, &size, NULL);
+	for (size_t at = 0; at < size; at += strlen(bytes + at) + 1)
+		g_strv_builder_add(words, bytes + at);
+	return g_strv_builder_end(words);
+}
+
+int process_rank(pid_t pid)
+{
+	g_auto(GStrv) environment = process_words(pid, "environ");
+	int rank = rank_in(environment);
+
+	return rank >= 0 ? rank : rank_in(environ);
+}
+
+static json_t *command_words(char **words)
+{
+	json_t *array = json_array();
+	size_t room = MAX_COMMAND_BYTES;
+
+	for (; *words; words++) {
+		if (strlen(*words) >= room) {
+			json_array_append_new(array, json_string("..."));
+			break;
+		}
+		room -= strlen(*words) + 1;
+		json_array_append_new(array, json_text(*words));
+	}
+	return array;
+}
+
+json_t *describe_trace(const struct options *options)
+{
+	pid_t pid = options->request.pid;
+	g_auto(GStrv) running = options->command ? NULL : process_words(pid, "cmdline");
+	long line_size = sysconf(_SC_LEVEL1_DCACHE_LINESIZE);
+	int rank = process_rank(pid);
+
+	return json_pack(
+		"{so so so* si si so*}", "command", command_words(options->command ?: running),
+		"host", json_text(g_get_host_name()), "rank", rank >= 0 ? json_integer(rank) : NULL,
+		"page_size", getpagesize(), "line_size", line_size > 0 ? (int)line_size : 64,
+		"function", options->function ? json_text(options->function) : NULL);
+}

@@ -1,0 +1,132 @@
+#include "client/attach/launch.h"
+
+#include "client/attach/message.h"
+#include "common/cleanup.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+char *find_command(const char *name, int *status, GError **error)
+{
+	bool is_path = strchr(name, '/');
+	g_autofree char *found = g_find_program_in_path(name);
+
+	/* A relative path stays as typed: a script sees it as its own name. */
+	if (found)
+		return is_path ? g_strdup(name) : g_steal_pointer(&found);
+	*status = EXIT_NOT_FOUND;
+	if (!is_path) {
+		fail(error, ERROR_FAILED, "cannot run '%s': it is not in PATH%s%s", name,
+		     access(name, F_OK) == 0 ? "; try ./" : "",
+		     access(name, F_OK) == 0 ? name : "");
+	} else if (access(name, F_OK) < 0) {
+		fail_errno(error, "cannot run %s", name);
+	} else {
+		*status = EXIT_CANNOT_RUN;
+		fail(error, ERROR_FAILED, "cannot run %s: it is not an executable file", name);
+	}
+	return NULL;
+}
+
+static bool send_word(int fd, int word)
+{
+	return TEMP_FAILURE_RETRY(send(fd, &word, sizeof(word), MSG_NOSIGNAL)) == sizeof(word);
+}
+
+static bool receive_word(int fd, int *word, int flags)
+{
+	return TEMP_FAILURE_RETRY(recv(fd, word, sizeof(*word), flags)) == sizeof(*word);
+}
+
+static G_NORETURN void run_child(int fd, const char *path, char **command, bool lend_stderr)
+{
+	int word;
+
+	if (!receive_word(fd, &word, 0))
+		_exit(EXIT_TRACING_FAILED);
+	/* EINVAL means that there is no Yama, and nothing to allow. */
+	prctl(PR_SET_PTRACER, (unsigned long)word);
+	if (!send_word(fd, 0) || !receive_word(fd, &word, 0) ||
+	    (lend_stderr && dup2(STDERR_FILENO, STDOUT_FILENO) < 0))
+		_exit(EXIT_TRACING_FAILED);
+	/* Unlike execv(), this hands a script without "#!" to the shell. */
+	execvp(path, command);
+
+	int cause = errno;
+
+	send_word(fd, cause);
+	_exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+bool launch_start(struct launch *launch, const char *path, char **command, bool lend_stderr,
+		  GError **error)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(error, "cannot launch %s", command[0]);
+
+	pid_t pid = fork();
+
+	if (pid == 0) {
+		close(ends[0]);
+		run_child(ends[1], path, command, lend_stderr);
+	}
+	close_fd(&ends[1]);
+	if (pid < 0) {
+		close_fd(&ends[0]);
+		return fail_errno(error, "cannot launch %s", command[0]);
+	}
+	*launch = (struct launch){.pid = pid, .fd = ends[0], .name = command[0]};
+	return true;
+}
+
+bool launch_name_tracer(struct launch *launch, pid_t tracer, GError **error)
+{
+	int answer;
+
+	return (send_word(launch->fd, tracer) && receive_word(launch->fd, &answer, 0)) ||
+	       fail(error, ERROR_GONE, "%s was killed before it started", launch->name);
+}
+
+void launch_release(struct launch *launch)
+{
+	if (launch->pid && !launch->released)
+		launch->released = send_word(launch->fd, 0);
+}
+
+void launch_cancel(struct launch *launch)
+{
+	if (launch->pid && !launch->released)
+		kill(launch->pid, SIGKILL);
+}
+
+bool launch_has_exited(const struct launch *launch)
+{
+	siginfo_t info = {0};
+
+	return waitid(P_PID, launch->pid, &info, WEXITED | WNOWAIT | WNOHANG) < 0 || info.si_pid;
+}
+
+void launch_wait(const struct launch *launch)
+{
+	siginfo_t info;
+
+	TEMP_FAILURE_RETRY(waitid(P_PID, launch->pid, &info, WEXITED | WNOWAIT));
+}
+
+int launch_finish(struct launch *launch, GError **error)
+{
+	int status = 0, cause;
+
+	TEMP_FAILURE_RETRY(waitpid(launch->pid, &status, 0));
+	/* The file was there a moment ago. */
+	if (receive_word(launch->fd, &cause, MSG_DONTWAIT))
+		fail(error, ERROR_FAILED, "cannot run %s: %s", launch->name,
+		     cause == ENOENT ? "its interpreter is missing" : g_strerror(cause));
+	close_fd(&launch->fd);
+	launch->pid = 0;
+	return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+}

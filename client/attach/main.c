@@ -1,0 +1,57 @@
+#include "client/attach/doctor.h"
+#include "client/attach/list.h"
+#include "client/attach/message.h"
+#include "client/attach/session.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* Else a trace could be opened as stderr. They are closed again for a launched command. */
+static void fill_closed_descriptors(void)
+{
+	int fd;
+
+	while ((fd = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+		;
+	close(fd);
+}
+
+static int run(struct options *options)
+{
+	g_autoptr(GError) error = NULL;
+
+	switch (options->action) {
+	case ACTION_TRACE:
+		return session_run(options);
+	case ACTION_LIST:
+		list_run(options, &error);
+		break;
+	case ACTION_DOCTOR:
+		if (!doctor_run(options))
+			return EXIT_TRACING_FAILED;
+		break;
+	case ACTION_HELP:
+		options_print_help();
+		break;
+	case ACTION_VERSION:
+		puts("trace-attach " TRACERD_VERSION);
+		break;
+	}
+	if (!error && fflush(stdout) != 0)
+		fail_errno(&error, "cannot write to stdout");
+	return error ? say_error(error) : 0;
+}
+
+int main(int argc, char **argv)
+{
+	g_autoptr(GError) error = NULL;
+	struct options options;
+
+	fill_closed_descriptors();
+
+	int status = options_parse(&options, argc, argv, &error) ? run(&options) : say_error(error);
+
+	options_clear(&options);
+	return status;
+}

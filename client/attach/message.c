@@ -1,0 +1,77 @@
+#include "client/attach/message.h"
+
+#include "common/error.h"
+#include "common/escape.h"
+
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define ERASE_LINE "\r\033[K"
+
+static GMutex lock;
+static bool status_is_shown;
+
+static void say_line(const char *label, const char *format, va_list arguments) G_GNUC_PRINTF(2, 0);
+
+static void say_line(const char *label, const char *format, va_list arguments)
+{
+	g_autofree char *raw = g_strdup_vprintf(format, arguments);
+	g_autofree char *text = escape_text(raw);
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+
+	fprintf(stderr, "%strace-attach: %s%s\n", status_is_shown ? ERASE_LINE : "", label, text);
+	status_is_shown = false;
+}
+
+void say(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	say_line("", format, arguments);
+	va_end(arguments);
+}
+
+void say_warning(const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	say_line("warning: ", format, arguments);
+	va_end(arguments);
+}
+
+int say_error(const GError *error)
+{
+	say("%s", error->message);
+	return g_error_matches(error, TRACERD_ERROR, ERROR_USAGE) ? EXIT_USAGE
+								  : EXIT_TRACING_FAILED;
+}
+
+void say_symbol_warning(G_GNUC_UNUSED void *context, const char *message)
+{
+	say_warning("%s", message);
+}
+
+static bool may_draw(void)
+{
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+
+	/* A terminal that is not our controlling one has no foreground to ask about. */
+	return isatty(STDERR_FILENO) && (foreground < 0 || foreground == getpgrp()) &&
+	       g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+}
+
+void show_status(const char *text)
+{
+	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	struct winsize window = {0};
+
+	if ((!text && !status_is_shown) || !may_draw())
+		return;
+	/* A line that wraps cannot be drawn over. */
+	ioctl(STDERR_FILENO, TIOCGWINSZ, &window);
+	fprintf(stderr, ERASE_LINE "%.*s", (window.ws_col ?: 80) - 1, text ?: "");
+	status_is_shown = text != NULL;
+}

@@ -1,0 +1,23 @@
+/* What trace-attach says on stderr, and how it exits. Any thread may call these. */
+#pragma once
+
+#include <glib.h>
+
+enum {
+	EXIT_USAGE = 2,
+	EXIT_TRACING_FAILED = 125,
+	EXIT_CANNOT_RUN = 126,
+	EXIT_NOT_FOUND = 127,
+	EXIT_SIGNAL_BASE = 128,
+};
+
+/* One line, escaped, after the program's name. */
+void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
+void say_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
+/* Says the error, and returns the exit status for it. */
+int say_error(const GError *error);
+/* A symbolizer_warning. */
+void say_symbol_warning(void *context, const char *message);
+
+/* Replaces the status line, if stderr is a terminal that we have in the foreground. NULL clears. */
+void show_status(const char *text);

@@ -1,0 +1,349 @@
+#include "client/attach/options.h"
+
+#include "common/quantity.h"
+
+#include <getopt.h>
+#include <stddef.h>
+#include <stdio.h>
+
+/* getopt_long() returns this plus an index in the table for an option without a letter. */
+#define FIRST_CODE 256
+#define NOT_AN_OPTION 1
+
+struct spec;
+typedef bool setter(struct options *options, const struct spec *spec, const char *value,
+		    GError **error);
+static setter set_flag, set_text, set_action, set_mode, set_count, set_count_or_zero, set_size,
+	set_duration, set_exit, add_watch;
+
+#define AT(member) offsetof(struct options, member)
+
+static const struct spec {
+	const char *name;
+	char letter;
+	const char *value; /* its name in the help; in brackets if it is optional */
+	setter *set;
+	size_t where;
+	const char *help;    /* NULL hides it */
+	const char *heading; /* of the group that it starts */
+} specs[] = {
+	{"output", 'o', "FILE", set_text, AT(output),
+	 "write a binary trace; - is stdout; %p pid, %h host, %r rank", "Output"},
+	{"quiet", 'q', NULL, set_flag, AT(quiet), "no progress line and no summary", NULL},
+
+	{"mode", 0, "MODE", set_mode, 0, "exact (default), step, sample, watch or faults",
+	 "What to record"},
+	{"frequency", 0, "HZ", set_count, AT(request.frequency), "samples a second, in each thread",
+	 NULL},
+	{"watch", 0, "WHERE[:LEN][:w|rw]", add_watch, 0,
+	 "only this symbol, symbol+offset or 0xaddress; repeatable", NULL},
+	{"allocations", 0, NULL, set_flag, AT(request.allocations),
+	 "also allocations and frees, with stacks", NULL},
+	{"function", 0, "NAME", set_text, AT(function), "only within this function and its callees",
+	 NULL},
+	{"follow", 'f', NULL, set_flag, AT(request.follow), "also child processes", NULL},
+
+	{"duration", 0, "TIME", set_duration, AT(request.duration_ns),
+	 "detach after a time, such as 500ms, 10s or 5m", "When (K, M and G are powers of 1024)"},
+	{"max-size", 0, "SIZE", set_size, AT(request.max_size), "detach at this size of the trace",
+	 NULL},
+	{"trace-after-instrs", 0, "N", set_count_or_zero, AT(request.trace_after),
+	 "skip N instructions first", NULL},
+	{"trace-for-instrs", 0, "N", set_count_or_zero, AT(request.trace_for),
+	 "trace a window of N instructions", NULL},
+	{"retrace-every-instrs", 0, "N", set_count_or_zero, AT(request.retrace_every),
+	 "open another window after a gap of N", NULL},
+	{"exit-after-tracing", 0, "[=N]", set_exit, AT(request.max_records),
+	 "end COMMAND when tracing ends, or after N records", NULL},
+
+	{"socket", 0, "PATH", set_text, AT(socket), "use this daemon; also TRACERD_SOCKET",
+	 "The daemon"},
+	{"private", 0, NULL, set_flag, AT(private_daemon),
+	 "use a private one, with your own rights", NULL},
+	{"trust-seccomp", 0, NULL, set_flag, AT(request.seccomp_vouched),
+	 "the target's seccomp filter allows the translator's calls", NULL},
+	{"cache-size", 0, "SIZE", set_size, AT(request.cache_size), NULL, NULL},
+
+	{"list", 0, NULL, set_action, ACTION_LIST, "show running traces and what you can trace",
+	 "Other"},
+	{"json", 0, NULL, set_flag, AT(json), "with --list: print JSON", NULL},
+	{"doctor", 0, NULL, set_action, ACTION_DOCTOR,
+	 "show which modes work here, and how to enable the rest", NULL},
+	{"help", 'h', NULL, set_action, ACTION_HELP, "show this help", NULL},
+	{"version", 'V', NULL, set_action, ACTION_VERSION, "show the version", NULL},
+};
+
+static void *member(struct options *options, const struct spec *spec)
+{
+	return (char *)options + spec->where;
+}
+
+static bool set_flag(struct options *options, const struct spec *spec,
+		     G_GNUC_UNUSED const char *value, G_GNUC_UNUSED GError **error)
+{
+	*(bool *)member(options, spec) = true;
+	return true;
+}
+
+static bool set_text(struct options *options, const struct spec *spec, const char *value,
+		     GError **error)
+{
+	const char **text = member(options, spec);
+
+	if (!value[strspn(value, " \t\r\n")])
+		return fail(error, ERROR_USAGE, "the value is empty");
+	if (*text && strcmp(*text, value) != 0)
+		return fail(error, ERROR_USAGE, "give it only once");
+	*text = value;
+	return true;
+}
+
+static bool set_action(struct options *options, const struct spec *spec,
+		       G_GNUC_UNUSED const char *value, G_GNUC_UNUSED GError **error)
+{
+	options->action = spec->where;
+	return true;
+}
+
+static bool set_mode(struct options *options, G_GNUC_UNUSED const struct spec *spec,
+		     const char *value, GError **error)
+{
+	g_autofree char *name = g_strstrip(g_strdup(value));
+
+	options->has_mode = true;
+	return trace_mode_from_name(name, &options->request.mode) ||
+	       fail(error, ERROR_USAGE, "'%s' is not exact, step, sample, watch or faults", value);
+}
+
+/* A request takes 0 for "no limit", the opposite of what was asked. */
+static bool require_positive(const uint64_t *number, GError **error)
+{
+	return *number > 0 || fail(error, ERROR_USAGE, "it must be above 0");
+}
+
+/* As in drmemtrace, 0 turns a window option off. */
+static bool set_count_or_zero(struct options *options, const struct spec *spec, const char *value,
+			      GError **error)
+{
+	return parse_count(value, member(options, spec), error);
+}
+
+static bool set_count(struct options *options, const struct spec *spec, const char *value,
+		      GError **error)
+{
+	return parse_count(value, member(options, spec), error) &&
+	       require_positive(member(options, spec), error);
+}
+
+static bool set_size(struct options *options, const struct spec *spec, const char *value,
+		     GError **error)
+{
+	return parse_size(value, member(options, spec), error) &&
+	       require_positive(member(options, spec), error);
+}
+
+static bool set_duration(struct options *options, const struct spec *spec, const char *value,
+			 GError **error)
+{
+	return parse_duration(value, member(options, spec), error) &&
+	       require_positive(member(options, spec), error);
+}
+
+static bool set_exit(struct options *options, const struct spec *spec, const char *value,
+		     GError **error)
+{
+	options->exit_after_tracing = true;
+	return !value || set_count(options, spec, value, error);
+}
+
+static bool add_watch(struct options *options, G_GNUC_UNUSED const struct spec *spec,
+		      const char *value, G_GNUC_UNUSED GError **error)
+{
+	g_ptr_array_add(options->watches, (char *)value);
+	return true;
+}
+
+static bool set_pid(struct options *options, const char *word, GError **error)
+{
+	g_autofree char *digits = g_strstrip(g_strdup(word));
+	guint64 pid;
+
+	if (!g_ascii_isdigit(*digits))
+		return fail(error, ERROR_USAGE,
+			    "'%s' is not a process id; to launch a command, put -- before it",
+			    word);
+	if (options->request.pid)
+		return fail(error, ERROR_USAGE, "give one process id, not both %d and %s",
+			    options->request.pid, word);
+	if (!g_ascii_string_to_unsigned(digits, 10, 1, INT32_MAX, &pid, NULL))
+		return fail(error, ERROR_USAGE, "'%s' is not a process id; see trace-attach --list",
+			    word);
+	options->request.pid = (pid_t)pid;
+	return true;
+}
+
+static int code_of(const struct spec *spec)
+{
+	return spec->letter ? spec->letter : FIRST_CODE + (int)(spec - specs);
+}
+
+static const struct spec *spec_of(int code)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(specs); i++)
+		if (code_of(&specs[i]) == code)
+			return &specs[i];
+	return NULL;
+}
+
+static bool fail_option(int code, const char *word, GError **error)
+{
+	const struct spec *spec = spec_of(optopt);
+
+	if (spec)
+		return fail(error, ERROR_USAGE, "--%s %s", spec->name,
+			    code == ':' ? "needs a value" : "takes no value");
+	if (optopt)
+		return fail(error, ERROR_USAGE, "there is no option -%c; see trace-attach --help",
+			    optopt);
+	return fail(error, ERROR_USAGE, "%s is unknown or ambiguous; see trace-attach --help",
+		    word);
+}
+
+static bool read_arguments(struct options *options, int argc, char **argv, GError **error)
+{
+	struct option table[G_N_ELEMENTS(specs) + 1] = {0};
+	/* Keep the order of arguments, and print nothing. */
+	g_autoptr(GString) letters = g_string_new("-:");
+
+	for (size_t i = 0; i < G_N_ELEMENTS(specs); i++) {
+		const struct spec *spec = &specs[i];
+		int takes = !spec->value	  ? no_argument
+			    : *spec->value == '[' ? optional_argument
+						  : required_argument;
+
+		table[i] = (struct option){spec->name, takes, NULL, code_of(spec)};
+		if (spec->letter)
+			g_string_append_printf(letters, "%c%s", spec->letter, takes ? ":" : "");
+	}
+	optind = 0;
+	for (int code; (code = getopt_long(argc, argv, letters->str, table, NULL)) != -1;) {
+		const struct spec *spec = spec_of(code);
+
+		if (code == NOT_AN_OPTION) {
+			if (!set_pid(options, optarg, error))
+				return false;
+		} else if (!spec) {
+			return fail_option(code, argv[optind - 1], error);
+		} else if (!spec->set(options, spec, optarg, error)) {
+			g_prefix_error(error, "--%s: ", spec->name);
+			return false;
+		}
+	}
+	options->command = optind < argc ? argv + optind : NULL;
+	return true;
+}
+
+static bool check_target(const struct options *options, GError **error)
+{
+	const struct request *request = &options->request;
+
+	if (options->json)
+		return fail(error, ERROR_USAGE,
+			    "--json goes with --list; for a trace, use -o FILE "
+			    "and trace-report dump --format jsonl");
+	if (!request->pid && !options->command)
+		return fail(error, ERROR_USAGE,
+			    "give a process id, or -- and a command; see trace-attach --help");
+	if (request->pid && options->command)
+		return fail(error, ERROR_USAGE, "give a process id or a command, not both%s",
+			    options->exit_after_tracing ? "; a count goes as --exit-after-tracing=N"
+							: "");
+	if (request->pid && options->exit_after_tracing && !request->max_records)
+		return fail(error, ERROR_USAGE,
+			    "--exit-after-tracing ends only a launched command, never a process "
+			    "that was already running");
+	return true;
+}
+
+static bool check_mode(const struct request *request, GError **error)
+{
+	const char *mode = trace_mode_name(request->mode);
+	bool is_complete = request->mode == MODE_EXACT || request->mode == MODE_STEP;
+
+	if (request->mode == MODE_WATCH && !request->watch)
+		return fail(error, ERROR_USAGE, "--mode watch needs --watch WHERE");
+	if (request->watch && !is_complete && request->mode != MODE_WATCH)
+		return fail(error, ERROR_USAGE, "--watch does not go with --mode %s", mode);
+	if (request->frequency && request->mode != MODE_SAMPLE)
+		return fail(error, ERROR_USAGE, "--frequency goes with --mode sample");
+	if (!is_complete && (request->function || request->trace_after || request->trace_for))
+		return fail(error, ERROR_USAGE,
+			    "--function and instruction windows need --mode exact or step, not %s",
+			    mode);
+	if (request->retrace_every && !request->trace_for)
+		return fail(error, ERROR_USAGE,
+			    "--retrace-every-instrs needs --trace-for-instrs, the windows' length");
+	return true;
+}
+
+bool options_parse(struct options *options, int argc, char **argv, GError **error)
+{
+	struct request *request = &options->request;
+	const char *socket = g_getenv("TRACERD_SOCKET");
+
+	*options = (struct options){.watches = g_ptr_array_new()};
+	if (!read_arguments(options, argc, argv, error))
+		return false;
+	if (options->action == ACTION_HELP || options->action == ACTION_VERSION)
+		return true;
+	if (options->socket && options->private_daemon)
+		return fail(error, ERROR_USAGE, "give --socket or --private, not both");
+	if (!options->socket && !options->private_daemon && socket && *socket)
+		options->socket = socket;
+	if (options->action != ACTION_TRACE)
+		return (!request->pid && !options->command) ||
+		       fail(error, ERROR_USAGE, "--list and --doctor take no process or command");
+
+	request->launched = options->command != NULL;
+	request->function = options->function != NULL;
+	request->watch = options->watches->len > 0;
+	if (!options->has_mode && request->watch)
+		request->mode = MODE_WATCH;
+	else if (!options->has_mode && request->frequency)
+		request->mode = MODE_SAMPLE;
+	return check_target(options, error) && check_mode(request, error);
+}
+
+void options_clear(struct options *options)
+{
+	g_clear_pointer(&options->watches, g_ptr_array_unref);
+	request_clear(&options->request);
+}
+
+void options_print_help(void)
+{
+	puts("Usage: trace-attach [OPTIONS] PID\n"
+	     "       trace-attach [OPTIONS] -- COMMAND [ARG...]\n"
+	     "       trace-attach --list | --doctor\n"
+	     "\n"
+	     "Records the memory accesses of a process, until it exits or you press Ctrl-C.\n"
+	     "Without -o it prints a line for each access.");
+	for (const struct spec *spec = specs; spec < specs + G_N_ELEMENTS(specs); spec++) {
+		g_autofree char *usage = g_strdup_printf(
+			"%s%c%s--%s%s%s", spec->letter ? "-" : " ",
+			spec->letter ? spec->letter : ' ', spec->letter ? ", " : "  ", spec->name,
+			spec->value && *spec->value != '[' ? " " : "", spec->value ?: "");
+
+		if (spec->heading)
+			printf("\n%s:\n", spec->heading);
+		if (spec->help)
+			printf("  %-31s %s\n", usage, spec->help);
+	}
+	puts("\nExamples:\n"
+	     "  trace-attach -o app.trace --duration 1s 4242\n"
+	     "  trace-attach --function solve -- ./app input\n"
+	     "  srun trace-attach -o run.%r.trace -- ./app\n"
+	     "\n"
+	     "Exit status: 0, or the command's own; 125 if tracing fails; 2 for a usage error.\n"
+	     "See trace-attach(1), and trace-report(1) for reading traces.");
+}

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "common/error.h"
+#include "proto/request.h"
+
+enum action {
+	ACTION_TRACE,
+	ACTION_LIST,
+	ACTION_DOCTOR,
+	ACTION_HELP,
+	ACTION_VERSION,
+};
+
+/* Strings point into argv. */
+struct options {
+	enum action action;
+	/* All that the command line settles. The pid is 0 for a command. */
+	struct request request;
+	char **command;	    /* NULL when attaching */
+	const char *output; /* the pattern; NULL for text */
+	const char *socket; /* NULL for the default */
+	const char *function;
+	GPtrArray *watches; /* each --watch, as typed */
+	bool has_mode;
+	bool exit_after_tracing;
+	bool private_daemon;
+	bool quiet;
+	bool json;
+};
+
+/* Failures are ERROR_USAGE. Clear the options either way. */
+bool options_parse(struct options *options, int argc, char **argv, GError **error);
+void options_clear(struct options *options);
+void options_print_help(void);

@@ -1,0 +1,230 @@
+#include "client/attach/output.h"
+
+#include "client/attach/header.h"
+#include "client/attach/message.h"
+#include "client/attach/text.h"
+#include "common/cleanup.h"
+#include "proto/file.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#define TRACE_MODE 0600
+
+struct output {
+	char *path;
+	int fd;
+	bool is_regular; /* and opened by us */
+	bool is_new, is_begun;
+	struct trace_file *file;
+	struct text_printer *printer;
+};
+
+char *expand_output_pattern(const char *pattern, pid_t pid, GError **error)
+{
+	g_autoptr(GString) path = g_string_new(NULL);
+
+	for (const char *at = pattern; *at; at++) {
+		if (*at != '%' || *++at == '%') {
+			g_string_append_c(path, *at);
+		} else if (*at == 'p') {
+			g_string_append_printf(path, "%d", pid);
+		} else if (*at == 'h') {
+			g_string_append(path, g_get_host_name());
+		} else if (*at == 'r') {
+			/* A program that is run without a launcher is rank 0 to MPI too. */
+			int rank = process_rank(pid);
+
+			g_string_append_printf(path, "%d", MAX(rank, 0));
+		} else {
+			fail(error, ERROR_USAGE,
+			     "--output: in '%s', a %% must be followed by p (pid), h (host), r "
+			     "(rank) "
+			     "or %%",
+			     pattern);
+			return NULL;
+		}
+	}
+	return g_string_free(g_steal_pointer(&path), FALSE);
+}
+
+static bool is_same_file(const struct stat *status, const char *path)
+{
+	struct stat other;
+
+	return path && stat(path, &other) == 0 && other.st_dev == status->st_dev &&
+	       other.st_ino == status->st_ino;
+}
+
+static bool check_regular_file(struct output *output, const struct stat *status,
+			       const char *program, GError **error)
+{
+	/* Some cluster file systems have no locks. */
+	if (flock(output->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+		output->is_new = false;
+		return fail(
+			error, ERROR_FAILED,
+			"another trace is being written to %s; give each its own file, with %%r "
+			"(rank) or %%p (pid) in the name",
+			output->path);
+	}
+	if (is_same_file(status, program))
+		return fail(error, ERROR_USAGE, "%s is the program itself; give -o another file",
+			    output->path);
+	if (!output->is_new && status->st_uid != geteuid() && geteuid() != 0)
+		return fail(error, ERROR_FAILED,
+			    "%s belongs to another user, who could read the trace; give -o another "
+			    "file",
+			    output->path);
+	return true;
+}
+
+static bool open_file(struct output *output, const char *program, GError **error)
+{
+	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
+	struct stat status;
+
+	output->fd = open(output->path, flags | O_EXCL, TRACE_MODE);
+	output->is_new = output->fd >= 0;
+	if (output->fd < 0 && errno == EEXIST)
+		output->fd = open(output->path, flags, TRACE_MODE);
+	if (output->fd < 0 || fstat(output->fd, &status) < 0)
+		return fail(error, ERROR_FAILED, "cannot write %s: %s; give -o another file",
+			    output->path, g_strerror(errno));
+	output->is_regular = S_ISREG(status.st_mode);
+	return !output->is_regular || check_regular_file(output, &status, program, error);
+}
+
+static bool open_destination(struct output *output, const struct options *options,
+			     const char *program, GError **error)
+{
+	if (options->output && strcmp(options->output, "-") != 0) {
+		output->path = expand_output_pattern(options->output, options->request.pid, error);
+		return output->path && open_file(output, program, error);
+	}
+	if ((fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY)
+		return fail(error, ERROR_FAILED, "stdout is not open for writing; use -o FILE");
+	if (!options->output) {
+		output->printer = text_printer_start(&output->fd, error);
+		return output->printer != NULL;
+	}
+	output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+	return output->fd >= 0 || fail_errno(error, "cannot write to stdout");
+}
+
+struct output *output_open(const struct options *options, const char *program, GError **error)
+{
+	g_autoptr(Output) output = g_new0(struct output, 1);
+
+	output->fd = -1;
+	if (!open_destination(output, options, program, error))
+		return NULL;
+	if (isatty(output->fd)) {
+		fail(error, ERROR_USAGE,
+		     "a binary trace would garble the terminal; redirect it, or leave out -o for "
+		     "text");
+		return NULL;
+	}
+	output->file = trace_file_new(output->fd, options->request.max_size);
+	return g_steal_pointer(&output);
+}
+
+void output_free(struct output *output)
+{
+	if (!output)
+		return;
+	if (output->is_new && !output->is_begun)
+		unlink(output->path);
+	close_fd(&output->fd);
+	if (output->printer) {
+		text_printer_wait(output->printer, NULL);
+		text_printer_free(output->printer);
+	}
+	g_clear_pointer(&output->file, trace_file_free);
+	g_free(output->path);
+	g_free(output);
+}
+
+/* Takes cause. */
+static bool fail_to_write(struct output *output, GError *cause, GError **error)
+{
+	const char *remedy = "";
+
+	if (g_error_matches(cause, G_FILE_ERROR, G_FILE_ERROR_PIPE))
+		remedy = "; its reader has gone, so read to the end or use -o FILE";
+	else if (cause->domain == G_FILE_ERROR && cause->code != G_FILE_ERROR_INVAL)
+		remedy = "; the trace is cut short: make room, write elsewhere or use --max-size";
+	close_fd(&output->fd);
+	/* A printer closes its end when it fails, and knows why. */
+	if (!output->printer || text_printer_wait(output->printer, error))
+		fail(error, ERROR_FAILED, "%s: %s%s", output->path ?: "stdout", cause->message,
+		     remedy);
+	g_error_free(cause);
+	return false;
+}
+
+static bool begin(struct output *output, GError **error)
+{
+	output->is_begun = true;
+	if (!output->is_regular)
+		return true;
+	/* The umask can have taken bits from a new file, and an old one has its own. */
+	if (fchmod(output->fd, TRACE_MODE) < 0)
+		say_warning("cannot make %s private: %s", output->path, g_strerror(errno));
+	return output->is_new || ftruncate(output->fd, 0) == 0 ||
+	       fail_errno(error, "cannot empty %s", output->path);
+}
+
+bool output_write(struct output *output, const void *bytes, size_t size, GError **error)
+{
+	GError *cause = NULL;
+
+	if (!output->is_begun && !begin(output, error))
+		return false;
+	return trace_file_write(output->file, bytes, size, &cause) ||
+	       fail_to_write(output, cause, error);
+}
+
+bool output_note(struct output *output, uint32_t type, uint64_t id, const void *bytes, size_t size,
+		 GError **error)
+{
+	GError *cause = NULL;
+
+	return trace_file_note(output->file, type, id, bytes, size, &cause) ||
+	       fail_to_write(output, cause, error);
+}
+
+bool output_finish(struct output *output, GError **error)
+{
+	GError *cause = NULL;
+
+	if (!output->is_begun || output->fd < 0)
+		return true;
+	if (!trace_file_finish(output->file, &cause))
+		return fail_to_write(output, cause, error);
+
+	/* NFS reports a full disk or quota only now. */
+	int result = close(output->fd);
+
+	output->fd = -1;
+	if (result < 0)
+		return fail_errno(error, "cannot write %s", output->path ?: "stdout");
+	return !output->printer || text_printer_wait(output->printer, error);
+}
+
+void output_hurry(struct output *output)
+{
+	if (output->printer)
+		text_printer_mute(output->printer);
+}
+
+const char *output_path(const struct output *output)
+{
+	return output->path;
+}
+
+uint64_t output_size(const struct output *output)
+{
+	return trace_file_size(output->file);
+}

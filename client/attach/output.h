@@ -1,0 +1,32 @@
+/* Where the trace goes: a file, stdout, or the thread that prints it as text. */
+#pragma once
+
+#include "client/attach/options.h"
+
+typedef struct output Output;
+
+/* Fills in %p, %h, %r and %%. Anything else after a % is ERROR_USAGE. */
+char *expand_output_pattern(const char *pattern, pid_t pid, GError **error);
+
+/*
+ * Makes sure that the output can be written. An old file stays as it is until the first write, and
+ * a new one is removed if there is none. program, which may be NULL, is never overwritten.
+ */
+struct output *output_open(const struct options *options, const char *program, GError **error);
+void output_free(struct output *output);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
+
+/* Errors name the cause and the remedy. After one, the output takes nothing more. */
+bool output_write(struct output *output, const void *bytes, size_t size, GError **error);
+/* type is an enum tracerd_note_type. */
+bool output_note(struct output *output, uint32_t type, uint64_t id, const void *bytes, size_t size,
+		 GError **error);
+/* Completes the trace if it was begun, and closes the output. */
+bool output_finish(struct output *output, GError **error);
+
+/* From any thread: text that is still to be printed is dropped. A binary trace is not affected. */
+void output_hurry(struct output *output);
+
+/* NULL for stdout. */
+const char *output_path(const struct output *output);
+uint64_t output_size(const struct output *output);

@@ -1,0 +1,230 @@
+#include "client/attach/session.h"
+
+#include "client/attach/header.h"
+#include "client/attach/message.h"
+#include "client/attach/seccomp.h"
+#include "client/attach/signals.h"
+#include "client/attach/summary.h"
+#include "client/attach/topics.h"
+#include "common/cleanup.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+
+static void stop_on_signal(void *context)
+{
+	struct session *session = context;
+
+	session->is_interrupted = true;
+	output_hurry(session->output);
+	connection_send(session->connection, WIRE_STOP, NULL, NULL);
+}
+
+/* The output or the daemon is stuck. A hang-up makes the worker detach. */
+static void give_up(void *context)
+{
+	struct session *session = context;
+
+	if (session->is_over)
+		return;
+	shutdown(session->connection->fd, SHUT_RDWR);
+	if (session->launch.pid && !launch_has_exited(&session->launch))
+		return;
+	say("interrupted again, so the trace is cut short");
+	_exit(EXIT_TRACING_FAILED);
+}
+
+static bool answer_question(struct session *session, const json_t *question, GError **error)
+{
+	g_autoptr(json_t) answer = json_object();
+
+	return topics_handle(session, question, answer, error) &&
+	       connection_send(session->connection, WIRE_ANSWER, answer, error);
+}
+
+static bool take_message(struct session *session, const struct wire_message *message,
+			 GError **error)
+{
+	g_autoptr(json_t) unused = NULL;
+
+	switch (message->type) {
+	case WIRE_DATA:
+		return output_write(session->output, message->data, message->size, error);
+	case WIRE_QUESTION:
+		return answer_question(session, message->body, error);
+	case WIRE_TELL:
+		unused = json_object();
+		return topics_handle(session, message->body, unused, error);
+	case WIRE_ATTACHED:
+		if (!session->is_interrupted)
+			launch_release(&session->launch);
+		return true;
+	case WIRE_WARNING:
+		say_warning("%s", text_member(message->body, "message"));
+		return true;
+	case WIRE_PROGRESS:
+		show_progress(session, message->body);
+		return true;
+	default:
+		return true;
+	}
+}
+
+/* After a failure of ours it reads on, so that the target is free by the time that we say so. */
+static void receive_trace(struct session *session)
+{
+	for (bool is_writing = true;;) {
+		const struct wire_message *message = connection_receive(
+			session->connection, -1, session->failure ? NULL : &session->failure);
+
+		if (!message)
+			return;
+		if (message->type == WIRE_DONE) {
+			session->result = json_incref(message->body);
+			return;
+		}
+		if (session->failure) {
+			if (message->type == WIRE_DATA && is_writing)
+				is_writing = take_message(session, message, NULL);
+		} else if (!take_message(session, message, &session->failure)) {
+			/* A trace that the user's input has ended can still be whole. */
+			is_writing = message->type != WIRE_DATA && output_size(session->output) > 0;
+			connection_send(session->connection, WIRE_STOP, NULL, NULL);
+		}
+	}
+}
+
+static bool send_request(struct session *session, GError **error)
+{
+	struct request *request = &session->options->request;
+	pid_t worker = (pid_t)number_member(session->connection->hello, "pid");
+
+	if (request->launched && !launch_name_tracer(&session->launch, worker, error))
+		return false;
+
+	g_autoptr(json_t) json = request_to_json(request);
+
+	return connection_send(session->connection, WIRE_TRACE, json, error);
+}
+
+/* All that can fail before the target is touched. program is the command's file, or NULL. */
+static bool prepare(struct session *session, const char *program, GError **error)
+{
+	struct options *options = session->options;
+	struct request *request = &options->request;
+
+	if (program) {
+		if (!launch_start(&session->launch, program, options->command,
+				  g_strcmp0(options->output, "-") == 0, error))
+			return false;
+		request->pid = session->launch.pid;
+	}
+	/* Only now, as the command keeps the actions that we were given. */
+	signal(SIGCHLD, SIG_DFL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	if (!request->seccomp_vouched && has_seccomp_filter())
+		request->seccomp_vouched = (program || shares_own_filter(request->pid)) &&
+					   own_filter_allows_injection();
+	request->header = describe_trace(options);
+	/* The output comes first: opening a FIFO waits, and a daemon does not. */
+	return topics_prepare(session, error) &&
+	       (session->output = output_open(options, program, error)) &&
+	       (session->connection = connection_open(options, error));
+}
+
+/* Whether --exit-after-tracing applies: tracing ended as asked, and before the command did. */
+static bool should_end_command(const struct session *session)
+{
+	const char *end = text_member(session->result, "end");
+
+	return session->launch.released && session->options->exit_after_tracing &&
+	       session->result && !session->failure && !session->is_interrupted &&
+	       !g_strv_contains((const char *[]){"exit", "shutdown", "time-limit", NULL}, end);
+}
+
+/* Returns whether it ended the command. */
+static bool run_trace(struct session *session)
+{
+	GError **failure = &session->failure;
+
+	if (send_request(session, failure))
+		receive_trace(session);
+	/* Whatever went wrong, the worker must let go of a command that we are to wait for. */
+	shutdown(session->connection->fd, SHUT_RDWR);
+
+	bool ends_command = should_end_command(session);
+
+	if (ends_command)
+		kill(session->launch.pid, SIGKILL);
+	show_status(NULL);
+	if (!*failure)
+		topics_finish(session, failure);
+	output_finish(session->output, *failure ? NULL : failure);
+	session->is_over = true;
+	return ends_command;
+}
+
+static void session_clear(struct session *session)
+{
+	connection_close(session->connection);
+	output_free(session->output);
+	g_datalist_clear(&session->topic_data);
+	g_ptr_array_unref(session->new_modules);
+	g_hash_table_unref(session->spaces);
+	symbolizer_free(session->symbolizer);
+	g_clear_error(&session->failure);
+	json_decref(session->result);
+}
+
+typedef struct session Session;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
+
+/* Returns the exit status, given that which tracing alone would have. */
+static int reap_command(struct session *session, int status, bool was_ended)
+{
+	g_autoptr(GError) error = NULL;
+	bool has_run = session->launch.released;
+	int own_status = launch_finish(&session->launch, &error);
+
+	if (error) {
+		say_error(error);
+		return own_status;
+	}
+	if (status != 0 || was_ended)
+		return status;
+	return has_run ? own_status : EXIT_SIGNAL_BASE + SIGINT;
+}
+
+int session_run(struct options *options)
+{
+	g_auto(Session) session = {
+		.options = options,
+		.symbolizer = symbolizer_new(say_symbol_warning, NULL),
+		.spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)module_set_free),
+		.new_modules = g_ptr_array_new(),
+	};
+	struct signal_actions actions = {stop_on_signal, give_up, &session};
+	struct signal_thread *signals = NULL;
+	g_autofree char *program = NULL;
+	bool was_ended = false;
+	int status = 0;
+
+	if (options->command &&
+	    !(program = find_command(options->command[0], &status, &session.failure))) {
+		say_error(session.failure);
+		return status;
+	}
+	if (prepare(&session, program, &session.failure) &&
+	    (signals = signal_thread_start(&session.launch, &actions, &session.failure)))
+		was_ended = run_trace(&session);
+	launch_cancel(&session.launch);
+	if (session.failure)
+		status = say_error(session.failure);
+	else
+		say_summary(&session, was_ended);
+	if (session.launch.pid)
+		launch_wait(&session.launch);
+	g_clear_pointer(&signals, signal_thread_stop);
+	return session.launch.pid ? reap_command(&session, status, was_ended) : status;
+}

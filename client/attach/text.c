@@ -1,0 +1,157 @@
+#include "client/attach/text.h"
+
+#include "client/common/line.h"
+#include "common/cleanup.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+struct text_printer {
+	GThread *thread;
+	int fd;
+	atomic_bool is_muted;
+	GError *error;
+};
+
+static bool write_lines(GString *lines, GError **error)
+{
+	for (size_t done = 0; done < lines->len;) {
+		ssize_t size = write(STDOUT_FILENO, lines->str + done, lines->len - done);
+
+		/* A launched command shares stdout, and may have made it non-blocking. */
+		if (size < 0 && errno == EAGAIN)
+			poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
+		else if (size < 0 && errno != EINTR)
+			return fail(error, ERROR_FAILED, "cannot write to stdout: %s; %s",
+				    g_strerror(errno),
+				    errno == EPIPE
+					    ? "its reader has gone, so tracing ends; use -o "
+					      "FILE to keep a whole trace"
+					    : "make room, or use -o FILE, which is far smaller");
+		done += MAX(size, 0);
+	}
+	g_string_truncate(lines, 0);
+	return true;
+}
+
+/* Writes up to PIPE_BUF are atomic, so a command's own output falls between our lines. */
+static bool end_line(GString *lines, size_t line_start, GError **error)
+{
+	g_string_append_c(lines, '\n');
+	if (lines->len <= PIPE_BUF)
+		return true;
+
+	g_autofree char *last = g_strdup(lines->str + line_start);
+
+	if (!write_lines(g_string_truncate(lines, line_start), error))
+		return false;
+	g_string_append(lines, last);
+	return true;
+}
+
+static bool print_batch(struct text_printer *printer, struct line_formatter *formatter,
+			const struct tracerd_batch *batch, GString *lines)
+{
+	const struct tracerd_event *hit = NULL;
+
+	for (size_t i = 0; i < batch->count && !printer->is_muted; i++) {
+		const struct tracerd_record *record = &batch->records[i];
+		size_t line_start = lines->len;
+
+		if (record->kind == TRACERD_WATCH_HIT)
+			hit = record->event;
+		if (record->kind > TRACERD_FLUSH)
+			continue;
+		line_formatter_append(formatter, lines, batch->tid, record);
+		if (hit && hit->fields[3])
+			g_string_append_printf(lines, "  = %#" PRIx64, hit->fields[2]);
+		if (!end_line(lines, line_start, &printer->error))
+			return false;
+	}
+	return write_lines(lines, &printer->error);
+}
+
+static void print_trace(struct text_printer *printer, struct tracerd_reader *reader)
+{
+	/* A symbolizer takes one thread, and the session's has warned of files already. */
+	g_autoptr(Symbolizer) symbolizer = symbolizer_new(NULL, NULL);
+	g_autoptr(LineFormatter) formatter = line_formatter_new(symbolizer, reader);
+	g_autoptr(GString) lines = g_string_new(NULL);
+	const struct tracerd_batch *batch;
+	enum tracerd_status status = TRACERD_END;
+
+	while (!printer->is_muted && (status = tracerd_reader_next(reader, &batch)) == TRACERD_OK)
+		if (!print_batch(printer, formatter, batch, lines))
+			return;
+	/* Whoever cut the trace has a better reason to give. */
+	if (status < 0 && status != TRACERD_ERROR_CUT)
+		fail(&printer->error, ERROR_FAILED, "%s", tracerd_reader_error(reader));
+}
+
+static void *run_printer(void *argument)
+{
+	struct text_printer *printer = argument;
+	struct tracerd_options options = {
+		.size = sizeof(options),
+		.want = TRACERD_WANT_ACCESSES | TRACERD_WANT_EVENTS,
+	};
+	struct tracerd_reader *reader;
+	char rest[PIPE_BUF];
+
+	if (tracerd_reader_open(printer->fd, &options, &reader) == TRACERD_OK)
+		print_trace(printer, reader);
+	else
+		fail(&printer->error, ERROR_FAILED, "%s", tracerd_reader_error(reader));
+	tracerd_reader_close(reader);
+	while (!printer->error && TEMP_FAILURE_RETRY(read(printer->fd, rest, sizeof(rest))) > 0)
+		;
+	close_fd(&printer->fd);
+	return NULL;
+}
+
+struct text_printer *text_printer_start(int *fd, GError **error)
+{
+	sigset_t all, before;
+	int ends[2];
+
+	if (pipe2(ends, O_CLOEXEC) < 0) {
+		fail_errno(error, "cannot make a pipe");
+		return NULL;
+	}
+
+	struct text_printer *printer = g_new0(struct text_printer, 1);
+
+	*fd = ends[1];
+	printer->fd = ends[0];
+	/* Signals are another thread's to take. */
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &before);
+	printer->thread = g_thread_try_new("text", run_printer, printer, error);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!printer->thread)
+		g_clear_pointer(&printer, text_printer_free);
+	return printer;
+}
+
+void text_printer_mute(struct text_printer *printer)
+{
+	printer->is_muted = true;
+}
+
+bool text_printer_wait(struct text_printer *printer, GError **error)
+{
+	if (printer->thread)
+		g_thread_join(g_steal_pointer(&printer->thread));
+	return !printer->error || fail(error, ERROR_FAILED, "%s", printer->error->message);
+}
+
+void text_printer_free(struct text_printer *printer)
+{
+	close_fd(&printer->fd);
+	g_clear_error(&printer->error);
+	g_free(printer);
+}
