@@ -146,14 +146,14 @@ bool x86_plan_evaluate(const struct x86_value *values, size_t count, bool after,
 	return true;
 }
 
-static uint64_t string_end(const struct x86_operand *operand, const struct x86_state *state,
-			   uint64_t rflags)
+/* How far a rep moves its pointers if it runs to its full count. */
+static uint64_t string_movement(const struct x86_operand *operand, const struct x86_state *state,
+				uint64_t rflags)
 {
 	uint64_t count = state->gprs[X86_RCX];
 	uint64_t distance = (operand->address.address32 ? (uint32_t)count : count) * operand->size;
 
-	return x86_state_address(state, &operand->address) +
-	       (rflags & X86_EFLAGS_DF ? -distance : distance);
+	return rflags & X86_EFLAGS_DF ? -distance : distance;
 }
 
 size_t x86_accesses(const struct x86_instruction *instruction, const struct x86_state *state,
@@ -173,7 +173,8 @@ size_t x86_accesses(const struct x86_instruction *instruction, const struct x86_
 
 		if (operand->shape == SHAPE_STRING)
 			values[operand->extra] =
-				string_end(&instruction->operands[i], state, rflags);
+				values[operand->base] +
+				string_movement(&instruction->operands[i], state, rflags);
 		count += block_operand_expand(operand, values, out + count);
 	}
 	return count;

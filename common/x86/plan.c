@@ -181,6 +181,19 @@ static void plan_gather(struct draft *draft, const struct x86_operand *operand,
 				 });
 }
 
+/* A 32-bit pointer that ends at 4 GiB wraps to 0, so it is logged one byte short. */
+static void plan_string(struct draft *draft, const struct x86_operand *operand,
+			struct block_operand *out)
+{
+	struct x86_address pointer = operand->address;
+
+	out->shape = SHAPE_STRING;
+	out->offset = pointer.address32;
+	pointer.displacement -= out->offset;
+	out->base = add_value(draft,
+			      (struct x86_value){.source = X86_SOURCE_ADDRESS, .address = pointer});
+}
+
 static void plan_bit(struct draft *draft, const struct x86_operand *operand,
 		     struct block_operand *out)
 {
@@ -220,8 +233,7 @@ static void plan_operand(struct draft *draft, const struct x86_operand *operand,
 		place(draft, &operand->address, out);
 		break;
 	case X86_FORM_STRING:
-		out->shape = SHAPE_STRING;
-		place(draft, &operand->address, out);
+		plan_string(draft, operand, out);
 		break;
 	case X86_FORM_MASKED:
 	case X86_FORM_PACKED:
@@ -287,14 +299,15 @@ static void plan_operands(struct draft *draft, const struct x86_instruction *ins
 			plan_operand(draft, &operands[i], &out[i]);
 		out[i].kind = operands[i].kind;
 	}
-	if (!(instruction->flags & TRACERD_INSTRUCTION_REP))
+	if (!(instruction->flags & TRACERD_INSTRUCTION_REP) ||
+	    draft->value_count > BLOCK_MAX_VALUES)
 		return;
-	for (unsigned i = 0; i < instruction->operand_count; i++)
-		out[i].extra = add_value(draft, (struct x86_value){
-							.source = X86_SOURCE_ADDRESS,
-							.address = operands[i].address,
-							.after = true,
-						});
+	for (unsigned i = 0; i < instruction->operand_count; i++) {
+		struct x86_value end = draft->plan->values[out[i].base];
+
+		end.after = true;
+		out[i].extra = add_value(draft, end);
+	}
 }
 
 void x86_plan_start(struct x86_plan *plan, uint32_t mapping)

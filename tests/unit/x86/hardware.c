@@ -3,7 +3,6 @@
 
 #include "common/x86/zydis.h"
 
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -25,7 +24,19 @@ struct trial {
 
 static struct survey survey;
 
-static bool harms_or_varies(const struct trial *trial)
+/* On the size of a 16-bit movsxd, and on how much of its slot a push of fs or gs writes. */
+static bool vendors_differ(const struct zydis_decoded *decoded)
+{
+	const ZydisDecodedOperand *first = &decoded->operands[0];
+
+	if (decoded->instruction.mnemonic == ZYDIS_MNEMONIC_MOVSXD)
+		return decoded->instruction.operand_width == 16;
+	return decoded->instruction.mnemonic == ZYDIS_MNEMONIC_PUSH &&
+	       first->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	       zydis_gpr(first->reg.value) == X86_NO_GPR;
+}
+
+static bool cannot_run_here(const struct trial *trial)
 {
 	const struct x86_instruction *instruction = &trial->instruction;
 	const ZydisDecodedInstruction *zydis = &trial->decoded.instruction;
@@ -59,7 +70,7 @@ static void shrink_indices(struct cpu *cpu, const struct x86_operand *gather)
 
 	for (unsigned lane = 0; lane < gather->lanes; lane++) {
 		unsigned at = lane * gather->index_size;
-		int64_t index = (int8_t)cpu->data[lane];
+		int64_t index = cpu->data[lane] - 128;
 		size_t place = at < 16	 ? 160U + gather->reg * 16
 			       : at < 32 ? offsets[XSAVE_YMM_HIGH] + gather->reg * 16 - 16
 					 : offsets[XSAVE_ZMM_HIGH] + gather->reg * 32 - 32;
@@ -207,16 +218,15 @@ static void try_encoding(const uint8_t bytes[X86_MAX_LENGTH], void *context G_GN
 	if (x86_decode_zydis(bytes, X86_MAX_LENGTH, CPU_CODE, &trial.instruction) != X86_DECODED)
 		return;
 	zydis_decode(bytes, X86_MAX_LENGTH, &trial.decoded);
+	if (cannot_run_here(&trial) || vendors_differ(&trial.decoded))
+		return;
 	/* Most encodings differ only in their registers or in a prefix without effect. */
-	if (harms_or_varies(&trial) || (!trial.instruction.operand_count && survey.plain++ % 7))
+	if (!trial.instruction.operand_count && survey.plain++ % 7)
 		return;
 	trial.before = survey.states[survey.ran % STATES];
 	aim(&trial);
 	trial.after = trial.before;
-
-	int signal = cpu_run(&trial.after, &trial.instruction);
-
-	if (signal)
+	if (cpu_run(&trial.after, &trial.instruction))
 		return;
 	survey.ran++;
 	survey.masked += !!(trial.instruction.flags & TRACERD_INSTRUCTION_MASKED);
