@@ -1,6 +1,7 @@
 scdoc = find_program('scdoc')
 
 pages = [
+  'tracerd-accesses.7',
   'tracerd.8',
   'tracerd.conf.5',
 ]

@@ -1,0 +1,85 @@
+tracerd-accesses(7)
+
+# NAME
+
+tracerd-accesses - which memory accesses a trace holds for each x86-64 instruction
+
+# DESCRIPTION
+
+A trace holds the accesses that an instruction makes by the architecture's
+rules. It does not hold speculation, page-table walks, shadow-stack traffic, or
+what the kernel does to the process's memory in a system call or for a signal.
+
+An access is a *read*, *write*, *prefetch* or *flush*, with a virtual address
+and a size in bytes. It follows its instruction. Addresses include the *fs* or
+*gs* base, and wrap at 32 bits under an address-size prefix.
+
+An instruction that faults has not run, and has no accesses.
+
+# GENERAL INSTRUCTIONS
+
+Read-modify-write
+	A read, then a write. A failed *cmpxchg* still writes, and a *cmov* that
+	moves nothing still reads.
+
+*lea*, *nop*, *cldemote*, *monitor*, MPX
+	None.
+
+*push*, *pop*, *call*, *ret*, *enter*, *leave*
+	Each stack slot, in the order of use. *push* from memory reads first; *pop*
+	to memory writes last, at an address formed after *rsp* has moved.
+
+*bt*, *bts*, *btr*, *btc*
+	The operand-sized word that holds the bit, which a register offset can put
+	far from the named address.
+
+*prefetch*, *clflush*, *clflushopt*, *clwb*
+	One prefetch or flush of size 1, at the address as given.
+
+*clzero*
+	A write of the aligned 64 bytes.
+
+*xsave* and *xrstor* family
+	One write or read, from the start of the area to the end of the last
+	requested feature, in the standard or compacted layout. The CPU may skip
+	parts of it.
+
+# STRING INSTRUCTIONS
+
+A *rep* is one instruction. Each operand has one access over the bytes that
+were really touched, from the lowest address, with the source first. At a count
+of 0 there are none.
+
+# VECTOR INSTRUCTIONS
+
+Gather, scatter
+	One access for each active lane, in lane order, once, even if the CPU
+	restarts the instruction after a page fault.
+
+Masked operand
+	One access for each run of adjacent active elements. This covers
+	*maskmovdqu*, *vmaskmov* and AVX-512 instructions under an opmask.
+
+Masked broadcast
+	Each element that an active lane uses.
+
+Masked permute, shuffle, unpack, insert, or shift by a count in memory
+	The whole operand: the mask selects results, not sources.
+
+Compress, expand
+	One access, as long as the active elements together.
+
+# LIMITS
+
+These instructions are recorded without accesses, and each run of one counts in
+*lost*:
+
+- AMX tile loads and stores
+- *enclu*, *saveprevssp*, user interrupts and VIA PadLock
+- a *rep* whose source has both a 32-bit address and an *fs* or *gs* prefix
+
+Instructions newer than Zydis 4.0, such as those of APX, cannot be decoded.
+
+# SEE ALSO
+
+*trace-attach*(1), *trace-report*(1), *tracerd-trace*(5)
