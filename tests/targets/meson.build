@@ -32,6 +32,9 @@ targets = [
   ['plugin_host.c', 'dynamic'],
   ['rare_habits.c', 'static'],
   ['signal_handlers.c', 'static'],
+  ['stated_avx2.c', 'static'],
+  ['stated_avx512.c', 'static'],
+  ['stated_scalars.c', 'static'],
   ['survivor.c', 'static'],
   ['thread_lives.c', 'static'],
 ]

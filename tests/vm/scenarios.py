@@ -1,6 +1,8 @@
 """Each scenario takes an empty directory and pytest's extra arguments, and says if it passed."""
 
 import shlex
+import subprocess
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -28,7 +30,15 @@ def suite(work: Path, extra: list[str]) -> bool:
     return guest_pytest(work, extra, ONE_CPU, 6 * HOUR)
 
 
+def avx512(work: Path, extra: list[str]) -> bool:
+    """both engines on AVX-512 programs, in Bochs"""
+    command = [sys.executable, "-m", "pytest", f"--basetemp={work}", "tests/vm/test_avx512.py"]
+    return subprocess.run([*command, "-o", "pythonpath=tests/e2e", *extra],
+                          cwd=images.SOURCE).returncode == 0
+
+
 SCENARIOS: dict[str, Callable[[Path, list[str]], bool]] = {
+    "avx512": avx512,
     "service": service,
     "suite": suite,
 }

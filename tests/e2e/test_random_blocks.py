@@ -1,0 +1,80 @@
+"""Random code ends in the same state however it runs, and both engines record it alike."""
+
+import functools
+from pathlib import Path
+
+import pytest
+
+from harness import both_engines, symbols
+from harness.random_code import STATE_SIZE, build, command
+
+FEATURES = set(Path("/proc/cpuinfo").read_text().split())
+
+
+def seeds(short, long):
+    return pytest.mark.parametrize("seed", [
+        *range(short), *(pytest.param(n, marks=pytest.mark.long) for n in range(short, long))])
+
+
+def run(start, program, **what):
+    """Calls tracer.native or tracer.launch with one command as the input."""
+    path = program.with_suffix(".input")
+    path.write_bytes(command(**what))
+    with path.open() as stdin:
+        return start(program, stdin=stdin)
+
+
+def assert_same_rows(rows, reference):
+    for index, (row, expected) in enumerate(zip(rows, reference)):
+        assert row[1:] == expected[1:], f"row {index}, after {reference[max(index - 4, 0):index]}"
+    assert len(rows) == len(reference)
+
+
+@seeds(4, 100)
+def test_engines_match_native_and_each_other(tracer, seed):
+    program = build(tracer.directory, seed, FEATURES, blocks=100)
+    native = run(tracer.native, program, laps=2)
+    translated, stepped = (run(tracer.using(mode=mode).launch, program, laps=2)
+                           for mode in ("exact", "step"))
+    assert len(native) == STATE_SIZE
+    assert stepped.stdout == native
+    assert translated.stdout == native
+    assert stepped.trace.counts["instructions"] > 10000
+    assert_same_rows(translated.trace.rows(), stepped.trace.rows())
+
+
+@seeds(2, 40)
+def test_signals_at_any_point_change_nothing(tracer, seed):
+    program = build(tracer.directory, seed, FEATURES, blocks=20)
+    labels = symbols(program)
+    handler = range(labels["handler"], labels["handler_end"])
+    split = {pc for name, pc in labels.items() if name.startswith("restartable")}
+    quiet, interrupted = (run(tracer.launch, program, laps=50, timer_period=period)
+                          for period in (0, 200))
+    assert interrupted.stdout == quiet.stdout == run(tracer.native, program, laps=50)
+    rows, reference = interrupted.trace.rows(), quiet.trace.rows()
+    assert any(row.pc in handler for row in rows)
+    assert_same_rows([row for row in rows if row.pc not in handler and row.pc not in split],
+                     [row for row in reference if row.pc not in split])
+
+
+@seeds(2, 40)
+def test_detach_at_any_point_changes_nothing(tracer, seed):
+    path = build(tracer.directory, seed, FEATURES, blocks=20)
+    native, traced = tracer.spawn(path), tracer.spawn(path)
+    for _ in range(10):
+        for program in (native, traced):
+            program.popen.stdin.write(command(laps=20000))
+            program.popen.stdin.flush()
+        tracer.attach(traced, options=["--duration", "20ms"]).finish()
+        assert traced.popen.stdout.read(STATE_SIZE) == native.popen.stdout.read(STATE_SIZE)
+
+
+@both_engines
+def test_a_window_counts_a_rep_or_a_gather_as_one(tracer):
+    program = build(tracer.directory, 0, FEATURES, blocks=40)
+    whole = run(tracer.launch, program, laps=1).trace.rows()
+    starts = [index for index, row in enumerate(whole) if row.kind == "instr"]
+    options = ["--trace-after-instrs=1000", "--trace-for-instrs=1000"]
+    window = run(functools.partial(tracer.launch, options=options), program, laps=1)
+    assert_same_rows(window.trace.rows(), whole[starts[1000]:starts[2000]])
