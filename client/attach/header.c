@@ -1,10 +1,13 @@
 #include "client/attach/header.h"
 
+#include "client/attach/message.h"
 #include "common/cleanup.h"
 #include "common/escape.h"
+#include "common/topology.h"
 
 /* A request is at most 64 KiB, and escaping can make six bytes of one. */
 #define MAX_COMMAND_BYTES 2048
+#define MAX_TOPOLOGY_BYTES 49152
 
 static int rank_in(char **environment)
 {
@@ -63,6 +66,17 @@ static json_t *command_words(char **words)
 	return array;
 }
 
+static json_t *host_topology(void)
+{
+	g_autoptr(json_t) topology = topology_describe_host();
+
+	if (!topology || json_dumpb(topology, NULL, 0, JSON_COMPACT) <= MAX_TOPOLOGY_BYTES)
+		return g_steal_pointer(&topology);
+	say_warning("this machine's topology is too large for the trace; give it to trace-report "
+		    "with --topology /sys");
+	return NULL;
+}
+
 json_t *describe_trace(const struct options *options)
 {
 	pid_t pid = options->request.pid;
@@ -70,9 +84,14 @@ json_t *describe_trace(const struct options *options)
 	long line_size = sysconf(_SC_LEVEL1_DCACHE_LINESIZE);
 	int rank = process_rank(pid);
 
-	return json_pack(
-		"{so so so* si si so*}", "command", command_words(options->command ?: running),
-		"host", json_text(g_get_host_name()), "rank", rank >= 0 ? json_integer(rank) : NULL,
-		"page_size", getpagesize(), "line_size", line_size > 0 ? (int)line_size : 64,
-		"function", options->function ? json_text(options->function) : NULL);
+	json_t *header = json_pack(
+		"{so so si si so*}", "command", command_words(options->command ?: running), "host",
+		json_text(g_get_host_name()), "page_size", getpagesize(), "line_size",
+		line_size > 0 ? (int)line_size : 64, "topology", host_topology());
+
+	if (rank >= 0)
+		json_object_set_new(header, "rank", json_integer(rank));
+	if (options->function)
+		json_object_set_new(header, "function", json_text(options->function));
+	return header;
 }
