@@ -193,6 +193,11 @@ enum name_match name_query_match(const struct name_query *query, const char *raw
 		return MATCH_WHOLE;
 
 	g_autofree char *name = readable_name(raw, kind);
+
+	/* A thunk, vtable or guard variable for a thing is not that thing. */
+	if (g_str_has_prefix(raw, "_ZT") || g_str_has_prefix(raw, "_ZG"))
+		return strcmp(name, query->text) == 0 ? MATCH_WHOLE : MATCH_NONE;
+
 	const char *parameters_end = strrchr(name, ')');
 	char *forms[] = {
 		g_strdup(name),

@@ -1,0 +1,56 @@
+/* Calls, recursion, a variable frame, libc and a signal handler, for a test that steps through. */
+#include <signal.h>
+#include <stdlib.h>
+#include <time.h>
+
+#define KEEP __attribute__((noinline))
+
+static volatile int sink;
+
+static KEEP int compare(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+static KEEP void sort(int count)
+{
+	int numbers[count];
+	struct timespec now;
+
+	for (int i = 0; i < count; i++)
+		numbers[i] = count - i;
+	qsort(numbers, count, sizeof(int), compare);
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	sink = numbers[0];
+}
+
+static KEEP void descend(int depth)
+{
+	int kept[depth + sink + 1];
+
+	kept[0] = sink;
+	if (depth > 0)
+		descend(depth - 1);
+	else
+		sort(sink + 3);
+	sink = kept[0];
+}
+
+static void on_signal(int number)
+{
+	descend(number == SIGUSR1);
+	sink = 0;
+}
+
+/* The run ends with a call through this. */
+void (*volatile nothing)(void);
+
+int main(void)
+{
+	signal(SIGUSR1, on_signal);
+	__asm__ volatile("int3");
+	descend(3);
+	raise(SIGUSR1);
+	nothing();
+	return sink;
+}
