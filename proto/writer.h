@@ -57,6 +57,10 @@ uint32_t writer_define_mapping(struct writer *writer, const struct tracerd_mappi
 uint64_t writer_define_block(struct writer *writer, const struct block *block);
 /* The instructions in a run: 0 for a stamp, -1 if no such run word is defined. */
 int writer_run_length(const struct writer *writer, uint64_t word);
+/* The run word of a defined path. */
+uint64_t writer_run_word(const struct writer *writer, uint64_t path);
+/* The instructions and operands in a valid run: its records, if each operand makes one. */
+unsigned writer_run_records(const struct writer *writer, uint64_t word);
 void writer_note(struct writer *writer, uint32_t type, uint64_t id, const void *bytes, size_t size);
 
 /*

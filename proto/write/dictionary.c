@@ -30,6 +30,7 @@ struct dictionary {
 	/* Outgrown tables are kept, as encoders may still be reading them. */
 	GPtrArray *path_tables;
 	_Atomic(_Atomic uint64_t *) paths;
+	_Atomic(uint16_t *) record_counts;
 	_Atomic size_t path_count;
 	size_t path_capacity;
 };
@@ -48,16 +49,22 @@ static gboolean known_block_equal(const void *one, const void *other)
 	return a->size == b->size && memcmp(a->bytes, b->bytes, a->size) == 0;
 }
 
+static void *larger_copy(struct dictionary *dictionary, const void *table, size_t item_size)
+{
+	void *copy = g_malloc_n(dictionary->path_capacity, item_size);
+
+	if (table)
+		memcpy(copy, table, dictionary->path_count * item_size);
+	g_ptr_array_add(dictionary->path_tables, copy);
+	return copy;
+}
+
 static void grow_paths(struct dictionary *dictionary)
 {
 	dictionary->path_capacity = MAX(2 * dictionary->path_capacity, FIRST_PATH_CAPACITY);
-
-	void *paths = g_new(uint64_t, dictionary->path_capacity);
-
-	if (dictionary->paths)
-		memcpy(paths, (void *)dictionary->paths, dictionary->path_count * sizeof(uint64_t));
-	g_ptr_array_add(dictionary->path_tables, paths);
-	dictionary->paths = paths;
+	dictionary->paths = larger_copy(dictionary, (void *)dictionary->paths, sizeof(uint64_t));
+	dictionary->record_counts =
+		larger_copy(dictionary, dictionary->record_counts, sizeof(uint16_t));
 }
 
 struct dictionary *dictionary_new(struct queue *queue)
@@ -72,6 +79,7 @@ struct dictionary *dictionary_new(struct queue *queue)
 	dictionary->path_tables = g_ptr_array_new_with_free_func(g_free);
 	grow_paths(dictionary);
 	dictionary->paths[0] = RUN_STAMP | PATH_UNUSUAL;
+	dictionary->record_counts[0] = 0;
 	dictionary->path_count = 1;
 	return dictionary;
 }
@@ -93,6 +101,11 @@ struct path_view dictionary_paths(const struct dictionary *dictionary)
 	size_t count = dictionary->path_count;
 
 	return (struct path_view){.entries = dictionary->paths, .count = count};
+}
+
+unsigned dictionary_record_count(const struct dictionary *dictionary, uint64_t path)
+{
+	return dictionary->record_counts[path];
 }
 
 static void flush(struct dictionary *dictionary)
@@ -176,6 +189,7 @@ void dictionary_add_note(struct dictionary *dictionary, uint32_t type, uint64_t 
 static void add_paths(struct dictionary *dictionary, const struct block *block, unsigned first)
 {
 	size_t count = dictionary->path_count;
+	unsigned skipped = first ? first + block->instructions[first - 1].operands_end : 0;
 	uint64_t opaque = 0;
 
 	if (count + block->count > dictionary->path_capacity)
@@ -184,6 +198,7 @@ static void add_paths(struct dictionary *dictionary, const struct block *block, 
 		const struct block_instruction *instruction = &block->instructions[i];
 
 		opaque += !!(instruction->flags & TRACERD_INSTRUCTION_OPAQUE);
+		dictionary->record_counts[count] = i + 1 + instruction->operands_end - skipped;
 		atomic_init(&dictionary->paths[count++],
 			    instruction->values_end | PATH_UNUSUAL | opaque << PATH_OPAQUE_SHIFT |
 				    (i - first + 1) << PATH_LENGTH_SHIFT);

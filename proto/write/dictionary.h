@@ -56,6 +56,8 @@ struct dictionary *dictionary_new(struct queue *queue);
 void dictionary_free(struct dictionary *dictionary);
 
 struct path_view dictionary_paths(const struct dictionary *dictionary);
+/* The instructions and operands of a defined path. */
+unsigned dictionary_record_count(const struct dictionary *dictionary, uint64_t path);
 /* Puts the block of a defined path in the file, unless it is there. */
 void dictionary_use(struct dictionary *dictionary, uint64_t path);
 

@@ -177,6 +177,16 @@ int writer_run_length(const struct writer *writer, uint64_t word)
 	return run_values(entry) == run_values(word) ? (int)path_length(entry) : -1;
 }
 
+uint64_t writer_run_word(const struct writer *writer, uint64_t path)
+{
+	return run_word(path, run_values(dictionary_paths(writer->dictionary).entries[path]));
+}
+
+unsigned writer_run_records(const struct writer *writer, uint64_t word)
+{
+	return dictionary_record_count(writer->dictionary, run_path(word));
+}
+
 void writer_note(struct writer *writer, uint32_t type, uint64_t id, const void *bytes, size_t size)
 {
 	dictionary_add_note(writer->dictionary, type, id, bytes, size);

@@ -248,8 +248,9 @@ static void tails_lack_their_first_instructions(void **state)
 	for (unsigned block = 0; block < MODEL_BLOCKS; block++) {
 		unsigned last = block % model->blocks[block].count;
 
-		run[0] = run_word(model->paths[block] + last,
-				  model->blocks[block].instructions[last].values_end);
+		run[0] = writer_run_word(model->writer, model->paths[block] + last);
+		assert_int_equal(writer_run_records(model->writer, run[0]),
+				 last + 1 + model->blocks[block].instructions[last].operands_end);
 		assert_int_equal(writer_run_length(model->writer, run[0]), last + 1);
 		for (unsigned skip = 0; skip <= last + 1; skip++) {
 			assert_true(stream_append_tail(thread->stream, run, skip));
