@@ -1,6 +1,8 @@
 scdoc = find_program('scdoc')
 
 pages = [
+  'tracerd-reader.3',
+  'tracerd-trace.5',
   'tracerd-accesses.7',
   'tracerd.8',
   'tracerd.conf.5',

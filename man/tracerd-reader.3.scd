@@ -1,0 +1,191 @@
+tracerd-reader(3)
+
+# NAME
+
+tracerd-reader - read memory traces from a C program
+
+# SYNOPSIS
+
+```
+#include <tracerd.h>
+
+enum tracerd_status tracerd_reader_open(int fd,
+        const struct tracerd_options *options,
+        struct tracerd_reader **reader);
+enum tracerd_status tracerd_reader_next(struct tracerd_reader *reader,
+        const struct tracerd_batch **batch);
+void tracerd_reader_close(struct tracerd_reader *reader);
+
+const char *tracerd_reader_error(const struct tracerd_reader *reader);
+const char *tracerd_reader_header(const struct tracerd_reader *reader);
+const char *tracerd_reader_footer(const struct tracerd_reader *reader);
+const struct tracerd_mapping *tracerd_reader_mapping(
+        const struct tracerd_reader *reader, uint32_t id);
+const void *tracerd_reader_note(const struct tracerd_reader *reader,
+        uint32_t type, uint64_t id, size_t *size);
+uint64_t tracerd_reader_position(const struct tracerd_reader *reader);
+```
+
+Compile and link with *pkg-config --cflags --libs tracerd*.
+
+# DESCRIPTION
+
+libtracerd is the reader that *trace-report*(1) uses. It needs neither the traced
+program's files nor a disassembler, and it never prints or exits. _tracerd.h_
+describes each field of each type.
+
+*tracerd_reader_open*() reads the start of a trace from a file or a blocking
+pipe. It sets _\*reader_ on failure too, and the caller closes it in either case.
+The descriptor stays the caller's. A file is read from its current offset, which
+does not move.
+
+*tracerd_reader_next*() gives a batch: some consecutive records of one thread,
+with their pid, tid, address space, CPU, window and time. An instruction is
+followed by its accesses, in the same batch. A batch and its events are valid
+until the next call. Instructions, blocks, mappings and notes are valid until the
+reader is closed, and their _index_ or _id_ is dense, so tables can be arrays.
+
+*tracerd_reader_header*() and *tracerd_reader_footer*() give JSON text, whose
+members *tracerd-trace*(5) lists. The footer is NULL until *TRACERD_END*.
+
+*tracerd_reader_mapping*() and *tracerd_reader_note*() give NULL for what the
+trace has not defined so far. *tracerd_reader_position*() is the number of bytes
+dealt with, for a progress bar.
+
+A reader takes one caller at a time. Separate readers share nothing.
+
+# OPTIONS
+
+NULL asks for all instructions, accesses and events, merged by time. Otherwise
+set _size_ to the size of the struct, and leave what you do not need at 0.
+
+_want_ is a set of these. What is not wanted is not decoded.
+
+*TRACERD_WANT_INSTRUCTIONS*, *TRACERD_WANT_ACCESSES*, *TRACERD_WANT_EVENTS*
+	One record for each.
+
+*TRACERD_WANT_BLOCKS*
+	In place of instructions, one record for each run of the first _size_
+	instructions of _block_, before the accesses of that run.
+
+*TRACERD_WANT_VARYING_ACCESSES*
+	Only accesses whose number or size differs from run to run. With
+	_block->fixed_, which sums all others, that is the fastest way to count.
+
+*TRACERD_WANT_LAYOUT*
+	The events on threads, mappings, windows and placement, from all shares.
+
+_order_ is *TRACERD_ORDER_MERGED*, by time, or *TRACERD_ORDER_PER_THREAD*, which
+keeps only each thread's own order and holds one chunk in memory. A record's time
+is that of the last time stamp before it in its thread. On a pipe, merged records
+come as soon as the tracer has promised that no earlier ones will, about twice a
+second; past 32 MB, those that wait go to a temporary file.
+
+To use several cores, open one reader for each on the same file, with _shares_
+set to their number and _share_ counting from 0. Every record then goes to exactly
+one of them, and each sees gaps in every thread. All have the same indices,
+mappings, notes and footer. With *TRACERD_WANT_LAYOUT* a reader also gets the
+layout events of the others, flagged *TRACERD_RECORD_OTHER_SHARE*.
+
+# RETURN VALUE
+
+*TRACERD_OK*
+	The reader is open, or _\*batch_ is set.
+
+*TRACERD_END*
+	The whole trace has been read.
+
+*TRACERD_ERROR_CUT*, *TRACERD_ERROR_DAMAGED*
+	The trace ends early, or fails a check. All good chunks before that point
+	were delivered first.
+
+*TRACERD_ERROR_NOT_A_TRACE*, *TRACERD_ERROR_NEWER_VERSION*
+	This library cannot read the file.
+
+*TRACERD_ERROR_SYSTEM*, *TRACERD_ERROR_INVALID_ARGUMENT*
+	Reading failed or memory ran out; the options are wrong.
+
+After any but the first, later calls return the same, and
+*tracerd_reader_error*() says why in one line.
+
+# COMPATIBILITY
+
+Programs built against libtracerd.so.1 keep working with later releases, and
+later releases read all earlier traces. Ignore record kinds and flags that you do
+not know. Paths and names in a trace are the traced program's choice: escape them
+before you show them.
+
+# EXAMPLE
+
+This counts the accesses that straddle two cache lines, and names the instruction
+that makes the most.
+
+```
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <tracerd.h>
+
+static uint64_t *splits; /* by instruction index */
+static size_t capacity;
+static uint64_t accesses, total, worst, worst_pc;
+
+static void count(const struct tracerd_record *access)
+{
+    size_t index = access->instruction->index;
+
+    accesses++;
+    if (access->address % 64 + access->size <= 64)
+        return;
+    if (index >= capacity) {
+        size_t larger = 2 * index + 1;
+
+        splits = realloc(splits, larger * sizeof(*splits));
+        if (!splits)
+            abort();
+        memset(splits + capacity, 0, (larger - capacity) * sizeof(*splits));
+        capacity = larger;
+    }
+    total++;
+    if (++splits[index] > worst) {
+        worst = splits[index];
+        worst_pc = access->instruction->pc;
+    }
+}
+
+int main(void)
+{
+    struct tracerd_options options = {
+        .size = sizeof(options),
+        .want = TRACERD_WANT_ACCESSES,
+        .order = TRACERD_ORDER_PER_THREAD,
+    };
+    struct tracerd_reader *reader;
+    const struct tracerd_batch *batch;
+    enum tracerd_status status = tracerd_reader_open(0, &options, &reader);
+
+    while (status == TRACERD_OK &&
+           (status = tracerd_reader_next(reader, &batch)) == TRACERD_OK)
+        for (size_t i = 0; i < batch->count; i++)
+            count(&batch->records[i]);
+
+    if (status == TRACERD_END)
+        printf("%" PRIu64 " of %" PRIu64 " accesses are split, %" PRIu64
+               " of them at %#" PRIx64 "\\n", total, accesses, worst, worst_pc);
+    else
+        fprintf(stderr, "%s\\n", tracerd_reader_error(reader));
+    tracerd_reader_close(reader);
+    free(splits);
+    return status != TRACERD_END;
+}
+```
+
+```
+cc -O2 -o splits splits.c $(pkg-config --cflags --libs tracerd)
+trace-attach -o - -- ls | ./splits
+```
+
+# SEE ALSO
+
+*trace-attach*(1), *trace-report*(1), *tracerd-trace*(5)

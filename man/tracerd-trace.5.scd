@@ -1,0 +1,330 @@
+tracerd-trace(5)
+
+# NAME
+
+tracerd-trace - the format of trace files
+
+# DESCRIPTION
+
+This page specifies version 1 of the format that *trace-attach*(1) writes. Most
+programs should use *tracerd-reader*(3) and need only *HEADER AND FOOTER*,
+*EVENTS* and *NOTES* from here.
+
+A trace describes each block of instructions once. A thread's history is then a
+series of runs, each of which names a block and carries the few values from which
+its addresses follow. Runs are predicted, and only the misses are stored.
+
+# NOTATION
+
+_u8_ to _u64_ are little-endian. A _varint_ has 7 bits in each byte, lowest first,
+and the top bit set in all but its last byte; it is at most 10 bytes long. A
+_signed_ number is a varint _n_ that stands for (_n_ >> 1) xor -(_n_ & 1). _data_
+is a varint size, that many bytes, and a zero byte. Fields are varints unless
+another type is given. Arithmetic is modulo 2^64. Times are nanoseconds from the
+start of the trace.
+
+# FILE
+
+```
+8 bytes  89 54 52 41 43 45 52 44  ("\\x89TRACERD")
+u32      version: 1
+u32      flags: 1 if the trace ends with an index, else 0
+chunks
+```
+
+Each chunk is a header of 64 bytes and a payload. Fields that its type does not
+use are 0.
+
+```
+u32  check        low half of XXH64 of the next 60 bytes,
+                  seeded with the chunk's offset in the trace
+u16  type
+u16  flags        1: holds a layout event; 2: holds THREAD_END
+u32  size         of the payload
+u32  thread
+u64  checksum     XXH64 of the payload, with seed 0
+u64  first_time
+u64  last_time
+u32  tid          of that thread
+u32  instructions in the chunk's runs
+u64  lost         its LOSS counts, plus its opaque instructions
+u64  last_window  the thread's window at the chunk's end
+```
+
+A payload is a count of sections, at most 16, and then for each its size, its
+stored size and the stored bytes. If the stored size is the smaller, the bytes
+are a zstd frame. Sections beyond the count are empty. Neither a payload nor the
+sum of its sections exceeds 32 MiB.
+
+[[ *Type*
+:[ *Name*
+:[ *Holds*
+|  1
+:  header
+:  A JSON object. It is the first chunk.
+|  2
+:  definitions
+:  Threads, mappings, blocks and notes, before their first use.
+|  3
+:  records
+:  Runs and events of one thread.
+|  4
+:  watermark
+:  Nothing. No later chunk starts before its first_time.
+|  5
+:  footer
+:  A JSON object. No records or watermarks follow.
+|  6
+:  index
+:  Entries for all earlier chunks but those of the index.
+|  7
+:  end
+:  The offset of the first index chunk, a u64. It is the last 75 bytes.
+
+A trace is whole if it reaches its end chunk, or its footer if it has no index.
+Files always have one. An index entry is type, flags, size, thread, first_time,
+last_time - first_time, tid, instructions, lost and last_window; offsets follow
+from the sizes. A long index takes several chunks, each of whole entries.
+
+A thread's chunks are in order, and its time never falls. Chunks of different
+threads are in no order. To merge them, sort records by time, and by thread within
+one time. Time is stamped around locked instructions and syscalls and at short
+intervals, so plain accesses of different threads are ordered only that finely.
+
+# HEADER AND FOOTER
+
+Members that do not apply are left out. The header has:
+
+*engine*
+	_translate_, _step_, _sample_, _watch_ or _faults_. The first two record every
+	instruction and access, unless *watches* is present.
+
+*mode*, *function*, *watches*
+	What was asked for.
+
+*pid*, *command*, *host*, *rank*
+	The first process, its arguments as an array, and where it ran.
+
+*page_size*, *line_size*, *topology*
+	The machine; see *tracerd-topology*(5).
+
+*start_unix_ns*
+	The wall clock at time 0.
+
+*writer*
+	The program and release that wrote the trace.
+
+*cut*
+	True if *trace-report cut* made it from another trace.
+
+The footer has:
+
+*instructions*, *lost*, *threads*
+	Sums over the chunks of records, and the number of threads that have any.
+
+*engine*, *fallback*
+	The last engine that ran, and why *--mode exact* had to step.
+
+*end*, *error*
+	A word for why the trace ended, and the message if that was a failure.
+
+*full*
+	True if records were dropped at the size limit. Each thread is then whole up to
+	some point, where it ends as detached.
+
+# DEFINITIONS
+
+The section is a series of definitions: a type, a size, and a body of that size.
+
+*1*, thread
+	pid, tid, address space. Threads are numbered from 0 in this order. Spaces are
+	too, by their first mention. An exec starts a new thread in a new space.
+
+*2*, mapping
+	Flags (1 read, 2 write, 4 execute, 8 shared), start, length, file offset,
+	device, inode, and the path as data. Mappings are numbered from 1. One takes
+	effect with a MAP event.
+
+*3*, block
+	Its mapping or 0, and the number of its instructions, 1 to 64. These follow.
+
+*4*, note
+	Type, id, data. It replaces any earlier note of that type and id.
+
+An instruction is:
+
+```
+u8      its length, plus 0x10, 0x20 and 0x40 for the fields below
+signed  if 0x10: its pc, less the end of the one before (or less 0)
+bytes   the instruction itself
+u8, u8  if 0x20: branch, flags
+signed  if 0x40: the target of a direct branch, less the pc
+varint  its operands * 32 + the values that it adds to a run
+operands
+```
+
+Branch is 0 none, 1 jump, 2 conditional, 3 indirect jump, 4 call, 5 indirect call,
+6 return or 7 syscall. Flags are 1 locked, 2 rep, 4 gather or scatter, 8 masked,
+and 16 opaque: it touches memory in a way that the trace does not describe.
+
+A block has at most 31 values and 256 operands, an instruction at most 64
+operands. An operand uses only values added by its instruction or earlier ones:
+
+```
+u8      shape * 8 + kind (1 read, 2 write, 3 prefetch, 4 flush)
+varint  size
+u8      base: the number of a value, from 0, or 255 for none
+signed  offset; without a base, less the pc
+5 u8    unless shape is 0: extra, lanes, elements, scale, index_size
+```
+
+Let _A_ be value _base_ + _offset_, or the offset alone; _X_ value _extra_; and
+_M_ the low _lanes_ bits of _X_. An operand makes these accesses, less any of 0
+bytes:
+
+*0*, fixed
+	_size_ bytes at _A_.
+
+*1*, range
+	_X_ bytes at _A_.
+
+*2*, string
+	A rep whose pointer moved from _A_ to _E_ = _X_ + _offset_. If _E_ - _A_ is
+	positive, that many bytes at _A_. Otherwise it ran backward, over _A_ - _E_ bytes
+	at _E_ + _size_.
+
+*3*, masked
+	Of _elements_ elements of _size_ bytes at _A_, bit _i_ of _M_ selects number _i_
+	mod _elements_. One access for each run of adjacent selected ones, lowest first.
+
+*4*, packed
+	At _A_, _size_ bytes for each bit set in _M_, as one access.
+
+*5*, gather
+	For each bit _i_ of _M_, lowest first, _size_ bytes at _A_ + index _i_ times
+	_scale_. The indices are signed, of _index_size_ bytes (4 or 8), and fill the
+	values after _X_.
+
+*6*, bit
+	_size_ bytes (2, 4 or 8) at _A_ + _size_ times floor(_B_ / bits in _size_), _B_
+	being the low _size_ bytes of _X_, signed.
+
+A _path_ is a block up to and including one of its instructions. Paths are
+numbered from 1 over all instructions of all blocks, in order. A block's _slot_ is
+the number of values in all earlier blocks. A _run_ is a path with its values. It
+stands for each of those instructions, followed by the accesses of its operands.
+
+# RECORDS
+
+A chunk of records depends on the definitions alone. Its sections are: 0 state,
+1 marks, 2 times, 3 path misses, 4 path literals, 5 value misses, 6 residuals.
+
+The state is the number of runs (at most 2^25), the table size _bits_ (6 to 15),
+the CPU + 1 (0 if unknown), and the window. Time starts at first_time.
+
+Marks lie between the runs. Each is the number of runs since the last mark, and a
+kind. Runs that remain come after the last mark.
+
+*0*
+	Time grows by the next varint of the times section.
+
+*1*
+	The same, and the new CPU + 1 follows.
+
+*16* and above
+	An event. Next is the number of its fields times 2, plus 1 if it has data; then
+	the fields, signed; then the data. Missing fields are 0.
+
+## Paths
+
+Each varint of the path misses is _hits_ times 2 + _spelled_: that many runs are
+predicted, and the next is not. All runs after the last miss are predicted. With
+_history_, _path_ and two tables of 2^_bits_ entries at 0, for each run:
+
+```
+i = history * 0x9e3779b97f4a7c15 >> (64 - bits)
+if the run is predicted:
+    path = first[i]
+else:
+    path = path + the next signed literal, if spelled, else second[i]
+    second[i] = first[i]
+    first[i] = path
+history = (history << 12) + path
+```
+
+## Values
+
+The values of all runs form one series. Each byte of the value misses is _hits_
+times 8 + _n_; if _hits_ is 31, a varint follows that adds to it. That many values
+have the residual 0. The next one's is in the next _n_ + 1 bytes of the residuals,
+little-endian, and mapped to a sign as for _signed_. After the last miss all are
+0. With two tables of 2^_bits_ + 31 entries at 0, for value _k_ of a run:
+
+```
+i = (the block's slot mod 2^bits) + k
+stride[i] += residual
+last[i] += stride[i]
+value = last[i]
+```
+
+# EVENTS
+
+Layout events are marked L.
+
+```
+16 THREAD_START     L  creator's tid or 0, stack pointer, pc; data: name
+17 THREAD_END       L  0 exited, 1 detached or 2 exec; wait status
+18 FORK             L  child's pid, clone flags
+19 EXEC             L  former tid; data: the executable's path
+20 MAP              L  mapping; it replaces what was in its range
+21 UNMAP            L  start, length
+22 SYSCALL             number, six arguments, 0 for x86-64 or 1 for i386
+23 SYSCALL_RETURN      number, result
+24 SIGNAL              number, si_code, interrupted pc, fault address,
+                       handler's pc or 0
+25 SIGNAL_RETURN       pc at which the thread resumes
+26 WINDOW_START     L  window, which becomes the thread's
+27 WINDOW_END       L  window
+28 LOSS                0 samples, 1 throttled, 2 untraced code or
+                       3 unknown accesses; count; pc or 0
+29 RSEQ_ENTER          start pc, end pc, abort pc
+30 RSEQ_ABORT          interrupted pc, abort pc
+31 SAMPLE              snapshot, latency, data source; before its run
+32 WATCH_HIT           snapshot, watch, value, bytes of the value that
+                       were read; before its run
+33 ALLOCATE            address, size, stack, allocator family
+34 FREE                address, stack, allocator family
+35 ALLOCATOR_ENTER     accesses up to ALLOCATOR_LEAVE are its own
+36 ALLOCATOR_LEAVE
+37 CRASH               data: the report, as JSON
+38 AFFINITY         L  tid; data: CPU bitmap
+39 MEMORY_POLICY    L  mode, start, length or 0 for the thread's own;
+                       data: node bitmap
+40 PLACEMENT        L  start, length, node, page size
+```
+
+# NOTES
+
+*1*, module
+	The id is an executable mapping's. A JSON object: *path*; *build_id*, or for a
+	file without one *xxh128* of its contents; *bias*, which added to an address in
+	the file gives that in memory; *start* and *end* of all its segments;
+	*code_start* and *code_end*; *program*, true for an executable; and *tid*, a
+	thread that had it mapped.
+
+*2*, stack
+	The pcs of a call stack, as u64, innermost first.
+
+*3*, snapshot's stack
+	The id is a snapshot's. A u64: the id of its stack.
+
+# COMPATIBILITY
+
+The version rises only for a change that an older reader would misread. Within a
+version, readers must skip what they do not know: chunk types and flags, sections,
+definition types, bytes at the end of a definition or of the state, event kinds
+and fields, note types and JSON members.
+
+# SEE ALSO
+
+*trace-attach*(1), *trace-report*(1), *tracerd-reader*(3)
