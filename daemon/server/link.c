@@ -12,7 +12,7 @@
 
 struct link {
 	const struct request *request;
-	struct output *output;
+	struct outbox *outbox;
 	struct monitor *monitor;
 	struct writer *writer;
 	struct clock_reading start;
@@ -39,7 +39,7 @@ static const char *const reason_names[] = {
 static bool send_chunk(void *context, const void *bytes, size_t size, GError **error)
 {
 	struct link *link = context;
-	bool sent = output_data(link->output, bytes, size, error);
+	bool sent = outbox_data(link->outbox, bytes, size, error);
 
 	/* The writer may be full now, and the engine asleep. */
 	if (link->request->max_size || !sent)
@@ -47,10 +47,10 @@ static bool send_chunk(void *context, const void *bytes, size_t size, GError **e
 	return sent;
 }
 
-struct link *link_new(struct output *output, int channel, const struct request *request,
+struct link *link_new(struct outbox *outbox, int channel, const struct request *request,
 		      uint64_t time_limit_ns, GError **error)
 {
-	struct monitor *monitor = monitor_start(output, channel, time_limit_ns, error);
+	struct monitor *monitor = monitor_start(outbox, channel, time_limit_ns, error);
 
 	if (!monitor)
 		return NULL;
@@ -59,7 +59,7 @@ struct link *link_new(struct output *output, int channel, const struct request *
 
 	*link = (struct link){
 		.request = request,
-		.output = output,
+		.outbox = outbox,
 		.monitor = monitor,
 		.writer = writer_new(send_chunk, link),
 		.start = clock_read(),
@@ -88,7 +88,7 @@ static json_t *progress(const struct link *link)
 	return json_pack("{s:I, s:I, s:I, s:I, s:I}", "instructions",
 			 (json_int_t)totals.instructions, "lost", (json_int_t)totals.lost,
 			 "threads", (json_int_t)totals.threads, "bytes",
-			 (json_int_t)link->output->data_bytes, "elapsed_ns",
+			 (json_int_t)link->outbox->data_bytes, "elapsed_ns",
 			 (json_int_t)(g_get_monotonic_time() - link->attached_at) * 1000);
 }
 
@@ -98,7 +98,7 @@ static void offer_progress(struct link *link)
 
 	if (now - link->progress_at >= PROGRESS_INTERVAL_US) {
 		link->progress_at = now;
-		output_offer(link->output, WIRE_PROGRESS, progress(link));
+		outbox_offer(link->outbox, WIRE_PROGRESS, progress(link));
 	}
 }
 
@@ -106,7 +106,7 @@ bool link_should_stop(struct link *link)
 {
 	if (monitor_take_news(link->monitor) && link->started)
 		offer_progress(link);
-	if (link->output->broken)
+	if (link->outbox->broken)
 		monitor_stop(link->monitor, STOP_HANGUP);
 	else if (link->started && writer_failed(link->writer))
 		monitor_stop(link->monitor, STOP_FAILED);
@@ -121,7 +121,7 @@ void link_attached(struct link *link)
 	link->attached_at = g_get_monotonic_time();
 	if (link->request->duration_ns)
 		monitor_set_duration(link->monitor, link->request->duration_ns);
-	output_message(link->output, WIRE_ATTACHED, NULL, NULL);
+	outbox_message(link->outbox, WIRE_ATTACHED, NULL, NULL);
 }
 
 void link_start_trace(struct link *link, const char *engine, const json_t *members)
@@ -155,13 +155,13 @@ void link_warn(struct link *link, const char *format, ...)
 	va_start(arguments, format);
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	output_message(link->output, WIRE_WARNING, json_pack("{s:o}", "message", json_text(text)),
+	outbox_message(link->outbox, WIRE_WARNING, json_pack("{s:o}", "message", json_text(text)),
 		       NULL);
 }
 
 static void stop_for(struct link *link, const char *topic, const GError *cause)
 {
-	if (!link->error && !link->output->broken)
+	if (!link->error && !link->outbox->broken)
 		fail(&link->error, ERROR_FAILED, "cannot send \"%s\" to the client: %s", topic,
 		     cause->message);
 	monitor_stop(link->monitor, link->error ? STOP_FAILED : STOP_HANGUP);
@@ -176,7 +176,7 @@ void link_tell(struct link *link, const char *topic, json_t *body)
 {
 	g_autoptr(GError) error = NULL;
 
-	if (!output_message(link->output, WIRE_TELL, envelope(topic, body), &error))
+	if (!outbox_message(link->outbox, WIRE_TELL, envelope(topic, body), &error))
 		stop_for(link, topic, error);
 }
 

@@ -7,12 +7,12 @@
 #include <stdint.h>
 
 struct link;
-struct output;
+struct outbox;
 struct request;
 struct writer;
 
 /* Watches the client, the server (channel may be -1), signals and the clock from its own thread. */
-struct link *link_new(struct output *output, int channel, const struct request *request,
+struct link *link_new(struct outbox *outbox, int channel, const struct request *request,
 		      uint64_t time_limit_ns, GError **error);
 /* Belongs to the link. */
 struct writer *link_writer(const struct link *link);

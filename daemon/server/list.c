@@ -33,7 +33,7 @@ static json_t *describe_process(const struct rights *rights, pid_t pid)
 			 status.tracer);
 }
 
-static bool send_processes(const struct rights *rights, struct output *output, GError **error)
+static bool send_processes(const struct rights *rights, struct outbox *outbox, GError **error)
 {
 	g_autoptr(GDir) proc = g_dir_open("/proc", 0, error);
 
@@ -41,13 +41,13 @@ static bool send_processes(const struct rights *rights, struct output *output, G
 		pid_t pid = strtol(name, NULL, 10);
 		json_t *process = pid > 0 ? describe_process(rights, pid) : NULL;
 
-		if (process && !output_message(output, WIRE_PROCESS, process, error))
+		if (process && !outbox_message(outbox, WIRE_PROCESS, process, error))
 			return false;
 	}
 	return proc;
 }
 
-static bool send_traces(int channel, struct output *output, GError **error)
+static bool send_traces(int channel, struct outbox *outbox, GError **error)
 {
 	for (struct packet trace = {0}; channel >= 0;) {
 		trace.type = PACKET_LIST;
@@ -62,13 +62,13 @@ static bool send_traces(int channel, struct output *output, GError **error)
 				  trace.worker, "mode", trace_mode_name(trace.mode), "elapsed_ns",
 				  (json_int_t)trace.elapsed_ns, "bytes", (json_int_t)trace.bytes);
 
-		if (!output_message(output, WIRE_RUNNING, running, error))
+		if (!outbox_message(outbox, WIRE_RUNNING, running, error))
 			return false;
 	}
 	return true;
 }
 
-bool list_send(const struct rights *rights, struct output *output, GError **error)
+bool list_send(const struct rights *rights, struct outbox *outbox, GError **error)
 {
-	return send_processes(rights, output, error) && send_traces(rights->channel, output, error);
+	return send_processes(rights, outbox, error) && send_traces(rights->channel, outbox, error);
 }

@@ -22,7 +22,7 @@ server_lib = static_library(
   'list.c',
   'listener.c',
   'monitor.c',
-  'output.c',
+  'outbox.c',
   'peer.c',
   'perf_event.c',
   'probe.c',

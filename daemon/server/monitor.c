@@ -21,7 +21,7 @@ enum {
 };
 
 struct monitor {
-	struct output *output;
+	struct outbox *outbox;
 	struct wire_reader reader;
 	struct pollfd sources[SOURCE_COUNT];
 	int news_fd;
@@ -75,9 +75,9 @@ void monitor_stop(struct monitor *monitor, enum stop_reason reason)
 	enum stop_reason none = STOP_NONE;
 
 	if (reason >= STOP_HANGUP)
-		monitor->output->impatient = true;
+		monitor->outbox->impatient = true;
 	if (atomic_compare_exchange_strong(&monitor->reason, &none, reason)) {
-		output_hurry(monitor->output);
+		outbox_hurry(monitor->outbox);
 		monitor_wake(monitor);
 	}
 }
@@ -98,7 +98,7 @@ json_t *monitor_ask(struct monitor *monitor, json_t *question, GError **error)
 	g_mutex_lock(&monitor->lock);
 	monitor->unanswered++;
 	g_mutex_unlock(&monitor->lock);
-	if (!output_message(monitor->output, WIRE_QUESTION, question, error))
+	if (!outbox_message(monitor->outbox, WIRE_QUESTION, question, error))
 		return NULL;
 	g_mutex_lock(&monitor->lock);
 	while (!monitor->answer && !monitor->reason)
@@ -129,7 +129,7 @@ static void read_client(struct monitor *monitor)
 {
 	const struct wire_message *message = &monitor->reader.message;
 	g_autoptr(GError) error = NULL;
-	enum wire_status status = wire_read(&monitor->reader, monitor->output->socket, &error);
+	enum wire_status status = wire_read(&monitor->reader, monitor->outbox->socket, &error);
 
 	if (status == WIRE_READY && message->type == WIRE_STOP)
 		monitor_stop(monitor, STOP_ASKED);
@@ -178,7 +178,7 @@ static void tick(struct monitor *monitor)
 	if (monitor->sources[SERVER].fd >= 0) {
 		struct packet usage = {
 			.type = PACKET_USAGE,
-			.bytes = monitor->output->data_bytes,
+			.bytes = monitor->outbox->data_bytes,
 			.amount = own_resident_bytes(),
 		};
 
@@ -230,7 +230,7 @@ static void monitor_free(struct monitor *monitor)
 	g_free(monitor);
 }
 
-struct monitor *monitor_start(struct output *output, int channel, uint64_t time_limit_ns,
+struct monitor *monitor_start(struct outbox *outbox, int channel, uint64_t time_limit_ns,
 			      GError **error)
 {
 	struct monitor *monitor = g_new0(struct monitor, 1);
@@ -240,11 +240,11 @@ struct monitor *monitor_start(struct output *output, int channel, uint64_t time_
 	stop_signals(&signals);
 	g_mutex_init(&monitor->lock);
 	g_cond_init(&monitor->changed);
-	monitor->output = output;
+	monitor->outbox = outbox;
 	monitor->duration_end = NEVER;
 	monitor->limit_end = from_now(time_limit_ns);
 	monitor->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	sources[CLIENT] = (struct pollfd){output->socket, POLLIN, 0};
+	sources[CLIENT] = (struct pollfd){outbox->socket, POLLIN, 0};
 	/* Only its hang-up: replies are the main thread's. */
 	sources[SERVER] = (struct pollfd){channel, 0, 0};
 	sources[SIGNALS] =

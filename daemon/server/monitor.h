@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/server/output.h"
+#include "daemon/server/outbox.h"
 
 /* What the server sends a worker whose user is over the memory limit. */
 #define SIGNAL_MEMORY_LIMIT SIGUSR1
@@ -25,7 +25,7 @@ enum stop_reason {
 struct monitor;
 
 /* channel may be -1. A time limit of UINT64_MAX is none. */
-struct monitor *monitor_start(struct output *output, int channel, uint64_t time_limit_ns,
+struct monitor *monitor_start(struct outbox *outbox, int channel, uint64_t time_limit_ns,
 			      GError **error);
 /* Sets *error, if it is NULL, to what the client did wrong. */
 void monitor_finish(struct monitor *monitor, GError **error);

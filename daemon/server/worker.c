@@ -11,7 +11,7 @@
 
 struct worker {
 	const struct rights *rights;
-	struct output output;
+	struct outbox outbox;
 	struct wire_reader reader;
 	struct request request;
 	int64_t deadline;
@@ -87,7 +87,7 @@ static const struct wire_message *receive(struct worker *worker, GError **error)
 	int64_t left_ms = MAX(worker->deadline - g_get_monotonic_time(), 0) / 1000;
 	g_autoptr(GError) cause = NULL;
 	const struct wire_message *message =
-		wire_receive(&worker->reader, worker->output.socket,
+		wire_receive(&worker->reader, worker->outbox.socket,
 			     worker->rights->server ? left_ms : -1, &cause);
 
 	if (g_error_matches(cause, WIRE_FAILURE, WIRE_FAILURE_IO))
@@ -113,7 +113,7 @@ static bool greet(struct worker *worker, GError **error)
 		if (config->modes >> mode & 1)
 			json_array_append_new(modes, json_string(trace_mode_name(mode)));
 	}
-	return output_message(&worker->output, WIRE_HELLO,
+	return outbox_message(&worker->outbox, WIRE_HELLO,
 			      json_pack("{s:s, s:i, s:b, s:o, s:b, s:b}", "version",
 					TRACERD_VERSION, "pid", getpid(), "private",
 					!worker->rights->server, "modes", modes, "yama_broker",
@@ -140,7 +140,7 @@ static json_t *trace(struct worker *worker, GError **error)
 
 	job.gate = gate_open(rights, job.request, error);
 	if (job.gate && admit(worker, error))
-		job.link = link_new(&worker->output, rights->channel, job.request,
+		job.link = link_new(&worker->outbox, rights->channel, job.request,
 				    rights->config.trace_time_ns, error);
 	if (job.link) {
 		job.writer = link_writer(job.link);
@@ -162,8 +162,8 @@ static json_t *serve(struct worker *worker, GError **error)
 			       ? trace(worker, error)
 			       : NULL;
 	if (message->type == WIRE_LIST) {
-		output_hurry(&worker->output);
-		list_send(worker->rights, &worker->output, error);
+		outbox_hurry(&worker->outbox);
+		list_send(worker->rights, &worker->outbox, error);
 	} else if (message->type != WIRE_STOP) {
 		fail(error, ERROR_USAGE, "this tracerd (%s) knows no request of type %u",
 		     TRACERD_VERSION, message->type);
@@ -179,7 +179,7 @@ static void report_to_server(const struct worker *worker, const json_t *summary,
 		.type = worker->admitted ? PACKET_END : PACKET_REFUSED,
 		.pid = worker->request.pid,
 		.mode = worker->request.mode,
-		.bytes = worker->output.data_bytes,
+		.bytes = worker->outbox.data_bytes,
 	};
 
 	if (!worker->admitted &&
@@ -196,14 +196,14 @@ int worker_run(const struct rights *rights, int client, int64_t deadline)
 	g_autoptr(json_t) summary = NULL;
 
 	block_signals();
-	if (output_init(&worker.output, client, &error) && confine(rights, client, &error))
+	if (outbox_init(&worker.outbox, client, &error) && confine(rights, client, &error))
 		summary = serve(&worker, &error);
 	report_to_server(&worker, summary, error);
-	output_hurry(&worker.output);
-	output_message(&worker.output, error ? WIRE_ERROR : WIRE_DONE,
+	outbox_hurry(&worker.outbox);
+	outbox_message(&worker.outbox, error ? WIRE_ERROR : WIRE_DONE,
 		       error ? error_to_json(error) : json_incref(summary), NULL);
-	output_drain(&worker.output);
-	output_clear(&worker.output);
+	outbox_drain(&worker.outbox);
+	outbox_clear(&worker.outbox);
 	wire_reader_clear(&worker.reader);
 	request_clear(&worker.request);
 	return error ? EXIT_FAILURE : EXIT_SUCCESS;

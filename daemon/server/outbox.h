@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <stdatomic.h>
 
-struct output {
+struct outbox {
 	int socket;
 	int alarm; /* readable once `hurried` */
 	GMutex lock;
@@ -16,22 +16,22 @@ struct output {
 	_Atomic uint64_t data_bytes;
 };
 
-bool output_init(struct output *output, int socket, GError **error);
-void output_clear(struct output *output);
+bool outbox_init(struct outbox *outbox, int socket, GError **error);
+void outbox_clear(struct outbox *outbox);
 
 /* These fail once the client has gone. The first takes body, which may be NULL. */
-bool output_message(struct output *output, enum wire_type type, json_t *body, GError **error);
-bool output_data(struct output *output, const void *bytes, size_t size, GError **error);
+bool outbox_message(struct outbox *outbox, enum wire_type type, json_t *body, GError **error);
+bool outbox_data(struct outbox *outbox, const void *bytes, size_t size, GError **error);
 /* Sends a message only if that needs no waiting. Takes body. */
-void output_offer(struct output *output, enum wire_type type, json_t *body);
+void outbox_offer(struct outbox *outbox, enum wire_type type, json_t *body);
 
 /*
  * From now on nobody waits: what the client has not taken is kept in memory. So an engine can
  * always detach, and a slow client still gets the whole trace.
  */
-void output_hurry(struct output *output);
+void outbox_hurry(struct outbox *outbox);
 /* Sends what was kept. Once `impatient`, or on a signal, it gives up on a client that stalls. */
-void output_drain(struct output *output);
+void outbox_drain(struct outbox *outbox);
 
 /* The signals that end a trace: all but SIGCHLD and those that do nothing by default. */
 void stop_signals(sigset_t *signals);
