@@ -70,7 +70,7 @@ def own_vdso():
 @both_engines
 def test_vdso_instructions_carry_their_bytes(tracer):
     trace = tracer.launch(PROGRAM, "vdso").trace
-    start, = [int(event["start"], 16) for event in trace.events("map") if event["path"] == "[vdso]"]
+    start, = [int(each["address"], 16) for each in trace.events("map") if each["path"] == "[vdso]"]
     vdso = own_vdso()
     inside = [(pc - start, code) for pc, code in instructions(trace) if 0 <= pc - start < len(vdso)]
     assert len(inside) > 20

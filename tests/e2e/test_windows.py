@@ -71,7 +71,7 @@ def test_repeated_windows(tracer, after, length, gap):
     starts = range(after, TOTAL, length + gap)
     assert recorded(trace) == predicted(
         number for start in starts for number in range(start, min(start + length, TOTAL)))
-    assert [event["window"] for event in trace.events("window_start")] == list(range(len(starts)))
+    assert [event["id"] for event in trace.events("window_start")] == list(range(len(starts)))
 
 
 def test_a_window_beyond_32_bits(tracer):

@@ -52,8 +52,8 @@ class Trace:
 
     def touching(self, start, size):
         """The rows of the accesses that begin in this range."""
-        return [row for row in self.rows()
-                if row.kind != "instr" and start <= row.address < start + size]
+        rows = self.rows("--kind", "access", "--address", f"{start:#x}+{size}")
+        return [row for row in rows if row.address >= start]
 
     def accesses(self, within):
         """(kind, address, size) of each access that begins within (start, size)."""
