@@ -141,7 +141,7 @@ static uint64_t refuse(struct dictionary *dictionary, const char *message)
 uint32_t dictionary_add_thread(struct dictionary *dictionary, uint32_t pid, uint32_t tid,
 			       uint32_t space)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dictionary->lock);
+	LOCK_UNTIL_RETURN(&dictionary->lock);
 	void *key = GUINT_TO_POINTER(space);
 	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(dictionary->spaces, key));
 	uint8_t bytes[3 * VARINT_MAX];
@@ -160,7 +160,7 @@ uint32_t dictionary_add_thread(struct dictionary *dictionary, uint32_t pid, uint
 uint32_t dictionary_add_mapping(struct dictionary *dictionary,
 				const struct tracerd_mapping *mapping)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dictionary->lock);
+	LOCK_UNTIL_RETURN(&dictionary->lock);
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
 	const char *path = mapping->path ? mapping->path : "";
 
@@ -178,7 +178,7 @@ uint32_t dictionary_add_mapping(struct dictionary *dictionary,
 void dictionary_add_note(struct dictionary *dictionary, uint32_t type, uint64_t id,
 			 const void *bytes, size_t size)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dictionary->lock);
+	LOCK_UNTIL_RETURN(&dictionary->lock);
 
 	if (size > DATA_MAX_SIZE)
 		refuse(dictionary, "a note is too large for the trace");
@@ -209,30 +209,30 @@ static void add_paths(struct dictionary *dictionary, const struct block *block, 
 /* A block that is defined again, as after a flush of the code cache, keeps its paths. */
 static uint64_t add_block(struct dictionary *dictionary, const struct block *block, unsigned first)
 {
-	uint8_t bytes[BLOCK_MAX_BYTES];
-	size_t size = put_block(bytes, block, first) - bytes;
-	g_autofree struct known_block *fresh = g_malloc(sizeof(*fresh) + size);
+	union {
+		struct known_block block;
+		uint8_t room[sizeof(struct known_block) + BLOCK_MAX_BYTES];
+	} key;
 
-	fresh->first_path = dictionary->path_count;
-	fresh->size = size;
-	memcpy(fresh->bytes, bytes, size);
+	key.block.first_path = dictionary->path_count;
+	key.block.size = put_block(key.block.bytes, block, first) - key.block.bytes;
 
-	const struct known_block *known = g_hash_table_lookup(dictionary->blocks_by_bytes, fresh);
+	struct known_block *known = g_hash_table_lookup(dictionary->blocks_by_bytes, &key.block);
 
 	if (known)
 		return known->first_path;
 	if (dictionary->path_count + block->count > MAX_PATHS)
 		return refuse(dictionary, "the program has run more code than a trace can hold");
 	add_paths(dictionary, block, first);
-	known = fresh;
-	g_hash_table_add(dictionary->blocks_by_bytes, fresh);
-	g_ptr_array_add(dictionary->blocks, g_steal_pointer(&fresh));
+	known = g_memdup2(&key, sizeof(*known) + key.block.size);
+	g_hash_table_add(dictionary->blocks_by_bytes, known);
+	g_ptr_array_add(dictionary->blocks, known);
 	return known->first_path;
 }
 
 uint64_t dictionary_add_block(struct dictionary *dictionary, const struct block *block)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dictionary->lock);
+	LOCK_UNTIL_RETURN(&dictionary->lock);
 
 	if (!block_is_valid(block) || block->mapping > dictionary->mappings)
 		return refuse(dictionary, "an engine described a block that a trace cannot hold");
@@ -257,7 +257,7 @@ static const struct known_block *find_block(const struct dictionary *dictionary,
 
 uint64_t dictionary_add_tail(struct dictionary *dictionary, uint64_t path, unsigned skip)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dictionary->lock);
+	LOCK_UNTIL_RETURN(&dictionary->lock);
 	const struct known_block *known = find_block(dictionary, path);
 	struct span span = span_of(known->bytes, known->size);
 	struct block block;
@@ -271,7 +271,7 @@ uint64_t dictionary_add_tail(struct dictionary *dictionary, uint64_t path, unsig
 
 void dictionary_use(struct dictionary *dictionary, uint64_t path)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&dictionary->lock);
+	LOCK_UNTIL_RETURN(&dictionary->lock);
 	_Atomic uint64_t *paths = dictionary->paths;
 
 	if (path_id(paths[path]))

@@ -165,7 +165,7 @@ static int add_compressor(struct queue *queue)
 
 void queue_push(struct queue *queue, struct draft *draft)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&queue->lock);
+	LOCK_UNTIL_RETURN(&queue->lock);
 	int cause = 0;
 
 	if (!queue->idle && queue->compressor_count < queue->max_compressors)

@@ -3,6 +3,9 @@
 
 #include "proto/write/output.h"
 
+#define LOCK_UNTIL_RETURN(mutex) \
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(mutex)
+
 struct queue;
 
 struct queue *queue_new(writer_sink *sink, void *context);

@@ -104,7 +104,7 @@ void writer_start(struct writer *writer, const json_t *header, const struct writ
 
 bool writer_finish(struct writer *writer, const json_t *footer, GError **error)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
+	LOCK_UNTIL_RETURN(&writer->lock);
 	json_t *members = copy_members(footer);
 	GError *failure = NULL;
 
@@ -195,7 +195,7 @@ void writer_note(struct writer *writer, uint32_t type, uint64_t id, const void *
 
 void writer_watermark(struct writer *writer, uint64_t ticks)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&writer->lock);
+	LOCK_UNTIL_RETURN(&writer->lock);
 	struct draft *draft = draft_new(CHUNK_WATERMARK, 0);
 
 	/* Set first: a chunk that opens behind the flush must not start before it. */

@@ -202,7 +202,7 @@ static void check_full_trace(const struct model *model)
 static void fill_to_limit(uint64_t limit, unsigned threads, size_t note_size)
 {
 	struct model *model = model_new(limit, limit);
-	g_autofree void *note = g_malloc0(note_size + 1);
+	static const char note[10000];
 
 	assert_true(trace_file_note(model->file, TRACERD_NOTE_MODULE, 1, note, note_size, NULL));
 	for (unsigned i = 0; i < threads; i++)

@@ -3,7 +3,7 @@ trace_model = declare_dependency(
   dependencies: [proto, cmocka],
 )
 
-foreach name, needs : {'cut': report, 'faults': [], 'records': [], 'shapes': []}
+foreach name, needs : {'crowd': [], 'cut': report, 'faults': [], 'records': [], 'shapes': []}
   program = executable('test-proto-' + name, name + '.c', dependencies: [trace_model, needs])
   test('proto-' + name, program, suite: 'proto', timeout: 300)
 endforeach

@@ -17,14 +17,14 @@ static struct tracerd_record check(const struct block_operand *operand, const ui
 {
 	struct tracerd_record found[INSTRUCTION_MAX_ACCESSES] = {0};
 	size_t count = block_operand_expand(operand, values, found);
+	size_t i = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		assert_int_not_equal(expected[i].size, 0);
+	for (; expected[i].size; i++) {
 		assert_int_equal(found[i].kind, TRACERD_READ);
 		assert_int_equal(found[i].address, expected[i].address);
 		assert_int_equal(found[i].size, expected[i].size);
 	}
-	assert_int_equal(expected[count].size, 0);
+	assert_int_equal(count, i);
 	return found[count ? count - 1 : 0];
 }
 
