@@ -1,9 +1,12 @@
 #include "client/report/analysis.h"
 
+extern struct analysis bbv_analysis;
 extern struct analysis check_analysis;
 extern struct analysis counts_analysis;
 extern struct analysis cut_analysis;
 extern struct analysis dump_analysis;
+extern struct analysis export_analysis;
+extern struct analysis hot_analysis;
 extern struct analysis merge_analysis;
 
 struct analysis *const analyses[] = {
@@ -11,6 +14,9 @@ struct analysis *const analyses[] = {
 	&counts_analysis,
 	&dump_analysis,
 	&check_analysis,
+	&hot_analysis,
+	&export_analysis,
+	&bbv_analysis,
 	&cut_analysis,
 	&merge_analysis,
 	NULL,

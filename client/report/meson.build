@@ -1,5 +1,6 @@
 report_sources = files(
   'analyses.c',
+  'bbv.c',
   'check.c',
   'counts/result.c',
   'counts/tally.c',
@@ -8,7 +9,16 @@ report_sources = files(
   'dump/dump.c',
   'dump/events.c',
   'dump/lines.c',
+  'export/champsim.c',
+  'export/drmemtrace.c',
+  'export/export.c',
+  'export/files.c',
+  'export/sink.c',
+  'export/text.c',
   'flow.c',
+  'hot/calls.c',
+  'hot/cells.c',
+  'hot/result.c',
   'job.c',
   'memory.c',
   'merge.c',
@@ -24,6 +34,6 @@ report_sources = files(
   'trace.c',
 )
 
-report_needs = [common, symbols, x86, math, dependency('libseccomp')]
+report_needs = [client_common, symbols, x86, math, dependency('libarchive'), dependency('libseccomp')]
 report_lib = static_library('report', report_sources, dependencies: report_needs)
 report = declare_dependency(link_with: report_lib, dependencies: report_needs)

@@ -64,19 +64,24 @@ static void warn_of_file(void *trace, const char *message)
 	trace_warn(trace, "%s", message);
 }
 
+struct symbolizer *places_symbolizer(struct places *places)
+{
+	if (!places->symbolizer)
+		places->symbolizer = symbolizer_new(warn_of_file, places->trace);
+	return places->symbolizer;
+}
+
 struct module *places_module(struct places *places, const struct tracerd_mapping *mapping)
 {
 	size_t size = 0;
 
 	if (!mapping)
 		return NULL;
-	if (!places->symbolizer)
-		places->symbolizer = symbolizer_new(warn_of_file, places->trace);
 
 	const void *note =
 		tracerd_reader_note(places->trace->reader, TRACERD_NOTE_MODULE, mapping->id, &size);
 
-	return symbolizer_module(places->symbolizer, mapping, note, size);
+	return symbolizer_module(places_symbolizer(places), mapping, note, size);
 }
 
 static G_GNUC_PRINTF(2, 3) const char *keep(struct places *places, const char *format, ...)
@@ -125,6 +130,18 @@ static const struct source_frame *own_frame(const struct code_location *location
 	return &location->frames[i];
 }
 
+static const char *chain_frames(struct places *places, const struct code_location *location,
+				const struct source_frame *last, const char *function)
+{
+	g_autoptr(GString) chain = g_string_new(NULL);
+
+	for (const struct source_frame *frame = location->frames + location->count - 1;
+	     frame > last; frame--)
+		if (frame->function)
+			g_string_append_printf(chain, "%s;", frame->function);
+	return keep(places, "%s%s", chain->str, function);
+}
+
 static void locate(struct places *places, struct entry *entry)
 {
 	struct place *place = &entry->place;
@@ -144,6 +161,7 @@ static void locate(struct places *places, struct entry *entry)
 			keep(places, "%s%s0x%" PRIx64, place->module, plus, location->entry - bias);
 	else
 		place->function = keep(places, "%s (no symbol)", *path ? place->module : "code");
+	place->frames = chain_frames(places, location, frame, place->function);
 	if (frame->file && frame->line) {
 		place->file = keep(places, "%s", frame->file);
 		place->line = frame->line;

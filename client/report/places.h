@@ -7,10 +7,12 @@
 #include "client/report/trace.h"
 
 struct module;
+struct symbolizer;
 
 /* Strings are valid UTF-8, but come from the target: escape them for a terminal or a page. */
 struct place {
 	const char *function; /* demangled; else made from the module's name. Never NULL */
+	const char *frames;   /* "outer;inner": `function` last, after those it was inlined into */
 	const char *module;   /* base name; "" if anonymous */
 	const char *file;     /* NULL if unknown */
 	uint32_t line;
@@ -28,6 +30,7 @@ const struct place *places_of(struct places *places, const struct tracerd_instru
 const struct place *places_at(struct places *places, const struct tracerd_mapping *mapping,
 			      uint64_t pc);
 
+struct symbolizer *places_symbolizer(struct places *places);
 /* Of an executable mapping, for common/symbols. NULL if the trace names none so far. */
 struct module *places_module(struct places *places, const struct tracerd_mapping *mapping);
 

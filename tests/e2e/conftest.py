@@ -11,6 +11,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import Processes, Programs, Tracer  # noqa: E402
+from harness.forge import Forge  # noqa: E402
 
 TIME_SCALE = float(os.environ.get("TRACERD_TIME_SCALE", "1"))
 
@@ -75,3 +76,9 @@ def tracer(processes, scratch, mode, monkeypatch):
     yield Tracer(Programs.under_test(), processes, scratch, mode)
     reports = [path.read_text() for path in scratch.glob("sanitizer.*")]
     assert not reports, "\n".join(reports)
+
+
+@pytest.fixture
+def forge(scratch):
+    """Writes traces record by record."""
+    return Forge(scratch, Programs.under_test().report)

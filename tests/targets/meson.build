@@ -13,6 +13,7 @@ kinds = {
 
 # Source, kind, then any compiler flags. The program is named after its source.
 targets = [
+  ['access_patterns.c', 'static', '-g'],
   ['awkward_host.c', 'static'],
   ['bare_stepper.c', 'static'],
   ['blocked_calls.c', 'static'],

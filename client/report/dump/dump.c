@@ -12,7 +12,6 @@
 
 static char *format_option, *limit_option;
 static char **kind_options, **address_options, **functions, **object_names;
-static gboolean no_symbols;
 
 static struct line_style style;
 static uint64_t kinds, limit = UINT64_MAX;
@@ -36,8 +35,7 @@ static const GOptionEntry options[] = {
 	{"limit", 'n', 0, G_OPTION_ARG_STRING, &limit_option, "Stop after this many records", "N"},
 	{"disassemble", 'd', 0, G_OPTION_ARG_NONE, &style.disassembly, "Show instructions", NULL},
 	{"symbols", 's', 0, G_OPTION_ARG_NONE, &style.symbols,
-	 "Show function and source line (default for text)", NULL},
-	{"no-symbols", 0, 0, G_OPTION_ARG_NONE, &no_symbols, "Leave them out", NULL},
+	 "Add function and source line to CSV and JSON", NULL},
 	{"time", 0, 0, G_OPTION_ARG_NONE, &style.times, "Show time and CPU", NULL},
 	{0},
 };
@@ -58,7 +56,6 @@ static bool parse_format(GError **error)
 		return fail(error, ERROR_USAGE, "--format: '%s' is not text, csv or jsonl", name);
 	if (report_wants_json() && style.format != FORMAT_JSONL)
 		return fail(error, ERROR_USAGE, "--json and --format %s disagree", name);
-	style.symbols = (style.symbols || style.format == FORMAT_TEXT) && !no_symbols;
 	return true;
 }
 

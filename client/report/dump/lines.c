@@ -1,5 +1,6 @@
 #include "client/report/dump/lines.h"
 
+#include "client/common/line.h"
 #include "client/report/digits.h"
 #include "client/report/dump/events.h"
 #include "client/report/names.h"
@@ -24,6 +25,7 @@ void lines_clear(struct lines *lines)
 		g_free(DENSE_AT(&lines->endings, struct endings, i)->of[1]);
 	}
 	g_free(lines->endings.items);
+	line_formatter_free(lines->formatter);
 }
 
 void lines_append_header(const struct line_style *style, GString *out)
@@ -72,16 +74,6 @@ static void end_csv(GString *out, const struct line_style *style, const struct p
 			append_csv_field(g_string_append_c(out, ','), cells[i]);
 }
 
-static void end_text(GString *out, const struct place *place, const char *disassembly)
-{
-	if (place) {
-		append_escaped_text(g_string_append(out, "  "), place->function);
-		append_escaped_text(g_string_append_c(out, ' '), place->location);
-	}
-	if (disassembly)
-		g_string_append_printf(out, "  | %s", disassembly);
-}
-
 static char *make_ending(struct lines *lines, const struct tracerd_instruction *instruction,
 			 bool own_line)
 {
@@ -98,8 +90,8 @@ static char *make_ending(struct lines *lines, const struct tracerd_instruction *
 		end_json(out, own_line ? instruction : NULL, place, disassembly);
 	else if (style->format == FORMAT_CSV)
 		end_csv(out, style, place, disassembly, "");
-	else
-		end_text(out, place, disassembly);
+	else if (disassembly)
+		g_string_append_printf(out, "  | %s", disassembly);
 	return g_string_free(g_string_append_c(out, '\n'), false);
 }
 
@@ -179,44 +171,37 @@ static char *put_json(char *at, const struct row *row)
 	return at;
 }
 
-static char *pad(const char *start, char *at, int width)
+static void begin_text(struct lines *lines, const struct row *row, GString *out)
 {
-	do
-		*at++ = ' ';
-	while (at - start < width);
-	return at;
-}
+	const struct tracerd_batch *batch = row->batch;
+	const struct event_columns *columns = &row->columns;
 
-static char *put_plain(char *at, const struct row *row)
-{
 	if (row->times)
-		at += sprintf(at, "%" PRIu64 ".%09" PRIu64 " cpu %-3d ",
-			      row->batch->time / 1000000000, row->batch->time % 1000000000,
-			      (int)row->batch->cpu);
-	at = pad(at, put_decimal(at, row->batch->tid), 0);
-	at = pad(at, put_text(at, row->kind), 9);
+		g_string_append_printf(out, "%" PRIu64 ".%09" PRIu64 " cpu %-3d",
+				       batch->time / 1000000000, batch->time % 1000000000,
+				       (int)batch->cpu);
 	if (record_is_event(row->record)) {
-		at--;
-		if (row->columns.address)
-			at = put_hex(put_text(at, " 0x"), row->columns.address, 1);
-		if (row->columns.size)
-			at = put_decimal(put_text(at, " "), row->columns.size);
-		return row->columns.pc ? put_hex(put_text(at, " pc 0x"), row->columns.pc, 1) : at;
+		g_string_append_printf(out, "%7u %s", batch->tid, row->kind);
+		if (columns->address)
+			g_string_append_printf(out, " 0x%" PRIx64, columns->address);
+		if (columns->size)
+			g_string_append_printf(out, " %" PRIu64, columns->size);
+		if (columns->pc)
+			g_string_append_printf(out, " at 0x%" PRIx64, columns->pc);
+		return;
 	}
-	at = pad(at, put_hex(put_text(at, "0x"), row->columns.address, 1), 15);
-	at = pad(at, put_decimal(at, row->columns.size), 3);
-	at = put_hex(put_text(at, "pc 0x"), row->columns.pc, 1);
-	return is_lane(row) ? put_decimal(put_text(at, " lane "), row->record->lane) : at;
+	if (!lines->formatter)
+		lines->formatter = line_formatter_new(places_symbolizer(lines->trace->places),
+						      lines->trace->reader);
+	line_formatter_append(lines->formatter, out, batch->tid, row->record);
+	if (is_lane(row))
+		g_string_append_printf(out, "  lane %u", row->record->lane);
 }
 
 void lines_append(struct lines *lines, const struct tracerd_batch *batch,
 		  const struct tracerd_record *record, GString *out)
 {
-	static char *(*const put[])(char *, const struct row *) = {
-		[FORMAT_TEXT] = put_plain,
-		[FORMAT_CSV] = put_csv,
-		[FORMAT_JSONL] = put_json,
-	};
+	enum line_format format = lines->style.format;
 	struct row row = {batch, record, kind_name(record->kind), .times = lines->style.times};
 	g_autoptr(json_t) fields = NULL;
 	char numbers[NUMBERS_ROOM];
@@ -226,7 +211,12 @@ void lines_append(struct lines *lines, const struct tracerd_batch *batch,
 	else
 		row.columns = (struct event_columns){record->instruction->pc, record->address,
 						     record->size};
-	g_string_append_len(out, numbers, put[lines->style.format](numbers, &row) - numbers);
+	if (format == FORMAT_TEXT)
+		begin_text(lines, &row, out);
+	else
+		g_string_append_len(out, numbers,
+				    (format == FORMAT_CSV ? put_csv : put_json)(numbers, &row) -
+					    numbers);
 	if (fields) {
 		end_event(&lines->style, fields, out);
 		return;

@@ -19,6 +19,7 @@ struct line_style {
 struct lines {
 	struct line_style style;
 	struct trace *trace;
+	struct line_formatter *formatter;
 	struct dense endings; /* for each instruction, how its lines end */
 };
 

@@ -1,0 +1,1 @@
+executable('forge', 'forge.c', dependencies: report)
