@@ -6,7 +6,8 @@
 
 #define MAX_DIMENSIONS 16
 
-static void add_variable(void *variables, Dwarf_Die *die)
+/* 0 unless it has one fixed address. */
+static uint64_t address_of(Dwarf_Die *die)
 {
 	Dwarf_Attribute location, indirect;
 	Dwarf_Addr address;
@@ -15,14 +16,32 @@ static void add_variable(void *variables, Dwarf_Die *die)
 
 	if (!dwarf_attr(die, DW_AT_location, &location) ||
 	    dwarf_getlocation(&location, &operations, &count) != 0 || count != 1)
-		return;
+		return 0;
 	if (operations->atom == DW_OP_addr)
-		address = operations->number;
-	else if (operations->atom != DW_OP_addrx ||
-		 dwarf_getlocation_attr(&location, operations, &indirect) != 0 ||
-		 dwarf_formaddr(&indirect, &address) != 0)
-		return;
-	g_hash_table_insert(variables, address_key(address), g_memdup2(die, sizeof(*die)));
+		return operations->number;
+	if (operations->atom == DW_OP_addrx &&
+	    dwarf_getlocation_attr(&location, operations, &indirect) == 0 &&
+	    dwarf_formaddr(&indirect, &address) == 0)
+		return address;
+	return 0;
+}
+
+static void add_variable(void *variables, Dwarf_Die *die)
+{
+	uint64_t address = address_of(die);
+
+	if (address)
+		g_hash_table_insert(variables, address_key(address), g_memdup2(die, sizeof(*die)));
+}
+
+static bool is_fortran(Dwarf_Die *die)
+{
+	Dwarf_Die unit;
+	int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : 0;
+
+	return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+	       language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+	       language == DW_LANG_Fortran08;
 }
 
 Dwarf_Die *image_variable(struct image *image, uint64_t address)
@@ -33,8 +52,12 @@ Dwarf_Die *image_variable(struct image *image, uint64_t address)
 		Dwarf_Die die;
 
 		image->variables = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-		while (dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0)
+		while (dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0) {
 			for_each_die(&die, DW_TAG_variable, add_variable, image->variables, 0);
+			if (is_fortran(&die))
+				for_each_die(&die, DW_TAG_common_block, add_variable,
+					     image->variables, 0);
+		}
 	}
 	return g_hash_table_lookup(image->variables, address_key(address));
 }
@@ -107,7 +130,7 @@ static bool enter_array(struct field_path *path)
 		struct dimension *dimension = &dimensions[path->is_fortran ? i : count - 1 - i];
 		bool is_slowest = i == count - 1;
 
-		if (!is_slowest && !dimension->count)
+		if (is_slowest ? dimension->count && rest >= dimension->count : !dimension->count)
 			return false;
 		dimension->index = dimension->first + (is_slowest ? rest : rest % dimension->count);
 		rest /= MAX(dimension->count, 1);
@@ -197,14 +220,23 @@ static bool enter_part(struct field_path *path)
 	}
 }
 
-static bool is_fortran(Dwarf_Die *die)
+/* A Fortran common block is one symbol, of variables that each have an address. */
+static bool enter_common_block(struct field_path *path, Dwarf_Die *block)
 {
-	Dwarf_Die unit;
-	int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : 0;
+	Dwarf_Die member;
+	Dwarf_Word size;
 
-	return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
-	       language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
-	       language == DW_LANG_Fortran08;
+	for (int end = dwarf_child(block, &member); !end; end = dwarf_siblingof(&member, &member)) {
+		uint64_t within = address_of(block) + path->offset - address_of(&member);
+
+		if (type_of(&member, &path->type) &&
+		    dwarf_aggregate_size(&path->type, &size) == 0 && within < size) {
+			g_string_append_printf(path->text, "%%%s", dwarf_diename(&member) ?: "?");
+			path->offset = within;
+			return true;
+		}
+	}
+	return false;
 }
 
 char *module_field_at(struct module *module, uint64_t address)
@@ -221,7 +253,8 @@ char *module_field_at(struct module *module, uint64_t address)
 		.is_fortran = die && is_fortran(die),
 	};
 
-	if (die && type_of(die, &path.type))
+	if (die && (dwarf_tag(die) == DW_TAG_common_block ? enter_common_block(&path, die)
+							  : type_of(die, &path.type)))
 		for (unsigned depth = 0; depth < MAX_DIE_DEPTH && enter_part(&path); depth++)
 			;
 	if (path.offset)

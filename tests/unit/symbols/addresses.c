@@ -63,6 +63,29 @@ static void fields(void **state)
 	}
 }
 
+static void fortran_fields(void **state)
+{
+	static const char *const expected[] = {"mesh::cells(1,2)%v(2)", "state_%a(3)", "state_%b"};
+	struct fixture *f = *state;
+	g_autofree char *source = g_build_filename(g_getenv("SUBJECT_SOURCES"), "mesh.f90", NULL);
+	g_autofree char *path = g_build_filename(f->directory, "mesh.so", NULL);
+	char *compile[] = {"gfortran", "-g", "-shared", "-fPIC", source, "-o", path, NULL};
+	uint64_t addresses[G_N_ELEMENTS(expected)];
+
+	if (!g_spawn_sync(f->directory, compile, NULL, G_SPAWN_SEARCH_PATH, NULL, NULL, NULL, NULL,
+			  NULL, NULL)) {
+		print_message("gfortran is not installed\n");
+		skip();
+	}
+	load(f, path);
+	((void (*)(uint64_t *))(void *)f->subject)(addresses);
+	for (size_t i = 0; i < G_N_ELEMENTS(expected); i++) {
+		g_autofree char *name = module_field_at(f->module, addresses[i]);
+
+		assert_string_equal(name, expected[i]);
+	}
+}
+
 static uint64_t variable_start(struct module *module, uint64_t address)
 {
 	struct symbol variable;
@@ -221,6 +244,7 @@ int main(void)
 		FIXTURE_TEST(inlined_frames),
 		FIXTURE_TEST(bias_is_the_loaders),
 		FIXTURE_TEST(fields),
+		FIXTURE_TEST(fortran_fields),
 		FIXTURE_TEST(extents_hold_one_answer),
 		FIXTURE_TEST(names_resolve),
 		FIXTURE_TEST(bad_names_get_candidates),

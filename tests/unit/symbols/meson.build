@@ -39,6 +39,7 @@ foreach name : ['addresses', 'files', 'names', 'unwind']
   )
   test(
     'symbols-' + name, program,
-    depends: subjects, env: {'SUBJECTS': meson.current_build_dir()}, suite: 'symbols', timeout: 120,
+    env: {'SUBJECTS': meson.current_build_dir(), 'SUBJECT_SOURCES': meson.current_source_dir()},
+    depends: subjects, suite: 'symbols', timeout: 120,
   )
 endforeach
