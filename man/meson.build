@@ -1,9 +1,11 @@
 scdoc = find_program('scdoc')
 
 pages = [
-  'tracerd-reader.3',
-  'tracerd-trace.5',
+  'trace-attach.1',
   'tracerd-accesses.7',
+  'tracerd-reader.3',
+  'tracerd-symbols.7',
+  'tracerd-trace.5',
   'tracerd.8',
   'tracerd.conf.5',
 ]

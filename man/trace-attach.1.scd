@@ -1,0 +1,266 @@
+trace-attach(1)
+
+# NAME
+
+trace-attach - record the memory accesses of a process
+
+# SYNOPSIS
+
+*trace-attach* [_OPTIONS_] _PID_
+
+*trace-attach* [_OPTIONS_] *--* _COMMAND_ [_ARG_...]
+
+*trace-attach --list* [*--json*]
+
+*trace-attach --doctor*
+
+# DESCRIPTION
+
+*trace-attach* attaches to a running x86-64 process, or launches a command, and
+records every instruction and memory access of all its threads. Ctrl-C detaches,
+and leaves a complete trace and a running process. *trace-report*(1) reads the
+trace, and *tracerd-accesses*(7) says what counts as an access.
+
+The tracing is done by *tracerd*(8). With no system daemon, a private one is
+started with your own rights, so there is nothing to set up.
+
+Progress, warnings and a closing summary go to stderr.
+
+# EXAMPLES
+
+Trace a running job for one second, and see what it touched most:
+
+```
+trace-attach -o job.trace --duration 1s 4242
+trace-report hot job.trace
+```
+
+Read the accesses of one function as they happen:
+
+```
+trace-attach --function solve -- ./app input | less
+```
+
+Skip the start, record 100M instructions, and end the program:
+
+```
+trace-attach -o app.trace --trace-after-instrs 10G \\
+    --trace-for-instrs 100M --exit-after-tracing -- ./app
+```
+
+Analyse without a file:
+
+```
+trace-attach -o - -- ./app | trace-report counts -
+```
+
+# OPTIONS
+
+Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
+*1.5G* and *1e9* are fine. Times take ns, us, ms, s, m, h and d, as in *500ms* or
+*1h30m*; a bare number is seconds.
+
+## Output
+
+*-o*, *--output* _FILE_
+	Write the binary trace; *-* is stdout. In the name, *%p* is the pid, *%h* the
+	host, *%r* the rank (see *CLUSTERS*) and *%%* a percent sign. The file gets
+	mode 0600, as it holds addresses and code. An old file is replaced only once
+	tracing has begun, and never while another trace is being written to it.
+
+	Without *-o*, each access is a line on stdout: thread, kind, address, size, pc,
+	function and source line. *tracerd-symbols*(7) says where names come from.
+
+```
+   4242 write    0x55d0c8a04060   8  0x55d0c8a01189 fill app.c:12
+```
+
+*-q*, *--quiet*
+	Leave out the progress line and the summary. Warnings remain.
+
+## What to record
+
+*--mode* _MODE_
+	*exact*, the default, records every instruction and access through a
+	translator. Where the target cannot host one, it falls back to *step* and says
+	why.
+
+	*step* gives the same records by single-stepping, thousands of times slower.
+
+	*sample* records a sample of the accesses at almost full speed.
+
+	*watch* records the accesses to a few bytes through hardware watchpoints.
+
+	*faults* records no accesses; it waits for a crash and explains it.
+
+*--frequency* _HZ_
+	Samples a second in each thread. Implies *--mode sample*.
+
+*--watch* _WHERE_[:_LEN_][:*w*|*rw*]
+	Watch _symbol_, _symbol_+_offset_ or 0x_address_; by default the symbol's whole
+	size, for writes. Repeatable. Implies *--mode watch*. With an explicit *--mode
+	exact* it filters that trace instead, at any length.
+
+*--allocations*
+	Also record allocations and frees, with stacks. Goes with any mode.
+
+*--function* _NAME_
+	Trace only while a thread is inside this function or its callees. All overloads
+	and compiler-made clones count, but not copies that were inlined. The function
+	may be in a library that is loaded later. If it never appears, the error offers
+	similar names.
+
+*-f*, *--follow*
+	Also trace child processes, into the same file.
+
+## When
+
+*--duration* _TIME_
+	Detach after this time.
+
+*--max-size* _SIZE_
+	Detach when the trace reaches this size.
+
+*--trace-after-instrs* _N_
+	Skip _N_ instructions first.
+
+*--trace-for-instrs* _N_
+	Trace a window of _N_ instructions.
+
+*--retrace-every-instrs* _N_
+	After each window, skip _N_ instructions and open another.
+
+*--exit-after-tracing*[=_N_]
+	Kill a launched command, but not its children, when tracing ends, and exit with
+	0. With _N_, tracing ends after that many records. A process that was attached
+	to is never killed, so there only the form with _N_ is accepted.
+
+## The daemon
+
+*--socket* _PATH_
+	Use the daemon at this socket; it is an error if none answers. It must be run
+	by root or by you. The default is _/run/tracerd/socket_, or else a private
+	daemon.
+
+*--private*
+	Use a private daemon even if the system has one. A client in a container needs
+	this if the host's socket is visible there.
+
+*--trust-seccomp*
+	Promise that the target's seccomp filter allows the calls under *SECCOMP*. If it
+	does not, the target may be killed.
+
+*--cache-size* _SIZE_
+	The size of the translator's code cache. A small one serves to test flushing.
+
+## Other
+
+*--list*
+	Show the processes that you may trace, and your running traces. Root sees
+	everyone's.
+
+*--json*
+	With *--list*: print an object with the arrays *processes* (*pid*, *uid*, *name*,
+	*command*, *threads*, *tracer*) and *traces* (*pid*, *uid*, *client*, *worker*,
+	*mode*, *elapsed_ns*, *bytes*).
+
+*--doctor*
+	Try each mode on a short command, and say which work on this machine and how to
+	enable the rest. Exits with 125 if none works.
+
+*-h*, *--help*
+	Show a summary of the options.
+
+*-V*, *--version*
+	Show the version.
+
+# LAUNCHED COMMANDS
+
+A command is a child of *trace-attach*, traced from its first instruction. It
+keeps the descriptors, environment, directory, signal mask and actions, affinity,
+limits and cgroup that *trace-attach* was given. With *-o -*, its stdout goes to
+stderr. If tracing ends first, it runs on untraced and *trace-attach* waits for
+it.
+
+A set-user-ID program, such as *sudo*(8), gains no privilege under a user's
+trace.
+
+# SIGNALS
+
+SIGINT, SIGTERM, SIGHUP and SIGQUIT detach and complete the trace; lines of text
+that are still to be printed are dropped. If the output or the daemon is stuck, a
+second such signal, over a second later, gives up and leaves a cut trace.
+
+A launched command gets each signal once, whether it came from the terminal, to
+the process group, or to *trace-attach* alone. That covers those four, SIGUSR1,
+SIGUSR2, SIGALRM, SIGURG, SIGWINCH, SIGPWR, job control and real-time signals. An
+idle helper process, _signal-witness_, tells the cases apart. The exception is the
+first SIGINT to *trace-attach* alone, which only detaches, so that a script can
+end a trace and keep the job.
+
+# CLUSTERS
+
+Put *trace-attach* between the launcher and the program. Each rank uses its
+node's daemon, or a private one.
+
+```
+srun trace-attach -o run.%r.trace -- ./app
+mpirun -n 4 trace-attach -o run.%r.trace -- ./app
+trace-report counts run.*.trace
+```
+
+The trace records the host and the rank. The rank is the first of
+*OMPI_COMM_WORLD_RANK*, *PMIX_RANK*, *PMI_RANK*, *MV2_COMM_WORLD_RANK*,
+*PALS_RANKID*, *FLUX_TASK_RANK* and *SLURM_PROCID* in the target's environment,
+or else in that of *trace-attach*. Outside a job, *%r* is 0.
+
+A private daemon shares the CPUs that its rank is bound to. Give each rank a spare
+one (*srun -c 2*) for a faster trace.
+
+# SECCOMP
+
+The translator has the target make a few system calls: *memfd_create*, *mmap*,
+*munmap*, *madvise*, *close*, *getpid*, *prctl*, *rt_sigaction* and
+*rt_sigreturn*. A seccomp filter could kill the target for them, and cannot be
+read. So a target with a filter is single-stepped, unless:
+
+- It has only the filters of *trace-attach* itself, as in a container, and the
+  calls work in a throw-away child. A launched command has those. A running process
+  is taken to have them if it, *trace-attach* and a common ancestor all have the
+  same number of filters; that is wrong only if the ancestor added a filter to
+  itself between starting the two, and the target added one too.
+- You give *--trust-seccomp*. That is right for a process in the same container,
+  reached through *docker exec*, that has no filter of its own.
+
+# WHAT A TARGET CAN NOTICE
+
+It runs more slowly, and _/proc/PID/status_ names a tracer.
+
+# EXIT STATUS
+
+[[ 0
+:[ Success; a launched command exited with 0, or *--exit-after-tracing* ended it.
+|  2
+:  A usage error.
+|  125
+:  Tracing failed. The target runs on; a command that had started is waited for.
+|  126
+:  The command cannot be run.
+|  127
+:  The command was not found.
+|  other
+:  The launched command's own status, or 128+_N_ if signal _N_ ended it.
+
+After a full disk or a closed pipe, the trace reads up to its last whole chunk.
+
+# ENVIRONMENT
+
+*TRACERD_SOCKET*
+	The default for *--socket*.
+
+*TRACERD_SYMBOL_PATH*
+	See *tracerd-symbols*(7).
+
+# SEE ALSO
+
+*trace-report*(1), *tracerd-accesses*(7), *tracerd-symbols*(7), *tracerd*(8)

@@ -1,0 +1,94 @@
+tracerd-symbols(7)
+
+# NAME
+
+tracerd-symbols - how addresses get names, and names get addresses
+
+# DESCRIPTION
+
+A trace holds no symbols. For each ELF file whose code the target mapped, it holds
+the path, the load address and the build id, or a hash of a file that has none.
+*trace-attach*(1) and *trace-report*(1) read names from the file itself, with your
+rights, and never use the network.
+
+Functions and variables come from the symbol tables. Source lines, inlined frames
+and the fields of variables need DWARF, so build with *-g*. Stacks are unwound by
+_.eh_frame_, and need no frame pointers. Code without a file, such as a JIT
+compiler's, has no names.
+
+# FINDING FILES
+
+Only a file with the recorded build id or hash is used. If there is none, one
+warning names the file, and its addresses are shown as offsets such as
+*libm.so.6+0x2a41c*, which *addr2line*(1) takes. These are tried in order:
+
+. The recorded path.
+. While the target lives: that path in its own mount namespace, and its executable,
+  even if deleted or replaced. Only root can reach a deleted library.
+. In each directory of *TRACERD_SYMBOL_PATH*, a list separated by colons: the
+  file's name, then its whole path.
+
+So to read a trace after a rebuild, or from a container or another machine, keep a
+copy of the binaries:
+
+```
+TRACERD_SYMBOL_PATH=~/builds/v1:/srv/rootfs trace-report hot job.trace
+```
+
+A separate debug file is looked for as _.build-id/xx/yyyy.debug_ under
+_/usr/lib/debug_ and those directories, and then by its _.gnu_debuglink_ name: in
+those directories, beside the file, in _.debug_ beside it, and under
+_/usr/lib/debug_. Files shared by *dwz*(1) are followed. Split DWARF (_.dwo_) is not
+read, so such a build has lines, but no inlined frames or fields.
+
+# NAMING A FUNCTION OR VARIABLE
+
+[[ *Form*
+:[ *Means*
+|  step
+:  That name; if there is none, that name in any C++ scope, Fortran module or Go package
+|  Solver::step
+:  All its overloads and template instances
+|  Solver::step(int)
+:  One overload
+|  \_ZN6Solver4stepEi
+:  That symbol
+|  mesh.c:count
+:  The one from this source file
+|  libm:count
+:  The one in this library or program
+
+The program's own definition hides those of libraries. An unknown name gets a list
+of similar ones. Where one variable is needed, an ambiguous name gets a list of the
+candidates with their addresses, and a thread-local one is refused.
+
+A function that picks its implementation at load time (an ifunc) stands for all of
+them. In glibc, *memcpy* and *memmove* share theirs.
+
+# MODULE NOTES
+
+Each executable mapping of an ELF file has a module note in the trace: a JSON
+object with these members. Addresses are the target's.
+
+[[ *Member*
+:[ *Value*
+|  path
+:  The file's path, as text; the mapping has the exact bytes
+|  build_id
+:  The GNU build id in hexadecimal, if the file has one
+|  xxh128
+:  Otherwise the XXH3 128-bit hash of the whole file
+|  bias
+:  An address minus this is the address in the file
+|  start, end
+:  The range of all segments, bss included
+|  code_start, code_end
+:  The range of the executable segments
+|  program
+:  True for an executable, false for a library
+|  tid
+:  A thread through which the file could be reached in _/proc_
+
+# SEE ALSO
+
+*trace-attach*(1), *trace-report*(1), *tracerd-trace*(5)
