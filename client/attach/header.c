@@ -91,6 +91,8 @@ json_t *describe_trace(const struct options *options)
 
 	if (rank >= 0)
 		json_object_set_new(header, "rank", json_integer(rank));
+	if (options->command)
+		json_object_set_new(header, "launched", json_true());
 	if (options->function)
 		json_object_set_new(header, "function", json_text(options->function));
 	return header;
