@@ -179,7 +179,7 @@ void connection_close(struct connection *connection)
 bool connection_send(struct connection *connection, enum wire_type type, const json_t *body,
 		     GError **error)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&connection->send_lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&connection->send_lock);
 	g_autoptr(GError) cause = NULL;
 
 	if (wire_send(connection->fd, type, body, &cause) ||

@@ -18,7 +18,7 @@ static void say_line(const char *label, const char *format, va_list arguments)
 {
 	g_autofree char *raw = g_strdup_vprintf(format, arguments);
 	g_autofree char *text = escape_text(raw);
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 
 	fprintf(stderr, "%strace-attach: %s%s\n", status_is_shown ? ERASE_LINE : "", label, text);
 	status_is_shown = false;
@@ -65,7 +65,7 @@ static bool may_draw(void)
 
 void show_status(const char *text)
 {
-	g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
 	struct winsize window = {0};
 
 	if ((!text && !status_is_shown) || !may_draw())

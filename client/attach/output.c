@@ -113,21 +113,24 @@ static bool open_destination(struct output *output, const struct options *option
 	return output->fd >= 0 || fail_errno(error, "cannot write to stdout");
 }
 
+static bool refuse_terminal(const struct output *output, GError **error)
+{
+	return !isatty(output->fd) || fail(error, ERROR_USAGE,
+					   "a binary trace would garble the terminal; redirect it, "
+					   "or leave out -o for text");
+}
+
 struct output *output_open(const struct options *options, const char *program, GError **error)
 {
-	g_autoptr(Output) output = g_new0(struct output, 1);
+	struct output *output = g_new(struct output, 1);
 
-	output->fd = -1;
-	if (!open_destination(output, options, program, error))
-		return NULL;
-	if (isatty(output->fd)) {
-		fail(error, ERROR_USAGE,
-		     "a binary trace would garble the terminal; redirect it, or leave out -o for "
-		     "text");
+	*output = (struct output){.fd = -1};
+	if (!open_destination(output, options, program, error) || !refuse_terminal(output, error)) {
+		output_free(output);
 		return NULL;
 	}
 	output->file = trace_file_new(output->fd, options->request.max_size);
-	return g_steal_pointer(&output);
+	return output;
 }
 
 void output_free(struct output *output)

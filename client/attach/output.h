@@ -3,7 +3,7 @@
 
 #include "client/attach/options.h"
 
-typedef struct output Output;
+struct output;
 
 /* Fills in %p, %h, %r and %%. Anything else after a % is ERROR_USAGE. */
 char *expand_output_pattern(const char *pattern, pid_t pid, GError **error);
@@ -14,7 +14,6 @@ char *expand_output_pattern(const char *pattern, pid_t pid, GError **error);
  */
 struct output *output_open(const struct options *options, const char *program, GError **error);
 void output_free(struct output *output);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Output, output_free)
 
 /* Errors name the cause and the remedy. After one, the output takes nothing more. */
 bool output_write(struct output *output, const void *bytes, size_t size, GError **error);

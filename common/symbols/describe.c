@@ -232,13 +232,15 @@ json_t *symbolizer_describe(struct symbolizer *symbolizer, pid_t tid,
 
 	if (!image || !place_module(image->elf, mapping, &place))
 		return NULL;
-	return json_pack("{so ss* ss* sI sI sI sI sI sb si}", "path", json_text(path), "build_id",
-			 image->identity.build_id, "xxh128", image->identity.hash, "bias",
-			 (json_int_t)place.bias, "start", (json_int_t)(place.bias + place.start),
-			 "end", (json_int_t)(place.bias + place.end), "code_start",
-			 (json_int_t)(place.bias + place.code_start), "code_end",
-			 (json_int_t)(place.bias + place.code_end), "program",
-			 is_program(image->elf), "tid", tid);
+
+	json_int_t bias = (json_int_t)place.bias;
+
+	return json_pack(
+		"{so ss* ss* sI sI sI sI sI sb si}", "path", json_text(path), "build_id",
+		image->identity.build_id, "xxh128", image->identity.hash, "bias", bias, "start",
+		bias + (json_int_t)place.start, "end", bias + (json_int_t)place.end, "code_start",
+		bias + (json_int_t)place.code_start, "code_end", bias + (json_int_t)place.code_end,
+		"program", is_program(image->elf), "tid", tid);
 }
 
 struct scan {

@@ -12,8 +12,12 @@ static uint64_t address_of(Dwarf_Die *die)
 	Dwarf_Attribute location, indirect;
 	Dwarf_Addr address;
 	Dwarf_Op *operations;
+	Dwarf_Die first;
 	size_t count;
 
+	/* gfortran locates only the members of a common block. */
+	if (dwarf_tag(die) == DW_TAG_common_block && dwarf_child(die, &first) == 0)
+		die = &first;
 	if (!dwarf_attr(die, DW_AT_location, &location) ||
 	    dwarf_getlocation(&location, &operations, &count) != 0 || count != 1)
 		return 0;
@@ -52,7 +56,7 @@ Dwarf_Die *image_variable(struct image *image, uint64_t address)
 		Dwarf_Die die;
 
 		image->variables = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-		while (dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0) {
+		while (next_unit(dwarf, &unit, &die)) {
 			for_each_die(&die, DW_TAG_variable, add_variable, image->variables, 0);
 			if (is_fortran(&die))
 				for_each_die(&die, DW_TAG_common_block, add_variable,

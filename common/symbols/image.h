@@ -74,7 +74,7 @@ Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
 
 struct image *image_get(struct symbolizer *symbolizer, const struct identity *identity,
 			const char *path);
-void image_free(void *image);
+void image_free(void *pointer);
 /* These return NULL if there is no such file that matches. */
 Elf *image_elf(struct image *image);
 Elf *image_debug_elf(struct image *image);
@@ -82,6 +82,8 @@ Dwarf *image_dwarf(struct image *image);
 /* What the file has for this address, and how many bytes of the segment follow; or NULL. */
 const uint8_t *image_bytes(struct image *image, uint64_t address, size_t *size, unsigned *flags);
 
+/* *unit starts as NULL. dwarf may be NULL. */
+bool next_unit(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *die);
 /* Calls visit for each entry with this tag below parent. depth starts at 0. */
 void for_each_die(Dwarf_Die *parent, int tag, void (*visit)(void *context, Dwarf_Die *die),
 		  void *context, unsigned depth);

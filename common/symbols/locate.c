@@ -43,6 +43,15 @@ static Dwarf_Die *find_range(GArray *ranges, uint64_t address)
 	return low > 0 && address < all[low - 1].end ? &all[low - 1].die : NULL;
 }
 
+bool next_unit(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *die)
+{
+	/* A unit of an unknown version comes with a cleared entry. */
+	while (dwarf && dwarf_get_units(dwarf, *unit, unit, NULL, NULL, die, NULL) == 0)
+		if (die->cu)
+			return true;
+	return false;
+}
+
 /* dwarf_addrdie() needs .debug_aranges, which clang and Go do not write. */
 static Dwarf_Die *unit_at(struct image *image, uint64_t address)
 {
@@ -54,7 +63,7 @@ static Dwarf_Die *unit_at(struct image *image, uint64_t address)
 		image->units = g_array_new(FALSE, FALSE, sizeof(struct die_range));
 		image->functions =
 			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-		while (dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0)
+		while (next_unit(dwarf, &unit, &die))
 			add_ranges(image->units, &die);
 		g_array_sort(image->units, compare_ranges);
 	}

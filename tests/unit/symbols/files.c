@@ -138,20 +138,20 @@ static void separate_debug_files(void **state)
 	json_decref(record.note);
 }
 
+#define NOTE(id, start)                                               \
+	("{\"build_id\": \"" id "\", \"bias\": 0, \"start\": " #start \
+	 ", \"end\": 1, \"code_start\": 0, \"code_end\": 1}")
+
 static void malformed_notes(void **state)
 {
 	static const char *const notes[] = {
-		"",
-		"[]",
-		"{\"build_id\": \"ab\"}",
-		"{\"build_id\": \"../..\", \"bias\": 0, \"start\": 0, \"end\": 1, \"code_start\": "
-		"0, "
-		"\"code_end\": 1}",
-		"{\"build_id\": \"ab\", \"bias\": 0, \"start\": 2, \"end\": 1, \"code_start\": 0, "
-		"\"code_end\": 1}",
+		"", "[]", "{\"build_id\": \"ab\"}", NOTE("../..", 0), NOTE("ab", 2),
 	};
 	struct fixture *f = *state;
+	const char *good = NOTE("ab", 0);
 
+	assert_non_null(symbolizer_module(f->symbolizer, &(struct tracerd_mapping){.path = "/a"},
+					  good, strlen(good)));
 	for (size_t i = 0; i < G_N_ELEMENTS(notes); i++)
 		assert_null(symbolizer_module(f->symbolizer,
 					      &(struct tracerd_mapping){.path = "/a"}, notes[i],

@@ -47,7 +47,7 @@ void (*volatile nothing)(void);
 
 int main(void)
 {
-	signal(SIGUSR1, on_signal);
+	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
 	__asm__ volatile("int3");
 	descend(3);
 	raise(SIGUSR1);
