@@ -2,6 +2,10 @@ scdoc = find_program('scdoc')
 
 pages = [
   'trace-attach.1',
+  'trace-report-dump.1',
+  'trace-report-export.1',
+  'trace-report-hot.1',
+  'trace-report.1',
   'tracerd-accesses.7',
   'tracerd-reader.3',
   'tracerd-symbols.7',

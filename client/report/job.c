@@ -43,7 +43,7 @@ static void find_rank(unsigned *rank, unsigned *ranks)
 static unsigned usable_cores(void)
 {
 	size_t size = CPU_ALLOC_SIZE(MAX(get_nprocs_conf(), CPU_SETSIZE));
-	g_autofree cpu_set_t *allowed = g_malloc0(size);
+	cpu_set_t *allowed = g_alloca(size);
 
 	return sched_getaffinity(0, size, allowed) ? g_get_num_processors()
 						   : (unsigned)CPU_COUNT_S(size, allowed);

@@ -70,7 +70,7 @@ static void reserve(size_t bytes, const char *what)
 {
 	static _Atomic uint64_t unchecked;
 
-	if ((unchecked += bytes) < CHECK_INTERVAL)
+	if (atomic_fetch_add(&unchecked, bytes) + bytes < CHECK_INTERVAL)
 		return;
 	unchecked = 0;
 

@@ -127,7 +127,7 @@ void print_table(FILE *out, const char *title, const json_t *rows, const struct 
 								   columns[c].path),
 							   columns[c].format));
 
-	g_autofree int *widths = g_new0(int, count);
+	int *widths = g_newa0(int, count);
 
 	for (size_t i = 0; i < cells->len; i++) {
 		int width = MIN(g_utf8_strlen(cells->pdata[i], -1), WIDEST_PADDING);

@@ -70,7 +70,7 @@ static json_t *read_files(GError **error)
 {
 	guint count = job.files->len;
 	unsigned at_once = job.analysis->flags & ANALYSIS_STREAMS ? 1 : CLAMP(count, 1, job.cores);
-	g_autofree struct task *tasks = g_new0(struct task, count + 1);
+	struct task *tasks = g_new0(struct task, count + 1);
 	int failed = false;
 	GThreadPool *pool =
 		at_once > 1 ? g_thread_pool_new(task_run, &failed, at_once, false, NULL) : NULL;
@@ -78,7 +78,7 @@ static json_t *read_files(GError **error)
 
 	start_progress();
 	for (guint i = 0; i < count; i++) {
-		tasks[i] = (struct task){job.files->pdata[i], .cores = job.cores / at_once};
+		tasks[i] = (struct task){job.files->pdata[i], .cores = job.cores / MAX(at_once, 1)};
 		if (pool)
 			g_thread_pool_push(pool, &tasks[i], NULL);
 		else
@@ -94,6 +94,7 @@ static json_t *read_files(GError **error)
 			*error = g_steal_pointer(&tasks[i].error);
 		g_clear_error(&tasks[i].error);
 	}
+	g_free(tasks);
 	return failed ? NULL : g_steal_pointer(&results);
 }
 
@@ -201,18 +202,22 @@ static void print_many(const struct analysis *analysis, const json_t *report)
 	print_ranks(analysis, report);
 }
 
+static int worst_status(const struct analysis *analysis, const json_t *results)
+{
+	int worst = 0;
+
+	for (size_t i = 0; i < json_array_size(results); i++)
+		worst = MAX(worst, analysis->status(json_array_get(results, i)));
+	return worst;
+}
+
 bool report_emit(const struct analysis *analysis, const json_t *report, bool json, int *status,
 		 GError **error)
 {
 	const json_t *traces = json_at(report, "traces");
-	size_t i = 0;
-	const json_t *result = NULL;
 
-	if (analysis->status && !traces)
-		*status = analysis->status(report);
-	json_array_foreach (analysis->status ? traces : NULL, i, result)
-		*status = MAX(*status, analysis->status(result));
-
+	if (analysis->status)
+		*status = traces ? worst_status(analysis, traces) : analysis->status(report);
 	if (analysis->flags & ANALYSIS_STREAMS || (analysis->present && !json))
 		return !analysis->present || analysis->present(report, error);
 	if (json) {

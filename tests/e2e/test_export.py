@@ -46,7 +46,8 @@ def test_din_splits_what_its_sizes_cannot_hold(forge):
 def test_range_counts_the_chosen_thread(forge):
     for tid in (100, 101):
         forge.thread(tid).at(tid << 12).nop().nop().nop().nop().end()
-    done = forge.write().report("export", "-f", "din", "--thread", 101, "--skip", 1, "--count", 2)
+    done = forge.write().report("export", "-f", "din", "--thread", 101, "--skip-instrs", 1,
+                                "--max-instrs", 2)
     assert done.stdout == "i 65001 1\ni 65002 1\n"
 
 
@@ -63,7 +64,7 @@ def test_compressed_by_name(forge, scratch, suffix, module):
     (["--format", "pin"], "drmemtrace, champsim"),
     (["--format", "champsim"], "-o PATH"),
     (["--format", "din", "-o", "/dev/full"], "No space"),
-    (["--format", "din", "--count", "many"], "--count"),
+    (["--format", "din", "--max-instrs", "many"], "--max-instrs"),
 ])
 def test_refusals(forge, options, words):
     assert words in text_cases(forge).report("export", *options, status=2).stderr

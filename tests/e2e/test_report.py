@@ -227,7 +227,8 @@ def test_many_files_have_a_row_each(forge, ranks):
 def test_ranks_split_files_and_merge(forge, ranks, rank, size, count):
     parts = [run(forge, "counts", "--json", *ranks,
                  env={**os.environ, rank: str(i), size: str(count)}).stdout for i in range(count)]
-    assert [len(json.loads(part)["traces"]) for part in parts] == {2: [2, 1], 4: [1, 1, 1, 0]}[count]
+    shares = [len(json.loads(part)["traces"]) for part in parts]
+    assert shares == {2: [2, 1], 4: [1, 1, 1, 0]}[count]
     for form in (["--json"], []):
         merged = run(forge, "merge", *form, "-", input="\ufeff" + "\r\n".join(reversed(parts)))
         assert (merged.stdout, merged.stderr) == (run(forge, "counts", *form, *ranks).stdout, "")

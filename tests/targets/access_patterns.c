@@ -2,7 +2,7 @@
 #include "target.h"
 
 #define ACCESSES 2000
-#define APART __attribute__((noipa))
+#define APART __attribute__((noinline))
 
 static volatile uint64_t forward[ACCESSES], unrolled[ACCESSES], columns[ACCESSES][32];
 static volatile uint64_t scattered[1 << 16], counter;

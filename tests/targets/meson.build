@@ -38,6 +38,7 @@ targets = [
   ['stated_scalars.c', 'static'],
   ['survivor.c', 'static'],
   ['thread_lives.c', 'static'],
+  ['valgrind_twin.c', 'bare'],
 ]
 
 foreach target : targets

@@ -20,9 +20,9 @@ static const GOptionEntry options[] = {
 	 "drmemtrace, champsim, lackey or din", "FORMAT"},
 	{"output", 'o', 0, G_OPTION_ARG_FILENAME, &path_option,
 	 "A directory for drmemtrace, else a file; with %t, one for each thread", "PATH"},
-	{"skip", 0, 0, G_OPTION_ARG_STRING, &skip_option, "Leave out the first N instructions",
-	 "N"},
-	{"count", 0, 0, G_OPTION_ARG_STRING, &count_option, "Stop after N instructions", "N"},
+	{"skip-instrs", 0, 0, G_OPTION_ARG_STRING, &skip_option,
+	 "Leave out the first N instructions", "N"},
+	{"max-instrs", 0, 0, G_OPTION_ARG_STRING, &count_option, "Stop after N instructions", "N"},
 	{"expand-rep", 0, 0, G_OPTION_ARG_NONE, &expand_rep,
 	 "Write rep string instructions element by element", NULL},
 	{"compress", 'z', 0, G_OPTION_ARG_NONE, &compress,
@@ -54,8 +54,8 @@ static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 	if (format->binary && (!path_option || (g_str_equal(path(), "-") && isatty(STDOUT_FILENO))))
 		return fail(error, ERROR_USAGE, "%s is binary; give -o PATH, or -o - into a pipe",
 			    format->name);
-	return parse_option("--skip", skip_option, &skip, error) &&
-	       parse_option("--count", count_option, &count, error);
+	return parse_option("--skip-instrs", skip_option, &skip, error) &&
+	       parse_option("--max-instrs", count_option, &count, error);
 }
 
 /* An indirect call through memory has two. */
@@ -257,7 +257,8 @@ static json_t *finish(void *state, GError **error)
 			   "--thread, or put %%t in the name for a file each",
 			   format->name, exporter->files.left_out);
 	if (skip && !totals->instructions)
-		trace_warn(exporter->trace, "--skip passes all of its %" PRIu64 " instructions",
+		trace_warn(exporter->trace,
+			   "--skip-instrs passes all of its %" PRIu64 " instructions",
 			   exporter->position);
 
 	json_t *result =

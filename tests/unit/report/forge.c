@@ -37,7 +37,7 @@ static uint64_t define(struct writer *writer, const json_t *json)
 {
 	struct block block = {.count = 1};
 	struct block_instruction *instruction = block.instructions;
-	uint64_t bytes[sizeof(instruction->bytes)];
+	uint64_t bytes[sizeof(instruction->bytes)] = {0};
 	size_t i = 0;
 	const json_t *operand = NULL;
 

@@ -1,0 +1,139 @@
+trace-report-export(1)
+
+# NAME
+
+trace-report-export - feed a trace, or a region of it, to a simulator
+
+# SYNOPSIS
+
+*trace-report export --format* drmemtrace|champsim|lackey|din [*-o* _PATH_] _FILE_
+
+*trace-report bbv* [*--interval* _N_] [*--partial*] [*--pc-file* _FILE_] _FILE_
+
+*trace-report cut -o* _FILE_ [*--skip-instrs* _N_] [*--max-instrs* _N_] _FILE_
+
+# DESCRIPTION
+
+*export* streams an exact trace in another tool's format, in constant memory. It
+reports on stderr what it wrote, and what the format could not hold.
+
+*-o* _PATH_
+	*-* is stdout, the default for the text formats. A name that ends in *.gz*,
+	*.xz*, *.bz2* or *.zst* is compressed. *%t* makes a file for each thread id.
+	An id that is used again, as after an exec, has 4194304 added.
+
+*--thread* _LIST_, *--window* _LIST_
+	Only these; see *trace-report*(1).
+
+*--skip-instrs* _N_, *--max-instrs* _N_
+	A range of the instructions of those threads and windows, merged by time.
+
+*--expand-rep*
+	Write a *rep* string instruction element by element. Otherwise it has one
+	access for each operand, as in *counts*.
+
+# DRMEMTRACE
+
+_PATH_ is a new directory, with a file for each thread. *--compress* gzips them.
+With *-o -*, or a name that ends in *.gz*, one thread is written as one file.
+
+```
+trace-report export --format drmemtrace -o app.dir app.trace
+drrun -t drmemtrace -indir app.dir -tool basic_counts
+```
+
+It has encodings, branch types and targets, timestamps, CPUs, syscalls, signals
+and windows, so it needs no binaries and no post-processing.
+
+- *basic_counts* gives the numbers of *counts*, except that an access of more
+  than 65535 bytes is split and *clwb* is a read. With *--expand-rep* it gives
+  the numbers of drmemtrace's own tracer.
+- A thread with gathers or masked accesses is marked as data-filtered, as is
+  every file that is compressed or piped. Nothing is left out: the mark only
+  stops *invariant_checker* from demanding one access for each operand.
+- The format excuses a jump only at a signal or a new window. So the window number
+  also rises after a loss, and where a handler changes the pc that it returns to.
+- An indirect branch at the end of a thread or window has the target -1, and a
+  conditional one there is marked as not taken.
+
+# CHAMPSIM
+
+One record for each instruction, with registers and branch outcomes. A file
+holds one thread: the first that runs, unless *--thread* or *%t* says otherwise.
+
+```
+trace-report export --format champsim -o app.champsimtrace.xz app.trace
+champsim --warmup-instructions 1000000 app.champsimtrace.xz
+```
+
+A record has room for 4 read and 2 written addresses, and as many registers.
+Further addresses, such as a gather's last lanes, are dropped and counted. There
+are no sizes, so a long access keeps only its first address. Prefetches and
+flushes are left out.
+
+# LACKEY
+
+The lines of *valgrind --tool=lackey --trace-mem=yes*, with all threads merged.
+Prefetches and flushes have only their *I* line. A *rep* or a masked move has a
+line for each element.
+
+Valgrind traces its own translation of a program, so its output differs:
+
+[[ *Case*
+:[ *Here*
+:[ *Valgrind*
+|  *lock* prefix, *xchg*
+:  *M*
+:  *L*, then *M*
+|  *rep* over n elements
+:  One *I*
+:  Up to n + 1 *I*
+|  Gather
+:  An *L* for each active lane
+:  For every lane; idle ones read the stack
+|  *fxsave*, *xsave* and their restores
+:  One access
+:  Several parts
+|  *bt* and its kin on a register
+:  No access
+:  Accesses below the stack pointer
+|  Load whose result is never used
+:  *L*
+:  May be optimised away
+|  Stack and mapping addresses
+:  The kernel's
+:  Valgrind's own
+|  Code that asks *cpuid*, as libc does
+:  Sees the real CPU
+:  Sees another, and takes other paths
+
+# DIN
+
+Dinero IV's extended format (*-informat D*), with all threads merged. A flush is
+*c*, then *v*. Prefetches are left out, and an access of more than 65535 bytes is
+split. Stock Dinero IV keeps only the low 32 bits of an address.
+
+# REGIONS
+
+*bbv* writes the basic-block vectors that SimPoint reads, in the format of
+Valgrind's exp-bbv: a line for each *--interval* instructions (100000000 by
+default), giving the instructions that ran in each block. A block ends at a
+branch or syscall. The short interval at the end is dropped unless *--partial* is
+given. *--pc-file* lists each block's address and function.
+
+Threads are merged; use *--thread* for one. Interval _k_, counted from 0, begins
+at instruction _k_ times the interval. Give that number to *export* or *cut* as
+*--skip-instrs*, or to *trace-attach* as *--trace-after-instrs*.
+
+*cut* writes threads, windows or a range of instructions as a new trace. In a
+whole file it seeks to the range without decoding what comes before.
+
+```
+trace-report bbv --interval 10M -o app.bb app.trace
+simpoint -loadFVFile app.bb -maxK 10 -saveSimpoints app.points
+trace-report cut --skip-instrs 70M --max-instrs 10M -o region.trace app.trace
+```
+
+# SEE ALSO
+
+*trace-report*(1), *tracerd-tutorial*(7), *tracerd-accesses*(7)
