@@ -19,6 +19,8 @@ enum analysis_flag {
 	ANALYSIS_ONE_FILE = 1 << 3,
 	/* It judges the file itself: any kind of trace, no filters, and no warning for damage. */
 	ANALYSIS_WHOLE = 1 << 4,
+	/* What present() writes is not for a terminal. */
+	ANALYSIS_DOCUMENT = 1 << 5,
 };
 
 struct analysis {

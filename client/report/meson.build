@@ -1,6 +1,10 @@
 report_sources = files(
   'analyses.c',
   'bbv.c',
+  'cache/cache.c',
+  'cache/hierarchy.c',
+  'cache/layout.c',
+  'cache/store.c',
   'check.c',
   'counts/result.c',
   'counts/tally.c',
@@ -23,6 +27,13 @@ report_sources = files(
   'memory.c',
   'merge.c',
   'names.c',
+  'numa/bindings.c',
+  'numa/counts.c',
+  'numa/findings.c',
+  'numa/numa.c',
+  'numa/pages.c',
+  'numa/result.c',
+  'numa/usage.c',
   'object_names.c',
   'objects.c',
   'output.c',
@@ -30,9 +41,20 @@ report_sources = files(
   'places.c',
   'progress.c',
   'report.c',
+  'reuse/distances.c',
+  'reuse/reuse.c',
+  'sharing/coherence.c',
+  'sharing/contention.c',
+  'sharing/matrix.c',
+  'sharing/numalize.c',
+  'sharing/sharing.c',
+  'sharing/verdicts.c',
   'spaces.c',
+  'sparse.c',
+  'study.c',
   'trace.c',
 )
+subdir('html')
 
 report_needs = [client_common, symbols, x86, math, dependency('libarchive'), dependency('libseccomp')]
 report_lib = static_library('report', report_sources, dependencies: report_needs)

@@ -241,6 +241,8 @@ static bool run_job(int *status, GError **error)
 
 	if (!output_redirect(job.output, error))
 		return false;
+	if (job.analysis->flags & ANALYSIS_DOCUMENT && !job.json && isatty(STDOUT_FILENO))
+		return fail(error, ERROR_USAGE, "name a file to write with -o");
 
 	g_autoptr(json_t) results = read_files(error);
 

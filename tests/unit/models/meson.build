@@ -1,3 +1,3 @@
-foreach name : ['topology']
-  test(name, executable(name, name + '.c', dependencies: [cmocka, common]), suite: 'models')
+foreach name : ['cache', 'numa', 'reuse', 'sharing', 'topology']
+  test(name, executable(name, name + '.c', dependencies: [cmocka, report]), suite: 'models')
 endforeach

@@ -1,0 +1,51 @@
+/*
+ * Runs accesses through a layout. Every level allocates on reads and writes, none forces another
+ * to hold or drop a line, and write-backs are not modelled. A write removes the line from all
+ * data caches that are not the writer's.
+ */
+#pragma once
+
+#include "client/report/cache/layout.h"
+#include "client/report/memory.h"
+#include "client/report/sparse.h"
+#include "proto/tracerd.h"
+
+/* A touch is one line of an access. A fetch is one line of a run of instructions. */
+struct misses {
+	uint64_t touches;
+	uint64_t at[LEVEL_COUNT];
+};
+
+struct level_counts {
+	uint64_t accesses, misses, invalidations;
+};
+
+typedef uint32_t hierarchy_locator(void *context, const struct tracerd_batch *batch,
+				   const struct tracerd_record *access);
+
+struct hierarchy {
+	/* The caller's to set: the object of an access that missed. */
+	hierarchy_locator *locate;
+	void *context;
+
+	struct level_counts levels[LEVEL_COUNT];
+	uint64_t instruction_count, prefetches;
+	/* struct misses. Objects have no touches, since only misses are looked up. */
+	struct dense by_instruction, by_object, by_thread;
+	struct dense instructions; /* those in by_instruction, under the same index */
+
+	const struct layout *layout;
+	unsigned line_shift, page_shift;
+	struct store **stores; /* by unit, once used */
+	struct core *cores;
+	GPtrArray *active; /* the cores that have run something, in that order */
+	/* uint32_t for each line: the position in `active` of the only core that may hold it. */
+	struct sparse holders;
+};
+
+/* The layout must outlive it. */
+struct hierarchy *hierarchy_new(const struct layout *layout);
+void hierarchy_free(struct hierarchy *hierarchy);
+/* Takes blocks or instructions, and accesses. `core` is a position in layout.cores. */
+void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
+		       const struct tracerd_batch *batch);

@@ -1,0 +1,75 @@
+"use strict";
+// Source text, with each analysis's figures beside its lines.
+
+/**
+ * @param {Report} report
+ * @param {string} file
+ */
+function annotationsOf(report, file) {
+  /** @type {[string, Row[] | undefined, string][]} */
+  const kinds = [
+    ["accesses", report.cache.source_lines ?? report.numa.source_lines, "accesses"],
+    ["L1D misses", report.cache.source_lines, "misses.L1D"],
+    ["transfers", report.sharing.source_lines, "transfers"],
+    ["remote", report.numa.source_lines, "remote"],
+  ];
+  return kinds.map(([title, rows = [], path]) => {
+    /** @type {Map<number, number>} */
+    const values = new Map(rows.filter(row => row.file === file && valueAt(row, path))
+      .map(row => [row.line, valueAt(row, path)]));
+    return { title, values, most: Math.max(...values.values()) };
+  }).filter(kind => kind.values.size);
+}
+
+/**
+ * @param {string} text
+ * @param {number} share
+ */
+function numberCell(text, share) {
+  return element("td", { class: "number", style: `--share: ${100 * share || 0}%` }, text);
+}
+
+/**
+ * @param {Report} report
+ * @param {string} file
+ * @param {Place} place
+ */
+function openSource(report, file, place) {
+  const { lines, changed } = report.sources[file];
+  const annotations = annotationsOf(report, file);
+  const body = element("tbody");
+  let previous = 0;
+
+  for (const number of Object.keys(lines).map(Number)) {
+    if (number > previous + 1) body.append(element("tr", {}, element("td", { class: "note" }, "⋮")));
+    previous = number;
+    body.append(element("tr", number === place.line ? { "aria-current": "true" } : {},
+      ...annotations.map(({ values, most }) => {
+        const value = values.get(number) ?? 0;
+        return numberCell(value ? formatCount(value) : "", value / most);
+      }),
+      element("td", { class: "number note" }, `${number}`),
+      element("td", { class: "code" }, lines[number])));
+  }
+  const titles = [...annotations.map(kind => kind.title), "line", ""];
+  query("#source-title").textContent = `${place.location} in ${place.function}`;
+  query("#source-note").textContent =
+    file + (changed ? ". It was modified after the trace, so lines may have moved." : "");
+  query("#source-text").replaceChildren(element("table", {},
+    element("thead", {}, element("tr", {}, ...titles.map(title => element("th", { class: "number" }, title)))),
+    body));
+  /** @type {HTMLDialogElement} */ (query("#source")).showModal();
+  query("#source [aria-current]").scrollIntoView({ block: "center" });
+}
+
+/**
+ * A link to the place's source; nothing if the page does not hold that.
+ * @param {Report} report
+ * @param {Place | undefined} place
+ * @param {string} text
+ */
+function sourceLink(report, place, text) {
+  const file = place?.file ?? "";
+  if (!place?.line || report.sources[file]?.lines?.[place.line] === undefined) return undefined;
+  return button(text, () => openSource(report, file, place), { class: "link" });
+}

@@ -1,0 +1,90 @@
+trace-report-cache(1)
+
+# NAME
+
+trace-report-cache - simulate caches and TLBs
+
+# SYNOPSIS
+
+*trace-report cache* [_OPTIONS_] _FILE_...
+
+# DESCRIPTION
+
+Runs a trace through a hierarchy of caches and TLBs, by default the traced
+machine's under LRU, and counts misses by level, function, source line, object and
+thread. It needs an exact trace.
+
+```
+trace-report cache --level L1D=48K,12 --level L3=8M,16,srrip app.trace
+trace-attach -o - -- ./app | trace-report cache --cores 16 -
+```
+
+# OPTIONS
+
+*trace-report*(1) has the options of all reports.
+
+*--level* _LEVEL_=_SIZE_[,_WAYS_][,_POLICY_][,_SHARING_]
+	Change or add a level: L1I, L1D, L2, L3, L4, ITLB, DTLB, or STLB behind those
+	two. A TLB's size is in entries. _WAYS_ may be *full*. _SHARING_ is *private*,
+	*shared*, or *shared=*_N_ for each _N_ cores. What is left out stays as it was;
+	a new level has 16 ways. _LEVEL_=*none* removes any level but L1D. Repeatable.
+
+*--policy* _POLICY_
+	For all levels: *lru*, *fifo*, *lfu*, *srrip* (two bits) or *random* (the same
+	in every run).
+
+*--line-size* _SIZE_, *--page-size* _SIZE_
+	One size holds for all caches, and one for all TLBs.
+
+*--cores* _N_
+	Simulate _N_ cores. Levels that the machine's physical cores share, and those
+	beyond L2, serve all of them. The rest are private.
+
+*--topology* _MACHINE_
+	Take the CPUs, caches and TLBs from this machine; see *tracerd-topology*(5).
+
+*--recorded-cpus*
+	Run each thread on the CPUs that it really used. By default it stays on the
+	core that was least busy at its start, with hyperthreads taken last.
+
+*--no-invalidation*
+	Let a write leave other cores' copies alone.
+
+*--prefetch*
+	Fetch the next line after each miss in L1D.
+
+*--top* _N_
+	Rows in each table; 0 for all. The default is 20.
+
+# THE MODEL
+
+An access counts once for each line that it touches. Code is fetched once for each
+line that execution enters. Each level that misses takes the line, on a write too;
+no level forces another to hold or drop one, and write-backs are not counted. A
+write removes the line from all data caches that are not the writer's. A prefetch
+instruction fills the data caches, and a flush empties them of its line; neither is
+an access.
+
+Caches are indexed by virtual address, and processes share no lines. A machine that
+does not describe itself has 32 KiB, 8-way L1 caches, a private 1 MiB L2 and a shared
+32 MiB L3 of 16 ways, and TLBs of 128, 64 and 1,536 entries.
+
+# JSON
+
+*findings*
+	Sentences: *kind*, *text*, *problem* and *place*.
+
+*instructions*, *accesses*, *data_misses*, *prefetches*, *cores*, *line_size*, *page_size*
+	*accesses* and *data_misses* are those of L1D.
+
+*levels*
+	Under each name: *accesses*, *hits*, *misses*, *invalidations*, *miss_ratio* and
+	*mpki* (misses per 1,000 instructions), summed over all cores; and the first
+	core's *size* or *entries*, *ways*, *policy* and *shared_by*.
+
+*functions*, *source_lines*, *objects*, *threads*
+	*misses* under each level's name and, but for objects, data *accesses*.
+
+# SEE ALSO
+
+*trace-report*(1), *trace-report-reuse*(1), *tracerd-topology*(5)

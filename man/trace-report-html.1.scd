@@ -1,0 +1,54 @@
+trace-report-html(1)
+
+# NAME
+
+trace-report-html - a trace's analyses on one page
+
+# SYNOPSIS
+
+*trace-report html* [_OPTIONS_] *-o* _PAGE_ _FILE_
+
+# DESCRIPTION
+
+Runs *sharing*, *numa*, *cache*, *reuse* and *counts* in one pass, and writes one HTML
+file that needs no network. It has the findings in plain sentences, the
+communication and NUMA matrices, a map of addresses over time, the miss-ratio curve,
+the working set, and sortable tables that lead to annotated source. Each chart can
+be saved as a PNG. An analysis that cannot use the trace says so in its place.
+
+```
+trace-attach --allocations -o app.trace -- ./app
+trace-report html --topology 4x12 -o app.html app.trace
+```
+
+Tab reaches every chart, heading and link. In a chart the arrow keys read the
+values; with Shift they move through a heat map ten cells at a time.
+
+The page stays under 10 MB. Beyond 256 threads the communication matrix groups
+neighbours, and tables lose their last rows if they must.
+
+*The page contains source text*: 12 lines on each side of those that it names, up
+to 1 MiB, read from the paths in the program's debug information. Figures stand
+beside the lines that are in the tables.
+
+# OPTIONS
+
+It takes the options of *trace-report*(1), and those of the analyses. One that only
+some should get takes the analysis's name first, as in *--reuse-granularity*.
+
+*--no-source*
+	Put no source text in the page.
+
+*--top* _N_
+	Rows in each table. The default is 100.
+
+*--topology* _MACHINE_
+	Replay *numa* and *cache* on this machine; see *tracerd-topology*(5).
+
+*--json*
+	Print each analysis's result under its name, in place of the page.
+
+# SEE ALSO
+
+*trace-report*(1), *trace-report-sharing*(1), *trace-report-numa*(1),
+*trace-report-cache*(1), *trace-report-reuse*(1)

@@ -1,0 +1,125 @@
+trace-report-numa(1)
+
+# NAME
+
+trace-report-numa - local and remote accesses, first touch and page placement
+
+# SYNOPSIS
+
+*trace-report numa* [_OPTIONS_] _FILE_...
+
+# DESCRIPTION
+
+Counts accesses by the node that the thread ran on and the node that the page lay
+on, for each thread, function, source line and object, and names what to change:
+
+```
+array is first touched by one thread (T0) at init.c:12 in main, lies on
+node 0, and is then used from all 4 nodes: 75% of its accesses are remote.
+```
+
+Record with *--allocations* to name heap data by its allocation site. With
+*--topology*, a trace from a laptop predicts a server:
+
+```
+OMP_NUM_THREADS=48 trace-attach -o - -- ./solver | trace-report numa --topology 4x12 -
+```
+
+# OPTIONS
+
+*trace-report*(1) has the options of all reports.
+
+*--topology* _MACHINE_
+	Replay the trace on this machine; see *tracerd-topology*(5). Every thread is
+	pinned, and a page goes to the node of its first writer, or to the nearest
+	with memory. Under an interleave policy pages go round all nodes. Other
+	policies, the recorded placement and the nodes' capacity are ignored.
+
+*--bind* spread|close
+	In a replay, deal threads to the nodes in turn, which is the default, or
+	fill the CPUs of one node before the next.
+
+*--page-size* _SIZE_
+	In a replay, place pages of this size, such as 2M.
+
+*--numalize* _DIR_
+	Write numalize's accesses by page and thread to _DIR_/_NAME_.full.page.csv.
+
+*--interval* _TIME_
+	With *--numalize*, write the counts so far after each interval.
+
+*--top* _N_
+	Rows in each table; 0 for all. The default is 20.
+
+# COUNTERS
+
+Every access is *local*, *remote* or *unknown*, by the CPU that its thread was on.
+No cache is modelled. An access longer than a cache line counts once for each line.
+
+Beside these stand numaprof's counters, which leave stacks out. A thread is pinned
+if all CPUs that it may use are on one node. A page is pinned if its first writer
+was pinned or under a policy that chooses nodes, if *mbind*(2) has bound it, or if
+the trace did not see it placed. The first that fits counts:
+
+*firstTouch*, *unpinnedFirstTouch*
+	The write that placed a page, in pages of 4 KiB: a huge one adds 512. A
+	*read*(2), *pread*(2) or *recvfrom*(2) into a page places it too. Unlike in
+	numaprof, a load does not count.
+
+*localMcdramAccess*, *remoteMcdramAccess*
+	The page is on a node without CPUs, and the thread is pinned to the nearest
+	one, or is not.
+
+*unpinnedThreadAccess*, *unpinnedBothAccess*, *unpinnedPageAccess*
+	What was not pinned.
+
+*localAccess*, *remoteAccess*
+	Both were pinned.
+
+*nonAlloc* counts on top: the address is in no heap block. It needs *--allocations*.
+
+# WHAT IS RECORDED
+
+On a machine with more than one node, a trace has each thread's CPU affinity and
+memory policy, and their changes. It has the node of each page from
+*move_pages*(2), asked at attach, before memory is unmapped, discarded or moved,
+before exec, exit and detach, and periodically. The periodic scan is spaced to take
+a twentieth of the time at most. With one node nothing is asked, and all is local.
+
+Accesses before a page's first sighting count on the node where it is then. A page
+that the kernel migrates counts on its old node until the next scan. A page that is
+never sighted, such as one that is only read and so is the zero page, is *unknown*.
+
+Transparent huge pages are known as such where every aligned 2 MiB of a mapping
+that lies on one node is huge. Otherwise they count as small ones.
+
+# JSON
+
+*findings*
+	Sentences: *kind*, *text*, *problem*, and a *place* where there is one.
+
+*accesses*, *local*, *remote*, *unknown*, *numaprof*
+	Totals. Rows of *threads*, *objects*, *functions* and *source_lines* have them
+	too. A thread also has the *node* that it was last pinned to, and logs of up
+	to 32 changes of *affinity* and *policy*.
+
+*nodes*
+	*id*, *cpus*, *has_memory*, *distances* and *peak_pages*.
+
+*matrix*
+	Accesses by the thread's node, then the page's, in the order of *nodes*. One
+	more row and column hold the unknown.
+
+*migrated_pages*, *pages_in_huge_pages*, *replay*, *topology*
+	Pages are counted in 4 KiB.
+
+# LIMITS
+
+A replay knows only the touches in the trace. For a process that was attached to,
+or traced in windows, it takes the first write that it sees as the first touch, and
+warns. On a sampled trace the report is an estimate, has no first touches, and
+cannot replay.
+
+# SEE ALSO
+
+*trace-report*(1), *trace-report-html*(1), *tracerd-topology*(5), *numa*(7)

@@ -1,0 +1,124 @@
+/*
+ * Four OpenMP threads each sum a quarter of an array that was initialised in one of several ways.
+ * Every word is written once and read once.
+ */
+#include "target.h"
+
+#include <fcntl.h>
+#include <linux/mempolicy.h>
+
+#define THREADS 4
+#define HUGE_PAGE (2 << 20)
+#define BYTES (THREADS * HUGE_PAGE)
+#define PAGES (BYTES / PAGE)
+/* One word in each line keeps the trace short. */
+#define WORDS (BYTES / 64)
+
+static struct {
+	volatile uint64_t word;
+	char rest[56];
+} array[WORDS] __attribute__((aligned(HUGE_PAGE)));
+
+static void move_all(const int *nodes, int *status)
+{
+	static void *pages[PAGES];
+
+	for (size_t i = 0; i < PAGES; i++)
+		pages[i] = (char *)array + i * PAGE;
+	CHECK(syscall(SYS_move_pages, 0, PAGES, pages, nodes, status, MPOL_MF_MOVE) == 0);
+}
+
+static void sum(void)
+{
+	uint64_t total = 0;
+
+#pragma omp parallel for schedule(static) num_threads(THREADS) reduction(+ : total)
+	for (size_t i = 0; i < WORDS; i++)
+		total += array[i].word; /* sum */
+	CHECK(total == WORDS);
+}
+
+static void serial(void)
+{
+	for (size_t i = 0; i < WORDS; i++)
+		array[i].word = 1; /* serial */
+	sum();
+}
+
+static void parallel(void)
+{
+#pragma omp parallel for schedule(static) num_threads(THREADS)
+	for (size_t i = 0; i < WORDS; i++)
+		array[i].word = 1;
+	sum();
+}
+
+static void interleaved(void)
+{
+	unsigned long nodes = ~0UL;
+
+	CHECK(syscall(SYS_get_mempolicy, NULL, &nodes, 64, 0, MPOL_F_MEMS_ALLOWED) == 0);
+	CHECK(syscall(SYS_mbind, array, BYTES, MPOL_INTERLEAVE, &nodes, 64, 0) == 0);
+	serial();
+}
+
+/* One write by the main thread brings in each huge page, before the others fill it. */
+static void huge(void)
+{
+	CHECK(madvise(array, BYTES, MADV_HUGEPAGE) == 0);
+	for (size_t i = 0; i < WORDS; i += WORDS / THREADS)
+		array[i].word = 1;
+	parallel();
+}
+
+/* The array lies on the main thread's node for one sum, and on node 3 for another. */
+static void migrated(void)
+{
+	static int nodes[PAGES], status[PAGES];
+
+	serial();
+	for (size_t i = 0; i < PAGES; i++)
+		nodes[i] = 3;
+	move_all(nodes, status);
+	sum();
+}
+
+/* The kernel touches the pages first, on the main thread's behalf. */
+static void read_in(void)
+{
+	int zeros = open("/dev/zero", O_RDONLY);
+
+	CHECK(read(zeros, array, BYTES) == BYTES);
+	parallel();
+}
+
+/* The pages are placed before the test attaches. */
+static void attached(void)
+{
+	serial();
+	checkpoint("ready");
+	sum();
+	checkpoint("done");
+}
+
+/* The pages are placed twice, and are gone by the end. */
+static void discarded(void)
+{
+	serial();
+	CHECK(madvise(array, BYTES, MADV_DONTNEED) == 0);
+	parallel();
+	CHECK(munmap(array, BYTES) == 0);
+}
+
+int main(__attribute__((unused)) int argc, char **argv)
+{
+	static const struct scenario scenarios[] = {
+		{"serial", serial},	{"parallel", parallel},	  {"interleaved", interleaved},
+		{"huge", huge},		{"migrated", migrated},	  {"read-in", read_in},
+		{"attached", attached}, {"discarded", discarded},
+	};
+
+	/* It fails only on a kernel that has no huge pages to avoid. */
+	madvise(array, BYTES, MADV_NOHUGEPAGE);
+	return run_scenario(scenarios, COUNT(scenarios), argv);
+}

@@ -1,0 +1,270 @@
+/* The hierarchy against a model with time stamps, in which a write searches every cache. */
+#include "client/report/cache/hierarchy.h"
+#include "common/cleanup.h"
+#include "tests/unit/models/models.h"
+
+#define CORES 6
+#define LINE 64
+#define PAGE 1024
+#define MOST_ENTRIES 256
+
+struct entry {
+	bool valid;
+	uint32_t space;
+	uint64_t number, filled, used, uses, prediction;
+};
+
+struct geometry {
+	unsigned sets, ways, sharers;
+};
+
+struct slow {
+	enum policy policy;
+	uint64_t clock;
+	struct entry entries[LEVEL_COUNT][CORES][MOST_ENTRIES];
+	struct level_counts counts[LEVEL_COUNT];
+};
+
+static const struct geometry geometries[LEVEL_COUNT] = {
+	[LEVEL_L1I] = {4, 2, 1},  [LEVEL_L1D] = {4, 4, 1},  [LEVEL_L2] = {12, 3, 2},
+	[LEVEL_L3] = {32, 8, 4},  [LEVEL_ITLB] = {1, 2, 1}, [LEVEL_DTLB] = {1, 4, 1},
+	[LEVEL_STLB] = {4, 3, 1},
+};
+static const char *const changes[] = {
+	"L1I=512,2",   "l1d = 1K, 4", "L2=2304,3,shared=2", "L3=16KiB,8,shared=4",
+	"ITLB=2,full", "DTLB=4,full", "STLB=12,3,private",
+};
+
+static struct entry *set_of(struct slow *slow, enum level level, unsigned core, uint64_t number)
+{
+	const struct geometry *geometry = &geometries[level];
+
+	return &slow->entries[level][core / geometry->sharers]
+			     [number % geometry->sets * geometry->ways];
+}
+
+static struct entry *find(struct entry *set, enum level level, uint32_t space, uint64_t number)
+{
+	for (unsigned way = 0; way < geometries[level].ways; way++)
+		if (set[way].valid && set[way].space == space && set[way].number == number)
+			return &set[way];
+	return NULL;
+}
+
+static uint64_t worth(enum policy policy, const struct entry *entry)
+{
+	return policy == POLICY_LRU    ? entry->used
+	       : policy == POLICY_FIFO ? entry->filled
+				       : entry->uses;
+}
+
+static struct entry *victim(enum policy policy, struct entry *set, unsigned ways)
+{
+	struct entry *least = set;
+
+	for (unsigned way = 0; way < ways; way++) {
+		if (!set[way].valid)
+			return &set[way];
+		if (worth(policy, &set[way]) < worth(policy, least))
+			least = &set[way];
+	}
+	while (policy == POLICY_SRRIP) {
+		for (unsigned way = 0; way < ways; way++)
+			if (set[way].prediction == 3)
+				return &set[way];
+		for (unsigned way = 0; way < ways; way++)
+			set[way].prediction++;
+	}
+	return least;
+}
+
+static bool slow_hit(struct slow *slow, enum level level, unsigned core, uint32_t space,
+		     uint64_t number)
+{
+	struct entry *set = set_of(slow, level, core, number);
+	struct entry *entry = find(set, level, space, number);
+
+	slow->clock++;
+	slow->counts[level].accesses++;
+	if (entry) {
+		entry->used = slow->clock;
+		entry->uses++;
+		entry->prediction = 0;
+		return true;
+	}
+	slow->counts[level].misses++;
+	*victim(slow->policy, set, geometries[level].ways) =
+		(struct entry){true, space, number, slow->clock, slow->clock, 1, 2};
+	return false;
+}
+
+static void slow_invalidate(struct slow *slow, int writer, uint32_t space, uint64_t line)
+{
+	for (enum level level = LEVEL_L1D; level <= LEVEL_L3; level++) {
+		for (int core = 0, sharers = geometries[level].sharers; core < CORES; core++) {
+			struct entry *entry =
+				find(set_of(slow, level, core, line), level, space, line);
+
+			if (entry && (writer < 0 || core / sharers != writer / sharers)) {
+				entry->valid = false;
+				slow->counts[level].invalidations++;
+			}
+		}
+	}
+}
+
+static void slow_record(struct slow *slow, unsigned core, uint32_t space,
+			const struct tracerd_record *record)
+{
+	bool code = record->kind == TRACERD_INSTR;
+
+	if (record->kind == TRACERD_FLUSH) {
+		slow_invalidate(slow, -1, space, record->address / LINE);
+		return;
+	}
+	for (uint64_t line = record->address / LINE; line * LINE < record->address + record->size;
+	     line++) {
+		if (!slow_hit(slow, code ? LEVEL_ITLB : LEVEL_DTLB, core, space,
+			      line * LINE / PAGE))
+			slow_hit(slow, LEVEL_STLB, core, space, line * LINE / PAGE);
+		if (record->kind == TRACERD_WRITE)
+			slow_invalidate(slow, core, space, line);
+		if (!slow_hit(slow, code ? LEVEL_L1I : LEVEL_L1D, core, space, line) &&
+		    !slow_hit(slow, LEVEL_L2, core, space, line))
+			slow_hit(slow, LEVEL_L3, core, space, line);
+	}
+}
+
+static uint32_t nowhere(G_GNUC_UNUSED void *context,
+			G_GNUC_UNUSED const struct tracerd_batch *batch,
+			G_GNUC_UNUSED const struct tracerd_record *access)
+{
+	return 0;
+}
+
+static struct layout *small_layout(enum policy policy)
+{
+	struct layout *layout = layout_new(NULL, LINE, PAGE);
+
+	layout_set_cores(layout, CORES);
+	assert_true(layout_set_policy(layout, policy_names[policy], NULL));
+	for (size_t i = 0; i < G_N_ELEMENTS(changes); i++)
+		assert_true(layout_change(layout, changes[i], NULL));
+	assert_true(layout_check(layout, NULL));
+	return layout;
+}
+
+static void feed(struct hierarchy *hierarchy, unsigned core, uint32_t space,
+		 struct tracerd_record record)
+{
+	/* It stays in hierarchy->instructions. */
+	static struct tracerd_instruction instruction;
+
+	instruction = (struct tracerd_instruction){.pc = record.address, .length = record.size};
+	record.instruction = &instruction;
+	hierarchy->locate = nowhere;
+	hierarchy_consume(hierarchy, core,
+			  &(struct tracerd_batch){&record, 1, .thread = core, .space = space});
+}
+
+static void agrees_on_random_traces(G_GNUC_UNUSED void **state)
+{
+	static const uint16_t kinds[] = {TRACERD_READ,	TRACERD_READ,  TRACERD_READ,
+					 TRACERD_READ,	TRACERD_WRITE, TRACERD_WRITE,
+					 TRACERD_INSTR, TRACERD_FLUSH};
+
+	for (unsigned seed = 0; seed < 3 * POLICY_RANDOM; seed++) {
+		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+		g_autofree struct slow *slow = g_new0(struct slow, 1);
+		g_autoptr(Layout) layout = small_layout(seed % POLICY_RANDOM);
+		struct hierarchy *hierarchy = hierarchy_new(layout);
+
+		slow->policy = seed % POLICY_RANDOM;
+		for (unsigned i = 0; i < 60000; i++) {
+			unsigned core = (3 + below(random, MIN(1 + i / 3000, CORES))) % CORES;
+			uint32_t space = !below(random, 10);
+			/* Code starts at even addresses and ends at odd ones: it never falls
+			 * through. */
+			struct tracerd_record record = {
+				.kind = kinds[below(random, G_N_ELEMENTS(kinds))],
+				.address = 0x7f1234560000 + 2 * skewed(random, 40000),
+				.size = 1 + 2 * skewed(random, 100),
+			};
+
+			feed(hierarchy, core, space, record);
+			slow_record(slow, core, space, &record);
+		}
+		assert_memory_equal(hierarchy->levels, slow->counts, sizeof(slow->counts));
+		assert_true(slow->counts[LEVEL_L3].invalidations > 0);
+		for (enum level level = 0; level < LEVEL_COUNT; level++)
+			assert_int_equal(
+				DENSE_AT(&hierarchy->by_instruction, struct misses, 0)->at[level],
+				slow->counts[level].misses);
+		hierarchy_free(hierarchy);
+	}
+}
+
+static uint64_t misses_of_sweeps(const struct layout *layout, unsigned lines, unsigned sweeps)
+{
+	struct hierarchy *hierarchy = hierarchy_new(layout);
+
+	for (unsigned i = 0; i < lines * sweeps; i++)
+		feed(hierarchy, 0, 0,
+		     (struct tracerd_record){
+			     .kind = TRACERD_READ, .address = i % lines * LINE, .size = 8});
+
+	uint64_t misses = hierarchy->levels[LEVEL_L1D].misses;
+
+	hierarchy_free(hierarchy);
+	return misses;
+}
+
+/* One line too many in each set of four: LRU misses all, and a random victim two in five. */
+static void policies_differ_on_a_loop(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(Layout) lru = small_layout(POLICY_LRU);
+	g_autoptr(Layout) random = small_layout(POLICY_RANDOM);
+
+	assert_int_equal(misses_of_sweeps(lru, 20, 1000), 20000);
+	assert_int_equal(misses_of_sweeps(random, 16, 1000), 16);
+	assert_in_range(misses_of_sweeps(random, 20, 1000), 7700, 8300);
+	lru->prefetch = true;
+	assert_int_equal(misses_of_sweeps(lru, 1000, 1), 500);
+}
+
+static void takes_the_machines_caches(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(json_t) json = json_loads(
+		"{\"nodes\": [{\"cpus\": \"0-1,4-5\"}], \"caches\": ["
+		"{\"level\": 1, \"type\": \"data\", \"size\": 49152, \"ways\": 12,"
+		" \"cpus\": [\"0-1\", \"4-5\"]},"
+		"{\"level\": 2, \"type\": \"unified\", \"size\": 1048576, \"ways\": 16,"
+		" \"cpus\": [\"0-1,4-5\"]}],"
+		"\"tlbs\": [{\"level\": 1, \"type\": \"data\", \"entries\": 96, \"ways\": 96}]}",
+		0, NULL);
+	g_autoptr(Topology) topology = topology_from_json(json, NULL);
+	g_autoptr(Layout) layout = layout_new(topology, 64, 4096);
+	static const uint32_t order[] = {0, 4, 1, 5};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(order); i++)
+		assert_int_equal(g_array_index(layout->cores, struct layout_core, i).cpu, order[i]);
+	assert_int_equal(layout_unit(layout, 3, LEVEL_L1D)->size, 49152);
+	assert_int_equal(layout_unit(layout, 0, LEVEL_DTLB)->size, 96);
+	assert_null(layout_unit(layout, 0, LEVEL_L3));
+	assert_true(layout_change(layout, "L1D=32K,8", NULL));
+	assert_int_equal(layout_sharers(layout, LEVEL_L1D), 2);
+	layout_set_cores(layout, 9);
+	assert_int_equal(layout_sharers(layout, LEVEL_L1D), 1);
+	assert_int_equal(layout_sharers(layout, LEVEL_L2), 9);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(agrees_on_random_traces),
+		cmocka_unit_test(policies_differ_on_a_loop),
+		cmocka_unit_test(takes_the_machines_caches),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
