@@ -245,12 +245,12 @@ bool config_load(const char *path, bool must_exist, struct config *config, GErro
 		return true;
 	}
 
-	g_autofree char *text = g_malloc(MAX_FILE_SIZE + 1);
-	ssize_t size = fd < 0 ? -1 : read(fd, text, MAX_FILE_SIZE + 1);
+	g_autoptr(GString) text = g_string_sized_new(MAX_FILE_SIZE + 1);
+	ssize_t size = fd < 0 ? -1 : read(fd, text->str, MAX_FILE_SIZE + 1);
 
 	if (size < 0)
 		return fail_errno(error, "cannot read %s", path);
 	if (size > MAX_FILE_SIZE)
 		return fail(error, ERROR_USAGE, "%s is larger than 1 MiB", path);
-	return config_parse(text, size, path, config, error);
+	return config_parse(text->str, size, path, config, error);
 }

@@ -39,6 +39,21 @@ static bool check_ptrace_scope(const struct rights *rights, int *scope, GError *
 	return true;
 }
 
+static bool refuse_traced(const struct rights *rights, const struct task_status *status,
+			  GError **error)
+{
+	AUTO_CLOSE int directory = proc_open(status->tracer, NULL);
+	struct task_status tracer;
+
+	if (!task_status_read(directory, 0, &tracer, NULL))
+		tracer = (struct task_status){.name = "a process", .pid = status->tracer};
+	return fail(error, ERROR_REFUSED, "process %d is already traced by %s (pid %d); %s",
+		    status->pid, tracer.name, tracer.pid,
+		    rights->server && tracer.parent == rights->server
+			    ? "stop that trace first (see `trace-attach --list`)"
+			    : "detach that first");
+}
+
 struct gate *gate_open(const struct rights *rights, const struct request *request, GError **error)
 {
 	AUTO_CLOSE int directory = proc_open(request->pid, error);
@@ -48,6 +63,10 @@ struct gate *gate_open(const struct rights *rights, const struct request *reques
 	if (directory < 0 || !probe_process(rights, directory, request->pid, &status, error) ||
 	    !check_ptrace_scope(rights, &gate.ptrace_scope, error))
 		return NULL;
+	if (status.tracer) {
+		refuse_traced(rights, &status, error);
+		return NULL;
+	}
 	gate.directory = g_steal_fd(&directory);
 	return g_memdup2(&gate, sizeof(gate));
 }
@@ -81,27 +100,14 @@ static bool seize_as_user(const struct gate *gate, pid_t tid, unsigned long opti
 	return seized;
 }
 
-static bool refuse_traced(const struct gate *gate, const struct task_status *status, GError **error)
-{
-	AUTO_CLOSE int directory = proc_open(status->tracer, NULL);
-	struct task_status tracer;
-
-	if (!task_status_read(directory, 0, &tracer, NULL))
-		tracer = (struct task_status){.name = "a process", .pid = status->tracer};
-	return fail(error, ERROR_REFUSED, "process %d is already traced by %s (pid %d); %s",
-		    status->pid, tracer.name, tracer.pid,
-		    gate->rights->server && tracer.parent == gate->rights->server
-			    ? "stop that trace first (see `trace-attach --list`)"
-			    : "detach that first");
-}
-
 /* EPERM is also what ptrace says of a thread that has exited, or is traced, since the probe. */
 static bool check_seizable(const struct gate *gate, int directory, pid_t tid,
 			   struct task_status *status, GError **error)
 {
 	if (!probe_thread(gate->rights, directory, tid, status, error))
 		return false;
-	return !status->tracer || status->tracer == getpid() || refuse_traced(gate, status, error);
+	return !status->tracer || status->tracer == getpid() ||
+	       refuse_traced(gate->rights, status, error);
 }
 
 static bool pass_yama(const struct gate *gate, const struct task_status *status, pid_t tid,

@@ -131,7 +131,7 @@ bool probe_process(const struct rights *rights, int directory, pid_t pid,
 	if (!task_status_read(directory, 0, &leader, error))
 		return false;
 	if (leader.pid != pid)
-		return fail(error, ERROR_USAGE,
+		return fail(error, ERROR_UNSUPPORTED,
 			    "%d is a thread of process %d; name %d, which traces all its threads",
 			    pid, leader.pid, leader.pid);
 	for (;;) {
