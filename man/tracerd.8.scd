@@ -172,8 +172,9 @@ thread, user mode only, a clock, page faults or a breakpoint, at no more than
 
 # THE UNIT
 
-_tracerd.service_ has no network, no devices and a read-only file system. What
-*systemd-analyze security* still lists is needed:
+_tracerd.service_ has no network, no devices and a read-only file system. With
+systemd 252, *systemd-analyze security tracerd.service* rates its exposure at 2.3
+of 10. What it still lists is needed:
 
 [[ *Open*
 :< *Because*
@@ -193,6 +194,8 @@ _tracerd.service_ has no network, no devices and a read-only file system. What
 :  Every peer would be nobody
 |  ProtectProc=, ProcSubset=
 :  Refusals could not be explained, and the sysctls would be hidden
+|  DeviceAllow=
+:  ProtectClock= adds the real-time clock, which PrivateDevices= hides
 |  AF_UNIX, RootDirectory=
 :  The socket, and the host's /proc and user database
 
