@@ -1,6 +1,7 @@
 # NAME.c is a libFuzzer target, and seeds/NAME, if there is one, holds its first inputs.
 fuzzers = {
   'options': [server],
+  'ring': [proto],
   'wire': [server],
 }
 

@@ -22,7 +22,7 @@ def guest_pytest(work: Path, arguments: list[str], machine: list[str], seconds: 
 
 def service(work: Path, extra: list[str]) -> bool:
     """the package and its units, every Yama level, and perf_event_paranoid"""
-    return guest_pytest(work, ["-p", "conftest", "tests/vm/guest", *extra], ONE_CPU, HOUR)
+    return guest_pytest(work, ["tests/vm/guest", *extra], ONE_CPU, HOUR)
 
 
 def suite(work: Path, extra: list[str]) -> bool:

@@ -1,0 +1,180 @@
+/* Linked with --wrap, to act at moments inside the gate that no outside test can hit at will. */
+#include "tests/unit/server/support.h"
+
+#include "common/cleanup.h"
+#include "daemon/server/gate.h"
+#include "daemon/server/rights.h"
+#include "daemon/server/status.h"
+#include "proto/request.h"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/ptrace.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum command {
+	HIDE,
+	OPEN_MEMFD,
+	OPEN_PIPE,
+	END_LEADER
+};
+
+long __real_ptrace(enum __ptrace_request request, pid_t tid, void *address, void *data);
+long __wrap_ptrace(enum __ptrace_request request, pid_t tid, void *address, void *data);
+int __real_pidfd_open(pid_t pid, unsigned flags);
+int __wrap_pidfd_open(pid_t pid, unsigned flags);
+
+static struct rights rights = {.channel = -1};
+static struct gate *gate;
+static pid_t child;
+static int line[2];
+static bool hide_at_seize, old_kernel;
+
+static void *obey(void *unused)
+{
+	pthread_t successor;
+	int command, result, ends[2];
+
+	while (read(line[1], &command, sizeof(command)) > 0) {
+		if (command == HIDE) {
+			result = prctl(PR_SET_DUMPABLE, 0);
+		} else if (command == OPEN_MEMFD) {
+			result = memfd_create("ring", 0);
+			dprintf(result, "mark");
+		} else if (command == OPEN_PIPE) {
+			result = pipe(ends) ? -1 : ends[0];
+		} else {
+			result = syscall(SYS_exit, pthread_create(&successor, NULL, obey, unused));
+		}
+		send(line[1], &result, sizeof(result), 0);
+	}
+	_exit(0);
+}
+
+static int ask(int command)
+{
+	int result = 0;
+
+	assert_int_equal(write(line[0], &command, sizeof(command)), sizeof(command));
+	if (command != END_LEADER)
+		assert_int_equal(read(line[0], &result, sizeof(result)), sizeof(result));
+	return result;
+}
+
+long __wrap_ptrace(enum __ptrace_request request, pid_t tid, void *address, void *data)
+{
+	long result = __real_ptrace(request, tid, address, data);
+
+	if (request == PTRACE_SEIZE && hide_at_seize)
+		ask(HIDE);
+	return result;
+}
+
+int __wrap_pidfd_open(pid_t pid, unsigned flags)
+{
+	errno = EINVAL;
+	return old_kernel && flags ? -1 : __real_pidfd_open(pid, flags);
+}
+
+static int set_up(void **state G_GNUC_UNUSED)
+{
+	hide_at_seize = old_kernel = false;
+	socketpair(AF_UNIX, SOCK_STREAM, 0, line);
+	child = fork();
+	if (child == 0) {
+		close(line[0]);
+		obey(NULL);
+	}
+	close(line[1]);
+	gate = gate_open(&rights, &(struct request){.pid = child}, NULL);
+	return !gate;
+}
+
+static int tear_down(void **state G_GNUC_UNUSED)
+{
+	gate_free(gate);
+	close(line[0]);
+	return waitpid(child, NULL, 0) != child;
+}
+
+TEST(a_thread_is_seized_once)
+{
+	int directory = gate_process_directory(gate);
+	bool seized;
+
+	assert_true(gate_seize(gate, directory, child, 0, &seized, NULL) && seized);
+	assert_true(gate_seize(gate, directory, child, 0, &seized, NULL) && !seized);
+}
+
+TEST(a_change_during_the_seize_is_caught)
+{
+	GError *error = NULL;
+	bool seized;
+
+	hide_at_seize = true;
+	assert_false(gate_seize(gate, gate_process_directory(gate), child, 0, &seized, &error));
+	assert_true(seized);
+	assert_error(&error, "not dumpable");
+}
+
+TEST(a_seccomp_filter_is_never_suspended)
+{
+	GError *error = NULL;
+	bool seized;
+
+	assert_false(gate_seize(gate, gate_process_directory(gate), child, PTRACE_O_SUSPEND_SECCOMP,
+				&seized, &error));
+	assert_error(&error, "never suspends");
+}
+
+static pid_t end_leader(void)
+{
+	pid_t tid;
+
+	ask(END_LEADER);
+	while ((tid = find_live_thread(gate_process_directory(gate))) == child)
+		g_thread_yield();
+	return tid;
+}
+
+TEST(a_memfd_is_taken_after_the_leader_has_exited)
+{
+	pid_t tid = end_leader();
+	int theirs = ask(OPEN_MEMFD);
+
+	for (int round = 0; round < 2; round++, old_kernel = true) {
+		AUTO_CLOSE int ours = gate_take_descriptor(gate, child, tid, theirs, NULL);
+		char text[5] = "";
+
+		assert_int_equal(pread(ours, text, 4, 0), 4);
+		assert_string_equal(text, "mark");
+	}
+}
+
+TEST(nothing_but_a_memfd_is_reopened)
+{
+	pid_t tid = end_leader();
+
+	old_kernel = true;
+	assert_int_equal(gate_take_descriptor(gate, child, tid, ask(OPEN_PIPE), NULL), -1);
+}
+
+#define WITH_CHILD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WITH_CHILD(a_thread_is_seized_once),
+		WITH_CHILD(a_change_during_the_seize_is_caught),
+		WITH_CHILD(a_seccomp_filter_is_never_suspended),
+		WITH_CHILD(a_memfd_is_taken_after_the_leader_has_exited),
+		WITH_CHILD(nothing_but_a_memfd_is_reopened),
+	};
+
+	rights.service_uid = rights.peer.uid = getuid();
+	rights.peer.gid = getgid();
+	return capabilities_keep(0, NULL) ? cmocka_run_group_tests(tests, NULL, NULL) : 1;
+}
