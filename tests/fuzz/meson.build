@@ -5,8 +5,15 @@ fuzzers = {
   'wire': [server],
 }
 
+# Without libFuzzer they are still compiled, so that they keep up and the linter knows their flags.
 programs = []
 foreach name, needs : fuzzers
-  programs += executable('fuzz-' + name, name + '.c', link_args: '-fsanitize=fuzzer', dependencies: needs)
+  programs += build_target(
+    'fuzz-' + name,
+    name + '.c',
+    target_type: get_option('fuzz') ? 'executable' : 'static_library',
+    link_args: '-fsanitize=fuzzer',
+    dependencies: needs,
+  )
 endforeach
 alias_target('fuzzers', programs)
