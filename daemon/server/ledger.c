@@ -3,6 +3,7 @@
 #include "common/quantity.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 struct usage {
 	uint64_t by_user, by_all;
@@ -25,6 +26,16 @@ void ledger_free(struct ledger *ledger)
 {
 	if (ledger)
 		munmap(ledger, sizeof(*ledger));
+}
+
+void ledger_trim(struct ledger *ledger)
+{
+	size_t page = getpagesize();
+	size_t used = (char *)&ledger->sessions[ledger->session_end] - (char *)ledger;
+	size_t kept = (used + page - 1) / page * page;
+
+	if (kept < sizeof(*ledger))
+		madvise((char *)ledger + kept, sizeof(*ledger) - kept, MADV_DONTNEED);
 }
 
 bool bucket_take(struct bucket *bucket, double per_second, double burst)

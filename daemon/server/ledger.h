@@ -53,6 +53,8 @@ struct ledger {
 
 struct ledger *ledger_new(GError **error);
 void ledger_free(struct ledger *ledger);
+/* Returns the memory of free slots to the kernel. */
+void ledger_trim(struct ledger *ledger);
 
 /* Admits a connection and gives it a slot, or refuses. */
 struct session *ledger_open_session(struct ledger *ledger, const struct config *config,

@@ -23,7 +23,7 @@ static bool check(int result, const char *what, GError **error)
 	return result >= 0 || fail_errno(error, "cannot %s", what);
 }
 
-static void schedule_housekeeping(struct server *server)
+void server_tidy_soon(struct server *server)
 {
 	if (sd_event_source_get_enabled(server->housekeeping, NULL) > 0)
 		return;
@@ -37,6 +37,7 @@ static int on_housekeeping(sd_event_source *source G_GNUC_UNUSED, uint64_t now G
 	struct server *server = context;
 
 	audit_flush(server->ledger);
+	ledger_trim(server->ledger);
 	malloc_trim(0);
 	if (server->accepting)
 		sd_event_source_set_enabled(server->accepting, SD_EVENT_ON);
@@ -47,7 +48,7 @@ void server_refuse(struct server *server, const struct peer *peer, pid_t target,
 		   enum trace_mode mode, const char *reason)
 {
 	if (!audit_refusal(server->ledger, peer, target, mode, reason))
-		schedule_housekeeping(server);
+		server_tidy_soon(server);
 }
 
 static int on_connection(sd_event_source *source, int fd, uint32_t events G_GNUC_UNUSED,
@@ -61,7 +62,7 @@ static int on_connection(sd_event_source *source, int fd, uint32_t events G_GNUC
 		/* The listener stays readable while descriptors or memory are short. */
 		log_line(LOG_WARNING, "cannot accept a connection: %s", g_strerror(errno));
 		sd_event_source_set_enabled(source, SD_EVENT_OFF);
-		schedule_housekeeping(server);
+		server_tidy_soon(server);
 	}
 	return 0;
 }
@@ -107,7 +108,6 @@ static void reap(struct server *server)
 
 	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
 		session_child_exited(server, pid, status);
-	schedule_housekeeping(server);
 }
 
 static int on_signal(sd_event_source *source G_GNUC_UNUSED, const struct signalfd_siginfo *signal,

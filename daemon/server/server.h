@@ -24,6 +24,8 @@ struct server {
 /* Serves until it is told to stop and every worker has ended. */
 bool server_run(const struct server_options *options, GError **error);
 
+/* Within a second: logs counted refusals, returns free memory, and accepts again. */
+void server_tidy_soon(struct server *server);
 /* Logs a refusal, or counts it for later. */
 void server_refuse(struct server *server, const struct peer *peer, pid_t target,
 		   enum trace_mode mode, const char *reason);

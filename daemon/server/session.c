@@ -23,6 +23,7 @@ static void stop_watching(struct session *session)
 static void close_session(struct session *session)
 {
 	stop_watching(session);
+	server_tidy_soon(session->server);
 	ledger_close_session(session->server->ledger, session);
 }
 
@@ -45,23 +46,26 @@ static void refuse_and_close(struct session *session, const char *reason)
 	close_session(session);
 }
 
-/* Returns whether a packet came. A worker that hangs up or babbles is not heard again. */
-static bool read_packet(struct session *session)
+/* Only its reports: the pid of a reaped worker is nothing to signal, or to name as a ptracer. */
+static void read_last_words(struct session *session)
 {
 	struct packet packet;
-	int status = session->socket < 0 ? 0 : channel_receive(session->socket, &packet, NULL);
 
-	if (status > 0 && request_handle(session, &packet))
-		return true;
-	if (status != 0)
-		stop_watching(session);
-	return false;
+	while (session->socket >= 0 && channel_receive(session->socket, &packet, NULL) > 0) {
+		if (packet.type == PACKET_END || packet.type == PACKET_REFUSED)
+			request_handle(session, &packet);
+	}
 }
 
-static int on_packet(sd_event_source *source G_GNUC_UNUSED, int fd G_GNUC_UNUSED,
-		     uint32_t events G_GNUC_UNUSED, void *session)
+/* A worker that hangs up or babbles is not heard again, which it takes as the server's end. */
+static int on_packet(sd_event_source *source G_GNUC_UNUSED, int fd, uint32_t events G_GNUC_UNUSED,
+		     void *session)
 {
-	read_packet(session);
+	struct packet packet;
+	int status = channel_receive(fd, &packet, NULL);
+
+	if (status < 0 || (status > 0 && !request_handle(session, &packet)))
+		stop_watching(session);
 	return 0;
 }
 
@@ -174,10 +178,7 @@ void session_child_exited(struct server *server, pid_t pid, int wait_status)
 	if (pid == session->broker) {
 		request_broker_exited(session, wait_status);
 	} else {
-		/* Its last words may still be queued. It can get no more replies. */
-		shutdown(session->socket, SHUT_WR);
-		while (read_packet(session))
-			;
+		read_last_words(session);
 		stop_watching(session);
 		if (session->target)
 			audit_end(session, wait_status);
