@@ -1,1 +1,22 @@
-engine_sources = files()
+engine_sources = files(
+  'engine.c',
+  'step/breakpoints.c',
+  'step/lone.c',
+  'step/step.c',
+  'step/stepper.c',
+  'step/unfinished.c',
+  'translate/assembler.c',
+  'translate/blocks.c',
+  'translate/cache.c',
+  'translate/crossing.c',
+  'translate/emitter.c',
+  'translate/memory.c',
+  'translate/obstacles.c',
+  'translate/recovery.c',
+  'translate/rings.c',
+  'translate/routines.c',
+  'translate/scan.c',
+  'translate/sections.c',
+  'translate/translate.c',
+  'translate/values.c',
+)

@@ -1,1 +1,22 @@
-target_sources = files()
+target_sources = files(
+  'attach.c',
+  'blocked.c',
+  'effects.c',
+  'inject.c',
+  'maps.c',
+  'modules.c',
+  'procfs.c',
+  'recorder.c',
+  'rseq.c',
+  'spaces.c',
+  'stops.c',
+  'stub.c',
+  'syscalls.c',
+  'tasks.c',
+  'threads.c',
+  'tracer.c',
+  'transfers.c',
+  'trap.c',
+  'wait.c',
+  'windows.c',
+)

@@ -1,0 +1,17 @@
+#include "daemon/engines/engine.h"
+
+#include "daemon/engines/step/step.h"
+#include "daemon/engines/translate/translate.h"
+
+bool engine_run(const struct job *job, GError **error)
+{
+	switch (job->request->mode) {
+	case MODE_EXACT:
+		return translate_run(job, error);
+	case MODE_STEP:
+		return tracer_run(job, &step_ops, NULL, NULL, error);
+	default:
+		return fail(error, ERROR_UNSUPPORTED, "this daemon has no %s mode",
+			    trace_mode_name(job->request->mode));
+	}
+}

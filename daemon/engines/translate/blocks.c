@@ -1,0 +1,347 @@
+#include "daemon/engines/translate/blocks.h"
+
+#include "daemon/engines/translate/routines.h"
+#include "daemon/engines/translate/sections.h"
+
+#include <string.h>
+
+/* A miss costs two ptrace stops, which is as much as translating a few blocks. */
+#define BLOCKS_AHEAD 12
+
+/* A jump out of the block that must first give back the registers. */
+struct side_exit {
+	uint32_t site;
+	struct point state;
+};
+
+struct wish {
+	struct entry *entry;
+	bool with_landing;
+};
+
+struct translation {
+	struct cache *cache;
+	struct thread *thread;
+	struct emitter emitter;
+	struct scan scan;
+	struct side_exit side_exits[BLOCK_MAX_INSTRUCTIONS];
+	unsigned side_exit_count;
+	struct wish wishes[1 + BLOCKS_AHEAD];
+	unsigned wish_count;
+};
+
+/* The table brings every target with the same low bits here, in SCRATCH and with rcx spilled. */
+static void emit_landing(struct cache *cache, struct entry *entry)
+{
+	struct assembler *a = &cache->hot;
+
+	entry->landing = a->at;
+	a->state = point_between_blocks(0);
+	a->state.pc_in = SCRATCH;
+	a->state.spilled |= 1 << X86_RCX;
+	if (entry->pc <= INT32_MAX) {
+		asm_lea(a, X86_RCX, at_register(SCRATCH, -(int32_t)entry->pc));
+	} else {
+		asm_constant(a, X86_RCX, -entry->pc);
+		asm_lea(a, X86_RCX,
+			(struct x86_address){.base = X86_RCX, .index = SCRATCH, .scale = 1});
+	}
+
+	uint32_t hit = asm_short_jump(a, OPCODE_JRCXZ, 0);
+
+	entry->landing_miss_site = asm_jump(a, cache->routines.lookup_missed);
+	asm_land(a, hit);
+	asm_unspill(a, X86_RCX);
+	a->state = point_between_blocks(entry->pc);
+}
+
+void blocks_add_landing(struct cache *cache, struct entry *entry)
+{
+	emit_landing(cache, entry);
+	asm_jump(&cache->hot, entry->code);
+	cache_publish_landing(cache, entry);
+}
+
+void blocks_emit_head(struct cache *cache, struct entry *entry, bool with_landing)
+{
+	struct assembler *hot = &cache->hot, *cold = &cache->cold;
+	struct point testing = point_between_blocks(entry->pc);
+	uint32_t segment_full = hot->at;
+
+	testing.rcx_in = SCRATCH;
+	hot->state = cold->state = testing;
+	asm_jump(hot, cold->at);
+	if (with_landing)
+		emit_landing(cache, entry);
+
+	entry->code = hot->at;
+	hot->state = point_between_blocks(entry->pc);
+	asm_move(hot, SCRATCH, X86_RCX);
+	hot->state = testing;
+	emit_segment_test(hot);
+	asm_short_jump(hot, OPCODE_JRCXZ, segment_full);
+	asm_move(hot, X86_RCX, SCRATCH);
+	hot->state.rcx_in = X86_NO_GPR;
+
+	asm_move(cold, X86_RCX, SCRATCH);
+	cold->state.rcx_in = X86_NO_GPR;
+	asm_constant(cold, SCRATCH, hot->address + entry->code);
+	asm_store(cold, at_slot(SLOT(resume)), SCRATCH);
+	asm_constant(cold, SCRATCH, entry->pc);
+	asm_jump(cold, cache->routines.next_segment[entry->flavour]);
+}
+
+static void emit_restore_flags(struct assembler *a)
+{
+	ASM(a, 0x04, 0x7f); /* add al, 127: overflows if seto gave 1 */
+	a->state.flags |= POINT_OVERFLOW_SET;
+	ASM(a, 0x9e); /* sahf */
+	a->state.flags = 0;
+	asm_unspill(a, X86_RAX);
+}
+
+/* Compares the native bytes with those that were translated, and rings the doorbell if not equal.
+ */
+static void emit_verification(struct cache *cache, const struct entry *entry)
+{
+	struct assembler *a = &cache->hot, *cold = &cache->cold;
+	uint32_t size = entry->high - entry->low, piece = size >= 4 ? 4 : 1;
+
+	asm_spill(a, X86_RAX);
+	ASM(a, 0x9f);		  /* lahf */
+	ASM(a, 0x0f, 0x90, 0xc0); /* seto al */
+	a->state.flags = POINT_FLAGS_IN_AX | POINT_READS_CODE;
+	asm_constant(a, SCRATCH, entry->low);
+	for (uint32_t next = 0; next < size; next += piece) {
+		uint32_t at = MIN(next, size - piece);
+
+		asm_with_memory(a, false, piece == 4 ? 0x81 : 0x80, 7,
+				at_register(SCRATCH, (int32_t)at), entry->copy + at,
+				piece); /* cmp */
+		asm_jump_if(a, CONDITION_NOT_EQUAL, cold->at);
+	}
+	cold->state = a->state;
+	emit_restore_flags(a);
+	emit_restore_flags(cold);
+	asm_constant(cold, SCRATCH, entry->pc);
+	asm_jump(cold, cache->routines.doorbell);
+}
+
+bool blocks_is_current(const struct entry *entry, const struct space *space)
+{
+	uint8_t bytes[BLOCK_MAX_INSTRUCTIONS * X86_MAX_LENGTH];
+	size_t size = entry->high - entry->low;
+
+	return !entry->copy || (space_read(space, entry->low, bytes, size) == size &&
+				memcmp(bytes, entry->copy, size) == 0);
+}
+
+static void wish_for(struct translation *t, uint64_t pc, bool with_landing)
+{
+	if (t->wish_count == G_N_ELEMENTS(t->wishes) || t->scan.is_volatile)
+		return;
+
+	struct entry *entry = cache_entry(t->cache, t->emitter.flavour, pc);
+
+	if (entry->kind == ENTRY_MISSING || (with_landing && !entry->landing))
+		t->wishes[t->wish_count++] = (struct wish){entry, with_landing};
+}
+
+static void link_to(struct translation *t, uint32_t site, uint64_t pc)
+{
+	cache_link(t->cache, site, cache_entry(t->cache, t->emitter.flavour, pc));
+}
+
+static void emit_direct_exit(struct translation *t)
+{
+	struct assembler *a = t->emitter.a;
+
+	emitter_return_registers(&t->emitter);
+	link_to(t, asm_jump(a, 0), a->state.pc);
+}
+
+/* Each exit finds the run committed, so it can be linked straight to the next block. */
+static void emit_side_exit(struct translation *t, const struct block_instruction *instruction,
+			   const struct scanned *scanned)
+{
+	struct emitter *e = &t->emitter;
+	uint64_t next_pc = instruction->pc + instruction->length;
+	bool opposite = scanned->next_pc != next_pc;
+	uint64_t exit_pc = opposite ? next_pc : instruction->target;
+
+	emit_commit(e, e->done + 1);
+
+	uint32_t site = emit_conditional(e, opposite);
+
+	if (opposite)
+		wish_for(t, exit_pc, false);
+	if (emitter_has_usual_registers(e)) {
+		link_to(t, site, exit_pc);
+		return;
+	}
+
+	struct side_exit *side_exit = &t->side_exits[t->side_exit_count++];
+
+	*side_exit = (struct side_exit){site, e->a->state};
+	side_exit->state.pc = exit_pc;
+}
+
+static void emit_lookup(struct translation *t)
+{
+	struct assembler *a = t->emitter.a;
+
+	emit_commit(&t->emitter, t->emitter.done);
+	emitter_return_registers(&t->emitter);
+	if (!(a->state.spilled & 1 << X86_RCX))
+		asm_spill(a, X86_RCX);
+	asm_constant(a, X86_RCX,
+		     cache_table_address(t->cache, t->emitter.flavour) / sizeof(uint64_t));
+	ASM(a, 0x66, 0x44, 0x89, 0xd1);	      /* mov cx, r10w */
+	ASM(a, 0xff, 0x24, 0xcd, 0, 0, 0, 0); /* jmp [rcx * 8] */
+}
+
+/* Returns false if the instruction has left the block. */
+static bool emit_instruction(struct translation *t)
+{
+	struct emitter *e = &t->emitter;
+	const struct block_instruction *instruction = &t->scan.plan.block.instructions[e->done];
+
+	if (instruction->branch == TRACERD_BRANCH_CALL ||
+	    instruction->branch == TRACERD_BRANCH_INDIRECT_CALL)
+		wish_for(t, instruction->pc + instruction->length, true);
+	switch (instruction->branch) {
+	case TRACERD_BRANCH_NONE:
+		emit_plain(e);
+		return true;
+	case TRACERD_BRANCH_CONDITIONAL:
+		emit_side_exit(t, instruction, &t->scan.instructions[e->done]);
+		return true;
+	case TRACERD_BRANCH_CALL:
+		emit_push_return_address(e, false);
+		emitter_advance(e, instruction->target);
+		return true;
+	case TRACERD_BRANCH_JUMP:
+		emitter_advance(e, instruction->target);
+		return true;
+	default:
+		emit_indirect_target(e);
+		emit_lookup(t);
+		return false;
+	}
+}
+
+static void emit_body(struct translation *t, struct entry *entry)
+{
+	const struct block *block = &t->scan.plan.block;
+	struct emitter *e = &t->emitter;
+	struct assembler *a = e->a;
+	/* The stamps around a locked instruction put it in order with other threads. */
+	bool stamped = entry->flavour == FLAVOUR_LOGGING &&
+		       block->instructions[0].flags & TRACERD_INSTRUCTION_LOCKED;
+	bool falls_out = true;
+
+	emitter_borrow_registers(e, t->scan.gprs_used);
+	if (stamped)
+		emit_stamp(a);
+	emitter_start_run(e, &t->scan, t->thread->tracer->job->writer);
+	if (entry->kind != ENTRY_ASSISTED)
+		emit_values(e);
+	entry->body = a->at;
+	while ((falls_out = emit_instruction(t)) && e->done < block->count)
+		emit_values(e);
+	if (!falls_out)
+		return;
+	if (block->instructions[block->count - 1].branch != TRACERD_BRANCH_CONDITIONAL)
+		emit_commit(e, e->done);
+	if (stamped) {
+		a->state.run = 0;
+		emit_stamp(a);
+	}
+	wish_for(t, a->state.pc, false);
+	emit_direct_exit(t);
+}
+
+static void keep_copy(struct translation *t, struct entry *entry)
+{
+	const struct block *block = &t->scan.plan.block;
+
+	/* These are the bytes that were decoded, which a second read might not give. */
+	if (block->count)
+		entry->high = block->instructions[block->count - 1].pc +
+			      block->instructions[block->count - 1].length;
+	entry->copy = g_malloc0(entry->high - entry->low);
+	if (!block->count)
+		space_read(t->thread->space, entry->low, entry->copy, entry->high - entry->low);
+	for (unsigned i = 0; i < block->count; i++)
+		memcpy(entry->copy + (block->instructions[i].pc - entry->low),
+		       block->instructions[i].bytes, block->instructions[i].length);
+}
+
+static void emit_block(struct translation *t, struct entry *entry, bool with_landing)
+{
+	struct assembler *a = &t->cache->hot;
+
+	blocks_emit_head(t->cache, entry, with_landing);
+	if (entry->copy)
+		emit_verification(t->cache, entry);
+	if (t->scan.is_syscall) {
+		emit_native_jump(a, entry->pc);
+		wish_for(t, entry->high, false);
+		return;
+	}
+	t->side_exit_count = 0;
+	emit_body(t, entry);
+	for (unsigned i = 0; i < t->side_exit_count; i++) {
+		asm_patch(a, t->side_exits[i].site, a->at);
+		a->state = t->side_exits[i].state;
+		emit_direct_exit(t);
+	}
+}
+
+static void translate(struct translation *t, struct entry *entry, bool with_landing)
+{
+	const struct rseq_section *section = sections_starting_at(t->cache, entry->pc);
+
+	t->emitter =
+		(struct emitter){.cache = t->cache, .a = &t->cache->hot, .flavour = entry->flavour};
+	if (section) {
+		sections_translate(t->cache, t->thread, entry, section);
+		return;
+	}
+	scan_block(&t->scan, t->cache, t->thread, entry);
+	if (t->scan.kind == ENTRY_MISSING)
+		return;
+	entry->kind = t->scan.kind;
+	entry->obstacle = t->scan.obstacle;
+	entry->low = t->scan.low;
+	entry->high = t->scan.high;
+	if (t->scan.is_volatile)
+		keep_copy(t, entry);
+	with_landing &= entry->kind == ENTRY_LINKED;
+	if (entry->kind == ENTRY_LINKED || entry->kind == ENTRY_ASSISTED)
+		emit_block(t, entry, with_landing);
+	cache_publish(t->cache, entry);
+	if (with_landing)
+		cache_publish_landing(t->cache, entry);
+}
+
+void blocks_translate(struct cache *cache, struct thread *thread, struct entry *entry,
+		      bool with_landing)
+{
+	struct translation t;
+
+	t.cache = cache;
+	t.thread = thread;
+	t.wishes[0] = (struct wish){entry, with_landing};
+	t.wish_count = 1;
+	for (unsigned i = 0; i < t.wish_count && !cache_is_full(cache); i++) {
+		const struct wish *wish = &t.wishes[i];
+
+		if (wish->entry->kind == ENTRY_MISSING &&
+		    (i == 0 || maps_find(&thread->space->maps, wish->entry->pc)))
+			translate(&t, wish->entry, wish->with_landing);
+		if (wish->with_landing && wish->entry->kind == ENTRY_LINKED &&
+		    !wish->entry->landing)
+			blocks_add_landing(cache, wish->entry);
+	}
+}

@@ -1,0 +1,18 @@
+/* Translates native code into the cache. */
+#pragma once
+
+#include "daemon/engines/translate/emitter.h"
+
+/*
+ * Gives a missing entry its code, and goes on to some that are likely to be needed next. It stays
+ * missing if there is no valid instruction there. The cache must not be full.
+ */
+void blocks_translate(struct cache *cache, struct thread *thread, struct entry *entry,
+		      bool with_landing);
+/* Lets indirect branches find an entry that is linked. */
+void blocks_add_landing(struct cache *cache, struct entry *entry);
+/* Whether the native code still has the bytes that were translated. */
+bool blocks_is_current(const struct entry *entry, const struct space *space);
+
+/* Writes an entry's landing, if wanted, and the test for a full segment, and sets entry->code. */
+void blocks_emit_head(struct cache *cache, struct entry *entry, bool with_landing);

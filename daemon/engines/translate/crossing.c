@@ -1,0 +1,290 @@
+#include "daemon/engines/translate/crossing.h"
+
+#include "daemon/engines/translate/blocks.h"
+#include "daemon/engines/translate/recovery.h"
+#include "daemon/engines/translate/sections.h"
+
+#include <string.h>
+
+/* Counting code reports after at most this many segments, which is also when an orphan leaves. */
+#define MAX_GRANT_SEGMENTS 256
+
+void crossing_settle(struct guest *guest)
+{
+	struct thread *thread = guest->thread;
+	struct ring *ring = guest->ring;
+
+	if (!guest->running)
+		return;
+	guest->running = false;
+	if (guest->flavour == FLAVOUR_LOGGING) {
+		ring_drain(ring, guest->cursor);
+		return;
+	}
+	translator_of(thread)->granted -= guest->grant;
+	if (guest->cursor)
+		recorder_skip(&thread->recorder,
+			      guest->cursor - (1 + ring->slots->produced) * SEGMENT_MARGIN);
+}
+
+static void recall_counting_threads(struct translator *translator)
+{
+	GHashTableIter iterator;
+	void *key;
+
+	g_hash_table_iter_init(&iterator, translator->guests);
+	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
+		struct guest *guest = key;
+
+		if (guest->running && guest->flavour == FLAVOUR_COUNTING)
+			__atomic_store_n(&guest->ring->slots->limit, 0, __ATOMIC_RELAXED);
+	}
+}
+
+/* Counting stops short of a window. The rest of the gap is logged and dropped, to the instruction.
+ */
+static uint64_t segments_to_count(struct thread *thread)
+{
+	struct translator *translator = translator_of(thread);
+	struct stretch stretch = windows_stretch(&thread->tracer->windows);
+	uint64_t spare = stretch.window == NO_WINDOW
+				 ? stretch.length - MIN(stretch.length, translator->granted)
+				 : 0;
+	uint64_t segments = MIN(spare / 2 / SEGMENT_BYTES, MAX_GRANT_SEGMENTS);
+
+	if (!segments && translator->granted)
+		recall_counting_threads(translator);
+	return segments;
+}
+
+static void start_running(struct guest *guest, uint64_t segments_to_count)
+{
+	struct slots *slots = guest->ring->slots;
+
+	guest->running = true;
+	if (guest->flavour == FLAVOUR_LOGGING) {
+		guest->cursor = ring_activate(guest->ring);
+		return;
+	}
+	guest->cursor = SEGMENT_MARGIN;
+	guest->grant = segments_to_count * SEGMENT_BYTES;
+	translator_of(guest->thread)->granted += guest->grant;
+	slots->produced = 0;
+	slots->limit = segments_to_count;
+}
+
+static void turn_back(struct guest *guest)
+{
+	crossing_settle(guest);
+	guest->thread->in_engine = false;
+	thread_resume(guest->thread);
+}
+
+static void step(struct guest *guest)
+{
+	crossing_settle(guest);
+	guest->must_step = false;
+	stepper_enter(&guest->stepper, host_of(guest->thread)->lone_cache, guest->thread);
+}
+
+/* Returns NULL if the cache must be flushed first. */
+static struct entry *find_entry(struct guest *guest)
+{
+	struct thread *thread = guest->thread;
+	struct cache *cache = &host_of(thread)->cache;
+	struct entry *entry = cache_entry(cache, guest->flavour, thread->regs.rip);
+	bool with_landing = guest->lookup_missed;
+
+	if (!blocks_is_current(entry, thread->space))
+		cache_forget_entry(cache, entry);
+	if (entry->kind == ENTRY_MISSING ||
+	    (with_landing && entry->kind == ENTRY_LINKED && !entry->landing)) {
+		if (cache_is_full(cache))
+			return NULL;
+		blocks_translate(cache, thread, entry, with_landing);
+	}
+	guest->lookup_missed = false;
+	return entry;
+}
+
+/* Logs the first instruction's values from here, and starts the thread after the code that would.
+ */
+static void enter_assisted(struct guest *guest, const struct entry *entry)
+{
+	struct thread *thread = guest->thread;
+	g_autoptr(lone_t) lone = lone_fetch(host_of(thread)->lone_cache, thread, entry->pc);
+	uint64_t values[BLOCK_MAX_VALUES] = {0};
+
+	crossing_settle(guest);
+	if (!lone || !lone_evaluate(lone, thread, false, values)) {
+		step(guest);
+		return;
+	}
+	unfinished_take(&guest->stepper.unfinished, lone, values);
+	start_running(guest, 0);
+	memcpy(ring_words(guest->ring, guest->cursor, guest->cursor) + 1, values, sizeof(values));
+	assume_cache_state(guest, entry->body);
+	thread_run(thread, PTRACE_SYSCALL, 0);
+}
+
+static void enter_linked(struct guest *guest, const struct entry *entry, uint64_t segments_to_count)
+{
+	const struct cache *cache = &host_of(guest->thread)->cache;
+	bool stamp = guest->flavour == FLAVOUR_LOGGING;
+
+	if (!guest->running)
+		start_running(guest, segments_to_count);
+	/* In the margin there is no room for a stamp, and the next segment will begin with one. */
+	stamp &= guest->cursor % SEGMENT_BYTES >= SEGMENT_MARGIN;
+	guest->ring->slots->resume = cache->memory.address + entry->code;
+	assume_cache_state(guest, stamp ? cache->routines.stamp : entry->code);
+	thread_run(guest->thread, PTRACE_SYSCALL, 0);
+}
+
+void crossing_enter(struct thread *thread)
+{
+	struct guest *guest = thread->engine;
+	uint64_t segments = 0;
+
+	/* A program that steps itself must see its traps at its own instructions. */
+	if (guest->must_step || thread->regs.eflags & X86_FLAG_TRAP) {
+		step(guest);
+		return;
+	}
+	if (!guest->running) {
+		segments = segments_to_count(thread);
+		guest->flavour = segments ? FLAVOUR_COUNTING : FLAVOUR_LOGGING;
+	}
+
+	const struct entry *entry = find_entry(guest);
+
+	if (!entry) {
+		host_of(thread)->flush_wanted = true;
+		tracer_request_pause(thread->tracer);
+		turn_back(guest);
+	} else if (entry->kind == ENTRY_UNHOSTED) {
+		space_fall_back(thread->space, entry->obstacle);
+		turn_back(guest);
+	} else if (entry->kind == ENTRY_MISSING || entry->kind == ENTRY_STEPPED) {
+		step(guest);
+	} else if (entry->kind == ENTRY_ASSISTED ||
+		   (!segments && unfinished_is_at(&guest->stepper.unfinished, entry->pc))) {
+		enter_assisted(guest, entry);
+	} else {
+		enter_linked(guest, entry, segments);
+	}
+}
+
+static void leave_sections(struct guest *guest, const struct point *point)
+{
+	struct thread *thread = guest->thread;
+	const struct cache *cache = &host_of(thread)->cache;
+	const struct rseq_section *section = sections_containing(cache, thread->regs.rip);
+
+	if (!cache->sections->len)
+		return;
+	rseq_disarm(thread);
+	if (point && point->flags & POINT_ABORTING) {
+		RECORD_EVENT(&thread->recorder, TRACERD_RSEQ_ABORT, guest->ring->slots->section_pc,
+			     thread->regs.rip);
+	} else if (section) {
+		RECORD_EVENT(&thread->recorder, TRACERD_RSEQ_ABORT, thread->regs.rip,
+			     section->abort);
+		thread->regs.rip = section->abort;
+	}
+}
+
+/* Keeps the thread stopped, if need be, while the encoders make room. */
+static bool wait_for_room(struct guest *guest)
+{
+	struct translator *translator = translator_of(guest->thread);
+	struct ring *ring = guest->ring;
+
+	if (guest->flavour != FLAVOUR_LOGGING || ring_free_segments(ring) || ring->damaged ||
+	    !translator->rings.encoders->len || thread_is_held(guest->thread))
+		return false;
+	ring->awaited = true;
+	if (ring_free_segments(ring))
+		return false;
+	guest->waiting = true;
+	g_queue_push_tail(&translator->waiting, guest);
+	rings_wake_encoders(&translator->rings);
+	return true;
+}
+
+/* Unless something else is due, the ring stays with the encoders and the thread goes straight on.
+ */
+static void answer_doorbell(struct guest *guest, const struct point *point)
+{
+	struct thread *thread = guest->thread;
+	struct ring *ring = guest->ring;
+
+	if (thread->stop == STOP_SYSCALL_ENTRY) {
+		thread_run(thread, PTRACE_SYSCALL, 0);
+		return;
+	}
+	if (wait_for_room(guest))
+		return;
+	recover_native_state(guest, point);
+	guest->must_step = recover_wild_branch(guest);
+	guest->lookup_missed = point->flags & POINT_LOOKUP_MISSED && !guest->must_step;
+	if (thread_is_held(thread) || thread->job_stopped) {
+		crossing_settle(guest);
+		leave_sections(guest, point);
+		turn_back(guest);
+		return;
+	}
+	if (guest->flavour == FLAVOUR_COUNTING || ring->recalled || !ring_free_segments(ring))
+		crossing_settle(guest);
+	crossing_enter(thread);
+}
+
+/* Returns false if our own code caused the signal. */
+static bool translate_signal(struct guest *guest, const struct point *point, siginfo_t *signal)
+{
+	struct thread *thread = guest->thread;
+	const struct cache *cache = &host_of(thread)->cache;
+	int number = signal->si_signo;
+
+	if (!point || signal->si_code <= 0)
+		return true;
+	if ((number == SIGSEGV || number == SIGBUS) && point->flags & POINT_READS_CODE)
+		return false;
+	if (number == SIGTRAP && signal->si_code == TRAP_TRACE)
+		return false;
+	if ((number == SIGILL || number == SIGFPE) &&
+	    cache_find_point(cache, (uintptr_t)signal->si_addr)) {
+		memcpy(&signal->si_addr, &thread->regs.rip, sizeof(signal->si_addr));
+		ptrace(PTRACE_SETSIGINFO, thread->tid, NULL, signal);
+	}
+	return true;
+}
+
+bool crossing_leave(struct thread *thread, siginfo_t *signal)
+{
+	struct guest *guest = thread->engine;
+
+	if (guest->stepper.motion != STEPPER_IDLE)
+		return stepper_leave(&guest->stepper, thread, signal);
+
+	const struct point *point = cache_find_point(&host_of(thread)->cache, thread->regs.rip);
+
+	if (guest->waiting) {
+		g_queue_remove(&translator_of(thread)->waiting, guest);
+		guest->waiting = false;
+	}
+	if (point && (thread->stop == STOP_SYSCALL_ENTRY || thread->stop == STOP_SYSCALL_EXIT)) {
+		answer_doorbell(guest, point);
+		return false;
+	}
+	recover_native_state(guest, point);
+	recover_wild_branch(guest);
+	crossing_settle(guest);
+	leave_sections(guest, point);
+	if (signal && !translate_signal(guest, point, signal)) {
+		guest->must_step = true;
+		turn_back(guest);
+		return false;
+	}
+	return true;
+}

@@ -1,0 +1,41 @@
+/* Turns a block's instructions, one after another, into code that runs and logs them. */
+#pragma once
+
+#include "daemon/engines/translate/scan.h"
+
+struct emitter {
+	struct cache *cache;
+	struct assembler *a;
+	enum flavour flavour;
+	enum x86_gpr cursor, scratch;
+
+	const struct scan *scan;
+	uint64_t first_path;
+	unsigned done;	  /* instructions */
+	int32_t advanced; /* how far the cursor has moved since the run began */
+	bool scratch_known;
+	uint64_t scratch_value;
+};
+
+/* Moves the cursor and scratch from their usual registers to ones that the code does not use. */
+void emitter_borrow_registers(struct emitter *e, uint16_t gprs_used);
+/* Moves them back. The value in scratch goes along. */
+void emitter_return_registers(struct emitter *e);
+bool emitter_has_usual_registers(const struct emitter *e);
+
+void emitter_start_run(struct emitter *e, const struct scan *scan, struct writer *writer);
+/* Logs the values that the next instruction needs before it runs. */
+void emit_values(struct emitter *e);
+/* The next instruction, which is no branch. */
+void emit_plain(struct emitter *e);
+/* Counts the next instruction as done, with the thread on its way to this pc. */
+void emitter_advance(struct emitter *e, uint64_t pc);
+/* Makes the ring hold the run up to this many instructions. More may follow. */
+void emit_commit(struct emitter *e, unsigned instructions);
+
+/* Runs the next instruction, a conditional branch or its opposite. Returns the site of its jump. */
+uint32_t emit_conditional(struct emitter *e, bool opposite);
+/* Pushes the native return address of the next instruction, a call. */
+void emit_push_return_address(struct emitter *e, bool keep_scratch);
+/* Runs the next instruction, an indirect branch, but for the jump. Leaves the target in scratch. */
+void emit_indirect_target(struct emitter *e);

@@ -1,0 +1,50 @@
+/* What the translator keeps for the whole trace, for each address space and for each thread. */
+#pragma once
+
+#include "daemon/engines/step/stepper.h"
+#include "daemon/engines/translate/cache.h"
+#include "daemon/engines/translate/rings.h"
+
+struct translator {
+	struct rings rings;
+	GHashTable *guests; /* a set of all struct guest */
+	GQueue waiting;	    /* the threads that are kept stopped until their rings have room */
+	uint64_t granted;   /* instructions that counting threads may yet run unheard */
+	uint64_t memory;    /* shared with targets, in bytes */
+};
+
+struct host {
+	struct cache cache;
+	GHashTable *lone_cache;
+	GPtrArray *areas;   /* the worker's views, by number */
+	GArray *free_areas; /* numbers */
+	bool flush_wanted;
+};
+
+struct guest {
+	struct thread *thread;
+	struct ring *ring;
+	unsigned area;
+	uint64_t native_gs_base;
+
+	/* While the thread is in the cache, or at the doorbell with its ring still active. */
+	bool running;
+	enum flavour flavour;
+	uint64_t cursor; /* as of the last stop */
+	uint64_t grant;
+
+	bool waiting;
+	bool lookup_missed; /* the pc that it goes on from needs a landing */
+	bool must_step;	    /* its next instruction is for the stepper */
+	struct stepper stepper;
+};
+
+static inline struct translator *translator_of(const struct thread *thread)
+{
+	return thread->tracer->engine;
+}
+
+static inline struct host *host_of(const struct thread *thread)
+{
+	return thread->space->engine;
+}

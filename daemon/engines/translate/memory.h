@@ -1,0 +1,28 @@
+/* Puts the shared memory into a target, and takes it out again. */
+#pragma once
+
+#include "daemon/engines/translate/layout.h"
+#include "daemon/target/tracer.h"
+
+struct shared_memory {
+	int fd;
+	uint64_t address; /* in the target */
+	uint8_t *code;	  /* the worker's view of the tables and the code */
+	size_t code_size;
+	unsigned areas; /* how many thread areas the target has mapped */
+};
+
+/* All three take a thread at an event stop. They fail with ERROR_UNSUPPORTED and the reason. */
+bool shared_memory_open(struct shared_memory *memory, struct thread *thread, size_t code_size,
+			unsigned areas, GError **error);
+bool shared_memory_grow(struct shared_memory *memory, struct thread *thread, GError **error);
+/* thread is NULL if the target is gone. */
+void shared_memory_close(struct shared_memory *memory, struct thread *thread);
+
+uint64_t shared_memory_area_address(const struct shared_memory *memory, unsigned area);
+/* The worker's view of a thread area, for munmap() of AREA_BYTES. NULL on failure. */
+uint8_t *shared_memory_map_area(const struct shared_memory *memory, unsigned area);
+bool shared_memory_overlaps(const struct shared_memory *memory, uint64_t start, uint64_t length);
+
+/* Whether a GS base points at the slots of some worker, ours or a dead one. */
+bool is_slots_address(uint64_t gs_base);

@@ -1,0 +1,13 @@
+/* The code that all blocks share, and pieces that several emitters need. */
+#pragma once
+
+#include "daemon/engines/translate/cache.h"
+
+void routines_write(struct assembler *a, struct routines *routines);
+
+/* Logs the time and the CPU at the cursor, and advances it. */
+void emit_stamp(struct assembler *a);
+/* Sets rcx to 0 if the segment is full. rcx must be ours. */
+void emit_segment_test(struct assembler *a);
+/* Leaves the cache for a native instruction that is sure to stop the thread. */
+void emit_native_jump(struct assembler *a, uint64_t pc);

@@ -1,0 +1,275 @@
+#include "daemon/engines/translate/scan.h"
+
+#include "daemon/engines/translate/sections.h"
+
+#include <string.h>
+
+#define WINDOW_BYTES 512
+
+/* Native code, read a piece at a time. */
+struct window {
+	struct space *space;
+	uint64_t start, limit;
+	size_t size;
+	uint8_t bytes[WINDOW_BYTES];
+};
+
+static enum x86_decoded decode(struct window *window, uint64_t pc, struct x86_instruction *out)
+{
+	uint64_t end = window->start + window->size;
+
+	if (pc >= window->limit)
+		return X86_TRUNCATED;
+	if (pc < window->start || (pc + X86_MAX_LENGTH > end && end < window->limit)) {
+		window->start = pc;
+		window->size = space_read(window->space, pc, window->bytes,
+					  MIN(sizeof(window->bytes), window->limit - pc));
+		end = pc + window->size;
+	}
+	return x86_decode_zydis(window->bytes + (pc - window->start), end - pc, pc, out);
+}
+
+bool choose_registers(uint16_t used, enum x86_gpr *cursor, enum x86_gpr *scratch)
+{
+	/* The stamps and tests need rax, rcx and rdx, and r12 as a base needs a longer encoding. */
+	static const uint8_t others[] = {X86_R9,  X86_R8,  X86_R15, X86_R14, X86_R13,
+					 X86_RBP, X86_RBX, X86_RSI, X86_RDI};
+
+	*cursor = used & 1 << CURSOR ? X86_NO_GPR : CURSOR;
+	*scratch = used & 1 << SCRATCH ? X86_NO_GPR : SCRATCH;
+	if (*cursor == X86_NO_GPR && !(used & 1 << X86_R12))
+		*cursor = X86_R12;
+	for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+		if (used & 1 << others[i])
+			continue;
+		if (*cursor == X86_NO_GPR)
+			*cursor = others[i];
+		else if (*scratch == X86_NO_GPR)
+			*scratch = others[i];
+	}
+	return *cursor != X86_NO_GPR && *scratch != X86_NO_GPR;
+}
+
+static bool is_private_part_of(const struct region *part, const struct region *region)
+{
+	return part && part->mapping.inode == region->mapping.inode &&
+	       !(part->mapping.flags & TRACERD_MAPPING_SHARED);
+}
+
+/*
+ * A private view of a file shows later writes to the file. An ELF object, which is not expected to
+ * be written, is told from a JIT's file by having its other segments beside it.
+ */
+static bool is_volatile(const struct maps *maps, const struct region *region)
+{
+	const struct tracerd_mapping *mapping = &region->mapping;
+
+	return mapping->flags & (TRACERD_MAPPING_WRITE | TRACERD_MAPPING_SHARED) ||
+	       (mapping->inode && !is_private_part_of(maps_next(maps, mapping->end), region) &&
+		!is_private_part_of(maps_find(maps, mapping->start - 1), region));
+}
+
+static bool may_write_code(const struct x86_instruction *instruction)
+{
+	for (unsigned i = 0; i < instruction->operand_count; i++)
+		if (instruction->operands[i].kind == TRACERD_WRITE &&
+		    instruction->operands[i].address.base != X86_RSP)
+			return true;
+	return false;
+}
+
+static bool needs_assistance(const struct x86_plan *plan)
+{
+	unsigned count = plan->block.count;
+
+	for (unsigned i = count > 1 ? plan->block.instructions[count - 2].values_end : 0;
+	     i < plan->block.instructions[count - 1].values_end; i++)
+		if (plan->values[i].source >= X86_SOURCE_FIRST_RARE)
+			return true;
+	return false;
+}
+
+static bool can_copy(const struct x86_instruction *instruction)
+{
+	return instruction->special == X86_ORDINARY || instruction->special == X86_PUSHF ||
+	       instruction->special == X86_POPF;
+}
+
+static void start_scan(struct scan *scan, uint64_t pc, uint32_t mapping)
+{
+	scan->kind = ENTRY_STEPPED;
+	scan->obstacle = NULL;
+	scan->is_syscall = scan->is_volatile = false;
+	scan->low = pc;
+	scan->high = pc + 1;
+	scan->gprs_used = 0;
+	x86_plan_start(&scan->plan, mapping);
+}
+
+static bool add(struct scan *scan, const struct x86_instruction *instruction)
+{
+	uint16_t used = scan->gprs_used | instruction->gprs_used;
+	enum x86_gpr cursor, scratch;
+
+	if (!can_copy(instruction) || !choose_registers(used, &cursor, &scratch) ||
+	    !x86_plan_add(&scan->plan, instruction))
+		return false;
+	scan->gprs_used = used;
+	scan->instructions[scan->plan.block.count - 1] = (struct scanned){
+		.pointer = instruction->operands[0].address,
+		.next_pc = instruction->pc + instruction->length,
+		.rip_displacement_at = instruction->rip_displacement_at,
+	};
+	scan->low = MIN(scan->low, instruction->pc);
+	scan->high = MAX(scan->high, instruction->pc + instruction->length);
+	return true;
+}
+
+bool scan_one(struct scan *scan, struct thread *thread, uint64_t pc)
+{
+	struct region *region = maps_find_code(thread, pc);
+	struct window window = {.space = thread->space, .limit = pc + X86_MAX_LENGTH};
+	struct x86_instruction instruction;
+
+	if (!region)
+		return false;
+	region->has_code = true;
+	start_scan(scan, pc, region->mapping.id);
+	return decode(&window, pc, &instruction) == X86_DECODED && add(scan, &instruction) &&
+	       !needs_assistance(&scan->plan);
+}
+
+/* Says what to do about a first instruction that cannot be copied. */
+static void classify_special(struct scan *scan, const struct x86_instruction *instruction)
+{
+	scan->high = instruction->pc + instruction->length;
+	if (instruction->special == X86_SYSCALL || instruction->special == X86_INT80) {
+		scan->kind = ENTRY_LINKED;
+		scan->is_syscall = true;
+	} else if (instruction->special == X86_USES_GS) {
+		scan->kind = ENTRY_UNHOSTED;
+		scan->obstacle = "it uses the GS segment";
+	}
+}
+
+static bool is_jcc(const struct x86_instruction *instruction)
+{
+	/* loop and jrcxz, which use rcx, have no opposite. */
+	return instruction->special == X86_ORDINARY && !(instruction->gprs_used & 1 << X86_RCX);
+}
+
+/* Where the block goes on after this instruction, or 0 if it ends. */
+static uint64_t successor(const struct scan *scan, const struct x86_instruction *instruction)
+{
+	uint64_t next = instruction->pc + instruction->length;
+
+	switch (instruction->branch) {
+	case TRACERD_BRANCH_NONE:
+		/* After a popf, the trap of a program's own single step must land in our code. */
+		return instruction->flags & TRACERD_INSTRUCTION_LOCKED ||
+				       instruction->special == X86_POPF ||
+				       (scan->is_volatile && may_write_code(instruction))
+			       ? 0
+			       : next;
+	case TRACERD_BRANCH_CONDITIONAL:
+		/* Following a loop's branch unrolls it, and one value then serves many turns. */
+		return instruction->target <= instruction->pc && !scan->is_volatile &&
+				       is_jcc(instruction)
+			       ? instruction->target
+			       : next;
+	case TRACERD_BRANCH_JUMP:
+	case TRACERD_BRANCH_CALL:
+		return scan->is_volatile ? 0 : instruction->target;
+	default:
+		return 0;
+	}
+}
+
+/* An instruction may straddle two executable mappings. It is then a block by itself. */
+static enum x86_decoded decode_first(struct scan *scan, struct window *window,
+				     struct thread *thread, uint64_t pc,
+				     struct x86_instruction *instruction)
+{
+	enum x86_decoded decoded = decode(window, pc, instruction);
+	struct region *next =
+		decoded == X86_TRUNCATED ? maps_find_code(thread, window->limit) : NULL;
+
+	if (!next)
+		return decoded;
+
+	struct window wider = {.space = window->space, .limit = next->mapping.end};
+
+	next->has_code = true;
+	scan->is_volatile |= is_volatile(&thread->space->maps, next);
+	return decode(&wider, pc, instruction);
+}
+
+/* A loop is best ended where the block began, so that its next turn starts the same block. */
+static bool should_end_at(const struct scan *scan, uint64_t pc, unsigned *turn)
+{
+	const struct block *block = &scan->plan.block;
+
+	if (pc != block->instructions[0].pc)
+		return false;
+	if (!*turn)
+		*turn = block->count;
+
+	unsigned turns = block->count / *turn;
+	const struct block_instruction *last = &block->instructions[block->count - 1];
+
+	return block->count + *turn > BLOCK_MAX_INSTRUCTIONS ||
+	       last->values_end + last->values_end / turns > BLOCK_MAX_VALUES;
+}
+
+void scan_block(struct scan *scan, struct cache *cache, struct thread *thread,
+		const struct entry *entry)
+{
+	uint64_t pc = entry->pc;
+	struct region *region = maps_find_code(thread, pc);
+	struct x86_instruction instruction;
+	unsigned turn = 0;
+
+	start_scan(scan, pc, region ? region->mapping.id : 0);
+	if (!region) {
+		scan->kind = ENTRY_MISSING;
+		return;
+	}
+
+	const struct tracerd_mapping mapping = region->mapping;
+	struct window window = {.space = thread->space, .limit = mapping.end};
+
+	region->has_code = true;
+	scan->is_volatile = is_volatile(&thread->space->maps, region);
+	/* Execute-only code cannot check its own bytes. */
+	if ((scan->is_volatile &&
+	     !(mapping.flags & (TRACERD_MAPPING_READ | TRACERD_MAPPING_WRITE))) ||
+	    decode_first(scan, &window, thread, pc, &instruction) != X86_DECODED) {
+		scan->kind = ENTRY_MISSING;
+		return;
+	}
+	if (!add(scan, &instruction)) {
+		classify_special(scan, &instruction);
+		return;
+	}
+	scan->kind = entry->flavour == FLAVOUR_LOGGING && needs_assistance(&scan->plan)
+			     ? ENTRY_ASSISTED
+			     : ENTRY_LINKED;
+	for (;;) {
+		struct scanned *last = &scan->instructions[scan->plan.block.count - 1];
+
+		sections_notice(cache, thread, &instruction);
+		pc = successor(scan, &instruction);
+		if (!pc)
+			return;
+		last->next_pc = pc;
+		if (pc < mapping.start || sections_starting_at(cache, pc) ||
+		    should_end_at(scan, pc, &turn) ||
+		    decode(&window, pc, &instruction) != X86_DECODED ||
+		    instruction.flags & TRACERD_INSTRUCTION_LOCKED || !add(scan, &instruction))
+			return;
+		if (entry->flavour == FLAVOUR_LOGGING && needs_assistance(&scan->plan)) {
+			scan->plan.block.count--;
+			return;
+		}
+	}
+}

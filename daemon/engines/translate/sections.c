@@ -1,0 +1,310 @@
+#include "daemon/engines/translate/sections.h"
+
+#include "daemon/engines/translate/blocks.h"
+#include "daemon/engines/translate/guest.h"
+#include "daemon/engines/translate/routines.h"
+
+#include <string.h>
+
+#define DESCRIPTOR_ALIGNMENT 32
+#define MAX_INSTRUCTIONS 64
+
+/*
+ * The kernel aborts from anywhere inside and does not say from where. So the same two registers are
+ * ours throughout, every instruction is a run of its own, and a slot says when rcx is borrowed.
+ */
+struct sequence {
+	struct emitter emitter;
+	struct thread *thread;
+	struct rseq_section native;
+	uint32_t abort_handler;
+	unsigned count;
+	struct member {
+		uint64_t pc, branch_target; /* the latter is 0 for none */
+		uint32_t code, branch_site;
+	} members[MAX_INSTRUCTIONS];
+};
+
+const struct rseq_section *sections_containing(const struct cache *cache, uint64_t pc)
+{
+	for (unsigned i = 0; i < cache->sections->len; i++) {
+		const struct rseq_section *section =
+			&g_array_index(cache->sections, struct rseq_section, i);
+
+		if (rseq_section_contains(section, pc))
+			return section;
+	}
+	return NULL;
+}
+
+const struct rseq_section *sections_starting_at(const struct cache *cache, uint64_t pc)
+{
+	const struct rseq_section *section = sections_containing(cache, pc);
+
+	return section && section->start == pc ? section : NULL;
+}
+
+void sections_forget(struct cache *cache, uint64_t start, uint64_t end)
+{
+	for (unsigned i = cache->sections->len; i-- > 0;)
+		if (g_array_index(cache->sections, struct rseq_section, i).start - start <
+		    end - start)
+			g_array_remove_index_fast(cache->sections, i);
+}
+
+/* The constant that a lea or mov puts in a register, or that a mov stores in 8 bytes; or 0. */
+static uint64_t constant_in(const struct x86_instruction *instruction)
+{
+	const struct x86_address *value = &instruction->derived_value;
+	const uint8_t *bytes = instruction->bytes + (instruction->bytes[0] == 0x64);
+	int32_t immediate;
+
+	if (instruction->derived_gpr != X86_NO_GPR)
+		return value->base == X86_NO_GPR && value->index == X86_NO_GPR ? value->displacement
+									       : 0;
+	if ((bytes[0] & 0xf8) != 0x48 || bytes[1] != 0xc7)
+		return 0;
+	memcpy(&immediate, instruction->bytes + instruction->length - sizeof(immediate),
+	       sizeof(immediate));
+	return immediate;
+}
+
+void sections_notice(struct cache *cache, struct thread *thread,
+		     const struct x86_instruction *instruction)
+{
+	uint64_t address = constant_in(instruction);
+	struct rseq_section section;
+
+	if (address < PAGE_BYTES || address % DESCRIPTOR_ALIGNMENT || !thread->rseq.area ||
+	    !maps_find(&thread->space->maps, address) ||
+	    !rseq_read_section(thread, address, &section) || !section.length ||
+	    sections_containing(cache, section.start))
+		return;
+	g_array_append_val(cache->sections, section);
+	translator_of(thread)->rings.have_marks = true;
+	cache_forget(cache, section.start, section.start + section.length);
+}
+
+static int find_member(const struct sequence *s, uint64_t pc)
+{
+	for (unsigned i = 0; i < s->count; i++)
+		if (s->members[i].pc == pc)
+			return (int)i;
+	return -1;
+}
+
+/* Lists the instructions. Returns false if one cannot be part of a translated sequence. */
+static bool survey(struct sequence *s, struct scan *scan, uint16_t *gprs_used)
+{
+	const struct block_instruction *instruction = &scan->plan.block.instructions[0];
+	enum x86_gpr cursor, scratch;
+
+	for (uint64_t pc = s->native.start; rseq_section_contains(&s->native, pc);
+	     pc += instruction->length) {
+		if (s->count == MAX_INSTRUCTIONS || !scan_one(scan, s->thread, pc) ||
+		    instruction->branch > TRACERD_BRANCH_CONDITIONAL ||
+		    instruction->flags & (TRACERD_INSTRUCTION_REP | TRACERD_INSTRUCTION_GATHER))
+			return false;
+		s->members[s->count++] =
+			(struct member){pc, instruction->branch ? instruction->target : 0, 0, 0};
+		*gprs_used |= scan->gprs_used;
+	}
+	for (unsigned i = 0; i < s->count; i++)
+		if (rseq_section_contains(&s->native, s->members[i].branch_target) &&
+		    find_member(s, s->members[i].branch_target) < 0)
+			return false;
+	return choose_registers(*gprs_used, &cursor, &scratch);
+}
+
+static void borrow_rcx(struct assembler *a)
+{
+	asm_spill(a, X86_RCX);
+	asm_store_constant(a, at_slot(SLOT(rcx_borrowed)), 1);
+}
+
+static void return_rcx(struct assembler *a)
+{
+	asm_unspill(a, X86_RCX);
+	asm_store_constant(a, at_slot(SLOT(rcx_borrowed)), 0);
+}
+
+static void emit_mark(struct emitter *e, enum tracerd_kind kind, const uint64_t *fields,
+		      unsigned first, unsigned count)
+{
+	if (e->flavour != FLAVOUR_LOGGING)
+		return;
+	asm_store_constant(e->a, at_register(e->cursor, 0), mark_word(kind, count));
+	for (unsigned i = first; i < count; i++)
+		asm_store_constant(e->a, at_register(e->cursor, (int32_t)(1 + i) * 8), fields[i]);
+	asm_lea(e->a, e->cursor, at_register(e->cursor, (int32_t)(1 + count) * 8));
+}
+
+/* A descriptor left armed would outlive the cache, and a child of fork has no cache at all. */
+static void emit_leave(struct emitter *e, uint64_t pc)
+{
+	struct assembler *a = e->a;
+
+	a->state.pc = pc;
+	a->state.run = 0;
+	asm_load(a, e->scratch, at_slot(SLOT(rseq_pointer)));
+	asm_store_constant(a, at_register(e->scratch, 0), 0);
+	emitter_return_registers(e);
+	cache_link(e->cache, asm_jump(a, 0), cache_entry(e->cache, e->flavour, pc));
+}
+
+static void emit_abort_handler(struct sequence *s)
+{
+	struct emitter *e = &s->emitter;
+	struct assembler *a = e->a;
+
+	asm_data(a, &s->thread->rseq.signature, sizeof(s->thread->rseq.signature));
+	s->abort_handler = a->at;
+	a->state.pc = s->native.abort;
+	a->state.flags = POINT_ABORTING;
+	asm_move(a, e->scratch, X86_RCX);
+	a->state.rcx_in = e->scratch;
+	asm_load(a, X86_RCX, at_slot(SLOT(rcx_borrowed)));
+
+	uint32_t not_borrowed = asm_short_jump(a, OPCODE_JRCXZ, 0);
+
+	asm_load(a, e->scratch, at_slot(GPR_SLOT(X86_RCX)));
+	asm_land(a, not_borrowed);
+	asm_move(a, X86_RCX, e->scratch);
+	a->state.rcx_in = X86_NO_GPR;
+	asm_store_constant(a, at_slot(SLOT(rcx_borrowed)), 0);
+	if (e->flavour == FLAVOUR_LOGGING) {
+		asm_load(a, e->scratch, at_slot(SLOT(section_pc)));
+		asm_store(a, at_register(e->cursor, 8), e->scratch);
+	}
+	emit_mark(e, TRACERD_RSEQ_ABORT, (const uint64_t[]){0, s->native.abort}, 1, 2);
+	a->state.flags = 0;
+	emit_leave(e, s->native.abort);
+}
+
+static void note_progress(struct emitter *e, uint64_t pc)
+{
+	asm_constant(e->a, e->scratch, pc);
+	asm_store(e->a, at_slot(SLOT(section_pc)), e->scratch);
+}
+
+/* A full segment aborts the sequence, as a preemption might; the retry then finds a new one. */
+static void emit_room_test(struct sequence *s)
+{
+	struct assembler *a = s->emitter.a;
+
+	borrow_rcx(a);
+	emit_segment_test(a);
+
+	uint32_t full = asm_short_jump(a, OPCODE_JRCXZ, 0),
+		 room = asm_short_jump(a, OPCODE_JUMP_SHORT, 0);
+
+	asm_land(a, full);
+	asm_jump(a, s->abort_handler);
+	asm_land(a, room);
+	return_rcx(a);
+}
+
+/* Returns the offset just after the instruction itself. */
+static uint32_t emit_member(struct sequence *s, struct member *member, struct scan *scan)
+{
+	const struct block_instruction *instruction = &scan->plan.block.instructions[0];
+	struct emitter *e = &s->emitter;
+	struct assembler *a = e->a;
+
+	member->code = a->at;
+	scan_one(scan, s->thread, member->pc);
+	emitter_start_run(e, scan, s->thread->tracer->job->writer);
+	note_progress(e, member->pc);
+	emit_room_test(s);
+	if (instruction->branch == TRACERD_BRANCH_CONDITIONAL) {
+		emit_commit(e, 1);
+		member->branch_site = emit_conditional(e, false);
+		return a->at;
+	}
+	if (instruction->branch == TRACERD_BRANCH_JUMP) {
+		emitter_advance(e, instruction->target);
+		emit_commit(e, 1);
+		member->branch_site = asm_jump(a, 0);
+		return a->at;
+	}
+	emit_values(e);
+	emit_plain(e);
+
+	uint32_t after = a->at;
+
+	emit_commit(e, 1);
+	return after;
+}
+
+static void emit_sequence(struct sequence *s, struct entry *entry, struct scan *scan,
+			  uint16_t gprs_used)
+{
+	struct emitter *e = &s->emitter;
+	struct assembler *a = e->a;
+	uint64_t end = s->native.start + s->native.length;
+	struct rseq_section descriptor = {.flags = s->native.flags};
+
+	asm_align(a, DESCRIPTOR_ALIGNMENT);
+
+	uint32_t descriptor_at = a->at;
+
+	asm_data(a, &descriptor, sizeof(descriptor));
+	blocks_emit_head(e->cache, entry, false);
+	emitter_borrow_registers(e, gprs_used);
+
+	struct point inside = a->state;
+	uint32_t over_handler = asm_jump(a, 0);
+
+	emit_abort_handler(s);
+	asm_patch(a, over_handler, a->at);
+	a->state = inside;
+	emit_mark(e, TRACERD_RSEQ_ENTER, (const uint64_t[]){s->native.start, end, s->native.abort},
+		  0, 3);
+	note_progress(e, s->native.start);
+	borrow_rcx(a);
+	asm_load(a, X86_RCX, at_slot(SLOT(rseq_pointer)));
+	asm_constant(a, e->scratch, a->address + descriptor_at);
+	asm_store(a, at_register(X86_RCX, 0), e->scratch);
+	descriptor.start = a->address + a->at;
+	return_rcx(a);
+	for (unsigned i = 0; i < s->count; i++)
+		descriptor.length =
+			a->address + emit_member(s, &s->members[i], scan) - descriptor.start;
+	descriptor.abort = a->address + s->abort_handler;
+	memcpy(a->memory + descriptor_at, &descriptor, sizeof(descriptor));
+	emit_leave(e, end);
+
+	for (const struct member *member = s->members; member < s->members + s->count; member++) {
+		int target = find_member(s, member->branch_target);
+
+		if (!member->branch_site)
+			continue;
+		asm_patch(a, member->branch_site, target < 0 ? a->at : s->members[target].code);
+		a->state = inside;
+		if (target < 0)
+			emit_leave(e, member->branch_target);
+	}
+}
+
+void sections_translate(struct cache *cache, struct thread *thread, struct entry *entry,
+			const struct rseq_section *section)
+{
+	struct sequence s = {
+		.emitter = {.cache = cache, .a = &cache->hot, .flavour = entry->flavour},
+		.thread = thread,
+		.native = *section,
+	};
+	struct scan scan;
+	uint16_t gprs_used = 0;
+
+	entry->low = section->start;
+	entry->high = section->start + section->length;
+	if (survey(&s, &scan, &gprs_used)) {
+		entry->kind = ENTRY_LINKED;
+		emit_sequence(&s, entry, &scan, gprs_used);
+	} else {
+		entry->kind = ENTRY_UNHOSTED;
+		entry->obstacle = "it has a restartable sequence that cannot be translated";
+	}
+	cache_publish(cache, entry);
+}

@@ -1,0 +1,10 @@
+/*
+ * The translator copies the target's code into a cache in the target, with added stores that log
+ * addresses. tracerd-internals(7) has a map of its parts.
+ */
+#pragma once
+
+#include "daemon/engines/engine.h"
+
+/* Falls back to the step engine for any process that cannot host a cache. */
+bool translate_run(const struct job *job, GError **error);

@@ -1,0 +1,160 @@
+#include "daemon/target/recorder.h"
+
+#include "daemon/engines/engine.h"
+
+/* Words are copied out of the target's reach in pieces of this many before they are parsed. */
+#define PIECE_WORDS 2048
+
+void recorder_open(struct recorder *recorder, struct writer *writer, struct windows *windows,
+		   struct stream *stream)
+{
+	*recorder = (struct recorder){
+		.writer = writer,
+		.stream = stream,
+		.windows = windows,
+		.window = windows->in_use ? NO_WINDOW : 0,
+		.cpu = UINT32_MAX,
+	};
+}
+
+static void switch_window(struct recorder *recorder, uint64_t window)
+{
+	if (recorder->window == window || !recorder->windows->in_use)
+		return;
+	RECORD_EVENT(recorder, TRACERD_WINDOW_END, recorder->window);
+	recorder->window = window;
+	RECORD_EVENT(recorder, TRACERD_WINDOW_START, window);
+}
+
+void recorder_close(struct recorder *recorder, enum tracerd_thread_end how, int status)
+{
+	switch_window(recorder, NO_WINDOW);
+	STREAM_EVENT(recorder->stream, TRACERD_THREAD_END, how, (unsigned)status);
+	g_clear_pointer(&recorder->stream, stream_close);
+}
+
+void recorder_stamp(struct recorder *recorder)
+{
+	if (recorder->stream)
+		stream_stamp(recorder->stream, ticks_now(), recorder->cpu);
+}
+
+void recorder_skip(struct recorder *recorder, uint64_t instructions)
+{
+	struct windows *windows = recorder->windows;
+
+	if (!instructions)
+		return;
+	switch_window(recorder, NO_WINDOW);
+	g_mutex_lock(&windows->lock);
+	/* A thread that learns late of a window's start must not use up the window. */
+	struct stretch stretch = windows_stretch_locked(windows);
+	if (stretch.window == NO_WINDOW)
+		windows->position += MIN(instructions, stretch.length);
+	g_mutex_unlock(&windows->lock);
+}
+
+/* Whole runs that lie in one stretch, or a part of a single run that crosses an edge. */
+struct claim {
+	uint64_t window;
+	size_t words;
+	unsigned cut_at; /* the instructions of the single run that are done after this; or 0 */
+};
+
+/* Advances the global position. skip: the instructions of the first run that are already done. */
+static struct claim claim_runs(struct recorder *recorder, const uint64_t *words, size_t count,
+			       unsigned skip)
+{
+	struct windows *windows = recorder->windows;
+	struct stretch stretch = windows_stretch_locked(windows);
+	struct claim claim = {.window = stretch.window};
+	bool counts_records = windows->max_records && stretch.window != NO_WINDOW;
+	uint64_t instructions = 0;
+
+	while (claim.words < count) {
+		uint64_t word = words[claim.words];
+		int length = writer_run_length(recorder->writer, word);
+
+		if (length < 0 || claim.words + run_values(word) >= count)
+			break;
+		if (instructions + length - skip > stretch.length) {
+			if (!claim.words) {
+				instructions = stretch.length;
+				claim.cut_at = skip + instructions;
+			}
+			break;
+		}
+		instructions += length - skip;
+		claim.words += 1 + run_values(word);
+		if (counts_records) {
+			windows->records += writer_run_records(recorder->writer, word);
+			if (windows->records >= windows->max_records)
+				break;
+		}
+		if (skip)
+			break;
+	}
+	windows->position += instructions;
+	return claim;
+}
+
+static bool append_part(struct recorder *recorder, const uint64_t *run, unsigned from, unsigned to)
+{
+	uint64_t part[1 + BLOCK_MAX_VALUES];
+	unsigned dropped = writer_run_length(recorder->writer, run[0]) - to;
+
+	memcpy(part, run, (1 + run_values(run[0])) * sizeof(*run));
+	part[0] = writer_run_word(recorder->writer, run_path(run[0]) - dropped);
+	return stream_append_tail(recorder->stream, part, from);
+}
+
+/* Returns the words that it took, which leave out a last run that is not all there. */
+static size_t append_piece(struct recorder *recorder, const uint64_t *words, size_t count)
+{
+	size_t done = 0;
+	unsigned skip = 0;
+
+	while (done < count) {
+		g_mutex_lock(&recorder->windows->lock);
+		struct claim claim = claim_runs(recorder, words + done, count - done, skip);
+		g_mutex_unlock(&recorder->windows->lock);
+
+		if (!claim.words && !claim.cut_at)
+			break;
+		switch_window(recorder, claim.window);
+		if (claim.window == NO_WINDOW) {
+			/* Keeps the thread's time current for the window that opens next. */
+			if (words[done] == RUN_STAMP)
+				stream_append(recorder->stream, words + done,
+					      1 + run_values(RUN_STAMP));
+		} else if (claim.cut_at) {
+			append_part(recorder, words + done, skip, claim.cut_at);
+		} else if (skip) {
+			stream_append_tail(recorder->stream, words + done, skip);
+		} else {
+			stream_append(recorder->stream, words + done, claim.words);
+		}
+		skip = claim.cut_at;
+		done += claim.words;
+	}
+	return done;
+}
+
+bool recorder_append(struct recorder *recorder, const uint64_t *words, size_t count)
+{
+	if (!recorder->windows->in_use)
+		return stream_append(recorder->stream, words, count);
+
+	while (count) {
+		uint64_t piece[PIECE_WORDS];
+		size_t size = MIN(count, PIECE_WORDS);
+
+		memcpy(piece, words, size * sizeof(*words));
+		size_t taken = append_piece(recorder, piece, size);
+		if (!taken)
+			return false;
+		words += taken;
+		count -= taken;
+	}
+	return true;
+}

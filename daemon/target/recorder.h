@@ -1,0 +1,37 @@
+/* A thread's way into the trace: passes on the runs and events that fall inside a window. */
+#pragma once
+
+#include "daemon/target/windows.h"
+#include "proto/writer.h"
+
+/* One caller at a time: the main thread while the target's thread is native, else its engine. */
+struct recorder {
+	struct writer *writer;
+	struct stream *stream;
+	struct windows *windows;
+	uint64_t window; /* the one that this thread has open, or NO_WINDOW */
+	uint32_t cpu;
+};
+
+void recorder_open(struct recorder *recorder, struct writer *writer, struct windows *windows,
+		   struct stream *stream);
+void recorder_close(struct recorder *recorder, enum tracerd_thread_end how, int status);
+
+/* As stream_append(). */
+bool recorder_append(struct recorder *recorder, const uint64_t *words, size_t count);
+/* Instructions that ran and were only counted. */
+void recorder_skip(struct recorder *recorder, uint64_t instructions);
+/* The time is now. */
+void recorder_stamp(struct recorder *recorder);
+
+static inline bool recorder_is_recording(const struct recorder *recorder)
+{
+	return recorder->stream && recorder->window != NO_WINDOW;
+}
+
+/* For what a thread does, as against what it has: such events are kept only inside a window. */
+#define RECORD_EVENT(recorder, kind, ...)                                    \
+	do {                                                                 \
+		if (recorder_is_recording(recorder))                         \
+			STREAM_EVENT((recorder)->stream, kind, __VA_ARGS__); \
+	} while (0)

@@ -1,0 +1,170 @@
+#include "daemon/target/spaces.h"
+
+#include "common/cleanup.h"
+#include "daemon/target/procfs.h"
+
+#include <fcntl.h>
+
+/* For a launched command until its exec. */
+static const struct engine_ops idle_ops = {.name = "idle"};
+
+struct space *space_new(const struct thread *first)
+{
+	struct tracer *tracer = first->tracer;
+	struct space *space = g_new0(struct space, 1);
+
+	space->tracer = tracer;
+	space->id = tracer->next_space++;
+	space->memory = space->memory_writer = -1;
+	space->ops = first->process->launching ? &idle_ops : tracer->ops;
+	space->syscall_sites = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+	maps_init(&space->maps);
+	g_ptr_array_add(tracer->spaces, space);
+	return space;
+}
+
+static void space_free(struct space *space)
+{
+	space_close(space);
+	g_ptr_array_remove_fast(space->tracer->spaces, space);
+	g_hash_table_unref(space->syscall_sites);
+	maps_clear(&space->maps);
+	close_fd(&space->memory);
+	g_free(space->fallback_reason);
+	g_free(space);
+}
+
+void space_add_thread(struct space *space, struct thread *thread)
+{
+	thread->space = space;
+	thread->in_space.data = thread;
+	g_queue_push_tail_link(&space->threads, &thread->in_space);
+}
+
+void space_remove_thread(struct thread *thread)
+{
+	g_queue_unlink(&thread->space->threads, &thread->in_space);
+	if (g_queue_is_empty(&thread->space->threads))
+		space_free(thread->space);
+}
+
+void space_look_into(struct thread *thread)
+{
+	struct space *space = thread->space;
+
+	if (space->memory >= 0)
+		return;
+	/* The descriptor stays with the address space, whatever becomes of this thread. */
+	space->memory = procfs_open_descriptor(thread, "mem", O_RDWR);
+	maps_refresh(thread, 0, USER_ADDRESS_END);
+}
+
+size_t space_read(const struct space *space, uint64_t address, void *out, size_t size)
+{
+	ssize_t done = pread(space->memory, out, size, (off_t)address);
+
+	return MAX(done, 0);
+}
+
+size_t space_write(const struct space *space, uint64_t address, const void *bytes, size_t size)
+{
+	ssize_t done = pwrite(space->memory, bytes, size, (off_t)address);
+
+	return MAX(done, 0);
+}
+
+struct thread *space_pick_thread(const struct space *space)
+{
+	struct thread *best = NULL;
+
+	FOR_EACH_THREAD (thread, space)
+		if (thread->parked && thread->stop == STOP_EVENT &&
+		    (!best || (best->call.restarting && !thread->call.restarting)))
+			best = thread;
+	return best;
+}
+
+static void switch_to_fallback(struct space *space, pid_t pid, const char *reason)
+{
+	struct tracer *tracer = space->tracer;
+	g_autofree char *warning = g_strdup_printf(
+		"falling back to single-stepping, which is very slow, because %s", reason);
+
+	space->ops = tracer->fallback;
+	tracer_warn_once(tracer, warning);
+	link_set_footer(tracer->job->link, "fallback", json_string(reason));
+	if (pid == tracer->job->request->pid)
+		link_set_footer(tracer->job->link, "engine", json_string(space->ops->name));
+}
+
+static bool open_engine(struct thread *thread, GError **error)
+{
+	struct space *space = thread->space;
+
+	space->opened = !space->ops->open || space->ops->open(thread, error);
+	return space->opened;
+}
+
+bool space_open(struct thread *thread)
+{
+	struct space *space = thread->space;
+	struct tracer *tracer = space->tracer;
+	g_autofree char *reason = g_steal_pointer(&space->fallback_reason);
+	g_autoptr(GError) error = NULL;
+
+	maps_refresh(thread, 0, USER_ADDRESS_END);
+	if (reason)
+		fail(&error, ERROR_UNSUPPORTED, "%s", reason);
+	else
+		open_engine(thread, &error);
+	if (error && error->code == ERROR_UNSUPPORTED && tracer->fallback &&
+	    space->ops != tracer->fallback && thread->stop == STOP_EVENT) {
+		switch_to_fallback(space, thread->process->pid, error->message);
+		g_clear_error(&error);
+		open_engine(thread, &error);
+	}
+	/* A thread that was killed meanwhile is routine. */
+	if (error && error->code != ERROR_GONE && thread->stop == STOP_EVENT) {
+		g_prefix_error(&error, "cannot trace process %d: ", thread->process->pid);
+		tracer_fail(tracer, g_steal_pointer(&error));
+	}
+	if (space->opened && !tracer->trace_started) {
+		tracer->trace_started = true;
+		link_start_trace(tracer->job->link, space->ops->name, NULL);
+	}
+	return space->opened;
+}
+
+void space_close(struct space *space)
+{
+	if (!space->opened)
+		return;
+	FOR_EACH_THREAD (thread, space)
+		space_drop_thread(thread);
+	if (space->ops->close)
+		space->ops->close(space, space_pick_thread(space));
+	space->opened = false;
+	space->engine = NULL;
+}
+
+void space_fall_back(struct space *space, const char *reason)
+{
+	if (!space->fallback_reason)
+		space->fallback_reason = g_strdup(reason);
+	tracer_request_pause(space->tracer);
+}
+
+void space_adopt_thread(struct thread *thread)
+{
+	thread->adopted = true;
+	if (thread->space->ops->adopt)
+		thread->space->ops->adopt(thread);
+}
+
+void space_drop_thread(struct thread *thread)
+{
+	if (thread->adopted && thread->space->ops->drop)
+		thread->space->ops->drop(thread);
+	thread->adopted = thread->in_engine = false;
+	thread->engine = NULL;
+}

@@ -1,0 +1,15 @@
+/* A thread's own syscalls: recording them, and carrying them across our stops. */
+#pragma once
+
+#include "daemon/target/tracer.h"
+
+/* Both resume the thread. */
+void syscalls_enter(struct thread *thread);
+void syscalls_exit(struct thread *thread);
+
+/* At a signal or event stop: undoes what the stop has done to a call that it interrupted. */
+void syscalls_mend(struct thread *thread);
+/* A signal handler has started, so an interrupted call is over. */
+void syscalls_note_handler(struct thread *thread);
+/* Prepares an interrupted call to go on. Returns false if the thread runs its own code next. */
+bool syscalls_continue(struct thread *thread);

@@ -1,0 +1,149 @@
+/* Setting a stopped thread going again. */
+#include "common/x86/state.h"
+#include "daemon/target/spaces.h"
+#include "daemon/target/stub.h"
+#include "daemon/target/syscalls.h"
+#include "daemon/target/tasks.h"
+#include "daemon/target/wait.h"
+
+#include <elf.h>
+#include <string.h>
+#include <sys/uio.h>
+
+#define UNTRACED_RUN_US 200
+
+bool thread_store_registers(struct thread *thread)
+{
+	if (memcmp(&thread->regs, &thread->kernel_regs, sizeof(thread->regs)) == 0)
+		return true;
+	thread->kernel_regs = thread->regs;
+	return ptrace(PTRACE_SETREGS, thread->tid, NULL, &thread->regs) == 0;
+}
+
+/* A failure here means that the thread was killed, and its death will be reported. */
+void thread_run(struct thread *thread, enum __ptrace_request request, int signal)
+{
+	thread_store_registers(thread);
+	thread->stop = STOP_NONE;
+	thread->parked = false;
+	ptrace_word(request, thread->tid, 0, signal);
+}
+
+void thread_interrupt(struct thread *thread)
+{
+	thread->interrupted = true;
+	ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
+}
+
+static enum __ptrace_request native_request(const struct thread *thread)
+{
+	/* An interrupted call is followed to its end in every mode, to keep its timeout. */
+	bool follows_call = thread->call.inside || thread->call.restarting;
+
+	return follows_call || (thread->space->ops->stops_at_syscalls && thread->seen)
+		       ? PTRACE_SYSCALL
+		       : PTRACE_CONT;
+}
+
+void thread_detour(struct thread *thread, int signal)
+{
+	thread_interrupt(thread);
+	thread_run(thread, native_request(thread), signal);
+}
+
+void thread_run_untraced(struct thread *thread)
+{
+	RECORD_EVENT(&thread->recorder, TRACERD_LOSS, TRACERD_LOSS_UNTRACED_CODE, 1,
+		     thread->regs.rip);
+	thread_run(thread, PTRACE_SYSCALL, 0);
+	wait_interrupt_at(thread, g_get_monotonic_time() + UNTRACED_RUN_US);
+}
+
+bool thread_get_signal_mask(const struct thread *thread, uint64_t *mask)
+{
+	return ptrace_word(PTRACE_GETSIGMASK, thread->tid, sizeof(*mask), (uintptr_t)mask) == 0;
+}
+
+bool thread_set_signal_mask(const struct thread *thread, uint64_t mask)
+{
+	return ptrace_word(PTRACE_SETSIGMASK, thread->tid, sizeof(mask), (uintptr_t)&mask) == 0;
+}
+
+size_t thread_read_xsave(const struct thread *thread, uint8_t *buffer)
+{
+	struct iovec area = {buffer, x86_xsave_size()};
+
+	return ptrace_word(PTRACE_GETREGSET, thread->tid, NT_X86_XSTATE, (uintptr_t)&area) < 0
+		       ? 0
+		       : area.iov_len;
+}
+
+/* What an earlier worker left behind leads back to the program by itself. */
+static bool is_in_leftover_code(const struct thread *thread)
+{
+	const struct region *region = maps_find(&thread->space->maps, thread->regs.rip);
+
+	return (region && region->ours) ||
+	       stub_contains(thread->space, thread->regs.rip, stub_call, stub_end);
+}
+
+bool thread_is_held(const struct thread *thread)
+{
+	const struct tracer *tracer = thread->tracer;
+
+	return tracer->holding || tracer->ending || tracer->pause_requested;
+}
+
+/* Returns false if the thread cannot go on just now. */
+static bool bring_under_engine(struct thread *thread)
+{
+	if (thread->adopted || thread->process->launching)
+		return true;
+	if (!thread->space->opened && !space_open(thread))
+		return false;
+	if (!thread->started)
+		tasks_start(thread);
+	space_adopt_thread(thread);
+	return !thread_is_held(thread);
+}
+
+static void go_on(struct thread *thread)
+{
+	const struct engine_ops *ops = thread->space->ops;
+
+	if (thread->job_stopped) {
+		thread_run(thread, PTRACE_LISTEN, 0);
+	} else if (syscalls_continue(thread) || !ops->enter) {
+		thread_run(thread, native_request(thread), 0);
+	} else if (is_in_leftover_code(thread)) {
+		thread_run_untraced(thread);
+	} else {
+		thread->in_engine = true;
+		ops->enter(thread);
+	}
+}
+
+void thread_resume(struct thread *thread)
+{
+	const struct process *process = thread->process;
+
+	if (thread->stop == STOP_NONE)
+		return;
+	if (thread->stop == STOP_SYSCALL_ENTRY || thread->stop == STOP_TASK) {
+		/* Detached here, the call would start with the wake-up pending, and might fail. */
+		if (thread->tracer->holding)
+			thread_interrupt(thread);
+		thread_run(thread, native_request(thread), 0);
+	} else if (thread->stop != STOP_EVENT &&
+		   (thread_is_held(thread) || thread->job_stopped || process->unwanted ||
+		    !(thread->adopted || process->launching))) {
+		thread_detour(thread, 0);
+	} else if (process->unwanted) {
+		trap_restore(thread);
+		tasks_detach(thread);
+	} else if (thread_is_held(thread) || !bring_under_engine(thread)) {
+		thread->parked = thread->stop == STOP_EVENT;
+	} else if (thread->stop != STOP_NONE) {
+		go_on(thread);
+	}
+}
