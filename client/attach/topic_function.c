@@ -40,6 +40,21 @@ static void find_entries(struct session *session, const struct module_set *set, 
 		module_lookup(session->new_modules->pdata[i], SYMBOL_FUNCTION, name, symbols);
 }
 
+/* Looks at all modules, as those of an attach can come in several questions. */
+static void warn_if_absent(struct session *session, pid_t pid)
+{
+	g_autoptr(GArray) symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol));
+
+	module_set_lookup(session_modules(session, pid), SYMBOL_FUNCTION,
+			  session->options->function, symbols);
+	if (symbols->len > 0)
+		return;
+
+	g_autofree char *absence = describe_absence(session, pid);
+
+	say_warning("%s; waiting for a library that has it", absence);
+}
+
 static bool handle(struct session *session, const json_t *body, json_t *answer,
 		   G_GNUC_UNUSED GError **error)
 {
@@ -63,11 +78,8 @@ static bool handle(struct session *session, const json_t *body, json_t *answer,
 	search->is_found |= symbols->len > 0;
 
 	/* A launched command has not loaded its libraries yet. */
-	if (is_first && !search->is_found && !session->options->command) {
-		g_autofree char *absence = describe_absence(session, search->pid);
-
-		say_warning("%s; waiting for a library that has it", absence);
-	}
+	if (is_first && !search->is_found && !session->options->command)
+		warn_if_absent(session, search->pid);
 	return true;
 }
 

@@ -33,6 +33,7 @@ targets = [
   ['kernels.c', 'openmp'],
   ['long_transfer.c', 'static'],
   ['many_lines.c', 'static'],
+  ['named_writes.c', 'static', '-g'],
   ['obedient.c', 'static'],
   ['own_traps.c', 'static'],
   ['pagerank.c', 'openmp', '-mavx2'],
@@ -46,8 +47,10 @@ targets = [
   ['stated_avx512.c', 'static'],
   ['stated_scalars.c', 'static'],
   ['stencil.c', 'openmp'],
+  ['surroundings.c', 'static'],
   ['survivor.c', 'static'],
   ['thread_lives.c', 'static'],
+  ['under_filter.c', 'static'],
   ['valgrind_twin.c', 'bare'],
 ]
 
