@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#define GROUP 8
-typedef uint32_t value_group __attribute__((vector_size(GROUP * sizeof(struct slice_value))));
+/* Wider vectors than SSE2 has would be built on the stack, at the cost of a stall. */
+typedef uint32_t four_values __attribute__((vector_size(4 * sizeof(struct slice_value))));
 
 /* The target may be changing the word, so the compiler must not read it again. */
 static inline uint64_t read_once(const uint64_t *word)
@@ -15,13 +15,16 @@ static inline uint64_t read_once(const uint64_t *word)
 static inline void list_values(struct slice_value *out, uint32_t slot, uint32_t word, size_t count)
 {
 	const uint32_t next = 1 << 16 | 1;
-	value_group group = (value_group){0, 1, 2, 3, 4, 5, 6, 7} * next + (word << 16 | slot);
+	four_values four = (four_values){0, 1, 2, 3} * next + (word << 16 | slot);
+	const struct slice_value *end = out + count;
 
-	memcpy(out, &group, sizeof(group));
-	for (size_t done = GROUP; G_UNLIKELY(done < count); done += GROUP) {
-		group += GROUP * next;
-		memcpy(out + done, &group, sizeof(group));
-	}
+	do {
+		memcpy(out, &four, sizeof(four));
+		four += 4 * next;
+		memcpy(out + 4, &four, sizeof(four));
+		four += 4 * next;
+		out += 8;
+	} while (G_UNLIKELY(out < end));
 }
 
 static void add_stamp(struct slice *slice, size_t runs_before, const uint64_t *values)
