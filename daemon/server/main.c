@@ -102,6 +102,8 @@ int main(int argc, char **argv)
 	if (check)
 		return check_config(config_path);
 	prepare_descriptors();
+	/* Now, or each worker would open /dev/urandom for it. */
+	json_object_seed(0);
 	if (private_fd >= 0)
 		return run_private(private_fd);
 	if (server_run(&(struct server_options){socket_path, config_path}, &error))

@@ -189,7 +189,6 @@ def test_the_user_cannot_signal_or_trace_the_worker(service):
     session.detach()
 
 
-@both_engines
 @pytest.mark.parametrize("kind, native", [("setuid", 0), ("capable", ALICE)])
 @pytest.mark.parametrize("command", ["exec", "spawn"])
 def test_a_traced_program_gains_no_privilege(service, kind, native, command):

@@ -282,33 +282,33 @@ def test_a_hostile_name_stays_text_in_the_log_and_the_list(service):
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("damage", ["garbage", "holes"])
-def test_a_target_that_damages_its_rings_ends_only_its_own_trace(service, damage):
+def test_a_target_that_scribbles_over_its_rings_ends_only_its_own_trace(service):
     bystander, program = obedient(service.user(BOB)), obedient(service.user())
     other, session = service.user(BOB).attach(bystander), service.user().attach(program)
-    program.send(f"damage {damage}")
-    program.finish(status=None)
-    run = session.finish(status=None, verify=False)
-    assert "signal" not in service.await_line(f"end uid={ALICE}")
-    run.trace.report("check")
-    if damage == "garbage":
-        assert run.status == 125 and "overw" in run.stderr
+    program.send("scribble")
+    assert "overwr" in session.finish(status=125).stderr
+    assert "overwr" in service.await_line(f"end uid={ALICE}")
     obey(bystander)
     assert secret_writes(other.detach().trace) == 1
 
 
-def test_shared_memory_cannot_be_resized(service):
+@pytest.mark.sanitize
+def test_shared_memory_keeps_its_size_and_a_hole_in_it_harms_no_worker(service):
     program = obedient(service.user())
     session = service.user().attach(program)
     obey(program)
-    shared = [path for path in Path(f"/proc/{program.pid}/map_files").iterdir()
-              if "memfd:" in os.readlink(path)]
+    shared = [f"/proc/{program.pid}/map_files/{line.split()[0]}"
+              for line in Path(f"/proc/{program.pid}/maps").read_text().splitlines()
+              if "memfd:" in line and " rw-s " in line]
     assert shared
     for path in shared:
         for size in (0, 1 << 40):
             with pytest.raises(PermissionError):
                 os.truncate(path, size)
-    session.detach()
+        service.root.native("fallocate", "--punch-hole", "--length", os.stat(path).st_size, path)
+    program.finish(status=None)
+    session.finish(status=None, lossless=False)
+    assert "signal" not in service.await_line("end")
 
 
 def footprint(pid):

@@ -135,8 +135,8 @@ static void make_syscalls(char *text)
 		syscall(SYS_getppid);
 }
 
-/* Both act on all memory that is shared with the tracer. */
-static void damage_shared_memory(bool punch)
+/* Overwrites all memory that is shared with the tracer. */
+static void scribble(char *text __attribute__((unused)))
 {
 	FILE *maps = fopen("/proc/self/maps", "r");
 	char line[512];
@@ -149,29 +149,21 @@ static void damage_shared_memory(bool punch)
 		if (strncmp(rest, " rw-s", 5) != 0 || !strstr(rest, "memfd:"))
 			continue;
 		found++;
-		if (punch)
-			madvise(start, size, MADV_REMOVE);
-		else
-			memset(start, 0xa5, size);
+		memset(start, 0xa5, size);
 	}
 	CHECK(found);
 	fclose(maps);
-}
-
-static void damage(char *text)
-{
-	damage_shared_memory(strcmp(text, "holes") == 0);
 }
 
 static const struct {
 	const char *name;
 	void (*run)(char *text);
 } commands[] = {
-	{"ids", set_ids},   {"keepcaps", keep_capabilities}, {"dumpable", set_dumpable},
-	{"name", set_name}, {"threads", add_threads},	     {"privilege", tell_privilege},
-	{"exec", run},	    {"spawn", run_in_child},	     {"pid", take_pid},
-	{"forbid", forbid}, {"epoll", await_input},	     {"syscalls", make_syscalls},
-	{"damage", damage},
+	{"ids", set_ids},	{"keepcaps", keep_capabilities}, {"dumpable", set_dumpable},
+	{"name", set_name},	{"threads", add_threads},	 {"privilege", tell_privilege},
+	{"exec", run},		{"spawn", run_in_child},	 {"pid", take_pid},
+	{"forbid", forbid},	{"epoll", await_input},		 {"syscalls", make_syscalls},
+	{"scribble", scribble},
 };
 
 static void obey(char *line)
