@@ -315,7 +315,8 @@ def footprint(pid):
     return len(descriptors(pid)), int(proc_status(pid)["RssAnon"].split()[0])
 
 
-def test_ten_users_with_fifty_traces_and_five_hundred_idle_connections(service, record_property):
+@pytest.mark.parametrize("timed", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_ten_users_with_fifty_traces_and_five_hundred_idle_connections(service, timed):
     server = service.process.pid
     assert_serves(service)
     service.await_line("end")
@@ -330,12 +331,16 @@ def test_ten_users_with_fifty_traces_and_five_hundred_idle_connections(service, 
     for program in programs:
         program.send("syscalls 100")
     started = time.monotonic()
-    service.user().attach(newcomer).detach()
-    record_property("seconds for a whole new trace", time.monotonic() - started)
+    late = service.user().attach(newcomer)
+    seconds = time.monotonic() - started
+    print(f"a new attach took {seconds:.3f} s, with {footprint(server)} descriptors and KiB")
+    assert seconds < 1 or not timed
+    late.detach()
     for program, session in zip(programs, sessions):
         program.expect("done")
         assert session.detach().trace.counts["instructions"] > 100
     for connection in idle:
         connection.socket.close()
     wait_until(lambda: not children(server) and footprint(server)[0] <= idle_descriptors)
-    wait_until(lambda: footprint(server)[1] <= idle_kib + 256)
+    wait_until(lambda: footprint(server)[1] <= idle_kib + 128)
+    print(f"idle before: {idle_descriptors, idle_kib}, after: {footprint(server)}")
