@@ -117,15 +117,22 @@ void launch_wait(const struct launch *launch)
 	TEMP_FAILURE_RETRY(waitid(P_PID, launch->pid, &info, WEXITED | WNOWAIT));
 }
 
-int launch_finish(struct launch *launch, GError **error)
+bool launch_check_exec(const struct launch *launch, GError **error)
 {
-	int status = 0, cause;
+	int cause;
+
+	if (!launch->released || !receive_word(launch->fd, &cause, 0))
+		return true;
+	/* The file was there a moment ago. */
+	return fail(error, ERROR_FAILED, "cannot run %s: %s", launch->name,
+		    cause == ENOENT ? "its interpreter is missing" : g_strerror(cause));
+}
+
+int launch_finish(struct launch *launch)
+{
+	int status = 0;
 
 	TEMP_FAILURE_RETRY(waitpid(launch->pid, &status, 0));
-	/* The file was there a moment ago. */
-	if (receive_word(launch->fd, &cause, MSG_DONTWAIT))
-		fail(error, ERROR_FAILED, "cannot run %s: %s", launch->name,
-		     cause == ENOENT ? "its interpreter is missing" : g_strerror(cause));
 	close_fd(&launch->fd);
 	launch->pid = 0;
 	return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);

@@ -28,8 +28,10 @@ void launch_release(struct launch *launch);
 /* Ends a child that was never released. */
 void launch_cancel(struct launch *launch);
 
+/* Waits until a released child has tried its exec, so nothing may be holding it. */
+bool launch_check_exec(const struct launch *launch, GError **error);
 bool launch_has_exited(const struct launch *launch);
 /* Waits for the exit, and leaves the zombie, so that the pid still means the command. */
 void launch_wait(const struct launch *launch);
-/* Reaps the child and returns its status, as a shell would. Sets the error if the exec failed. */
-int launch_finish(struct launch *launch, GError **error);
+/* Reaps the child and returns its status, as a shell would. */
+int launch_finish(struct launch *launch);

@@ -11,6 +11,8 @@
 #include <signal.h>
 #include <sys/socket.h>
 
+#define COMMAND_STATUS (-1)
+
 static void stop_on_signal(void *context)
 {
 	struct session *session = context;
@@ -180,20 +182,21 @@ static void session_clear(struct session *session)
 typedef struct session Session;
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 
-/* Returns the exit status, given that which tracing alone would have. */
-static int reap_command(struct session *session, int status, bool was_ended)
+/* Says how it went. Returns the exit status, or COMMAND_STATUS if that is the command's to give. */
+static int conclude(struct session *session, bool was_ended)
 {
 	g_autoptr(GError) error = NULL;
-	bool has_run = session->launch.released;
-	int own_status = launch_finish(&session->launch, &error);
 
-	if (error) {
+	if (!launch_check_exec(&session->launch, &error)) {
 		say_error(error);
-		return own_status;
+		return COMMAND_STATUS;
 	}
-	if (status != 0 || was_ended)
-		return status;
-	return has_run ? own_status : EXIT_SIGNAL_BASE + SIGINT;
+	if (session->failure)
+		return say_error(session->failure);
+	say_summary(session, was_ended);
+	if (!session->launch.pid || was_ended)
+		return 0;
+	return session->launch.released ? COMMAND_STATUS : EXIT_SIGNAL_BASE + SIGINT;
 }
 
 int session_run(struct options *options)
@@ -219,12 +222,13 @@ int session_run(struct options *options)
 	    (signals = signal_thread_start(&session.launch, &actions, &session.failure)))
 		was_ended = run_trace(&session);
 	launch_cancel(&session.launch);
-	if (session.failure)
-		status = say_error(session.failure);
-	else
-		say_summary(&session, was_ended);
+	status = conclude(&session, was_ended);
+	/* Signals are relayed for as long as the command lives, and its pid is its own. */
 	if (session.launch.pid)
 		launch_wait(&session.launch);
 	g_clear_pointer(&signals, signal_thread_stop);
-	return session.launch.pid ? reap_command(&session, status, was_ended) : status;
+
+	int command_status = session.launch.pid ? launch_finish(&session.launch) : 0;
+
+	return status == COMMAND_STATUS ? command_status : status;
 }

@@ -82,6 +82,8 @@ static void say_totals(const struct session *session)
 	if (*text_member(result, "source"))
 		g_string_append_printf(text, " (%s)", text_member(result, "source"));
 	say("%s", text->str);
+	if (*text_member(result, "fallback"))
+		say("fell back to single-stepping: %s", text_member(result, "fallback"));
 }
 
 static void say_end(const struct session *session, bool was_ended)
@@ -120,8 +122,6 @@ static void say_shortfalls(const struct session *session)
 	const json_t *result = session->result;
 	g_autofree char *lost = format_count(number_member(result, "lost"));
 
-	if (*text_member(result, "fallback"))
-		say_warning("fell back to single-stepping: %s", text_member(result, "fallback"));
 	if (number_member(result, "lost"))
 		say_warning("%s lost; trace-report counts shows where%s", lost,
 			    request->mode == MODE_SAMPLE ? ", and a lower --frequency loses fewer"
