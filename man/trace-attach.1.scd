@@ -220,8 +220,8 @@ one (*srun -c 2*) for a faster trace.
 # SECCOMP
 
 The translator has the target make a few system calls: *memfd_create*, *mmap*,
-*munmap*, *madvise*, *close*, *getpid*, *prctl*, *rt_sigaction* and
-*rt_sigreturn*. A seccomp filter could kill the target for them, and cannot be
+*mremap*, *munmap*, *madvise*, *close*, *getpid*, *prctl*, *rt_sigaction* and
+*rt_sigprocmask*. A seccomp filter could kill the target for them, and cannot be
 read. So a target with a filter is single-stepped, unless:
 
 - It has only the filters of *trace-attach* itself, as in a container, and the

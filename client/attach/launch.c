@@ -3,7 +3,9 @@
 #include "client/attach/message.h"
 #include "common/cleanup.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -81,6 +83,23 @@ bool launch_start(struct launch *launch, const char *path, char **command, bool 
 	}
 	*launch = (struct launch){.pid = pid, .fd = ends[0], .name = command[0]};
 	return true;
+}
+
+void drop_inherited_descriptors(bool keep_stdout)
+{
+	g_autoptr(GDir) descriptors = g_dir_open("/proc/self/fd", 0, NULL);
+	AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	/* All that we have opened ourselves are close-on-exec. */
+	for (const char *name; descriptors && (name = g_dir_read_name(descriptors));) {
+		int fd = (int)strtol(name, NULL, 10);
+
+		if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+			close(fd);
+	}
+	dup2(nothing, STDIN_FILENO);
+	if (!keep_stdout)
+		dup2(nothing, STDOUT_FILENO);
 }
 
 bool launch_name_tracer(struct launch *launch, pid_t tracer, GError **error)

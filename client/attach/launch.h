@@ -21,6 +21,8 @@ char *find_command(const char *name, int *status, GError **error);
  */
 bool launch_start(struct launch *launch, const char *path, char **command, bool lend_stderr,
 		  GError **error);
+/* Closes our copies of the command's descriptors but stderr, so that its close() is the last. */
+void drop_inherited_descriptors(bool keep_stdout);
 /* Has the child allow this process to trace it, as Yama's level 1 requires. */
 bool launch_name_tracer(struct launch *launch, pid_t tracer, GError **error);
 /* Lets it exec. */

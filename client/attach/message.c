@@ -5,6 +5,7 @@
 
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #define ERASE_LINE "\r\033[K"
@@ -56,10 +57,13 @@ void say_symbol_warning(G_GNUC_UNUSED void *context, const char *message)
 
 static bool may_draw(void)
 {
-	pid_t foreground = tcgetpgrp(STDERR_FILENO);
-
 	/* A terminal that is not our controlling one has no foreground to ask about. */
-	return isatty(STDERR_FILENO) && (foreground < 0 || foreground == getpgrp()) &&
+	pid_t foreground = tcgetpgrp(STDERR_FILENO);
+	struct termios settings;
+
+	/* A pager, an editor or a prompt takes the terminal out of canonical mode. */
+	return tcgetattr(STDERR_FILENO, &settings) == 0 && (settings.c_lflag & ICANON) &&
+	       (foreground <= 0 || foreground == getpgrp()) &&
 	       g_strcmp0(g_getenv("TERM"), "dumb") != 0;
 }
 

@@ -130,9 +130,13 @@ static bool prepare(struct session *session, const char *program, GError **error
 					   own_filter_allows_injection();
 	request->header = describe_trace(options);
 	/* The output comes first: opening a FIFO waits, and a daemon does not. */
-	return topics_prepare(session, error) &&
-	       (session->output = output_open(options, program, error)) &&
-	       (session->connection = connection_open(options, error));
+	if (!topics_prepare(session, error) ||
+	    !(session->output = output_open(options, program, error)))
+		return false;
+	if (program)
+		drop_inherited_descriptors(options->output == NULL);
+	session->connection = connection_open(options, error);
+	return session->connection != NULL;
 }
 
 /* Whether --exit-after-tracing applies: tracing ended as asked, and before the command did. */
@@ -142,7 +146,7 @@ static bool should_end_command(const struct session *session)
 
 	return session->launch.released && session->options->exit_after_tracing &&
 	       session->result && !session->failure && !session->is_interrupted &&
-	       !g_strv_contains((const char *[]){"exit", "shutdown", "time-limit", NULL}, end);
+	       g_strv_contains((const char *[]){"windows", "duration", "size", NULL}, end);
 }
 
 /* Returns whether it ended the command. */

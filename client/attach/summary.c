@@ -40,7 +40,8 @@ void show_progress(const struct session *session, const json_t *progress)
 		g_string_append_printf(text, ", %s", size);
 	if (number_member(progress, "lost"))
 		append_count(text, ", ", number_member(progress, "lost"), "lost", "");
-	g_string_append(text, " (Ctrl-C detaches)");
+	if (!options->command)
+		g_string_append(text, " (Ctrl-C detaches)");
 	show_status(text->str);
 }
 
@@ -51,6 +52,8 @@ static const char *reason_for_end(const char *end)
 		{"stop", "detached on request"},
 		{"duration", "detached after --duration"},
 		{"size", "detached at --max-size"},
+		{"windows", "detached after the last window or record"},
+		{"refused", "detached from a target that you may no longer trace"},
 		{"time-limit", "detached at the administrator's time limit"},
 		{"shutdown", "detached because the daemon is stopping"},
 	};
@@ -70,10 +73,6 @@ static void say_totals(const struct session *session)
 	if (session->options->request.mode != MODE_FAULTS) {
 		append_count(text, "", number_member(result, "instructions"), unit_of(session),
 			     "s");
-		if (json_object_get(result, "reads") && json_object_get(result, "writes")) {
-			append_count(text, ", ", number_member(result, "reads"), "read", "s");
-			append_count(text, ", ", number_member(result, "writes"), "write", "s");
-		}
 		append_count(text, ", ", number_member(result, "lost"), "lost", "");
 		g_string_append(text, "; ");
 	}
