@@ -10,8 +10,12 @@ avx512 = needs_cpu("avx512f", "avx512bw", "avx512vl")
 
 
 def stated_and_traced(tracer, name, scenario):
-    run = tracer.launch(target(name), scenario)
-    return stated_rows(run.stdout), probe_rows(target(name), run.trace)
+    """Attaches, since stepping through libc's start would take most of the time."""
+    program = tracer.spawn(target(name), scenario)
+    program.expect("ready")
+    session = tracer.attach(program)
+    output = program.finish()
+    return stated_rows(output), probe_rows(target(name), session.finish().trace)
 
 
 @both_engines
@@ -64,6 +68,8 @@ def test_avx512(tracer, scenario):
 def test_vector_registers_survive_attach_lanes_and_detach(tracer):
     path = target("stated_avx512")
     program = tracer.spawn(path, "live_registers")
+    program.expect("ready")
+    program.send()
     program.readline()
     wait_asleep(program.pid)
     session = tracer.attach(program)

@@ -57,6 +57,7 @@ static inline void open_page(int number, siginfo_t *info, void *context)
 
 static inline int run_and_state(const struct scenario *scenarios, size_t count, char **argv)
 {
+	checkpoint("ready");
 	find_scenario(scenarios, count, argv[1])->run();
 
 	ssize_t size = statement_count * sizeof(*statements);

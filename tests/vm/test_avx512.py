@@ -53,7 +53,7 @@ def recorded(work, name, mode):
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_stated_accesses(work, scenario, mode):
     output, trace = recorded(work, scenario, mode)
-    assert probe_rows(STATED, trace) == stated_rows(output.lstrip(b"\n"))
+    assert probe_rows(STATED, trace) == stated_rows(output.removeprefix(b"ready").lstrip(b"\n"))
 
 
 @pytest.mark.parametrize("seed", SEEDS)
