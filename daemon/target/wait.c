@@ -61,6 +61,9 @@ static void handle_report(struct tracer *tracer, siginfo_t *report)
 		tasks_note_death(tracer, tid, report);
 		return;
 	}
+	/* A thread that took over the pid in an exec refuses all requests until this is collected. */
+	if (stops_event(report->si_status) == PTRACE_EVENT_EXEC && !wait_now(P_PID, tid, WSTOPPED, report))
+		return;
 	/* One that stays stopped must be collected. By then it may have been killed, and stop anew.
 	 */
 	for (int status = report->si_status; stops_handle(tracer, tid, status);
