@@ -99,6 +99,7 @@ static bool carve(struct space *space, uint64_t start, uint64_t end)
 	bool announced = false;
 
 	maps_forget_code(space, start, end);
+	modules_forget(space, start, end);
 	while ((region = maps_next(maps, start)) && region->mapping.start < end) {
 		announced |= region->announced;
 		g_tree_steal(maps->regions, &region->mapping.start);

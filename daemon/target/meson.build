@@ -1,9 +1,11 @@
 target_sources = files(
   'attach.c',
   'blocked.c',
+  'calls.c',
   'effects.c',
   'inject.c',
   'maps.c',
+  'marks.c',
   'modules.c',
   'procfs.c',
   'recorder.c',

@@ -19,6 +19,27 @@ static json_t *describe(const struct tracerd_mapping *mapping)
 			 "inode", (json_int_t)mapping->inode, "path", path);
 }
 
+static void take_function_entries(struct space *space, const json_t *entries)
+{
+	for (size_t i = 0; i < json_array_size(entries); i++) {
+		uint64_t pc = json_integer_value(json_array_get(entries, i));
+
+		g_hash_table_add(space->function_entries, g_memdup2(&pc, sizeof(pc)));
+	}
+}
+
+static gboolean is_within(void *pc, void *unused, void *bounds)
+{
+	(void)unused;
+	return *(uint64_t *)pc >= ((uint64_t *)bounds)[0] &&
+	       *(uint64_t *)pc < ((uint64_t *)bounds)[1];
+}
+
+void modules_forget(struct space *space, uint64_t start, uint64_t end)
+{
+	g_hash_table_foreach_remove(space->function_entries, is_within, (uint64_t[]){start, end});
+}
+
 void modules_announce(struct thread *thread, const GPtrArray *mappings)
 {
 	for (unsigned next = 0; next < mappings->len;) {
@@ -32,8 +53,12 @@ void modules_announce(struct thread *thread, const GPtrArray *mappings)
 			json_array_append_new(list, describe(mapping));
 			bytes += strlen(mapping->path);
 		}
-		json_decref(link_ask(thread->tracer->job->link, "code",
-				     json_pack("{sisiso}", "pid", thread->process->pid, "tid",
-					       thread->tid, "mappings", list)));
+
+		g_autoptr(json_t) answer =
+			link_ask(thread->tracer->job->link, "code",
+				 json_pack("{sisiso}", "pid", thread->process->pid, "tid",
+					   thread->tid, "mappings", list));
+
+		take_function_entries(thread->space, json_object_get(answer, "functions"));
 	}
 }

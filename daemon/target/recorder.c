@@ -19,11 +19,27 @@ void recorder_open(struct recorder *recorder, struct writer *writer, struct wind
 
 static void switch_window(struct recorder *recorder, uint64_t window)
 {
-	if (recorder->window == window || !recorder->windows->in_use)
+	struct windows *windows = recorder->windows;
+
+	if (recorder->window == window || !windows->in_use)
 		return;
-	RECORD_EVENT(recorder, TRACERD_WINDOW_END, recorder->window);
+	RECORD_EVENT(recorder, TRACERD_WINDOW_END, recorder->window_id);
 	recorder->window = window;
-	RECORD_EVENT(recorder, TRACERD_WINDOW_START, window);
+	/* Each stay in the function is a window of its own. */
+	if (window != NO_WINDOW)
+		recorder->window_id = windows->by_function ? windows->stays++ : window;
+	RECORD_EVENT(recorder, TRACERD_WINDOW_START, recorder->window_id);
+}
+
+static bool is_outside_function(const struct recorder *recorder)
+{
+	return recorder->windows->by_function && !recorder->function_depth;
+}
+
+void recorder_leave_function(struct recorder *recorder)
+{
+	recorder->function_depth = 0;
+	switch_window(recorder, NO_WINDOW);
 }
 
 void recorder_close(struct recorder *recorder, enum tracerd_thread_end how, int status)
@@ -31,6 +47,7 @@ void recorder_close(struct recorder *recorder, enum tracerd_thread_end how, int 
 	switch_window(recorder, NO_WINDOW);
 	STREAM_EVENT(recorder->stream, TRACERD_THREAD_END, how, (unsigned)status);
 	g_clear_pointer(&recorder->stream, stream_close);
+	calls_clear(&recorder->calls);
 }
 
 void recorder_stamp(struct recorder *recorder)
@@ -54,6 +71,14 @@ void recorder_skip(struct recorder *recorder, uint64_t instructions)
 	g_mutex_unlock(&windows->lock);
 }
 
+/* The word of the run that has only this many of another run's instructions. */
+static uint64_t first_part(const struct recorder *recorder, uint64_t word, unsigned instructions)
+{
+	unsigned dropped = writer_run_length(recorder->writer, word) - instructions;
+
+	return writer_run_word(recorder->writer, run_path(word) - dropped);
+}
+
 /* Whole runs that lie in one stretch, or a part of a single run that crosses an edge. */
 struct claim {
 	uint64_t window;
@@ -67,8 +92,8 @@ static struct claim claim_runs(struct recorder *recorder, const uint64_t *words,
 {
 	struct windows *windows = recorder->windows;
 	struct stretch stretch = windows_stretch_locked(windows);
-	struct claim claim = {.window = stretch.window};
-	bool counts_records = windows->max_records && stretch.window != NO_WINDOW;
+	struct claim claim = {.window = is_outside_function(recorder) ? NO_WINDOW : stretch.window};
+	bool counts_records = windows->max_records && claim.window != NO_WINDOW;
 	uint64_t instructions = 0;
 
 	while (claim.words < count) {
@@ -88,6 +113,9 @@ static struct claim claim_runs(struct recorder *recorder, const uint64_t *words,
 		claim.words += 1 + run_values(word);
 		if (counts_records) {
 			windows->records += writer_run_records(recorder->writer, word);
+			if (skip)
+				windows->records -= writer_run_records(
+					recorder->writer, first_part(recorder, word, skip));
 			if (windows->records >= windows->max_records)
 				break;
 		}
@@ -101,10 +129,9 @@ static struct claim claim_runs(struct recorder *recorder, const uint64_t *words,
 static bool append_part(struct recorder *recorder, const uint64_t *run, unsigned from, unsigned to)
 {
 	uint64_t part[1 + BLOCK_MAX_VALUES];
-	unsigned dropped = writer_run_length(recorder->writer, run[0]) - to;
 
 	memcpy(part, run, (1 + run_values(run[0])) * sizeof(*run));
-	part[0] = writer_run_word(recorder->writer, run_path(run[0]) - dropped);
+	part[0] = first_part(recorder, run[0], to);
 	return stream_append_tail(recorder->stream, part, from);
 }
 

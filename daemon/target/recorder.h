@@ -1,6 +1,7 @@
 /* A thread's way into the trace: passes on the runs and events that fall inside a window. */
 #pragma once
 
+#include "daemon/target/calls.h"
 #include "daemon/target/windows.h"
 #include "proto/writer.h"
 
@@ -10,7 +11,11 @@ struct recorder {
 	struct stream *stream;
 	struct windows *windows;
 	uint64_t window; /* the one that this thread has open, or NO_WINDOW */
+	uint64_t window_id;
 	uint32_t cpu;
+
+	struct calls calls;
+	unsigned function_depth; /* of the outermost frame of --function, or 0 */
 };
 
 void recorder_open(struct recorder *recorder, struct writer *writer, struct windows *windows,
@@ -21,6 +26,7 @@ void recorder_close(struct recorder *recorder, enum tracerd_thread_end how, int 
 bool recorder_append(struct recorder *recorder, const uint64_t *words, size_t count);
 /* Instructions that ran and were only counted. */
 void recorder_skip(struct recorder *recorder, uint64_t instructions);
+void recorder_leave_function(struct recorder *recorder);
 /* The time is now. */
 void recorder_stamp(struct recorder *recorder);
 

@@ -18,6 +18,7 @@ struct space *space_new(const struct thread *first)
 	space->memory = space->memory_writer = -1;
 	space->ops = first->process->launching ? &idle_ops : tracer->ops;
 	space->syscall_sites = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+	space->function_entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	maps_init(&space->maps);
 	g_ptr_array_add(tracer->spaces, space);
 	return space;
@@ -28,6 +29,7 @@ static void space_free(struct space *space)
 	space_close(space);
 	g_ptr_array_remove_fast(space->tracer->spaces, space);
 	g_hash_table_unref(space->syscall_sites);
+	g_hash_table_unref(space->function_entries);
 	maps_clear(&space->maps);
 	close_fd(&space->memory);
 	g_free(space->fallback_reason);

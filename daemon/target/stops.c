@@ -45,6 +45,16 @@ static bool names_an_address(const siginfo_t *signal)
 				       number == SIGFPE || number == SIGTRAP);
 }
 
+/* To the call stack, a handler is a function that was called from the sigreturn trampoline. */
+static void note_handler_frame(struct thread *thread)
+{
+	struct frame frame = {.sp = thread->regs.rsp};
+
+	if (thread->started && thread->tracer->follows_calls &&
+	    space_read(thread->space, frame.sp, &frame.return_pc, sizeof(frame.return_pc)))
+		calls_push(&thread->recorder.calls, frame);
+}
+
 /* Only the stop after a signal's delivery shows whether it has started a handler. */
 static void record_delivered_signal(struct thread *thread)
 {
@@ -53,8 +63,10 @@ static void record_delivered_signal(struct thread *thread)
 
 	if (!signal->si_signo)
 		return;
-	if (handled)
+	if (handled) {
 		syscalls_note_handler(thread);
+		note_handler_frame(thread);
+	}
 	RECORD_EVENT(&thread->recorder, TRACERD_SIGNAL, signal->si_signo, (int64_t)signal->si_code,
 		     thread->signal_pc, names_an_address(signal) ? (uintptr_t)signal->si_addr : 0,
 		     handled ? thread->regs.rip : 0);

@@ -79,8 +79,9 @@ struct space {
 	int memory; /* /proc/PID/mem, from the first stop that passes the gate */
 	struct maps maps;
 	GQueue threads;
-	GHashTable *syscall_sites; /* pc -> the block of the syscall instruction there */
-	int memory_writer;	   /* the target's descriptor for its own /proc/PID/mem, or -1 */
+	GHashTable *syscall_sites;    /* pc -> the block of the syscall instruction there */
+	GHashTable *function_entries; /* a set of the pcs at which --function begins */
+	int memory_writer;	      /* the target's descriptor for its own /proc/PID/mem, or -1 */
 
 	const struct engine_ops *ops;
 	bool opened, announced;
@@ -179,6 +180,7 @@ struct tracer {
 	unsigned stops_since_sweep;
 	int64_t next_chores_us, next_watermark_us;
 
+	bool follows_calls; /* engines report calls and returns as marks */
 	bool trace_started;
 	bool holding; /* threads park at their next event stop */
 	bool pause_requested;
@@ -202,6 +204,11 @@ void tracer_wake(struct tracer *tracer);
 void tracer_request_pause(struct tracer *tracer);
 /* Moves the space to the fallback engine at the next pause. */
 void space_fall_back(struct space *space, const char *reason);
+
+static inline bool space_is_function_entry(const struct space *space, uint64_t pc)
+{
+	return g_hash_table_contains(space->function_entries, &pc);
+}
 
 /* Both return how many bytes, from the start, they could copy. They ignore page protections. */
 size_t space_read(const struct space *space, uint64_t address, void *out, size_t size);

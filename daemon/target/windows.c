@@ -3,7 +3,9 @@
 void windows_init(struct windows *windows, const struct request *request)
 {
 	*windows = (struct windows){
-		.in_use = request->trace_after || request->trace_for || request->max_records,
+		.in_use = request->trace_after || request->trace_for || request->max_records ||
+			  request->function,
+		.by_function = request->function,
 		.first = request->trace_after,
 		.length = request->trace_for,
 		.gap = request->retrace_every,

@@ -8,6 +8,8 @@
 struct windows {
 	bool in_use; /* if not, everything is recorded and nothing is counted */
 	uint64_t first, length, gap, max_records;
+	bool by_function; /* besides, a thread must be inside --function */
+	_Atomic uint64_t stays;
 
 	GMutex lock;
 	/* Read and write these under the lock. */

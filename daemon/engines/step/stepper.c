@@ -1,6 +1,7 @@
 #include "daemon/engines/step/stepper.h"
 
 #include "daemon/engines/step/breakpoints.h"
+#include "daemon/target/marks.h"
 #include "daemon/target/procfs.h"
 #include "daemon/target/wait.h"
 
@@ -78,6 +79,7 @@ static void look_at_instruction(struct stepper *stepper, GHashTable *cache, stru
 	g_clear_pointer(&stepper->lone, lone_unref);
 	memset(stepper->run, 0, sizeof(stepper->run));
 	stepper->start_pc = thread->regs.rip;
+	stepper->start_sp = thread->regs.rsp;
 	stepper->values_known = false;
 	if (thread->regs.rip - VSYSCALL_PAGE < PAGE_BYTES) {
 		look_past_vsyscall(stepper, cache, thread);
@@ -108,8 +110,19 @@ static void refuse(struct thread *thread, const char *obstacle)
 	thread_resume(thread);
 }
 
+void stepper_mark_function(struct thread *thread)
+{
+	uint64_t return_pc = 0;
+
+	if (!space_is_function_entry(thread->space, thread->regs.rip))
+		return;
+	space_read(thread->space, thread->regs.rsp, &return_pc, sizeof(return_pc));
+	APPLY_MARK(&thread->recorder, MARK_FUNCTION, return_pc, thread->regs.rsp);
+}
+
 void stepper_enter(struct stepper *stepper, GHashTable *lone_cache, struct thread *thread)
 {
+	stepper_mark_function(thread);
 	look_at_instruction(stepper, lone_cache, thread);
 
 	const struct lone *lone = stepper->lone;
@@ -187,6 +200,17 @@ static void hide_trap_flag(const struct stepper *stepper, struct thread *thread,
 	}
 }
 
+static void mark_branch(const struct stepper *stepper, struct thread *thread)
+{
+	const struct lone *lone = stepper->lone;
+	enum mark mark;
+
+	if (thread->tracer->follows_calls && marks_branch(lone->branch, &mark))
+		APPLY_MARK(&thread->recorder, mark,
+			   mark == MARK_CALL ? lone->pc + lone->length : thread->regs.rip,
+			   stepper->start_sp);
+}
+
 static void record(struct stepper *stepper, struct thread *thread)
 {
 	struct recorder *recorder = &thread->recorder;
@@ -197,6 +221,7 @@ static void record(struct stepper *stepper, struct thread *thread)
 	if (known) {
 		stepper->run[0] = run_word(lone->path, lone->value_count);
 		recorder_append(recorder, stepper->run, 1 + lone->value_count);
+		mark_branch(stepper, thread);
 	}
 	/* A load of ss puts the trap off by one instruction. */
 	if (!known || (!lone->branch && lone->special != X86_FAR_BRANCH &&

@@ -15,7 +15,7 @@ struct stepper {
 	enum stepper_motion motion;
 	struct lone *lone; /* NULL if the bytes are no instruction */
 	uint64_t run[1 + BLOCK_MAX_VALUES];
-	uint64_t start_pc, abort_pc;
+	uint64_t start_pc, start_sp, abort_pc;
 	bool values_known;
 	bool program_traps; /* the program had set the trap flag itself */
 	uint64_t signal_mask;
@@ -24,6 +24,9 @@ struct stepper {
 };
 
 void stepper_clear(struct stepper *stepper);
+
+/* Reports the entry of --function, if the thread stands there. */
+void stepper_mark_function(struct thread *thread);
 
 /* These two have the contract of engine_ops.enter and engine_ops.leave. */
 void stepper_enter(struct stepper *stepper, GHashTable *lone_cache, struct thread *thread);

@@ -18,6 +18,7 @@ enum point_flag {
 	POINT_ABORTING = 1 << 5,   /* a restartable sequence was aborted, and that is not logged */
 	POINT_READS_CODE = 1 << 6, /* a fault here is ours */
 	POINT_LOOKUP_MISSED = 1 << 7,
+	POINT_MARKED = 1 << 8, /* a branch's mark follows the run, and `advance` covers it */
 };
 
 /* In place of a register. */
@@ -31,7 +32,7 @@ struct point {
 	int16_t advance;  /* what the cursor lacks to be past that run, or to be the full count */
 	uint16_t spilled; /* the general registers whose native values are in their slots */
 	uint8_t cursor_in, pc_in, rcx_in; /* the last two may be X86_NO_GPR */
-	uint8_t flags;
+	uint16_t flags;
 };
 
 struct assembler {

@@ -217,6 +217,7 @@ static bool emit_instruction(struct translation *t)
 		emit_side_exit(t, instruction, &t->scan.instructions[e->done]);
 		return true;
 	case TRACERD_BRANCH_CALL:
+		emit_branch_mark(e);
 		emit_push_return_address(e, false);
 		emitter_advance(e, instruction->target);
 		return true;
@@ -284,6 +285,8 @@ static void emit_block(struct translation *t, struct entry *entry, bool with_lan
 	blocks_emit_head(t->cache, entry, with_landing);
 	if (entry->copy)
 		emit_verification(t->cache, entry);
+	if (space_is_function_entry(t->thread->space, entry->pc))
+		emit_function_mark(&t->emitter);
 	if (t->scan.is_syscall) {
 		emit_native_jump(a, entry->pc);
 		wish_for(t, entry->high, false);
@@ -302,8 +305,12 @@ static void translate(struct translation *t, struct entry *entry, bool with_land
 {
 	const struct rseq_section *section = sections_starting_at(t->cache, entry->pc);
 
-	t->emitter =
-		(struct emitter){.cache = t->cache, .a = &t->cache->hot, .flavour = entry->flavour};
+	t->emitter = (struct emitter){.cursor = CURSOR,
+				      .scratch = SCRATCH,
+				      .cache = t->cache,
+				      .a = &t->cache->hot,
+				      .flavour = entry->flavour,
+				      .marks_branches = t->thread->tracer->follows_calls};
 	if (section) {
 		sections_translate(t->cache, t->thread, entry, section);
 		return;

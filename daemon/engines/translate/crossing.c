@@ -50,7 +50,10 @@ static uint64_t segments_to_count(struct thread *thread)
 	uint64_t spare = stretch.window == NO_WINDOW
 				 ? stretch.length - MIN(stretch.length, translator->granted)
 				 : 0;
-	uint64_t segments = MIN(spare / 2 / SEGMENT_BYTES, MAX_GRANT_SEGMENTS);
+	/* Counting code does not report calls. */
+	uint64_t segments = thread->tracer->follows_calls
+				    ? 0
+				    : MIN(spare / 2 / SEGMENT_BYTES, MAX_GRANT_SEGMENTS);
 
 	if (!segments && translator->granted)
 		recall_counting_threads(translator);
@@ -121,6 +124,7 @@ static void enter_assisted(struct guest *guest, const struct entry *entry)
 		return;
 	}
 	unfinished_take(&guest->stepper.unfinished, lone, values);
+	stepper_mark_function(thread);
 	start_running(guest, 0);
 	memcpy(ring_words(guest->ring, guest->cursor, guest->cursor) + 1, values, sizeof(values));
 	assume_cache_state(guest, entry->body);

@@ -76,12 +76,22 @@ static unsigned values_of(const struct emitter *e, unsigned instructions)
 	return instructions ? e->scan->plan.block.instructions[instructions - 1].values_end : 0;
 }
 
+static bool ends_in_mark(const struct emitter *e, unsigned instructions)
+{
+	enum mark mark;
+
+	return e->marks_branches && instructions &&
+	       marks_branch(e->scan->plan.block.instructions[instructions - 1].branch, &mark);
+}
+
 /* How far a run of this many instructions moves the cursor. */
 static int32_t length_of(const struct emitter *e, unsigned instructions)
 {
 	if (e->flavour == FLAVOUR_COUNTING || !instructions)
 		return (int32_t)instructions;
-	return (int32_t)(1 + values_of(e, instructions)) * WORD;
+	return (int32_t)(1 + values_of(e, instructions) +
+			 (ends_in_mark(e, instructions) ? CALL_MARK_WORDS : 0)) *
+	       WORD;
 }
 
 static uint64_t word_of(const struct emitter *e, unsigned instructions)
@@ -94,6 +104,8 @@ static uint64_t word_of(const struct emitter *e, unsigned instructions)
 static void note_run(struct emitter *e, unsigned instructions)
 {
 	e->a->state.run = word_of(e, instructions);
+	if (ends_in_mark(e, instructions))
+		e->a->state.flags |= POINT_MARKED;
 	e->a->state.advance = length_of(e, instructions) - e->advanced;
 }
 
@@ -133,6 +145,37 @@ static void emit_some_values(struct emitter *e, bool after)
 void emit_values(struct emitter *e)
 {
 	emit_some_values(e, false);
+}
+
+static void store_call_mark(struct emitter *e, enum mark mark, int32_t at)
+{
+	asm_store_constant(e->a, at_register(e->cursor, at), mark_word(mark, CALL_MARK_WORDS - 1));
+	asm_store(e->a, at_register(e->cursor, at + 2 * WORD), X86_RSP);
+}
+
+/* It is all written before the branch has any effect, and counts from the moment that it has. */
+void emit_branch_mark(struct emitter *e)
+{
+	const struct block_instruction *instruction = next_instruction(e);
+	int32_t at = (int32_t)(1 + values_of(e, e->done + 1)) * WORD - e->advanced;
+	enum mark mark;
+
+	if (!e->marks_branches || !marks_branch(instruction->branch, &mark))
+		return;
+	store_call_mark(e, mark, at);
+	if (mark == MARK_CALL)
+		asm_store_constant(e->a, at_register(e->cursor, at + WORD),
+				   instruction->pc + instruction->length);
+	else
+		asm_store(e->a, at_register(e->cursor, at + WORD), e->scratch);
+}
+
+void emit_function_mark(struct emitter *e)
+{
+	store_call_mark(e, MARK_FUNCTION, 0);
+	asm_load(e->a, e->scratch, at_register(X86_RSP, 0));
+	asm_store(e->a, at_register(e->cursor, WORD), e->scratch);
+	asm_lea(e->a, e->cursor, at_register(e->cursor, CALL_MARK_WORDS * WORD));
 }
 
 static bool is_legacy_prefix(uint8_t byte)
@@ -348,6 +391,7 @@ static void emit_return(struct emitter *e)
 	int32_t released = opcode[0] == 0xc2 ? opcode[1] | opcode[2] << 8 : 0;
 
 	asm_load(e->a, e->scratch, at_register(X86_RSP, 0));
+	emit_branch_mark(e);
 	asm_lea(e->a, X86_RSP, at_register(X86_RSP, WORD + released));
 }
 
@@ -372,10 +416,12 @@ void emit_indirect_target(struct emitter *e)
 {
 	uint8_t branch = next_instruction(e)->branch;
 
-	if (branch == TRACERD_BRANCH_RETURN)
+	if (branch == TRACERD_BRANCH_RETURN) {
 		emit_return(e);
-	else
+	} else {
 		load_branch_target(e);
+		emit_branch_mark(e);
+	}
 	if (branch == TRACERD_BRANCH_INDIRECT_CALL)
 		emit_push_return_address(e, true);
 	emitter_advance(e, 0);

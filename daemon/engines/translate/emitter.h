@@ -7,6 +7,7 @@ struct emitter {
 	struct cache *cache;
 	struct assembler *a;
 	enum flavour flavour;
+	bool marks_branches; /* a branch that has a mark then ends its block */
 	enum x86_gpr cursor, scratch;
 
 	const struct scan *scan;
@@ -39,3 +40,7 @@ uint32_t emit_conditional(struct emitter *e, bool opposite);
 void emit_push_return_address(struct emitter *e, bool keep_scratch);
 /* Runs the next instruction, an indirect branch, but for the jump. Leaves the target in scratch. */
 void emit_indirect_target(struct emitter *e);
+/* Logs the mark of the next instruction, a branch with its target in scratch if it is indirect. */
+void emit_branch_mark(struct emitter *e);
+/* Logs that --function begins here. It comes before the run. */
+void emit_function_mark(struct emitter *e);

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "common/x86/instruction.h"
+#include "daemon/target/marks.h"
 
 #include <stddef.h>
 
@@ -82,8 +83,8 @@ struct slots {
 #define SLOT(name) ((int32_t)offsetof(struct slots, name))
 #define GPR_SLOT(gpr) (SLOT(gprs) + (int32_t)sizeof(uint64_t) * (gpr))
 
-/* An event in a ring has a negative word in place of a run word. Its fields are the values. */
-static inline uint64_t mark_word(enum tracerd_kind kind, unsigned fields)
+/* A mark has a negative word in place of a run word, and its fields as the values. */
+static inline uint64_t mark_word(enum mark kind, unsigned fields)
 {
 	return run_word(~(uint64_t)kind, fields);
 }
@@ -93,7 +94,10 @@ static inline bool is_mark(uint64_t word)
 	return (int64_t)word < 0;
 }
 
-static inline enum tracerd_kind mark_kind(uint64_t word)
+static inline uint64_t mark_kind(uint64_t word)
 {
 	return ~word >> RUN_VALUE_BITS;
 }
+
+/* The mark of a branch or a function's entry has two fields. */
+#define CALL_MARK_WORDS 3

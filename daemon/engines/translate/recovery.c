@@ -5,7 +5,7 @@
 #define FLAGS_OF_LAHF 0xd5ULL
 #define FLAG_OVERFLOW 0x800ULL
 
-static void recover_flags(struct user_regs_struct *regs, uint8_t point_flags)
+static void recover_flags(struct user_regs_struct *regs, uint16_t point_flags)
 {
 	if (!(point_flags & POINT_FLAGS_IN_AX))
 		return;
@@ -76,10 +76,10 @@ void recover_native_state(struct guest *guest, const struct point *point)
 	}
 	recover_registers(guest, point);
 
-	uint64_t *run = point->run
-				? ring_words(guest->ring, guest->cursor - bytes_of_run(point->run),
-					     guest->cursor)
-				: NULL;
+	uint64_t end = guest->cursor -
+		       (point->flags & POINT_MARKED ? CALL_MARK_WORDS * sizeof(uint64_t) : 0);
+	uint64_t *run =
+		point->run ? ring_words(guest->ring, end - bytes_of_run(point->run), end) : NULL;
 
 	if (run)
 		*run = point->run;

@@ -37,9 +37,12 @@ uint64_t ring_last_run(struct ring *ring, uint64_t cursor)
 	uint64_t start = segment_start(ring, produced(ring)), last = 0;
 	const volatile uint64_t *words = ring_words(ring, start, cursor);
 
-	for (uint64_t at = start; words && at < cursor;
-	     at += (1 + run_values(words[(at - start) / sizeof(*words)])) * sizeof(*words))
-		last = at;
+	for (uint64_t at = start, word; words && at < cursor;
+	     at += (1 + run_values(word)) * sizeof(word)) {
+		word = words[(at - start) / sizeof(word)];
+		if (!is_mark(word))
+			last = at;
+	}
 	return last;
 }
 
@@ -49,21 +52,18 @@ static bool append_with_marks(struct ring *ring, const uint64_t *words, size_t c
 	size_t appended = 0;
 
 	for (size_t at = 0, size; at < count; at += size) {
-		uint64_t word = shared[at], fields[BLOCK_MAX_VALUES];
+		uint64_t word = shared[at], fields[MARK_FIELDS] = {0};
 
 		size = 1 + run_values(word);
 		if (!is_mark(word))
 			continue;
-		if (at + size > count ||
+		if (at + size > count || size > 1 + MARK_FIELDS ||
 		    !recorder_append(ring->recorder, words + appended, at - appended))
 			return false;
 		for (size_t i = 1; i < size; i++)
 			fields[i - 1] = shared[at + i];
-		if (mark_kind(word) != TRACERD_RSEQ_ENTER && mark_kind(word) != TRACERD_RSEQ_ABORT)
+		if (!marks_apply(ring->recorder, mark_kind(word), fields))
 			return false;
-		if (recorder_is_recording(ring->recorder))
-			stream_event(ring->recorder->stream, mark_kind(word), fields, size - 1,
-				     NULL, 0);
 		appended = at + size;
 	}
 	return recorder_append(ring->recorder, words + appended, count - appended);
@@ -103,7 +103,8 @@ static void follow_windows(struct ring *ring)
 {
 	struct stretch stretch = windows_stretch(ring->recorder->windows);
 
-	if (stretch.window != NO_WINDOW || stretch.length < LONG_GAP || ring->recalled)
+	if (stretch.window != NO_WINDOW || stretch.length < LONG_GAP || ring->recalled ||
+	    ring->tracer->follows_calls)
 		return;
 	ring->recalled = true;
 	tracer_wake(ring->tracer);

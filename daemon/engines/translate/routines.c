@@ -23,7 +23,7 @@ static void put_cursor_in_slot(struct assembler *a)
 	a->state.cursor_in = IN_SLOT;
 }
 
-static void begin_routine(struct assembler *a, uint8_t flags)
+static void begin_routine(struct assembler *a, uint16_t flags)
 {
 	a->state = point_between_blocks(0);
 	a->state.pc_in = SCRATCH;

@@ -89,6 +89,15 @@ static bool needs_assistance(const struct x86_plan *plan)
 	return false;
 }
 
+/* There can be one at either end of the run. */
+static bool leaves_no_room_for_marks(const struct scan *scan)
+{
+	const struct block *block = &scan->plan.block;
+
+	return scan->has_marks && block->instructions[block->count - 1].values_end >
+					  BLOCK_MAX_VALUES - 2 * CALL_MARK_WORDS;
+}
+
 static bool can_copy(const struct x86_instruction *instruction)
 {
 	return instruction->special == X86_ORDINARY || instruction->special == X86_PUSHF ||
@@ -178,8 +187,9 @@ static uint64_t successor(const struct scan *scan, const struct x86_instruction 
 			       ? instruction->target
 			       : next;
 	case TRACERD_BRANCH_JUMP:
-	case TRACERD_BRANCH_CALL:
 		return scan->is_volatile ? 0 : instruction->target;
+	case TRACERD_BRANCH_CALL:
+		return scan->is_volatile || scan->has_marks ? 0 : instruction->target;
 	default:
 		return 0;
 	}
@@ -239,6 +249,7 @@ void scan_block(struct scan *scan, struct cache *cache, struct thread *thread,
 	struct window window = {.space = thread->space, .limit = mapping.end};
 
 	region->has_code = true;
+	scan->has_marks = thread->tracer->follows_calls;
 	scan->is_volatile = is_volatile(&thread->space->maps, region);
 	/* Execute-only code cannot check its own bytes. */
 	if ((scan->is_volatile &&
@@ -263,11 +274,12 @@ void scan_block(struct scan *scan, struct cache *cache, struct thread *thread,
 			return;
 		last->next_pc = pc;
 		if (pc < mapping.start || sections_starting_at(cache, pc) ||
-		    should_end_at(scan, pc, &turn) ||
+		    space_is_function_entry(thread->space, pc) || should_end_at(scan, pc, &turn) ||
 		    decode(&window, pc, &instruction) != X86_DECODED ||
 		    instruction.flags & TRACERD_INSTRUCTION_LOCKED || !add(scan, &instruction))
 			return;
-		if (entry->flavour == FLAVOUR_LOGGING && needs_assistance(&scan->plan)) {
+		if ((entry->flavour == FLAVOUR_LOGGING && needs_assistance(&scan->plan)) ||
+		    leaves_no_room_for_marks(scan)) {
 			scan->plan.block.count--;
 			return;
 		}

@@ -16,6 +16,7 @@ struct scan {
 	const char *obstacle;
 	bool is_syscall;  /* the block is empty, and leads to one */
 	bool is_volatile; /* its bytes can change without a syscall; it is then contiguous */
+	bool has_marks;
 	uint64_t low, high;
 	uint16_t gprs_used;
 	struct x86_plan plan;

@@ -128,8 +128,8 @@ static void return_rcx(struct assembler *a)
 	asm_store_constant(a, at_slot(SLOT(rcx_borrowed)), 0);
 }
 
-static void emit_mark(struct emitter *e, enum tracerd_kind kind, const uint64_t *fields,
-		      unsigned first, unsigned count)
+static void emit_mark(struct emitter *e, enum mark kind, const uint64_t *fields, unsigned first,
+		      unsigned count)
 {
 	if (e->flavour != FLAVOUR_LOGGING)
 		return;
@@ -176,7 +176,7 @@ static void emit_abort_handler(struct sequence *s)
 		asm_load(a, e->scratch, at_slot(SLOT(section_pc)));
 		asm_store(a, at_register(e->cursor, 8), e->scratch);
 	}
-	emit_mark(e, TRACERD_RSEQ_ABORT, (const uint64_t[]){0, s->native.abort}, 1, 2);
+	emit_mark(e, MARK_RSEQ_ABORT, (const uint64_t[]){0, s->native.abort}, 1, 2);
 	a->state.flags = 0;
 	emit_leave(e, s->native.abort);
 }
@@ -258,8 +258,8 @@ static void emit_sequence(struct sequence *s, struct entry *entry, struct scan *
 	emit_abort_handler(s);
 	asm_patch(a, over_handler, a->at);
 	a->state = inside;
-	emit_mark(e, TRACERD_RSEQ_ENTER, (const uint64_t[]){s->native.start, end, s->native.abort},
-		  0, 3);
+	emit_mark(e, MARK_RSEQ_ENTER, (const uint64_t[]){s->native.start, end, s->native.abort}, 0,
+		  3);
 	note_progress(e, s->native.start);
 	borrow_rcx(a);
 	asm_load(a, X86_RCX, at_slot(SLOT(rseq_pointer)));

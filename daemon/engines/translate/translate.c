@@ -45,6 +45,8 @@ static bool open_space(struct thread *thread, GError **error)
 	host->areas = g_ptr_array_new();
 	host->free_areas = g_array_new(false, false, sizeof(unsigned));
 	space->engine = host;
+	if (thread->tracer->follows_calls)
+		translator_of(thread)->rings.have_marks = true;
 	return true;
 }
 
