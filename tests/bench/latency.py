@@ -48,7 +48,7 @@ def step(settings: Settings) -> list[Row]:
     for _ in range(settings.repeats):
         bare.append(steps / measure.run([TARGETS / "bare_stepper", steps, *endless]).wall)
         cost = measure.run([ATTACH, "-o", trace, "--mode", "step", "--trace-for-instrs", steps,
-                            "--exit-after-tracing", "--", *endless], any_status=True)
+                            "--exit-after-tracing", "--", *endless])
         ours.append(measure.counts(trace, "step").instructions / cost.wall)
     floor = Spread.of(bare)
     return [{"tool": name, "steps/s": rate, "slowdown": floor.median / rate.median}

@@ -56,7 +56,7 @@ def words(command: Command) -> list[str]:
     return [str(word) for word in command]
 
 
-def run(command: Command, environment: dict[str, str] | None = None, any_status: bool = False,
+def run(command: Command, environment: dict[str, str] | None = None,
         directory: Path | None = None) -> Cost:
     """Orphans come to this process, so a daemon's CPU time counts. No other child may be alive."""
     ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -72,7 +72,7 @@ def run(command: Command, environment: dict[str, str] | None = None, any_status:
         with contextlib.suppress(ChildProcessError):
             while True:
                 usages.append(os.wait4(-1, 0)[2])
-        if process.returncode and not any_status:
+        if process.returncode:
             errors.seek(0)
             raise Failure(f"{' '.join(words(command))} ended with status {process.returncode}\n"
                           + errors.read().decode(errors="replace"))

@@ -17,6 +17,8 @@ TIME_SCALE = float(os.environ.get("TRACERD_TIME_SCALE", "1"))
 
 
 def pytest_configure(config):
+    # So that a terminated run still ends its targets.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     for marker in (
         "long: takes minutes or needs a large package; run by ./run test-long",
         "sanitize: also run under ASan and UBSan",

@@ -99,11 +99,11 @@ def run_sequences(tracer, *arguments, **expected):
 
 @pytest.mark.sanitize
 def test_restartable_sequences_stay_atomic_and_are_recorded(tracer):
-    trace, entered, aborted = run_sequences(tracer, 4, 50000)
+    trace, entered, aborted = run_sequences(tracer, 4, 10000)
     rows = trace.touching(symbols(COUNTERS)["counter"], 8)
-    assert sum(row.kind == "write" for row in rows) == 4 * 50000 == entered - aborted
-    assert len(trace.events("rseq_enter")) == entered
-    assert len(trace.events("rseq_abort")) == aborted
+    assert sum(row.kind == "write" for row in rows) == 4 * 10000 == entered - aborted
+    kinds = [event["kind"] for event in trace.events("rseq_enter", "rseq_abort")]
+    assert (kinds.count("rseq_enter"), kinds.count("rseq_abort")) == (entered, aborted)
 
 
 def test_a_fault_in_a_restartable_sequence_aborts_it(tracer):

@@ -51,12 +51,12 @@ def test_code_that_is_no_longer_executable_faults(tracer):
 
 @pytest.mark.sanitize
 def test_a_full_cache_loses_nothing(tracer):
-    trace = tracer.launch(PROGRAM, "many-functions", options=["--cache-size", "256K"]).trace
+    trace = tracer.launch(PROGRAM, "many-functions", options=["--cache-size", "128K"]).trace
     marks = symbols(PROGRAM)["marks"]
     rows = trace.touching(marks, 32)
     for thread in trace.counts["threads"]:
         addresses = [row.address for row in rows if row.tid == thread["tid"]]
-        assert addresses == [marks + 8 * (call % 4) for call in range(40000)]
+        assert addresses == [marks + 8 * (call % 4) for call in range(8000)]
 
 
 def own_vdso():

@@ -150,7 +150,7 @@ def test_a_threaded_gather_kernel_with_a_record_limit(tracer, monkeypatch, recor
     monkeypatch.setenv("OMP_NUM_THREADS", "4")
     options = ["--trace-after-instrs", "1M", f"--exit-after-tracing={records}"]
     counts = tracer.launch(target("pagerank"), 2000 if records == "2M" else 50000, 10**9,
-                           options=options, status=None).trace.counts
+                           options=options).trace.counts
     limit = {"2M": 2 << 20, "10G": 10 << 30}[records]
     assert limit <= counts["instructions"] + counts["reads"] + counts["writes"] < 1.05 * limit
 

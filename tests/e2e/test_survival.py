@@ -71,8 +71,8 @@ def test_every_register_survives_traced_code(tracer):
     session = tracer.attach(program)
     for _ in range(2):
         assert_alive(program)
-    trace = session.detach().trace
-    assert trace.touching(symbols(target("survivor"))["canary_scratch"], 8)
+    scratch = symbols(target("survivor"))["canary_scratch"]
+    assert session.detach().trace.rows("--address", f"{scratch:#x}+8", "--limit", 1)
     assert program.finish() == b"ok\n"
 
 

@@ -1,7 +1,5 @@
 """Windows open and close on the very instruction, and --function covers just its function."""
 
-import signal
-
 import pytest
 
 from harness import both_engines, symbols, target, writes
@@ -100,15 +98,14 @@ def test_a_count_that_does_not_fit_is_a_usage_error(tracer, value):
 @both_engines
 def test_exit_after_tracing_ends_an_endless_command(tracer):
     options = [*window(50, 200), "--exit-after-tracing"]
-    run = tracer.launch(LOOP, "without", "end", options=options, status=None)
-    assert run.status in (0, 128 + signal.SIGTERM, 128 + signal.SIGKILL)
+    run = tracer.launch(LOOP, "without", "end", options=options)
     assert recorded(run.trace) == predicted(range(50, 250), laps=2**64)
 
 
 @both_engines
 def test_exit_after_a_number_of_records(tracer):
     options = [*window(50), "--exit-after-tracing=2K"]
-    rows = recorded(tracer.launch(LOOP, "without", "end", options=options, status=None).trace)
+    rows = recorded(tracer.launch(LOOP, "without", "end", options=options).trace)
     assert 2048 <= len(rows) <= 2048 + 18
     assert rows == predicted(range(50, 3000), laps=2**64)[:len(rows)]
 

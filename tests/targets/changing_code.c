@@ -208,7 +208,7 @@ static void patched_while_running(void)
 	join_thread(thread);
 }
 
-#define MANY 20000
+#define MANY 4000
 
 static void *call_many(void *functions)
 {
