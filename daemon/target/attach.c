@@ -4,7 +4,7 @@
 #include "daemon/target/procfs.h"
 #include "daemon/target/spaces.h"
 #include "daemon/target/tasks.h"
-#include "daemon/target/transfers.h"
+
 #include "daemon/target/wait.h"
 
 #include <dirent.h>
@@ -31,13 +31,9 @@ static bool seize(struct tracer *tracer, struct process *process, pid_t tid, str
 				  &seized, &refusal);
 
 	if (seized) {
-		struct thread *thread =
-			tasks_add(tracer, process,
-				  tracer->spaces->len ? tracer->spaces->pdata[0] : NULL, tid);
-
+		tasks_add(tracer, process, tracer->spaces->len ? tracer->spaces->pdata[0] : NULL,
+			  tid);
 		census->seized++;
-		if (!process->launching)
-			thread_interrupt(thread);
 	} else {
 		census->unseizable++;
 	}
@@ -65,6 +61,19 @@ static bool seize_listed(struct tracer *tracer, struct process *process, struct 
 		if (!seize(tracer, process, g_array_index(tids, pid_t, i), census, error))
 			return false;
 	return true;
+}
+
+/*
+ * A call that an interrupt wakes stays spoilt until its stop is handled, and for good if the worker
+ * is killed by then. So whatever takes time is done first.
+ */
+static void interrupt_unseen(struct space *space)
+{
+	FOR_EACH_THREAD (thread, space) {
+		space_look_into(thread);
+		if (!thread->seen && !thread->interrupted)
+			thread_interrupt(thread);
+	}
 }
 
 /* A vfork parent cannot stop before its child has gone on, and the child may be parked. */
@@ -112,8 +121,10 @@ static bool seize_all(struct tracer *tracer, struct process *process, GError **e
 			return false;
 		if (process->launching)
 			break;
-		if (census.seized)
+		if (census.seized) {
+			interrupt_unseen(tracer->spaces->pdata[0]);
 			wait_until_parked(tracer, ATTACH_PATIENCE_US);
+		}
 		/* The caller's reference counts as one. */
 		if (count_live_threads(process) <= process->threads - 1)
 			break;
@@ -184,8 +195,7 @@ static void detach_parked(struct tracer *tracer)
 		FOR_EACH_THREAD (thread, space) {
 			if (!thread->parked)
 				continue;
-			if (thread->call.cut_short)
-				transfer_continue(thread);
+
 			thread_run(thread, PTRACE_DETACH, 0);
 			g_ptr_array_add(gone, thread);
 		}

@@ -188,6 +188,10 @@ void syscalls_mend(struct thread *thread)
 		begin_call(thread);
 		judge_result(thread);
 	}
+	/* A thread may be held here for a while, and the worker may be killed meanwhile. */
+	if (thread->stop == STOP_EVENT && call->cut_short)
+		call->cut_short = !transfer_continue(thread);
+	thread_store_registers(thread);
 }
 
 void syscalls_note_handler(struct thread *thread)

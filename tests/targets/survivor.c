@@ -1,11 +1,14 @@
 /*
  * Checks itself without end, while tracers come, go and are killed. Answers each line with "alive"
  * once every thread has made progress. With `native-pcs`, handlers must never see a foreign pc.
+ * With `allow-eintr`, epoll_wait may fail: the kernel wakes a thread whose tracer is killed while
+ * it is stopped, and nobody is left to restart the call.
  */
 #include "canaries.h"
 
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <ucontext.h>
 
@@ -25,7 +28,7 @@ static struct {
 	atomic_int canary_tid;
 	atomic_bool ending;
 } * shared;
-static bool native_pcs;
+static bool native_pcs, allow_eintr;
 extern const char __executable_start[], etext[];
 
 static void on_numbered_signal(int number, siginfo_t *info, void *context)
@@ -41,10 +44,17 @@ static void on_numbered_signal(int number, siginfo_t *info, void *context)
 static void send_numbered_signals(pid_t pid)
 {
 	CHECK(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
-	for (; !shared->ending; usleep(1000)) {
+	for (long laps = -1, allowed = 0; !shared->ending; usleep(1000)) {
 		siginfo_t info = {.si_signo = SIGRTMIN, .si_code = SI_QUEUE};
 
-		if (!shared->canary_tid || shared->sent - shared->progress[SIGNALS] >= 4)
+		/* A stepped handler takes longer than the pause, and would leave no time for the
+		 * rest. */
+		if (laps != shared->progress[CANARIES]) {
+			laps = shared->progress[CANARIES];
+			allowed = shared->sent + 8;
+		}
+		if (!shared->canary_tid ||
+		    shared->sent >= MIN(allowed, shared->progress[SIGNALS] + 4))
 			continue;
 		info.si_value.sival_int = shared->sent++;
 		CHECK(syscall(SYS_rt_tgsigqueueinfo, pid, shared->canary_tid, SIGRTMIN, &info) ==
@@ -87,12 +97,22 @@ static void sleep_briefly(void)
 	CHECK(now_ns() - start >= 3000000);
 }
 
+static int wait_on(int epoll, int timeout)
+{
+	int result;
+
+	do
+		result = epoll_wait(epoll, &(struct epoll_event){0}, 1, timeout);
+	while (result < 0 && errno == EINTR && allow_eintr);
+	return result;
+}
+
 static void poll_briefly(void)
 {
 	int epoll = epoll_create1(0);
 	int64_t start = now_ns();
 
-	CHECK(epoll_wait(epoll, &(struct epoll_event){0}, 1, 3) == 0);
+	CHECK(wait_on(epoll, 3) == 0);
 	CHECK(now_ns() - start >= 3000000);
 	CHECK(close(epoll) == 0);
 }
@@ -119,7 +139,7 @@ static void *repeat_chore(void *kind)
 
 static void *wait_for_ever(void *unused)
 {
-	epoll_wait(epoll_create1(0), &(struct epoll_event){0}, 1, -1);
+	wait_on(epoll_create1(0), -1);
 	CHECK(!"epoll_wait returned");
 	return unused;
 }
@@ -138,6 +158,7 @@ static void await_progress(void)
 int main(int argc, char **argv)
 {
 	native_pcs = argc > 1 && strcmp(argv[1], "native-pcs") == 0;
+	allow_eintr = argc > 1 && strcmp(argv[1], "allow-eintr") == 0;
 	shared = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	CHECK(shared != MAP_FAILED);
 	choose_vector_canaries();
