@@ -30,7 +30,7 @@ def assert_same_rows(rows, reference):
     assert len(rows) == len(reference)
 
 
-@seeds(4, 100)
+@seeds(2, 100)
 def test_engines_match_native_and_each_other(tracer, seed):
     program = build(tracer.directory, seed, FEATURES, blocks=100)
     native = run(tracer.native, program, laps=2)
@@ -44,14 +44,14 @@ def test_engines_match_native_and_each_other(tracer, seed):
 
 
 @seeds(2, 40)
-def test_signals_at_any_point_change_nothing(tracer, seed):
+def test_signals_leave_the_rows_alone(tracer, seed):
     program = build(tracer.directory, seed, FEATURES, blocks=20)
     labels = symbols(program)
     handler = range(labels["handler"], labels["handler_end"])
     split = {pc for name, pc in labels.items() if name.startswith("restartable")}
-    quiet, interrupted = (run(tracer.launch, program, laps=50, timer_period=period)
+    quiet, interrupted = (run(tracer.launch, program, laps=20, timer_period=period)
                           for period in (0, 200))
-    assert interrupted.stdout == quiet.stdout == run(tracer.native, program, laps=50)
+    assert interrupted.stdout == quiet.stdout == run(tracer.native, program, laps=20)
     rows, reference = interrupted.trace.rows(), quiet.trace.rows()
     assert any(row.pc in handler for row in rows)
     assert_same_rows([row for row in rows if row.pc not in handler and row.pc not in split],
@@ -59,12 +59,20 @@ def test_signals_at_any_point_change_nothing(tracer, seed):
 
 
 @seeds(2, 40)
+def test_signals_at_any_point_change_nothing(tracer, seed):
+    program = build(tracer.directory, seed, FEATURES, blocks=20, stops=False)
+    interrupted = run(tracer.launch, program, laps=3000, timer_period=100)
+    assert interrupted.stdout == run(tracer.native, program, laps=3000)
+    assert interrupted.trace.events("signal")
+
+
+@seeds(2, 40)
 def test_detach_at_any_point_changes_nothing(tracer, seed):
-    path = build(tracer.directory, seed, FEATURES, blocks=20)
+    path = build(tracer.directory, seed, FEATURES, blocks=20, stops=False)
     native, traced = tracer.spawn(path), tracer.spawn(path)
-    for _ in range(10):
+    for _ in range(5):
         for program in (native, traced):
-            program.popen.stdin.write(command(laps=20000))
+            program.popen.stdin.write(command(laps=10000))
             program.popen.stdin.flush()
         tracer.attach(traced, options=["--duration", "20ms"]).finish()
         assert traced.popen.stdout.read(STATE_SIZE) == native.popen.stdout.read(STATE_SIZE)

@@ -29,24 +29,28 @@ _start: lea stack(%rip), %rsp
 next_command:
     xor %eax, %eax; xor %edi, %edi; lea laps(%rip), %rsi; mov $16, %edx; syscall
     test %rax, %rax; jz exit
-    mov period(%rip), %rax; call set_timer
+    mov period(%rip), %rax; mov %rax, timer+24(%rip)
+    mov $38, %eax; xor %edi, %edi; lea timer(%rip), %rsi; xor %edx, %edx; syscall  # setitimer
     .irp r,{gprs}; mov sum_\\r(%rip), %\\r; .endr
 lap:
 {blocks}
     decq laps(%rip); jnz lap
-    xor %eax, %eax; call set_timer
 {save_vectors}
     mov $1, %eax; mov $1, %edi; lea state(%rip), %rsi; mov ${state_size}, %edx; syscall
     jmp next_command
 exit: mov $60, %eax; syscall
-set_timer: lea timer(%rip), %rsi; mov %rax, 8(%rsi); mov %rax, 24(%rsi)
-    mov $38, %eax; xor %edi, %edi; xor %edx, %edx; syscall; ret
 # Keeps a wrong register or flag from being overwritten unseen.
 add_to_sums: pushf
     .irp r,{gprs}; add %\\r, sum_\\r(%rip); .endr
     push %rax; mov 8(%rsp), %rax; add %rax, sum_flags(%rip); pop %rax; popf; ret
 {functions}
-handler: ret
+# Sets the timer again. While no lap ends between signals it backs off, so that a slow tracer
+# cannot starve the program.
+handler: mov laps(%rip), %rcx; mov period(%rip), %rax
+    cmp %rcx, laps_at_signal(%rip); jne 1f
+    mov timer+24(%rip), %rax; cmp $400000, %rax; ja 1f; add %rax, %rax
+1:  mov %rax, timer+24(%rip); mov %rcx, laps_at_signal(%rip)
+    mov $38, %eax; xor %edi, %edi; lea timer(%rip), %rsi; xor %edx, %edx; syscall; ret
 restorer: mov $15, %eax; syscall
 handler_end:
 
@@ -56,6 +60,7 @@ signal_stack: .quad signal_stack_start, 0, 65536
 timer: .zero 32
 laps: .quad 0
 period: .quad 0
+laps_at_signal: .quad 0
 {tables}
 .balign 4096
 state: .quad {data}
@@ -84,7 +89,7 @@ def sized(register, size):
 class Generator:
     """Knows which registers point into the data and which are small, so that nothing faults."""
 
-    def __init__(self, seed, features, index_registers):
+    def __init__(self, seed, features, index_registers, stops):
         self.random = random.Random(seed)
         self.pick = self.random.choice
         self.low = seed % 2 == 0
@@ -94,7 +99,7 @@ class Generator:
         self.small = set()
         self.depth = self.labels = 0
         self.makers = 3 * [arithmetic, memory_arithmetic, move_pointer, use_flags] + [
-            implicit_registers, stack, string, rare, sse,
+            implicit_registers, stack, string, sse, *([rare] if stops else []),
             *([avx2] if "avx2" in features else []),
             *([avx512] if {"avx512bw", "avx512vl"} <= features else [])]
 
@@ -229,8 +234,8 @@ def implicit_registers(g):
     g.emit(g.pick([
         f"mulq {place}", f"lock cmpxchg16b {place}", f"shld %cl, %{g.gpr()}, {place}", "cqto",
         f"pcmpistri $0, {place}, %xmm1", f"add {place}, %ah", f"mov %bh, {place}",
-        f"fildl {place}; fistpll 8+{place}", "mov $102, %eax; syscall",
-    ]), ["rax", "rcx", "rdx", "r11"])
+        f"fildl {place}; fistpll 8+{place}",
+    ]), ["rax", "rcx", "rdx"])
 
 
 def stack(g):
@@ -270,6 +275,8 @@ def rare(g):
         g.point("rbx")
         g.emit("xlat", ["rax"])
     elif form == 1:
+        g.emit("mov $102, %eax; syscall", ["rax", "rcx", "r11"])
+    elif form == 2:
         g.point("rdi")
         g.emit(f"movq %{g.gpr()}, %mm3; maskmovq %mm3, %mm3; emms")
     else:
@@ -332,9 +339,12 @@ def save_vectors(features):
     return [f"{move}mm{n}, vectors+{64 * n}(%rip)" for n in range(16)]
 
 
-def build(directory, seed, features, blocks, index_registers=32):
-    """Assembles the program. Even seeds lie low and use 32-bit addresses; odd ones lie high."""
-    g = Generator(seed, features, index_registers)
+def build(directory, seed, features, blocks, index_registers=32, stops=True):
+    """Assembles the program. Even seeds lie low and use 32-bit addresses; odd ones lie high.
+
+    Without `stops`, it has no instruction at which the translator must stop the thread.
+    """
+    g = Generator(seed, features, index_registers, stops)
     for _ in range(blocks):
         g.run(16)
         g.emit("call add_to_sums")
