@@ -22,9 +22,10 @@ def survivor(tracer, *arguments):
     return program
 
 
-def assert_alive(program):
+def assert_alive(program, may_see_eintr=False):
     program.send()
-    program.expect("alive")
+    interruptions, = program.expect("alive")
+    assert interruptions == 0 or may_see_eintr
 
 
 def dawdle(most):
@@ -102,6 +103,7 @@ def kill_in_mid_trace(tracer, program, victim, number, phase):
     worker = seizing_worker(program, session)
     if phase != "attaching":
         session.wait_attached()
+        assert_alive(program)
         dawdle(0.03)
     if phase == "detaching":
         session.client.signal(signal.SIGINT)
@@ -117,7 +119,10 @@ def kill_in_mid_trace(tracer, program, victim, number, phase):
         session.client.signal(signal.SIGINT)
     session.client.wait()
     wait_until(lambda: not tracers(program.pid))
-    assert_alive(program)
+    # The only way to stop a thread in epoll_wait ends the call with EINTR. The worker hides that
+    # at the stop, and no tracer can if it is killed between the two.
+    may_see_eintr = (victim, number) == ("worker", signal.SIGKILL) and phase != "tracing"
+    assert_alive(program, may_see_eintr)
     session.client.close()
     daemon.process.close()
     session.trace.path.unlink(missing_ok=True)
@@ -134,8 +139,7 @@ def kill_in_mid_trace(tracer, program, victim, number, phase):
     ("step", "worker", signal.SIGTERM),
 ], ids=lambda value: getattr(value, "name", value))
 def test_the_target_outlives_its_tracer(tracer, victim, number, rounds):
-    unmended = (victim, number) == ("worker", signal.SIGKILL)
-    program = survivor(tracer, "allow-eintr" if unmended else "strict")
+    program = survivor(tracer)
     for round in range(rounds):
         phase = ("attaching", "tracing", "detaching")[round % 3]
         kill_in_mid_trace(tracer, program, victim, number, phase)

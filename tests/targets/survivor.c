@@ -1,14 +1,13 @@
 /*
- * Checks itself without end, while tracers come, go and are killed. Answers each line with "alive"
- * once every thread has made progress. With `native-pcs`, handlers must never see a foreign pc.
- * With `allow-eintr`, epoll_wait may fail: the kernel wakes a thread whose tracer is killed while
- * it is stopped, and nobody is left to restart the call.
+ * Checks itself without end, while tracers come, go and are killed. Answers each line, once every
+ * thread has made progress, with "alive" and the number of EINTRs since the last line. With
+ * `native-pcs`, handlers must never see a foreign pc.
  */
 #include "canaries.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
-#include <sys/param.h>
 #include <sys/prctl.h>
 #include <ucontext.h>
 
@@ -28,7 +27,8 @@ static struct {
 	atomic_int canary_tid;
 	atomic_bool ending;
 } * shared;
-static bool native_pcs, allow_eintr;
+static bool native_pcs;
+static atomic_int interruptions, long_poller;
 extern const char __executable_start[], etext[];
 
 static void on_numbered_signal(int number, siginfo_t *info, void *context)
@@ -44,17 +44,10 @@ static void on_numbered_signal(int number, siginfo_t *info, void *context)
 static void send_numbered_signals(pid_t pid)
 {
 	CHECK(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
-	for (long laps = -1, allowed = 0; !shared->ending; usleep(1000)) {
+	for (; !shared->ending; usleep(1000)) {
 		siginfo_t info = {.si_signo = SIGRTMIN, .si_code = SI_QUEUE};
 
-		/* A stepped handler takes longer than the pause, and would leave no time for the
-		 * rest. */
-		if (laps != shared->progress[CANARIES]) {
-			laps = shared->progress[CANARIES];
-			allowed = shared->sent + 8;
-		}
-		if (!shared->canary_tid ||
-		    shared->sent >= MIN(allowed, shared->progress[SIGNALS] + 4))
+		if (!shared->canary_tid || shared->sent - shared->progress[SIGNALS] >= 4)
 			continue;
 		info.si_value.sival_int = shared->sent++;
 		CHECK(syscall(SYS_rt_tgsigqueueinfo, pid, shared->canary_tid, SIGRTMIN, &info) ==
@@ -97,24 +90,22 @@ static void sleep_briefly(void)
 	CHECK(now_ns() - start >= 3000000);
 }
 
-static int wait_on(int epoll, int timeout)
+static void poll_for(int milliseconds)
 {
-	int result;
+	int epoll = epoll_create1(0);
+	int64_t start = now_ns();
+	int result = epoll_wait(epoll, &(struct epoll_event){0}, 1, milliseconds);
 
-	do
-		result = epoll_wait(epoll, &(struct epoll_event){0}, 1, timeout);
-	while (result < 0 && errno == EINTR && allow_eintr);
-	return result;
+	if (result < 0 && errno == EINTR)
+		interruptions++;
+	else
+		CHECK(result == 0 && now_ns() - start >= milliseconds * 1000000L);
+	CHECK(close(epoll) == 0);
 }
 
 static void poll_briefly(void)
 {
-	int epoll = epoll_create1(0);
-	int64_t start = now_ns();
-
-	CHECK(wait_on(epoll, 3) == 0);
-	CHECK(now_ns() - start >= 3000000);
-	CHECK(close(epoll) == 0);
+	poll_for(3);
 }
 
 static void *sleep_and_exit(void *unused)
@@ -139,9 +130,24 @@ static void *repeat_chore(void *kind)
 
 static void *wait_for_ever(void *unused)
 {
-	wait_on(epoll_create1(0), -1);
-	CHECK(!"epoll_wait returned");
+	for (long_poller = gettid();;)
+		poll_for(INT32_MAX);
 	return unused;
+}
+
+/* Once the thread sleeps, it has counted any EINTR from before. */
+static void await_long_poll(void)
+{
+	char path[64], text[8] = "";
+
+	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", long_poller);
+	for (;; CHECK(usleep(1000) == 0)) {
+		int file = open(path, O_RDONLY);
+
+		CHECK(read(file, text, sizeof(text) - 1) > 0 && close(file) == 0);
+		if (atoi(text) == SYS_epoll_wait)
+			return;
+	}
 }
 
 static void await_progress(void)
@@ -153,12 +159,12 @@ static void await_progress(void)
 	for (size_t kind = 0; kind < KINDS; kind++)
 		while (shared->progress[kind] == before[kind])
 			CHECK(usleep(1000) == 0);
+	await_long_poll();
 }
 
 int main(int argc, char **argv)
 {
 	native_pcs = argc > 1 && strcmp(argv[1], "native-pcs") == 0;
-	allow_eintr = argc > 1 && strcmp(argv[1], "allow-eintr") == 0;
 	shared = mmap(NULL, PAGE, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	CHECK(shared != MAP_FAILED);
 	choose_vector_canaries();
@@ -170,10 +176,11 @@ int main(int argc, char **argv)
 		send_numbered_signals(getppid());
 	for (size_t kind = 0; kind < COUNT(chores); kind++)
 		start_thread(repeat_chore, (void *)kind);
-	start_thread(wait_for_ever, NULL);
+	for (start_thread(wait_for_ever, NULL); !long_poller;)
+		CHECK(usleep(1000) == 0);
 	do {
 		await_progress();
-		SAY("alive");
+		SAY("alive %d", atomic_exchange(&interruptions, 0));
 	} while (await_line());
 	shared->ending = true;
 	await_success(sender);

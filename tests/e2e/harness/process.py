@@ -64,13 +64,17 @@ class Process:
         descriptor = self._errors.fileno()
         return os.pread(descriptor, os.fstat(descriptor).st_size, 0).decode(errors="replace")
 
+    def _obituary(self):
+        return f"{self.command} ended with status {self.wait()}\n{self.stderr}"
+
     def send(self, line=""):
+        assert self.poll() is None, self._obituary()
         self.popen.stdin.write(f"{line}\n".encode())
         self.popen.stdin.flush()
 
     def readline(self):
         line = self.popen.stdout.readline().decode()
-        assert line, f"{self.command} ended with status {self.wait()}\n{self.stderr}"
+        assert line, self._obituary()
         return line.rstrip("\n")
 
     def expect(self, word):
