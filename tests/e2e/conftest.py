@@ -14,6 +14,8 @@ from harness import Processes, Programs, Tracer  # noqa: E402
 from harness.forge import Forge  # noqa: E402
 
 TIME_SCALE = float(os.environ.get("TRACERD_TIME_SCALE", "1"))
+KEPT_VARIABLES = {"PATH", "HOME", "LANG", "TMPDIR", "PYTEST_CURRENT_TEST", "TRACERD_EMULATOR",
+                  "DRRUN", "CHAMPSIM"}
 
 
 def pytest_configure(config):
@@ -69,7 +71,9 @@ def mode():
 @pytest.fixture
 def tracer(processes, scratch, mode, monkeypatch):
     """Traces as the current user, through private daemons."""
-    monkeypatch.delenv("TRACERD_SOCKET", raising=False)
+    # libc's start-up spends 700 instructions on each variable, and every one may be stepped.
+    for name in os.environ.keys() - KEPT_VARIABLES:
+        monkeypatch.delenv(name)
     # A worker's stderr may lead nowhere, so sanitizers report to files. LeakSanitizer is off
     # because it needs ptrace on its own process, which the worker forbids.
     log = f"log_path={scratch}/sanitizer"
