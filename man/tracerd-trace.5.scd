@@ -211,13 +211,14 @@ bytes:
 
 A _path_ is a block up to and including one of its instructions. Paths are
 numbered from 1 over all instructions of all blocks, in order. A block's _slot_ is
-the number of values in all earlier blocks. A _run_ is a path with its values. It
-stands for each of those instructions, followed by the accesses of its operands.
+the sum of the values of all earlier blocks, each rounded up to a multiple of 4.
+A _run_ is a path with its values. It stands for each of those instructions,
+followed by the accesses of its operands.
 
 # RECORDS
 
 A chunk of records depends on the definitions alone. Its sections are: 0 state,
-1 marks, 2 times, 3 path misses, 4 path literals, 5 value misses, 6 residuals.
+1 marks, 2 times, 3 path misses, 4 path literals, 5 value misses, 6 value literals.
 
 The state is the number of runs (at most 2^25), the table size _bits_ (6 to 15),
 the CPU + 1 (0 if unknown), and the window. Time starts at first_time.
@@ -255,15 +256,28 @@ history = (history << 12) + path
 ## Values
 
 The values of all runs form one series. Each byte of the value misses is _hits_
-times 8 + _n_; if _hits_ is 31, a varint follows that adds to it. That many values
-have the residual 0. The next one's is in the next _n_ + 1 bytes of the residuals,
-little-endian, and mapped to a sign as for _signed_. After the last miss all are
-0. With two tables of 2^_bits_ + 31 entries at 0, for value _k_ of a run:
+times 16 + _code_; if _hits_ is 15, a varint follows that adds to it. That many
+values are predicted, and the code gives the delta of the next. All values after
+the last miss are predicted.
+
+*0* to *8*
+	That many bytes of the value literals, little-endian, with a sign as for
+	_signed_.
+
+*9*, *10*, *11*
+	The delta of the last miss, of the one before it, or twice that of the last.
+	Before the first miss these are 0.
+
+With three tables of 2^_bits_ + 28 entries at 0, for value _k_ of a run:
 
 ```
 i = (the block's slot mod 2^bits) + k
-stride[i] += residual
-last[i] += stride[i]
+delta = stride[i] if the value is predicted, else as its code says
+low = the low 32 bits of delta, sign-extended
+if low == last_delta[i]:
+    stride[i] = low
+last_delta[i] = low
+last[i] += delta
 value = last[i]
 ```
 

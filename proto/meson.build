@@ -27,6 +27,8 @@ proto_sources = files(
   'write/queue.c',
   'write/slice.c',
   'write/stream.c',
+  'write/values.c',
+  'write/values_avx2.c',
   'write/writer.c',
 )
 

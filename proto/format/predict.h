@@ -12,9 +12,28 @@
 /* The two paths that last followed a history, the later one in the low half. */
 typedef uint64_t path_guess;
 
-struct value_guess {
-	uint64_t last, stride;
+/* A block's values have consecutive slots that start a new row, so a row fits in one vector. */
+#define ROW_VALUES 4
+
+struct value_row {
+	uint64_t last[ROW_VALUES];
+	int32_t stride[ROW_VALUES], last_delta[ROW_VALUES];
 };
+
+static inline unsigned rows_of(unsigned values)
+{
+	return (values + ROW_VALUES - 1) / ROW_VALUES;
+}
+
+/* A stride must show twice, so that one jump in a series costs one miss and not two. */
+static inline void value_learn(struct value_row *row, size_t lane, uint64_t delta)
+{
+	int32_t low = delta;
+
+	row->stride[lane] ^= (row->stride[lane] ^ low) & -(low == row->last_delta[lane]);
+	row->last_delta[lane] = low;
+	row->last[lane] += delta;
+}
 
 /* Older paths are shifted out of the history. */
 static inline uint64_t history_add(uint64_t history, uint32_t path)
@@ -27,12 +46,47 @@ static inline size_t history_index(uint64_t history, unsigned bits)
 	return history * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
 }
 
-/* A block's values have consecutive slots, which run on past the table's end and do not wrap. */
-static inline size_t value_table_length(unsigned bits)
+static inline uint32_t row_mask(unsigned bits)
 {
-	return ((size_t)1 << bits) + BLOCK_MAX_VALUES;
+	return (1 << bits) / ROW_VALUES - 1;
 }
 
-/* A missed value's byte: how many hits came before it, above the residual's size less one. */
-#define MISS_SIZE_BITS 3
-#define MISS_LONG_GAP 31
+/* A block's rows run on past the mask, and do not wrap. */
+static inline size_t value_table_size(unsigned bits)
+{
+	return (row_mask(bits) + rows_of(BLOCK_MAX_VALUES)) * sizeof(struct value_row);
+}
+
+/* A missed value's byte has the hits that came before it, above a code for its delta. */
+#define MISS_CODE_BITS 4
+#define MISS_LONG_GAP 15
+
+/* Codes up to 8 are the size of a literal. Addresses often move together, hence the others. */
+enum miss_code {
+	MISS_AS_LAST = 9,
+	MISS_AS_SECOND_LAST = 10,
+	MISS_TWICE_LAST = 11,
+};
+
+/* A delta is its literal plus multiples of the latest two, which needs no branch on the code. */
+static const struct miss_meaning {
+	uint64_t literal_mask;
+	uint8_t literal_size, lasts, second_lasts;
+} miss_meanings[1 << MISS_CODE_BITS] = {
+	[1] = {.literal_size = 1, .literal_mask = 0xff},
+	[2] = {.literal_size = 2, .literal_mask = 0xffff},
+	[3] = {.literal_size = 3, .literal_mask = 0xffffff},
+	[4] = {.literal_size = 4, .literal_mask = 0xffffffff},
+	[5] = {.literal_size = 5, .literal_mask = 0xffffffffff},
+	[6] = {.literal_size = 6, .literal_mask = 0xffffffffffff},
+	[7] = {.literal_size = 7, .literal_mask = 0xffffffffffffff},
+	[8] = {.literal_size = 8, .literal_mask = 0xffffffffffffffff},
+	[MISS_AS_LAST] = {.lasts = 1},
+	[MISS_AS_SECOND_LAST] = {.second_lasts = 1},
+	[MISS_TWICE_LAST] = {.lasts = 2},
+};
+
+/* The deltas of the latest misses, whatever their slots. */
+struct recent_misses {
+	uint64_t last, second_last;
+};

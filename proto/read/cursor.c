@@ -55,7 +55,7 @@ static bool unpack_sections(struct cursor *cursor, const struct stored_section *
 		[SECTION_PATH_MISSES] = &cursor->decoder.path_misses,
 		[SECTION_PATH_LITERALS] = &cursor->decoder.path_literals,
 		[SECTION_VALUE_MISSES] = &cursor->decoder.value_misses,
-		[SECTION_RESIDUALS] = &cursor->decoder.residuals,
+		[SECTION_VALUE_LITERALS] = &cursor->decoder.value_literals,
 	};
 
 	for (size_t i = SECTION_MARKS; i < end; i++) {
@@ -64,7 +64,7 @@ static bool unpack_sections(struct cursor *cursor, const struct stored_section *
 		*spans[i] = span_of(out, sections[i].size);
 		out += sections[i].size;
 	}
-	memset(out, 0, RESIDUAL_PADDING);
+	memset(out, 0, LITERAL_PADDING);
 	return true;
 }
 
@@ -87,7 +87,7 @@ struct cursor *cursor_open(const struct definitions *definitions, const struct c
 		     : with_runs ? SECTION_VALUE_MISSES
 				 : SECTION_PATH_MISSES;
 	size_t tables = with_runs ? decoder_memory(state.runs, state.table_bits, with_values) : 0;
-	size_t size = sizeof(struct cursor) + tables + RESIDUAL_PADDING;
+	size_t size = sizeof(struct cursor) + tables + LITERAL_PADDING;
 
 	for (size_t i = SECTION_MARKS; i < end; i++)
 		size += sections[i].size;

@@ -16,8 +16,7 @@ static size_t smaller(size_t a, size_t b)
 
 static size_t table_memory(unsigned bits, bool with_values)
 {
-	return (sizeof(path_guess) << bits) +
-	       (with_values ? value_table_length(bits) * sizeof(struct value_guess) : 0);
+	return (sizeof(path_guess) << bits) + (with_values ? value_table_size(bits) : 0);
 }
 
 /* A step without a base still loads a value, so there is always one more. */
@@ -44,26 +43,33 @@ static inline void next_path_miss(struct decoder *decoder)
 	decoder->spelled = token & 1;
 }
 
-/* Returns the hits before the miss. */
-static inline uint64_t next_value_miss(struct span *tokens, struct span *residuals,
-				       uint64_t *residual)
+/* Makes the next miss the most recent, and returns the hits before it. */
+static inline uint64_t next_value_miss(struct span *tokens, struct span *literals,
+				       struct recent_misses *recent)
 {
 	if (__builtin_expect(!span_left(tokens), false))
 		return NO_MORE_MISSES;
 
 	uint8_t token = *tokens->at++;
-	uint64_t hits = token >> MISS_SIZE_BITS, bytes;
-	size_t last_byte = token & ((1 << MISS_SIZE_BITS) - 1);
+	uint64_t hits = token >> MISS_CODE_BITS, literal;
+	size_t code = token & ((1 << MISS_CODE_BITS) - 1);
+	const struct miss_meaning *meaning = &miss_meanings[code];
 
 	if (__builtin_expect(hits == MISS_LONG_GAP, false))
 		hits += take_at_most(tokens, MAX_GAP);
-	if (__builtin_expect(last_byte >= span_left(residuals), false)) {
-		residuals->bad = true;
+	if (__builtin_expect(code > MISS_TWICE_LAST || meaning->literal_size > span_left(literals),
+			     false)) {
+		literals->bad = true;
 		return NO_MORE_MISSES;
 	}
-	memcpy(&bytes, residuals->at, sizeof(bytes));
-	residuals->at += last_byte + 1;
-	*residual = unzigzag(bytes & UINT64_MAX >> (56 - 8 * last_byte));
+	memcpy(&literal, literals->at, sizeof(literal));
+	literals->at += meaning->literal_size;
+
+	uint64_t delta = unzigzag(literal & meaning->literal_mask) +
+			 meaning->second_lasts * recent->second_last +
+			 meaning->lasts * recent->last;
+
+	*recent = (struct recent_misses){delta, recent->last};
 	return hits;
 }
 
@@ -79,9 +85,9 @@ void decoder_start(struct decoder *decoder, void *memory, bool with_values)
 	next_path_miss(decoder);
 	if (with_values) {
 		decoder->value_guesses =
-			(struct value_guess *)(decoder->path_guesses + (1 << decoder->table_bits));
-		decoder->value_hits = next_value_miss(&decoder->value_misses, &decoder->residuals,
-						      &decoder->residual);
+			(struct value_row *)(decoder->path_guesses + (1 << decoder->table_bits));
+		decoder->value_hits = next_value_miss(&decoder->value_misses,
+						      &decoder->value_literals, &decoder->recent);
 	}
 }
 
@@ -127,26 +133,31 @@ static inline void list_slots(uint16_t *out, uint16_t first, size_t count)
 
 static void decode_values(struct decoder *decoder, const uint16_t *slots, size_t count)
 {
-	struct span tokens = decoder->value_misses, residuals = decoder->residuals;
-	struct value_guess *guesses = decoder->value_guesses;
+	struct span tokens = decoder->value_misses, literals = decoder->value_literals;
+	struct recent_misses recent = decoder->recent;
+	struct value_row *rows = decoder->value_guesses;
 	uint64_t *values = decoder->values;
-	uint64_t at = decoder->value_hits, residual = decoder->residual;
+	int8_t hit_masks[GROUP_VALUES + BLOCK_MAX_VALUES];
+	uint64_t at = decoder->value_hits;
 
 	memset(values, 0, count * sizeof(*values));
+	memset(hit_masks, -1, count);
 	while (at < count) {
-		values[at] = residual;
-		at += 1 + next_value_miss(&tokens, &residuals, &residual);
+		values[at] = recent.last;
+		hit_masks[at] = 0;
+		at += 1 + next_value_miss(&tokens, &literals, &recent);
 	}
 	decoder->value_hits = at - count;
-	decoder->residual = residual;
+	decoder->recent = recent;
 	decoder->value_misses = tokens;
-	decoder->residuals = residuals;
+	decoder->value_literals = literals;
 
 	for (size_t i = 0; i < count; i++) {
-		struct value_guess *guess = &guesses[slots[i]];
+		struct value_row *row = &rows[slots[i] / ROW_VALUES];
+		size_t lane = slots[i] % ROW_VALUES;
 
-		guess->stride += values[i];
-		values[i] = guess->last += guess->stride;
+		value_learn(row, lane, values[i] + (int64_t)(row->stride[lane] & hit_masks[i]));
+		values[i] = row->last[lane];
 	}
 }
 
@@ -157,7 +168,7 @@ static bool make_ready(struct decoder *decoder, const struct definitions *defini
 	const struct path *known = definitions->paths.items;
 	const size_t known_count = definitions->paths.count, decoded = decoder->decoded;
 	const uint32_t *paths = decoder->paths;
-	const uint16_t slot_mask = (1 << decoder->table_bits) - 1;
+	const uint16_t mask = row_mask(decoder->table_bits);
 	size_t ready = decoder->ready, values = 0;
 	uint64_t instructions = 0, lost = 0;
 
@@ -169,7 +180,7 @@ static bool make_ready(struct decoder *decoder, const struct definitions *defini
 
 		instructions += path->length;
 		lost += path->opaque;
-		list_slots(&slots[values], path->slot & slot_mask, path->values);
+		list_slots(&slots[values], (path->row & mask) * ROW_VALUES, path->values);
 		values += path->values;
 	}
 	decoder->ready = ready;
@@ -190,12 +201,13 @@ bool decoder_advance(struct decoder *decoder, const struct definitions *definiti
 		decode_paths(decoder, decoder->decoded);
 	}
 	return make_ready(decoder, definitions) && !decoder->path_misses.bad &&
-	       !decoder->path_literals.bad && !decoder->value_misses.bad && !decoder->residuals.bad;
+	       !decoder->path_literals.bad && !decoder->value_misses.bad &&
+	       !decoder->value_literals.bad;
 }
 
 bool decoder_is_spent(const struct decoder *decoder)
 {
 	return decoder->path_hits > MAX_GAP && !span_left(&decoder->path_literals) &&
 	       (!decoder->value_guesses ||
-		(decoder->value_hits > 2 * MAX_GAP && !span_left(&decoder->residuals)));
+		(decoder->value_hits > 2 * MAX_GAP && !span_left(&decoder->value_literals)));
 }

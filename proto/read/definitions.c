@@ -2,7 +2,7 @@
 #include "proto/read/definitions.h"
 
 #include "proto/format/block_bytes.h"
-#include "proto/read/private.h"
+#include "proto/format/predict.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -203,7 +203,7 @@ static bool add_paths(struct definitions *definitions, const struct block *from,
 		      const struct tracerd_block *block)
 {
 	struct step steps[BLOCK_MAX_INSTRUCTIONS + BLOCK_MAX_OPERANDS];
-	struct path path = {.block = block, .slot = definitions->slots};
+	struct path path = {.block = block, .row = definitions->rows};
 	const struct block_operand *operand = from->operands;
 
 	for (unsigned i = 0; i < from->count; i++) {
@@ -230,7 +230,7 @@ static bool add_paths(struct definitions *definitions, const struct block *from,
 		if (!ARRAY_ADD(definitions->context, definitions->paths, path))
 			return false;
 	}
-	definitions->slots += path.values;
+	definitions->rows += rows_of(path.values);
 
 	const struct step *kept =
 		context_keep_copy(definitions->context, steps, path.step_count * sizeof(*steps));

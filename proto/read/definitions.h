@@ -28,7 +28,7 @@ struct path {
 	const struct tracerd_block *block;
 	const struct step *steps;
 	uint16_t step_count;
-	uint16_t slot;
+	uint16_t row;
 	uint8_t length, values, opaque;
 	bool has_special;
 };
@@ -46,7 +46,7 @@ struct definitions {
 	ARRAY(struct span) block_bytes; /* only with WANT_RUNS */
 	ARRAY(const struct note *) notes_in_order;
 	struct table instructions, notes;
-	uint32_t spaces, blocks, slots;
+	uint32_t spaces, blocks, rows;
 };
 
 void definitions_init(struct definitions *definitions, struct context *context, uint32_t want);

@@ -1,6 +1,7 @@
 #include "proto/write/dictionary.h"
 
 #include "proto/format/block_bytes.h"
+#include "proto/format/predict.h"
 
 #include <string.h>
 #include <xxhash.h>
@@ -25,7 +26,7 @@ struct dictionary {
 
 	GPtrArray *blocks; /* by first path */
 	GHashTable *blocks_by_bytes;
-	uint32_t paths_in_file, slots_in_file;
+	uint32_t paths_in_file, rows_in_file;
 
 	/* Outgrown tables are kept, as encoders may still be reading them. */
 	GPtrArray *path_tables;
@@ -278,19 +279,19 @@ void dictionary_use(struct dictionary *dictionary, uint64_t path)
 		return;
 
 	const struct known_block *known = find_block(dictionary, path);
-	uint64_t slot = (uint16_t)dictionary->slots_in_file;
+	uint64_t row = (uint16_t)dictionary->rows_in_file;
 	uint64_t entry;
 
 	define(dictionary, DEFINE_BLOCK, known->bytes, known->size);
 	path = known->first_path;
 	do {
-		entry = paths[path] | slot << PATH_SLOT_SHIFT |
+		entry = paths[path] | row << PATH_ROW_SHIFT |
 			(uint64_t)++dictionary->paths_in_file << PATH_ID_SHIFT;
 		if (!path_opaque_count(entry))
 			entry &= ~(uint64_t)PATH_UNUSUAL;
 		atomic_store_explicit(&paths[path++], entry, memory_order_release);
 	} while (path < dictionary->path_count && path_length(paths[path]) > 1);
-	dictionary->slots_in_file += run_values(entry);
+	dictionary->rows_in_file += rows_of(run_values(entry));
 }
 
 void dictionary_flush(struct dictionary *dictionary)

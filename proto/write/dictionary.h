@@ -15,7 +15,7 @@ enum {
 	/* The low bits are those of a run word. With this one set, no run word matches. */
 	PATH_UNUSUAL = 1 << RUN_VALUE_BITS, /* a stamp, not yet in the file, or opaque */
 	PATH_MATCH_MASK = 2 * PATH_UNUSUAL - 1,
-	PATH_SLOT_SHIFT = 6,
+	PATH_ROW_SHIFT = 6,
 	PATH_OPAQUE_SHIFT = 22,
 	PATH_ID_SHIFT = 29,
 	PATH_LENGTH_SHIFT = 57,
@@ -23,9 +23,9 @@ enum {
 
 #define MAX_PATHS (1 << (PATH_LENGTH_SHIFT - PATH_ID_SHIFT))
 
-static inline uint16_t path_slot(uint64_t entry)
+static inline uint16_t path_row(uint64_t entry)
 {
-	return entry >> PATH_SLOT_SHIFT;
+	return entry >> PATH_ROW_SHIFT;
 }
 
 static inline unsigned path_opaque_count(uint64_t entry)

@@ -3,6 +3,8 @@
 #include <string.h>
 
 #define COMPRESSION_LEVEL 1
+/* Entropy coding would save a tenth of the value literals, for twice the time. */
+#define VALUE_LITERALS_LEVEL (-3)
 /* zstd's own framing would eat the gain. */
 #define MIN_COMPRESSED_SIZE 48
 
@@ -35,7 +37,7 @@ size_t draft_size(const struct draft *draft)
 	return size;
 }
 
-static void pack_section(GByteArray *chunk, const GByteArray *section, ZSTD_CCtx *zstd)
+static void pack_section(GByteArray *chunk, const GByteArray *section, ZSTD_CCtx *zstd, int level)
 {
 	const uint8_t *bytes = section->data;
 	size_t size = section->len;
@@ -45,8 +47,7 @@ static void pack_section(GByteArray *chunk, const GByteArray *section, ZSTD_CCtx
 		/* It fails, for lack of room, on what it cannot shrink. */
 		compressed = g_malloc(size - 1);
 
-		size_t result = ZSTD_compressCCtx(zstd, compressed, size - 1, bytes, size,
-						  COMPRESSION_LEVEL);
+		size_t result = ZSTD_compressCCtx(zstd, compressed, size - 1, bytes, size, level);
 
 		if (!ZSTD_isError(result)) {
 			bytes = compressed;
@@ -65,7 +66,9 @@ GByteArray *draft_pack(struct draft *draft, ZSTD_CCtx *zstd)
 
 	bytes_add_varint(chunk, draft->count);
 	for (size_t i = 0; i < draft->count; i++)
-		pack_section(chunk, draft->sections[i], zstd);
+		pack_section(chunk, draft->sections[i], zstd,
+			     i == SECTION_VALUE_LITERALS ? VALUE_LITERALS_LEVEL
+							 : COMPRESSION_LEVEL);
 	draft_free(draft);
 
 	header.size = chunk->len - sizeof(header);

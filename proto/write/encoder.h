@@ -1,16 +1,15 @@
 /* Predicts the runs of one chunk, and writes the misses to its sections. */
 #pragma once
 
-#include "proto/format/predict.h"
-#include "proto/write/slice.h"
+#include "proto/write/values.h"
 
 struct encoder {
 	unsigned table_bits;
-	path_guess *path_guesses; /* both tables are made for the first run */
-	struct value_guess *value_guesses;
+	path_guess *path_guesses; /* the tables are made for the first run */
 	uint64_t history;
 	uint32_t last_path;
-	uint64_t path_hits, value_hits; /* since the last miss */
+	uint64_t path_hits; /* since the last miss */
+	struct value_encoder values;
 };
 
 void encoder_add(struct encoder *encoder, const struct slice *slice, struct draft *draft);

@@ -2,98 +2,116 @@
 
 #include <string.h>
 
-/* Wider vectors than SSE2 has would be built on the stack, at the cost of a stall. */
-typedef uint32_t four_values __attribute__((vector_size(4 * sizeof(struct slice_value))));
+typedef uint32_t four_pieces __attribute__((vector_size(4 * sizeof(uint32_t))));
 
-/* The target may be changing the word, so the compiler must not read it again. */
+/* The target may be changing the word, so it is used as it was checked. */
 static inline uint64_t read_once(const uint64_t *word)
 {
 	return *(const volatile uint64_t *)word;
 }
 
-/* Writes whole groups, so that the usual run needs no branch on its number of values. */
-static inline void list_values(struct slice_value *out, uint32_t slot, uint32_t word, size_t count)
+/* Writes more than it needs to, so that the usual run takes no branch on its number of values. */
+static inline void list_pieces(uint32_t *out, uint32_t row, uint32_t word, uint32_t values)
 {
-	const uint32_t next = 1 << 16 | 1;
-	four_values four = (four_values){0, 1, 2, 3} * next + (word << 16 | slot);
-	const struct slice_value *end = out + count;
+	const uint32_t next =
+		(ROW_VALUES << PIECE_WORD_SHIFT) - (ROW_VALUES << PIECE_LEFT_SHIFT) + 1;
+	four_pieces four = (four_pieces){0, 1, 2, 3} * next +
+			   (word << PIECE_WORD_SHIFT | values << PIECE_LEFT_SHIFT | row);
 
-	do {
-		memcpy(out, &four, sizeof(four));
+	memcpy(out, &four, sizeof(four));
+	if (G_UNLIKELY(values > 4 * ROW_VALUES)) {
 		four += 4 * next;
 		memcpy(out + 4, &four, sizeof(four));
-		four += 4 * next;
-		out += 8;
-	} while (G_UNLIKELY(out < end));
+	}
 }
 
-static void add_stamp(struct slice *slice, size_t runs_before, const uint64_t *values)
+static void add_stamp(struct slice *slice, const uint64_t *values)
 {
 	const uint32_t cpu_mask = (1 << STAMP_CPU_BITS) - 1;
 	uint32_t cpu = read_once(&values[1]);
 
 	slice->stamps[slice->stamp_count++] = (struct slice_stamp){
-		.runs_before = runs_before,
+		.runs_before = slice->done.runs,
 		.cpu = cpu == UINT32_MAX ? cpu : cpu & cpu_mask,
 		.ticks = read_once(&values[0]),
 	};
+	slice->done.words += 1 + run_values(RUN_STAMP);
 }
 
-/* The entry of a run word that the view did not show as usual, or 0 if the word is invalid. */
-static uint64_t look_closer(struct dictionary *dictionary, uint64_t word)
+static inline void add_run(struct slice *slice, struct progress *done, uint64_t entry,
+			   size_t values, uint32_t mask)
 {
-	struct path_view view = dictionary_paths(dictionary);
-	uint64_t path = run_path(word);
+	slice->paths[done->runs++] = path_id(entry);
+	done->instructions += path_length(entry);
+	list_pieces(&slice->pieces[done->pieces], path_row(entry) & mask, done->words + 1, values);
+	done->pieces += rows_of(values);
+	done->words += 1 + values;
+}
 
-	if (!path || path >= view.count || run_values(view.entries[path]) != run_values(word))
-		return 0;
+/* The hot loop, kept apart and free of calls so that it stays in registers. */
+static __attribute__((noinline)) void add_usual_runs(struct slice *slice, struct path_view view,
+						     size_t limit, uint32_t mask)
+{
+	const uint64_t *words = slice->words;
+	struct progress done = slice->done;
+
+	while (done.words < limit) {
+		uint64_t word = read_once(&words[done.words]);
+
+		if (G_UNLIKELY(run_path(word) >= view.count))
+			break;
+
+		uint64_t entry =
+			atomic_load_explicit(&view.entries[run_path(word)], memory_order_acquire);
+
+		if (G_UNLIKELY((entry & PATH_MATCH_MASK) != run_values(word)))
+			break;
+		add_run(slice, &done, entry, run_values(word), mask);
+	}
+	slice->done = done;
+}
+
+static bool add_any_run(struct slice *slice, struct dictionary *dictionary, size_t count,
+			uint32_t mask)
+{
+	const uint64_t *run = &slice->words[slice->done.words];
+	uint64_t word = read_once(run), path = run_path(word);
+	struct path_view view = dictionary_paths(dictionary);
+
+	if (slice->done.words + run_values(word) >= count || path >= view.count ||
+	    run_values(view.entries[path]) != run_values(word))
+		return false;
+	if (word == RUN_STAMP) {
+		add_stamp(slice, run + 1);
+		return true;
+	}
 	if (!path_id(view.entries[path]))
 		dictionary_use(dictionary, path);
-	return dictionary_paths(dictionary).entries[path];
+
+	uint64_t entry = dictionary_paths(dictionary).entries[path];
+
+	slice->lost += path_opaque_count(entry);
+	add_run(slice, &slice->done, entry, run_values(word), mask);
+	return true;
 }
 
 bool slice_parse(struct slice *slice, struct dictionary *dictionary, const uint64_t *words,
 		 size_t count, size_t limit, unsigned table_bits)
 {
-	struct path_view view = dictionary_paths(dictionary);
-	const uint32_t slot_mask = (1 << table_bits) - 1;
-	size_t at = 0, runs = 0, values = 0;
-	uint64_t instructions = 0;
+	/* A run that starts before here cannot overrun the words. */
+	size_t safe_limit = MIN(limit, count - MIN(count, BLOCK_MAX_VALUES));
 
+	slice->words = words;
+	slice->readable_words = count;
+	slice->done = (struct progress){0};
 	slice->stamp_count = slice->lost = 0;
 	limit = MIN(limit, count);
-	while (at < limit) {
-		uint64_t word = read_once(&words[at]);
-		size_t length = run_values(word), next = at + 1 + length;
-		uint64_t entry = PATH_UNUSUAL;
-
-		if (G_UNLIKELY(next > count))
-			break;
-		if (G_LIKELY(run_path(word) < view.count))
-			entry = atomic_load_explicit(&view.entries[run_path(word)],
-						     memory_order_acquire);
-		if (G_UNLIKELY((entry & PATH_MATCH_MASK) != length)) {
-			if (word == RUN_STAMP) {
-				add_stamp(slice, runs, &words[at + 1]);
-				at = next;
-				continue;
-			}
-			entry = look_closer(dictionary, word);
-			if (!entry)
-				break;
-			slice->lost += path_opaque_count(entry);
-			view = dictionary_paths(dictionary);
-		}
-		slice->paths[runs++] = path_id(entry);
-		instructions += path_length(entry);
-		list_values(&slice->values[values], path_slot(entry) & slot_mask, at + 1, length);
-		values += length;
-		at = next;
+	for (;;) {
+		add_usual_runs(slice, dictionary_paths(dictionary), safe_limit,
+			       row_mask(table_bits));
+		if (slice->done.words >= limit)
+			return true;
+		if (!add_any_run(slice, dictionary, count, row_mask(table_bits)))
+			return false;
 	}
-	slice->words = words;
-	slice->word_count = at;
-	slice->run_count = runs;
-	slice->value_count = values;
-	slice->instructions = instructions;
-	return at >= limit;
 }

@@ -1,15 +1,31 @@
 /* The first pass over an engine's words: a few are checked and sorted into flat arrays. */
 #pragma once
 
+#include "proto/format/predict.h"
 #include "proto/write/dictionary.h"
 
 /* Small enough that the words and all arrays made from them stay in the first-level cache. */
 #define SLICE_WORDS 1024
 
-struct slice_value {
-	uint16_t slot;
-	uint16_t word; /* where it is in `words` */
-};
+/* A piece is up to a row of one run's values: where they are, how many the run has left, the row.
+ */
+#define PIECE_WORD_SHIFT 21
+#define PIECE_LEFT_SHIFT 16
+
+static inline size_t piece_word(uint32_t piece)
+{
+	return piece >> PIECE_WORD_SHIFT;
+}
+
+static inline size_t piece_left(uint32_t piece)
+{
+	return piece >> PIECE_LEFT_SHIFT & BLOCK_MAX_VALUES;
+}
+
+static inline size_t piece_row(uint32_t piece)
+{
+	return (uint16_t)piece;
+}
 
 struct slice_stamp {
 	uint32_t runs_before;
@@ -17,12 +33,19 @@ struct slice_stamp {
 	uint64_t ticks;
 };
 
+struct progress {
+	size_t words, runs, pieces;
+	uint64_t instructions;
+};
+
 struct slice {
 	const uint64_t *words;
-	size_t word_count, run_count, value_count, stamp_count;
-	uint64_t instructions, lost;
+	size_t readable_words;
+	struct progress done;
+	size_t stamp_count;
+	uint64_t lost;
 	uint32_t paths[SLICE_WORDS];
-	struct slice_value values[SLICE_WORDS + BLOCK_MAX_VALUES + 1];
+	uint32_t pieces[SLICE_WORDS];
 	struct slice_stamp stamps[SLICE_WORDS / 3 + 1];
 };
 

@@ -229,10 +229,10 @@ static void add_slice(struct stream *stream, const struct slice *slice)
 		done = stamp->runs_before;
 		set_moment(stream, stamp->ticks, stamp->cpu);
 	}
-	count_runs(stream, slice->run_count - done);
-	if (slice->run_count)
+	count_runs(stream, slice->done.runs - done);
+	if (slice->done.runs)
 		encoder_add(&stream->chunk.encoder, slice, stream->chunk.draft);
-	stream->chunk.words += slice->word_count;
+	stream->chunk.words += slice->done.words;
 }
 
 bool stream_append(struct stream *stream, const uint64_t *words, size_t count)
@@ -249,9 +249,9 @@ bool stream_append(struct stream *stream, const uint64_t *words, size_t count)
 		valid = slice_parse(&slice, writer->dictionary, words, count, limit,
 				    stream->chunk.encoder.table_bits);
 		add_slice(stream, &slice);
-		end_update(stream, slice.instructions, slice.lost);
-		words += slice.word_count;
-		count -= slice.word_count;
+		end_update(stream, slice.done.instructions, slice.lost);
+		words += slice.done.words;
+		count -= slice.done.words;
 	}
 	return valid;
 }

@@ -208,9 +208,15 @@ static void add_run(struct model_thread *thread, GArray *words, bool is_regular)
 	unsigned count = block->instructions[last].values_end;
 	uint64_t word = run_word(thread->model->paths[thread->block] + last, count);
 	uint64_t *values = thread->values[thread->block];
+	uint64_t jump = any_number(random);
 
-	for (unsigned i = 0; i < count; i++)
-		values[i] += is_regular || below(random, 2) ? 8 * i : any_number(random);
+	/* Values keep their stride, or jump alone or together. */
+	for (unsigned i = 0; i < count; i++) {
+		const uint64_t deltas[] = {
+			8 * i, 8 * i, 8 * i, 0, jump, 2 * jump, any_number(random)};
+
+		values[i] += deltas[is_regular ? 0 : below(random, G_N_ELEMENTS(deltas))];
+	}
 	g_array_append_val(words, word);
 	g_array_append_vals(words, values, count);
 	model_expect_run(thread, thread->block, 0, last, values);

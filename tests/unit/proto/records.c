@@ -1,4 +1,5 @@
 /* What is written is read back, in every way of reading. */
+#include "proto/write/values.h"
 #include "tests/unit/proto/model.h"
 
 #include <unistd.h>
@@ -70,6 +71,24 @@ static void threads_merge_by_time(void **state)
 	(void)state;
 	check_all_readings(model);
 	model_free(model);
+}
+
+static void both_forms_of_the_encoder_agree(void **state)
+{
+	struct model *usual = busy_model(9, 1, 100);
+
+	(void)state;
+	values_avoid_avx2 = true;
+
+	struct model *plain = busy_model(9, 1, 100);
+	g_autoptr(GByteArray) usual_bytes = bytes_of_fd(usual->fd);
+	g_autoptr(GByteArray) plain_bytes = bytes_of_fd(plain->fd);
+
+	values_avoid_avx2 = false;
+	assert_int_equal(usual_bytes->len, plain_bytes->len);
+	assert_memory_equal(usual_bytes->data, plain_bytes->data, plain_bytes->len);
+	model_free(usual);
+	model_free(plain);
 }
 
 static void thousands_of_tiny_threads(void **state)
@@ -294,6 +313,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(one_thread),
 		cmocka_unit_test(threads_merge_by_time),
+		cmocka_unit_test(both_forms_of_the_encoder_agree),
 		cmocka_unit_test(thousands_of_tiny_threads),
 		cmocka_unit_test(streams_run_while_blocks_are_defined),
 		cmocka_unit_test(only_what_is_wanted),
