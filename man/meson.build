@@ -16,6 +16,7 @@ pages = [
   'tracerd-symbols.7',
   'tracerd-topology.5',
   'tracerd-trace.5',
+  'tracerd-tutorial.7',
   'tracerd.8',
   'tracerd.conf.5',
 ]

@@ -1,22 +1,25 @@
 """The manual's examples run as they are printed."""
 
+import lzma
 import os
 import re
 import subprocess
 import sys
 
-from harness import SOURCES, Programs
+from harness import SOURCES, Programs, Trace
 
 MANUAL = SOURCES.parents[1] / "man"
 
 
 def examples(page):
-    return re.findall(r"^```\n(.*?)^```", (MANUAL / f"{page}.scd").read_text(), re.M | re.S)
+    source = (MANUAL / f"{page}.scd").read_text().replace("\\\\", "\\")
+    return re.findall(r"^```\n(.*?)^```", source, re.M | re.S)
 
 
 def environment():
     programs = Programs.under_test()
-    return {**os.environ, "PATH": f"{programs.report.parent}:{os.environ['PATH']}"}
+    path = f"{programs.report.parent}:{os.environ['PATH']}"
+    return {**os.environ, "PATH": path}
 
 
 def test_pandas_example(forge, scratch):
@@ -28,3 +31,31 @@ def test_pandas_example(forge, scratch):
                                     env=environment(), text=True)
     assert [line.split() for line in table.splitlines()[2:]] == [
         ["0x5000", "3", "2"], ["0x7000", "1", "1"]]
+
+
+def test_tutorial(tracer, scratch):
+    source, build, *tasks = examples("tracerd-tutorial.7")
+    (scratch / "app.c").write_text(source)
+    script = build + "".join(f"echo NEXT TASK\n{task}" for task in tasks)
+    output = tracer.native("sh", "-ec", script, env=environment()).decode()
+    hot, watch, sharing, numa, cache = output.split("NEXT TASK\n")[1:]
+
+    assert re.search(r"Data objects\n.*\n.* buckets ", hot)
+
+    line = source.splitlines().index("        rounds_done++;") + 1
+    assert f"*app.c:{line}*" in (MANUAL / "tracerd-tutorial.7.scd").read_text()
+    assert re.search(rf"100.0% +0 +5 .* app.c:{line} +main ", watch)
+
+    assert re.search(r"(?i)false sharing.*progress|progress.*false sharing", sharing)
+
+    assert re.search(r"keys is first touched by one thread.*make_keys", " ".join(numa.split()))
+    assert "progress" in (scratch / "app.html").read_text()
+
+    trace = Trace(scratch / "app.trace", tracer.programs.report)
+    trace.verify("translate")
+    small, large = (trace.json("cache", "--level", f"L1D={size},8")["data_misses"]
+                    for size in ("32K", "256K"))
+    assert large < small / 2 and f"{small:,}" in cache and f"{large:,}" in cache
+    assert (scratch / "app.bb").read_text().count("T:") >= 2
+    region = lzma.decompress((scratch / "region.champsimtrace.xz").read_bytes())
+    assert len(region) == 64 * 500 * 1024
