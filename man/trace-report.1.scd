@@ -32,6 +32,21 @@ privilege. A _FILE_ of *-* is stdin, so no trace need be stored:
 |  *hot*
 :  Accesses by function, line and object
 :  *trace-report-hot*(1)
+|  *sharing*
+:  Communication; true and false sharing
+:  *trace-report-sharing*(1)
+|  *numa*
+:  Local and remote accesses
+:  *trace-report-numa*(1)
+|  *cache*
+:  Cache and TLB misses
+:  *trace-report-cache*(1)
+|  *reuse*
+:  Reuse distance and working set
+:  *trace-report-reuse*(1)
+|  *html*
+:  Those four on one page
+:  *trace-report-html*(1)
 |  *export*
 :  The trace for another tool
 :  *trace-report-export*(1)
@@ -71,8 +86,8 @@ privilege. A _FILE_ of *-* is stdin, so no trace need be stored:
 
 A cut or damaged trace is read up to its last good chunk, with a warning.
 
-On a sampled or watched trace, *counts*, *dump* and *hot* count what was
-recorded, and say so. A report that needs every access refuses such a trace.
+On a sampled or watched trace, a report such as *counts* or *hot* counts what was
+recorded, and says so. One that needs every access refuses such a trace.
 
 Names come from the traced program's files, and only from ones that match the
 trace; see *tracerd-symbols*(7).
