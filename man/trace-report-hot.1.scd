@@ -25,7 +25,7 @@ header, as intrinsics and the C++ library do; then it counts as its caller.
 	Only this table. With *--folded*, add the line or object as a last frame.
 
 *--folded*
-	Print each call stack with its number of accesses, for flame graph tools:
+	Print each call stack with its number of accesses, in place of the tables:
 
 	trace-report hot --folded app.trace | flamegraph.pl > app.svg
 

@@ -71,6 +71,25 @@ static bool parse_lists(char **lists, const char *option, GArray *plain, GArray 
 	return true;
 }
 
+/* GLib takes "-j 4" but not "-j4". */
+static char **separate_numbers(char **words, int count)
+{
+	g_autoptr(GStrvBuilder) apart = g_strv_builder_new();
+	bool in_options = true;
+
+	for (int i = 0; i < count; i++) {
+		const char *word = words[i];
+		bool joined = in_options && word[0] == '-' && g_ascii_isalpha(word[1]) &&
+			      g_ascii_isdigit(word[2]);
+
+		if (joined)
+			g_strv_builder_add(apart, (char[]){'-', word[1], '\0'});
+		g_strv_builder_add(apart, joined ? word + 2 : word);
+		in_options &= !g_str_equal(word, "--");
+	}
+	return g_strv_builder_end(apart);
+}
+
 bool options_parse(GOptionContext *context, int argc, char **argv, char ***operands, GError **error)
 {
 	const GOptionEntry rest[] = {
@@ -79,11 +98,11 @@ bool options_parse(GOptionContext *context, int argc, char **argv, char ***opera
 	};
 	g_autoptr(GError) cause = NULL;
 	g_autofree char *name = g_strconcat("trace-report ", argv[0], NULL);
-	g_autofree char **words = g_memdup2(argv, (argc + 1) * sizeof(*argv));
+	g_auto(GStrv) words = separate_numbers(argv, argc);
 
 	g_set_prgname(name);
 	g_option_context_add_main_entries(context, rest, NULL);
-	if (!g_option_context_parse(context, &argc, &words, &cause))
+	if (!g_option_context_parse_strv(context, &words, &cause))
 		return fail(error, ERROR_USAGE, "%s; see '%s --help'", cause->message, name);
 	if (!*operands)
 		return fail(error, ERROR_USAGE, "name a file, or - for stdin; see '%s --help'",

@@ -146,7 +146,8 @@ static void print_heading(const struct analysis *analysis, const json_t *about)
 	g_string_append_c(line, ':');
 	json_array_foreach (json_at(about, "command"), i, word)
 		if (json_is_string(word) && line->len < 100)
-			g_string_append_printf(line, " %.60s", json_string_value(word));
+			g_string_append_printf(line, " %.60s%s", json_string_value(word),
+					       json_string_length(word) > 60 ? "..." : "");
 	print_line(stdout, "%s (pid %" G_GUINT64_FORMAT " on %s, engine %s)", line->str,
 		   json_count_at(about, "pid"), json_text_at(about, "host"),
 		   json_text_at(about, "engine"));

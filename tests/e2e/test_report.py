@@ -64,7 +64,7 @@ def test_cores_give_one_answer(forge):
     assert trace.path.stat().st_size > 512 << 10
     counts = trace.json("counts", "--jobs", 4)
     assert (counts["instructions"], counts["reads"]) == (48000, 96000)
-    assert counts == trace.json("counts", "--jobs", 1)
+    assert counts == trace.json("counts", "-j1")
 
 
 def test_thread_and_window_filters(forge):

@@ -67,7 +67,7 @@ struct __attribute__((packed)) entry {
 struct thread {
 	GHashTable *encoded; /* pc -> the instruction whose bytes this file gave last */
 	/* A cache of that table. */
-	const struct tracerd_instruction *recent[1024];
+	const struct tracerd_instruction *recent[1 << 14];
 	struct flow flow;
 	uint64_t epoch_ns, time;
 	uint32_t cpu;

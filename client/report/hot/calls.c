@@ -76,7 +76,8 @@ static void unwind_to(GArray *frames, uint64_t slot)
 	g_array_set_size(frames, kept);
 }
 
-uint32_t calls_follow(struct calls *calls, uint32_t thread, const struct tracerd_record *access)
+uint32_t calls_follow(struct calls *calls, uint32_t thread, const struct tracerd_record *access,
+		      const struct tracerd_instruction *caller)
 {
 	GArray **frames = DENSE_AT(&calls->threads, GArray *, thread);
 	enum tracerd_branch branch = access->instruction->branch;
@@ -97,9 +98,8 @@ uint32_t calls_follow(struct calls *calls, uint32_t thread, const struct tracerd
 	unwind_to(*frames, access->address);
 
 	uint32_t node = top_node(*frames);
-	struct frame frame = {access->address, (*frames)->len < DEEPEST
-						       ? child_of(calls, node, access->instruction)
-						       : node};
+	struct frame frame = {access->address,
+			      (*frames)->len < DEEPEST ? child_of(calls, node, caller) : node};
 
 	g_array_append_val(*frames, frame);
 	return node;

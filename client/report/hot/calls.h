@@ -20,7 +20,9 @@ struct calls {
 
 void calls_init(struct calls *calls);
 void calls_clear(struct calls *calls);
-/* Takes every access of a thread in order, and returns the stack under which it was made. */
-uint32_t calls_follow(struct calls *calls, uint32_t thread, const struct tracerd_record *access);
+/* Takes every access of a thread in order, and returns the stack under which it was made. If it is
+ * a call, `caller` stands for it in the tree. */
+uint32_t calls_follow(struct calls *calls, uint32_t thread, const struct tracerd_record *access,
+		      const struct tracerd_instruction *caller);
 /* For a thread whose frames are no longer known. */
 void calls_forget(struct calls *calls, uint32_t thread);

@@ -27,12 +27,13 @@ static gboolean cell_equal(const void *a, const void *b)
 	       first->stack == second->stack;
 }
 
-struct hot *hot_new(struct trace *trace, bool with_stacks)
+struct hot *hot_new(struct trace *trace, enum stacks stacks)
 {
 	struct hot *hot = g_new0(struct hot, 1);
 
 	hot->trace = trace;
-	hot->with_stacks = with_stacks;
+	hot->stacks = stacks;
+	hot->delegates_by_frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	hot->cells = g_ptr_array_new_with_free_func(g_free);
 	hot->cell_set = g_hash_table_new(cell_hash, cell_equal);
 	calls_init(&hot->calls);
@@ -45,6 +46,8 @@ void hot_free(void *state)
 
 	g_hash_table_unref(hot->cell_set);
 	g_ptr_array_unref(hot->cells);
+	g_hash_table_unref(hot->delegates_by_frames);
+	g_free(hot->delegates.items);
 	g_free(hot->streams.items);
 	g_free(hot->snapshots.items);
 	calls_clear(&hot->calls);
@@ -108,9 +111,9 @@ static inline enum pattern classify(struct hot *hot, struct stream *stream,
 }
 
 static inline void count_access(struct hot *hot, const struct tracerd_batch *batch,
-				const struct tracerd_record *access, uint64_t stack)
+				const struct tracerd_record *access, const struct object *object,
+				uint64_t stack)
 {
-	const struct object *object = objects_of(hot->trace->objects, batch, access)->object;
 	size_t direction = access->kind - TRACERD_READ;
 	struct stream *stream = DENSE_AT(&hot->streams, struct stream,
 					 2 * (size_t)access->instruction->index + direction);
@@ -125,10 +128,37 @@ static inline void count_access(struct hot *hot, const struct tracerd_batch *bat
 	cell->traffic.patterns[classify(hot, stream, access, follows)]++;
 }
 
-static uint64_t stack_of(struct hot *hot, uint32_t thread, const struct tracerd_record *access)
+static const struct tracerd_instruction *delegate_of(struct hot *hot,
+						     const struct tracerd_instruction *instruction)
 {
-	return hot->trace->exact ? calls_follow(&hot->calls, thread, access)
-				 : *DENSE_AT(&hot->snapshots, uint64_t, thread);
+	const struct tracerd_instruction **delegate =
+		DENSE_AT(&hot->delegates, const struct tracerd_instruction *, instruction->index);
+
+	if (G_LIKELY(*delegate))
+		return *delegate;
+
+	const struct place *place = places_of(hot->trace->places, instruction);
+	char *key = g_strconcat(place->frames, ";",
+				hot->stacks == STACKS_OF_LINES ? place->location : "", NULL);
+
+	*delegate = g_hash_table_lookup(hot->delegates_by_frames, key) ?: instruction;
+	g_hash_table_insert(hot->delegates_by_frames, key, (void *)*delegate);
+	return *delegate;
+}
+
+static void count_under_stack(struct hot *hot, const struct tracerd_batch *batch,
+			      const struct tracerd_record *access)
+{
+	struct tracerd_record alike = *access;
+
+	alike.instruction = delegate_of(hot, access->instruction);
+
+	const struct object *object = objects_of(hot->trace->objects, batch, access)->object;
+	uint64_t stack = hot->trace->exact ? calls_follow(&hot->calls, batch->thread, access,
+							  alike.instruction)
+					   : *DENSE_AT(&hot->snapshots, uint64_t, batch->thread);
+
+	count_access(hot, batch, &alike, object, stack);
 }
 
 static void follow_event(struct hot *hot, uint32_t thread, const struct tracerd_record *record)
@@ -145,9 +175,13 @@ bool hot_consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSED G
 	const struct tracerd_record *end = batch->records + batch->count;
 
 	for (const struct tracerd_record *record = batch->records; record < end; record++) {
-		if (record->kind == TRACERD_READ || record->kind == TRACERD_WRITE)
+		bool counts = record->kind == TRACERD_READ || record->kind == TRACERD_WRITE;
+
+		if (counts && !hot->stacks)
 			count_access(hot, batch, record,
-				     hot->with_stacks ? stack_of(hot, batch->thread, record) : 0);
+				     objects_of(hot->trace->objects, batch, record)->object, 0);
+		else if (counts)
+			count_under_stack(hot, batch, record);
 		else if (record_is_event(record))
 			follow_event(hot, batch->thread, record);
 	}

@@ -33,9 +33,19 @@ struct cell {
 
 #define RECENT_EDGES 256
 
+enum stacks {
+	STACKS_NONE,
+	STACKS_OF_FUNCTIONS,
+	STACKS_OF_LINES, /* in the last frame */
+};
+
 struct hot {
 	struct trace *trace;
-	bool with_stacks;
+	enum stacks stacks;
+	/* With stacks, one instruction stands for all that print alike, or cells would be legion.
+	 */
+	struct dense delegates;
+	GHashTable *delegates_by_frames;
 	GPtrArray *cells;
 	GHashTable *cell_set;
 	struct dense streams;	/* two for each instruction: its reads, its writes */
@@ -45,6 +55,6 @@ struct hot {
 	struct calls calls;
 };
 
-struct hot *hot_new(struct trace *trace, bool with_stacks);
+struct hot *hot_new(struct trace *trace, enum stacks stacks);
 bool hot_consume(void *state, const struct tracerd_batch *batch, GError **error);
 void hot_free(void *state);

@@ -70,7 +70,9 @@ static bool configure(struct analysis *self, GError **error)
 
 static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 {
-	return hot_new(trace, folded);
+	return hot_new(trace, !folded		     ? STACKS_NONE
+			      : only_view == BY_LINE ? STACKS_OF_LINES
+						     : STACKS_OF_FUNCTIONS);
 }
 
 static uint64_t accesses_of(const struct traffic *traffic)
@@ -258,7 +260,7 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 	json_t *result = with_traffic(json_object(), &all.traffic);
 
 	for (enum view view = 0; view < VIEWS; view++)
-		if (only_view == VIEWS || only_view == view)
+		if (!folded && (only_view == VIEWS || only_view == view))
 			json_object_set_new(result, view_members[view],
 					    view_rows(hot, view, accesses_of(&all.traffic)));
 	if (folded)
