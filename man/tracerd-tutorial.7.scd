@@ -18,7 +18,7 @@ Save it as *app.c*:
 
 unsigned keys[N];
 long buckets[4][1 << 14];
-volatile long progress[4];
+_Alignas(64) volatile long progress[4];
 volatile int rounds_done;
 
 static void make_keys(void)
@@ -58,43 +58,42 @@ The second line keeps idle threads from spinning, which would fill the trace.
 
 # WHICH DATA IS HOT IN A RUNNING JOB?
 
-Attach for a moment. The job runs on afterwards.
+Attach for 20 million instructions, or until Ctrl-C. The job runs on afterwards.
 
 ```
 ./app 1000000 &
-sleep 0.2
-trace-attach --duration 300ms -o job.trace $!
+trace-attach --trace-for-instrs 20M -o job.trace $!
 kill $!
 trace-report hot --by object --top 3 job.trace
 ```
 
 The first row is *buckets*, with twice the accesses of *keys*. Without *--by*
 there are tables of functions and lines too. For a job that must not slow down,
-add *--mode sample* and a longer duration.
+use *--mode sample --duration 10s*.
 
 # WHO WRITES THIS VARIABLE?
 
-A hardware watchpoint costs nothing until it is hit.
-
-```
-trace-attach --watch rounds_done -o watch.trace -- ./app 5
-trace-report hot --by line watch.trace
-```
-
-All 5 writes come from one line, *app.c:32* in *main*. *trace-report dump* lists
-each with its thread and value.
-
-# WHY DO MORE THREADS NOT HELP?
-
-Record every access, and rank the cache lines that move between threads.
+Record a whole run, and list the writes to it.
 
 ```
 trace-attach -o app.trace -- ./app 4
-trace-report sharing --top 3 app.trace
+trace-report dump --object rounds_done --kind write app.trace
 ```
 
-It finds false sharing on *progress*: each thread writes only its own element,
-but all four lie in one line. Give each 64 bytes.
+All 4 come from one line, *app.c:32* in *main*. For a long run, *trace-attach
+--watch rounds_done* records only these, and costs nothing in between.
+
+# WHY DO MORE THREADS NOT HELP?
+
+Rank the cache lines that move between threads in that trace.
+
+```
+trace-report sharing app.trace
+```
+
+The line of *progress* is marked as false sharing: each thread writes only its own
+element, but all four lie in one line. Give each 64 bytes. The line moves most when
+the threads have a core each.
 
 # HOW WILL IT DO ON A NUMA SERVER?
 

@@ -17,8 +17,7 @@ def examples(page):
 
 
 def environment():
-    programs = Programs.under_test()
-    path = f"{programs.report.parent}:{os.environ['PATH']}"
+    path = f"{Programs.under_test().report.parent}:{os.environ['PATH']}"
     return {**os.environ, "PATH": path}
 
 
@@ -38,15 +37,15 @@ def test_tutorial(tracer, scratch):
     (scratch / "app.c").write_text(source)
     script = build + "".join(f"echo NEXT TASK\n{task}" for task in tasks)
     output = tracer.native("sh", "-ec", script, env=environment()).decode()
-    hot, watch, sharing, numa, cache = output.split("NEXT TASK\n")[1:]
+    hot, writes, sharing, numa, cache = output.split("NEXT TASK\n")[1:]
 
     assert re.search(r"Data objects\n.*\n.* buckets ", hot)
 
     line = source.splitlines().index("        rounds_done++;") + 1
     assert f"*app.c:{line}*" in (MANUAL / "tracerd-tutorial.7.scd").read_text()
-    assert re.search(rf"100.0% +0 +5 .* app.c:{line} +main ", watch)
+    assert re.findall(r" write .* main (app.c:\d+)", writes) == [f"app.c:{line}"] * 4
 
-    assert re.search(r"(?i)false sharing.*progress|progress.*false sharing", sharing)
+    assert re.search(r"transfers, false sharing, 4 threads, in .*progress", sharing)
 
     assert re.search(r"keys is first touched by one thread.*make_keys", " ".join(numa.split()))
     assert "progress" in (scratch / "app.html").read_text()
