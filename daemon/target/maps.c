@@ -206,6 +206,24 @@ static bool is_known(const struct maps *maps, const struct tracerd_mapping *line
 	return true;
 }
 
+void maps_add_merged(struct thread *thread, const struct tracerd_mapping *mapping)
+{
+	const struct maps *maps = &thread->space->maps;
+	struct tracerd_mapping part = *mapping;
+	const struct region *region;
+
+	while (part.start < part.end && (region = maps_find(maps, part.start)) &&
+	       describes_same(&region->mapping, mapping))
+		part.start = region->mapping.end;
+	while (part.start < part.end && (region = maps_find(maps, part.end - 1)) &&
+	       describes_same(&region->mapping, mapping))
+		part.end = region->mapping.start;
+	if (part.inode)
+		part.offset += part.start - mapping->start;
+	if (part.start < part.end)
+		maps_add(thread, &part);
+}
+
 void maps_refresh(struct thread *thread, uint64_t start, uint64_t end)
 {
 	/* The process's own maps file is empty once its leader has exited. */

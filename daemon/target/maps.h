@@ -45,6 +45,8 @@ struct region *maps_find_code(struct thread *thread, uint64_t address);
 /* These record what changes in the thread's stream, and tell the engine and the client. */
 void maps_refresh(struct thread *thread, uint64_t start, uint64_t end);
 void maps_add(struct thread *thread, const struct tracerd_mapping *mapping);
+/* As maps_add(), for a mapping that the kernel has merged with neighbours that may be known. */
+void maps_add_merged(struct thread *thread, const struct tracerd_mapping *mapping);
 void maps_remove(struct thread *thread, uint64_t start, uint64_t end);
 void maps_protect(struct thread *thread, uint64_t start, uint64_t end, uint32_t flags);
 

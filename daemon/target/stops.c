@@ -108,6 +108,8 @@ static void act(struct thread *thread, int event)
 			return;
 		thread->in_engine = false;
 	}
+	if (thread->adopted && ops->stopped)
+		ops->stopped(thread);
 	recorder_stamp(&thread->recorder);
 	record_delivered_signal(thread);
 

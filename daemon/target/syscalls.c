@@ -106,7 +106,8 @@ void syscalls_enter(struct thread *thread)
 		inject_put_off_syscall(thread);
 		space_fall_back(thread->space, obstacle);
 	} else {
-		record_entry(thread);
+		if (ops->stops_at_syscalls)
+			record_entry(thread);
 		effects_before_call(thread);
 		trap_before_call(thread);
 	}
@@ -179,7 +180,7 @@ void syscalls_mend(struct thread *thread)
 	}
 
 	bool collected = transfer_collect(thread);
-	bool exit_was_seen = thread->seen && thread->space->ops->stops_at_syscalls;
+	bool exit_was_seen = thread_stops_at_syscalls(thread);
 
 	if (collected && call->restarting) {
 		call->cut_short = true;

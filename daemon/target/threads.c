@@ -40,9 +40,7 @@ static enum __ptrace_request native_request(const struct thread *thread)
 	/* An interrupted call is followed to its end in every mode, to keep its timeout. */
 	bool follows_call = thread->call.inside || thread->call.restarting;
 
-	return follows_call || (thread->space->ops->stops_at_syscalls && thread->seen)
-		       ? PTRACE_SYSCALL
-		       : PTRACE_CONT;
+	return follows_call || thread_stops_at_syscalls(thread) ? PTRACE_SYSCALL : PTRACE_CONT;
 }
 
 void thread_detour(struct thread *thread, int signal)
@@ -111,6 +109,7 @@ static void go_on(struct thread *thread)
 {
 	const struct engine_ops *ops = thread->space->ops;
 
+	thread->follows_calls = thread->space->follows_calls;
 	if (thread->job_stopped) {
 		thread_run(thread, PTRACE_LISTEN, 0);
 	} else if (syscalls_continue(thread) || !ops->enter) {

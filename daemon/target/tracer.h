@@ -58,6 +58,10 @@ struct engine_ops {
 	 */
 	bool (*leave)(struct thread *thread, siginfo_t *signal);
 
+	/* At each stop, before anything of it is recorded. For engines whose threads run natively.
+	 */
+	void (*stopped)(struct thread *thread);
+
 	/* Before the kernel runs it. Returns why this engine cannot survive it, or NULL. */
 	const char *(*syscall_entry)(struct thread *thread);
 	void (*syscall_exit)(struct thread *thread);
@@ -66,7 +70,7 @@ struct engine_ops {
 	/* After tracer_request_pause(), once no thread is inside an engine. */
 	void (*paused)(struct space *space);
 
-	/* After tracer_wake(), and a few times a second. */
+	/* After tracer_wake(), when engine_descriptor is readable, and a few times a second. */
 	void (*poll)(struct tracer *tracer);
 	/* Calls writer_watermark(), if other threads than the main one append to streams. */
 	void (*watermark)(struct tracer *tracer);
@@ -85,6 +89,9 @@ struct space {
 
 	const struct engine_ops *ops;
 	bool opened, announced;
+	/* From their next stop on, threads stop at syscalls that the engine would let pass. Such
+	 * calls keep the mappings current and reach the engine, but are not recorded. */
+	bool follows_calls;
 	char *fallback_reason; /* set while a change of engine is pending */
 	void *engine;
 };
@@ -158,6 +165,7 @@ struct thread {
 	bool interrupted; /* by us, since its last event stop */
 	bool job_stopped; /* by SIGSTOP or the like */
 	bool vforking;
+	bool follows_calls;	 /* the space's, as of when the thread last went on */
 	int64_t interrupt_at_us; /* or 0 */
 	void *engine;
 };
@@ -175,6 +183,7 @@ struct tracer {
 	uint32_t next_space;
 	unsigned vouched_filters; /* how many seccomp filters are known to allow our calls */
 	int child_signals, wakeups;
+	int engine_descriptor; /* the engine's own, or -1 */
 
 	GHashTable *warnings; /* those already given */
 	unsigned stops_since_sweep;
@@ -213,6 +222,11 @@ static inline bool space_is_function_entry(const struct space *space, uint64_t p
 /* Both return how many bytes, from the start, they could copy. They ignore page protections. */
 size_t space_read(const struct space *space, uint64_t address, void *out, size_t size);
 size_t space_write(const struct space *space, uint64_t address, const void *bytes, size_t size);
+
+static inline bool thread_stops_at_syscalls(const struct thread *thread)
+{
+	return thread->seen && (thread->space->ops->stops_at_syscalls || thread->follows_calls);
+}
 
 /* Whether thread_resume() would keep the thread out of its engine for now. */
 bool thread_is_held(const struct thread *thread);

@@ -145,6 +145,7 @@ static void sleep_until(struct tracer *tracer, int64_t now, int64_t until, bool 
 		{.fd = tracer->wakeups, .events = POLLIN},
 		/* It may stay readable once it has said to stop. */
 		{.fd = tracer->ending ? -1 : link_descriptor(tracer->job->link), .events = POLLIN},
+		{.fd = tracer->engine_descriptor, .events = POLLIN},
 	};
 	struct timespec timeout = {.tv_nsec = CLAMP(until - now, 0, CHORES_INTERVAL_US) * 1000};
 	struct signalfd_siginfo ignored;
@@ -153,7 +154,7 @@ static void sleep_until(struct tracer *tracer, int64_t now, int64_t until, bool 
 		return;
 	if (sources[0].revents)
 		(void)!read(tracer->child_signals, &ignored, sizeof(ignored));
-	if (sources[1].revents || sources[2].revents)
+	if (sources[1].revents || sources[2].revents || sources[3].revents)
 		tracer->next_chores_us = 0;
 }
 

@@ -12,8 +12,8 @@ GHashTable *lone_cache_new(void)
 	return g_hash_table_new_full(g_int64_hash, g_int64_equal, g_rc_box_release, NULL);
 }
 
-static struct lone *lone_new(struct writer *writer, const struct x86_instruction *instruction,
-			     uint32_t mapping)
+struct lone *lone_new(struct writer *writer, const struct x86_instruction *instruction,
+		      uint32_t mapping)
 {
 	struct x86_plan plan;
 

@@ -21,6 +21,9 @@ GHashTable *lone_cache_new(void);
 /* Reads the bytes anew every time. Returns a reference, or NULL if there is no valid instruction.
  */
 struct lone *lone_fetch(GHashTable *cache, struct thread *thread, uint64_t pc);
+/* For an instruction that the caller has decoded. mapping is an id. Returns a reference. */
+struct lone *lone_new(struct writer *writer, const struct x86_instruction *instruction,
+		      uint32_t mapping);
 void lone_unref(struct lone *lone);
 typedef struct lone lone_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(lone_t, lone_unref)
