@@ -152,7 +152,11 @@ def test_a_threaded_gather_kernel_with_a_record_limit(tracer, monkeypatch, recor
     counts = tracer.launch(target("pagerank"), 2000 if records == "2M" else 50000, 10**9,
                            options=options).trace.counts
     limit = {"2M": 2 << 20, "10G": 10 << 30}[records]
-    assert limit <= counts["instructions"] + counts["reads"] + counts["writes"] < 1.05 * limit
+    gathers = counts["gathers"]
+    assert gathers["count"] > limit / 100
+    # A gather's lanes count as one record towards the limit.
+    accesses = counts["reads"] + counts["writes"] - gathers["lanes"] + gathers["count"]
+    assert limit <= counts["instructions"] + accesses < limit + 1000
 
 
 def cpython_outcomes(output):
