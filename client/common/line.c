@@ -16,8 +16,7 @@ struct line_formatter {
 
 void append_code_place(GString *out, struct module *module, uint64_t pc)
 {
-	const struct code_location *location = module_locate(module, pc);
-	const struct source_frame *frame = &location->frames[0];
+	const struct source_frame *frame = location_own_frame(module_locate(module, pc));
 
 	append_escaped_text(out, frame->function ?: "?");
 	if (frame->file) {

@@ -115,21 +115,6 @@ static const char *base_name(const char *path)
 	return slash ? slash + 1 : path;
 }
 
-static bool is_system_header(const char *file)
-{
-	return file && (strstr(file, "/usr/include/") || strstr(file, "/include/c++/") ||
-			strstr(file, "/lib/gcc/") || strstr(file, "/lib/clang/"));
-}
-
-static const struct source_frame *own_frame(const struct code_location *location)
-{
-	size_t i = 0;
-
-	while (i + 1 < location->count && is_system_header(location->frames[i].file))
-		i++;
-	return &location->frames[i];
-}
-
 static const char *chain_frames(struct places *places, const struct code_location *location,
 				const struct source_frame *last, const char *function)
 {
@@ -148,7 +133,7 @@ static void locate(struct places *places, struct entry *entry)
 	const struct tracerd_mapping *mapping = entry->mapping;
 	struct module *module = places_module(places, mapping);
 	const struct code_location *location = module_locate(module, entry->pc);
-	const struct source_frame *frame = own_frame(location);
+	const struct source_frame *frame = location_own_frame(location);
 	const char *path = module ? module_path(module) : mapping ? mapping->path : "";
 	uint64_t bias = module ? module_bias(module) : *path ? mapping->start - mapping->offset : 0;
 	const char *plus = *path ? "+" : "";

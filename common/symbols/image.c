@@ -113,7 +113,7 @@ void image_free(void *pointer)
 	g_clear_pointer(&image->units, g_array_unref);
 	g_clear_pointer(&image->functions, g_hash_table_unref);
 	g_clear_pointer(&image->variables, g_hash_table_unref);
-	g_clear_pointer(&image->frame_index, g_array_unref);
+	g_clear_pointer(&image->frame_index.entries, g_array_unref);
 	dwarf_end(image->dwarf);
 	dwarf_end(image->shared_dwarf);
 	elf_end(image->shared_elf);

@@ -29,6 +29,17 @@ struct identity {
 	const char *hash;
 };
 
+/* Offsets from the start of .eh_frame, laid out as in the table of .eh_frame_hdr. */
+struct frame_entry {
+	int32_t start, description;
+};
+
+struct frame_index {
+	uint64_t address;
+	const uint8_t *bytes;
+	GArray *entries; /* sorted */
+};
+
 struct image {
 	struct symbolizer *symbolizer;
 	struct identity identity;
@@ -45,7 +56,7 @@ struct image {
 	GArray *units;	       /* struct die_range */
 	GHashTable *functions; /* a unit's offset -> GArray of struct die_range */
 	GHashTable *variables; /* address -> Dwarf_Die */
-	GArray *frame_index;   /* for a file without .eh_frame_hdr */
+	struct frame_index frame_index;
 };
 
 struct module {
@@ -81,6 +92,10 @@ Elf *image_debug_elf(struct image *image);
 Dwarf *image_dwarf(struct image *image);
 /* What the file has for this address, and how many bytes of the segment follow; or NULL. */
 const uint8_t *image_bytes(struct image *image, uint64_t address, size_t *size, unsigned *flags);
+
+const struct frame_index *image_frame_index(struct image *image);
+/* Where the code that one unwind description covers starts, or 0. */
+uint64_t image_frame_start(struct image *image, uint64_t address);
 
 /* *unit starts as NULL. dwarf may be NULL. */
 bool next_unit(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *die);

@@ -225,7 +225,11 @@ const struct code_location *module_locate(struct module *module, uint64_t pc)
 	g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(struct source_frame));
 	struct symbol function = {0};
 
-	module_function_at(module, pc, &function);
+	if (!module_function_at(module, pc, &function)) {
+		uint64_t start = image_frame_start(module->image, pc - module->bias);
+
+		function.address = start ? module->bias + start : 0;
+	}
 	g_array_append_vals(frames, &(struct source_frame){.function = function.name}, 1);
 	add_source_frames(module->image, pc - module->bias, frames);
 	location = g_malloc(sizeof(*location) + frames->len * sizeof(struct source_frame));
@@ -234,6 +238,21 @@ const struct code_location *module_locate(struct module *module, uint64_t pc)
 	memcpy(location->frames, frames->data, frames->len * sizeof(struct source_frame));
 	g_hash_table_insert(module->locations, address_key(pc), location);
 	return location;
+}
+
+static bool is_system_header(const char *file)
+{
+	return file && (strstr(file, "/usr/include/") || strstr(file, "/include/c++/") ||
+			strstr(file, "/lib/gcc/") || strstr(file, "/lib/clang/"));
+}
+
+const struct source_frame *location_own_frame(const struct code_location *location)
+{
+	size_t i = 0;
+
+	while (i + 1 < location->count && is_system_header(location->frames[i].file))
+		i++;
+	return &location->frames[i];
 }
 
 const char *image_source_file(struct image *image, enum symbol_kind kind, uint64_t address)

@@ -70,7 +70,7 @@ struct source_frame {
 };
 
 struct code_location {
-	/* The entry of the real, not inlined, function around the pc; 0 if unknown. */
+	/* The entry of the real, not inlined, function around the pc, named or not; or 0. */
 	uint64_t entry;
 	/* At least 1. frames[0] is innermost, and each frame was inlined into the next. */
 	size_t count;
@@ -79,6 +79,8 @@ struct code_location {
 
 /* Never NULL; cached. For a return address pass one less, to get the call's own line. */
 const struct code_location *module_locate(struct module *module, uint64_t pc);
+/* The innermost frame that is not in a system header, as intrinsics and std::vector are. */
+const struct source_frame *location_own_frame(const struct code_location *location);
 
 struct symbol {
 	const char *name; /* demangled */

@@ -24,11 +24,6 @@ struct walk {
 	const GArray *own_index;
 };
 
-/* An entry of .eh_frame_hdr's table: offsets from a common base. */
-struct index_entry {
-	int32_t start, description;
-};
-
 struct index_header {
 	uint8_t version, frames_encoding, count_encoding, table_encoding;
 	int32_t frames;
@@ -65,50 +60,16 @@ static bool use_file_index(struct module *module, unw_dyn_info_t *table)
 	return false;
 }
 
-static int compare_index_entries(const void *left, const void *right)
-{
-	const struct index_entry *a = left, *b = right;
-
-	return (a->start > b->start) - (a->start < b->start);
-}
-
-/* Offsets are from the start of .eh_frame. x86-64 code starts are relative and 32 bits wide. */
-static GArray *build_index(Elf *elf, Elf_Data *frames)
-{
-	GArray *index = g_array_new(FALSE, FALSE, sizeof(struct index_entry));
-	const unsigned char *ident = (const unsigned char *)elf_getident(elf, NULL);
-	Dwarf_CFI_Entry entry;
-
-	for (Dwarf_Off at = 0, next;
-	     frames && dwarf_next_cfi(ident, frames, true, at, &next, &entry) == 0; at = next) {
-		struct index_entry item = {.description = (int32_t)at};
-
-		if (dwarf_cfi_cie_p(&entry) || entry.fde.end - entry.fde.start < 4)
-			continue;
-		memcpy(&item.start, entry.fde.start, sizeof(item.start));
-		item.start = (int32_t)(item.start + (entry.fde.start - (uint8_t *)frames->d_buf));
-		g_array_append_val(index, item);
-	}
-	g_array_sort(index, compare_index_entries);
-	return index;
-}
-
-/* GCC links static programs without .eh_frame_hdr. */
+/* A static program can lack .eh_frame_hdr. */
 static bool use_own_index(struct walk *walk, struct module *module, unw_dyn_info_t *table)
 {
-	struct image *image = module->image;
-	GElf_Shdr header;
-	Elf_Scn *section = elf_section_named(image_elf(image), ".eh_frame", &header);
+	const struct frame_index *index = image_frame_index(module->image);
 
-	if (!section)
-		return false;
-	if (!image->frame_index)
-		image->frame_index = build_index(image->elf, elf_rawdata(section, NULL));
-	walk->own_index = image->frame_index;
-	table->u.rti.segbase = module->bias + header.sh_addr;
+	walk->own_index = index->entries;
+	table->u.rti.segbase = module->bias + index->address;
 	table->u.rti.table_data = OWN_INDEX_ADDRESS;
-	table->u.rti.table_len = image->frame_index->len;
-	return true;
+	table->u.rti.table_len = index->entries->len;
+	return index->entries->len > 0;
 }
 
 static struct module *code_module(const struct module_set *set, uint64_t pc)
@@ -146,7 +107,7 @@ static bool read_word(struct walk *walk, uint64_t address, unw_word_t *word)
 	const GArray *index = walk->own_index;
 
 	if (copy_word(input->stack, input->stack_size, address - input->registers->rsp, word) ||
-	    (index && copy_word(index->data, index->len * sizeof(struct index_entry),
+	    (index && copy_word(index->data, index->len * sizeof(struct frame_entry),
 				address - OWN_INDEX_ADDRESS, word)))
 		return true;
 

@@ -139,6 +139,14 @@ def test_duration_and_size_detach(tracer):
     assert proc_status(program.pid)["TracerPid"] == "0" and program.poll() is None
 
 
+def test_function_by_name(tracer):
+    session = tracer.start(MARKER, options=["--function", "named_writes.c:leave_marks"])
+    marks, _ = session.client.expect("ready")
+    session.client.send()
+    writes = [row.address for row in session.finish(7).trace.rows() if row.kind == "write"]
+    assert writes == [marks + 8 * i for i in range(4)]
+
+
 def test_unknown_function(tracer):
     run = tracer.launch(MARKER, options=["--function", "leave_mraks"], status=125)
     assert "no function named 'leave_mraks' (similar names: leave_marks" in run.stderr

@@ -31,6 +31,19 @@ static void inlined_frames(void **state)
 	}
 }
 
+static void stripped_functions_have_an_entry(void **state)
+{
+	struct fixture *f = *state;
+
+	load(f, install(f, "subject-stripped.so", "a.so"));
+
+	const struct code_location *location = module_locate(f->module, inner_call(f));
+
+	assert_null(location->frames[0].function);
+	assert_int_equal(location->entry, (uintptr_t)f->subject->outer);
+	assert_int_equal(module_locate(f->module, (uintptr_t)f->subject)->entry, 0);
+}
+
 static void bias_is_the_loaders(void **state)
 {
 	struct fixture *f = *state;
@@ -242,6 +255,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		FIXTURE_TEST(inlined_frames),
+		FIXTURE_TEST(stripped_functions_have_an_entry),
 		FIXTURE_TEST(bias_is_the_loaders),
 		FIXTURE_TEST(fields),
 		FIXTURE_TEST(fortran_fields),
