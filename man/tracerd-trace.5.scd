@@ -250,7 +250,7 @@ else:
     path = path + the next signed literal, if spelled, else second[i]
     second[i] = first[i]
     first[i] = path
-history = (history << 12) + path
+history = (history << 16) + path
 ```
 
 ## Values

@@ -38,7 +38,7 @@ static inline void value_learn(struct value_row *row, size_t lane, uint64_t delt
 /* Older paths are shifted out of the history. */
 static inline uint64_t history_add(uint64_t history, uint32_t path)
 {
-	return (history << 12) + path;
+	return (history << 16) + path;
 }
 
 static inline size_t history_index(uint64_t history, unsigned bits)
