@@ -2,6 +2,7 @@
 fuzzers = {
   'options': [server],
   'ring': [proto],
+  'reader': [proto],
   'wire': [server],
 }
 

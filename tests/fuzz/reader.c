@@ -1,0 +1,132 @@
+/* The trace reader. Checksums are put right first, or no change would get past them. */
+#include "common/cleanup.h"
+#include "proto/read/private.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+/* A few bytes can validly stand for billions. */
+#define MAX_RECORDS 100000
+#define MAX_CLAIMED_RUNS 100000
+
+static volatile uint64_t seen;
+
+static bool claims_many_runs(const uint8_t *payload, size_t size)
+{
+	struct stored_section sections[CHUNK_MAX_SECTIONS];
+
+	if (!chunk_split(payload, size, sections) || !sections[SECTION_STATE].stored_size)
+		return false;
+
+	struct span state =
+		span_of(sections[SECTION_STATE].bytes, sections[SECTION_STATE].stored_size);
+	uint64_t runs = take_varint(&state);
+
+	return runs > MAX_CLAIMED_RUNS && runs <= CHUNK_MAX_RUNS;
+}
+
+/* Returns whether the trace is quick to read whole. */
+static bool seal(uint8_t *bytes, size_t size)
+{
+	struct chunk_header header;
+	bool is_quick = true;
+
+	for (size_t at = sizeof(struct preamble); at + sizeof(header) <= size;
+	     at += sizeof(header) + header.size) {
+		const uint8_t *payload = bytes + at + sizeof(header);
+
+		memcpy(&header, bytes + at, sizeof(header));
+		if (header.size <= size - at - sizeof(header)) {
+			header.checksum = chunk_checksum(payload, header.size);
+			is_quick &= header.type != CHUNK_RECORDS ||
+				    !claims_many_runs(payload, header.size);
+		}
+		header.check = chunk_header_check(&header, at);
+		memcpy(bytes + at, &header, sizeof(header));
+	}
+	return is_quick;
+}
+
+static void touch_instruction(const struct tracerd_instruction *instruction)
+{
+	g_assert(instruction->length <= sizeof(instruction->bytes));
+	seen += instruction->mapping ? strlen(instruction->mapping->path) : 0;
+}
+
+static void touch_block(const struct tracerd_reader *reader, const struct tracerd_record *record,
+			uint32_t want)
+{
+	struct block block;
+
+	g_assert(record->size && record->size <= record->block->count);
+	touch_instruction(record->block->instructions[record->size - 1]);
+	seen += record->block->fixed[record->size - 1].count[0];
+	if (!(want & WANT_RUNS))
+		return;
+	reader_block(reader, record->block, &block);
+	for (unsigned i = 0; i < block.instructions[record->size - 1].values_end; i++)
+		seen += ((const uint64_t *)(uintptr_t)record->address)[i];
+}
+
+/* Follows every pointer that a caller may follow. */
+static void touch(const struct tracerd_reader *reader, const struct tracerd_record *record,
+		  uint32_t want)
+{
+	if (record->kind < TRACERD_BLOCK) {
+		touch_instruction(record->instruction);
+	} else if (record->kind == TRACERD_BLOCK) {
+		touch_block(reader, record, want);
+	} else {
+		g_assert(!((const char *)record->event->data)[record->event->data_size]);
+		if (record->kind == TRACERD_MAP)
+			seen += strlen(
+				tracerd_reader_mapping(reader, record->event->fields[0])->path);
+	}
+}
+
+static void read_all(int fd, struct tracerd_options options)
+{
+	const struct tracerd_batch *batch;
+	struct tracerd_reader *reader;
+	uint64_t time = 0;
+	size_t count;
+
+	options.size = sizeof(options);
+	tracerd_reader_open(fd, &options, &reader);
+	reader_index(reader, &count);
+	for (size_t records = 0;
+	     records < MAX_RECORDS && tracerd_reader_next(reader, &batch) == TRACERD_OK;
+	     records += batch->count) {
+		g_assert(options.order != TRACERD_ORDER_MERGED || batch->time >= time);
+		time = batch->time;
+		for (size_t i = 0; i < batch->count; i++)
+			touch(reader, &batch->records[i], options.want);
+	}
+
+	const char *note = tracerd_reader_note(reader, TRACERD_NOTE_MODULE, 1, &count);
+
+	g_assert(!note || !note[count]);
+	g_assert(*tracerd_reader_error(reader));
+	tracerd_reader_close(reader);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	g_autofree uint8_t *bytes = g_memdup2(data, size);
+	AUTO_CLOSE int fd = memfd_create("trace", MFD_CLOEXEC);
+	bool is_quick = seal(bytes, size);
+
+	g_assert(pwrite(fd, bytes, size, 0) == (ssize_t)size);
+	read_all(fd, (struct tracerd_options){0});
+	read_all(fd, (struct tracerd_options){
+			     .want = TRACERD_WANT_BLOCKS | TRACERD_WANT_LAYOUT,
+			     .order = TRACERD_ORDER_PER_THREAD,
+			     .shares = 2,
+		     });
+	if (is_quick) {
+		read_all(fd, (struct tracerd_options){.want = TRACERD_WANT_VARYING_ACCESSES});
+		read_all(fd, (struct tracerd_options){.want = TRACERD_WANT_BLOCKS | WANT_RUNS});
+	}
+	return 0;
+}
