@@ -83,15 +83,19 @@ the trace did not see it placed. The first that fits counts:
 On a machine with more than one node, a trace has each thread's CPU affinity and
 memory policy, and their changes. It has the node of each page from
 *move_pages*(2), asked at attach, before memory is unmapped, discarded or moved,
-before exec, exit and detach, and periodically. The periodic scan is spaced to take
-a twentieth of the time at most. With one node nothing is asked, and all is local.
+before exec, exit and detach, and in a sweep that takes a twentieth of the time at
+most. A scan gives up after 20 ms at attach, 200 ms at a system call or at detach, and
+10 s at exit. Mappings over 64 GiB that are nearly empty are passed over, and policies
+of address ranges from before the attach are not seen. With one node nothing is asked,
+and all is local.
 
 Accesses before a page's first sighting count on the node where it is then. A page
 that the kernel migrates counts on its old node until the next scan. A page that is
 never sighted, such as one that is only read and so is the zero page, is *unknown*.
 
-Transparent huge pages are known as such where every aligned 2 MiB of a mapping
-that lies on one node is huge. Otherwise they count as small ones.
+The kernel tells how much of a mapping is in transparent huge pages, not which parts.
+They are known as such where that is all of it but the edges, and otherwise count as
+small pages.
 
 # JSON
 

@@ -314,7 +314,9 @@ Layout events are marked L.
 38 AFFINITY         L  tid; data: CPU bitmap
 39 MEMORY_POLICY    L  mode, start, length or 0 for the thread's own;
                        data: node bitmap
-40 PLACEMENT        L  start, length, node, page size
+40 PLACEMENT        L  start, length, node, page size or 0 if not known
+                       to be huge. Node 2^64 - 1: the one range of the space
+                       that has not been looked at yet
 ```
 
 # NOTES

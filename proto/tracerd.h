@@ -54,8 +54,14 @@ enum tracerd_kind {
 	TRACERD_CRASH = 37,	    /* data: the report, as JSON */
 	TRACERD_AFFINITY = 38,	    /* tid; data: CPU bitmap */
 	TRACERD_MEMORY_POLICY = 39, /* mode, start, length (0: the thread's); data: node bitmap */
-	TRACERD_PLACEMENT = 40,	    /* start, length, node, page size */
+	TRACERD_PLACEMENT = 40,	    /* start, length, node, page size if known to be huge */
 };
+
+/*
+ * As a placement's node: the pages of this range may be present, but have not been looked for yet.
+ * It replaces the last such range of the address space.
+ */
+#define TRACERD_NODE_NOT_ASKED UINT64_MAX
 
 enum tracerd_thread_end {
 	TRACERD_END_EXITED = 0,

@@ -1,6 +1,7 @@
 #include "daemon/target/attach.h"
 
 #include "common/cleanup.h"
+#include "daemon/target/locality.h"
 #include "daemon/target/procfs.h"
 #include "daemon/target/spaces.h"
 #include "daemon/target/tasks.h"
@@ -195,7 +196,7 @@ static void detach_parked(struct tracer *tracer)
 		FOR_EACH_THREAD (thread, space) {
 			if (!thread->parked)
 				continue;
-
+			locality_end_thread(thread, false);
 			thread_run(thread, PTRACE_DETACH, 0);
 			g_ptr_array_add(gone, thread);
 		}

@@ -1,6 +1,7 @@
 #include "daemon/target/spaces.h"
 
 #include "common/cleanup.h"
+#include "daemon/target/locality.h"
 #include "daemon/target/procfs.h"
 
 #include <fcntl.h>
@@ -30,6 +31,7 @@ static void space_free(struct space *space)
 	g_ptr_array_remove_fast(space->tracer->spaces, space);
 	g_hash_table_unref(space->syscall_sites);
 	g_hash_table_unref(space->function_entries);
+	locality_free(space->locality);
 	maps_clear(&space->maps);
 	close_fd(&space->memory);
 	g_free(space->fallback_reason);

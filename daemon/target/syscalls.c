@@ -4,6 +4,7 @@
 #include "daemon/target/blocked.h"
 #include "daemon/target/effects.h"
 #include "daemon/target/inject.h"
+#include "daemon/target/locality.h"
 #include "daemon/target/spaces.h"
 #include "daemon/target/transfers.h"
 #include "daemon/target/wait.h"
@@ -108,6 +109,7 @@ void syscalls_enter(struct thread *thread)
 	} else {
 		if (ops->stops_at_syscalls)
 			record_entry(thread);
+		locality_before_call(thread);
 		effects_before_call(thread);
 		trap_before_call(thread);
 	}
@@ -131,6 +133,7 @@ static void complete_call(struct thread *thread)
 	end_call(thread, thread->regs.rax);
 	if (thread->call.number == SYS_rt_sigreturn && !thread->call.i386)
 		RECORD_EVENT(&thread->recorder, TRACERD_SIGNAL_RETURN, thread->regs.rip);
+	locality_after_call(thread);
 	effects_after_call(thread);
 	trap_after_call(thread);
 	if (thread->adopted && ops->syscall_exit)

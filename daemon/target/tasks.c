@@ -1,6 +1,7 @@
 #include "daemon/target/tasks.h"
 
 #include "common/cleanup.h"
+#include "daemon/target/locality.h"
 #include "daemon/target/procfs.h"
 #include "daemon/target/spaces.h"
 #include "daemon/target/stops.h"
@@ -68,6 +69,7 @@ void tasks_start(struct thread *thread)
 		thread->space->announced = true;
 		maps_announce(thread, 0, USER_ADDRESS_END);
 	}
+	locality_start_thread(thread);
 }
 
 void tasks_remove(struct thread *thread, enum tracerd_thread_end how, int status)
@@ -254,6 +256,7 @@ void tasks_note_exit(struct thread *thread)
 
 	ptrace(PTRACE_GETEVENTMSG, thread->tid, NULL, &status);
 	space_drop_thread(thread);
+	locality_end_thread(thread, true);
 	thread_run(thread, PTRACE_DETACH, 0);
 	tasks_remove(thread, TRACERD_END_EXITED, (int)status);
 }

@@ -1,5 +1,6 @@
 /* Setting a stopped thread going again. */
 #include "common/x86/state.h"
+#include "daemon/target/locality.h"
 #include "daemon/target/spaces.h"
 #include "daemon/target/stub.h"
 #include "daemon/target/syscalls.h"
@@ -110,6 +111,7 @@ static void go_on(struct thread *thread)
 	const struct engine_ops *ops = thread->space->ops;
 
 	thread->follows_calls = thread->space->follows_calls;
+	locality_work(thread);
 	if (thread->job_stopped) {
 		thread_run(thread, PTRACE_LISTEN, 0);
 	} else if (syscalls_continue(thread) || !ops->enter) {

@@ -86,6 +86,7 @@ struct space {
 	GHashTable *syscall_sites;    /* pc -> the block of the syscall instruction there */
 	GHashTable *function_entries; /* a set of the pcs at which --function begins */
 	int memory_writer;	      /* the target's descriptor for its own /proc/PID/mem, or -1 */
+	struct locality *locality;    /* NULL on a machine with one node */
 
 	const struct engine_ops *ops;
 	bool opened, announced;

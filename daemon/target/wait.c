@@ -1,6 +1,7 @@
 #include "daemon/target/wait.h"
 
 #include "common/cleanup.h"
+#include "daemon/target/locality.h"
 #include "daemon/target/procfs.h"
 #include "daemon/target/stops.h"
 #include "daemon/target/tasks.h"
@@ -128,6 +129,7 @@ static void do_chores(struct tracer *tracer, int64_t now)
 		tracer_end(tracer, "windows", NULL);
 	if (tracer->ops->poll)
 		tracer->ops->poll(tracer);
+	locality_poll(tracer);
 	if (now < tracer->next_watermark_us || !tracer->trace_started || tracer->ending)
 		return;
 	tracer->next_watermark_us = now + WATERMARK_INTERVAL_US;

@@ -19,6 +19,8 @@ static struct {
 	char rest[56];
 } array[WORDS] __attribute__((aligned(HUGE_PAGE)));
 
+static const unsigned long four_nodes = 0xf;
+
 static void move_all(const int *nodes, int *status)
 {
 	static void *pages[PAGES];
@@ -55,11 +57,16 @@ static void parallel(void)
 
 static void interleaved(void)
 {
-	unsigned long nodes = ~0UL;
-
-	CHECK(syscall(SYS_get_mempolicy, NULL, &nodes, 64, 0, MPOL_F_MEMS_ALLOWED) == 0);
-	CHECK(syscall(SYS_mbind, array, BYTES, MPOL_INTERLEAVE, &nodes, 64, 0) == 0);
+	CHECK(syscall(SYS_mbind, array, BYTES, MPOL_INTERLEAVE, &four_nodes, 5, 0) == 0);
 	serial();
+}
+
+/* As numactl does it. The OpenMP runtime has pinned this thread, and must find all CPUs again. */
+static void inherited(void)
+{
+	CHECK(syscall(SYS_set_mempolicy, MPOL_INTERLEAVE, &four_nodes, 5) == 0);
+	CHECK(syscall(SYS_sched_setaffinity, 0, sizeof(long), &(long){-1}) == 0);
+	CHECK(execl("/proc/self/exe", "first_touch", "serial", NULL) == 0);
 }
 
 /* One write by the main thread brings in each huge page, before the others fill it. */
@@ -115,7 +122,7 @@ int main(__attribute__((unused)) int argc, char **argv)
 	static const struct scenario scenarios[] = {
 		{"serial", serial},	{"parallel", parallel},	  {"interleaved", interleaved},
 		{"huge", huge},		{"migrated", migrated},	  {"read-in", read_in},
-		{"attached", attached}, {"discarded", discarded},
+		{"attached", attached}, {"inherited", inherited}, {"discarded", discarded},
 	};
 
 	/* It fails only on a kernel that has no huge pages to avoid. */

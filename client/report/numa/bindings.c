@@ -43,7 +43,6 @@ void bindings_init(struct bindings *bindings, const struct topology *topology)
 	*bindings = (struct bindings){
 		.topology = topology,
 		.by_tid = g_hash_table_new(NULL, NULL),
-		.early = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref),
 		.ranges = g_tree_new_full(compare_ranges, NULL, g_free, NULL),
 	};
 }
@@ -58,7 +57,6 @@ void bindings_clear(struct bindings *bindings)
 	}
 	g_free(all);
 	g_hash_table_unref(bindings->by_tid);
-	g_hash_table_unref(bindings->early);
 	g_tree_unref(bindings->ranges);
 }
 
@@ -122,12 +120,6 @@ struct binding *bindings_of(struct bindings *bindings, const struct tracerd_batc
 	};
 	g_hash_table_insert(bindings->by_tid, as_pointer(batch->tid),
 			    as_pointer(batch->thread + 1));
-
-	const GArray *early = g_hash_table_lookup(bindings->early, as_pointer(batch->tid));
-
-	if (early)
-		set_affinity(bindings, binding, early, batch->time);
-	g_hash_table_remove(bindings->early, as_pointer(batch->tid));
 	return binding;
 }
 
@@ -204,8 +196,6 @@ void bindings_follow(struct bindings *bindings, const struct tracerd_batch *batc
 
 		if (binding)
 			set_affinity(bindings, binding, cpus, batch->time);
-		else
-			g_hash_table_insert(bindings->early, as_pointer(tid), g_array_ref(cpus));
 	}
 }
 

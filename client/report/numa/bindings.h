@@ -16,7 +16,6 @@ struct bindings {
 	const struct topology *topology;
 	struct dense by_thread; /* struct binding */
 	GHashTable *by_tid;	/* the latest thread with each tid */
-	GHashTable *early;	/* tid to a mask that another thread set before this one showed */
 	GTree *ranges;		/* policies of address ranges */
 };
 

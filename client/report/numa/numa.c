@@ -27,6 +27,10 @@ static const GOptionEntry options[] = {
 	{0},
 };
 
+struct span {
+	uint64_t start, length;
+};
+
 struct call {
 	uint64_t number, arguments[6];
 	bool open;
@@ -111,6 +115,7 @@ static void free_numa(void *state)
 	g_free(numa->thread_ids.items);
 	g_free(numa->instructions.items);
 	g_free(numa->calls.items);
+	g_free(numa->not_asked.items);
 	g_free(numa);
 }
 
@@ -139,8 +144,12 @@ static struct visit visit_of(struct numa *numa, const struct tracerd_batch *batc
 static void touch(struct numa *numa, const struct tracerd_batch *batch, struct visit visit,
 		  const struct object *object, uint64_t address, bool write, uint64_t accesses)
 {
-	/* A sample is hardly ever a page's first touch. */
-	struct placing placing = {.write = write && numa->trace->exact};
+	const struct span *not_asked = DENSE_AT(&numa->not_asked, struct span, batch->space);
+	/* A sample is hardly ever a page's first touch, nor is a write to what may be present. */
+	struct placing placing = {
+		.write = write && numa->trace->exact &&
+			 address - not_asked->start >= not_asked->length,
+	};
 
 	if (placing.write && pages_is_fresh(&numa->pages, batch->space, address)) {
 		uint32_t policy = bindings_policy(&numa->bindings, batch, address);
@@ -226,6 +235,18 @@ static void follow_return(struct numa *numa, const struct tracerd_batch *batch,
 	}
 }
 
+static void follow_placement(struct numa *numa, uint32_t space, const uint64_t *field)
+{
+	uint32_t node = topology_find_node(numa->topology, field[2]);
+
+	if (numa->replay_nodes)
+		return;
+	if (field[2] == TRACERD_NODE_NOT_ASKED)
+		*DENSE_AT(&numa->not_asked, struct span, space) = (struct span){field[0], field[1]};
+	else if (node != TOPOLOGY_NO_NODE)
+		pages_place(&numa->pages, space, field[0], field[1], node, field[3]);
+}
+
 static void follow_event(struct numa *numa, const struct tracerd_batch *batch, struct call *call,
 			 const struct tracerd_record *record)
 {
@@ -252,10 +273,7 @@ static void follow_event(struct numa *numa, const struct tracerd_batch *batch, s
 			pages_pin(&numa->pages, batch->space, field[1], field[2]);
 		break;
 	case TRACERD_PLACEMENT:
-		if (!numa->replay_nodes &&
-		    topology_find_node(numa->topology, field[2]) != TOPOLOGY_NO_NODE)
-			pages_place(&numa->pages, batch->space, field[0], field[1],
-				    topology_find_node(numa->topology, field[2]), field[3]);
+		follow_placement(numa, batch->space, field);
 		break;
 	case TRACERD_WINDOW_START:
 		warn_of_unseen_touches(numa->trace);

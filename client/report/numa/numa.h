@@ -15,6 +15,7 @@ struct numa {
 	struct dense thread_ids;
 	struct dense instructions; /* parallel to counts.by_instruction */
 	struct dense calls;	   /* each thread's system call in progress */
+	struct dense not_asked;	   /* for each space, where placement is still to come */
 	GArray *replay_nodes;	   /* uint32_t: where threads go, in turn; NULL if not a replay */
 	uint64_t interval;
 	bool allocations;

@@ -182,6 +182,7 @@ static struct binding *deliver(struct machine *machine, uint32_t thread, enum tr
 
 static void affinity_pins_within_one_node(void **state)
 {
+	struct machine *machine = *state;
 	uint64_t cpus[16] = {1 << 11 | 1 << 12};
 	struct tracerd_event own = {{100}, cpus, sizeof(cpus)}, other = {{101}, cpus, sizeof(cpus)};
 
@@ -189,11 +190,10 @@ static void affinity_pins_within_one_node(void **state)
 	cpus[15] = UINT64_C(1) << 63;
 	assert_int_equal(deliver(*state, 0, TRACERD_AFFINITY, own)->pinned_node, NONE);
 	cpus[0] = 0;
-	assert_int_equal(deliver(*state, 0, TRACERD_AFFINITY, other)->pinned_node, NONE);
-	assert_int_equal(
-		deliver(*state, 1, TRACERD_THREAD_START, (struct tracerd_event){.fields = {100}})
-			->pinned_node,
-		NO_MEMORY);
+	deliver(*state, 1, TRACERD_AFFINITY, other);
+	assert_int_equal(deliver(*state, 1, TRACERD_AFFINITY, own)->pinned_node, NO_MEMORY);
+	assert_int_equal(bindings_of(&machine->bindings, &(struct tracerd_batch){0})->pinned_node,
+			 NO_MEMORY);
 }
 
 static void a_range_overrides_the_inherited_policy(void **state)
