@@ -58,8 +58,12 @@ trace-attach -o - -- ./app | trace-report cache --cores 16 -
 
 # THE MODEL
 
-An access counts once for each line that it touches. Code is fetched once for each
-line that execution enters. Each level that misses takes the line, on a write too;
+An access that straddles two lines counts once, and as one miss at most, as in
+cachegrind; *fills* counts each line that misses, as drmemtrace does. An access longer
+than a line counts once for each. Code is fetched once for each line that execution
+enters.
+
+Each level that misses takes the line, on a write too;
 no level forces another to hold or drop one, and write-backs are not counted. A
 write removes the line from all data caches that are not the writer's. A prefetch
 instruction fills the data caches, and a flush empties them of its line; neither is
@@ -78,9 +82,9 @@ does not describe itself has 32 KiB, 8-way L1 caches, a private 1 MiB L2 and a s
 	*accesses* and *data_misses* are those of L1D.
 
 *levels*
-	Under each name: *accesses*, *hits*, *misses*, *invalidations*, *miss_ratio* and
-	*mpki* (misses per 1,000 instructions), summed over all cores; and the first
-	core's *size* or *entries*, *ways*, *policy* and *shared_by*.
+	Under each name: *accesses*, *hits*, *misses*, *fills*, *invalidations*,
+	*miss_ratio* and *mpki* (misses per 1,000 instructions), summed over all cores;
+	and the first core's *size* or *entries*, *ways*, *policy* and *shared_by*.
 
 *functions*, *source_lines*, *objects*, *threads*
 	*misses* under each level's name and, but for objects, data *accesses*.

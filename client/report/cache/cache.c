@@ -187,6 +187,7 @@ static json_t *level_to_json(const struct cache *cache, const struct unit *unit)
 	json_set_count(json, "accesses", counts->accesses);
 	json_set_count(json, "hits", counts->accesses - counts->misses);
 	json_set_count(json, "misses", counts->misses);
+	json_set_count(json, "fills", counts->fills);
 	json_set_count(json, "invalidations", counts->invalidations);
 	json_object_set_new(json, "miss_ratio",
 			    json_real(share_of(counts->misses, counts->accesses)));

@@ -14,8 +14,14 @@ struct pass {
 	struct core *core;
 	const struct tracerd_batch *batch;
 	struct misses *thread;
-	uint64_t space; /* as it stands in a tag */
-	bool coherent;	/* there are other cores to keep in step */
+	uint64_t space;		      /* as it stands in a tag */
+	unsigned line_shift, to_page; /* from an address to its line, and on to its page */
+	bool coherent;		      /* there are other cores to keep in step */
+};
+
+/* Bits by level. `reached` has only those behind the first. */
+struct outcome {
+	unsigned reached, missed;
 };
 
 struct hierarchy *hierarchy_new(const struct layout *layout)
@@ -24,8 +30,6 @@ struct hierarchy *hierarchy_new(const struct layout *layout)
 
 	*hierarchy = (struct hierarchy){
 		.layout = layout,
-		.line_shift = __builtin_ctzll(layout->line_size),
-		.page_shift = __builtin_ctzll(layout->page_size),
 		.stores = g_malloc0_n(layout->units->len, sizeof(void *)),
 		.cores = g_new0(struct core, layout->cores->len),
 		.active = g_ptr_array_new(),
@@ -129,24 +133,26 @@ static void note_fill(const struct pass *pass, uint64_t tag)
 	}
 }
 
-/* After a miss in `first`, goes on through the levels behind it. Returns a bit for each miss. */
-static unsigned descend(const struct pass *pass, enum level first, uint64_t tag)
+/* After a miss in `first`, goes on through the levels behind it. */
+static void descend(const struct pass *pass, enum level first, uint64_t tag,
+		    struct outcome *outcome)
 {
 	bool tlb = level_is_tlb(first);
-	unsigned missed = 1U << first;
 
+	outcome->missed |= 1U << first;
+	pass->hierarchy->levels[first].fills++;
 	if (!tlb && pass->coherent)
 		note_fill(pass, tag);
 	for (enum level level = tlb ? LEVEL_STLB : LEVEL_L2; level <= (tlb ? LEVEL_STLB : LEVEL_L4);
 	     level++) {
 		if (!pass->core->stores[level])
 			continue;
-		pass->hierarchy->levels[level].accesses++;
+		outcome->reached |= 1U << level;
 		if (store_access(pass->core->stores[level], tag))
 			break;
-		missed |= 1U << level;
+		outcome->missed |= 1U << level;
+		pass->hierarchy->levels[level].fills++;
 	}
-	return missed;
 }
 
 /* A prefetch fills the data caches, and is neither an access nor a miss. */
@@ -164,14 +170,16 @@ static void prefetch(const struct pass *pass, uint64_t tag)
 
 /* `object` is NULL for a fetch. */
 static void blame(const struct pass *pass, const struct tracerd_instruction *instruction,
-		  struct misses *object, unsigned missed)
+		  struct misses *object, struct outcome outcome)
 {
 	struct hierarchy *hierarchy = pass->hierarchy;
 	struct misses *code =
 		DENSE_AT(&hierarchy->by_instruction, struct misses, instruction->index);
 
 	*DENSE_AT(&hierarchy->instructions, const void *, instruction->index) = instruction;
-	for (; missed; missed &= missed - 1) {
+	for (unsigned reached = outcome.reached; reached; reached &= reached - 1)
+		hierarchy->levels[__builtin_ctz(reached)].accesses++;
+	for (unsigned missed = outcome.missed; missed; missed &= missed - 1) {
 		enum level level = __builtin_ctz(missed);
 
 		hierarchy->levels[level].misses++;
@@ -182,16 +190,14 @@ static void blame(const struct pass *pass, const struct tracerd_instruction *ins
 	}
 }
 
-static void miss_data(const struct pass *pass, const struct tracerd_record *access,
-		      enum level first, uint64_t tag)
+static void blame_data(const struct pass *pass, const struct tracerd_record *access,
+		       struct outcome outcome)
 {
 	struct hierarchy *hierarchy = pass->hierarchy;
 	uint32_t object = hierarchy->locate(hierarchy->context, pass->batch, access);
 
 	blame(pass, access->instruction, DENSE_AT(&hierarchy->by_object, struct misses, object),
-	      descend(pass, first, tag));
-	if (first == LEVEL_L1D && hierarchy->layout->prefetch)
-		prefetch(pass, tag + 1);
+	      outcome);
 }
 
 static inline uint64_t tag_of(const struct pass *pass, uint64_t number)
@@ -199,36 +205,64 @@ static inline uint64_t tag_of(const struct pass *pass, uint64_t number)
 	return (number & ((UINT64_C(1) << STORE_SPACE_SHIFT) - 1)) | pass->space;
 }
 
-/* Returns how many lines it touched. */
-static inline uint64_t access_data(const struct pass *pass, const struct tracerd_record *access)
+static inline __attribute__((always_inline)) void touch_data(const struct pass *pass, uint64_t line,
+							     bool write, struct outcome *outcome)
 {
-	struct hierarchy *hierarchy = pass->hierarchy;
 	struct store *cache = pass->core->stores[LEVEL_L1D], *tlb = pass->core->stores[LEVEL_DTLB];
-	unsigned line_shift = hierarchy->line_shift, to_page = hierarchy->page_shift - line_shift;
-	uint64_t first = access->address >> line_shift;
-	uint64_t last = (access->address + access->size - 1) >> line_shift;
+	uint64_t tag = tag_of(pass, line), page = tag_of(pass, line >> pass->to_page);
+
+	if (tlb && !store_touch(tlb, page))
+		descend(pass, LEVEL_DTLB, page, outcome);
+	if (pass->coherent && write)
+		note_write(pass, tag);
+	if (store_touch(cache, tag))
+		return;
+	descend(pass, LEVEL_L1D, tag, outcome);
+	if (pass->hierarchy->layout->prefetch)
+		prefetch(pass, tag + 1);
+}
+
+/* Returns how many accesses it counts as: one, or if it is longer than a line, one for each. */
+static uint64_t access_lines(const struct pass *pass, const struct tracerd_record *access,
+			     uint64_t first, uint64_t last)
+{
+	bool each = access->size > pass->hierarchy->layout->line_size;
+	struct outcome outcome = {0};
 
 	for (uint64_t line = first; line <= last; line++) {
-		uint64_t tag = tag_of(pass, line), page = tag_of(pass, line >> to_page);
-
-		if (tlb && !store_touch(tlb, page))
-			miss_data(pass, access, LEVEL_DTLB, page);
-		if (pass->coherent && access->kind == TRACERD_WRITE)
-			note_write(pass, tag);
-		if (!store_touch(cache, tag))
-			miss_data(pass, access, LEVEL_L1D, tag);
+		touch_data(pass, line, access->kind == TRACERD_WRITE, &outcome);
+		if (outcome.missed && (each || line == last)) {
+			blame_data(pass, access, outcome);
+			outcome = (struct outcome){0};
+		}
 	}
-	return last < first ? 0 : last - first + 1;
+	return each && first < last ? last - first + 1 : 1;
+}
+
+static inline uint64_t access_data(const struct pass *pass, const struct tracerd_record *access)
+{
+	uint64_t first = access->address >> pass->line_shift;
+	uint64_t last = (access->address + access->size - 1) >> pass->line_shift;
+	struct outcome outcome = {0};
+
+	if (G_UNLIKELY(first != last))
+		return access_lines(pass, access, first, last);
+	touch_data(pass, first, access->kind == TRACERD_WRITE, &outcome);
+	if (outcome.missed)
+		blame_data(pass, access, outcome);
+	return 1;
 }
 
 static void miss_code(const struct pass *pass, const struct tracerd_instruction *const *run,
 		      size_t count, uint64_t line, enum level first, uint64_t tag)
 {
-	uint64_t start = line << pass->hierarchy->line_shift;
+	uint64_t start = line << pass->line_shift;
+	struct outcome outcome = {0};
 
 	while (count > 1 && (*run)->pc + (*run)->length <= start)
 		run++, count--;
-	blame(pass, *run, NULL, descend(pass, first, tag));
+	descend(pass, first, tag, &outcome);
+	blame(pass, *run, NULL, outcome);
 }
 
 /* Returns how many lines it fetched. Falling through within a line is no new fetch. */
@@ -237,7 +271,7 @@ static inline uint64_t fetch(const struct pass *pass, const struct tracerd_instr
 {
 	struct hierarchy *hierarchy = pass->hierarchy;
 	struct store *cache = pass->core->stores[LEVEL_L1I], *tlb = pass->core->stores[LEVEL_ITLB];
-	unsigned line_shift = hierarchy->line_shift, to_page = hierarchy->page_shift - line_shift;
+	unsigned line_shift = pass->line_shift, to_page = pass->to_page;
 	uint64_t end = run[count - 1]->pc + run[count - 1]->length;
 	uint64_t first = start == pass->core->next_pc ? ((start - 1) >> line_shift) + 1
 						      : start >> line_shift;
@@ -256,15 +290,15 @@ static inline uint64_t fetch(const struct pass *pass, const struct tracerd_instr
 	return line - first;
 }
 
-static inline void count_touches(struct hierarchy *hierarchy,
-				 const struct tracerd_instruction *instruction, uint64_t touches)
+static inline void count_accesses(struct hierarchy *hierarchy,
+				  const struct tracerd_instruction *instruction, uint64_t accesses)
 {
 	struct misses *code =
 		DENSE_AT(&hierarchy->by_instruction, struct misses, instruction->index);
 
-	if (G_UNLIKELY(!code->touches))
+	if (G_UNLIKELY(!code->accesses))
 		*DENSE_AT(&hierarchy->instructions, const void *, instruction->index) = instruction;
-	code->touches += touches;
+	code->accesses += accesses;
 }
 
 void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
@@ -276,33 +310,36 @@ void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
 		.batch = batch,
 		.thread = DENSE_AT(&hierarchy->by_thread, struct misses, batch->thread),
 		.space = (uint64_t)(batch->space % UINT16_MAX) << STORE_SPACE_SHIFT,
+		.line_shift = __builtin_ctzll(hierarchy->layout->line_size),
+		.to_page = __builtin_ctzll(hierarchy->layout->page_size /
+					   hierarchy->layout->line_size),
 	};
-	uint64_t touches = 0, fetches = 0;
+	uint64_t accesses = 0, fetches = 0;
 
 	pass.coherent = hierarchy->layout->invalidate && hierarchy->active->len > 1;
 	for (size_t i = 0; i < batch->count; i++) {
 		const struct tracerd_record *record = &batch->records[i];
 
 		if (record->kind == TRACERD_READ || record->kind == TRACERD_WRITE) {
-			uint64_t lines = access_data(&pass, record);
+			uint64_t count = access_data(&pass, record);
 
-			count_touches(hierarchy, record->instruction, lines);
-			touches += lines;
+			count_accesses(hierarchy, record->instruction, count);
+			accesses += count;
 		} else if (record->kind == TRACERD_BLOCK && record->size) {
 			fetches += fetch(&pass, record->block->instructions, record->address,
 					 record->size);
 		} else if (record->kind == TRACERD_INSTR) {
 			fetches += fetch(&pass, &record->instruction, record->address, 1);
 		} else if (record->kind == TRACERD_PREFETCH) {
-			prefetch(&pass, tag_of(&pass, record->address >> hierarchy->line_shift));
+			prefetch(&pass, tag_of(&pass, record->address >> pass.line_shift));
 		} else if (record->kind == TRACERD_FLUSH) {
 			invalidate_all(hierarchy, NULL,
-				       tag_of(&pass, record->address >> hierarchy->line_shift));
+				       tag_of(&pass, record->address >> pass.line_shift));
 		}
 	}
-	pass.thread->touches += touches;
-	hierarchy->levels[LEVEL_L1D].accesses += touches;
-	hierarchy->levels[LEVEL_DTLB].accesses += touches;
+	pass.thread->accesses += accesses;
+	hierarchy->levels[LEVEL_L1D].accesses += accesses;
+	hierarchy->levels[LEVEL_DTLB].accesses += accesses;
 	hierarchy->levels[LEVEL_L1I].accesses += fetches;
 	hierarchy->levels[LEVEL_ITLB].accesses += fetches;
 }

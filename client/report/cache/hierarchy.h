@@ -10,14 +10,15 @@
 #include "client/report/sparse.h"
 #include "proto/tracerd.h"
 
-/* A touch is one line of an access. A fetch is one line of a run of instructions. */
 struct misses {
-	uint64_t touches;
+	uint64_t accesses; /* to data */
 	uint64_t at[LEVEL_COUNT];
 };
 
+/* As in cachegrind, an access that straddles two lines and misses both is one miss. */
 struct level_counts {
 	uint64_t accesses, misses, invalidations;
+	uint64_t fills; /* lines that missed */
 };
 
 typedef uint32_t hierarchy_locator(void *context, const struct tracerd_batch *batch,
@@ -30,12 +31,11 @@ struct hierarchy {
 
 	struct level_counts levels[LEVEL_COUNT];
 	uint64_t instruction_count, prefetches;
-	/* struct misses. Objects have no touches, since only misses are looked up. */
+	/* struct misses. Objects have no accesses, since only misses are looked up. */
 	struct dense by_instruction, by_object, by_thread;
 	struct dense instructions; /* those in by_instruction, under the same index */
 
 	const struct layout *layout;
-	unsigned line_shift, page_shift;
 	struct store **stores; /* by unit, once used */
 	struct core *cores;
 	GPtrArray *active; /* the cores that have run something, in that order */

@@ -23,6 +23,7 @@ struct slow {
 	uint64_t clock;
 	struct entry entries[LEVEL_COUNT][CORES][MOST_ENTRIES];
 	struct level_counts counts[LEVEL_COUNT];
+	bool reached[LEVEL_COUNT], missed[LEVEL_COUNT]; /* by the access in hand */
 };
 
 static const struct geometry geometries[LEVEL_COUNT] = {
@@ -85,14 +86,15 @@ static bool slow_hit(struct slow *slow, enum level level, unsigned core, uint32_
 	struct entry *entry = find(set, level, space, number);
 
 	slow->clock++;
-	slow->counts[level].accesses++;
+	slow->reached[level] = true;
 	if (entry) {
 		entry->used = slow->clock;
 		entry->uses++;
 		entry->prediction = 0;
 		return true;
 	}
-	slow->counts[level].misses++;
+	slow->missed[level] = true;
+	slow->counts[level].fills++;
 	*victim(slow->policy, set, geometries[level].ways) =
 		(struct entry){true, space, number, slow->clock, slow->clock, 1, 2};
 	return false;
@@ -110,6 +112,15 @@ static void slow_invalidate(struct slow *slow, int writer, uint32_t space, uint6
 				slow->counts[level].invalidations++;
 			}
 		}
+	}
+}
+
+static void count_access(struct slow *slow)
+{
+	for (enum level level = 0; level < LEVEL_COUNT; level++) {
+		slow->counts[level].accesses += slow->reached[level];
+		slow->counts[level].misses += slow->missed[level];
+		slow->reached[level] = slow->missed[level] = false;
 	}
 }
 
@@ -132,7 +143,10 @@ static void slow_record(struct slow *slow, unsigned core, uint32_t space,
 		if (!slow_hit(slow, code ? LEVEL_L1I : LEVEL_L1D, core, space, line) &&
 		    !slow_hit(slow, LEVEL_L2, core, space, line))
 			slow_hit(slow, LEVEL_L3, core, space, line);
+		if (code || record->size > LINE)
+			count_access(slow);
 	}
+	count_access(slow);
 }
 
 static uint32_t nowhere(G_GNUC_UNUSED void *context,
