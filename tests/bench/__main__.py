@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import latency, length, reports, slowdown, table
+from . import analyses, latency, length, reports, slowdown, table
 from .measure import Failure
 from .settings import Settings
 from .tools import PEERS, TOOLS
@@ -24,6 +24,8 @@ SECTIONS: dict[str, Callable[[Settings], list[table.Row]]] = {
     "start-up": latency.start_up,
     "pause": latency.pause,
     "length": length.length,
+    "analyses": analyses.rates,
+    "sharing": analyses.sharing,
     "reports": reports.reports,
 }
 
