@@ -134,7 +134,8 @@ struct tracerd_fixed_accesses {
 	uint64_t bytes[4];
 };
 
-/* Instructions that run in this order, up to a taken branch. It lives as long as the trace. */
+/* Instructions that run in this order, also through direct branches. It lives as long as the trace.
+ */
 struct tracerd_block {
 	uint32_t index; /* dense, from 0 */
 	uint32_t count;

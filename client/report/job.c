@@ -283,7 +283,7 @@ static bool is_trace(const char *path)
 	return opened == TRACERD_OK || opened == TRACERD_ERROR_NEWER_VERSION;
 }
 
-int output_open(const char *path, GError **error)
+static int open_output(const char *path, int flags, GError **error)
 {
 	if (is_trace(path)) {
 		fail(error, ERROR_USAGE,
@@ -292,11 +292,16 @@ int output_open(const char *path, GError **error)
 	}
 
 	/* Addresses and names from a trace are as private as the trace. */
-	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
 
 	if (fd < 0)
 		fail_errno(error, "cannot write %s", path);
 	return fd;
+}
+
+int output_open(const char *path, GError **error)
+{
+	return open_output(path, O_TRUNC, error);
 }
 
 bool output_redirect(const char *path, GError **error)
@@ -304,8 +309,15 @@ bool output_redirect(const char *path, GError **error)
 	if (!path || g_str_equal(path, "-"))
 		return true;
 
-	AUTO_CLOSE int fd = output_open(path, error);
+	AUTO_CLOSE int fd = open_output(path, 0, error);
 
 	return fd >= 0 &&
 	       (dup2(fd, STDOUT_FILENO) >= 0 || fail_errno(error, "cannot write %s", path));
+}
+
+bool output_begin(const char *path, GError **error)
+{
+	/* Pipes and devices cannot be cut, and need not be. */
+	return !path || g_str_equal(path, "-") || !ftruncate(STDOUT_FILENO, 0) || errno == EINVAL ||
+	       fail_errno(error, "cannot write %s", path);
 }

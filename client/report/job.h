@@ -26,5 +26,9 @@ bool options_parse(GOptionContext *context, int argc, char **argv, char ***opera
 		   GError **error);
 /* Opens a file to write, unless it is a trace: `-o` before a list of them must not lose one. */
 int output_open(const char *path, GError **error);
-/* Makes that file stdout. NULL and "-" change nothing. */
+/*
+ * The first makes that file stdout, and the second empties it: a report that fails in between
+ * leaves the last one as it was. NULL and "-" change nothing.
+ */
 bool output_redirect(const char *path, GError **error);
+bool output_begin(const char *path, GError **error);

@@ -2,6 +2,7 @@
 
 #include "common/quantity.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #define FIRST_DELAY_US 500000
@@ -26,9 +27,9 @@ static void show(int64_t now_us)
 	if (total_bytes && done_bytes) {
 		double share = MIN(1.0, (double)done_bytes / total_bytes);
 		uint64_t seconds = (now_us - started_us) * (1 - share) / share / G_USEC_PER_SEC + 1;
-		g_autofree char *left = format_duration(seconds * 1000000000);
 
-		fprintf(stderr, "\r%.0f%% read, about %s left\033[K", 100 * share, left);
+		fprintf(stderr, "\r%.0f%% read, about %" PRIu64 ":%02u left\033[K", 100 * share,
+			seconds / 60, (unsigned)(seconds % 60));
 	} else {
 		fprintf(stderr, "\r%s read\033[K", done);
 	}

@@ -239,15 +239,20 @@ bool report_emit(const struct analysis *analysis, const json_t *report, bool jso
 static bool run_job(int *status, GError **error)
 {
 	g_autoptr(json_t) report = NULL;
+	bool streams = job.analysis->flags & ANALYSIS_STREAMS;
 
-	if (!output_redirect(job.output, error))
+	/* Now, and not after hours on the files before it. */
+	for (guint i = 0; i < job.files->len; i++)
+		if (!g_str_equal(job.files->pdata[i], "-") && access(job.files->pdata[i], R_OK))
+			return fail_errno(error, "cannot open %s", (char *)job.files->pdata[i]);
+	if (!output_redirect(job.output, error) || (streams && !output_begin(job.output, error)))
 		return false;
 	if (job.analysis->flags & ANALYSIS_DOCUMENT && !job.json && isatty(STDOUT_FILENO))
 		return fail(error, ERROR_USAGE, "name a file to write with -o");
 
 	g_autoptr(json_t) results = read_files(error);
 
-	if (!results)
+	if (!results || (!streams && !output_begin(job.output, error)))
 		return false;
 	if (job.many) {
 		report = report_of_many(job.analysis, results);

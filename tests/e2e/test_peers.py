@@ -82,3 +82,20 @@ def test_lackey_matches_valgrind(tracer):
     theirs = re.sub(f"({locked}) L .*\n", r"\1", theirs)
     assert len(ours.splitlines()) > 20000
     assert ours.splitlines() == theirs.splitlines()
+
+
+@needs_program("valgrind")
+def test_bbv_matches_valgrind(tracer, scratch):
+    def vectors(text):
+        return [{int(block): int(count) for block, count in re.findall(r":(\d+):(\d+)", line)}
+                for line in text.splitlines() if line.startswith("T")]
+
+    program = target("valgrind_twin")
+    subprocess.run(["valgrind", "--tool=exp-bbv", "--interval-size=5000",
+                    f"--bb-out-file={scratch}/bb", program], capture_output=True, check=True)
+    theirs = vectors((scratch / "bb").read_text())
+    ours = vectors(tracer.launch(program).trace.report("bbv", "--interval", 5000).stdout)
+    assert len(ours) == len(theirs) > 1
+    for our, their in zip(ours, theirs):
+        # Valgrind ends each interval one instruction late.
+        assert sum(abs(our.get(block, 0) - their.get(block, 0)) for block in our | their) <= 2

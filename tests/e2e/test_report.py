@@ -169,6 +169,16 @@ def test_bad_input(forge, scratch, arguments, words):
     trace.report("check")
 
 
+def test_failed_report_keeps_the_last_one(forge, scratch):
+    out, junk = scratch / "out", scratch / "junk"
+    out.write_text("x" * 100000)
+    junk.write_text("no trace")
+    run(forge, "counts", "-o", out, junk, status=2)
+    assert out.stat().st_size == 100000
+    mixed(forge).report("counts", "--json", "-o", out)
+    assert json.loads(out.read_text())["instructions"] == 8
+
+
 def test_samples_are_estimates_or_refused(forge):
     forge.thread().event("sample").load(0x5000).at(0x9000).event("sample").store(0x5000).end()
     trace = forge.write(engine="sample")
