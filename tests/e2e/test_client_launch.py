@@ -171,5 +171,5 @@ def test_killed_client_leaves_only_the_command(tracer):
     helpers = set(children(session.client.pid)) - {pid}
     session.client.signal(signal.SIGKILL)
     wait_until(lambda: all(proc_status(x).get("State", "Z")[0] == "Z" for x in helpers))
-    session.client.send()
+    os.write(session.client.popen.stdin.fileno(), b"\n")
     session.client.expect("alive")
