@@ -2,11 +2,12 @@
 
 import os
 import re
+import signal
 import subprocess
 
 import pytest
 
-from harness import needs_cpu, needs_program, symbols, target
+from harness import needs_cpu, needs_program, symbols, target, wait_asleep
 
 
 def needs_peer(variable):
@@ -20,21 +21,7 @@ def drmemtrace(directory, tool):
     return done.stdout + done.stderr
 
 
-WINDOWS = ["--trace-after-instrs", "5K", "--trace-for-instrs", "1K", "--retrace-every-instrs", "2K"]
-
-
-@needs_peer("DRRUN")
-@pytest.mark.parametrize("command, options", [
-    (["/bin/true"], []),
-    ([target("thread_lives"), "all-at-once"], []),
-    ([target("thread_lives"), "exec-from-thread"], []),
-    *(([target("signal_handlers"), name], []) for name in (
-        "queued", "nested", "simultaneous", "edited-context", "long-jump", "interrupted")),
-    pytest.param([target("pagerank"), 200, 2], [], marks=needs_cpu("avx2")),
-    ([target("access_patterns")], WINDOWS),
-], ids=lambda words: "-".join(os.path.basename(str(word)) for word in words[:2]))
-def test_drmemtrace_reads_our_export(tracer, scratch, command, options):
-    trace = tracer.launch(*command, options=options).trace
+def assert_drmemtrace_agrees(trace, scratch):
     summary = trace.json("export", "--format", "drmemtrace", "-o", scratch / "out")
     assert "checks passed" in drmemtrace(scratch / "out", "invariant_checker")
 
@@ -49,6 +36,38 @@ def test_drmemtrace_reads_our_export(tracer, scratch, command, options):
     trace.report("export", "-f", "drmemtrace", "--expand-rep", "--compress", "-o", scratch / "rep")
     assert "checks passed" in drmemtrace(scratch / "rep", "invariant_checker")
     assert "Miss rate" in drmemtrace(scratch / "rep", "cache_simulator")
+
+
+WINDOWS = ["--trace-after-instrs", "5K", "--trace-for-instrs", "1K", "--retrace-every-instrs", "2K"]
+
+
+@needs_peer("DRRUN")
+@pytest.mark.parametrize("command, options", [
+    (["/bin/true"], []),
+    ([target("thread_lives"), "all-at-once"], []),
+    ([target("thread_lives"), "exec-from-thread"], []),
+    *(([target("signal_handlers"), name], []) for name in (
+        "queued", "nested", "simultaneous", "edited-context", "long-jump")),
+    pytest.param([target("pagerank"), 200, 2], [], marks=needs_cpu("avx2")),
+    ([target("access_patterns")], WINDOWS),
+], ids=lambda words: "-".join(os.path.basename(str(word)) for word in words[:2]))
+def test_drmemtrace_reads_our_export(tracer, scratch, command, options):
+    assert_drmemtrace_agrees(tracer.launch(*command, options=options).trace, scratch)
+
+
+@needs_peer("DRRUN")
+def test_drmemtrace_reads_restarted_calls(tracer, scratch):
+    program = tracer.spawn(target("signal_handlers"), "interrupted")
+    session = tracer.attach(program)
+    for _ in range(4):
+        call, = program.expect("waiting")
+        # SIGWINCH is ignored, and the kernel restarts a read without a handler.
+        for number in [signal.SIGWINCH] * (int(call) == 0) + [signal.SIGUSR1]:
+            wait_asleep(program.pid, call)
+            program.signal(number)
+        program.expect("handled")
+    program.finish()
+    assert_drmemtrace_agrees(session.finish().trace, scratch)
 
 
 @needs_peer("CHAMPSIM")
