@@ -50,7 +50,7 @@ struct region *maps_find(const struct maps *maps, uint64_t address)
 	return region && region->mapping.start <= address ? region : NULL;
 }
 
-static struct region *find_executable(const struct maps *maps, uint64_t address)
+struct region *maps_find_executable(const struct maps *maps, uint64_t address)
 {
 	struct region *region = maps_find(maps, address);
 
@@ -59,9 +59,9 @@ static struct region *find_executable(const struct maps *maps, uint64_t address)
 
 struct region *maps_find_code(struct thread *thread, uint64_t address)
 {
-	if (!find_executable(&thread->space->maps, address))
+	if (!maps_find_executable(&thread->space->maps, address))
 		maps_refresh(thread, address, address + 1);
-	return find_executable(&thread->space->maps, address);
+	return maps_find_executable(&thread->space->maps, address);
 }
 
 /* Inserts the part of a region from start to end. */

@@ -39,7 +39,8 @@ void maps_clear(struct maps *maps);
 struct region *maps_find(const struct maps *maps, uint64_t address);
 /* The first region that ends after this address, or NULL. */
 struct region *maps_next(const struct maps *maps, uint64_t address);
-/* The executable region there; it asks the kernel before it says that there is none. */
+struct region *maps_find_executable(const struct maps *maps, uint64_t address);
+/* The same, but it asks the kernel before it says that there is none. */
 struct region *maps_find_code(struct thread *thread, uint64_t address);
 
 /* These record what changes in the thread's stream, and tell the engine and the client. */

@@ -62,8 +62,10 @@ static void handle_report(struct tracer *tracer, siginfo_t *report)
 		tasks_note_death(tracer, tid, report);
 		return;
 	}
-	/* A thread that took over the pid in an exec refuses all requests until this is collected. */
-	if (stops_event(report->si_status) == PTRACE_EVENT_EXEC && !wait_now(P_PID, tid, WSTOPPED, report))
+	/* A thread that took over the pid in an exec refuses all requests until this is collected.
+	 */
+	if (stops_event(report->si_status) == PTRACE_EVENT_EXEC &&
+	    !wait_now(P_PID, tid, WSTOPPED, report))
 		return;
 	/* One that stays stopped must be collected. By then it may have been killed, and stop anew.
 	 */
@@ -173,7 +175,7 @@ void wait_for_anything(struct tracer *tracer)
 	else if (peek(P_ALL, 0, &report)) {
 		tracer->stops_since_sweep++;
 		handle_report(tracer, &report);
-	} else
+	} else if (!tracer->ops->spin || !tracer->ops->spin(tracer))
 		sleep_until(tracer, now, MIN(next_timer, tracer->next_chores_us), false);
 }
 

@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-/* A miss costs two ptrace stops, which is as much as translating a few blocks. */
-#define BLOCKS_AHEAD 12
+/* A miss that stops the thread costs as much as translating several blocks. */
+#define BLOCKS_AHEAD 8
 
 /* A jump out of the block that must first give back the registers. */
 struct side_exit {
@@ -27,8 +27,22 @@ struct translation {
 	struct side_exit side_exits[BLOCK_MAX_INSTRUCTIONS];
 	unsigned side_exit_count;
 	struct wish wishes[1 + BLOCKS_AHEAD];
-	unsigned wish_count;
+	unsigned wish_count, max_wishes;
+	const struct route *route;
 };
+
+/* Returns the short site of the jump. rcx must be ours. */
+static uint32_t emit_jump_if_equal(struct assembler *a, enum x86_gpr gpr, uint64_t value)
+{
+	if (value <= INT32_MAX) {
+		asm_lea(a, X86_RCX, at_register(gpr, -(int32_t)value));
+	} else {
+		asm_constant(a, X86_RCX, -value);
+		asm_lea(a, X86_RCX,
+			(struct x86_address){.base = X86_RCX, .index = gpr, .scale = 1});
+	}
+	return asm_short_jump(a, OPCODE_JRCXZ, 0);
+}
 
 /* The table brings every target with the same low bits here, in SCRATCH and with rcx spilled. */
 static void emit_landing(struct cache *cache, struct entry *entry)
@@ -39,15 +53,8 @@ static void emit_landing(struct cache *cache, struct entry *entry)
 	a->state = point_between_blocks(0);
 	a->state.pc_in = SCRATCH;
 	a->state.spilled |= 1 << X86_RCX;
-	if (entry->pc <= INT32_MAX) {
-		asm_lea(a, X86_RCX, at_register(SCRATCH, -(int32_t)entry->pc));
-	} else {
-		asm_constant(a, X86_RCX, -entry->pc);
-		asm_lea(a, X86_RCX,
-			(struct x86_address){.base = X86_RCX, .index = SCRATCH, .scale = 1});
-	}
 
-	uint32_t hit = asm_short_jump(a, OPCODE_JRCXZ, 0);
+	uint32_t hit = emit_jump_if_equal(a, SCRATCH, entry->pc);
 
 	entry->landing_miss_site = asm_jump(a, cache->routines.lookup_missed);
 	asm_land(a, hit);
@@ -78,17 +85,24 @@ void blocks_emit_head(struct cache *cache, struct entry *entry, bool with_landin
 	hot->state = point_between_blocks(entry->pc);
 	asm_move(hot, SCRATCH, X86_RCX);
 	hot->state = testing;
-	emit_segment_test(hot);
+	if (entry->flavour == FLAVOUR_LOGGING)
+		emit_segment_test(hot);
+	else
+		emit_budget_test(hot);
 	asm_short_jump(hot, OPCODE_JRCXZ, segment_full);
 	asm_move(hot, X86_RCX, SCRATCH);
 	hot->state.rcx_in = X86_NO_GPR;
+	entry->untested = hot->at;
 
 	asm_move(cold, X86_RCX, SCRATCH);
 	cold->state.rcx_in = X86_NO_GPR;
-	asm_constant(cold, SCRATCH, hot->address + entry->code);
-	asm_store(cold, at_slot(SLOT(resume)), SCRATCH);
+	if (entry->flavour == FLAVOUR_LOGGING) {
+		asm_constant(cold, SCRATCH, hot->address + entry->code);
+		asm_store(cold, at_slot(SLOT(resume)), SCRATCH);
+	}
 	asm_constant(cold, SCRATCH, entry->pc);
-	asm_jump(cold, cache->routines.next_segment[entry->flavour]);
+	asm_jump(cold, entry->flavour == FLAVOUR_LOGGING ? cache->routines.next_segment
+							 : cache->routines.doorbell);
 }
 
 static void emit_restore_flags(struct assembler *a)
@@ -124,7 +138,7 @@ static void emit_verification(struct cache *cache, const struct entry *entry)
 	emit_restore_flags(a);
 	emit_restore_flags(cold);
 	asm_constant(cold, SCRATCH, entry->pc);
-	asm_jump(cold, cache->routines.doorbell);
+	asm_jump(cold, cache->routines.missed);
 }
 
 bool blocks_is_current(const struct entry *entry, const struct space *space)
@@ -138,7 +152,7 @@ bool blocks_is_current(const struct entry *entry, const struct space *space)
 
 static void wish_for(struct translation *t, uint64_t pc, bool with_landing)
 {
-	if (t->wish_count == G_N_ELEMENTS(t->wishes) || t->scan.is_volatile)
+	if (t->wish_count >= t->max_wishes || t->scan.is_volatile)
 		return;
 
 	struct entry *entry = cache_entry(t->cache, t->emitter.flavour, pc);
@@ -149,7 +163,12 @@ static void wish_for(struct translation *t, uint64_t pc, bool with_landing)
 
 static void link_to(struct translation *t, uint32_t site, uint64_t pc)
 {
-	cache_link(t->cache, site, cache_entry(t->cache, t->emitter.flavour, pc));
+	/* Counting needs a test only once in every cycle, and every cycle goes backwards somewhere.
+	 */
+	bool may_skip_test = t->emitter.flavour == FLAVOUR_COUNTING &&
+			     pc > t->scan.plan.block.instructions[0].pc;
+
+	cache_link(t->cache, site, cache_entry(t->cache, t->emitter.flavour, pc), may_skip_test);
 }
 
 static void emit_direct_exit(struct translation *t)
@@ -173,8 +192,6 @@ static void emit_side_exit(struct translation *t, const struct block_instruction
 
 	uint32_t site = emit_conditional(e, opposite);
 
-	if (opposite)
-		wish_for(t, exit_pc, false);
 	if (emitter_has_usual_registers(e)) {
 		link_to(t, site, exit_pc);
 		return;
@@ -190,14 +207,39 @@ static void emit_lookup(struct translation *t)
 {
 	struct assembler *a = t->emitter.a;
 
-	emit_commit(&t->emitter, t->emitter.done);
 	emitter_return_registers(&t->emitter);
-	if (!(a->state.spilled & 1 << X86_RCX))
-		asm_spill(a, X86_RCX);
 	asm_constant(a, X86_RCX,
 		     cache_table_address(t->cache, t->emitter.flavour) / sizeof(uint64_t));
 	ASM(a, 0x66, 0x44, 0x89, 0xd1);	      /* mov cx, r10w */
 	ASM(a, 0xff, 0x24, 0xcd, 0, 0, 0, 0); /* jmp [rcx * 8] */
+}
+
+/* Returns whether the block goes on, as it does when the target is the one that was seen. */
+static bool emit_indirect_branch(struct translation *t, const struct scanned *scanned)
+{
+	struct emitter *e = &t->emitter;
+	struct assembler *a = e->a;
+
+	emit_indirect_target(e);
+	emit_commit(e, e->done);
+	if (!(a->state.spilled & 1 << X86_RCX))
+		asm_spill(a, X86_RCX);
+	if (!scanned->is_predicted) {
+		emit_lookup(t);
+		return false;
+	}
+
+	uint32_t as_predicted = emit_jump_if_equal(a, e->scratch, scanned->next_pc);
+	struct point state = a->state;
+
+	emit_lookup(t);
+	asm_land(a, as_predicted);
+	a->state = state;
+	a->state.pc_in = X86_NO_GPR;
+	a->state.pc = e->scratch_value = scanned->next_pc;
+	e->scratch_known = true;
+	asm_unspill(a, X86_RCX);
+	return true;
 }
 
 /* Returns false if the instruction has left the block. */
@@ -225,9 +267,7 @@ static bool emit_instruction(struct translation *t)
 		emitter_advance(e, instruction->target);
 		return true;
 	default:
-		emit_indirect_target(e);
-		emit_lookup(t);
-		return false;
+		return emit_indirect_branch(t, &t->scan.instructions[e->done]);
 	}
 }
 
@@ -245,6 +285,7 @@ static void emit_body(struct translation *t, struct entry *entry)
 	if (stamped)
 		emit_stamp(a);
 	emitter_start_run(e, &t->scan, t->thread->tracer->job->writer);
+	entry->first_path = e->first_path;
 	if (entry->kind != ENTRY_ASSISTED)
 		emit_values(e);
 	entry->body = a->at;
@@ -252,7 +293,7 @@ static void emit_body(struct translation *t, struct entry *entry)
 		emit_values(e);
 	if (!falls_out)
 		return;
-	if (block->instructions[block->count - 1].branch != TRACERD_BRANCH_CONDITIONAL)
+	if (e->committed != e->done)
 		emit_commit(e, e->done);
 	if (stamped) {
 		a->state.run = 0;
@@ -276,6 +317,16 @@ static void keep_copy(struct translation *t, struct entry *entry)
 	for (unsigned i = 0; i < block->count; i++)
 		memcpy(entry->copy + (block->instructions[i].pc - entry->low),
 		       block->instructions[i].bytes, block->instructions[i].length);
+}
+
+static void keep_pcs(const struct translation *t, struct entry *entry)
+{
+	const struct block *block = &t->scan.plan.block;
+
+	entry->count = block->count;
+	entry->pcs = g_new(uint32_t, block->count);
+	for (unsigned i = 0; i < block->count; i++)
+		entry->pcs[i] = block->instructions[i].pc - entry->low;
 }
 
 static void emit_block(struct translation *t, struct entry *entry, bool with_landing)
@@ -315,15 +366,18 @@ static void translate(struct translation *t, struct entry *entry, bool with_land
 		sections_translate(t->cache, t->thread, entry, section);
 		return;
 	}
-	scan_block(&t->scan, t->cache, t->thread, entry);
+	scan_block(&t->scan, t->cache, t->thread, entry, t->route);
 	if (t->scan.kind == ENTRY_MISSING)
 		return;
 	entry->kind = t->scan.kind;
 	entry->obstacle = t->scan.obstacle;
 	entry->low = t->scan.low;
 	entry->high = t->scan.high;
+	entry->is_hot = t->route;
 	if (t->scan.is_volatile)
 		keep_copy(t, entry);
+	else if (entry->kind == ENTRY_LINKED && entry->flavour == FLAVOUR_LOGGING)
+		keep_pcs(t, entry);
 	with_landing &= entry->kind == ENTRY_LINKED;
 	if (entry->kind == ENTRY_LINKED || entry->kind == ENTRY_ASSISTED)
 		emit_block(t, entry, with_landing);
@@ -332,23 +386,41 @@ static void translate(struct translation *t, struct entry *entry, bool with_land
 		cache_publish_landing(t->cache, entry);
 }
 
+static void start_translation(struct translation *t, struct cache *cache, struct thread *thread)
+{
+	t->cache = cache;
+	t->thread = thread;
+	t->route = NULL;
+	t->wish_count = t->max_wishes = 0;
+}
+
 void blocks_translate(struct cache *cache, struct thread *thread, struct entry *entry,
-		      bool with_landing)
+		      bool with_landing, bool ahead)
 {
 	struct translation t;
 
-	t.cache = cache;
-	t.thread = thread;
-	t.wishes[0] = (struct wish){entry, with_landing};
-	t.wish_count = 1;
+	start_translation(&t, cache, thread);
+	t.wishes[t.wish_count++] = (struct wish){entry, with_landing};
+	t.max_wishes = ahead ? G_N_ELEMENTS(t.wishes) : 1;
 	for (unsigned i = 0; i < t.wish_count && !cache_is_full(cache); i++) {
 		const struct wish *wish = &t.wishes[i];
 
-		if (wish->entry->kind == ENTRY_MISSING &&
-		    (i == 0 || maps_find(&thread->space->maps, wish->entry->pc)))
+		if (wish->entry->kind == ENTRY_MISSING)
 			translate(&t, wish->entry, wish->with_landing);
 		if (wish->with_landing && wish->entry->kind == ENTRY_LINKED &&
 		    !wish->entry->landing)
 			blocks_add_landing(cache, wish->entry);
 	}
+}
+
+void blocks_retranslate(struct cache *cache, struct thread *thread, struct entry *entry,
+			const struct route *route)
+{
+	bool with_landing = entry->landing;
+	struct translation t;
+
+	start_translation(&t, cache, thread);
+	t.route = route;
+	cache_forget_entry(cache, entry);
+	translate(&t, entry, with_landing);
 }

@@ -4,11 +4,14 @@
 #include "daemon/engines/translate/emitter.h"
 
 /*
- * Gives a missing entry its code, and goes on to some that are likely to be needed next. It stays
- * missing if there is no valid instruction there. The cache must not be full.
+ * Gives a missing entry its code; it stays missing if there is no valid instruction there. With
+ * `ahead`, goes on to some that are likely to be needed next. The cache must not be full.
  */
 void blocks_translate(struct cache *cache, struct thread *thread, struct entry *entry,
-		      bool with_landing);
+		      bool with_landing, bool ahead);
+/* Replaces a linked entry's code by a block that follows this route. */
+void blocks_retranslate(struct cache *cache, struct thread *thread, struct entry *entry,
+			const struct route *route);
 /* Lets indirect branches find an entry that is linked. */
 void blocks_add_landing(struct cache *cache, struct entry *entry);
 /* Whether the native code still has the bytes that were translated. */

@@ -7,7 +7,7 @@
 #define COLD_RESERVE (8 * 1024)
 
 struct site {
-	uint32_t offset, next;
+	uint32_t offset, next : 31, may_skip_test : 1;
 };
 
 struct extent {
@@ -20,6 +20,7 @@ static void entry_free(void *pointer)
 	struct entry *entry = pointer;
 
 	g_free(entry->copy);
+	g_free(entry->pcs);
 	g_free(entry);
 }
 
@@ -38,6 +39,7 @@ void cache_init(struct cache *cache, const struct shared_memory *memory)
 		.memory = *memory,
 		.hot = assembler_for(memory),
 		.cold = assembler_for(memory),
+		.by_first_path = g_hash_table_new(NULL, NULL),
 		.sites = g_array_new(false, true, sizeof(struct site)),
 		.translated = g_array_new(false, false, sizeof(struct extent)),
 		.sections = g_array_new(false, false, sizeof(struct rseq_section)),
@@ -56,6 +58,7 @@ void cache_clear(struct cache *cache)
 	}
 	g_array_unref(cache->hot.points);
 	g_array_unref(cache->cold.points);
+	g_hash_table_unref(cache->by_first_path);
 	g_array_unref(cache->sites);
 	g_array_unref(cache->translated);
 	g_array_unref(cache->sections);
@@ -71,6 +74,7 @@ void cache_flush(struct cache *cache)
 	}
 	g_array_set_size(cache->sites, 1); /* index 0 ends a list */
 	g_array_set_size(cache->translated, 0);
+	g_hash_table_remove_all(cache->by_first_path);
 	g_array_set_size(cache->hot.points, 0);
 	g_array_set_size(cache->cold.points, 0);
 	cache->hot.at = TABLES_BYTES;
@@ -125,24 +129,26 @@ struct entry *cache_entry(struct cache *cache, enum flavour flavour, uint64_t pc
 }
 
 /* The stub is written with the first link, so that unlinking never needs room. */
-static uint32_t destination(const struct entry *entry)
+static uint32_t destination(const struct site *site, const struct entry *entry)
 {
-	return entry->kind == ENTRY_LINKED ? entry->code : entry->stub;
+	if (entry->kind != ENTRY_LINKED)
+		return entry->stub;
+	return site->may_skip_test ? entry->untested : entry->code;
 }
 
-void cache_link(struct cache *cache, uint32_t site, struct entry *entry)
+void cache_link(struct cache *cache, uint32_t site, struct entry *entry, bool may_skip_test)
 {
-	struct site link = {site, entry->sites};
+	struct site link = {site, entry->sites, may_skip_test};
 
 	if (!entry->stub) {
 		entry->stub = cache->cold.at;
 		cache->cold.state = point_between_blocks(entry->pc);
 		asm_constant(&cache->cold, SCRATCH, entry->pc);
-		asm_jump(&cache->cold, cache->routines.doorbell);
+		asm_jump(&cache->cold, cache->routines.missed);
 	}
 	entry->sites = cache->sites->len;
 	g_array_append_val(cache->sites, link);
-	asm_patch(&cache->hot, site, destination(entry));
+	asm_patch(&cache->hot, site, destination(&link, entry));
 }
 
 static void relink(struct cache *cache, const struct entry *entry)
@@ -150,7 +156,7 @@ static void relink(struct cache *cache, const struct entry *entry)
 	for (uint32_t index = entry->sites; index;) {
 		const struct site *site = &g_array_index(cache->sites, struct site, index);
 
-		asm_patch(&cache->hot, site->offset, destination(entry));
+		asm_patch(&cache->hot, site->offset, destination(site, entry));
 		index = site->next;
 	}
 }
@@ -161,6 +167,9 @@ void cache_publish(struct cache *cache, struct entry *entry)
 
 	entry->extent = cache->translated->len;
 	g_array_append_val(cache->translated, extent);
+	if (entry->pcs)
+		g_hash_table_insert(cache->by_first_path, GSIZE_TO_POINTER(entry->first_path),
+				    entry);
 	relink(cache, entry);
 }
 
@@ -202,6 +211,11 @@ void cache_forget_entry(struct cache *cache, struct entry *entry)
 	}
 	entry->kind = ENTRY_MISSING;
 	entry->landing = 0;
+	entry->is_hot = false;
+	entry->heat = 0;
+	if (entry->pcs)
+		g_hash_table_remove(cache->by_first_path, GSIZE_TO_POINTER(entry->first_path));
+	g_clear_pointer(&entry->pcs, g_free);
 	g_clear_pointer(&entry->copy, g_free);
 	relink(cache, entry);
 }

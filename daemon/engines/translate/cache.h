@@ -21,25 +21,33 @@ struct entry {
 	uint8_t flavour, kind;
 	uint32_t stub; /* rings the doorbell for this pc */
 	uint32_t code;
-	uint32_t body;	/* the first instruction itself, after the code that logs its values */
-	uint32_t sites; /* the jumps to it: an index into cache.sites */
+	uint32_t untested; /* after the test at its head */
+	uint32_t body;	   /* the first instruction itself, after the code that logs its values */
+	uint32_t sites;	   /* the jumps to it: an index into cache.sites */
 
 	/* Indirect branches arrive at the landing, which passes on those that are for another pc.
 	 */
 	uint32_t landing, landing_miss_site;
 	struct entry *next_landing;
 
-	uint64_t low, high;   /* the native code that it came from lies between these */
-	uint8_t *copy;	      /* of that code, if it can change without a syscall */
+	uint64_t low, high; /* the native code that it came from lies between these */
+	uint8_t *copy;	    /* of that code, if it can change without a syscall */
+	uint64_t first_path;
+	uint32_t *pcs; /* of its instructions, from `low`; NULL unless it can be part of a route */
+	uint8_t count;
+	bool is_hot;
+	uint16_t heat;	      /* how often it was in a sample */
 	uint32_t extent;      /* an index into cache.translated */
 	const char *obstacle; /* why it is ENTRY_UNHOSTED */
 };
 
 struct routines {
-	uint32_t doorbell;		 /* SCRATCH has the native pc */
-	uint32_t lookup_missed;		 /* the same, with rcx spilled */
-	uint32_t next_segment[FLAVOURS]; /* the same, with the resume slot set */
-	uint32_t stamp;			 /* logs the time, and jumps through the resume slot */
+	uint32_t ring_anyway; /* the worker's answer when it needs the thread stopped */
+	uint32_t doorbell;    /* SCRATCH has the native pc */
+	uint32_t missed;      /* the same, but it asks without a stop if the worker is listening */
+	uint32_t lookup_missed; /* the same, with rcx spilled */
+	uint32_t next_segment;	/* the same, with the resume slot set */
+	uint32_t stamp;		/* logs the time, and jumps through the resume slot */
 };
 
 struct cache {
@@ -49,6 +57,7 @@ struct cache {
 
 	GHashTable *entries[FLAVOURS];
 	struct entry **landings[FLAVOURS]; /* the chains as the tables have them; NULL until used */
+	GHashTable *by_first_path;	   /* the entries that have `pcs` */
 	GArray *sites;
 	GArray *translated; /* a struct extent for each entry that is not missing */
 	GArray *sections;   /* the struct rseq_section that code has been seen to name */
@@ -66,7 +75,7 @@ uint64_t cache_table_address(const struct cache *cache, enum flavour flavour);
 
 struct entry *cache_entry(struct cache *cache, enum flavour flavour, uint64_t pc);
 /* Aims the jump at this site at the entry, now and whenever its code changes. */
-void cache_link(struct cache *cache, uint32_t site, struct entry *entry);
+void cache_link(struct cache *cache, uint32_t site, struct entry *entry, bool may_skip_test);
 /* The entry has been given its kind, code and extent. */
 void cache_publish(struct cache *cache, struct entry *entry);
 /* The entry's landing has been written. */

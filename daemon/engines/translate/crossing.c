@@ -1,30 +1,29 @@
 #include "daemon/engines/translate/crossing.h"
 
-#include "daemon/engines/translate/blocks.h"
+#include "daemon/engines/translate/misses.h"
 #include "daemon/engines/translate/recovery.h"
 #include "daemon/engines/translate/sections.h"
 
 #include <string.h>
 
-/* Counting code reports after at most this many segments, which is also when an orphan leaves. */
-#define MAX_GRANT_SEGMENTS 256
+/* Counting code reports after at most this many instructions, which is also when an orphan leaves.
+ */
+#define MAX_GRANT (UINT64_C(32) << 20)
+#define MIN_GRANT (UINT64_C(64) << 10)
 
 void crossing_settle(struct guest *guest)
 {
 	struct thread *thread = guest->thread;
-	struct ring *ring = guest->ring;
 
 	if (!guest->running)
 		return;
 	guest->running = false;
 	if (guest->flavour == FLAVOUR_LOGGING) {
-		ring_drain(ring, guest->cursor);
+		ring_drain(guest->ring, guest->cursor);
 		return;
 	}
 	translator_of(thread)->granted -= guest->grant;
-	if (guest->cursor)
-		recorder_skip(&thread->recorder,
-			      guest->cursor - (1 + ring->slots->produced) * SEGMENT_MARGIN);
+	recorder_skip(&thread->recorder, guest->cursor + guest->grant);
 }
 
 static void recall_counting_threads(struct translator *translator)
@@ -36,44 +35,38 @@ static void recall_counting_threads(struct translator *translator)
 	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
 		struct guest *guest = key;
 
-		if (guest->running && guest->flavour == FLAVOUR_COUNTING)
-			__atomic_store_n(&guest->ring->slots->limit, 0, __ATOMIC_RELAXED);
+		if (guest->running && guest->flavour == FLAVOUR_COUNTING &&
+		    !guest->thread->interrupted)
+			thread_interrupt(guest->thread);
 	}
 }
 
 /* Counting stops short of a window. The rest of the gap is logged and dropped, to the instruction.
  */
-static uint64_t segments_to_count(struct thread *thread)
+static void choose_flavour(struct guest *guest)
 {
-	struct translator *translator = translator_of(thread);
-	struct stretch stretch = windows_stretch(&thread->tracer->windows);
-	uint64_t spare = stretch.window == NO_WINDOW
-				 ? stretch.length - MIN(stretch.length, translator->granted)
-				 : 0;
+	struct tracer *tracer = guest->thread->tracer;
+	struct translator *translator = tracer->engine;
+	struct stretch stretch = windows_stretch(&tracer->windows);
 	/* Counting code does not report calls. */
-	uint64_t segments = thread->tracer->follows_calls
-				    ? 0
-				    : MIN(spare / 2 / SEGMENT_BYTES, MAX_GRANT_SEGMENTS);
+	bool may_count = stretch.window == NO_WINDOW && !tracer->follows_calls;
+	uint64_t spare = may_count ? stretch.length - MIN(stretch.length, translator->granted) : 0;
 
-	if (!segments && translator->granted)
+	guest->grant = MIN(spare / 2, MAX_GRANT);
+	guest->flavour = guest->grant >= MIN_GRANT ? FLAVOUR_COUNTING : FLAVOUR_LOGGING;
+	if (guest->flavour == FLAVOUR_LOGGING && translator->granted)
 		recall_counting_threads(translator);
-	return segments;
 }
 
-static void start_running(struct guest *guest, uint64_t segments_to_count)
+static void start_running(struct guest *guest)
 {
-	struct slots *slots = guest->ring->slots;
-
 	guest->running = true;
 	if (guest->flavour == FLAVOUR_LOGGING) {
 		guest->cursor = ring_activate(guest->ring);
 		return;
 	}
-	guest->cursor = SEGMENT_MARGIN;
-	guest->grant = segments_to_count * SEGMENT_BYTES;
+	guest->cursor = -guest->grant;
 	translator_of(guest->thread)->granted += guest->grant;
-	slots->produced = 0;
-	slots->limit = segments_to_count;
 }
 
 static void turn_back(struct guest *guest)
@@ -91,20 +84,18 @@ static void step(struct guest *guest)
 }
 
 /* Returns NULL if the cache must be flushed first. */
-static struct entry *find_entry(struct guest *guest)
+static const struct entry *find_entry(struct guest *guest)
 {
 	struct thread *thread = guest->thread;
-	struct cache *cache = &host_of(thread)->cache;
-	struct entry *entry = cache_entry(cache, guest->flavour, thread->regs.rip);
-	bool with_landing = guest->lookup_missed;
+	uint64_t pc = thread->regs.rip;
+	const struct entry *entry = misses_resolve(guest, pc, guest->lookup_missed, true);
 
-	if (!blocks_is_current(entry, thread->space))
-		cache_forget_entry(cache, entry);
-	if (entry->kind == ENTRY_MISSING ||
-	    (with_landing && entry->kind == ENTRY_LINKED && !entry->landing)) {
-		if (cache_is_full(cache))
-			return NULL;
-		blocks_translate(cache, thread, entry, with_landing);
+	/* A mapping that we have missed is recorded in the thread's stream, which must be ours. */
+	if (entry && entry->kind == ENTRY_MISSING) {
+		crossing_settle(guest);
+		choose_flavour(guest);
+		maps_refresh(thread, pc, pc + X86_MAX_LENGTH);
+		entry = misses_resolve(guest, pc, guest->lookup_missed, true);
 	}
 	guest->lookup_missed = false;
 	return entry;
@@ -125,19 +116,19 @@ static void enter_assisted(struct guest *guest, const struct entry *entry)
 	}
 	unfinished_take(&guest->stepper.unfinished, lone, values);
 	stepper_mark_function(thread);
-	start_running(guest, 0);
+	start_running(guest);
 	memcpy(ring_words(guest->ring, guest->cursor, guest->cursor) + 1, values, sizeof(values));
 	assume_cache_state(guest, entry->body);
 	thread_run(thread, PTRACE_SYSCALL, 0);
 }
 
-static void enter_linked(struct guest *guest, const struct entry *entry, uint64_t segments_to_count)
+static void enter_linked(struct guest *guest, const struct entry *entry)
 {
 	const struct cache *cache = &host_of(guest->thread)->cache;
 	bool stamp = guest->flavour == FLAVOUR_LOGGING;
 
 	if (!guest->running)
-		start_running(guest, segments_to_count);
+		start_running(guest);
 	/* In the margin there is no room for a stamp, and the next segment will begin with one. */
 	stamp &= guest->cursor % SEGMENT_BYTES >= SEGMENT_MARGIN;
 	guest->ring->slots->resume = cache->memory.address + entry->code;
@@ -148,17 +139,14 @@ static void enter_linked(struct guest *guest, const struct entry *entry, uint64_
 void crossing_enter(struct thread *thread)
 {
 	struct guest *guest = thread->engine;
-	uint64_t segments = 0;
 
 	/* A program that steps itself must see its traps at its own instructions. */
 	if (guest->must_step || thread->regs.eflags & X86_FLAG_TRAP) {
 		step(guest);
 		return;
 	}
-	if (!guest->running) {
-		segments = segments_to_count(thread);
-		guest->flavour = segments ? FLAVOUR_COUNTING : FLAVOUR_LOGGING;
-	}
+	if (!guest->running)
+		choose_flavour(guest);
 
 	const struct entry *entry = find_entry(guest);
 
@@ -172,10 +160,11 @@ void crossing_enter(struct thread *thread)
 	} else if (entry->kind == ENTRY_MISSING || entry->kind == ENTRY_STEPPED) {
 		step(guest);
 	} else if (entry->kind == ENTRY_ASSISTED ||
-		   (!segments && unfinished_is_at(&guest->stepper.unfinished, entry->pc))) {
+		   (guest->flavour == FLAVOUR_LOGGING &&
+		    unfinished_is_at(&guest->stepper.unfinished, entry->pc))) {
 		enter_assisted(guest, entry);
 	} else {
-		enter_linked(guest, entry, segments);
+		enter_linked(guest, entry);
 	}
 }
 
@@ -231,6 +220,8 @@ static void answer_doorbell(struct guest *guest, const struct point *point)
 		return;
 	recover_native_state(guest, point);
 	guest->must_step = recover_wild_branch(guest);
+	if (point->flags & POINT_MISSED)
+		misses_listen(guest);
 	guest->lookup_missed = point->flags & POINT_LOOKUP_MISSED && !guest->must_step;
 	if (thread_is_held(thread) || thread->job_stopped) {
 		crossing_settle(guest);
@@ -273,6 +264,7 @@ bool crossing_leave(struct thread *thread, siginfo_t *signal)
 
 	const struct point *point = cache_find_point(&host_of(thread)->cache, thread->regs.rip);
 
+	guest->ring->slots->question = 0;
 	if (guest->waiting) {
 		g_queue_remove(&translator_of(thread)->waiting, guest);
 		guest->waiting = false;

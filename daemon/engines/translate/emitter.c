@@ -58,7 +58,7 @@ void emitter_start_run(struct emitter *e, const struct scan *scan, struct writer
 	e->scan = scan;
 	e->first_path =
 		e->flavour == FLAVOUR_LOGGING ? writer_define_block(writer, &scan->plan.block) : 0;
-	e->done = 0;
+	e->done = e->committed = 0;
 	e->advanced = 0;
 	e->scratch_known = false;
 	e->a->state.pc = scan->plan.block.instructions[0].pc;
@@ -125,6 +125,7 @@ void emit_commit(struct emitter *e, unsigned instructions)
 	if (distance)
 		asm_lea(e->a, e->cursor, at_register(e->cursor, distance));
 	e->advanced += distance;
+	e->committed = instructions;
 	note_run(e, e->done);
 }
 

@@ -12,8 +12,9 @@ struct emitter {
 
 	const struct scan *scan;
 	uint64_t first_path;
-	unsigned done;	  /* instructions */
-	int32_t advanced; /* how far the cursor has moved since the run began */
+	unsigned done;	    /* instructions */
+	unsigned committed; /* of those, how many the ring has */
+	int32_t advanced;   /* how far the cursor has moved since the run began */
 	bool scratch_known;
 	uint64_t scratch_value;
 };

@@ -9,8 +9,11 @@ struct translator {
 	struct rings rings;
 	GHashTable *guests; /* a set of all struct guest */
 	GQueue waiting;	    /* the threads that are kept stopped until their rings have room */
-	uint64_t granted;   /* instructions that counting threads may yet run unheard */
-	uint64_t memory;    /* shared with targets, in bytes */
+	GQueue listened_to; /* the threads whose misses are answered without a stop */
+	int64_t listen_until_us;
+	unsigned unanswered; /* misses in a row that have needed a stop */
+	uint64_t granted;    /* instructions that counting threads may yet run unheard */
+	uint64_t memory;     /* shared with targets, in bytes */
 };
 
 struct host {
@@ -33,7 +36,7 @@ struct guest {
 	uint64_t cursor; /* as of the last stop */
 	uint64_t grant;
 
-	bool waiting;
+	bool waiting, listened_to;
 	bool lookup_missed; /* the pc that it goes on from needs a landing */
 	bool must_step;	    /* its next instruction is for the stepper */
 	struct stepper stepper;

@@ -59,6 +59,12 @@ _Static_assert((1 + BLOCK_MAX_VALUES) * sizeof(uint64_t) <= SEGMENT_MARGIN, "a r
 #define HOME_START UINT64_C(0x550000000000)
 #define HOME_END UINT64_C(0x555500000000)
 
+/* For the pc in the slots. */
+enum question {
+	QUESTION = 1,
+	QUESTION_WITH_LANDING,
+};
+
 struct slots {
 	uint64_t gprs[X86_GPR_COUNT];
 	uint64_t pc;	 /* native */
@@ -71,6 +77,11 @@ struct slots {
 	uint64_t section_pc;
 	uint64_t rcx_borrowed;
 	uint64_t unused_rseq_pointer;
+
+	/* A thread that needs code asks here, if the worker is listening, and waits a little. */
+	_Alignas(64) uint64_t question;
+	uint64_t answer;		  /* where to go on */
+	uint64_t patience, more_patience; /* turns of the wait; 0 if nobody listens */
 
 	/* Segments that the thread has finished. It rings the doorbell once this reaches the limit.
 	 */

@@ -1,8 +1,11 @@
 #include "daemon/engines/translate/rings.h"
 
+#include <string.h>
+
 /* An encoder with nothing to do sleeps twice as long each time. A full ring wakes it. */
 #define SHORTEST_NAP_US 50
 #define LONGEST_NAP_US 50000
+#define WORDS_PER_SAMPLE (256 * 1024)
 /* A gap between windows is worth a change to counting code if it is this long. */
 #define LONG_GAP (UINT64_C(1) << 20)
 
@@ -75,6 +78,21 @@ static void mark_damaged(struct ring *ring)
 	tracer_wake(ring->tracer);
 }
 
+static void take_sample(struct ring *ring, const uint64_t *words, size_t count)
+{
+	if (ring->has_sample || count < SAMPLE_WORDS)
+		return;
+	ring->unsampled += count;
+	if (ring->unsampled < WORDS_PER_SAMPLE)
+		return;
+	if (!ring->sample)
+		ring->sample = g_new(uint64_t, SAMPLE_WORDS);
+	memcpy(ring->sample, words, SAMPLE_WORDS * sizeof(*words));
+	ring->unsampled = 0;
+	ring->has_sample = true;
+	tracer_wake(ring->tracer);
+}
+
 static void append_segment(struct ring *ring, uint64_t end)
 {
 	uint64_t start = segment_start(ring, ring->consumed);
@@ -86,7 +104,10 @@ static void append_segment(struct ring *ring, uint64_t end)
 	if (!words || !(ring->rings->have_marks ? append_with_marks(ring, words, count)
 						: recorder_append(ring->recorder, words, count))) {
 		mark_damaged(ring);
-	} else if (count > run_values(RUN_STAMP) && words[0] == RUN_STAMP) {
+		return;
+	}
+	take_sample(ring, words, count);
+	if (count > run_values(RUN_STAMP) && words[0] == RUN_STAMP) {
 		ring->drained_until = words[1];
 		ring->recorder->cpu = words[2] & ((1U << STAMP_CPU_BITS) - 1);
 	}
@@ -234,6 +255,7 @@ void rings_clear(struct rings *rings)
 	for (struct ring *ring = rings->first, *next; ring; ring = next) {
 		next = ring->next;
 		g_mutex_clear(&ring->lock);
+		g_free(ring->sample);
 		g_free(ring);
 	}
 	g_mutex_clear(&rings->lock);
@@ -262,7 +284,7 @@ struct ring *rings_take(struct rings *rings, struct thread *thread, uint8_t *are
 
 	g_mutex_lock(&ring->lock);
 	ring->in_use = true;
-	ring->damaged = false;
+	ring->damaged = ring->has_sample = false;
 	ring->rings = rings;
 	ring->tracer = thread->tracer;
 	ring->recorder = &thread->recorder;

@@ -10,6 +10,8 @@
 
 #include <stdatomic.h>
 
+#define SAMPLE_WORDS 1024
+
 struct ring {
 	struct ring *next; /* rings are reused and never unlinked, so encoders walk them freely */
 	bool in_use;
@@ -27,7 +29,12 @@ struct ring {
 	struct slots *slots;
 	unsigned segments;
 	_Atomic uint64_t consumed;
-	uint64_t activated_at;	/* the value of consumed then */
+	uint64_t activated_at; /* the value of consumed then */
+	/* Now and then an encoder leaves some runs here, for the main thread to study. */
+	atomic_bool has_sample;
+	size_t unsampled; /* words since the last */
+	uint64_t *sample;
+
 	uint64_t drained_until; /* in ticks */
 };
 

@@ -33,7 +33,6 @@ static void begin_routine(struct assembler *a, uint16_t flags)
 /* The worker takes over at the syscall stop. With no worker, the thread goes on natively. */
 static void emit_doorbell(struct assembler *a)
 {
-	put_pc_in_slot(a);
 	put_cursor_in_slot(a);
 	asm_spill(a, X86_RAX);
 	if (!(a->state.spilled & 1 << X86_RCX))
@@ -89,69 +88,127 @@ static struct x86_address in_segment_table(int32_t table)
 	return address;
 }
 
-/* Counting code has no ring. Its count steps over the margin, and `produced` says how often. */
-static void emit_publish_segment(struct assembler *a, enum flavour flavour)
+/* Leaves rcx 0 unless it was negative. */
+static void emit_sign_of_rcx(struct assembler *a)
 {
-	asm_load(a, X86_RCX, at_slot(SLOT(produced)));
-	asm_with_register(a, false, OPCODE_MOVZX_BYTE, SCRATCH, X86_RCX);
-	asm_lea(a, X86_RCX, at_register(X86_RCX, 1));
-	if (flavour == FLAVOUR_LOGGING) {
-		asm_store(a, in_segment_table(SLOT(segment_ends)), CURSOR);
-		asm_load(a, CURSOR, in_segment_table(SLOT(next_segments)));
-	} else {
-		asm_lea(a, CURSOR, at_register(CURSOR, SEGMENT_MARGIN));
-	}
-	a->state.flags |= POINT_UNPUBLISHED;
-	asm_store(a, at_slot(SLOT(produced)), X86_RCX);
-	a->state.flags &= ~POINT_UNPUBLISHED;
+	ASM(a, 0x48, 0x0f, 0xc9); /* bswap rcx */
+	asm_with_register(a, false, OPCODE_MOVZX_BYTE, X86_RCX, X86_RCX);
 }
 
-static uint32_t emit_next_segment(struct assembler *a, struct routines *routines,
-				  enum flavour flavour)
+void emit_budget_test(struct assembler *a)
 {
-	uint32_t start = a->at;
+	asm_move(a, X86_RCX, a->state.cursor_in);
+	emit_sign_of_rcx(a);
+}
 
+static void emit_next_segment(struct assembler *a, const struct routines *routines)
+{
 	begin_routine(a, 0);
 	put_pc_in_slot(a);
 	asm_spill(a, X86_RCX);
-	emit_publish_segment(a, flavour);
+	asm_load(a, X86_RCX, at_slot(SLOT(produced)));
+	asm_with_register(a, false, OPCODE_MOVZX_BYTE, SCRATCH, X86_RCX);
+	asm_lea(a, X86_RCX, at_register(X86_RCX, 1));
+	asm_store(a, in_segment_table(SLOT(segment_ends)), CURSOR);
+	asm_load(a, CURSOR, in_segment_table(SLOT(next_segments)));
+	a->state.flags = POINT_UNPUBLISHED;
+	asm_store(a, at_slot(SLOT(produced)), X86_RCX);
+	a->state.flags = 0;
 
-	/* The top byte of produced - limit is 0 unless that is negative. */
+	/* produced - limit */
 	asm_load(a, SCRATCH, at_slot(SLOT(limit)));
 	asm_with_register(a, true, 0xf7, 2, SCRATCH); /* not */
 	asm_lea(a, X86_RCX,
 		(struct x86_address){
 			.base = X86_RCX, .index = SCRATCH, .scale = 1, .displacement = 1});
-	ASM(a, 0x48, 0x0f, 0xc9); /* bswap rcx */
-	asm_with_register(a, false, OPCODE_MOVZX_BYTE, X86_RCX, X86_RCX);
+	emit_sign_of_rcx(a);
 
 	uint32_t at_limit = asm_short_jump(a, OPCODE_JRCXZ, 0);
 	struct point state = a->state;
 
 	asm_unspill(a, X86_RCX);
-	if (flavour == FLAVOUR_LOGGING)
-		asm_jump(a, routines->stamp);
-	else
-		jump_through(a, SLOT(resume));
+	asm_jump(a, routines->stamp);
 
 	asm_land(a, at_limit);
 	a->state = state;
+	emit_doorbell(a);
+}
+
+/* Spins for as many turns as the patience slot says, which the worker can renew once. */
+static void emit_wait_for_answer(struct assembler *a)
+{
+	uint32_t spin = a->at;
+
+	ASM(a, 0xf3, 0x90); /* pause */
+	asm_load(a, X86_RCX, at_slot(SLOT(answer)));
+
+	uint32_t unanswered = asm_short_jump(a, OPCODE_JRCXZ, 0);
+	struct point state = a->state;
+
+	asm_move(a, SCRATCH, X86_RCX);
 	asm_unspill(a, X86_RCX);
-	asm_load(a, SCRATCH, at_slot(SLOT(pc)));
-	asm_jump(a, routines->doorbell);
-	return start;
+	asm_with_register(a, false, OPCODE_GROUP_FF, GROUP_FF_JUMP, SCRATCH);
+
+	asm_land(a, unanswered);
+	a->state = state;
+	asm_lea(a, SCRATCH, at_register(SCRATCH, -1));
+	asm_move(a, X86_RCX, SCRATCH);
+
+	uint32_t tired = asm_short_jump(a, OPCODE_JRCXZ, 0);
+
+	asm_short_jump(a, OPCODE_JUMP_SHORT, spin);
+	asm_land(a, tired);
+	asm_load(a, X86_RCX, at_slot(SLOT(more_patience)));
+	asm_store_constant(a, at_slot(SLOT(more_patience)), 0);
+	asm_move(a, SCRATCH, X86_RCX);
+
+	uint32_t gives_up = asm_short_jump(a, OPCODE_JRCXZ, 0);
+
+	asm_short_jump(a, OPCODE_JUMP_SHORT, spin);
+	asm_land(a, gives_up);
+}
+
+/* rcx is spilled. */
+static void emit_miss(struct assembler *a, bool needs_landing)
+{
+	put_pc_in_slot(a);
+	asm_load(a, X86_RCX, at_slot(SLOT(patience)));
+
+	uint32_t unheard = asm_short_jump(a, OPCODE_JRCXZ, 0),
+		 heard = asm_short_jump(a, OPCODE_JUMP_SHORT, 0);
+
+	asm_land(a, unheard);
+
+	uint32_t to_doorbell = asm_jump(a, 0);
+
+	asm_land(a, heard);
+	asm_move(a, SCRATCH, X86_RCX);
+	asm_store_constant(a, at_slot(SLOT(answer)), 0);
+	asm_store_constant(a, at_slot(SLOT(more_patience)), 0);
+	asm_store_constant(a, at_slot(SLOT(question)),
+			   needs_landing ? QUESTION_WITH_LANDING : QUESTION);
+	emit_wait_for_answer(a);
+	asm_patch(a, to_doorbell, a->at);
+	emit_doorbell(a);
 }
 
 void routines_write(struct assembler *a, struct routines *routines)
 {
 	routines->doorbell = a->at;
 	begin_routine(a, 0);
+	put_pc_in_slot(a);
+	routines->ring_anyway = a->at;
 	emit_doorbell(a);
 
+	routines->missed = a->at;
+	begin_routine(a, POINT_MISSED);
+	asm_spill(a, X86_RCX);
+	emit_miss(a, false);
+
 	routines->lookup_missed = a->at;
-	begin_routine(a, POINT_LOOKUP_MISSED);
+	begin_routine(a, POINT_MISSED | POINT_LOOKUP_MISSED);
 	a->state.spilled |= 1 << X86_RCX;
-	emit_doorbell(a);
+	emit_miss(a, true);
 
 	routines->stamp = a->at;
 	begin_routine(a, 0);
@@ -159,6 +216,6 @@ void routines_write(struct assembler *a, struct routines *routines)
 	emit_stamp(a);
 	jump_through(a, SLOT(resume));
 
-	for (int flavour = 0; flavour < FLAVOURS; flavour++)
-		routines->next_segment[flavour] = emit_next_segment(a, routines, flavour);
+	routines->next_segment = a->at;
+	emit_next_segment(a, routines);
 }

@@ -9,5 +9,7 @@ void routines_write(struct assembler *a, struct routines *routines);
 void emit_stamp(struct assembler *a);
 /* Sets rcx to 0 if the segment is full. rcx must be ours. */
 void emit_segment_test(struct assembler *a);
+/* The same for counting code, whose cursor counts up to 0. */
+void emit_budget_test(struct assembler *a);
 /* Leaves the cache for a native instruction that is sure to stop the thread. */
 void emit_native_jump(struct assembler *a, uint64_t pc);

@@ -4,12 +4,15 @@
 
 #include <string.h>
 
-#define WINDOW_BYTES 512
+#define WINDOW_BYTES 256
+/* How many conditional branches a block is taken to fall through, when nothing is known of them. */
+#define MAX_GUESSES 2
 
 /* Native code, read a piece at a time. */
 struct window {
 	struct space *space;
-	uint64_t start, limit;
+	uint64_t floor, limit; /* of its mapping */
+	uint64_t start;
 	size_t size;
 	uint8_t bytes[WINDOW_BYTES];
 };
@@ -18,7 +21,7 @@ static enum x86_decoded decode(struct window *window, uint64_t pc, struct x86_in
 {
 	uint64_t end = window->start + window->size;
 
-	if (pc >= window->limit)
+	if (pc < window->floor || pc >= window->limit)
 		return X86_TRUNCATED;
 	if (pc < window->start || (pc + X86_MAX_LENGTH > end && end < window->limit)) {
 		window->start = pc;
@@ -39,12 +42,13 @@ bool choose_registers(uint16_t used, enum x86_gpr *cursor, enum x86_gpr *scratch
 	*scratch = used & 1 << SCRATCH ? X86_NO_GPR : SCRATCH;
 	if (*cursor == X86_NO_GPR && !(used & 1 << X86_R12))
 		*cursor = X86_R12;
-	for (size_t i = 0; i < G_N_ELEMENTS(others); i++) {
+	for (size_t i = 0;
+	     i < G_N_ELEMENTS(others) && (*cursor == X86_NO_GPR || *scratch == X86_NO_GPR); i++) {
 		if (used & 1 << others[i])
 			continue;
 		if (*cursor == X86_NO_GPR)
 			*cursor = others[i];
-		else if (*scratch == X86_NO_GPR)
+		else
 			*scratch = others[i];
 	}
 	return *cursor != X86_NO_GPR && *scratch != X86_NO_GPR;
@@ -106,8 +110,8 @@ static bool can_copy(const struct x86_instruction *instruction)
 
 static void start_scan(struct scan *scan, uint64_t pc, uint32_t mapping)
 {
-	scan->kind = ENTRY_STEPPED;
 	scan->obstacle = NULL;
+	scan->guesses = 0;
 	scan->is_syscall = scan->is_volatile = false;
 	scan->low = pc;
 	scan->high = pc + 1;
@@ -120,7 +124,8 @@ static bool add(struct scan *scan, const struct x86_instruction *instruction)
 	uint16_t used = scan->gprs_used | instruction->gprs_used;
 	enum x86_gpr cursor, scratch;
 
-	if (!can_copy(instruction) || !choose_registers(used, &cursor, &scratch) ||
+	if (!can_copy(instruction) ||
+	    (used != scan->gprs_used && !choose_registers(used, &cursor, &scratch)) ||
 	    !x86_plan_add(&scan->plan, instruction))
 		return false;
 	scan->gprs_used = used;
@@ -136,7 +141,7 @@ static bool add(struct scan *scan, const struct x86_instruction *instruction)
 
 bool scan_one(struct scan *scan, struct thread *thread, uint64_t pc)
 {
-	struct region *region = maps_find_code(thread, pc);
+	struct region *region = maps_find_executable(&thread->space->maps, pc);
 	struct window window = {.space = thread->space, .limit = pc + X86_MAX_LENGTH};
 	struct x86_instruction instruction;
 
@@ -151,6 +156,7 @@ bool scan_one(struct scan *scan, struct thread *thread, uint64_t pc)
 /* Says what to do about a first instruction that cannot be copied. */
 static void classify_special(struct scan *scan, const struct x86_instruction *instruction)
 {
+	scan->kind = ENTRY_STEPPED;
 	scan->high = instruction->pc + instruction->length;
 	if (instruction->special == X86_SYSCALL || instruction->special == X86_INT80) {
 		scan->kind = ENTRY_LINKED;
@@ -167,42 +173,61 @@ static bool is_jcc(const struct x86_instruction *instruction)
 	return instruction->special == X86_ORDINARY && !(instruction->gprs_used & 1 << X86_RCX);
 }
 
-/* Where the block goes on after this instruction, or 0 if it ends. */
-static uint64_t successor(const struct scan *scan, const struct x86_instruction *instruction)
+static bool must_end_block(const struct scan *scan, const struct x86_instruction *instruction)
+{
+	enum mark mark;
+
+	/* After a popf, the trap of a program's own single step must land in our code. */
+	return instruction->flags & TRACERD_INSTRUCTION_LOCKED ||
+	       instruction->special == X86_POPF ||
+	       (scan->is_volatile && may_write_code(instruction)) ||
+	       (scan->has_marks && marks_branch(instruction->branch, &mark));
+}
+
+static bool can_lead_to(const struct x86_instruction *instruction, uint64_t pc)
 {
 	uint64_t next = instruction->pc + instruction->length;
 
 	switch (instruction->branch) {
 	case TRACERD_BRANCH_NONE:
-		/* After a popf, the trap of a program's own single step must land in our code. */
-		return instruction->flags & TRACERD_INSTRUCTION_LOCKED ||
-				       instruction->special == X86_POPF ||
-				       (scan->is_volatile && may_write_code(instruction))
-			       ? 0
-			       : next;
+		return pc == next;
 	case TRACERD_BRANCH_CONDITIONAL:
-		/* Following a loop's branch unrolls it, and one value then serves many turns. */
-		return instruction->target <= instruction->pc && !scan->is_volatile &&
-				       is_jcc(instruction)
-			       ? instruction->target
-			       : next;
+		return pc == next || (pc == instruction->target && is_jcc(instruction));
 	case TRACERD_BRANCH_JUMP:
-		return scan->is_volatile ? 0 : instruction->target;
 	case TRACERD_BRANCH_CALL:
-		return scan->is_volatile || scan->has_marks ? 0 : instruction->target;
+		return pc == instruction->target;
 	default:
-		return 0;
+		return true;
 	}
 }
 
+/* Where the block goes on after its last instruction, or 0 if it ends. */
+static uint64_t successor(struct scan *scan, const struct x86_instruction *instruction,
+			  const struct route *route)
+{
+	unsigned count = scan->plan.block.count;
+
+	if (must_end_block(scan, instruction))
+		return 0;
+	if (route)
+		return count < route->count && can_lead_to(instruction, route->pcs[count])
+			       ? route->pcs[count]
+			       : 0;
+	/* Most code runs only a few times, so little is translated on a guess. */
+	if (instruction->branch == TRACERD_BRANCH_NONE ||
+	    (instruction->branch == TRACERD_BRANCH_CONDITIONAL && ++scan->guesses <= MAX_GUESSES))
+		return instruction->pc + instruction->length;
+	return 0;
+}
+
 /* An instruction may straddle two executable mappings. It is then a block by itself. */
-static enum x86_decoded decode_first(struct scan *scan, struct window *window,
-				     struct thread *thread, uint64_t pc,
+static enum x86_decoded decode_first(struct scan *scan, struct window *window, uint64_t pc,
 				     struct x86_instruction *instruction)
 {
+	const struct maps *maps = &window->space->maps;
 	enum x86_decoded decoded = decode(window, pc, instruction);
 	struct region *next =
-		decoded == X86_TRUNCATED ? maps_find_code(thread, window->limit) : NULL;
+		decoded == X86_TRUNCATED ? maps_find_executable(maps, window->limit) : NULL;
 
 	if (!next)
 		return decoded;
@@ -210,54 +235,77 @@ static enum x86_decoded decode_first(struct scan *scan, struct window *window,
 	struct window wider = {.space = window->space, .limit = next->mapping.end};
 
 	next->has_code = true;
-	scan->is_volatile |= is_volatile(&thread->space->maps, next);
+	scan->is_volatile |= is_volatile(maps, next);
 	return decode(&wider, pc, instruction);
 }
 
-/* A loop is best ended where the block began, so that its next turn starts the same block. */
-static bool should_end_at(const struct scan *scan, uint64_t pc, unsigned *turn)
+/* Ending anywhere else would make a new block there, and then another after that. */
+static void end_at_known_block(struct scan *scan, const struct route *route)
 {
-	const struct block *block = &scan->plan.block;
+	unsigned count = scan->plan.block.count, best = 0;
 
-	if (pc != block->instructions[0].pc)
-		return false;
-	if (!*turn)
-		*turn = block->count;
+	for (unsigned i = 1; i <= count && i < route->count; i++)
+		if (route->starts[i] &&
+		    (route->starts[i] >= route->starts[best] || best < count / 2))
+			best = i;
+	if (best)
+		scan->plan.block.count = best;
+}
 
-	unsigned turns = block->count / *turn;
-	const struct block_instruction *last = &block->instructions[block->count - 1];
+static void extend(struct scan *scan, struct window *window, struct cache *cache,
+		   struct thread *thread, const struct entry *entry, const struct route *route,
+		   struct x86_instruction *instruction)
+{
+	for (;;) {
+		struct scanned *last = &scan->instructions[scan->plan.block.count - 1];
 
-	return block->count + *turn > BLOCK_MAX_INSTRUCTIONS ||
-	       last->values_end + last->values_end / turns > BLOCK_MAX_VALUES;
+		sections_notice(cache, thread, instruction);
+
+		uint64_t pc = successor(scan, instruction, route);
+
+		if (!pc)
+			return;
+		last->next_pc = pc;
+		last->is_predicted = true;
+		if (sections_starting_at(cache, pc) || space_is_function_entry(thread->space, pc) ||
+		    decode(window, pc, instruction) != X86_DECODED ||
+		    instruction->flags & TRACERD_INSTRUCTION_LOCKED)
+			return;
+		if (!add(scan, instruction))
+			break;
+		if ((entry->flavour == FLAVOUR_LOGGING && needs_assistance(&scan->plan)) ||
+		    leaves_no_room_for_marks(scan)) {
+			scan->plan.block.count--;
+			break;
+		}
+	}
+	if (route && can_copy(instruction))
+		end_at_known_block(scan, route);
 }
 
 void scan_block(struct scan *scan, struct cache *cache, struct thread *thread,
-		const struct entry *entry)
+		const struct entry *entry, const struct route *route)
 {
-	uint64_t pc = entry->pc;
-	struct region *region = maps_find_code(thread, pc);
+	struct region *region = maps_find_executable(&thread->space->maps, entry->pc);
 	struct x86_instruction instruction;
-	unsigned turn = 0;
 
-	start_scan(scan, pc, region ? region->mapping.id : 0);
-	if (!region) {
-		scan->kind = ENTRY_MISSING;
+	start_scan(scan, entry->pc, region ? region->mapping.id : 0);
+	scan->kind = ENTRY_MISSING;
+	if (!region)
 		return;
-	}
 
-	const struct tracerd_mapping mapping = region->mapping;
-	struct window window = {.space = thread->space, .limit = mapping.end};
+	struct window window = {.space = thread->space,
+				.floor = region->mapping.start,
+				.limit = region->mapping.end};
+	bool readable = region->mapping.flags & (TRACERD_MAPPING_READ | TRACERD_MAPPING_WRITE);
 
 	region->has_code = true;
 	scan->has_marks = thread->tracer->follows_calls;
 	scan->is_volatile = is_volatile(&thread->space->maps, region);
 	/* Execute-only code cannot check its own bytes. */
-	if ((scan->is_volatile &&
-	     !(mapping.flags & (TRACERD_MAPPING_READ | TRACERD_MAPPING_WRITE))) ||
-	    decode_first(scan, &window, thread, pc, &instruction) != X86_DECODED) {
-		scan->kind = ENTRY_MISSING;
+	if ((scan->is_volatile && !readable) ||
+	    decode_first(scan, &window, entry->pc, &instruction) != X86_DECODED)
 		return;
-	}
 	if (!add(scan, &instruction)) {
 		classify_special(scan, &instruction);
 		return;
@@ -265,23 +313,5 @@ void scan_block(struct scan *scan, struct cache *cache, struct thread *thread,
 	scan->kind = entry->flavour == FLAVOUR_LOGGING && needs_assistance(&scan->plan)
 			     ? ENTRY_ASSISTED
 			     : ENTRY_LINKED;
-	for (;;) {
-		struct scanned *last = &scan->instructions[scan->plan.block.count - 1];
-
-		sections_notice(cache, thread, &instruction);
-		pc = successor(scan, &instruction);
-		if (!pc)
-			return;
-		last->next_pc = pc;
-		if (pc < mapping.start || sections_starting_at(cache, pc) ||
-		    space_is_function_entry(thread->space, pc) || should_end_at(scan, pc, &turn) ||
-		    decode(&window, pc, &instruction) != X86_DECODED ||
-		    instruction.flags & TRACERD_INSTRUCTION_LOCKED || !add(scan, &instruction))
-			return;
-		if ((entry->flavour == FLAVOUR_LOGGING && needs_assistance(&scan->plan)) ||
-		    leaves_no_room_for_marks(scan)) {
-			scan->plan.block.count--;
-			return;
-		}
-	}
+	extend(scan, &window, cache, thread, entry, scan->is_volatile ? NULL : route, &instruction);
 }

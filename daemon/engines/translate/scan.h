@@ -1,4 +1,4 @@
-/* Chooses the instructions of a block: the likely path from a pc, through jumps and calls. */
+/* Chooses the instructions of a block: a short straight piece, or a route that was seen to run. */
 #pragma once
 
 #include "common/x86/plan.h"
@@ -8,7 +8,21 @@
 struct scanned {
 	struct x86_address pointer; /* of an indirect branch through memory */
 	uint64_t next_pc;	    /* where the block goes on */
+	bool is_predicted; /* next_pc is the likely target, if this is an indirect branch */
 	uint8_t rip_displacement_at;
+};
+
+enum block_start {
+	START_NONE,
+	START_OF_BLOCK,
+	START_OF_HOT_BLOCK,
+};
+
+/* Instructions in the order in which a thread ran them. It is only a hint. */
+struct route {
+	unsigned count;
+	uint64_t pcs[BLOCK_MAX_INSTRUCTIONS + 1];
+	uint8_t starts[BLOCK_MAX_INSTRUCTIONS + 1]; /* enum block_start */
 };
 
 struct scan {
@@ -19,12 +33,14 @@ struct scan {
 	bool has_marks;
 	uint64_t low, high;
 	uint16_t gprs_used;
+	unsigned guesses;
 	struct x86_plan plan;
 	struct scanned instructions[BLOCK_MAX_INSTRUCTIONS];
 };
 
+/* route may be NULL. The thread, which may be running, only stands for its address space. */
 void scan_block(struct scan *scan, struct cache *cache, struct thread *thread,
-		const struct entry *entry);
+		const struct entry *entry, const struct route *route);
 /* Makes a block of one instruction. Returns false unless it can simply be copied. */
 bool scan_one(struct scan *scan, struct thread *thread, uint64_t pc);
 

@@ -149,7 +149,7 @@ static void emit_leave(struct emitter *e, uint64_t pc)
 	asm_load(a, e->scratch, at_slot(SLOT(rseq_pointer)));
 	asm_store_constant(a, at_register(e->scratch, 0), 0);
 	emitter_return_registers(e);
-	cache_link(e->cache, asm_jump(a, 0), cache_entry(e->cache, e->flavour, pc));
+	cache_link(e->cache, asm_jump(a, 0), cache_entry(e->cache, e->flavour, pc), false);
 }
 
 static void emit_abort_handler(struct sequence *s)
@@ -192,6 +192,8 @@ static void emit_room_test(struct sequence *s)
 {
 	struct assembler *a = s->emitter.a;
 
+	if (s->emitter.flavour != FLAVOUR_LOGGING)
+		return;
 	borrow_rcx(a);
 	emit_segment_test(a);
 

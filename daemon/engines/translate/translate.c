@@ -2,6 +2,8 @@
 
 #include "daemon/engines/step/step.h"
 #include "daemon/engines/translate/crossing.h"
+#include "daemon/engines/translate/hot_paths.h"
+#include "daemon/engines/translate/misses.h"
 #include "daemon/engines/translate/obstacles.h"
 #include "daemon/engines/translate/sections.h"
 
@@ -155,13 +157,15 @@ static void drop(struct thread *thread)
 	if (guest->running) {
 		bool lost = guest->flavour == FLAVOUR_LOGGING && !ring_is_untouched(guest->ring);
 
-		guest->cursor = 0;
+		if (guest->flavour == FLAVOUR_LOGGING)
+			guest->cursor = 0;
 		crossing_settle(guest);
 		if (lost)
 			RECORD_EVENT(&thread->recorder, TRACERD_LOSS, TRACERD_LOSS_UNTRACED_CODE, 1,
 				     0);
 	}
 	report_damage(guest);
+	misses_stop_listening(guest);
 	g_queue_remove(&translator->waiting, guest);
 	g_hash_table_remove(translator->guests, guest);
 	g_array_append_val(host_of(thread)->free_areas, guest->area);
@@ -208,8 +212,10 @@ static void poll_rings(struct tracer *tracer)
 	void *key;
 
 	g_hash_table_iter_init(&iterator, translator->guests);
-	while (g_hash_table_iter_next(&iterator, &key, NULL))
+	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
 		report_damage(key);
+		hot_paths_study(key);
+	}
 	for (const GList *link = waiting; link; link = link->next) {
 		struct guest *guest = link->data;
 
@@ -238,6 +244,7 @@ static const struct engine_ops translate_ops = {
 	.code_changed = code_changed,
 	.paused = paused,
 	.poll = poll_rings,
+	.spin = misses_serve,
 	.watermark = watermark,
 };
 
