@@ -12,6 +12,7 @@ pages = [
   'trace-report-reuse.1',
   'trace-report-sharing.1',
   'tracerd-accesses.7',
+  'tracerd-internals.7',
   'tracerd-reader.3',
   'tracerd-symbols.7',
   'tracerd-topology.5',

@@ -234,7 +234,66 @@ read. So a target with a filter is single-stepped, unless:
 
 # WHAT A TARGET CAN NOTICE
 
-It runs more slowly, and _/proc/PID/status_ names a tracer.
+Registers, flags, the stack, signal masks and actions, the order of signals and
+the results of system calls are as they would have been, apart from what follows.
+
+## In every mode
+
+- Time passes. A timer that fires faster than its handler is traced starves the
+  thread: at about 10 kHz under *exact*, and 100 Hz under *step*.
+- _/proc/PID/status_ names a tracer. No debugger can attach, and the target
+  cannot use *ptrace*(2) on itself or on a followed child.
+- A set-user-ID or file-capability program that it starts gains no privilege.
+- *epoll_wait*, *sigtimedwait*, *semtimedop*, *io_getevents* and sockets with
+  timeouts begin their timeout again when we attach or detach.
+- A blocked *sendfile* or *splice*, and a batch such as *recvmmsg*, may return
+  early with a short count at those two moments. A *write*, *send* or
+  *MSG_WAITALL* receive does not: its rest runs from the last 30 bytes of the
+  vdso, and uses the stack below the red zone.
+- The last page of its vdso becomes a private copy.
+- A stop aborts a restartable sequence, as a preemption does.
+
+## Under exact
+
+- Two mappings named _/memfd:tracerd-cache_ lie just above 0x550000000000. They take
+  about 75 MB of address space, and 2 MB more for each thread. Children do not
+  inherit them. At attach and exec, a descriptor exists while all threads stand
+  still.
+- Its own profiler sees addresses in that cache, as does the instruction pointer
+  that *fnstenv* and *fxsave* store. Signal handlers do not.
+- If it writes to an ELF file that it has mapped privately, or another process
+  patches its read-only code, the old code may run on.
+- A restartable sequence is recognised by the *lea* or *mov* that names its
+  descriptor. One whose descriptor is only ever loaded from memory is not, and
+  loses its protection; use *--mode step* there.
+
+It falls back to *step*, before anything is touched or at the call that causes
+it, if the target uses GS, a shadow stack, syscall user dispatch or an unknown
+seccomp filter; turns off *rdtsc*; has no vdso; lacks the address space or a
+descriptor for the cache; or maps something over it.
+
+## Under step
+
+- A *SIGTRAP* that it ignores shows as not ignored in _/proc/PID/status_. If it
+  also has an unknown seccomp filter, it is refused.
+- Two debug registers are in use at times.
+- Restartable sequences run untraced, and count as lost.
+
+## If the worker is killed
+
+The death of *trace-attach* or of the server, and any signal that the worker can
+catch, end in a clean detach. *SIGKILL* to the worker does not:
+
+- *Under step it kills the target*, with the *SIGTRAP* of the step under way.
+  The kernel offers no way around that, so the system daemon's workers cannot be
+  signalled by users. The same holds under *exact* for the moment in which it
+  steps a rare instruction, such as *int3* or a far jump.
+- Otherwise the target runs on natively, within a few milliseconds, and can be
+  attached again. The cache stays mapped, and GS keeps pointing into it.
+- A signal that arrives in those milliseconds shows a cache address as its pc. A
+  handler that forks then must not return in the child.
+- A thread that was stopped in a system call just then may see it end with *EINTR*
+  or a short count.
 
 # EXIT STATUS
 

@@ -69,6 +69,34 @@ Masked permute, shuffle, unpack, insert, or shift by a count in memory
 Compress, expand
 	One access, as long as the active elements together.
 
+# ORDER ACROSS THREADS
+
+Each thread records the time and its CPU before and after every system call and
+every locked instruction, and at least once in every 8,192 words of log: about
+every 20,000 instructions. Readers merge threads by the last such time before a
+record. So:
+
+- What a thread did before a futex call or a locked instruction comes before what
+  another thread did after taking over from it by a futex call or a locked
+  instruction.
+- Any other record is placed no later than it happened, and earlier by at most the
+  time to its thread's next stamp. That skew is some tens of microseconds while
+  the thread has a CPU, and includes any time for which it is preempted.
+- Under *--mode step* every instruction has its own time, and no CPU number.
+
+Times come from the time stamp counter, which must run alike on all CPUs.
+
+# WINDOWS
+
+Windows count the instructions of all threads together, and open and close on the
+very instruction. With several threads, which instructions those are depends on
+the order in which their logs are read.
+
+With *--function*, each stay of a thread in the function is a window. It ends with
+the function's return, or when *longjmp* or an exception leaves it. Signal handlers
+that run inside count as callees. A call that was under way at the attach is not
+traced. With both kinds of option, an instruction must satisfy both.
+
 # LIMITS
 
 These instructions are recorded without accesses, and each run of one counts in
@@ -79,6 +107,9 @@ These instructions are recorded without accesses, and each run of one counts in
 - a *rep* whose source has both a 32-bit address and an *fs* or *gs* prefix
 
 Instructions newer than Zydis 4.0, such as those of APX, cannot be decoded.
+
+When the kernel aborts a restartable sequence it does not say where, so the last
+instruction before an abort may be missing. The committing store never is.
 
 # SEE ALSO
 

@@ -70,10 +70,9 @@ struct engine_ops {
 	/* After tracer_request_pause(), once no thread is inside an engine. */
 	void (*paused)(struct space *space);
 
-	/* After tracer_wake(), when engine_descriptor is readable, and a few times a second. */
 	/* When no stop is waiting. While it returns true the tracer does not go to sleep. */
 	bool (*spin)(struct tracer *tracer);
-	/* After tracer_wake(), and a few times a second. */
+	/* After tracer_wake(), when engine_descriptor is readable, and a few times a second. */
 	void (*poll)(struct tracer *tracer);
 	/* Calls writer_watermark(), if other threads than the main one append to streams. */
 	void (*watermark)(struct tracer *tracer);

@@ -1,0 +1,111 @@
+tracerd-internals(7)
+
+# NAME
+
+tracerd-internals - a map of the code
+
+# DATA FLOW
+
+```
+target -> engine -> writer -> socket -> file -> reader -> analysis
+```
+
+The root *server* identifies a peer and forks a *worker* with that peer's rights.
+The worker holds the target under ptrace and writes the trace to the socket. The
+*client* does all that reads a user's files: it launches commands, answers the
+worker's questions about symbols, and writes the file. *tracerd*(8) has the
+reasons for that split.
+
+# DIRECTORIES
+
+|[ _proto/_
+:[ Wire messages, and the trace's format, writer and reader
+|  _common/x86/_
+:  Bytes to instructions to accesses, and which values a block must log
+|  _common/symbols/_
+:  ELF, DWARF and unwinding, for clients only
+|  _daemon/server/_
+:  Socket, limits and privilege. _gate.h_ is the one way to a target
+|  _daemon/target/_
+:  ptrace: threads, stops, syscalls, signals, mappings, windows
+|  _daemon/engines/_
+:  One folder for each way of getting records
+|  _client/attach/_
+:  *trace-attach*(1)
+|  _client/report/_
+:  *trace-report*(1): one file or folder for each analysis
+|  _tests/_
+:  Unit and end-to-end tests, their target programs, VMs, fuzzers, benchmarks
+
+# HOLDING A TARGET
+
+Start at _daemon/target/tracer.h_. A thread is either native or inside an engine.
+Every stop first makes it native, so syscalls, signal delivery, fork and detach
+all happen to the program's own state, and are written once for all engines.
+
+These rules keep a target alive when the worker dies:
+
+- A stop is looked at with *WNOWAIT*, not collected, or its signal would die with
+  the tracer (_wait.c_).
+- An injected call runs in a stub that restores the thread by itself (_inject.c_).
+- A call that our stop has woken is mended in the registers at once (_blocked.c_,
+  _transfers.c_).
+- Threads are held and detached only at *PTRACE_EVENT_STOP*, where the kernel's
+  own restart logic has yet to run.
+
+# DECODING
+
+Capstone decodes for the step, sample and watch engines, with Zydis for EVEX and
+whatever Capstone rejects. The translator uses Zydis alone. Two decoders and two
+engines that must give the same trace are the main defence against a silent error.
+Capstone's read and write flags are wrong for over a hundred mnemonics, and are
+never used.
+
+# THE TRANSLATOR
+
+The worker copies the target's code into a cache in shared memory, with added
+stores that log a few values for each block. Nothing else of ours is in the
+target: no library, lock, signal handler or thread. Calls push native return
+addresses. In _daemon/engines/translate/_:
+
+|[ _layout.h_, _memory.c_
+:[ The shared memory, and putting it into the target
+|  _obstacles.c_
+:  What rules a cache out
+|  _scan.c_
+:  Which instructions make a block
+|  _blocks.c_, _emitter.c_, _values.c_
+:  Their code: entry, logging, branches
+|  _assembler.c_
+:  Encoding, with a _point_ for each place that says where the native state is
+|  _recovery.c_
+:  From any point to native registers
+|  _cache.c_, _misses.c_
+:  Links, lookup tables, and translating on demand
+|  _hot_paths.c_
+:  Longer blocks along the routes that the log shows
+|  _routines.c_
+:  Shared code: the doorbell, time stamps, the next segment
+|  _rings.c_
+:  The logs, and the threads that encode them
+|  _sections.c_
+:  Restartable sequences
+|  _crossing.c_
+:  Entering and leaving the cache
+
+Between blocks r11 is the log's cursor and r10 is scratch. The program's values
+for them are in per-thread slots, reached through GS. Added code leaves the flags
+and the stack alone.
+
+A thread that needs the worker rings the _doorbell_: it saves its native pc, calls
+*getpid*, and jumps to that pc. The worker redirects it at the syscall stop. With no
+worker it simply goes on natively, and since only the worker lets a ring advance,
+every thread rings within one lap.
+
+Code from a mapping that can change without a syscall compares its bytes each time
+it is entered, and ends its block after any store that might be to code. Other code
+is dropped when its mapping changes.
+
+# SEE ALSO
+
+*tracerd*(8), *tracerd-trace*(5), *tracerd-performance*(7)
