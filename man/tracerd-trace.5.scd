@@ -138,7 +138,8 @@ The section is a series of definitions: a type, a size, and a body of that size.
 
 *1*, thread
 	pid, tid, address space. Threads are numbered from 0 in this order. Spaces are
-	too, by their first mention. An exec starts a new thread in a new space.
+	too, by their first mention. An exec starts a new thread in a new space. A
+	thread that ended before it first ran has no records.
 
 *2*, mapping
 	Flags (1 read, 2 write, 4 execute, 8 shared), start, length, file offset,

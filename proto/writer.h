@@ -72,6 +72,13 @@ void writer_watermark(struct writer *writer, uint64_t ticks);
 /* space: any number that is equal for threads, and only those, that share an address space. */
 struct stream *stream_open(struct writer *writer, uint32_t pid, uint32_t tid, uint32_t space,
 			   uint64_t ticks);
+/*
+ * The same in two steps, for a thread that must get its number before it can have a stream. A
+ * number may stay unused.
+ */
+uint32_t writer_number_thread(struct writer *writer, uint32_t pid, uint32_t tid, uint32_t space);
+struct stream *stream_open_numbered(struct writer *writer, uint32_t thread, uint32_t tid,
+				    uint64_t ticks);
 void stream_close(struct stream *stream);
 
 /*

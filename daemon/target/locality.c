@@ -57,8 +57,7 @@ static void record_affinities(struct thread *via, bool all)
 	GHashTable *affinities = via->space->locality->affinities;
 	uint8_t mask[MASK_BYTES];
 
-	FOR_EACH_THREAD(thread, via->space)
-	{
+	FOR_EACH_THREAD (thread, via->space) {
 		if ((!all && thread != via) || !locality_of(thread))
 			continue;
 
@@ -311,9 +310,9 @@ void locality_poll(struct tracer *tracer)
 
 		if (!space->locality || g_get_monotonic_time() < space->locality->next_slice_us)
 			continue;
-		FOR_EACH_THREAD(thread, space)
-		if (locality_of(thread) && (!chosen || chosen->in_engine))
-			chosen = thread;
+		FOR_EACH_THREAD (thread, space)
+			if (locality_of(thread) && (!chosen || chosen->in_engine))
+				chosen = thread;
 		if (chosen && !chosen->in_engine)
 			locality_work(chosen);
 		else if (chosen && !chosen->interrupted)

@@ -47,14 +47,23 @@ struct thread *tasks_add(struct tracer *tracer, struct process *process, struct 
 	return thread;
 }
 
+static uint32_t number_thread(struct thread *thread)
+{
+	if (!thread->number)
+		thread->number =
+			1 + writer_number_thread(thread->tracer->job->writer, thread->process->pid,
+						 thread->tid, thread->space->id);
+	return thread->number - 1;
+}
+
 void tasks_start(struct thread *thread)
 {
 	struct tracer *tracer = thread->tracer;
 	struct writer *writer = tracer->job->writer;
 	g_autofree char *name = procfs_read_line(thread, "comm");
 	const uint64_t start[] = {thread->creator, thread->regs.rsp, thread->regs.rip};
-	struct stream *stream = stream_open(writer, thread->process->pid, thread->tid,
-					    thread->space->id, ticks_now());
+	struct stream *stream =
+		stream_open_numbered(writer, number_thread(thread), thread->tid, ticks_now());
 
 	recorder_open(&thread->recorder, writer, &tracer->windows, stream);
 	thread->started = true;
@@ -181,6 +190,9 @@ void tasks_note_child(struct thread *parent, int event)
 				? tasks_add(tracer, parent->process, parent->space, tid)
 				: add_process(parent, tid, flags);
 	child->creator = parent->tid;
+	/* Threads first stop in any order, but reports number them as the program made them. */
+	if (parent->started && flags & CLONE_THREAD)
+		number_thread(child);
 	if (!child->process->unwanted && tasks_probe(child) &&
 	    !gate_admit_thread(tracer->job->gate, g_hash_table_size(tracer->threads) - 1, &error))
 		tracer_fail(tracer, g_steal_pointer(&error));

@@ -150,6 +150,7 @@ struct thread {
 	GList in_space;
 	pid_t tid, creator, tid_before_exec;
 	struct recorder recorder;
+	uint32_t number; /* in the trace, plus 1; 0 until it has one */
 
 	enum stop stop;
 	struct user_regs_struct regs; /* valid while stopped; thread_run() writes changes back */

@@ -40,13 +40,25 @@ struct stream {
 struct stream *stream_open(struct writer *writer, uint32_t pid, uint32_t tid, uint32_t space,
 			   uint64_t ticks)
 {
+	return stream_open_numbered(writer, writer_number_thread(writer, pid, tid, space), tid,
+				    ticks);
+}
+
+uint32_t writer_number_thread(struct writer *writer, uint32_t pid, uint32_t tid, uint32_t space)
+{
+	return dictionary_add_thread(writer->dictionary, pid, tid, space);
+}
+
+struct stream *stream_open_numbered(struct writer *writer, uint32_t thread, uint32_t tid,
+				    uint64_t ticks)
+{
 	struct stream *stream = g_new0(struct stream, 1);
 
 	g_mutex_init(&stream->lock);
 	stream->writer = writer;
 	stream->link.data = stream;
 	stream->tid = tid;
-	stream->thread = dictionary_add_thread(writer->dictionary, pid, tid, space);
+	stream->thread = thread;
 	stream->now = (struct moment){.time = writer_time(writer, ticks), .cpu = UINT32_MAX};
 	stream->window = writer->window;
 	stream->table_bits = FIRST_TABLE_BITS;
