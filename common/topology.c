@@ -123,29 +123,34 @@ static bool parse_node(struct topology *topology, uint32_t index, json_t *json, 
 	return parse_distances(topology, index, distances, error);
 }
 
+static bool parse_nodes(struct topology *topology, json_t *nodes, GError **error)
+{
+	bool has_memory = false;
+
+	for (uint32_t i = 0; i < topology->node_count; i++) {
+		if (!parse_node(topology, i, json_array_get(nodes, i), error))
+			return false;
+		has_memory |= topology->nodes[i].has_memory;
+	}
+	g_array_sort(topology->cpus, compare_ids);
+	return (topology->cpus->len && has_memory) ||
+	       fail(error, ERROR_USAGE, "\"nodes\" must list a node with CPUs and one with memory");
+}
+
 struct topology *topology_from_json(json_t *json, GError **error)
 {
-	g_autoptr(Topology) topology = g_new0(struct topology, 1);
+	struct topology *topology = g_new0(struct topology, 1);
 	json_t *nodes = json_object_get(json, "nodes");
-	bool has_memory = false;
 
 	topology->json = json_incref(json);
 	topology->cpus = g_array_new(false, false, sizeof(uint32_t));
 	topology->node_of_cpu = g_hash_table_new(g_int_hash, g_int_equal);
 	topology->node_count = json_array_size(nodes);
 	topology->nodes = g_new0(struct topology_node, topology->node_count);
-	for (uint32_t i = 0; i < topology->node_count; i++) {
-		if (!parse_node(topology, i, json_array_get(nodes, i), error))
-			return NULL;
-		has_memory |= topology->nodes[i].has_memory;
-	}
-	if (!topology->cpus->len || !has_memory) {
-		fail(error, ERROR_USAGE,
-		     "\"nodes\" must list a node with CPUs and one with memory");
-		return NULL;
-	}
-	g_array_sort(topology->cpus, compare_ids);
-	return g_steal_pointer(&topology);
+	if (parse_nodes(topology, nodes, error))
+		return topology;
+	topology_free(topology);
+	return NULL;
 }
 
 static json_t *describe_grid(const GMatchInfo *match, GError **error)

@@ -42,6 +42,7 @@ trace-attach -o - -- ./app | trace-report cache --cores 16 -
 
 *--topology* _MACHINE_
 	Take the CPUs, caches and TLBs from this machine; see *tracerd-topology*(5).
+	If it describes no caches, it acts as *--cores*.
 
 *--recorded-cpus*
 	Run each thread on the CPUs that it really used. By default it stays on the

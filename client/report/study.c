@@ -223,7 +223,8 @@ void study_print_findings(const json_t *result, FILE *out)
 void study_print_matrix(FILE *out, const char *title, const json_t *matrix, char *const *names)
 {
 	size_t count = json_array_size(matrix);
-	g_autofree struct column *columns = g_new0(struct column, count + 2);
+	g_autofree struct column *columns =
+		memory_zeroed(count + 2, sizeof(*columns), "the matrix");
 	g_autoptr(json_t) rows = json_array();
 
 	columns[0] = (struct column){"", "name", COLUMN_TEXT};

@@ -13,6 +13,7 @@ kinds = {
   'static': {'compile': ['-pthread', '-fno-pie'], 'link': ['-static', '-pthread', '-no-pie']},
   'dynamic': {'compile': ['-pthread'], 'link': ['-pthread', '-lm']},
   'openmp': {'compile': ['-fopenmp'], 'link': ['-fopenmp', '-lm']},
+  'static-openmp': {'compile': ['-fopenmp', '-fno-pie'], 'link': ['-static', '-fopenmp', '-no-pie']},
 }
 
 # Source, kind, then any compiler flags. The program is named after its source.
@@ -27,7 +28,7 @@ targets = [
   ['compat_pause.c', 'bare32'],
   ['counted_loop.c', 'bare'],
   ['fault_context.c', 'static'],
-  ['first_touch.c', 'openmp'],
+  ['first_touch.c', 'static-openmp'],
   ['function_calls.c', 'static'],
   ['hand_offs.c', 'static'],
   ['kernels.c', 'openmp'],

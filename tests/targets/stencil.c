@@ -14,7 +14,7 @@
 typedef double tile[TILE][TILE];
 
 static tile grid[MAX_TILES], next[MAX_TILES];
-static double residuals[MAX_TILES];
+static volatile double residuals[MAX_TILES];
 static int down, across;
 
 /* The grid wraps around. y and x may lie one cell outside the tile. */

@@ -93,10 +93,16 @@ static uint32_t locate(void *objects, const struct tracerd_batch *batch,
 
 static struct layout *make_layout(struct trace *trace, GError **error)
 {
-	g_autoptr(Topology) topology = study_topology(trace);
+	/* A machine that is only a shape gets the traced one's caches. */
+	bool shape = study.topology && !json_array_size(json_at(study.topology->json, "caches"));
+	g_autoptr(Topology) topology =
+		shape ? topology_from_json(json_at(trace->header, "topology"), NULL)
+		      : study_topology(trace);
 	g_autoptr(Layout) layout = layout_new(topology, line_size ? line_size : trace->line_size,
 					      page_size ? page_size : trace->page_size);
 
+	if (shape)
+		layout_set_cores(layout, study.topology->cpus->len);
 	if (layout->page_size < layout->line_size) {
 		fail(error, ERROR_USAGE, "a page cannot be smaller than a line");
 		return NULL;

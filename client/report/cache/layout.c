@@ -1,5 +1,6 @@
 #include "client/report/cache/layout.h"
 
+#include "client/report/memory.h"
 #include "common/quantity.h"
 
 #define SHARED_BY_ALL UINT32_MAX
@@ -132,7 +133,8 @@ static void put_siblings_last(struct layout *layout)
 
 	layout->cores = g_array_new(false, false, sizeof(struct layout_core));
 	while (waiting->len) {
-		g_autofree bool *taken = g_new0(bool, layout->units->len);
+		g_autofree bool *taken =
+			memory_zeroed(layout->units->len, sizeof(bool), "the cores");
 		size_t kept = 0;
 
 		for (size_t i = 0; i < waiting->len; i++) {
@@ -261,9 +263,13 @@ static bool parse_word(const char *word, struct unit *unit, uint32_t *sharers, G
 static bool change_level(struct layout *layout, enum level level, char **words, GError **error)
 {
 	const struct unit *old = layout_unit(layout, 0, level);
-	struct unit unit = old ? *old : (struct unit){.level = level, .ways = 16};
-	uint32_t sharers = old ? 0 : level == LEVEL_L3 || level == LEVEL_L4 ? SHARED_BY_ALL : 1;
+	struct unit unit = {.level = level, .ways = 16};
+	uint32_t sharers = level == LEVEL_L3 || level == LEVEL_L4 ? SHARED_BY_ALL : 1;
 
+	if (old) {
+		unit = *old;
+		sharers = 0; /* as they are */
+	}
 	if (!strcmp(g_strstrip(words[0]), "none")) {
 		for (uint32_t i = 0; i < layout->cores->len; i++)
 			core_at(layout, i)->units[level] = LAYOUT_NO_UNIT;

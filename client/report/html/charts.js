@@ -117,9 +117,11 @@ function showReuse(reuse, levels) {
   const { interval, sizes } = reuse.working_set;
   const marks = levels.flatMap(({ name, size }) =>
     size && name !== "L1I" ? [{ x: Math.log2(size), text: name }] : []);
+  // A cache of a few lines misses so often that it would flatten the rest.
+  const curve = reuse.curve.filter(point => point.size >= 1024 || reuse.footprint < 65536);
 
   showChart(query("#curve"),
-    reuse.curve.map(point => ({ x: Math.log2(point.size), y: point.miss_ratio })),
+    curve.map(point => ({ x: Math.log2(point.size), y: point.miss_ratio })),
     { title: "cache size", format: power => formatBytes(2 ** power), step: 2 },
     { title: "miss ratio", format: formatPercent }, marks);
   query("#working-set figcaption").append(`Data touched in each ${formatCount(interval)} accesses`);

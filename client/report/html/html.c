@@ -38,7 +38,7 @@ static void group_threads(json_t *sharing)
 	size_t threads = json_array_size(json_at(sharing, "threads")), i;
 	size_t group = MAX((threads + MATRIX_SIDE - 1) / MATRIX_SIDE, 1);
 	size_t side = (threads + group - 1) / group;
-	g_autofree uint64_t *cells = g_new0(uint64_t, side * side + 1);
+	g_autofree uint64_t *cells = memory_zeroed(side * side, sizeof(uint64_t), "the matrix");
 	json_t *matrix = json_array(), *pair;
 
 	json_array_foreach (json_at(sharing, "pairs"), i, pair) {

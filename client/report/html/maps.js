@@ -22,13 +22,25 @@ function largest(rows) {
 /**
  * @param {number} count
  * @param {(position: number) => string} name
- * @param {number} offset 0.5 for the middle of a cell
  * @returns {Tick[]}
  */
-function evenTicks(count, name, offset) {
+function evenTicks(count, name) {
   const step = 2 ** Math.max(0, Math.ceil(Math.log2(count / 12)));
   return Array.from({ length: Math.ceil(count / step) },
-    (_, index) => ({ at: index * step + offset, text: name(index * step) }));
+    (_, index) => ({ at: index * step + 0.5, text: name(index * step) }));
+}
+
+/**
+ * At round values of what the cells measure.
+ * @param {number} count
+ * @param {number} perCell
+ * @returns {Tick[]}
+ */
+function roundTicks(count, perCell) {
+  const total = count * perCell, power = 10 ** Math.max(0, Math.floor(Math.log10(total / 10)));
+  const step = power * ([1, 2, 5].find(factor => total / (factor * power) <= 12) ?? 10);
+  return Array.from({ length: Math.floor(total / step) + 1 },
+    (_, index) => ({ at: index * step / perCell, text: formatShort(index * step) }));
 }
 
 /**
@@ -37,7 +49,7 @@ function evenTicks(count, name, offset) {
  * @param {(value: number) => string} format
  */
 function matrixGrid(matrix, name, format) {
-  const most = largest(matrix), ticks = evenTicks(matrix.length, name, 0.5);
+  const most = largest(matrix), ticks = evenTicks(matrix.length, name);
   /** @type {Omit<Grid, "columnTitle" | "describe">} */
   const grid = {
     rows: matrix.length, columns: matrix.length, height: 404, square: true,
@@ -96,7 +108,8 @@ function objectBands(rows) {
   /** @type {{name: string, first: number, count: number}[]} */
   const bands = [];
   rows.forEach((row, first) => {
-    if (row.object !== rows[first - 1]?.object) bands.push({ name: row.object, first, count: 0 });
+    const name = row.object.startsWith("stack of ") ? "stacks" : row.object;
+    if (name !== bands[bands.length - 1]?.name) bands.push({ name, first, count: 0 });
     bands[bands.length - 1].count++;
   });
   return bands.filter(band => band.count * 64 >= rows.length).sort((a, b) => b.count - a.count);
@@ -123,7 +136,7 @@ function showAddresses(map, threads) {
       text: band.name.length > 36 ? `${band.name.slice(0, 35)}…` : band.name,
     })),
     rules: bands.flatMap(band => [band.first, band.first + band.count]),
-    columnTicks: evenTicks(columns, column => formatShort(column * map.column_accesses), 0),
+    columnTicks: roundTicks(columns, map.column_accesses),
     columnTitle: "accesses so far",
     color(row, column) {
       if (!rows[row].accesses[column]) return undefined;

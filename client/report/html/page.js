@@ -27,7 +27,7 @@ function showHeader({ trace, counts, sharing, reuse }) {
  */
 function showFindings(report) {
   const { trace, counts } = report;
-  const caveats = [...trace.warnings];
+  const caveats = trace.warnings.map(text => `${text[0].toUpperCase()}${text.slice(1)}.`);
   if (trace.estimate) caveats.unshift("This is an estimate: the figures count samples, not every access.");
   else if (!trace.exact) caveats.unshift("The trace does not have every access. The figures count those that it has.");
   if (counts.lost) caveats.push(`${formatCount(counts.lost)} records were lost, and are not counted.`);

@@ -51,7 +51,8 @@ static struct spread spread_of(struct numa *numa, const struct suspect *suspect)
 static const struct first_touch *sole_toucher(struct numa *numa, uint32_t object)
 {
 	g_autoptr(GList) touches = g_hash_table_get_keys(numa->counts.first_touches);
-	g_autofree uint64_t *pages = g_new0(uint64_t, study_thread_count(&numa->thread_ids));
+	g_autofree uint64_t *pages =
+		memory_zeroed(numa->thread_ids.count, sizeof(uint64_t), "the threads");
 	const struct first_touch *best = NULL;
 	uint64_t all = 0;
 

@@ -147,7 +147,7 @@ static void print_nodes(const json_t *result, FILE *out)
 {
 	const json_t *nodes = json_at(result, "nodes");
 	size_t count = json_array_size(nodes);
-	g_auto(GStrv) names = g_new0(char *, count + 2);
+	g_auto(GStrv) names = memory_zeroed(count + 2, sizeof(char *), "the nodes");
 
 	print_table(out, json_is_true(json_at(result, "replay")) ? "Nodes of the replay" : "Nodes",
 		    nodes,

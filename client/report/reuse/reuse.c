@@ -251,8 +251,8 @@ static void print_working_set(const json_t *result, FILE *out)
 			largest = MAX(largest, json_integer_value(json_array_get(sizes, i)));
 		json_array_append_new(
 			rows,
-			json_pack("{s:I s:I s:o}", "from", (json_int_t)(first * interval), "size",
-				  largest, "bar",
+			json_pack("{s:I s:I s:o}", "from", (json_int_t)first * (json_int_t)interval,
+				  "size", largest, "bar",
 				  bar(share_of(largest, json_count_at(result, "footprint")))));
 	}
 	print_table(out, title, rows,

@@ -88,6 +88,7 @@ static void write_matrix(void *state, FILE *file)
 static bool close_interval(struct sharing *sharing, GError **error)
 {
 	struct sparse *matrix = &sharing->lines.matrix;
+	json_int_t start_ns = sharing->interval * study.interval;
 	g_autofree char *suffix = g_strdup_printf("%u.comm.csv", sharing->lines.shift);
 
 	if (study.numalize &&
@@ -96,9 +97,8 @@ static bool close_interval(struct sharing *sharing, GError **error)
 		return false;
 	if (study.interval)
 		json_array_append_new(sharing->intervals,
-				      json_pack("{s:I s:o}", "start_ns",
-						(json_int_t)(sharing->interval * study.interval),
-						"pairs", matrix_pairs(matrix)));
+				      json_pack("{s:I s:o}", "start_ns", start_ns, "pairs",
+						matrix_pairs(matrix)));
 	matrix_add(&sharing->whole, matrix);
 	sparse_clear(matrix);
 	sparse_init(matrix, matrix->item_size, matrix->what);
@@ -189,7 +189,7 @@ static json_t *ranked_pairs(const json_t *pairs, size_t limit)
 static void print_communication(const json_t *result, FILE *out)
 {
 	size_t threads = json_array_size(json_at(result, "threads"));
-	g_auto(GStrv) names = g_new0(char *, threads + 1);
+	g_auto(GStrv) names = memory_zeroed(threads + 1, sizeof(char *), "the threads");
 	g_autoptr(json_t) pairs = ranked_pairs(json_at(result, "pairs"), study.top);
 
 	for (size_t i = 0; i < threads; i++)

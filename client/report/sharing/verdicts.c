@@ -156,6 +156,10 @@ static size_t find(json_t *result, enum verdict verdict, size_t limit)
 		    !first_site(json_array_get(json_at(line, "sides"), 1)) ||
 		    !g_str_equal(json_text_at(line, "verdict"), verdict_names[verdict]))
 			continue;
+		/* True sharing in a runtime's barriers and locks is their purpose. */
+		if (verdict == VERDICT_TRUE &&
+		    !json_at(first_site(json_array_get(json_at(line, "sides"), 0)), "file"))
+			continue;
 		json_object_set(named, name, json_true());
 		find_in_line(result, line, verdict == VERDICT_FALSE);
 	}

@@ -37,7 +37,7 @@ static void agrees_on_random_traces(G_GNUC_UNUSED void **state)
 		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
 		g_autoptr(GArray) stack = g_array_new(false, false, sizeof(uint64_t));
 		size_t count = 200000 + below(random, 100000);
-		g_autofree uint32_t *keys = g_new(uint32_t, count);
+		g_autofree uint32_t *keys = g_new0(uint32_t, count);
 		struct distances *distances = distances_new(2);
 
 		for (size_t i = 0; i < count; i++) {

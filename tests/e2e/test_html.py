@@ -1,0 +1,113 @@
+"""The page of trace-report html, in headless Chromium."""
+
+import json
+import shutil
+
+import pytest
+
+from analyses import location
+from harness import needs_program, target
+
+webdriver = pytest.importorskip("selenium.webdriver", reason="python3-selenium is not installed")
+pytestmark = needs_program("chromedriver")
+
+SCRIPT = "<script>document.title='run'</script>"
+ENTER, ESCAPE = webdriver.Keys.ENTER, webdriver.Keys.ESCAPE
+
+
+@pytest.fixture(scope="module")
+def browser():
+    options = webdriver.ChromeOptions()
+    # Its own sandbox refuses root. No name resolves, so nothing can leave the machine.
+    for argument in ("--headless", "--no-sandbox", "--disable-gpu", "--disable-dev-shm-usage",
+                     "--window-size=1280,1000", "--host-resolver-rules=MAP * ~NOTFOUND"):
+        options.add_argument(argument)
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
+    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
+    with webdriver.Chrome(service=service, options=options) as driver:
+        yield driver
+
+
+@pytest.fixture
+def show(browser, scratch):
+    """Opens a trace's page. Afterwards it must have logged nothing and asked only for itself."""
+    page = scratch / "report.html"
+
+    def open_page(trace, *options):
+        trace.report("html", "-o", page, *options)
+        browser.get("about:blank")
+        browser.get_log("performance")
+        browser.get(page.as_uri())
+        return page
+
+    yield open_page
+    assert browser.get_log("browser") == []
+    events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
+    assert [event["params"]["request"]["url"] for event in events
+            if event["method"] == "Network.requestWillBeSent"] == [page.as_uri()]
+
+
+def find(browser, selector):
+    return browser.find_element("css selector", selector)
+
+
+def texts(browser, selector):
+    return browser.execute_script(
+        "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)", selector)
+
+
+def press(browser, within, text):
+    path = f".//button[text()='{text}']"
+    find(browser, within).find_element("xpath", path).send_keys(ENTER)
+
+
+def test_sorting_source_and_hostile_names(tracer, browser, show):
+    trace = tracer.launch(target("sharing_patterns"), "counters").trace
+    show(trace)
+    assert any("False sharing in unpadded" in text for text in texts(browser, "#findings .problem"))
+    assert SCRIPT in texts(browser, "#sharing td")
+    assert browser.title == "sharing_patterns counters: memory report"
+
+    rows = trace.json("cache", "--top", "100")["source_lines"]
+    expected = sorted(row["accesses"] for row in rows)
+    for order in (expected[::-1], expected):
+        press(browser, "#cache", "accesses")
+        assert texts(browser, "#cache td:nth-child(3)") == [f"{count:,}" for count in order]
+
+    line = location("sharing_patterns.c", "unpadded")
+    press(browser, "#sharing", "Source lines")
+    press(browser, "#sharing", line)
+    current = find(browser, "#source [aria-current]")
+    assert current.is_displayed() and "unpadded[self].misses++" in current.text
+    assert "transfers" in texts(browser, "#source th")
+    browser.switch_to.active_element.send_keys(ESCAPE)
+    assert not current.is_displayed() and browser.switch_to.active_element.text == line
+
+
+def test_176_threads_by_keyboard(tracer, browser, show):
+    trace = tracer.launch(target("stencil"), "11", "16", "2").trace
+    page = show(trace, "--topology", "4x44", "--top", "0", "--no-source")
+    assert page.stat().st_size < 10e6 and "residuals[self]" not in page.read_text()
+    assert len(browser.find_elements("css selector", "figure canvas")) == 5
+
+    keys = webdriver.Keys
+    find(browser, "#communication canvas").send_keys(keys.DOWN, keys.SHIFT, keys.RIGHT)
+    count = trace.json("sharing")["matrix"][1][10]
+    assert find(browser, "#communication .readout").text == f"T1 and T10: {count:,}"
+    find(browser, "#nodes canvas").send_keys(keys.DOWN)
+    count = trace.json("numa", "--topology", "4x44")["matrix"][1][0]
+    assert find(browser, "#nodes .readout").text == f"From node 1 to node 0: {count:,} accesses"
+
+
+def test_the_address_map_shows_who_swept_what(tracer, browser, show):
+    trace = tracer.launch(target("first_touch"), "parallel").trace
+    grid = trace.json("html")["address_map"]
+    rows = [row for row in grid["rows"] if row["object"] == "array"]
+    assert len(rows) * grid["row_size"] == 8 << 20
+    for index, row in enumerate(rows):
+        assert sum(row["accesses"]) == 2 * grid["row_size"] / 64
+        assert {thread for thread, count in zip(row["threads"], row["accesses"]) if count} == {
+            4 * index // len(rows)}
+    show(trace)
+    find(browser, "#addresses canvas").send_keys(webdriver.Keys.DOWN)
+    assert grid["rows"][1]["address"] in find(browser, "#addresses .readout").text
