@@ -127,8 +127,7 @@ Root, if it holds CAP_SYS_PTRACE, may trace anything but the daemon and its own
 client. Its worker keeps CAP_SYS_PTRACE and CAP_DAC_OVERRIDE.
 
 A target may be in a container. A client may not: one in another user or pid
-namespace is refused, and uses a private daemon when the socket is out of its
-reach.
+namespace is refused, and can use *trace-attach --private* instead.
 
 ## Yama
 

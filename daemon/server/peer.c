@@ -68,7 +68,7 @@ static bool refuse_namespace(const char *kind, GError **error)
 {
 	return fail(error, ERROR_REFUSED,
 		    "this tracerd serves no client in another %s namespace, such as a container's; "
-		    "where its socket is out of reach, trace-attach starts a private daemon",
+		    "`trace-attach --private` starts a private daemon there",
 		    kind);
 }
 

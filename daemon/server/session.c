@@ -121,11 +121,10 @@ static bool check_access(const struct config *config, int socket, const struct p
 			 GError **error)
 {
 	if (geteuid() != 0 && peer->uid != geteuid())
-		return fail(
-			error, ERROR_REFUSED,
-			"this tracerd is run by uid %u and serves nobody else; without --socket, "
-			"trace-attach starts one of your own",
-			geteuid());
+		return fail(error, ERROR_REFUSED,
+			    "this tracerd is run by uid %u and serves nobody else; "
+			    "`trace-attach --private` starts one of your own",
+			    geteuid());
 	if (config->group_count == 0 || peer->administrator)
 		return true;
 

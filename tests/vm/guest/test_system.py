@@ -216,7 +216,9 @@ def test_attaching_races_with_a_setuid_exec(tracer, alice):
 def test_a_restart_or_upgrade_in_mid_trace_harms_nothing(alice, action):
     program = alice.spawn(target("survivor"))
     program.expect("alive")
-    session = alice.attach(program)
+    # Short windows keep the target in the engine's hands, and the file small.
+    windows = ["--trace-for-instrs", "10K", "--retrace-every-instrs", "100M"]
+    session = alice.attach(program, windows if alice.mode == "exact" else [])
     shell(action)
     assert session.finish(status=None).trace.counts["instructions"] > 0
     program.send()
