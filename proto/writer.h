@@ -57,6 +57,8 @@ uint32_t writer_define_mapping(struct writer *writer, const struct tracerd_mappi
 uint64_t writer_define_block(struct writer *writer, const struct block *block);
 /* The instructions in a run: 0 for a stamp, -1 if no such run word is defined. */
 int writer_run_length(const struct writer *writer, uint64_t word);
+/* The instructions of a valid run that is no stamp, as a block. It takes a lock, and is slow. */
+void writer_run_block(struct writer *writer, uint64_t word, struct block *block);
 /* The run word of a defined path. */
 uint64_t writer_run_word(const struct writer *writer, uint64_t path);
 /* The instructions and operands in a valid run: its records, if each operand makes one. */

@@ -132,6 +132,8 @@ void maps_announce(struct thread *thread, uint64_t start, uint64_t end)
 			g_ptr_array_add(modules, mapping);
 	}
 	modules_announce(thread, modules);
+	if (modules->len)
+		watches_note_code(thread);
 }
 
 static void replace(struct space *space, const struct tracerd_mapping *mapping)
@@ -158,6 +160,8 @@ void maps_add(struct thread *thread, const struct tracerd_mapping *mapping)
 
 void maps_remove(struct thread *thread, uint64_t start, uint64_t end)
 {
+	if (start < end)
+		watches_note_unmap(&thread->space->watches, start, end);
 	if (start < end && carve(thread->space, start, end) && thread->started)
 		STREAM_EVENT(thread->recorder.stream, TRACERD_UNMAP, start, end - start);
 }

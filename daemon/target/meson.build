@@ -3,6 +3,7 @@ target_sources = files(
   'blocked.c',
   'calls.c',
   'effects.c',
+  'filter.c',
   'inject.c',
   'locality.c',
   'maps.c',
@@ -22,5 +23,6 @@ target_sources = files(
   'transfers.c',
   'trap.c',
   'wait.c',
+  'watches.c',
   'windows.c',
 )

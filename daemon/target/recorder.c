@@ -47,6 +47,7 @@ void recorder_close(struct recorder *recorder, enum tracerd_thread_end how, int 
 	switch_window(recorder, NO_WINDOW);
 	STREAM_EVENT(recorder->stream, TRACERD_THREAD_END, how, (unsigned)status);
 	g_clear_pointer(&recorder->stream, stream_close);
+	g_clear_pointer(&recorder->filter, filter_free);
 	calls_clear(&recorder->calls);
 }
 
@@ -132,7 +133,7 @@ static bool append_part(struct recorder *recorder, const uint64_t *run, unsigned
 
 	memcpy(part, run, (1 + run_values(run[0])) * sizeof(*run));
 	part[0] = first_part(recorder, run[0], to);
-	return stream_append_tail(recorder->stream, part, from);
+	return filter_append_tail(recorder->filter, recorder->stream, part, from);
 }
 
 /* Returns the words that it took, which leave out a last run that is not all there. */
@@ -157,9 +158,10 @@ static size_t append_piece(struct recorder *recorder, const uint64_t *words, siz
 		} else if (claim.cut_at) {
 			append_part(recorder, words + done, skip, claim.cut_at);
 		} else if (skip) {
-			stream_append_tail(recorder->stream, words + done, skip);
+			filter_append_tail(recorder->filter, recorder->stream, words + done, skip);
 		} else {
-			stream_append(recorder->stream, words + done, claim.words);
+			filter_append(recorder->filter, recorder->stream, words + done,
+				      claim.words);
 		}
 		skip = claim.cut_at;
 		done += claim.words;
@@ -170,7 +172,7 @@ static size_t append_piece(struct recorder *recorder, const uint64_t *words, siz
 bool recorder_append(struct recorder *recorder, const uint64_t *words, size_t count)
 {
 	if (!recorder->windows->in_use)
-		return stream_append(recorder->stream, words, count);
+		return filter_append(recorder->filter, recorder->stream, words, count);
 
 	while (count) {
 		uint64_t piece[PIECE_WORDS];

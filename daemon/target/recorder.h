@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/target/calls.h"
+#include "daemon/target/filter.h"
 #include "daemon/target/windows.h"
 #include "proto/writer.h"
 
@@ -10,7 +11,8 @@ struct recorder {
 	struct writer *writer;
 	struct stream *stream;
 	struct windows *windows;
-	uint64_t window; /* the one that this thread has open, or NO_WINDOW */
+	struct filter *filter; /* or NULL; closing frees it */
+	uint64_t window;       /* the one that this thread has open, or NO_WINDOW */
 	uint64_t window_id;
 	uint32_t cpu;
 

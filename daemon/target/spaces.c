@@ -21,6 +21,7 @@ struct space *space_new(const struct thread *first)
 	space->syscall_sites = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	space->function_entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	maps_init(&space->maps);
+	watches_init(&space->watches);
 	g_ptr_array_add(tracer->spaces, space);
 	return space;
 }
@@ -33,6 +34,7 @@ static void space_free(struct space *space)
 	g_hash_table_unref(space->function_entries);
 	locality_free(space->locality);
 	maps_clear(&space->maps);
+	watches_clear(&space->watches);
 	close_fd(&space->memory);
 	g_free(space->fallback_reason);
 	g_free(space);

@@ -66,6 +66,8 @@ void tasks_start(struct thread *thread)
 		stream_open_numbered(writer, number_thread(thread), thread->tid, ticks_now());
 
 	recorder_open(&thread->recorder, writer, &tracer->windows, stream);
+	if (tracer->job->request->watch && tracer->job->request->mode != MODE_WATCH)
+		thread->recorder.filter = filter_new(writer, &thread->space->watches);
 	thread->started = true;
 	stream_event(stream, TRACERD_THREAD_START, start, G_N_ELEMENTS(start), name, strlen(name));
 	if (thread->tid_before_exec) {

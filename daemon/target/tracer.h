@@ -84,6 +84,7 @@ struct space {
 	uint32_t id;
 	int memory; /* /proc/PID/mem, from the first stop that passes the gate */
 	struct maps maps;
+	struct watches watches;
 	GQueue threads;
 	GHashTable *syscall_sites;    /* pc -> the block of the syscall instruction there */
 	GHashTable *function_entries; /* a set of the pcs at which --function begins */

@@ -256,6 +256,16 @@ static const struct known_block *find_block(const struct dictionary *dictionary,
 					       compare_first_path);
 }
 
+void dictionary_get_block(struct dictionary *dictionary, uint64_t path, struct block *block)
+{
+	LOCK_UNTIL_RETURN(&dictionary->lock);
+	const struct known_block *known = find_block(dictionary, path);
+	struct span span = span_of(known->bytes, known->size);
+
+	take_block(&span, block);
+	block->count = path - known->first_path + 1;
+}
+
 uint64_t dictionary_add_tail(struct dictionary *dictionary, uint64_t path, unsigned skip)
 {
 	LOCK_UNTIL_RETURN(&dictionary->lock);

@@ -58,6 +58,8 @@ void dictionary_free(struct dictionary *dictionary);
 struct path_view dictionary_paths(const struct dictionary *dictionary);
 /* The instructions and operands of a defined path. */
 unsigned dictionary_record_count(const struct dictionary *dictionary, uint64_t path);
+/* The block of a defined path, up to that path's instruction. */
+void dictionary_get_block(struct dictionary *dictionary, uint64_t path, struct block *block);
 /* Puts the block of a defined path in the file, unless it is there. */
 void dictionary_use(struct dictionary *dictionary, uint64_t path);
 

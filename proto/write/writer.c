@@ -177,6 +177,11 @@ int writer_run_length(const struct writer *writer, uint64_t word)
 	return run_values(entry) == run_values(word) ? (int)path_length(entry) : -1;
 }
 
+void writer_run_block(struct writer *writer, uint64_t word, struct block *block)
+{
+	dictionary_get_block(writer->dictionary, run_path(word), block);
+}
+
 uint64_t writer_run_word(const struct writer *writer, uint64_t path)
 {
 	return run_word(path, run_values(dictionary_paths(writer->dictionary).entries[path]));

@@ -1,0 +1,123 @@
+#include "daemon/target/watches.h"
+
+#include "common/cleanup.h"
+#include "daemon/target/tracer.h"
+
+#include <string.h>
+
+static struct watch_list *list_new(size_t capacity)
+{
+	return g_malloc0(sizeof(struct watch_list) + capacity * sizeof(struct watch_range));
+}
+
+/* Takes the list. */
+static void publish(struct watches *watches, struct watch_list *list)
+{
+	const struct watch_list *old = watches->list;
+
+	if (old && old->count == list->count &&
+	    memcmp(old->ranges, list->ranges, list->count * sizeof(*list->ranges)) == 0) {
+		g_free(list);
+		return;
+	}
+	g_ptr_array_add(watches->lists, list);
+	watches->list = list;
+}
+
+void watches_init(struct watches *watches)
+{
+	*watches = (struct watches){.lists = g_ptr_array_new_with_free_func(g_free), .stale = true};
+	publish(watches, list_new(0));
+}
+
+void watches_clear(struct watches *watches)
+{
+	g_clear_pointer(&watches->lists, g_ptr_array_unref);
+}
+
+static json_t *list_to_json(const struct watch_list *list)
+{
+	json_t *ranges = json_array();
+
+	for (unsigned i = 0; i < list->count; i++)
+		json_array_append_new(ranges,
+				      json_pack("{sisI}", "index", list->ranges[i].index, "start",
+						(json_int_t)list->ranges[i].start));
+	return ranges;
+}
+
+static struct watch_list *list_from_json(json_t *ranges)
+{
+	struct watch_list *list = list_new(json_array_size(ranges));
+	json_t *json;
+	size_t position;
+
+	json_array_foreach (ranges, position, json) {
+		struct watch_range *range = &list->ranges[list->count];
+		json_int_t start, length;
+		int index, reads, library;
+
+		if (json_unpack(json, "{sisIsIsbsb}", "index", &index, "start", &start, "length",
+				&length, "reads", &reads, "library", &library) < 0 ||
+		    (uint64_t)start >= USER_ADDRESS_END || length <= 0 ||
+		    (uint64_t)length > USER_ADDRESS_END - start)
+			continue;
+		range->start = start;
+		range->length = length;
+		range->index = index;
+		range->reads = reads;
+		range->library = library;
+		list->count++;
+	}
+	return list;
+}
+
+void watches_look_up(struct thread *thread)
+{
+	struct watches *watches = &thread->space->watches;
+	/* The loader sets up thread-local storage once it has mapped the libraries. */
+	bool running = watches->running || thread->regs.fs_base;
+
+	if (!watches->stale && (running == watches->running || !watches_are_missing(watches)))
+		return;
+	watches->stale = false;
+	watches->running = running;
+
+	g_autoptr(json_t) answer =
+		link_ask(thread->tracer->job->link, "watches",
+			 json_pack("{sisisbso}", "pid", thread->process->pid, "tid", thread->tid,
+				   "running", running, "ranges", list_to_json(watches->list)));
+
+	if (!answer)
+		return;
+	watches->wanted = json_integer_value(json_object_get(answer, "count"));
+	publish(watches, list_from_json(json_object_get(answer, "ranges")));
+}
+
+void watches_note_code(struct thread *thread)
+{
+	const struct request *request = thread->tracer->job->request;
+	struct watches *watches = &thread->space->watches;
+	const struct watch_list *list = watches->list;
+
+	watches->stale |= watches_are_missing(watches);
+	for (unsigned i = 0; i < list->count; i++)
+		watches->stale |= list->ranges[i].library;
+	if (request->watch && request->mode != MODE_WATCH)
+		watches_look_up(thread);
+}
+
+void watches_note_unmap(struct watches *watches, uint64_t start, uint64_t end)
+{
+	const struct watch_list *old = watches->list;
+
+	if (!old->count)
+		return;
+
+	struct watch_list *kept = list_new(old->count);
+
+	for (unsigned i = 0; i < old->count; i++)
+		if (!old->ranges[i].library || old->ranges[i].start - start >= end - start)
+			memcpy(&kept->ranges[kept->count++], &old->ranges[i], sizeof(*old->ranges));
+	publish(watches, kept);
+}

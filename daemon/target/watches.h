@@ -1,0 +1,69 @@
+/*
+ * Where each --watch lies in an address space. The client resolves the names: topic `watches`, with
+ * {pid, tid, running, ranges} and the answer {count, ranges}. A range is {index, start, length,
+ * reads, library}, and the question's are those known so far. running says that the loader has
+ * mapped the libraries that the program starts with.
+ */
+#pragma once
+
+#include "proto/tracerd.h"
+
+#include <glib.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+
+struct thread;
+
+struct watch_range {
+	uint64_t start, length;
+	uint32_t index; /* of the --watch */
+	bool reads;	/* as well as writes */
+	bool library;	/* so it can go, and come back elsewhere */
+};
+
+/* Never changes, and lasts as long as the address space. */
+struct watch_list {
+	unsigned count;
+	struct watch_range ranges[];
+};
+
+struct watches {
+	_Atomic(const struct watch_list *) list; /* any thread may read it */
+	GPtrArray *lists;
+	unsigned wanted; /* how many there are in all, once the client has been asked */
+	bool stale;	 /* code has been mapped that may change the list */
+	bool running;	 /* as last told to the client */
+};
+
+void watches_init(struct watches *watches);
+void watches_clear(struct watches *watches);
+
+static inline bool watches_are_missing(const struct watches *watches)
+{
+	return watches->list->count < watches->wanted;
+}
+
+static inline bool watch_covers(const struct watch_range *range,
+				const struct tracerd_record *access)
+{
+	return access->address < range->start + range->length &&
+	       access->address + access->size > range->start &&
+	       (range->reads || access->kind == TRACERD_WRITE);
+}
+
+/* The first range that covers the access, or NULL. */
+static inline const struct watch_range *watch_list_find(const struct watch_list *list,
+							const struct tracerd_record *access)
+{
+	for (unsigned i = 0; i < list->count; i++)
+		if (watch_covers(&list->ranges[i], access))
+			return &list->ranges[i];
+	return NULL;
+}
+
+/* Code has been mapped. An exact trace asks the client at once, a watch engine when it sees fit. */
+void watches_note_code(struct thread *thread);
+/* Asks the client, if its answer may have changed. */
+void watches_look_up(struct thread *thread);
+/* Drops those in libraries that lay in this range. */
+void watches_note_unmap(struct watches *watches, uint64_t start, uint64_t end);
