@@ -44,7 +44,8 @@ enum tracerd_kind {
 	TRACERD_RSEQ_ABORT = 30,    /* interrupted pc, abort pc */
 	/* Each precedes its instruction and accesses. Stack snapshot id, latency, data source. */
 	TRACERD_SAMPLE = 31,
-	/* Stack snapshot id, watch index, value, bytes of the value that were read. */
+	/* Stack snapshot id, watch index, value, bytes of the value that were read, enum
+	 * tracerd_hit_flag. */
 	TRACERD_WATCH_HIT = 32,
 	TRACERD_ALLOCATE = 33, /* address, size, stack id, allocator family; at the call's return */
 	TRACERD_FREE = 34,     /* address, stack id, allocator family; at the call's entry */
@@ -79,6 +80,16 @@ enum tracerd_loss {
 	TRACERD_LOSS_THROTTLED = 1,
 	TRACERD_LOSS_UNTRACED_CODE = 2, /* the thread ran instructions that are not recorded */
 	TRACERD_LOSS_ACCESSES = 3,	/* an instruction's accesses cannot be known */
+};
+
+enum tracerd_hit_flag {
+	/* The access is given as the watched bytes that trapped, of which it touched at least one.
+	 */
+	TRACERD_HIT_EXTENT_UNKNOWN = 1 << 0,
+	/* The value was in memory shortly afterwards, with no hit in between. */
+	TRACERD_HIT_VALUE_READ_LATER = 1 << 1,
+	/* A loss follows in place of an instruction. */
+	TRACERD_HIT_NO_INSTRUCTION = 1 << 2,
 };
 
 enum tracerd_branch {

@@ -14,9 +14,13 @@ attach_lib = static_library(
   'signals.c',
   'summary.c',
   'text.c',
+  'topic_bytes.c',
   'topic_code.c',
   'topic_function.c',
+  'topic_stack.c',
+  'topic_watches.c',
   'topics.c',
+  'watch_spec.c',
   'witness.c',
   dependencies: client_common,
 )

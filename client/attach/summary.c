@@ -80,6 +80,10 @@ static void say_totals(const struct session *session)
 	g_string_append_printf(text, " in %s, engine %s", time, text_member(result, "engine"));
 	if (*text_member(result, "source"))
 		g_string_append_printf(text, " (%s)", text_member(result, "source"));
+	if (number_member(result, "missed_ticks")) {
+		append_count(text, "; ", number_member(result, "missed_ticks"), "tick", "s");
+		g_string_append(text, " found no access in time");
+	}
 	say("%s", text->str);
 	if (*text_member(result, "fallback"))
 		say("fell back to single-stepping: %s", text_member(result, "fallback"));

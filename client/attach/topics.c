@@ -1,8 +1,7 @@
 #include "client/attach/topics.h"
 
 static const struct topic *const topics[] = {
-	&code_topic,
-	&function_topic,
+	&code_topic, &function_topic, &watches_topic, &stack_topic, &bytes_topic,
 };
 
 bool topics_prepare(struct session *session, GError **error)

@@ -17,6 +17,9 @@ struct topic {
 
 extern const struct topic code_topic;
 extern const struct topic function_topic;
+extern const struct topic watches_topic;
+extern const struct topic stack_topic;
+extern const struct topic bytes_topic;
 
 bool topics_prepare(struct session *session, GError **error);
 /* message is {topic, body}. One that no topic knows leaves the answer empty. */

@@ -159,6 +159,13 @@ uint64_t module_bias(const struct module *module)
 	return module ? module->bias : 0;
 }
 
+const uint8_t *module_bytes(struct module *module, uint64_t address, size_t *size)
+{
+	unsigned flags;
+
+	return module ? image_bytes(module->image, address - module->bias, size, &flags) : NULL;
+}
+
 bool module_is_program(const struct module *module)
 {
 	return module && module->is_program;

@@ -63,6 +63,9 @@ uint64_t module_bias(const struct module *module);
 /* Whether it is an executable, and not a library. */
 bool module_is_program(const struct module *module);
 
+/* What the file has for this address, and how many bytes of its segment follow; or NULL. */
+const uint8_t *module_bytes(struct module *module, uint64_t address, size_t *size);
+
 struct source_frame {
 	const char *function; /* demangled; NULL if unknown */
 	const char *file;     /* NULL if unknown */

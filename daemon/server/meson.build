@@ -25,6 +25,7 @@ server_lib = static_library(
   'outbox.c',
   'peer.c',
   'perf_event.c',
+  'pmu.c',
   'probe.c',
   'ptracer.c',
   'requests.c',

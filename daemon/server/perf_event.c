@@ -1,5 +1,7 @@
 #include "daemon/server/perf_event.h"
 
+#include "daemon/server/pmu.h"
+
 #include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -8,7 +10,7 @@
 #define SAMPLE_FIELDS                                                                              \
 	(PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | \
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_REGS_USER |   \
-	 PERF_SAMPLE_STACK_USER)
+	 PERF_SAMPLE_STACK_USER | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC)
 
 #define USER_SPACE_END (UINT64_C(1) << 56) /* with five levels of page tables */
 #define MIN_PERIOD (1000000000 / MAX_SAMPLE_FREQUENCY)
@@ -26,7 +28,7 @@ static bool is_known(const struct perf_event_attr *event)
 {
 	if (event->type == PERF_TYPE_BREAKPOINT)
 		return event->config == 0;
-	return is_timer(event) ||
+	return is_timer(event) || (event->freq && pmu_has_event(pmu_of_host(), event)) ||
 	       (event->type == PERF_TYPE_SOFTWARE && (event->config == PERF_COUNT_SW_PAGE_FAULTS ||
 						      event->config == PERF_COUNT_SW_DUMMY));
 }
@@ -67,6 +69,9 @@ static void copy_harmless_members(const struct perf_event_attr *wanted,
 		event->bp_type = wanted->bp_type;
 		event->bp_addr = wanted->bp_addr;
 		event->bp_len = wanted->bp_len;
+	} else if (pmu_has_event(pmu_of_host(), wanted)) {
+		event->config1 = wanted->config1;
+		event->config2 = wanted->config2;
 	}
 }
 

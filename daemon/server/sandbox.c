@@ -88,6 +88,7 @@ static const int worker_calls[] = {
 	CALL(set_robust_list),
 	CALL(rseq),
 	CALL(sched_getaffinity),
+	CALL(sched_getattr),
 	CALL(getcpu),
 	CALL(getrusage),
 	CALL(sysinfo),
@@ -138,6 +139,7 @@ static int allow_narrowly(void *filter, enum role role)
 		{children, CALL(mprotect), 2, PROT_EXEC, 0},
 		{children, CALL(tgkill), 0, UINT32_MAX, getpid()}, /* abort() */
 		{children, CALL(prlimit64), 0, UINT32_MAX, 0},
+		{ROLE_WORKER | ROLE_SERVER, CALL(sched_setattr), 0, UINT32_MAX, 0},
 		/* Not F_SETOWN or F_SETSIG, which would send signals. */
 		{children, CALL(fcntl), 1, UINT32_MAX, F_GETFD},
 		{children, CALL(fcntl), 1, UINT32_MAX, F_SETFD},

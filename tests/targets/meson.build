@@ -42,6 +42,7 @@ targets = [
   ['per_cpu_counters.c', 'static'],
   ['plugin_host.c', 'dynamic'],
   ['rare_habits.c', 'static'],
+  ['sampled_loops.c', 'static', '-g'],
   ['sharing_patterns.c', 'dynamic'],
   ['signal_handlers.c', 'static'],
   ['stated_avx2.c', 'static'],
@@ -53,6 +54,7 @@ targets = [
   ['thread_lives.c', 'static'],
   ['under_filter.c', 'static'],
   ['valgrind_twin.c', 'bare'],
+  ['watched_data.c', 'dynamic', '-g'],
 ]
 
 foreach target : targets
@@ -74,6 +76,16 @@ foreach name, slot : {'first': 1, 'other': 2}
     'plugin_' + name,
     'plugin.c',
     c_args: ['-DNAME=mark_' + name, '-DSLOT=@0@'.format(slot)],
+    name_prefix: '',
+    override_options: ['b_sanitize=none', 'optimization=2'],
+  )
+endforeach
+
+foreach name : ['first', 'other']
+  shared_module(
+    'counting_' + name,
+    'counting_plugin.c',
+    c_args: ['-DNAME=count_' + name, '-DCOUNTER=' + name + '_counter', '-g'],
     name_prefix: '',
     override_options: ['b_sanitize=none', 'optimization=2'],
   )

@@ -1,0 +1,96 @@
+#include "daemon/engines/perf/sites.h"
+
+#include "common/cleanup.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+struct site {
+	uint64_t pc; /* first, as the key */
+	uint32_t mapping;
+	uint64_t code_hash;
+	void *findings;
+	GDestroyNotify free;
+};
+
+static void site_free(void *pointer)
+{
+	struct site *site = pointer;
+
+	site->free(site->findings);
+	g_free(site);
+}
+
+GHashTable *sites_new(void)
+{
+	return g_hash_table_new_full(g_int64_hash, g_int64_equal, site_free, NULL);
+}
+
+/* To change such code, a program must change its mapping, which then gets a new id. */
+static bool is_constant(const struct tracerd_mapping *mapping)
+{
+	return mapping->inode &&
+	       !(mapping->flags & (TRACERD_MAPPING_WRITE | TRACERD_MAPPING_SHARED));
+}
+
+/* The daemon opens no file of a user's, so the client reads it. */
+static bool read_from_file(const struct thread *thread, const struct tracerd_mapping *mapping,
+			   struct code *code)
+{
+	g_autofree char *path = g_utf8_make_valid(mapping->path, -1);
+	g_autoptr(json_t) answer = link_ask(
+		thread->tracer->job->link, "bytes",
+		json_pack("{sisssIsI}", "pid", thread->process->pid, "path", path, "address",
+			  (json_int_t)code->start, "size", (json_int_t)code->size));
+	const char *text = json_string_value(json_object_get(answer, "bytes"));
+	size_t size = 0;
+	g_autofree uint8_t *bytes = text ? g_base64_decode(text, &size) : NULL;
+
+	if (!bytes || size > code->size)
+		return false;
+	memcpy(code->bytes, bytes, size);
+	code->size = size;
+	return true;
+}
+
+/* By now the code may have been unloaded, and other code put there; or the process has exec'd. */
+static bool read_code(struct tap *tap, const struct tracerd_mapping *mapping, uint64_t pc,
+		      struct code *code)
+{
+	const struct space *space = tap->thread->space;
+
+	code->start = pc - MIN(pc - mapping->start, CODE_BEFORE);
+	code->size = MIN(pc + CODE_AFTER, mapping->end) - code->start;
+	code->mapping = mapping->id;
+	if (space_read(space, code->start, code->bytes, code->size) == code->size &&
+	    !feed_will_remap(tap->feed, space, code->start, code->start + code->size))
+		return true;
+	return is_constant(mapping) && read_from_file(tap->thread, mapping, code);
+}
+
+void *sites_find(GHashTable *sites, const struct site_type *type, struct tap *tap, uint64_t pc)
+{
+	const struct region *region = maps_find_code(tap->thread, pc);
+	struct site *site = g_hash_table_lookup(sites, &pc);
+	struct code code;
+
+	if (!region)
+		return NULL;
+
+	bool is_same_mapping = site && site->mapping == region->mapping.id;
+
+	if (is_same_mapping && is_constant(&region->mapping))
+		return site->findings;
+	if (!read_code(tap, &region->mapping, pc, &code))
+		return NULL;
+
+	uint64_t hash = XXH3_64bits(code.bytes, code.size);
+
+	if (is_same_mapping && site->code_hash == hash)
+		return site->findings;
+	site = g_new(struct site, 1);
+	*site = (struct site){pc, code.mapping, hash,
+			      type->study(tap->thread->tracer->job->writer, &code, pc), type->free};
+	g_hash_table_add(sites, site);
+	return site->findings;
+}

@@ -1,0 +1,123 @@
+#include "daemon/engines/perf/stacks.h"
+
+#include <string.h>
+#include <xxhash.h>
+
+#define PAGE_CACHE_SIZE 256
+#define LOWEST_CODE_ADDRESS 0x10000
+/* Past this many, the table starts anew: a stack is then sent again. */
+#define MAX_FINGERPRINTS (1 << 18)
+#define STACK_REACH (UINT64_C(1) << 30)
+
+struct known_page {
+	uint64_t number, generation;
+	uint32_t mapping; /* its id if it is executable, else 0 */
+};
+
+struct stacks {
+	GHashTable *snapshots; /* fingerprint -> id */
+	uint64_t last_id;
+	uint32_t space;
+	uint64_t generation;
+	struct known_page pages[PAGE_CACHE_SIZE];
+};
+
+struct stacks *stacks_new(void)
+{
+	struct stacks *stacks = g_new0(struct stacks, 1);
+
+	stacks->snapshots = g_hash_table_new(NULL, NULL);
+	return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	g_hash_table_unref(stacks->snapshots);
+	g_free(stacks);
+}
+
+void stacks_forget_mappings(struct stacks *stacks)
+{
+	stacks->generation++;
+}
+
+static uint32_t code_mapping_at(struct stacks *stacks, const struct space *space, uint64_t address)
+{
+	if (address < LOWEST_CODE_ADDRESS || address >= USER_ADDRESS_END)
+		return 0;
+
+	uint64_t number = address / PAGE_BYTES;
+	struct known_page *page = &stacks->pages[number % PAGE_CACHE_SIZE];
+
+	if (page->number != number || page->generation != stacks->generation) {
+		const struct region *region = maps_find(&space->maps, address);
+		bool is_code = region && region->mapping.flags & TRACERD_MAPPING_EXECUTE;
+
+		*page = (struct known_page){number, stacks->generation,
+					    is_code ? region->mapping.id : 0};
+	}
+	return page->mapping;
+}
+
+static uint64_t mix(uint64_t hash, uint64_t address, uint64_t place, uint32_t mapping)
+{
+	const uint64_t words[] = {address, place, mapping};
+
+	return XXH3_64bits_withSeed(words, sizeof(words), hash);
+}
+
+/*
+ * Covers the pc, the frame pointer, and each word that could be a return address, with its place.
+ * Data, which changes all the time, stays out. Threads with the same calls have the same one.
+ */
+static uint64_t fingerprint(struct stacks *stacks, const struct space *space,
+			    const struct user_regs_struct *regs, const uint8_t *bytes, size_t size)
+{
+	uint64_t frame = regs->rbp - regs->rsp;
+	uint64_t hash = mix(space->id, regs->rip, frame < STACK_REACH ? frame : STACK_REACH,
+			    code_mapping_at(stacks, space, regs->rip));
+
+	for (size_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+		uint64_t word;
+
+		memcpy(&word, bytes + at, sizeof(word));
+
+		uint32_t mapping = code_mapping_at(stacks, space, word);
+
+		if (mapping)
+			hash = mix(hash, word, at, mapping);
+	}
+	return hash;
+}
+
+static void send_snapshot(struct thread *thread, uint64_t id, const struct user_regs_struct *regs,
+			  const uint8_t *bytes, size_t size)
+{
+	g_autofree char *registers = g_base64_encode((const uint8_t *)regs, sizeof(*regs));
+	g_autofree char *stack = g_base64_encode(bytes, size);
+
+	link_tell(thread->tracer->job->link, "stack",
+		  json_pack("{sIsissss}", "snapshot", (json_int_t)id, "pid", thread->process->pid,
+			    "registers", registers, "stack", stack));
+}
+
+uint64_t stacks_snapshot(struct stacks *stacks, struct thread *thread,
+			 const struct user_regs_struct *regs, const uint8_t *bytes, size_t size)
+{
+	if (stacks->space != thread->space->id)
+		stacks_forget_mappings(stacks);
+	stacks->space = thread->space->id;
+	size = MIN(size, SNAPSHOT_MAX_BYTES);
+
+	void *key = GSIZE_TO_POINTER(fingerprint(stacks, thread->space, regs, bytes, size));
+	uint64_t id = GPOINTER_TO_SIZE(g_hash_table_lookup(stacks->snapshots, key));
+
+	if (id)
+		return id;
+	if (g_hash_table_size(stacks->snapshots) >= MAX_FINGERPRINTS)
+		g_hash_table_remove_all(stacks->snapshots);
+	id = ++stacks->last_id;
+	g_hash_table_insert(stacks->snapshots, key, GSIZE_TO_POINTER(id));
+	send_snapshot(thread, id, regs, bytes, size);
+	return id;
+}
