@@ -222,7 +222,8 @@ static uint64_t add_block(struct dictionary *dictionary, const struct block *blo
 
 	if (known)
 		return known->first_path;
-	if (dictionary->path_count + block->count > MAX_PATHS)
+	/* A path can take two ids in the file. */
+	if (2 * (dictionary->path_count + block->count) > MAX_PATHS)
 		return refuse(dictionary, "the program has run more code than a trace can hold");
 	add_paths(dictionary, block, first);
 	known = g_memdup2(&key, sizeof(*known) + key.block.size);
@@ -247,13 +248,17 @@ static int compare_first_path(const void *path, const void *element)
 	return (*(const uint64_t *)path > first) - (*(const uint64_t *)path < first);
 }
 
-static const struct known_block *find_block(const struct dictionary *dictionary, uint64_t path)
+/* Returns its first path. */
+static uint64_t load_block(const struct dictionary *dictionary, uint64_t path, struct block *block)
 {
 	uint64_t first = path + 1 - path_length(dictionary->paths[path]);
+	struct known_block *const *known =
+		bsearch(&first, dictionary->blocks->pdata, dictionary->blocks->len, sizeof(void *),
+			compare_first_path);
+	struct span span = span_of((*known)->bytes, (*known)->size);
 
-	return *(struct known_block **)bsearch(&first, dictionary->blocks->pdata,
-					       dictionary->blocks->len, sizeof(void *),
-					       compare_first_path);
+	take_block(&span, block);
+	return first;
 }
 
 void dictionary_get_block(struct dictionary *dictionary, uint64_t path, struct block *block)
@@ -269,39 +274,51 @@ void dictionary_get_block(struct dictionary *dictionary, uint64_t path, struct b
 uint64_t dictionary_add_tail(struct dictionary *dictionary, uint64_t path, unsigned skip)
 {
 	LOCK_UNTIL_RETURN(&dictionary->lock);
-	const struct known_block *known = find_block(dictionary, path);
-	struct span span = span_of(known->bytes, known->size);
 	struct block block;
+	uint64_t first = load_block(dictionary, path, &block);
+	uint64_t tail = add_block(dictionary, &block, skip);
 
-	take_block(&span, &block);
-
-	uint64_t first = add_block(dictionary, &block, skip);
-
-	return first ? first + (path - known->first_path) - skip : 0;
+	return tail ? tail + (path - first) - skip : 0;
 }
 
+/* An encoder that still sees a path's earlier id is not wrong: that one stays defined. */
+static void put_in_file(struct dictionary *dictionary, const struct block *block, uint64_t first)
+{
+	const uint64_t id_and_row =
+		(uint64_t)(MAX_PATHS - 1) << PATH_ID_SHIFT | (uint64_t)UINT16_MAX << PATH_ROW_SHIFT;
+	uint64_t row = (uint16_t)dictionary->rows_in_file;
+	_Atomic uint64_t *paths = &dictionary->paths[first];
+	uint8_t bytes[BLOCK_MAX_BYTES];
+
+	define(dictionary, DEFINE_BLOCK, bytes, put_block(bytes, block, 0) - bytes);
+	for (unsigned i = 0; i < block->count; i++) {
+		uint64_t entry = (paths[i] & ~id_and_row) | row << PATH_ROW_SHIFT |
+				 (uint64_t)++dictionary->paths_in_file << PATH_ID_SHIFT;
+
+		if (!path_opaque_count(entry))
+			entry &= ~(uint64_t)PATH_UNUSUAL;
+		atomic_store_explicit(&paths[i], entry, memory_order_release);
+	}
+	dictionary->rows_in_file += rows_of(block->instructions[block->count - 1].values_end);
+}
+
+/*
+ * Most blocks are only ever left early, so at first the file gets just what has run. If a run goes
+ * further, the whole block is put there too.
+ */
 void dictionary_use(struct dictionary *dictionary, uint64_t path)
 {
 	LOCK_UNTIL_RETURN(&dictionary->lock);
-	_Atomic uint64_t *paths = dictionary->paths;
+	struct block block;
 
-	if (path_id(paths[path]))
+	if (path_id(dictionary->paths[path]))
 		return;
 
-	const struct known_block *known = find_block(dictionary, path);
-	uint64_t row = (uint16_t)dictionary->rows_in_file;
-	uint64_t entry;
+	uint64_t first = load_block(dictionary, path, &block);
 
-	define(dictionary, DEFINE_BLOCK, known->bytes, known->size);
-	path = known->first_path;
-	do {
-		entry = paths[path] | row << PATH_ROW_SHIFT |
-			(uint64_t)++dictionary->paths_in_file << PATH_ID_SHIFT;
-		if (!path_opaque_count(entry))
-			entry &= ~(uint64_t)PATH_UNUSUAL;
-		atomic_store_explicit(&paths[path++], entry, memory_order_release);
-	} while (path < dictionary->path_count && path_length(paths[path]) > 1);
-	dictionary->rows_in_file += rows_of(run_values(entry));
+	if (!path_id(dictionary->paths[first]))
+		block.count = path - first + 1;
+	put_in_file(dictionary, &block, first);
 }
 
 void dictionary_flush(struct dictionary *dictionary)
