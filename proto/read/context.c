@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 /* Far above what real traces need, yet a few crafted bytes cannot exhaust the machine. */
 #define BASE_MEMORY (UINT64_C(512) << 20)
@@ -47,21 +46,29 @@ bool context_damaged(struct context *context, uint64_t offset, const char *what)
 			    "the trace is damaged at byte %" PRIu64 ": %s", offset, what);
 }
 
-void *context_allocate(struct context *context, size_t size)
+/* The old memory stays valid after a failure. */
+static void *resize(struct context *context, void *old, size_t old_size, size_t size)
 {
-	if (context->memory + size > BASE_MEMORY + context->position * MEMORY_PER_INPUT_BYTE) {
+	uint64_t total = context->memory - old_size + size;
+
+	if (total > BASE_MEMORY + context->position * MEMORY_PER_INPUT_BYTE) {
 		context_damaged(context, context->position,
 				"it needs far more memory than a trace of its size can");
 		return NULL;
 	}
 
-	void *memory = malloc(size ? size : 1);
+	void *memory = realloc(old, size ? size : 1);
 
 	if (memory)
-		context->memory += size;
+		context->memory = total;
 	else
 		context_fail(context, TRACERD_ERROR_SYSTEM, "out of memory");
 	return memory;
+}
+
+void *context_allocate(struct context *context, size_t size)
+{
+	return resize(context, NULL, 0, size);
 }
 
 void context_release(struct context *context, void *memory, size_t size)
@@ -103,34 +110,52 @@ void *context_keep_copy(struct context *context, const void *bytes, size_t size)
 bool context_grow(struct context *context, void *items_pointer, size_t *capacity, size_t item_size)
 {
 	size_t larger = *capacity ? 2 * *capacity : FIRST_CAPACITY;
-	void *old, *items = context_allocate(context, larger * item_size);
+	void *items;
 
+	memcpy(&items, items_pointer, sizeof(items));
+	items = resize(context, items, *capacity * item_size, larger * item_size);
 	if (!items)
 		return false;
-	memcpy(&old, items_pointer, sizeof(old));
-	if (old)
-		memcpy(items, old, *capacity * item_size);
-	context_release(context, old, *capacity * item_size);
 	memcpy(items_pointer, &items, sizeof(items));
 	*capacity = larger;
 	return true;
 }
 
-static const void **table_place(const struct table *table, const void *key)
+/* User-space addresses leave an entry's top byte free for part of the hash. */
+#define TAG_SHIFT 56
+
+static const void *item_of(uint64_t entry)
+{
+	return (const void *)(uintptr_t)(entry & ((UINT64_C(1) << TAG_SHIFT) - 1));
+}
+
+static uint64_t hash_of(const struct table *table, const void *key)
 {
 	/* Seeded by an address, so that a file cannot be made of keys that collide. */
-	for (size_t at = XXH3_64bits_withSeed(key, table->key_size, (uintptr_t)table->items);;
-	     at++) {
-		const void **place = &table->items[at & (table->capacity - 1)];
+	return table->hash(key, (uintptr_t)table->entries);
+}
 
-		if (!*place || memcmp(*place, key, table->key_size) == 0)
+static uint64_t *table_place(const struct table *table, const void *key, uint64_t hash)
+{
+	for (size_t at = hash;; at++) {
+		uint64_t *place = &table->entries[at & (table->capacity - 1)];
+
+		if (!*place ||
+		    (!((*place ^ hash) >> TAG_SHIFT) && table->equal(item_of(*place), key)))
 			return place;
 	}
 }
 
 const void *table_find(const struct table *table, const void *key)
 {
-	return table->count ? *table_place(table, key) : NULL;
+	return table->count ? item_of(*table_place(table, key, hash_of(table, key))) : NULL;
+}
+
+static void table_put(struct table *table, const void *item)
+{
+	uint64_t hash = hash_of(table, item);
+
+	*table_place(table, item, hash) = hash >> TAG_SHIFT << TAG_SHIFT | (uintptr_t)item;
 }
 
 static bool table_grow(struct context *context, struct table *table)
@@ -138,23 +163,23 @@ static bool table_grow(struct context *context, struct table *table)
 	struct table larger = *table;
 
 	larger.capacity = table->capacity ? 4 * table->capacity : FIRST_CAPACITY;
-	larger.items = context_allocate(context, larger.capacity * sizeof(void *));
-	if (!larger.items)
+	larger.entries = context_allocate(context, larger.capacity * sizeof(uint64_t));
+	if (!larger.entries)
 		return false;
-	memset(larger.items, 0, larger.capacity * sizeof(void *));
+	memset(larger.entries, 0, larger.capacity * sizeof(uint64_t));
 	for (size_t i = 0; i < table->capacity; i++)
-		if (table->items[i])
-			*table_place(&larger, table->items[i]) = table->items[i];
-	context_release(context, table->items, table->capacity * sizeof(void *));
+		if (table->entries[i])
+			table_put(&larger, item_of(table->entries[i]));
+	context_release(context, table->entries, table->capacity * sizeof(uint64_t));
 	*table = larger;
 	return true;
 }
 
 bool table_add(struct context *context, struct table *table, const void *item)
 {
-	if (2 * table->count >= table->capacity && !table_grow(context, table))
+	if (4 * table->count >= 3 * table->capacity && !table_grow(context, table))
 		return false;
-	*table_place(table, item) = item;
+	table_put(table, item);
 	table->count++;
 	return true;
 }

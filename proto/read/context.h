@@ -46,11 +46,12 @@ bool context_grow(struct context *context, void *items_pointer, size_t *capacity
 	 ((array).items[(array).count++] = (__VA_ARGS__), true))
 /* NOLINTEND(bugprone-sizeof-expression) */
 
-/* A set of items that begin with a key of a fixed size. */
+/* A set of items. A key is an item too. */
 struct table {
-	const void **items;
+	uint64_t *entries;
 	size_t count, capacity;
-	size_t key_size;
+	uint64_t (*hash)(const void *item, uint64_t seed);
+	bool (*equal)(const void *a, const void *b);
 };
 
 const void *table_find(const struct table *table, const void *key);

@@ -6,27 +6,44 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <xxhash.h>
 
-/* Has no padding, as it is compared as bytes. */
-struct instruction_key {
-	uint64_t pc, target;
-	uint32_t mapping;
-	uint8_t branch, flags, length;
-	uint8_t bytes[17];
-};
+static uint64_t hash_instruction(const void *item, uint64_t seed)
+{
+	const struct tracerd_instruction *instruction = item;
 
-struct known_instruction {
-	struct instruction_key key;
-	struct tracerd_instruction instruction;
-};
+	seed = XXH3_64bits_withSeed(instruction->bytes, sizeof(instruction->bytes), seed);
+	return XXH3_64bits_withSeed(item, offsetof(struct tracerd_instruction, index), seed);
+}
+
+static bool instructions_equal(const void *one, const void *other)
+{
+	const struct tracerd_instruction *a = one, *b = other;
+
+	return a->pc == b->pc && a->target == b->target && a->mapping == b->mapping &&
+	       a->branch == b->branch && a->flags == b->flags && a->length == b->length &&
+	       memcmp(a->bytes, b->bytes, sizeof(a->bytes)) == 0;
+}
+
+static uint64_t hash_note(const void *item, uint64_t seed)
+{
+	return XXH3_64bits_withSeed(item, offsetof(struct note, bytes), seed);
+}
+
+static bool notes_equal(const void *one, const void *other)
+{
+	const struct note *a = one, *b = other;
+
+	return a->type == b->type && a->id == b->id;
+}
 
 void definitions_init(struct definitions *definitions, struct context *context, uint32_t want)
 {
 	*definitions = (struct definitions){
 		.context = context,
 		.want = want,
-		.instructions.key_size = sizeof(struct instruction_key),
-		.notes.key_size = offsetof(struct note, bytes),
+		.instructions = {.hash = hash_instruction, .equal = instructions_equal},
+		.notes = {.hash = hash_note, .equal = notes_equal},
 	};
 }
 
@@ -36,8 +53,8 @@ void definitions_clear(struct definitions *definitions)
 	free(definitions->mappings.items);
 	free(definitions->paths.items);
 	free(definitions->block_bytes.items);
-	free(definitions->instructions.items);
-	free(definitions->notes.items);
+	free(definitions->instructions.entries);
+	free(definitions->notes.entries);
 	free(definitions->notes_in_order.items);
 }
 
@@ -97,23 +114,7 @@ static bool add_note(struct definitions *definitions, struct span *span)
 static const struct tracerd_instruction *
 intern(struct definitions *definitions, const struct block_instruction *from, uint32_t mapping)
 {
-	struct instruction_key key = {
-		from->pc, from->target, mapping, from->branch, from->flags, from->length, {0},
-	};
-
-	memcpy(key.bytes, from->bytes, from->length);
-
-	const struct known_instruction *known = table_find(&definitions->instructions, &key);
-
-	if (known)
-		return &known->instruction;
-
-	struct known_instruction *fresh = context_keep(definitions->context, sizeof(*fresh));
-
-	if (!fresh)
-		return NULL;
-	fresh->key = key;
-	fresh->instruction = (struct tracerd_instruction){
+	struct tracerd_instruction key = {
 		.pc = from->pc,
 		.target = from->target,
 		.mapping = mapping ? definitions->mappings.items[mapping - 1] : NULL,
@@ -122,15 +123,44 @@ intern(struct definitions *definitions, const struct block_instruction *from, ui
 		.flags = from->flags,
 		.length = from->length,
 	};
-	memcpy(fresh->instruction.bytes, from->bytes, sizeof(from->bytes));
-	return table_add(definitions->context, &definitions->instructions, fresh)
-		       ? &fresh->instruction
-		       : NULL;
+
+	memcpy(key.bytes, from->bytes, sizeof(key.bytes));
+
+	const struct tracerd_instruction *known = table_find(&definitions->instructions, &key);
+
+	if (known)
+		return known;
+
+	struct tracerd_instruction *fresh = context_keep(definitions->context, sizeof(*fresh));
+
+	if (!fresh)
+		return NULL;
+	*fresh = key;
+	return table_add(definitions->context, &definitions->instructions, fresh) ? fresh : NULL;
 }
 
 static bool varies(const struct block_operand *operand)
 {
 	return operand->shape != SHAPE_FIXED && operand->shape != SHAPE_BIT;
+}
+
+static const struct tracerd_fixed_accesses *sum_fixed(struct context *context,
+						      const struct block *from)
+{
+	struct tracerd_fixed_accesses *fixed = context_keep(context, from->count * sizeof(*fixed));
+	struct tracerd_fixed_accesses sum = {0};
+	const struct block_operand *operand = from->operands;
+
+	for (unsigned i = 0; fixed && i < from->count; i++) {
+		for (; operand < from->operands + from->instructions[i].operands_end; operand++) {
+			if (varies(operand))
+				continue;
+			sum.count[operand->kind - TRACERD_READ]++;
+			sum.bytes[operand->kind - TRACERD_READ] += operand->size;
+		}
+		fixed[i] = sum;
+	}
+	return fixed;
 }
 
 static const struct tracerd_block *keep_block(struct definitions *definitions,
@@ -140,31 +170,24 @@ static const struct tracerd_block *keep_block(struct definitions *definitions,
 	struct tracerd_block *block = context_keep(context, sizeof(*block));
 	const struct tracerd_instruction **instructions =
 		context_keep(context, from->count * sizeof(void *));
-	struct tracerd_fixed_accesses *fixed = context_keep(context, from->count * sizeof(*fixed));
-	struct tracerd_fixed_accesses sum = {0};
-	const struct block_operand *operand = from->operands;
 
-	if (!block || !instructions || !fixed)
+	if (!block || !instructions)
 		return NULL;
 	for (unsigned i = 0; i < from->count; i++) {
 		instructions[i] = intern(definitions, &from->instructions[i], from->mapping);
 		if (!instructions[i])
 			return NULL;
-		for (; operand < from->operands + from->instructions[i].operands_end; operand++) {
-			if (varies(operand))
-				continue;
-			sum.count[operand->kind - TRACERD_READ]++;
-			sum.bytes[operand->kind - TRACERD_READ] += operand->size;
-		}
-		fixed[i] = sum;
 	}
 	*block = (struct tracerd_block){
 		.index = definitions->blocks++,
 		.count = from->count,
 		.instructions = instructions,
-		.fixed = fixed,
 	};
-	return block;
+	/* The sums are large, and only block records lead to them. */
+	if (!(definitions->want & TRACERD_WANT_BLOCKS))
+		return block;
+	block->fixed = sum_fixed(context, from);
+	return block->fixed ? block : NULL;
 }
 
 static bool is_wanted(const struct definitions *definitions, const struct block_operand *operand)
