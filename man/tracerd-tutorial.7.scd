@@ -80,8 +80,8 @@ trace-attach -o app.trace -- ./app 4
 trace-report dump --object rounds_done --kind write app.trace
 ```
 
-All 4 come from one line, *app.c:32* in *main*. For a long run, *trace-attach
---watch rounds_done* records only these, and costs nothing in between.
+All 4 come from one line, *app.c:32* in *main*. For a long run,
+*trace-attach --watch rounds_done* records only these, and costs nothing in between.
 
 # WHY DO MORE THREADS NOT HELP?
 
