@@ -270,7 +270,7 @@ the results of system calls are as they would have been, apart from what follows
 It falls back to *step*, before anything is touched or at the call that causes
 it, if the target uses GS, a shadow stack, syscall user dispatch or an unknown
 seccomp filter; turns off *rdtsc*; has no vdso; lacks the address space or a
-descriptor for the cache; or maps something over it.
+descriptor for the cache; maps something over it; or calls *mlockall* under a limit.
 
 ## Under step
 

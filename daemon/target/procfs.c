@@ -66,6 +66,8 @@ static void parse_status_field(const char *name, const char *value, struct task_
 		status->ignored = strtoull(value, NULL, 16);
 	else if (strcmp(name, "SigCgt") == 0)
 		status->caught = strtoull(value, NULL, 16);
+	else if (strcmp(name, "CapEff") == 0)
+		status->capabilities = strtoull(value, NULL, 16);
 	else if (strcmp(name, "Seccomp") == 0)
 		status->seccomp_mode = strtoul(value, NULL, 10);
 	else if (strcmp(name, "Seccomp_filters") == 0)

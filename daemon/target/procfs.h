@@ -14,6 +14,7 @@ struct task_status {
 	pid_t tgid;
 	unsigned threads;
 	uint64_t pending, blocked, ignored, caught; /* bit n - 1 is signal n */
+	uint64_t capabilities;			    /* effective */
 	unsigned seccomp_mode, seccomp_filters;
 	bool shadow_stack;
 };

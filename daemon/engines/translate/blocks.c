@@ -8,10 +8,11 @@
 /* A miss that stops the thread costs as much as translating several blocks. */
 #define BLOCKS_AHEAD 8
 
-/* A jump out of the block that must first give back the registers. */
+/* A jump out of the block that must first commit the run, or give back the registers. */
 struct side_exit {
 	uint32_t site;
 	struct point state;
+	struct emitter emitter;
 };
 
 struct wish {
@@ -171,6 +172,12 @@ static void link_to(struct translation *t, uint32_t site, uint64_t pc)
 	cache_link(t->cache, site, cache_entry(t->cache, t->emitter.flavour, pc), may_skip_test);
 }
 
+static void commit_if_due(struct emitter *e)
+{
+	if (e->committed != e->done)
+		emit_commit(e, e->done);
+}
+
 static void emit_direct_exit(struct translation *t)
 {
 	struct assembler *a = t->emitter.a;
@@ -179,7 +186,8 @@ static void emit_direct_exit(struct translation *t)
 	link_to(t, asm_jump(a, 0), a->state.pc);
 }
 
-/* Each exit finds the run committed, so it can be linked straight to the next block. */
+/* A commit before the branch lets it be linked straight to the next block. On a hot route, where
+ * it is seldom taken, the commit is better left to the exit. */
 static void emit_side_exit(struct translation *t, const struct block_instruction *instruction,
 			   const struct scanned *scanned)
 {
@@ -188,18 +196,19 @@ static void emit_side_exit(struct translation *t, const struct block_instruction
 	bool opposite = scanned->next_pc != next_pc;
 	uint64_t exit_pc = opposite ? next_pc : instruction->target;
 
-	emit_commit(e, e->done + 1);
+	if (!t->route || e->done + 1 == t->scan.plan.block.count)
+		emit_commit(e, e->done + 1);
 
 	uint32_t site = emit_conditional(e, opposite);
 
-	if (emitter_has_usual_registers(e)) {
+	if (e->committed == e->done && emitter_has_usual_registers(e)) {
 		link_to(t, site, exit_pc);
 		return;
 	}
 
 	struct side_exit *side_exit = &t->side_exits[t->side_exit_count++];
 
-	*side_exit = (struct side_exit){site, e->a->state};
+	*side_exit = (struct side_exit){site, e->a->state, *e};
 	side_exit->state.pc = exit_pc;
 }
 
@@ -207,6 +216,7 @@ static void emit_lookup(struct translation *t)
 {
 	struct assembler *a = t->emitter.a;
 
+	commit_if_due(&t->emitter);
 	emitter_return_registers(&t->emitter);
 	asm_constant(a, X86_RCX,
 		     cache_table_address(t->cache, t->emitter.flavour) / sizeof(uint64_t));
@@ -221,7 +231,6 @@ static bool emit_indirect_branch(struct translation *t, const struct scanned *sc
 	struct assembler *a = e->a;
 
 	emit_indirect_target(e);
-	emit_commit(e, e->done);
 	if (!(a->state.spilled & 1 << X86_RCX))
 		asm_spill(a, X86_RCX);
 	if (!scanned->is_predicted) {
@@ -231,9 +240,11 @@ static bool emit_indirect_branch(struct translation *t, const struct scanned *sc
 
 	uint32_t as_predicted = emit_jump_if_equal(a, e->scratch, scanned->next_pc);
 	struct point state = a->state;
+	struct emitter emitter = *e;
 
 	emit_lookup(t);
 	asm_land(a, as_predicted);
+	*e = emitter;
 	a->state = state;
 	a->state.pc_in = X86_NO_GPR;
 	a->state.pc = e->scratch_value = scanned->next_pc;
@@ -293,8 +304,7 @@ static void emit_body(struct translation *t, struct entry *entry)
 		emit_values(e);
 	if (!falls_out)
 		return;
-	if (e->committed != e->done)
-		emit_commit(e, e->done);
+	commit_if_due(e);
 	if (stamped) {
 		a->state.run = 0;
 		emit_stamp(a);
@@ -348,6 +358,8 @@ static void emit_block(struct translation *t, struct entry *entry, bool with_lan
 	for (unsigned i = 0; i < t->side_exit_count; i++) {
 		asm_patch(a, t->side_exits[i].site, a->at);
 		a->state = t->side_exits[i].state;
+		t->emitter = t->side_exits[i].emitter;
+		commit_if_due(&t->emitter);
 		emit_direct_exit(t);
 	}
 }

@@ -1,9 +1,12 @@
 #include "daemon/engines/translate/obstacles.h"
 
+#include "common/cleanup.h"
 #include "daemon/target/inject.h"
 #include "daemon/target/procfs.h"
 
 #include <asm/prctl.h>
+#include <linux/capability.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -54,8 +57,25 @@ static bool touches_our_memory(const struct call *call, const struct shared_memo
 	}
 }
 
-const char *obstacle_in_call(const struct call *call, const struct shared_memory *memory)
+/* mlockall counts all of the address space against the limit, and ours could tip it over. */
+static bool may_lock_any_amount(const struct thread *thread)
 {
+	g_autoptr(FILE) limits = procfs_open(thread, "limits");
+	g_autofree char *line = NULL;
+	size_t capacity = 0;
+	struct task_status status;
+
+	while (limits && getline(&line, &capacity, limits) > 0)
+		if (g_str_has_prefix(line, "Max locked memory") &&
+		    g_str_has_prefix(g_strchug(line + strlen("Max locked memory")), "unlimited"))
+			return true;
+	return procfs_read_status(thread, &status) && status.capabilities & UINT64_C(1)
+										    << CAP_IPC_LOCK;
+}
+
+const char *obstacle_in_call(const struct thread *thread, const struct shared_memory *memory)
+{
+	const struct call *call = &thread->call;
 	const uint64_t *a = call->arguments;
 
 	if (call->i386)
@@ -66,6 +86,8 @@ const char *obstacle_in_call(const struct call *call, const struct shared_memory
 		return has_shadow_stack;
 	if (call->number == SYS_prctl && (int)a[0] == PR_SET_TSC && a[1] == PR_TSC_SIGSEGV)
 		return "it turns the time stamp counter off";
+	if (call->number == SYS_mlockall && a[0] & MCL_CURRENT && !may_lock_any_amount(thread))
+		return "it locks all its memory, and the code cache would count against its limit";
 	if (touches_our_memory(call, memory))
 		return "it wants the addresses where the code cache is";
 	return inject_obstacle_ahead(call);

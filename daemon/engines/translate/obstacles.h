@@ -7,4 +7,4 @@
 const char *obstacle_in_thread(const struct thread *thread);
 const char *obstacle_in_registers(const struct thread *thread);
 /* For a syscall that is about to be made. */
-const char *obstacle_in_call(const struct call *call, const struct shared_memory *memory);
+const char *obstacle_in_call(const struct thread *thread, const struct shared_memory *memory);

@@ -51,7 +51,12 @@ void emit_native_jump(struct assembler *a, uint64_t pc)
 	put_cursor_in_slot(a);
 	asm_unspill(a, SCRATCH);
 	asm_unspill(a, CURSOR);
-	ASM(a, 0xff, 0x25, 0, 0, 0, 0); /* jmp [rip] */
+
+	/* The program may have turned alignment checks on. */
+	uint8_t padding = -(a->at + 6) % sizeof(pc);
+
+	ASM(a, 0xff, 0x25, padding, 0, 0, 0); /* jmp [rip + padding] */
+	asm_align(a, sizeof(pc));
 	asm_data(a, &pc, sizeof(pc));
 }
 

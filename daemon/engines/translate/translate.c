@@ -177,7 +177,7 @@ static void drop(struct thread *thread)
 
 static const char *syscall_entry(struct thread *thread)
 {
-	return obstacle_in_call(&thread->call, &host_of(thread)->cache.memory);
+	return obstacle_in_call(thread, &host_of(thread)->cache.memory);
 }
 
 static void code_changed(struct space *space, uint64_t start, uint64_t end)
