@@ -264,11 +264,9 @@ static uint64_t load_block(const struct dictionary *dictionary, uint64_t path, s
 void dictionary_get_block(struct dictionary *dictionary, uint64_t path, struct block *block)
 {
 	LOCK_UNTIL_RETURN(&dictionary->lock);
-	const struct known_block *known = find_block(dictionary, path);
-	struct span span = span_of(known->bytes, known->size);
+	uint64_t first = load_block(dictionary, path, block);
 
-	take_block(&span, block);
-	block->count = path - known->first_path + 1;
+	block->count = path - first + 1;
 }
 
 uint64_t dictionary_add_tail(struct dictionary *dictionary, uint64_t path, unsigned skip)
