@@ -22,14 +22,17 @@ def test_first_level_misses_are_within_2_percent_of_cachegrind(tracer, scratch, 
     environment = {**os.environ, "LC_ALL": "C",
                    "GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX512F,-AVX512VL,-AVX512BW"}
     tracer.native("valgrind", "--tool=cachegrind", "--cache-sim=yes", "--D1=32768,8,64",
-                  "--LL=8388608,16,64", "--cachegrind-out-file=peer", *command, env=environment)
+                  "--I1=1024,2,64", "--LL=8388608,16,64", "--cachegrind-out-file=peer", *command,
+                  env=environment)
     text = (scratch / "peer").read_text()
     peer = dict(zip(*(re.search(f"^{key}: (.*)", text, re.MULTILINE)[1].split()
                       for key in ("events", "summary"))))
 
     trace = tracer.launch(*command, env=environment).trace
-    ours = trace.json("cache", "--level", "L1D=32K,8", "--line-size", "64")
+    ours = trace.json("cache", "--level", "L1D=32K,8", "--level", "L1I=1K,2", "--line-size", "64")
     assert ours["data_misses"] == pytest.approx(int(peer["D1mr"]) + int(peer["D1mw"]), rel=0.02)
+    # A tiny cache for code, so that the main loops miss and Valgrind's start-up does not matter.
+    assert ours["levels"]["L1I"]["misses"] == pytest.approx(int(peer["I1mr"]), rel=0.05)
 
 
 @pytest.mark.sanitize

@@ -4,8 +4,8 @@
 
 struct core {
 	struct store *stores[LEVEL_COUNT];
-	uint32_t position; /* in hierarchy.active */
-	uint64_t next_pc;  /* where the last run of instructions ended */
+	uint32_t position;    /* in hierarchy.active */
+	uint64_t line, space; /* of its last fetch */
 };
 
 /* One batch on its way through a core. */
@@ -17,6 +17,19 @@ struct pass {
 	uint64_t space;		      /* as it stands in a tag */
 	unsigned line_shift, to_page; /* from an address to its line, and on to its page */
 	bool coherent;		      /* there are other cores to keep in step */
+};
+
+/* A line of code that a block enters, with the instruction that does and its position. */
+struct step {
+	uint64_t line;
+	const struct tracerd_instruction *instruction;
+	uint64_t position; /* past all in the step that ends a route */
+};
+
+/* What a pass has done so far. */
+struct progress {
+	uint64_t instructions, fetches, accesses;
+	uint64_t line; /* of the last fetch */
 };
 
 /* Bits by level. `reached` has only those behind the first. */
@@ -42,6 +55,9 @@ void hierarchy_free(struct hierarchy *hierarchy)
 {
 	for (size_t i = 0; i < hierarchy->layout->units->len; i++)
 		store_free(hierarchy->stores[i]);
+	for (size_t i = 0; i < hierarchy->routes.count; i++)
+		g_free(*DENSE_AT(&hierarchy->routes, struct step *, i));
+	g_free(hierarchy->routes.items);
 	g_free(hierarchy->stores);
 	g_free(hierarchy->cores);
 	g_ptr_array_unref(hierarchy->active);
@@ -74,6 +90,7 @@ static struct core *activate(struct hierarchy *hierarchy, uint32_t index)
 			*store = store_new(layout_entries(layout, unit) / ways, ways, unit->policy);
 		core->stores[level] = *store;
 	}
+	core->line = UINT64_MAX;
 	core->position = hierarchy->active->len;
 	g_ptr_array_add(hierarchy->active, core);
 	return core;
@@ -148,7 +165,7 @@ static void descend(const struct pass *pass, enum level first, uint64_t tag,
 		if (!pass->core->stores[level])
 			continue;
 		outcome->reached |= 1U << level;
-		if (store_access(pass->core->stores[level], tag))
+		if (store_touch(pass->core->stores[level], tag))
 			break;
 		outcome->missed |= 1U << level;
 		pass->hierarchy->levels[level].fills++;
@@ -253,41 +270,58 @@ static inline uint64_t access_data(const struct pass *pass, const struct tracerd
 	return 1;
 }
 
-static void miss_code(const struct pass *pass, const struct tracerd_instruction *const *run,
-		      size_t count, uint64_t line, enum level first, uint64_t tag)
+/* Running on within a line, or jumping within it, is no new fetch. */
+static inline __attribute__((always_inline)) void
+fetch(const struct pass *pass, struct progress *progress, const struct step *step)
 {
-	uint64_t start = line << pass->line_shift;
+	struct store *cache = pass->core->stores[LEVEL_L1I], *tlb = pass->core->stores[LEVEL_ITLB];
+	uint64_t tag = tag_of(pass, step->line), page = tag_of(pass, step->line >> pass->to_page);
 	struct outcome outcome = {0};
 
-	while (count > 1 && (*run)->pc + (*run)->length <= start)
-		run++, count--;
-	descend(pass, first, tag, &outcome);
-	blame(pass, *run, NULL, outcome);
+	if (step->line == progress->line)
+		return;
+	progress->line = step->line;
+	progress->fetches++;
+	if (tlb && !store_touch(tlb, page))
+		descend(pass, LEVEL_ITLB, page, &outcome);
+	if (cache && !store_touch(cache, tag))
+		descend(pass, LEVEL_L1I, tag, &outcome);
+	if (outcome.missed)
+		blame(pass, step->instruction, NULL, outcome);
 }
 
-/* Returns how many lines it fetched. Falling through within a line is no new fetch. */
-static inline uint64_t fetch(const struct pass *pass, const struct tracerd_instruction *const *run,
-			     uint64_t start, size_t count)
+/* A block goes on through direct jumps and calls, so its lines need not be adjacent. */
+static struct step *plan_route(const struct tracerd_instruction *const *instructions,
+			       uint32_t count, unsigned shift)
 {
-	struct hierarchy *hierarchy = pass->hierarchy;
-	struct store *cache = pass->core->stores[LEVEL_L1I], *tlb = pass->core->stores[LEVEL_ITLB];
-	unsigned line_shift = pass->line_shift, to_page = pass->to_page;
-	uint64_t end = run[count - 1]->pc + run[count - 1]->length;
-	uint64_t first = start == pass->core->next_pc ? ((start - 1) >> line_shift) + 1
-						      : start >> line_shift;
-	uint64_t line = first;
+	GArray *route = g_array_new(false, false, sizeof(struct step));
+	struct step step = {.line = UINT64_MAX};
 
-	hierarchy->instruction_count += count;
-	pass->core->next_pc = end;
-	for (; line <= (end - 1) >> line_shift; line++) {
-		uint64_t tag = tag_of(pass, line), page = tag_of(pass, line >> to_page);
+	for (uint32_t i = 0; i < count; i++) {
+		uint64_t pc = instructions[i]->pc,
+			 last = (pc + instructions[i]->length - 1) >> shift;
 
-		if (tlb && !store_touch(tlb, page))
-			miss_code(pass, run, count, line, LEVEL_ITLB, page);
-		if (cache && !store_touch(cache, tag))
-			miss_code(pass, run, count, line, LEVEL_L1I, tag);
+		for (uint64_t line = pc >> shift; line <= last; line++) {
+			if (line == step.line)
+				continue;
+			step = (struct step){line, instructions[i], i};
+			g_array_append_val(route, step);
+		}
 	}
-	return line - first;
+	g_array_append_vals(route, &(struct step){.position = UINT64_MAX}, 1);
+	return (struct step *)g_array_free(route, false);
+}
+
+static inline __attribute__((always_inline)) void
+fetch_run(const struct pass *pass, struct progress *progress, const struct tracerd_record *run)
+{
+	struct step **route = DENSE_AT(&pass->hierarchy->routes, struct step *, run->block->index);
+
+	if (G_UNLIKELY(!*route))
+		*route = plan_route(run->block->instructions, run->block->count, pass->line_shift);
+	for (const struct step *step = *route; step->position < run->size; step++)
+		fetch(pass, progress, step);
+	progress->instructions += run->size;
 }
 
 static inline void count_accesses(struct hierarchy *hierarchy,
@@ -314,7 +348,9 @@ void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
 		.to_page = __builtin_ctzll(hierarchy->layout->page_size /
 					   hierarchy->layout->line_size),
 	};
-	uint64_t accesses = 0, fetches = 0;
+	struct progress progress = {
+		.line = pass.core->space == pass.space ? pass.core->line : UINT64_MAX,
+	};
 
 	pass.coherent = hierarchy->layout->invalidate && hierarchy->active->len > 1;
 	for (size_t i = 0; i < batch->count; i++) {
@@ -324,12 +360,9 @@ void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
 			uint64_t count = access_data(&pass, record);
 
 			count_accesses(hierarchy, record->instruction, count);
-			accesses += count;
-		} else if (record->kind == TRACERD_BLOCK && record->size) {
-			fetches += fetch(&pass, record->block->instructions, record->address,
-					 record->size);
-		} else if (record->kind == TRACERD_INSTR) {
-			fetches += fetch(&pass, &record->instruction, record->address, 1);
+			progress.accesses += count;
+		} else if (record->kind == TRACERD_BLOCK) {
+			fetch_run(&pass, &progress, record);
 		} else if (record->kind == TRACERD_PREFETCH) {
 			prefetch(&pass, tag_of(&pass, record->address >> pass.line_shift));
 		} else if (record->kind == TRACERD_FLUSH) {
@@ -337,9 +370,14 @@ void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
 				       tag_of(&pass, record->address >> pass.line_shift));
 		}
 	}
-	pass.thread->accesses += accesses;
-	hierarchy->levels[LEVEL_L1D].accesses += accesses;
-	hierarchy->levels[LEVEL_DTLB].accesses += accesses;
-	hierarchy->levels[LEVEL_L1I].accesses += fetches;
-	hierarchy->levels[LEVEL_ITLB].accesses += fetches;
+	if (progress.instructions) {
+		pass.core->line = progress.line;
+		pass.core->space = pass.space;
+	}
+	hierarchy->instruction_count += progress.instructions;
+	pass.thread->accesses += progress.accesses;
+	hierarchy->levels[LEVEL_L1D].accesses += progress.accesses;
+	hierarchy->levels[LEVEL_DTLB].accesses += progress.accesses;
+	hierarchy->levels[LEVEL_L1I].accesses += progress.fetches;
+	hierarchy->levels[LEVEL_ITLB].accesses += progress.fetches;
 }

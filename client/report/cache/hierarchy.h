@@ -38,7 +38,8 @@ struct hierarchy {
 	const struct layout *layout;
 	struct store **stores; /* by unit, once used */
 	struct core *cores;
-	GPtrArray *active; /* the cores that have run something, in that order */
+	struct dense routes; /* for each block, the lines of code that it passes through */
+	GPtrArray *active;   /* the cores that have run something, in that order */
 	/* uint32_t for each line: the position in `active` of the only core that may hold it. */
 	struct sparse holders;
 };
@@ -46,6 +47,6 @@ struct hierarchy {
 /* The layout must outlive it. */
 struct hierarchy *hierarchy_new(const struct layout *layout);
 void hierarchy_free(struct hierarchy *hierarchy);
-/* Takes blocks or instructions, and accesses. `core` is a position in layout.cores. */
+/* Takes blocks and accesses. `core` is a position in layout.cores. */
 void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
 		       const struct tracerd_batch *batch);

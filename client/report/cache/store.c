@@ -2,11 +2,11 @@
 
 #include "client/report/memory.h"
 
-/* SRRIP's two-bit predictions of when a line is next used. */
+/* SRRIP's two-bit predictions of when a line is next used. An empty way's mark is 0. */
 enum {
-	SRRIP_SOON = 0,
+	SRRIP_DISTANT = 1,
 	SRRIP_NEW = 2,
-	SRRIP_DISTANT = 3,
+	SRRIP_SOON = 4,
 };
 
 const char *const policy_names[POLICY_COUNT] = {"lru", "fifo", "lfu", "srrip", "random"};
@@ -16,116 +16,87 @@ struct store *store_new(uint64_t sets, uint32_t ways, enum policy policy)
 	struct store *store = g_new(struct store, 1);
 
 	*store = (struct store){.sets = sets, .ways = ways, .policy = policy, .random = 1};
-	store->tags = memory_resize(NULL, sets * ways, sizeof(uint64_t), "a simulated cache");
-	memset(store->tags, 0xff, sets * ways * sizeof(uint64_t));
-	if (policy == POLICY_LFU || policy == POLICY_SRRIP)
-		store->marks = memory_zeroed(sets * ways, sizeof(uint32_t), "a simulated cache");
+	store->all = memory_resize(NULL, sets * ways, sizeof(struct way), "a simulated cache");
+	for (size_t i = 0; i < sets * ways; i++)
+		store->all[i] = (struct way){.tag = STORE_EMPTY};
 	return store;
 }
 
 void store_free(struct store *store)
 {
-	if (!store)
-		return;
-	g_free(store->tags);
-	g_free(store->marks);
+	if (store)
+		g_free(store->all);
 	g_free(store);
 }
 
-/* `ways` if it is not there. */
-static uint32_t find_way(const uint64_t *set, uint32_t ways, uint64_t tag)
+static struct way *set_of(const struct store *store, uint64_t tag)
 {
-	uint32_t way = 0;
+	uint64_t number = tag & ((UINT64_C(1) << STORE_SPACE_SHIFT) - 1), mask = store->sets - 1;
 
-	while (way < ways && set[way] != tag)
-		way++;
-	return way;
+	return store->all +
+	       (G_LIKELY(!(store->sets & mask)) ? number & mask : number % store->sets) *
+		       store->ways;
 }
 
-/* Puts the tag first, and moves the others back as far as its old place or out of the set. */
-static bool move_to_front(uint64_t *set, uint32_t ways, uint64_t tag)
+/* `ways` if it is not there. Where it stops cannot be predicted, so it does not stop early. */
+static uint32_t find_way(const struct way *set, uint32_t ways, uint64_t tag)
 {
-	uint64_t carried = tag;
+	uint32_t found = ways;
 
-	for (uint32_t way = 0; way < ways; way++) {
-		uint64_t displaced = set[way];
+	for (uint32_t way = 0; way < ways; way++)
+		found = set[way].tag == tag ? way : found;
+	return found;
+}
 
-		set[way] = carried;
-		if (displaced == tag)
-			return true;
-		carried = displaced;
+static uint32_t choose_victim(struct store *store, struct way *set)
+{
+	uint64_t lowest = UINT64_MAX;
+	uint32_t victim = 0;
+
+	for (uint32_t way = 0; way < store->ways; way++) {
+		victim = set[way].mark < lowest ? way : victim;
+		lowest = MIN(lowest, set[way].mark);
 	}
-	return false;
-}
-
-static uint32_t choose_victim(struct store *store, size_t first)
-{
-	uint32_t victim = find_way(store->tags + first, store->ways, STORE_EMPTY);
-
-	if (victim < store->ways)
-		return victim;
-	if (store->policy == POLICY_RANDOM) {
+	if (lowest && store->policy == POLICY_RANDOM) {
 		/* A fixed sequence (Knuth's MMIX generator), so that a report can be repeated. */
 		store->random = store->random * 6364136223846793005U + 1442695040888963407U;
 		return (store->random >> 32) * store->ways >> 32;
 	}
-
-	uint32_t *marks = store->marks + first;
-
-	victim = 0;
-	for (uint32_t way = 1; way < store->ways; way++)
-		if (store->policy == POLICY_LFU ? marks[way] < marks[victim]
-						: marks[way] > marks[victim])
-			victim = way;
-	if (store->policy == POLICY_SRRIP) {
-		uint32_t ageing = SRRIP_DISTANT - marks[victim];
-
+	if (lowest && store->policy == POLICY_SRRIP)
 		for (uint32_t way = 0; way < store->ways; way++)
-			marks[way] += ageing;
-	}
+			set[way].mark -= lowest - SRRIP_DISTANT;
 	return victim;
 }
 
 bool store_access(struct store *store, uint64_t tag)
 {
-	size_t first = store_first_way(store, tag);
-	uint64_t *set = store->tags + first;
+	struct way *set = set_of(store, tag);
+	uint32_t found = find_way(set, store->ways, tag);
+	bool hit = found < store->ways;
+	struct way *way = &set[hit ? found : choose_victim(store, set)];
 
-	if (store->policy == POLICY_LRU)
-		return move_to_front(set, store->ways, tag);
-
-	uint32_t way = find_way(set, store->ways, tag);
-	bool hit = way < store->ways;
-
-	if (store->policy == POLICY_FIFO)
-		return hit || move_to_front(set, store->ways, tag);
-	if (!hit) {
-		way = choose_victim(store, first);
-		set[way] = tag;
-	}
+	way->tag = tag;
+	store->hints[tag % STORE_HINTS] = way - store->all;
 	if (store->policy == POLICY_SRRIP)
-		store->marks[first + way] = hit ? SRRIP_SOON : SRRIP_NEW;
+		way->mark = hit ? SRRIP_SOON : SRRIP_NEW;
 	else if (store->policy == POLICY_LFU)
-		store->marks[first + way] =
-			hit ? MIN(store->marks[first + way], UINT32_MAX - 1) + 1 : 1;
+		way->mark = hit ? way->mark + 1 : 1;
+	else if (store->policy == POLICY_LRU || !hit)
+		way->mark = ++store->clock;
 	return hit;
 }
 
 bool store_holds(const struct store *store, uint64_t tag)
 {
-	return find_way(store->tags + store_first_way(store, tag), store->ways, tag) < store->ways;
+	return find_way(set_of(store, tag), store->ways, tag) < store->ways;
 }
 
 bool store_invalidate(struct store *store, uint64_t tag)
 {
-	uint64_t *set = store->tags + store_first_way(store, tag);
+	struct way *set = set_of(store, tag);
 	uint32_t way = find_way(set, store->ways, tag);
 
-	if (way == store->ways)
-		return false;
-	if (store->policy == POLICY_LRU || store->policy == POLICY_FIFO)
-		for (; way + 1 < store->ways; way++)
-			set[way] = set[way + 1];
-	set[way] = STORE_EMPTY;
-	return true;
+	if (way < store->ways)
+		set[way] = (struct way){.tag = STORE_EMPTY};
+	return way < store->ways;
 }

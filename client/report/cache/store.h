@@ -20,13 +20,21 @@ extern const char *const policy_names[POLICY_COUNT];
 #define STORE_SPACE_SHIFT 48
 #define STORE_EMPTY UINT64_MAX
 
+#define STORE_HINTS 4096
+
+struct way {
+	uint64_t tag;
+	uint64_t mark; /* by policy: a time, a count or a prediction. The lowest is evicted */
+};
+
 struct store {
-	uint64_t *tags;	 /* by set. Under LRU and FIFO the newest comes first, empty ways last */
-	uint32_t *marks; /* beside the tags: LFU's counts, SRRIP's predictions */
+	struct way *all; /* by set */
 	uint64_t sets;
 	uint32_t ways;
 	enum policy policy;
-	uint64_t random;
+	uint64_t clock, random;
+	/* Under LRU, where a tag with these low bits was last. A hit then needs no search. */
+	uint32_t hints[STORE_HINTS];
 };
 
 struct store *store_new(uint64_t sets, uint32_t ways, enum policy policy);
@@ -38,17 +46,13 @@ bool store_holds(const struct store *store, uint64_t tag);
 /* Returns whether the tag was there. */
 bool store_invalidate(struct store *store, uint64_t tag);
 
-static inline size_t store_first_way(const struct store *store, uint64_t tag)
-{
-	uint64_t number = tag & ((UINT64_C(1) << STORE_SPACE_SHIFT) - 1), mask = store->sets - 1;
-
-	return (G_LIKELY(!(store->sets & mask)) ? number & mask : number % store->sets) *
-	       store->ways;
-}
-
-/* As store_access(), and quicker for the most common hit. */
+/* As store_access(), and quicker for most hits. */
 static inline bool store_touch(struct store *store, uint64_t tag)
 {
-	return (!store->marks && store->tags[store_first_way(store, tag)] == tag) ||
-	       store_access(store, tag);
+	struct way *way = &store->all[store->hints[tag % STORE_HINTS]];
+
+	if (G_UNLIKELY(way->tag != tag || store->policy != POLICY_LRU))
+		return store_access(store, tag);
+	way->mark = ++store->clock;
+	return true;
 }

@@ -141,7 +141,7 @@ static struct visit visit_of(struct numa *numa, const struct tracerd_batch *batc
 	return visit;
 }
 
-static void touch(struct numa *numa, const struct tracerd_batch *batch, struct visit visit,
+static void touch(struct numa *numa, const struct tracerd_batch *batch, struct visit *visit,
 		  const struct object *object, uint64_t address, bool write, uint64_t accesses)
 {
 	const struct span *not_asked = DENSE_AT(&numa->not_asked, struct span, batch->space);
@@ -154,17 +154,17 @@ static void touch(struct numa *numa, const struct tracerd_batch *batch, struct v
 	if (placing.write && pages_is_fresh(&numa->pages, batch->space, address)) {
 		uint32_t policy = bindings_policy(&numa->bindings, batch, address);
 
-		placing.pinned = visit.pinned_node != TOPOLOGY_NO_NODE || policy_pins(policy);
+		placing.pinned = visit->pinned_node != TOPOLOGY_NO_NODE || policy_pins(policy);
 		placing.interleaved = policy_interleaves(policy);
 	}
-	visit.object = object->index;
-	visit.flags = (object->kind == OBJECT_STACK ? VISIT_STACK : 0) |
-		      (object->kind == OBJECT_HEAP ? VISIT_HEAP : 0);
+	visit->object = object->index;
+	visit->flags = (object->kind == OBJECT_STACK ? VISIT_STACK : 0) |
+		       (object->kind == OBJECT_HEAP ? VISIT_HEAP : 0);
 	pages_touch(&numa->pages, batch->space, address, visit, placing, accesses);
 }
 
 /* If counted, it is one access for each cache line. */
-static void touch_range(struct numa *numa, const struct tracerd_batch *batch, struct visit visit,
+static void touch_range(struct numa *numa, const struct tracerd_batch *batch, struct visit *visit,
 			const struct tracerd_record *range, bool counted)
 {
 	const uint64_t page = 1 << SMALL_PAGE_SHIFT, line = numa->trace->line_size;
@@ -180,11 +180,11 @@ static void touch_range(struct numa *numa, const struct tracerd_batch *batch, st
 	}
 }
 
-static void follow_access(struct numa *numa, const struct tracerd_batch *batch, struct visit visit,
+static void follow_access(struct numa *numa, const struct tracerd_batch *batch, struct visit *visit,
 			  const struct tracerd_record *access, bool counted)
 {
-	visit.instruction = access->instruction->index;
-	*DENSE_AT(&numa->instructions, const void *, visit.instruction) = access->instruction;
+	visit->instruction = access->instruction->index;
+	*DENSE_AT(&numa->instructions, const void *, visit->instruction) = access->instruction;
 	if (access->size > numa->trace->line_size)
 		touch_range(numa, batch, visit, access, counted);
 	else
@@ -214,7 +214,7 @@ static void follow_return(struct numa *numa, const struct tracerd_batch *batch,
 	case SYS_recvfrom:
 		filled.size = call->near ? MIN(result, argument[2]) : 0;
 		visit.instruction = call->near ? call->near->index : 0;
-		touch_range(numa, batch, visit, &filled, false);
+		touch_range(numa, batch, &visit, &filled, false);
 		break;
 	case SYS_mmap:
 		unmap(numa, batch->space, result, argument[1]);
@@ -300,7 +300,7 @@ static void follow(struct numa *numa, const struct tracerd_batch *batch, bool co
 		const struct tracerd_record *record = &batch->records[i];
 
 		if (record->kind == TRACERD_READ || record->kind == TRACERD_WRITE) {
-			follow_access(numa, batch, visit, record, counted);
+			follow_access(numa, batch, &visit, record, counted);
 			call->near = record->instruction;
 		} else if (record_is_event(record)) {
 			follow_event(numa, batch, call, record);

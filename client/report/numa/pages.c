@@ -128,7 +128,7 @@ bool pages_is_fresh(const struct pages *pages, uint32_t space, uint64_t address)
 	return !page || !page->present;
 }
 
-void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct visit visit,
+void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct visit *visit,
 		 struct placing placing, uint64_t accesses)
 {
 	uint64_t number = address >> pages->shift;
@@ -138,16 +138,20 @@ void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct v
 	/* Until a write, a read gets the zero page or a file's. A replay puts that by the reader.
 	 */
 	if (first || !page->node)
-		set_node(pages, page, predict(pages, number, &visit, placing));
+		set_node(pages, page, predict(pages, number, visit, placing));
 	if (first) {
 		page->present = true;
 		page->pinned = placing.pinned;
 		page->order = ++pages->first_touches;
 	}
 	if (page->pinned || !page->present)
-		visit.flags |= VISIT_PAGE_PINNED;
+		visit->flags |= VISIT_PAGE_PINNED;
+	if (G_LIKELY(page->node && !first)) {
+		numa_counts_add(pages->counts, visit, page->node - 1, accesses, 0);
+		return;
+	}
 
-	struct waiting key = {visit, space, number, accesses, NULL};
+	struct waiting key = {*visit, space, number, accesses, NULL};
 
 	if (first) {
 		struct waiting touch = key;

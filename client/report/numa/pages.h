@@ -42,8 +42,8 @@ void pages_clear(struct pages *pages);
 
 /* Whether the next write here would place the page. Spares working out a policy for each access. */
 bool pages_is_fresh(const struct pages *pages, uint32_t space, uint64_t address);
-/* With no accesses, it is a touch by the kernel on the thread's behalf. */
-void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct visit visit,
+/* With no accesses, it is a touch by the kernel on the thread's behalf. Adds to visit->flags. */
+void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct visit *visit,
 		 struct placing placing, uint64_t accesses);
 /* The pages were seen on this node. page_size is 0 if unknown. */
 void pages_place(struct pages *pages, uint32_t space, uint64_t start, uint64_t length,

@@ -20,7 +20,7 @@ struct geometry {
 
 struct slow {
 	enum policy policy;
-	uint64_t clock;
+	uint64_t clock, fetched[CORES];
 	struct entry entries[LEVEL_COUNT][CORES][MOST_ENTRIES];
 	struct level_counts counts[LEVEL_COUNT];
 	bool reached[LEVEL_COUNT], missed[LEVEL_COUNT]; /* by the access in hand */
@@ -135,6 +135,10 @@ static void slow_record(struct slow *slow, unsigned core, uint32_t space,
 	}
 	for (uint64_t line = record->address / LINE; line * LINE < record->address + record->size;
 	     line++) {
+		if (code && slow->fetched[core] == (line << 1 | space))
+			continue;
+		if (code)
+			slow->fetched[core] = line << 1 | space;
 		if (!slow_hit(slow, code ? LEVEL_ITLB : LEVEL_DTLB, core, space,
 			      line * LINE / PAGE))
 			slow_hit(slow, LEVEL_STLB, core, space, line * LINE / PAGE);
@@ -173,9 +177,14 @@ static void feed(struct hierarchy *hierarchy, unsigned core, uint32_t space,
 {
 	/* It stays in hierarchy->instructions. */
 	static struct tracerd_instruction instruction;
+	const struct tracerd_instruction *instructions[] = {&instruction};
+	/* Each is a new block. */
+	struct tracerd_block block = {hierarchy->instruction_count, 1, instructions, NULL};
 
 	instruction = (struct tracerd_instruction){.pc = record.address, .length = record.size};
 	record.instruction = &instruction;
+	if (record.kind == TRACERD_INSTR)
+		record = (struct tracerd_record){.kind = TRACERD_BLOCK, .size = 1, .block = &block};
 	hierarchy->locate = nowhere;
 	hierarchy_consume(hierarchy, core,
 			  &(struct tracerd_batch){&record, 1, .thread = core, .space = space});
@@ -197,8 +206,6 @@ static void agrees_on_random_traces(G_GNUC_UNUSED void **state)
 		for (unsigned i = 0; i < 60000; i++) {
 			unsigned core = (3 + below(random, MIN(1 + i / 3000, CORES))) % CORES;
 			uint32_t space = !below(random, 10);
-			/* Code starts at even addresses and ends at odd ones: it never falls
-			 * through. */
 			struct tracerd_record record = {
 				.kind = kinds[below(random, G_N_ELEMENTS(kinds))],
 				.address = 0x7f1234560000 + 2 * skewed(random, 40000),
@@ -246,6 +253,24 @@ static void policies_differ_on_a_loop(G_GNUC_UNUSED void **state)
 	assert_int_equal(misses_of_sweeps(lru, 1000, 1), 500);
 }
 
+static void a_block_fetches_only_the_lines_of_its_instructions(G_GNUC_UNUSED void **state)
+{
+	static const struct tracerd_instruction call = {.pc = 100 * LINE - 2, .length = 5},
+						far = {.pc = 9002 * LINE, .length = 2},
+						back = {.pc = 5 * LINE, .length = 1};
+	const struct tracerd_instruction *instructions[] = {&call, &far, &back};
+	struct tracerd_block block = {0, 3, instructions, NULL};
+	struct tracerd_record runs[] = {{.kind = TRACERD_BLOCK, .size = 2, .block = &block},
+					{.kind = TRACERD_BLOCK, .size = 3, .block = &block}};
+	g_autoptr(Layout) layout = small_layout(POLICY_LRU);
+	struct hierarchy *hierarchy = hierarchy_new(layout);
+
+	hierarchy_consume(hierarchy, 0, &(struct tracerd_batch){.records = runs, .count = 2});
+	assert_int_equal(hierarchy->levels[LEVEL_L1I].accesses, 3 + 4);
+	assert_int_equal(hierarchy->levels[LEVEL_L1I].misses, 4);
+	hierarchy_free(hierarchy);
+}
+
 static void takes_the_machines_caches(G_GNUC_UNUSED void **state)
 {
 	g_autoptr(json_t) json = json_loads(
@@ -277,6 +302,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(agrees_on_random_traces),
 		cmocka_unit_test(policies_differ_on_a_loop),
+		cmocka_unit_test(a_block_fetches_only_the_lines_of_its_instructions),
 		cmocka_unit_test(takes_the_machines_caches),
 	};
 

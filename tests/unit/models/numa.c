@@ -62,7 +62,7 @@ static void touch(struct machine *machine, uint32_t node, bool pinned, uint64_t 
 		.thread = node, .cpu_node = node, .pinned_node = pinned ? node : NONE};
 
 	while (times--)
-		pages_touch(&machine->pages, 0, address, visit,
+		pages_touch(&machine->pages, 0, address, &visit,
 			    (struct placing){.write = write, .pinned = pinned}, 1);
 }
 
