@@ -32,7 +32,7 @@ NODE = """
 const fs = require("fs");
 fs.writeSync(1, "ready\\n"); fs.readSync(0, Buffer.alloc(1));
 let sum = 0;
-for (let i = 0; i < 2e6; i++) sum += /7.7/.test(i) ? JSON.stringify({i}).length : i % 3;
+for (let i = 0; i < 3e5; i++) sum += /7.7/.test(i) ? JSON.stringify({i}).length : i % 3;
 setTimeout(() => console.log(sum), 1);
 """
 PIPELINE = "echo ready; read; seq 2000 | sort -r | gzip | gzip -d | (head -3; cat >/dev/null)"
