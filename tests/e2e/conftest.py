@@ -19,8 +19,11 @@ KEPT_VARIABLES = {"PATH", "HOME", "LANG", "TMPDIR", "PYTEST_CURRENT_TEST", "TRAC
 
 
 def pytest_configure(config):
-    # So that a terminated run still ends its targets.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A terminated run must still end its targets. And a shell starts a background job with some
+    # signals ignored, which targets would inherit.
+    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    signal.signal(signal.SIGTSTP, signal.SIG_DFL)
     for marker in (
         "long: takes minutes or needs a large package; run by ./run test-long",
         "sanitize: also run under ASan and UBSan",

@@ -1,5 +1,6 @@
 """Real programs give their native output under the translator, launched and attached."""
 
+import collections
 import os
 import re
 import subprocess
@@ -160,7 +161,8 @@ def test_a_threaded_gather_kernel_with_a_record_limit(tracer, monkeypatch, recor
 
 
 def cpython_outcomes(output):
-    return sorted(re.findall(rb"^(?:FAIL|ERROR): .*|^Ran \d+ tests|^OK.*|^FAILED.*", output, re.M))
+    verdicts = rb"^(?:FAIL|ERROR): .*|skipped ['\"].*|^Ran \d+ tests|^OK.*|^FAILED.*"
+    return collections.Counter(re.findall(verdicts, output, re.M))
 
 
 @pytest.mark.long

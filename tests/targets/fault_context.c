@@ -27,7 +27,7 @@ __asm__(".text\n"
 #define SITE(name, instruction)                                                                  \
 	extern const uint8_t enter_##name[], at_##name[];                                        \
 	__asm__(".text; enter_" #name ": mov wanted(%rip), %r8; at_" #name ": " instruction "; " \
-											    "hlt")
+		"hlt")
 
 SITE(load, "mov (%rbx), %rax");
 SITE(store, "mov %rcx, (%rbx)");
