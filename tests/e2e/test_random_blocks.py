@@ -1,14 +1,17 @@
 """Random code ends in the same state however it runs, and both engines record it alike."""
 
 import functools
+import itertools
 from pathlib import Path
 
 import pytest
 
-from harness import both_engines, symbols
+from harness import both_engines, symbols, wait_asleep
 from harness.random_code import STATE_SIZE, build, command
 
 FEATURES = set(Path("/proc/cpuinfo").read_text().split())
+# With eight blocks, some tens of millions of instructions: enough for the code to count as hot.
+WARM_UP_LAPS = 60000
 
 
 def seeds(short, long):
@@ -22,6 +25,11 @@ def run(start, program, **what):
     path.write_bytes(command(**what))
     with path.open() as stdin:
         return start(program, stdin=stdin)
+
+
+def send(process, **what):
+    process.popen.stdin.write(command(**what))
+    process.popen.stdin.flush()
 
 
 def assert_same_rows(rows, reference):
@@ -60,9 +68,9 @@ def test_signals_leave_the_rows_alone(tracer, seed):
 
 @seeds(2, 40)
 def test_signals_at_any_point_change_nothing(tracer, seed):
-    program = build(tracer.directory, seed, FEATURES, blocks=20, stops=False)
-    interrupted = run(tracer.launch, program, laps=3000, timer_period=100)
-    assert interrupted.stdout == run(tracer.native, program, laps=3000)
+    program = build(tracer.directory, seed, FEATURES, blocks=8, stops=False)
+    interrupted = run(tracer.launch, program, laps=WARM_UP_LAPS, timer_period=200)
+    assert interrupted.stdout == run(tracer.native, program, laps=WARM_UP_LAPS)
     assert interrupted.trace.events("signal")
 
 
@@ -72,10 +80,30 @@ def test_detach_at_any_point_changes_nothing(tracer, seed):
     native, traced = tracer.spawn(path), tracer.spawn(path)
     for _ in range(5):
         for program in (native, traced):
-            program.popen.stdin.write(command(laps=10000))
-            program.popen.stdin.flush()
+            send(program, laps=10000)
         tracer.attach(traced, options=["--duration", "20ms"]).finish()
         assert traced.popen.stdout.read(STATE_SIZE) == native.popen.stdout.read(STATE_SIZE)
+
+
+@seeds(1, 40)
+def test_hot_code_is_recorded_as_stepped(tracer, seed):
+    """The translator rewrites code once it is hot. Each lap's data takes other branches."""
+    path = build(tracer.directory, seed, FEATURES, blocks=8, stops=False)
+    translated, stepped = tracer.spawn(path), tracer.spawn(path)
+    session = tracer.attach(translated)
+    for program in (translated, stepped):
+        send(program, laps=WARM_UP_LAPS)
+        program.popen.stdout.read(STATE_SIZE)
+    wait_asleep(stepped.pid)
+    stepping = tracer.using(mode="step").attach(stepped)
+    for program in (translated, stepped):
+        send(program, laps=12)
+    assert translated.finish() == stepped.finish()
+
+    rows, lap = stepping.finish().trace.rows(), symbols(path)["lap"]
+    reference = list(itertools.dropwhile(lambda row: row.pc != lap, rows))
+    assert len(reference) > 1000
+    assert_same_rows(session.finish().trace.last_rows(len(reference)), reference)
 
 
 @both_engines

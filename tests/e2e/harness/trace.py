@@ -22,6 +22,12 @@ def writes(start, indices):
     return [("write", start + 8 * index, 8) for index in indices]
 
 
+def _parse_rows(lines):
+    return [Row(int(tid), kind, int(pc, 16), int(address, 16), int(size))
+            for tid, kind, pc, address, size, *_ in lines
+            if kind == "instr" or kind in ACCESS_KINDS]
+
+
 class Trace:
     def __init__(self, path, report_program):
         self.path = path
@@ -46,9 +52,15 @@ class Trace:
         """Instructions and accesses in merged order. The options are dump's filters."""
         lines = csv.reader(self.report("dump", "--format", "csv", *options).stdout.splitlines())
         assert next(lines)[:5] == list(Row._fields)
-        return [Row(int(tid), kind, int(pc, 16), int(address, 16), int(size))
-                for tid, kind, pc, address, size, *_ in lines
-                if kind == "instr" or kind in ACCESS_KINDS]
+        return _parse_rows(lines)
+
+    def last_rows(self, count):
+        """The end of rows(), for a trace that is too long to hold."""
+        command = [self._program, "dump", "--format", "csv", "--kind", "instr,access", self.path]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as dump:
+            end = subprocess.check_output(["tail", f"-n{count}"], stdin=dump.stdout, text=True)
+        assert dump.returncode == 0
+        return _parse_rows(csv.reader(end.splitlines()))
 
     def touching(self, start, size):
         """The rows of the accesses that begin in this range."""
