@@ -1,6 +1,7 @@
 #include "daemon/target/attach.h"
 
 #include "common/cleanup.h"
+#include "daemon/target/core_dump.h"
 #include "daemon/target/locality.h"
 #include "daemon/target/procfs.h"
 #include "daemon/target/spaces.h"
@@ -211,6 +212,8 @@ void detach_all(struct tracer *tracer)
 	g_autoptr(GList) threads = g_hash_table_get_values(tracer->threads);
 
 	tracer->holding = tracer->ending = true;
+	for (unsigned i = 0; i < tracer->spaces->len; i++)
+		core_dump_go_ahead(tracer->spaces->pdata[i]);
 	for (const GList *link = threads; link; link = link->next)
 		if (!((struct thread *)link->data)->parked)
 			thread_interrupt(link->data);

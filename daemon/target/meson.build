@@ -2,6 +2,7 @@ target_sources = files(
   'attach.c',
   'blocked.c',
   'calls.c',
+  'core_dump.c',
   'effects.c',
   'filter.c',
   'inject.c',

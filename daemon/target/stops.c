@@ -1,6 +1,7 @@
 #include "daemon/target/stops.h"
 
 #include "daemon/target/blocked.h"
+#include "daemon/target/core_dump.h"
 #include "daemon/target/syscalls.h"
 #include "daemon/target/tasks.h"
 
@@ -80,7 +81,10 @@ static void pass_signal_on(struct thread *thread, const siginfo_t *signal)
 	thread->signal_pc = thread->regs.rip;
 	thread->signal_sp = thread->regs.rsp;
 	/* The interrupt stops the thread on the first instruction of the handler. */
-	thread_detour(thread, trap_swallows(thread, signal) ? 0 : signal->si_signo);
+	if (trap_swallows(thread, signal))
+		thread_detour(thread, 0);
+	else if (!core_dump_hold_back(thread))
+		thread_detour(thread, signal->si_signo);
 }
 
 static void handle_event_stop(struct thread *thread)
@@ -88,6 +92,7 @@ static void handle_event_stop(struct thread *thread)
 	syscalls_mend(thread);
 	thread->interrupted = false;
 	thread->seen = true;
+	core_dump_is_off(thread);
 	if (thread->job_stopped)
 		blocked_restore_eintr(thread);
 	thread_resume(thread);

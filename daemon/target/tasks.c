@@ -1,6 +1,7 @@
 #include "daemon/target/tasks.h"
 
 #include "common/cleanup.h"
+#include "daemon/target/core_dump.h"
 #include "daemon/target/locality.h"
 #include "daemon/target/procfs.h"
 #include "daemon/target/spaces.h"
@@ -86,6 +87,7 @@ void tasks_start(struct thread *thread)
 void tasks_remove(struct thread *thread, enum tracerd_thread_end how, int status)
 {
 	wait_interrupt_at(thread, 0);
+	core_dump_is_off(thread);
 	space_drop_thread(thread);
 	if (thread->started) {
 		recorder_stamp(&thread->recorder);

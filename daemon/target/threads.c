@@ -90,7 +90,8 @@ bool thread_is_held(const struct thread *thread)
 {
 	const struct tracer *tracer = thread->tracer;
 
-	return tracer->holding || tracer->ending || tracer->pause_requested;
+	return tracer->holding || tracer->ending || tracer->pause_requested ||
+	       thread->space->dumping;
 }
 
 /* Returns false if the thread cannot go on just now. */

@@ -1,6 +1,7 @@
 #include "daemon/target/tracer.h"
 
 #include "daemon/target/attach.h"
+#include "daemon/target/core_dump.h"
 #include "daemon/target/spaces.h"
 #include "daemon/target/tasks.h"
 #include "daemon/target/wait.h"
@@ -88,6 +89,8 @@ static void pause_engines(struct tracer *tracer)
 {
 	for (bool first = true; any_in_engine(tracer, first) && !tracer->ending; first = false)
 		wait_for_anything(tracer);
+	for (unsigned i = 0; i < tracer->spaces->len; i++)
+		core_dump_go_ahead(tracer->spaces->pdata[i]);
 	if (tracer->ending)
 		return;
 	for (unsigned i = 0; i < tracer->spaces->len; i++) {

@@ -91,6 +91,8 @@ struct space {
 	int memory_writer;	      /* the target's descriptor for its own /proc/PID/mem, or -1 */
 	struct locality *locality;    /* NULL on a machine with one node */
 
+	struct thread *dumping; /* its signal is about to dump core */
+
 	const struct engine_ops *ops;
 	bool opened, announced;
 	/* From their next stop on, threads stop at syscalls that the engine would let pass. Such

@@ -27,6 +27,7 @@ targets = [
   ['child_processes.c', 'static'],
   ['compat_pause.c', 'bare32'],
   ['counted_loop.c', 'bare'],
+  ['crash_among_threads.c', 'static'],
   ['fault_context.c', 'static'],
   ['first_touch.c', 'static-openmp'],
   ['function_calls.c', 'static'],

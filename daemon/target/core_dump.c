@@ -1,0 +1,44 @@
+#include "daemon/target/core_dump.h"
+
+#include "daemon/target/procfs.h"
+
+static bool dumps_core(const struct thread *thread, int signal)
+{
+	uint64_t by_default = signal_bit(SIGQUIT) | signal_bit(SIGILL) | signal_bit(SIGTRAP) |
+			      signal_bit(SIGABRT) | signal_bit(SIGBUS) | signal_bit(SIGFPE) |
+			      signal_bit(SIGSEGV) | signal_bit(SIGXCPU) | signal_bit(SIGXFSZ) |
+			      signal_bit(SIGSYS);
+	struct task_status status;
+
+	return by_default & signal_bit(signal) && procfs_read_status(thread, &status) &&
+	       !((status.caught | status.ignored) & signal_bit(signal));
+}
+
+bool core_dump_hold_back(struct thread *thread)
+{
+	struct space *space = thread->space;
+
+	if (space->threads.length == 1 || !space->ops->enter || space->dumping ||
+	    thread->tracer->ending || !dumps_core(thread, thread->signal.si_signo))
+		return false;
+	space->dumping = thread;
+	tracer_request_pause(thread->tracer);
+	return true;
+}
+
+void core_dump_go_ahead(struct space *space)
+{
+	struct thread *thread = space->dumping;
+
+	if (thread && thread->stop == STOP_SIGNAL)
+		thread_detour(thread, thread->signal.si_signo);
+}
+
+void core_dump_is_off(struct thread *thread)
+{
+	if (thread->space->dumping != thread)
+		return;
+	thread->space->dumping = NULL;
+	/* Its end resumes all threads that are parked. */
+	tracer_request_pause(thread->tracer);
+}
