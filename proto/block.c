@@ -77,6 +77,8 @@ static size_t expand_gather(struct tracerd_record access, const struct block_ope
 		out[count] = access;
 		out[count++].address += (uint64_t)index * operand->scale;
 	}
+	if (count)
+		out->flags |= TRACERD_RECORD_FIRST_LANE;
 	return count;
 }
 

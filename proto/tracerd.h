@@ -168,6 +168,8 @@ enum tracerd_record_flag {
 	TRACERD_RECORD_LANE = 1 << 1,	  /* one lane of a gather or scatter */
 	/* A layout event that another share owns: apply it, but do not count it. */
 	TRACERD_RECORD_OTHER_SHARE = 1 << 2,
+	/* The first active lane. A block can hold one gather many times, with no record between. */
+	TRACERD_RECORD_FIRST_LANE = 1 << 3,
 };
 
 struct tracerd_record {

@@ -10,6 +10,7 @@ import subprocess
 
 import pytest
 
+from harness import needs_cpu, target
 from harness.forge import OPAQUE
 
 pytestmark = pytest.mark.sanitize
@@ -249,3 +250,15 @@ def test_ranks_split_files_and_merge(forge, ranks, rank, size, count):
 def test_a_batch_script_is_one_reader(forge, ranks):
     environment = {**os.environ, "SLURM_PROCID": "0", "SLURM_NTASKS": "3"}
     assert json.loads(run(forge, "counts", "--json", *ranks, env=environment).stdout)["reads"] == 6
+
+
+@needs_cpu("avx2")
+def test_gathers_in_a_loop_are_counted_apart(tracer):
+    """The translator unrolls the loop, so that one block holds the gather several times."""
+    trace = tracer.launch(target("pagerank"), 300, 1).trace
+    (site,) = trace.counts["gathers"]["sites"]
+    lanes = []
+    for row in trace.rows("--function", site["function"]):
+        if row.pc == int(site["pc"], 16):
+            lanes.append(0 if row.kind == "instr" else lanes.pop() + 1)
+    assert trace.counts["gathers"]["by_lanes"] == [lanes.count(n) for n in range(5)]

@@ -141,7 +141,9 @@ static size_t count_gather(struct counts *counts, const struct tracerd_record *f
 	for (; lanes < MIN(left, MAX_LANES); lanes++) {
 		const struct tracerd_record *lane = first + lanes;
 
-		if (!(lane->flags & TRACERD_RECORD_LANE) || lane->instruction != first->instruction)
+		if (!(lane->flags & TRACERD_RECORD_LANE) ||
+		    lane->instruction != first->instruction ||
+		    (lanes && lane->flags & TRACERD_RECORD_FIRST_LANE))
 			break;
 
 		uint64_t low = lane->address >> shift;
