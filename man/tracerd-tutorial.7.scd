@@ -73,21 +73,22 @@ use *--mode sample --duration 10s*.
 
 # WHO WRITES THIS VARIABLE?
 
-Record a whole run, and list the writes to it.
+A hardware watchpoint costs nothing until it is hit.
 
 ```
-trace-attach -o app.trace -- ./app 4
-trace-report dump --object rounds_done --kind write app.trace
+trace-attach --watch rounds_done -o watch.trace -- ./app 4
+trace-report dump --kind write watch.trace
 ```
 
-All 4 come from one line, *app.c:32* in *main*. For a long run,
-*trace-attach --watch rounds_done* records only these, and costs nothing in between.
+All 4 writes come from one line, *app.c:32* in *main*. In an exact trace,
+*trace-report dump --object rounds_done* gives the same answer.
 
 # WHY DO MORE THREADS NOT HELP?
 
-Rank the cache lines that move between threads in that trace.
+Record every access, and rank the cache lines that move between threads.
 
 ```
+trace-attach -o app.trace -- ./app 4
 trace-report sharing app.trace
 ```
 
