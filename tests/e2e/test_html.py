@@ -85,7 +85,7 @@ def test_sorting_source_and_hostile_names(tracer, browser, show):
 
 
 def test_176_threads_by_keyboard(tracer, browser, show):
-    trace = tracer.launch(target("stencil"), "11", "16", "2").trace
+    trace = tracer.launch(target("stencil"), "11", "16", "1").trace
     page = show(trace, "--topology", "4x44", "--top", "0", "--no-source")
     assert page.stat().st_size < 10e6 and "residuals[self]" not in page.read_text()
     assert len(browser.find_elements("css selector", "figure canvas")) == 5
@@ -111,3 +111,10 @@ def test_the_address_map_shows_who_swept_what(tracer, browser, show):
     show(trace)
     find(browser, "#addresses canvas").send_keys(webdriver.Keys.DOWN)
     assert grid["rows"][1]["address"] in find(browser, "#addresses .readout").text
+
+
+@pytest.mark.parametrize("mode", ["sample"])
+def test_a_sampled_trace_says_what_it_cannot_show(tracer, browser, show):
+    show(tracer.launch(target("stencil"), "1", "2", "200", lossless=False).trace)
+    assert "This is an estimate" in texts(browser, "#findings li")[0]
+    assert "needs every access" in find(browser, "#curve figcaption").text

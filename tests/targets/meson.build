@@ -13,7 +13,11 @@ kinds = {
   'static': {'compile': ['-pthread', '-fno-pie'], 'link': ['-static', '-pthread', '-no-pie']},
   'dynamic': {'compile': ['-pthread'], 'link': ['-pthread', '-lm']},
   'openmp': {'compile': ['-fopenmp'], 'link': ['-fopenmp', '-lm']},
-  'static-openmp': {'compile': ['-fopenmp', '-fno-pie'], 'link': ['-static', '-fopenmp', '-no-pie']},
+  # libgomp calls dlopen only for offloading, and linking it in statically draws a warning.
+  'static-openmp': {
+    'compile': ['-fopenmp', '-fno-pie'],
+    'link': ['-static', '-fopenmp', '-no-pie', '-Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort'],
+  },
 }
 
 # Source, kind, then any compiler flags. The program is named after its source.

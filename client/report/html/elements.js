@@ -54,7 +54,7 @@ function formatBytes(bytes) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
   const power = Math.min(Math.floor(Math.log2(Math.max(bytes, 1)) / 10), units.length - 1);
   const value = bytes / 1024 ** power;
-  return `${value < 100 ? Number(value.toPrecision(2)) : Math.round(value)} ${units[power]}`;
+  return `${value < 100 ? Number(value.toPrecision(3)) : Math.round(value)} ${units[power]}`;
 }
 
 /** @param {HTMLCanvasElement} canvas */

@@ -109,8 +109,10 @@ function objectBands(rows) {
   const bands = [];
   rows.forEach((row, first) => {
     const name = row.object.startsWith("stack of ") ? "stacks" : row.object;
-    if (name !== bands[bands.length - 1]?.name) bands.push({ name, first, count: 0 });
-    bands[bands.length - 1].count++;
+    // A few rows of something else do not end a band.
+    const band = bands.find(each => each.name === name && first - each.first - each.count < 4);
+    if (band) band.count = first - band.first + 1;
+    else bands.push({ name, first, count: 1 });
   });
   return bands.filter(band => band.count * 64 >= rows.length).sort((a, b) => b.count - a.count);
 }

@@ -95,6 +95,15 @@ static void find_in_object(struct numa *numa, json_t *result, const struct suspe
 	g_autofree char *accesses = format_count(suspect->known);
 	double remote = 100 * share_of(suspect->remote, suspect->known);
 
+	if (spread.users > 1 && object->kind == OBJECT_GLOBAL &&
+	    object->size <= numa->trace->page_size) {
+		study_finding(
+			result, "remote_object", true, NULL,
+			"%s is used from %s, and %.0f%% of its %s accesses are remote. It is too "
+			"small to split by pages: give each thread or node its own.",
+			object_name(objects, object), users, remote, accesses);
+		return;
+	}
 	if (!touch || share_of(spread.home_accesses, suspect->known) < MOST) {
 		study_finding(
 			result, "remote_object", true, NULL,
