@@ -94,8 +94,8 @@ that the kernel migrates counts on its old node until the next scan. A page that
 never sighted, such as one that is only read and so is the zero page, is *unknown*.
 
 The kernel tells how much of a mapping is in transparent huge pages, not which parts.
-They are known as such where that is all of it but the edges, and otherwise count as
-small pages.
+They are known as such where that is all of it but the edges, and count as small pages
+otherwise, or until a scan has had the time to ask.
 
 # JSON
 

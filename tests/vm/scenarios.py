@@ -30,15 +30,25 @@ def suite(work: Path, extra: list[str]) -> bool:
     return guest_pytest(work, extra, ONE_CPU, 6 * HOUR)
 
 
+def host_pytest(work: Path, arguments: list[str]) -> bool:
+    """For tests that boot a machine themselves."""
+    return subprocess.run([sys.executable, "-m", "pytest", f"--basetemp={work}", "-o",
+                           "pythonpath=tests/e2e", *arguments], cwd=images.SOURCE).returncode == 0
+
+
 def avx512(work: Path, extra: list[str]) -> bool:
     """both engines on AVX-512 programs, in Bochs"""
-    command = [sys.executable, "-m", "pytest", f"--basetemp={work}", "tests/vm/test_avx512.py"]
-    return subprocess.run([*command, "-o", "pythonpath=tests/e2e", *extra],
-                          cwd=images.SOURCE).returncode == 0
+    return host_pytest(work, ["tests/vm/test_avx512.py", *extra])
+
+
+def numa(work: Path, extra: list[str]) -> bool:
+    """first touch, policies, huge pages and migration on four interleaved nodes"""
+    return host_pytest(work, ["tests/vm/test_nodes.py", *extra])
 
 
 SCENARIOS: dict[str, Callable[[Path, list[str]], bool]] = {
     "avx512": avx512,
+    "numa": numa,
     "service": service,
     "suite": suite,
 }

@@ -146,6 +146,7 @@ static void find_in_objects(struct numa *numa, json_t *result)
 					  rows[i].at[NUMA_REMOTE] + rows[i].at[NUMA_LOCAL]};
 
 		if (share_of(suspect.remote, suspect.known) >= REMOTE_SHARE &&
+		    objects_get(numa->trace->objects, i)->kind != OBJECT_STACK &&
 		    share_of(suspect.known, json_count_at(result, "accesses")) >= NOTABLE_SHARE)
 			g_array_append_val(suspects, suspect);
 	}

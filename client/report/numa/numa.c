@@ -87,8 +87,6 @@ static void *start(struct trace *trace, GError **error)
 	}
 	if (!numalize_prepare(trace, error))
 		return NULL;
-	if (!json_is_true(json_object_get(trace->header, "launched")))
-		warn_of_unseen_touches(trace);
 
 	struct numa *numa = g_new0(struct numa, 1);
 
@@ -99,6 +97,11 @@ static void *start(struct trace *trace, GError **error)
 	pages_init(&numa->pages, &numa->counts, study.topology, __builtin_ctzll(page_size));
 	bindings_init(&numa->bindings, numa->topology);
 	usage_init(&numa->usage, trace);
+	if (!json_is_true(json_object_get(trace->header, "launched"))) {
+		warn_of_unseen_touches(trace);
+		if (!study.topology && numa->topology->node_count > 1)
+			DENSE_AT(&numa->not_asked, struct span, 0)->length = UINT64_MAX;
+	}
 	return numa;
 }
 
@@ -141,14 +144,19 @@ static struct visit visit_of(struct numa *numa, const struct tracerd_batch *batc
 	return visit;
 }
 
+static bool is_not_asked(struct numa *numa, uint32_t space, uint64_t address)
+{
+	const struct span *span = DENSE_AT(&numa->not_asked, struct span, space);
+
+	return address - span->start < span->length;
+}
+
 static void touch(struct numa *numa, const struct tracerd_batch *batch, struct visit *visit,
 		  const struct object *object, uint64_t address, bool write, uint64_t accesses)
 {
-	const struct span *not_asked = DENSE_AT(&numa->not_asked, struct span, batch->space);
 	/* A sample is hardly ever a page's first touch, nor is a write to what may be present. */
 	struct placing placing = {
-		.write = write && numa->trace->exact &&
-			 address - not_asked->start >= not_asked->length,
+		.write = write && numa->trace->exact && !is_not_asked(numa, batch->space, address),
 	};
 
 	if (placing.write && pages_is_fresh(&numa->pages, batch->space, address)) {
@@ -244,7 +252,8 @@ static void follow_placement(struct numa *numa, uint32_t space, const uint64_t *
 	if (field[2] == TRACERD_NODE_NOT_ASKED)
 		*DENSE_AT(&numa->not_asked, struct span, space) = (struct span){field[0], field[1]};
 	else if (node != TOPOLOGY_NO_NODE)
-		pages_place(&numa->pages, space, field[0], field[1], node, field[3]);
+		pages_place(&numa->pages, space, field[0], field[1], node, field[3],
+			    numa->windows || is_not_asked(numa, space, field[0]));
 }
 
 static void follow_event(struct numa *numa, const struct tracerd_batch *batch, struct call *call,
@@ -276,6 +285,7 @@ static void follow_event(struct numa *numa, const struct tracerd_batch *batch, s
 		follow_placement(numa, batch->space, field);
 		break;
 	case TRACERD_WINDOW_START:
+		numa->windows = true;
 		warn_of_unseen_touches(numa->trace);
 		break;
 	case TRACERD_ALLOCATE:

@@ -18,7 +18,7 @@ struct numa {
 	struct dense not_asked;	   /* for each space, where placement is still to come */
 	GArray *replay_nodes;	   /* uint32_t: where threads go, in turn; NULL if not a replay */
 	uint64_t interval;
-	bool allocations;
+	bool allocations, windows;
 };
 
 /* The node that all of a thread's CPUs are on, or TOPOLOGY_NO_NODE. */

@@ -13,6 +13,7 @@ struct page {
 	uint64_t order; /* of its first touch among all; 0 if the trace has none */
 	uint32_t node;	/* plus 1; 0 while unknown */
 	bool present, pinned, huge;
+	bool unclaimed; /* it appeared during the trace, and no write has been seen yet */
 };
 
 static guint waiting_hash(const void *key)
@@ -125,7 +126,7 @@ bool pages_is_fresh(const struct pages *pages, uint32_t space, uint64_t address)
 {
 	const struct page *page = sparse_find(&pages->table, space, address >> pages->shift);
 
-	return !page || !page->present;
+	return !page || !page->present || page->unclaimed;
 }
 
 void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct visit *visit,
@@ -139,6 +140,11 @@ void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct v
 	 */
 	if (first || !page->node)
 		set_node(pages, page, predict(pages, number, visit, placing));
+	/* A scan can come between a page's fault and the write that caused it. */
+	if (G_UNLIKELY(page->unclaimed && placing.write)) {
+		first = placing.interleaved || page->node - 1 == visit->cpu_node;
+		page->unclaimed = false;
+	}
 	if (first) {
 		page->present = true;
 		page->pinned = placing.pinned;
@@ -167,7 +173,7 @@ void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct v
 
 /* The pages from `first` came in together, with the earliest touch of any. */
 static void place_together(struct pages *pages, uint32_t space, uint64_t first, uint64_t count,
-			   uint32_t node)
+			   uint32_t node, bool old)
 {
 	struct page earliest = {.pinned = true};
 	bool seen_before = false;
@@ -191,6 +197,7 @@ static void place_together(struct pages *pages, uint32_t space, uint64_t first, 
 			placed = 1;
 		if (!page->present || !seen_before)
 			page->pinned = earliest.pinned;
+		page->unclaimed |= !page->present && !earliest.order && !old;
 		page->present = true;
 		set_node(pages, page, node);
 		release(pages, page, placed);
@@ -198,13 +205,13 @@ static void place_together(struct pages *pages, uint32_t space, uint64_t first, 
 }
 
 void pages_place(struct pages *pages, uint32_t space, uint64_t start, uint64_t length,
-		 uint32_t node, uint64_t page_size)
+		 uint32_t node, uint64_t page_size, bool old)
 {
 	uint64_t first = start >> pages->shift, count = length >> pages->shift;
 	uint64_t step = MAX(page_size >> pages->shift, 1);
 
 	for (uint64_t done = 0; done < count; done += step)
-		place_together(pages, space, first + done, MIN(step, count - done), node);
+		place_together(pages, space, first + done, MIN(step, count - done), node, old);
 }
 
 /* Only pages that lie wholly in the range. */

@@ -86,7 +86,7 @@ static json_t *threads_to_json(struct numa *numa, const struct counters *counter
 json_t *numa_result(struct numa *numa)
 {
 	const char *paths[NUMA_COUNTERS];
-	struct counters counters = {paths, NUMA_COUNTERS, NUMA_REMOTE};
+	struct counters counters = {paths, NUMA_COUNTERS, NUMA_ACCESSES};
 	struct numa_row total = numa_counts_total(&numa->counts);
 	json_t *result = json_pack("{s:[] s:b}", "findings", "replay", numa->pages.replay);
 

@@ -87,8 +87,8 @@ static void sorts_accesses_as_numaprof_does(void **state)
 	touch(machine, SECOND, false, BASE, false, 5);
 	touch(machine, FIRST, false, BASE + PAGE, true, 1 + 7);
 	touch(machine, FIRST, true, BASE + PAGE, false, 11);
-	pages_place(&machine->pages, 0, BASE, 2 * PAGE, FIRST, PAGE);
-	pages_place(&machine->pages, 0, BASE + 2 * PAGE, PAGE, NO_CPUS, PAGE);
+	pages_place(&machine->pages, 0, BASE, 2 * PAGE, FIRST, PAGE, true);
+	pages_place(&machine->pages, 0, BASE + 2 * PAGE, PAGE, NO_CPUS, PAGE, true);
 	touch(machine, SECOND, true, BASE + 2 * PAGE, true, 13);
 	touch(machine, FIRST, true, BASE + 2 * PAGE, true, 17);
 	touch(machine, FIRST, true, BASE + 3 * PAGE, false, 19);
@@ -114,16 +114,16 @@ static void follows_migration_remapping_and_reuse(void **state)
 {
 	struct machine *machine = *state;
 
-	pages_place(&machine->pages, 0, BASE, PAGE, FIRST, 0);
+	pages_place(&machine->pages, 0, BASE, PAGE, FIRST, 0, true);
 	touch(machine, FIRST, true, BASE, true, 2);
-	pages_place(&machine->pages, 0, BASE, PAGE, SECOND, 0);
+	pages_place(&machine->pages, 0, BASE, PAGE, SECOND, 0, true);
 	touch(machine, FIRST, true, BASE, true, 3);
 	pages_move(&machine->pages, 0, BASE, PAGE, 2 * BASE);
 	touch(machine, FIRST, true, 2 * BASE, true, 5);
 	touch(machine, FIRST, true, BASE, false, 7);
 	pages_drop(&machine->pages, 0, 0, UINT64_C(1) << 56);
 	touch(machine, FIRST, true, 2 * BASE, true, 1);
-	pages_place(&machine->pages, 0, BASE, PAGE, FIRST, 0);
+	pages_place(&machine->pages, 0, BASE, PAGE, FIRST, 0, true);
 	assert_int_equal(machine->pages.migrated, 1);
 	expect(machine, (struct numa_row){{
 				[NUMA_LOCAL] = 2,
@@ -141,7 +141,7 @@ static void a_huge_page_has_one_first_touch(void **state)
 
 	touch(machine, SECOND, true, BASE + 300 * PAGE, true, 1);
 	touch(machine, FIRST, false, BASE, true, 1);
-	pages_place(&machine->pages, 0, BASE, HUGE_PAGE, SECOND, HUGE_PAGE);
+	pages_place(&machine->pages, 0, BASE, HUGE_PAGE, SECOND, HUGE_PAGE, true);
 	touch(machine, FIRST, true, BASE + 511 * PAGE, true, 1);
 	assert_int_equal(machine->pages.huge, 512);
 	expect(machine, (struct numa_row){{
@@ -149,6 +149,24 @@ static void a_huge_page_has_one_first_touch(void **state)
 				[NUMA_REMOTE] = 2,
 				[NUMAPROF_FIRST_TOUCH] = 512,
 				[NUMAPROF_UNPINNED_THREAD] = 1,
+				[NUMAPROF_REMOTE] = 1,
+			}});
+}
+
+static void a_page_seen_before_its_first_write_keeps_its_first_touch(void **state)
+{
+	struct machine *machine = *state;
+
+	pages_place(&machine->pages, 0, BASE, 2 * PAGE, FIRST, 0, false);
+	touch(machine, FIRST, true, BASE, true, 1 + 2);
+	/* A thread on another node cannot have placed it. */
+	touch(machine, SECOND, true, BASE + PAGE, true, 1);
+	touch(machine, FIRST, true, BASE + PAGE, true, 1);
+	expect(machine, (struct numa_row){{
+				[NUMA_LOCAL] = 4,
+				[NUMA_REMOTE] = 1,
+				[NUMAPROF_FIRST_TOUCH] = 1,
+				[NUMAPROF_LOCAL] = 3,
 				[NUMAPROF_REMOTE] = 1,
 			}});
 }
@@ -220,6 +238,7 @@ int main(void)
 		ON_MACHINE(sorts_accesses_as_numaprof_does),
 		ON_MACHINE(follows_migration_remapping_and_reuse),
 		ON_MACHINE(a_huge_page_has_one_first_touch),
+		ON_MACHINE(a_page_seen_before_its_first_write_keeps_its_first_touch),
 		ON_MACHINE(a_replay_places_by_the_first_write),
 		ON_MACHINE(affinity_pins_within_one_node),
 		ON_MACHINE(a_range_overrides_the_inherited_policy),
