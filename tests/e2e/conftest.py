@@ -74,6 +74,7 @@ def mode():
 @pytest.fixture
 def tracer(processes, scratch, mode, monkeypatch):
     """Traces as the current user, through private daemons."""
+    programs = Programs.under_test()
     # libc's start-up spends 700 instructions on each variable, and every one may be stepped.
     for name in os.environ.keys() - KEPT_VARIABLES:
         monkeypatch.delenv(name)
@@ -82,7 +83,7 @@ def tracer(processes, scratch, mode, monkeypatch):
     log = f"log_path={scratch}/sanitizer"
     monkeypatch.setenv("ASAN_OPTIONS", f"{log}:detect_leaks=0")
     monkeypatch.setenv("UBSAN_OPTIONS", f"{log}:print_stacktrace=1")
-    yield Tracer(Programs.under_test(), processes, scratch, mode)
+    yield Tracer(programs, processes, scratch, mode)
     reports = [path.read_text() for path in scratch.glob("sanitizer.*")]
     assert not reports, "\n".join(reports)
 

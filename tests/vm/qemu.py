@@ -9,7 +9,9 @@ from pathlib import Path
 
 from . import images
 
-KERNEL_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off systemd.unit=scenario.service"
+# On a busy host the kernel's check of its timer fails, and it panics.
+KERNEL_OPTIONS = ("console=ttyS0 quiet panic=-1 mitigations=off no_timer_check "
+                  "systemd.unit=scenario.service")
 
 
 def runtime_packages(package: Path) -> list[str]:
