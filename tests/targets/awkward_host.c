@@ -55,7 +55,9 @@ static void strict(void)
 
 static void container(void)
 {
-	static const int calls[] = {SYS_kexec_load, SYS_mount, SYS_reboot, SYS_swapon, SYS_bpf};
+	static const int calls[] = {
+		SYS_kexec_load,	 SYS_mount, SYS_reboot,		 SYS_swapon,	 SYS_bpf,
+		SYS_pidfd_getfd, SYS_kcmp,  SYS_perf_event_open, SYS_move_pages, SYS_unshare};
 
 	filter(calls, COUNT(calls), SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW);
 }
