@@ -7,7 +7,8 @@
 
 struct first {
 	const struct tracerd_instruction *instruction;
-	uint32_t thread, object;
+	const struct object *object;
+	uint32_t thread;
 };
 
 void usage_init(struct usage *usage, struct trace *trace)
@@ -31,9 +32,11 @@ static void add_events(struct usage *usage, const struct tracerd_batch *batch,
 	struct first *first = SPARSE_AT(&usage->firsts, struct first, 0, page);
 
 	if (!first->instruction)
-		*first = (struct first){
-			access->instruction, batch->thread,
-			objects_at(usage->trace->objects, batch->space, address)->object->index};
+		*first =
+			(struct first){.instruction = access->instruction, .thread = batch->thread};
+	/* A stack or a heap block is first touched before it is one, by the code that makes it. */
+	if (!first->object || first->object->kind <= OBJECT_MAPPING)
+		first->object = objects_at(usage->trace->objects, batch->space, address)->object;
 	*SPARSE_AT(&usage->accesses, uint64_t, batch->thread, page) += events;
 }
 
@@ -92,7 +95,7 @@ static void write_row(const struct usage *usage, uint64_t number, FILE *file)
 {
 	struct objects *objects = usage->trace->objects;
 	const struct first *first = sparse_find(&usage->firsts, 0, number);
-	const struct object *object = objects_get(objects, first->object);
+	const struct object *object = first->object;
 	g_autoptr(GString) row = g_string_new("");
 
 	g_string_printf(row, "%lu", number);
