@@ -193,7 +193,8 @@ struct tracer {
 	int engine_descriptor; /* the engine's own, or -1 */
 
 	GHashTable *warnings; /* those already given */
-	unsigned stops_since_sweep;
+	unsigned stops_since_sweep, vain_vigils;
+	int64_t vigil_until_us;
 	int64_t next_chores_us, next_watermark_us;
 
 	bool follows_calls; /* engines report calls and returns as marks */

@@ -14,6 +14,9 @@
 #define CHORES_INTERVAL_US 20000
 #define WATERMARK_INTERVAL_US 500000
 #define MIN_STOPS_PER_SWEEP 32
+#define VIGIL_US 50
+#define FREE_VIGILS 4
+#define STOPS_PER_VIGIL 64
 
 bool wait_open(struct tracer *tracer, GError **error)
 {
@@ -162,6 +165,21 @@ static void sleep_until(struct tracer *tracer, int64_t now, int64_t until, bool 
 		tracer->next_chores_us = 0;
 }
 
+/*
+ * Waking the worker's CPU takes longer than most syscalls or a single step, so after a stop the
+ * worker stays awake for the next. Where that keeps failing, as on a full machine, it is seldom
+ * tried.
+ */
+static void plan_vigil(struct tracer *tracer, int64_t stopped_at)
+{
+	if (stopped_at < tracer->vigil_until_us)
+		tracer->vain_vigils = 0;
+	if (++tracer->vain_vigils <= FREE_VIGILS || tracer->vain_vigils % STOPS_PER_VIGIL == 0)
+		tracer->vigil_until_us = g_get_monotonic_time() + VIGIL_US;
+	else
+		tracer->vigil_until_us = 0;
+}
+
 void wait_for_anything(struct tracer *tracer)
 {
 	int64_t now = g_get_monotonic_time(), next_timer = fire_timers(tracer, now);
@@ -175,7 +193,9 @@ void wait_for_anything(struct tracer *tracer)
 	else if (peek(P_ALL, 0, &report)) {
 		tracer->stops_since_sweep++;
 		handle_report(tracer, &report);
-	} else if (!tracer->ops->spin || !tracer->ops->spin(tracer))
+		plan_vigil(tracer, now);
+	} else if ((!tracer->ops->spin || !tracer->ops->spin(tracer)) &&
+		   now >= tracer->vigil_until_us)
 		sleep_until(tracer, now, MIN(next_timer, tracer->next_chores_us), false);
 }
 
