@@ -47,7 +47,9 @@ WINDOWS = ["--trace-after-instrs", "5K", "--trace-for-instrs", "1K", "--retrace-
     ([target("thread_lives"), "all-at-once"], []),
     ([target("thread_lives"), "exec-from-thread"], []),
     *(([target("signal_handlers"), name], []) for name in (
-        "queued", "nested", "simultaneous", "edited-context", "long-jump")),
+        "queued", "nested", "simultaneous", "long-jump")),
+    # It spins between signals, and the checker reads only a million instructions a second.
+    ([target("signal_handlers"), "edited-context"], ["--trace-for-instrs", "2M"]),
     pytest.param([target("pagerank"), 200, 2], [], marks=needs_cpu("avx2")),
     ([target("access_patterns")], WINDOWS),
 ], ids=lambda words: "-".join(os.path.basename(str(word)) for word in words[:2]))
