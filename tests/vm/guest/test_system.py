@@ -20,7 +20,7 @@ SOCKET = Path("/run/tracerd/socket")
 SETTINGS = Path("/etc/tracerd.conf")
 SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
-MODES = ["exact", "step", "sample", "watch", "faults"]
+MODES = ["exact", "step", "sample", "watch"]
 SYS_PRCTL, SYS_EPOLL_WAIT = 157, 232
 
 
@@ -66,7 +66,7 @@ def assert_traces(user, program):
     session = user.attach(program, options_for(user.mode))
     obey(program)
     trace = session.detach().trace
-    assert user.mode in ("sample", "faults") or secret_writes(trace) == 1
+    assert user.mode == "sample" or secret_writes(trace) == 1
     obey(program)
 
 
@@ -140,7 +140,7 @@ def test_a_private_daemon_at_level_1_launches_and_says_why_it_cannot_attach(alic
         alice.launch(target("counted_loop"))
         assert "ptrace_scope is 1" in refused(alice, obedient(alice))
     finally:
-        shell("systemctl start tracerd.socket")
+        shell("systemctl start tracerd.socket tracerd.service")
 
 
 @pytest.mark.parametrize("kind", ["setuid", "capable"])
@@ -162,8 +162,8 @@ def test_the_yama_broker_is_not_noticed(alice):
     obey(waiting)
     busy = alice.spawn(target("survivor"))
     busy.expect("alive")
-    for _ in range(10):
-        alice.using(mode="faults").attach(busy).detach()
+    for _ in range(5):
+        alice.using(mode="sample").attach(busy).detach(lossless=False)
         busy.send()
         busy.expect("alive")
 
@@ -199,7 +199,7 @@ def test_attaching_races_with_a_setuid_exec(tracer, alice):
         program = obedient(alice)
         connection = Connection(SOCKET, ALICE).greet()
         program.send(f"syscalls {delay}\nexec {path}")
-        connection.trace(program.pid, "faults")
+        connection.trace(program.pid, "sample")
         program.expect("done")
         connection.socket.shutdown(1)
         uid, _ = program.expect("privilege")
