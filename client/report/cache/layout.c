@@ -262,12 +262,12 @@ static bool parse_word(const char *word, struct unit *unit, uint32_t *sharers, G
 
 static bool change_level(struct layout *layout, enum level level, char **words, GError **error)
 {
-	const struct unit *old = layout_unit(layout, 0, level);
+	uint32_t old = core_at(layout, 0)->units[level];
 	struct unit unit = {.level = level, .ways = 16};
 	uint32_t sharers = level == LEVEL_L3 || level == LEVEL_L4 ? SHARED_BY_ALL : 1;
 
-	if (old) {
-		unit = *old;
+	if (old != LAYOUT_NO_UNIT) {
+		unit = g_array_index(layout->units, struct unit, old);
 		sharers = 0; /* as they are */
 	}
 	if (!strcmp(g_strstrip(words[0]), "none")) {
