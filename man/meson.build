@@ -14,6 +14,7 @@ pages = [
   'tracerd-accesses.7',
   'tracerd-internals.7',
   'tracerd-reader.3',
+  'tracerd-sampling.7',
   'tracerd-symbols.7',
   'tracerd-topology.5',
   'tracerd-trace.5',

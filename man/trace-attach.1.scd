@@ -94,12 +94,13 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	*faults* records no accesses; it waits for a crash and explains it.
 
 *--frequency* _HZ_
-	Samples a second in each thread. Implies *--mode sample*.
+	Samples for each second of a thread's CPU time; 251 by default. Implies *--mode
+	sample*. See *tracerd-sampling*(7).
 
 *--watch* _WHERE_[:_LEN_][:*w*|*rw*]
 	Watch _symbol_, _symbol_+_offset_ or 0x_address_; by default the symbol's whole
 	size, for writes. Repeatable. Implies *--mode watch*. With an explicit *--mode
-	exact* it filters that trace instead, at any length.
+	exact* it filters that trace instead, at any length. See *tracerd-sampling*(7).
 
 *--allocations*
 	Also record allocations and frees, with stacks. Goes with any mode.
@@ -322,4 +323,5 @@ After a full disk or a closed pipe, the trace reads up to its last whole chunk.
 
 # SEE ALSO
 
-*trace-report*(1), *tracerd-accesses*(7), *tracerd-symbols*(7), *tracerd*(8)
+*trace-report*(1), *tracerd-accesses*(7), *tracerd-sampling*(7),
+*tracerd-symbols*(7), *tracerd*(8)

@@ -128,6 +128,10 @@ The footer has:
 *end*, *error*
 	A word for why the trace ended, and the message if that was a failure.
 
+*source*, *frequency*, *ticks*, *missed_ticks*
+	What took the samples, and how often. For the task clock, its ticks in user code,
+	and those near an access that gave no sample.
+
 *full*
 	True if records were dropped at the size limit. Each thread is then whole up to
 	some point, where it ends as detached.
@@ -306,7 +310,8 @@ Layout events are marked L.
 30 RSEQ_ABORT          interrupted pc, abort pc
 31 SAMPLE              snapshot, latency, data source; before its run
 32 WATCH_HIT           snapshot, watch, value, bytes of the value that
-                       were read; before its run
+                       were read, flags (see tracerd-sampling(7));
+                       before its run
 33 ALLOCATE            address, size, stack, allocator family
 34 FREE                address, stack, allocator family
 35 ALLOCATOR_ENTER     accesses up to ALLOCATOR_LEAVE are its own

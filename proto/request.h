@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#define MAX_SAMPLE_FREQUENCY 100000
+
 enum trace_mode {
 	MODE_EXACT,
 	MODE_STEP,

@@ -3,6 +3,7 @@ attach_lib = static_library(
   'connection.c',
   'doctor.c',
   'header.c',
+  'hit_text.c',
   'injected_calls.c',
   'launch.c',
   'list.c',

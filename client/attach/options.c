@@ -276,6 +276,9 @@ static bool check_mode(const struct request *request, GError **error)
 		return fail(error, ERROR_USAGE, "--watch does not go with --mode %s", mode);
 	if (request->frequency && request->mode != MODE_SAMPLE)
 		return fail(error, ERROR_USAGE, "--frequency goes with --mode sample");
+	if (request->frequency > MAX_SAMPLE_FREQUENCY)
+		return fail(error, ERROR_USAGE, "--frequency can be at most %d",
+			    MAX_SAMPLE_FREQUENCY);
 	if (!is_complete && (request->function || request->trace_after || request->trace_for))
 		return fail(error, ERROR_USAGE,
 			    "--function and instruction windows need --mode exact or step, not %s",

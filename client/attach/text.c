@@ -1,10 +1,10 @@
 #include "client/attach/text.h"
 
+#include "client/attach/hit_text.h"
 #include "client/common/line.h"
 #include "common/cleanup.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -54,21 +54,19 @@ static bool end_line(GString *lines, size_t line_start, GError **error)
 }
 
 static bool print_batch(struct text_printer *printer, struct line_formatter *formatter,
-			const struct tracerd_batch *batch, GString *lines)
+			struct hit_formatter *hits, const struct tracerd_batch *batch,
+			GString *lines)
 {
-	const struct tracerd_event *hit = NULL;
-
 	for (size_t i = 0; i < batch->count && !printer->is_muted; i++) {
 		const struct tracerd_record *record = &batch->records[i];
 		size_t line_start = lines->len;
 
-		if (record->kind == TRACERD_WATCH_HIT)
-			hit = record->event;
-		if (record->kind > TRACERD_FLUSH)
+		if (record->kind > TRACERD_FLUSH) {
+			hit_formatter_follow(hits, batch, record);
 			continue;
+		}
 		line_formatter_append(formatter, lines, batch->tid, record);
-		if (hit && hit->fields[3])
-			g_string_append_printf(lines, "  = %#" PRIx64, hit->fields[2]);
+		hit_formatter_append(hits, lines, batch, i);
 		if (!end_line(lines, line_start, &printer->error))
 			return false;
 	}
@@ -80,12 +78,13 @@ static void print_trace(struct text_printer *printer, struct tracerd_reader *rea
 	/* A symbolizer takes one thread, and the session's has warned of files already. */
 	g_autoptr(Symbolizer) symbolizer = symbolizer_new(NULL, NULL);
 	g_autoptr(LineFormatter) formatter = line_formatter_new(symbolizer, reader);
+	g_autoptr(HitFormatter) hits = hit_formatter_new(symbolizer, reader);
 	g_autoptr(GString) lines = g_string_new(NULL);
 	const struct tracerd_batch *batch;
 	enum tracerd_status status = TRACERD_END;
 
 	while (!printer->is_muted && (status = tracerd_reader_next(reader, &batch)) == TRACERD_OK)
-		if (!print_batch(printer, formatter, batch, lines))
+		if (!print_batch(printer, formatter, hits, batch, lines))
 			return;
 	/* Whoever cut the trace has a better reason to give. */
 	if (status < 0 && status != TRACERD_ERROR_CUT)

@@ -1,6 +1,8 @@
 #include "daemon/server/perf_event.h"
 
+#include "common/cleanup.h"
 #include "daemon/server/pmu.h"
+#include "daemon/server/status.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -104,6 +106,15 @@ bool perf_event_build(const struct perf_event_attr *wanted, struct perf_event_at
 			    "%#llx is a kernel address; only the process's own can be watched",
 			    event->bp_addr);
 	return true;
+}
+
+bool perf_event_may_lock_freely(void)
+{
+	AUTO_CLOSE int directory = proc_open(getpid(), NULL);
+	struct task_status status;
+
+	return directory >= 0 && task_status_read(directory, 0, &status, NULL) &&
+	       status.effective_capabilities & CAPABILITY(CAP_IPC_LOCK);
 }
 
 int perf_event_open_thread(const struct rights *rights, const struct perf_event_attr *event,

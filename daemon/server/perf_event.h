@@ -2,10 +2,9 @@
 #pragma once
 
 #include "daemon/server/rights.h"
+#include "proto/request.h"
 
 #include <linux/perf_event.h>
-
-#define MAX_SAMPLE_FREQUENCY 100000
 
 /*
  * Builds an event from the harmless members of `wanted`, and refuses if any other is set. It is
@@ -13,6 +12,9 @@
  */
 bool perf_event_build(const struct perf_event_attr *wanted, struct perf_event_attr *event,
 		      GError **error);
+
+/* Whether RLIMIT_MEMLOCK does not bind this process, as in root's private daemon. */
+bool perf_event_may_lock_freely(void);
 
 /* perf_event_open() on one thread, as the user. */
 int perf_event_open_thread(const struct rights *rights, const struct perf_event_attr *event,

@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import analyses, latency, length, reports, slowdown, table
+from . import analyses, latency, length, overhead, reports, slowdown, table
 from .measure import Failure
 from .settings import Settings
 from .tools import PEERS, TOOLS
@@ -20,6 +20,8 @@ from .workloads import WORKLOADS
 SECTIONS: dict[str, Callable[[Settings], list[table.Row]]] = {
     "slowdown": slowdown.slowdown,
     "threads": slowdown.threads,
+    "overhead": overhead.overhead,
+    "hits": overhead.hits,
     "step": latency.step,
     "start-up": latency.start_up,
     "pause": latency.pause,

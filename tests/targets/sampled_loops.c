@@ -189,16 +189,27 @@ NO_INLINE static void call_round(void)
 static void calls(void)
 {
 	checkpoint("ready");
+	checkpoint("steady");
 	repeat(call_round);
 	checkpoint("done");
+}
+
+static void store_round(void)
+{
+	sink = 1;
+}
+
+static void store(void)
+{
+	repeat(store_round);
 }
 
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{"chase", chase},      {"skip", skip},	   {"gather", gather},
-		{"scatter", scatter},  {"masked", masked}, {"copy", copy},
-		{"own", thread_local}, {"fault", fault},   {"calls", calls},
+		{"chase", chase},   {"skip", skip},   {"gather", gather},    {"scatter", scatter},
+		{"masked", masked}, {"copy", copy},   {"own", thread_local}, {"fault", fault},
+		{"calls", calls},   {"store", store},
 	};
 
 	CHECK(argc == 3);

@@ -71,6 +71,7 @@ static void count_in_threads(void)
 static void count_alone(void)
 {
 	checkpoint("ready");
+	checkpoint("steady");
 	bump_often(number(2));
 	checkpoint("done");
 }
@@ -170,6 +171,7 @@ static void *load(const char *path, const char *function, unsigned times)
 static void swap_libraries(void)
 {
 	checkpoint("ready");
+	checkpoint("steady");
 	dlclose(load(arguments[2], "count_first", 3));
 
 	void *other = load(arguments[3], "count_other", 4);

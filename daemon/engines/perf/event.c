@@ -14,6 +14,7 @@
 /* For /proc and the broker, so that the limit is met here, where it can be named. */
 #define SPARE_DESCRIPTORS 16
 #define FEWEST_SHARES 6
+#define LARGEST_BUDGET (256 << 20)
 
 static uint64_t soft_limit(int resource)
 {
@@ -25,9 +26,10 @@ static uint64_t soft_limit(int resource)
 
 struct ring_budget ring_budget_new(const struct job *job)
 {
-	uint64_t allowed = MIN(soft_limit(RLIMIT_MEMLOCK), gate_memory_limit(job->gate) / 4);
+	uint64_t allowed = perf_event_may_lock_freely() ? UINT64_MAX : soft_limit(RLIMIT_MEMLOCK);
+	uint64_t affordable = MIN(gate_memory_limit(job->gate) / 4, LARGEST_BUDGET);
 
-	return (struct ring_budget){allowed + FREE_LOCKED_BYTES};
+	return (struct ring_budget){MIN(allowed, affordable) + FREE_LOCKED_BYTES};
 }
 
 /* Shares fall fast at first: most programs have few threads, and those with many must still fit. */

@@ -27,7 +27,8 @@ static bool touches_memory(const struct x86_instruction *instruction)
 
 static struct aim aim_at(const struct x86_instruction *instruction)
 {
-	return (struct aim){instruction->pc, instruction_needs_stop(instruction)};
+	return (struct aim){instruction->pc, instruction_needs_stop(instruction),
+			    instruction->flags & TRACERD_INSTRUCTION_REP};
 }
 
 static bool never_falls_through(const struct x86_instruction *instruction)

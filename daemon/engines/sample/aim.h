@@ -7,6 +7,7 @@ struct aim {
 	uint64_t pc; /* 0 if no instruction near by touches memory */
 	/* Its addresses need registers that perf does not copy: vectors, masks, the fs base. */
 	bool needs_stop;
+	bool is_rep;
 };
 
 /*

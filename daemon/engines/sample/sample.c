@@ -3,7 +3,6 @@
 #include "daemon/engines/perf/sites.h"
 #include "daemon/engines/sample/precise.h"
 #include "daemon/engines/sample/timer.h"
-#include "daemon/server/perf_event.h"
 #include "daemon/server/pmu.h"
 
 /* A prime, so that it does not keep step with the program's own timers. */

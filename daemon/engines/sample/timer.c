@@ -29,6 +29,8 @@ struct errand {
 		*fallback;  /* the instruction at the tick, for code that does not run again */
 	uint64_t set_at_ns; /* 0 while its breakpoint is not set */
 	unsigned tries;
+	bool has_hit;
+	uint64_t last_count; /* of a rep, at its last hit */
 };
 
 struct timer {
@@ -167,16 +169,30 @@ static void take_tick(struct timer *timer, const struct perf_sample *tick)
 	g_queue_push_tail(&timer->errands, errand);
 }
 
+/*
+ * A rep can meet the breakpoint again after each interrupt, with a part done. Only a hit that
+ * follows another, with no lower count, is known to be at its start.
+ */
+static bool is_whole_run(struct errand *errand, const struct perf_sample *hit)
+{
+	bool is_new = errand->has_hit && hit->regs.rcx >= errand->last_count;
+
+	errand->has_hit = true;
+	errand->last_count = hit->regs.rcx;
+	return is_new || !errand->aim.is_rep;
+}
+
 void timer_take(struct timer *timer, const struct perf_sample *sample)
 {
-	const struct errand *current = current_errand(timer);
+	struct errand *current = current_errand(timer);
 	bool is_awaited = current && current->aim.pc == sample->regs.rip;
 
 	if (sample->id == timer->tap->owner.id)
 		take_tick(timer, sample);
 	else if (snare_claims(&timer->stalker, sample))
 		timer->has_stalked |= is_awaited && sample->time_ns > current->set_at_ns;
-	else if (snare_claims(&timer->catcher, sample) && is_awaited)
+	else if (snare_claims(&timer->catcher, sample) && is_awaited &&
+		 is_whole_run(current, sample))
 		end_errand(timer, pending_at(find(timer, sample->regs.rip), sample));
 }
 
@@ -251,7 +267,7 @@ static bool set_breakpoint(struct timer *timer, struct errand *errand)
 		return true;
 	if (errand->aim.needs_stop)
 		timer->has_stalked = true;
-	else
+	else if (!errand->aim.is_rep)
 		snare_clear(snare);
 	return true;
 }

@@ -25,8 +25,8 @@ the mode ran with no fallback, that nothing was lost and that `trace-report chec
 
 import pytest
 
-from .process import (Process, Processes, children, proc_status, thread_states, tracers,
-                      wait_asleep, wait_until)
+from .process import (Process, Processes, children, proc_status, stopped_tracer, thread_states,
+                      tracers, wait_asleep, wait_until)
 from .programs import SOURCES, Programs, needs_cpu, needs_program, symbols, target
 from .trace import Row, Trace, writes
 from .tracer import NOBODY, Daemon, Run, Session, Tracer
@@ -34,7 +34,8 @@ from .tracer import NOBODY, Daemon, Run, Session, Tracer
 both_engines = pytest.mark.parametrize("mode", ["exact", "step"])
 
 __all__ = [
-    "NOBODY", "SOURCES", "Daemon", "Process", "Processes", "Programs", "Row", "Run", "Session",
+    "Daemon", "NOBODY", "Process", "Processes", "Programs", "Row", "Run", "SOURCES", "Session",
     "Trace", "Tracer", "both_engines", "children", "needs_cpu", "needs_program", "proc_status",
-    "symbols", "target", "thread_states", "tracers", "wait_asleep", "wait_until", "writes",
+    "stopped_tracer", "symbols", "target", "thread_states", "tracers", "wait_asleep", "wait_until",
+    "writes",
 ]

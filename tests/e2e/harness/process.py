@@ -38,6 +38,21 @@ def tracers(pid):
     return {int(proc_status(tid).get("TracerPid", 0)) for tid in thread_states(pid)} - {0}
 
 
+@contextlib.contextmanager
+def stopped_tracer(pid):
+    """Keeps the process's tracer from running.
+
+    A thread that comes to a stop waits for it, as does a call that the attach has interrupted.
+    """
+    tracer, = tracers(pid)
+    os.kill(tracer, signal.SIGSTOP)
+    try:
+        wait_until(lambda: set(thread_states(tracer).values()) == {"T"})
+        yield
+    finally:
+        os.kill(tracer, signal.SIGCONT)
+
+
 def wait_asleep(pid, syscall=None):
     """Waits until every thread is blocked; if a syscall's number is given, the leader in that."""
     wait_until(lambda: set(thread_states(pid).values()) <= {"S", "Z"} and (

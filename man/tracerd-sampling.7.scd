@@ -1,0 +1,172 @@
+tracerd-sampling(7)
+
+# NAME
+
+tracerd-sampling - sample a job's memory accesses, and watch addresses
+
+# DESCRIPTION
+
+Two modes of *trace-attach*(1) let the target run natively. *--mode sample* answers
+"which data is hot?", and *--watch* answers "who writes this?". Both use perf events
+on every thread, later ones too, and see user space only: a *read*(2) into a watched
+variable is no hit.
+
+Neither puts anything in the target or sends it a signal. If the worker is killed,
+its events close and the target runs on. Threads do stop briefly for the tracer when
+they start, exit or get a signal.
+
+```
+trace-attach --mode sample --duration 10s -o job.trace 4242
+trace-report hot job.trace
+trace-report hot --folded job.trace | flamegraph.pl >job.svg
+
+trace-attach --watch counter --watch 'table+24:8:rw' 4242
+trace-attach --mode exact --watch table -o table.trace -- ./app
+```
+
+# SAMPLING
+
+*--frequency* sets the ticks for each second of a thread's CPU time: 251 by default,
+100000 at most. The closing summary names the source of the samples.
+
+## Task clock
+
+A timer's tick lands after the instruction that took the time, when the registers
+that made its address may be gone. So a tick only picks an instruction: the nearest
+before it that touches memory. A breakpoint then catches the next run of that
+instruction, before it runs. Samples are thus weighted by time, not by number of
+accesses, and each has the accesses that *--mode exact* would record for that run.
+
+- If the instruction does not run again by the next tick, the sample is the
+  instruction at the tick, provided that it touches memory.
+- A gather, scatter, masked move or thread-local access needs registers that perf
+  does not copy. The thread is stopped at it for a moment, which works only if it
+  runs again within microseconds, as in a loop.
+- A *rep* is sampled whole, from its start, so one that runs only once is missed. A
+  *repe* or *repne* comparison shows only its first element.
+- An instruction that faults gives no sample.
+
+A tick in the kernel, or far from any access, gives none either. The summary counts
+the ticks that found no access in time; they are not *lost*.
+
+Sampling takes two of a thread's four debug registers. Without them it warns, and
+takes only instructions at ticks.
+
+## Intel PEBS and AMD IBS
+
+Where the CPU samples memory accesses itself, each sample has its address, latency
+in cycles and data source (*union perf_mem_data_src* of *perf_event_open*(2)), which
+*trace-report dump* shows. *This path has not met hardware*: it is tested only on
+records built from the kernel's documented layout.
+
+[[ *CPU*
+:[ *Events*
+|  Intel
+:  _mem-loads_ and _mem-stores_, each at half the frequency
+|  Intel with _mem-loads-aux_
+:  All retired loads, which have no latency, and _mem-stores_
+|  AMD, from Linux 6.14
+:  _ibs_op_; operations that touch no memory give no sample
+
+Hybrid Intel CPUs, most virtual machines, and any CPU whose events the kernel refuses
+get the task clock. A precise sample is one access: one lane of a gather, one element
+of a *rep*. Masked moves give none. Its stack is from a little after the access.
+
+# WATCHING
+
+*--watch* _WHERE_[:_LEN_][:*w*|*rw*]
+
+[[ *Part*
+:[ *Meaning*
+|  _symbol_
+:  A global or static variable. _file.c_:_symbol_ or _library.so_:_symbol_ picks one of several; see *tracerd-symbols*(7)
+|  _symbol_+_offset_
+:  From that byte of it
+|  0x_address_
+:  That address, in each traced process
+|  _LEN_
+:  Bytes. By default up to the symbol's end, or 8 for an address
+|  *w*, *rw*
+:  Writes, the default; or reads and writes
+
+A thread has four debug registers, each for 1, 2, 4 or 8 aligned bytes. Ranges are
+split over them exactly, so 32 aligned bytes fit, and so do 8 at an odd address. What
+does not fit is refused. With *--mode exact* or *step*, *--watch* instead filters that
+trace, at any length and number: it keeps each access that overlaps a range, with its
+instruction, but has no values or stacks.
+
+A name that is ambiguous is an error that lists the candidates. If a launched command
+is refused at its start, it does not run.
+
+## Libraries
+
+A name that the program lacks may be in a library that is loaded later, so the trace
+waits for it; if it never appears, the trace ends in an error that offers similar
+names. A library's variable is watched from before its constructors run, wherever and
+however often it is loaded. For that, threads stop at every system call while a name
+is missing, and from the time that a watched library has been loaded with *dlopen*(3).
+
+A library that was there at the attach costs no such stops. If it is then unloaded and
+loaded again, its first hits may be missed, and the trace records a loss.
+
+## Hits
+
+A hit has the thread, time, CPU, instruction, direction, address, size and stack, and
+often the value. Without *-o* it is a line that ends in the value and the nearest
+callers:
+
+```
+   4242 write    0x55d0c8a04060   8  0x55d0c8a01189 add app.c:12  = 0x2a  < solve < main
+```
+
+The CPU traps after the access. The instruction is found by decoding the code before
+the trap, and confirmed by working its address back from the registers. A hit's
+*flags* say where that falls short:
+
+[[ *Flag*
+:[ *In text*
+:[ *Meaning*
+|  1
+:  (extent unknown)
+:  The instruction overwrote its own address register, has lanes, or is a fast *rep*. The access is given as the watched bytes that trapped.
+|  2
+:  ~ for =
+:  The value is not from a register, but was read from memory up to 20 ms later, with no hit in between. The kernel or another process could have changed it.
+|  4
+:  no line
+:  The instruction is unknown, as after a jump or return through a watched word. The hit also counts as lost.
+
+The value is exact for moves, *stos*, *cmpxchg* and accesses near the top of the stack.
+Other instructions get one only with flag 2, and accesses of over 8 bytes get none. A
+*rep* can make a hit for each element.
+
+# STACKS
+
+The kernel copies the top of the stack with each sample or hit, and *trace-attach*
+unwinds it with no need of frame pointers. Callers beyond the copy are left out.
+
+[[ *Record*
+:[ *Bytes copied*
+|  Sample
+:  16384
+|  Hit, with one or two debug registers in use
+:  8192; 256 while hits come faster than those can be read
+|  Hit, with three or four in use
+:  1024
+
+# LIMITS
+
+The kernel never waits for the worker. What does not fit in a thread's buffer is
+dropped and counted as *lost*, as is each time that the kernel throttles sampling.
+
+The buffers are locked memory. They shrink, and the copies of stacks with them, as
+threads multiply: 8 MiB of *RLIMIT_MEMLOCK* is enough for several hundred threads.
+Each thread also takes up to five descriptors. Soft limits are raised to the hard
+ones; past those the trace fails and names the limit.
+
+A private daemon needs *kernel.perf_event_paranoid* at 2 or less. The system's daemon
+works at 3 too; see *tracerd*(8).
+
+# SEE ALSO
+
+*trace-attach*(1), *trace-report-hot*(1), *tracerd-symbols*(7), *perf_event_open*(2)
