@@ -15,7 +15,7 @@ from harness.forge import Forge  # noqa: E402
 
 TIME_SCALE = float(os.environ.get("TRACERD_TIME_SCALE", "1"))
 KEPT_VARIABLES = {"PATH", "HOME", "LANG", "TMPDIR", "PYTEST_CURRENT_TEST", "TRACERD_EMULATOR",
-                  "DRRUN", "CHAMPSIM"}
+                  "TRACERD_BIN", "DRRUN", "CHAMPSIM"}
 
 
 def pytest_configure(config):
