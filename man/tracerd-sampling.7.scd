@@ -26,7 +26,7 @@ trace-attach --mode exact --watch table -o table.trace -- ./app
 
 # SAMPLING
 
-*--frequency* sets the ticks for each second of a thread's CPU time: 251 by default,
+*--frequency* sets the ticks for each second of a thread's CPU time: 149 by default,
 100000 at most. The closing summary names the source of the samples.
 
 ## Task clock
@@ -150,7 +150,7 @@ unwinds it with no need of frame pointers. Callers beyond the copy are left out.
 |  Sample
 :  16384
 |  Hit, with one or two debug registers in use
-:  8192; 256 while hits come faster than those can be read
+:  8192; 256 to 1024 in a burst, or above 10000 hits a second
 |  Hit, with three or four in use
 :  1024
 

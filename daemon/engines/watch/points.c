@@ -8,7 +8,12 @@
 #define SHALLOW_STACK 256
 #define LONE_STACK 1024 /* without a twin */
 #define DEEP_STACK 8192
+/* A twin doubles the cost of a hit, so it rests once this many have come in this time. */
+#define STORM_HITS 4096
+#define STORM_NS 400000000
+#define TWIN_REST_NS 2000000000
 #define TWIN_RING_FRACTION 4
+#define FEWEST_HITS_PER_RING 4096
 #define FEWEST_STACKS_PER_RING 4
 
 bool pieces_from_list(const struct watch_list *list, struct pieces *pieces, GError **error)
@@ -142,6 +147,8 @@ static struct point *point_for(struct points *points, const struct watch_range *
 bool points_set(struct points *points, const struct pieces *pieces, GError **error)
 {
 	bool has_twins = 2 * pieces->count <= DEBUG_REGISTERS;
+	size_t roomy = points->tap.owner.ring.size / FEWEST_HITS_PER_RING;
+	uint32_t stack_size = has_twins ? CLAMP(roomy, SHALLOW_STACK, LONE_STACK) : LONE_STACK;
 	struct point *const end = points->at + DEBUG_REGISTERS;
 
 	for (struct point *point = points->at; point < end; point++) {
@@ -156,7 +163,7 @@ bool points_set(struct points *points, const struct pieces *pieces, GError **err
 		if (point->event.fd >= 0)
 			continue;
 		point->piece = pieces->at[i];
-		if (!open_point(points, point, has_twins ? SHALLOW_STACK : LONE_STACK, error))
+		if (!open_point(points, point, stack_size, error))
 			return false;
 	}
 	for (struct point *point = points->at; point < end; point++) {
@@ -194,6 +201,23 @@ static void deepen(struct point *point, struct perf_sample *sample)
 	}
 }
 
+static void pace_twin(struct point *point, uint64_t now_ns)
+{
+	if (point->twin_rests_until_ns && now_ns > point->twin_rests_until_ns) {
+		point->twin_rests_until_ns = 0;
+		event_enable(&point->twin);
+	}
+	if (now_ns - point->counted_since_ns > STORM_NS) {
+		point->counted_since_ns = now_ns;
+		point->hits = 0;
+	}
+	if (++point->hits != STORM_HITS)
+		return;
+	if (!point->twin_rests_until_ns)
+		event_disable(&point->twin);
+	point->twin_rests_until_ns = now_ns + TWIN_REST_NS;
+}
+
 const struct point *points_claim(struct points *points, struct perf_sample *sample)
 {
 	unsigned index = 0;
@@ -208,6 +232,7 @@ const struct point *points_claim(struct points *points, struct perf_sample *samp
 
 	points->last_regs = sample->regs;
 	points->last_points = (repeats ? points->last_points : 0) | 1 << index;
+	pace_twin(&points->at[index], sample->time_ns);
 	deepen(&points->at[index], sample);
 	return repeats ? NULL : &points->at[index];
 }

@@ -20,6 +20,7 @@ bool pieces_from_list(const struct watch_list *list, struct pieces *pieces, GErr
 struct point {
 	struct watch_range piece;
 	struct event event, twin;
+	uint64_t hits, counted_since_ns, twin_rests_until_ns;
 };
 
 struct points {
