@@ -106,6 +106,27 @@ Code from a mapping that can change without a syscall compares its bytes each ti
 it is entered, and ends its block after any store that might be to code. Other code
 is dropped when its mapping changes.
 
+# SAMPLING AND WATCHING
+
+Threads run natively, and perf writes to one ring for each. *tracerd-sampling*(7)
+says what is recorded. In _daemon/engines/_:
+
+|[ _perf/feed.c_
+:[ Merges the rings by time, and follows mappings through their records
+|  _perf/sites.c_
+:  The code at a pc as it was at the sample; from the client if it is gone
+|  _perf/stacks.c_
+:  Sends each distinct stack to the client to be unwound
+|  _sample/timer.c_
+:  From a tick to a breakpoint to a sample, and the stop for a gather's lanes
+|  _watch/points.c_
+:  A thread's debug registers
+|  _watch/hit.c_
+:  From a trap back to its instruction and value
+
+Neither engine uses the trap flag or ptrace's debug registers, whose SIGTRAP would
+outlive a killed worker. _daemon/target/filter.c_ is *--watch* for exact traces.
+
 # SEE ALSO
 
 *tracerd*(8), *tracerd-trace*(5), *tracerd-performance*(7)

@@ -3,10 +3,11 @@
 import collections
 import os
 import resource
+import shutil
 
 import pytest
 
-from harness import SOURCES, needs_cpu, stopped_tracer, symbols, target
+from harness import SOURCES, children, needs_cpu, stopped_tracer, symbols, target
 
 WATCHED = target("watched_data")
 EXTENT_UNKNOWN, VALUE_READ_LATER, NO_INSTRUCTION = 1, 2, 4
@@ -74,17 +75,48 @@ def test_every_write_of_every_thread_is_seen_at_its_line(tracer, launched):
         assert stack.split()[0].endswith("bump_often;bump")
 
 
-def test_a_hit_has_its_whole_stack_and_the_value_of_a_locked_add(tracer):
-    program = tracer.spawn(WATCHED, "alone", 1)
-    program.expect("ready")
-    session = tracer.attach(program, watching("counter"))
-    program.send()
-    program.expect("steady")
-    program.send()
-    program.expect("done")
+def watch_one_bump(tracer, program, pid):
+    """Of the scenario `alone`. Checks the names in its stack while the program still lives."""
+    session = tracer.attach(pid, watching("counter"))
+    for word in ("steady", "done"):
+        program.send()
+        program.expect(word)
     trace = session.detach().trace
     assert ";main;" in (stack := trace.report("hot", "--folded").stdout)
     assert stack.endswith(";count_alone;bump_often;bump 1\n")
+    assert [row.tid for row in accesses(trace)] == [pid]
+    return trace
+
+
+def test_a_program_whose_file_was_replaced(tracer, scratch):
+    path = shutil.copy(WATCHED, scratch)
+    program = tracer.spawn(path, "alone", 1)
+    program.expect("ready")
+    os.unlink(path)
+    shutil.copy(target("sampled_loops"), path)
+    trace = watch_one_bump(tracer, program, program.pid)
+    program.finish()
+    program.close()
+    stale = trace.report("hot", "--folded")
+    assert stale.stdout.endswith(";watched_data (no symbol) 1\n") and "warning" in stale.stderr
+
+
+@pytest.mark.root
+def test_a_program_in_its_own_mount_and_pid_namespaces(tracer, scratch):
+    unshare = ["unshare", "--mount", "--pid", "--fork"]
+    if tracer.spawn(*unshare, "true").wait():
+        pytest.skip("namespaces are not allowed here")
+    path = shutil.copy(target("sampled_loops"), scratch)
+    program = tracer.spawn(*unshare, "sh", "-c", 'mount --bind "$0" "$1" && exec "$1" alone 1',
+                           WATCHED, path)
+    program.expect("ready")
+    watch_one_bump(tracer, program, *children(program.pid))
+
+
+def test_a_hit_has_its_whole_stack_and_the_value_of_a_locked_add(tracer):
+    program = tracer.spawn(WATCHED, "alone", 1)
+    program.expect("ready")
+    trace = watch_one_bump(tracer, program, program.pid)
     hit, = hits(trace)
     assert (hit["value"], hit["value_size"], hit["flags"]) == ("0x1", 8, VALUE_READ_LATER)
 

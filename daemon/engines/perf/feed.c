@@ -2,6 +2,7 @@
 
 #include "common/cleanup.h"
 #include "daemon/target/procfs.h"
+#include "daemon/target/tasks.h"
 
 #include <sched.h>
 #include <string.h>
@@ -294,7 +295,8 @@ bool feed_will_remap(struct feed *feed, const struct space *space, uint64_t star
 
 void thread_give_up(struct thread *thread, GError *error)
 {
-	if (error->code == ERROR_GONE)
+	/* A thread that is no longer the user's ends the trace early, but well. */
+	if (error->code == ERROR_GONE || !tasks_probe(thread))
 		g_error_free(error);
 	else
 		tracer_fail(thread->tracer, error);
