@@ -23,7 +23,7 @@ func descend(depth int) int {
 
 //go:noinline
 func chosen() {
-	inside = descend(2000)
+	inside = descend(100)
 }
 
 func main() {
