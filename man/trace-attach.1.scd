@@ -133,7 +133,7 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 
 *--exit-after-tracing*[=_N_]
 	Kill a launched command, but not its children, when tracing ends, and exit with
-	0. With _N_, tracing ends after that many records. A process that was attached
+	0. With _N_, tracing ends after that many records, of which a gather's lanes are one. A process that was attached
 	to is never killed, so there only the form with _N_ is accepted.
 
 ## The daemon
@@ -293,8 +293,8 @@ catch, end in a clean detach. *SIGKILL* to the worker does not:
   attached again. The cache stays mapped, and GS keeps pointing into it.
 - A signal that arrives in those milliseconds shows a cache address as its pc. A
   handler that forks then must not return in the child.
-- A thread that was stopped in a system call just then may see it end with *EINTR*
-  or a short count.
+- A thread that was stopped in a system call just then, as all blocked ones are
+  for a moment at attach and detach, may see it end with *EINTR* or a short count.
 
 # EXIT STATUS
 

@@ -6,8 +6,6 @@
 #include "proto/request.h"
 #include "proto/writer.h"
 
-#include <x86intrin.h>
-
 struct job {
 	const struct request *request;
 	struct gate *gate;
@@ -20,7 +18,7 @@ static inline uint64_t ticks_now(void)
 {
 	unsigned cpu;
 
-	return __rdtscp(&cpu);
+	return __builtin_ia32_rdtscp(&cpu);
 }
 
 /*

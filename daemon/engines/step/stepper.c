@@ -215,7 +215,8 @@ static void record(struct stepper *stepper, struct thread *thread)
 {
 	struct recorder *recorder = &thread->recorder;
 	const struct lone *lone = stepper->lone;
-	bool known = stepper->values_known && lone_evaluate(lone, thread, true, stepper->run + 1);
+	bool known = lone && stepper->values_known &&
+		     lone_evaluate(lone, thread, true, stepper->run + 1);
 
 	recorder_stamp(recorder);
 	if (known) {

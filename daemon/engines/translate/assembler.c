@@ -185,13 +185,13 @@ void asm_constant(struct assembler *a, enum x86_gpr to, uint64_t value)
 void asm_spill(struct assembler *a, enum x86_gpr gpr)
 {
 	asm_store(a, at_slot(GPR_SLOT(gpr)), gpr);
-	a->state.spilled |= 1 << gpr;
+	a->state.spilled |= 1 << gpr % X86_GPR_COUNT;
 }
 
 void asm_unspill(struct assembler *a, enum x86_gpr gpr)
 {
 	asm_load(a, gpr, at_slot(GPR_SLOT(gpr)));
-	a->state.spilled &= ~(1 << gpr);
+	a->state.spilled &= ~(1 << gpr % X86_GPR_COUNT);
 }
 
 void asm_patch(const struct assembler *a, uint32_t site, uint32_t to)
