@@ -135,6 +135,9 @@ the trap, and confirmed by working its address back from the registers. A hit's
 |  4
 :  no line
 :  The instruction is unknown, as after a jump or return through a watched word. The hit also counts as lost.
+|  8
+:  (generated code)
+:  The instruction was read up to 20 ms later, from memory that the program can rewrite. If it did, the size and value may be those of the new code.
 
 The value is exact for moves, *stos*, *cmpxchg* and accesses near the top of the stack.
 Other instructions get one only with flag 2, and accesses of over 8 bytes get none. A

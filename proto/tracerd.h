@@ -90,6 +90,9 @@ enum tracerd_hit_flag {
 	TRACERD_HIT_VALUE_READ_LATER = 1 << 1,
 	/* A loss follows in place of an instruction. */
 	TRACERD_HIT_NO_INSTRUCTION = 1 << 2,
+	/* The instruction is in code that the program can rewrite, as that was shortly afterwards.
+	 */
+	TRACERD_HIT_CODE_READ_LATER = 1 << 3,
 };
 
 enum tracerd_branch {

@@ -110,6 +110,8 @@ void hit_formatter_append(struct hit_formatter *formatter, GString *out,
 				       hit->fields[2]);
 	if (hit->fields[4] & TRACERD_HIT_EXTENT_UNKNOWN)
 		g_string_append(out, "  (extent unknown)");
+	if (hit->fields[4] & TRACERD_HIT_CODE_READ_LATER)
+		g_string_append(out, "  (generated code)");
 	append_callers(formatter, out, batch->space, hit->fields[0],
 		       batch->records[index].instruction->pc);
 }

@@ -9,6 +9,7 @@ import time
 import pytest
 
 from harness import needs_cpu, stopped_tracer, symbols, target, tracers, wait_asleep, wait_until
+from harness.service import obedient, obey
 
 LOOPS = target("sampled_loops")
 MILLISECONDS = 200
@@ -173,6 +174,17 @@ def test_a_gathering_target_outlives_a_killed_worker(tracer):
         wait_until(lambda: not tracers(program.pid))
     tracer.attach(program).detach(lossless=False)
     assert program.poll() is None
+
+
+@both_modes
+def test_a_target_that_hides_ends_its_trace_and_lives(tracer):
+    user = tracer.as_user()
+    program = obedient(user)
+    session = user.attach(program, ["--watch", "secret:8"] if tracer.mode == "watch" else [])
+    obey(program, "dumpable 0")
+    assert "not dumpable" in session.finish(status=None).stderr
+    assert not tracers(program.pid)
+    obey(program)
 
 
 @both_modes

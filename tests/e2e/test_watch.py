@@ -10,7 +10,7 @@ import pytest
 from harness import SOURCES, children, needs_cpu, stopped_tracer, symbols, target
 
 WATCHED = target("watched_data")
-EXTENT_UNKNOWN, VALUE_READ_LATER, NO_INSTRUCTION = 1, 2, 4
+EXTENT_UNKNOWN, VALUE_READ_LATER, NO_INSTRUCTION, CODE_READ_LATER = 1, 2, 4, 8
 all_modes = pytest.mark.parametrize("mode", ["watch", "exact"])
 
 
@@ -142,6 +142,12 @@ def test_a_calls_push_belongs_to_the_call(tracer):
     run = tracer.launch(WATCHED, "call", options=watching("own_stack+65528"))
     (pc, slot), = said(run, "call")
     assert [row[1:] for row in accesses(run.trace)] == [("write", pc, slot, 8)]
+
+
+def test_a_hit_in_generated_code_is_marked(tracer):
+    run = tracer.launch(WATCHED, "generated", options=watching("cell"))
+    assert [[row.pc] for row in accesses(run.trace)] == said(run, "code")
+    assert [(hit["value"], hit["flags"]) for hit in hits(run.trace)] == [("0x4d", CODE_READ_LATER)]
 
 
 def test_a_jump_that_cannot_be_found_is_marked_and_not_guessed(tracer):

@@ -136,6 +136,15 @@ static void jump_through_cell(void)
 			 : "rax");
 }
 
+static void write_from_generated_code(void)
+{
+	static const uint8_t store[] = {0x48, 0x89, 0x37, 0xc3}; /* mov %rsi, (%rdi); ret */
+	void *code = memcpy(map_pages(1, PROT_READ | PROT_WRITE | PROT_EXEC), store, sizeof(store));
+
+	SAY("code %p", code);
+	((void (*)(volatile uint64_t *, uint64_t))code)(&cell, 77);
+}
+
 static void *write_around_odd_word(void *unused)
 {
 	for (size_t i = 0; i < 12; i++)
@@ -224,7 +233,7 @@ int main(int argc, char **argv)
 		{"jump", jump_through_cell},	   {"odd", write_odd_word_later},
 		{"table", write_static_and_table}, {"libraries", swap_libraries},
 		{"exec", write_then_exec},	   {"fork", write_in_child},
-		{"crowd", count_in_a_crowd},
+		{"crowd", count_in_a_crowd},	   {"generated", write_from_generated_code},
 	};
 
 	(void)argc;

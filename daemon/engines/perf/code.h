@@ -10,6 +10,7 @@ struct code {
 	uint64_t start;
 	size_t size;
 	uint32_t mapping; /* id */
+	bool is_constant; /* else the program may have rewritten it since the sample */
 	uint8_t bytes[CODE_BEFORE + CODE_AFTER];
 };
 

@@ -29,7 +29,7 @@ GHashTable *sites_new(void)
 /* To change such code, a program must change its mapping, which then gets a new id. */
 static bool is_constant(const struct tracerd_mapping *mapping)
 {
-	return mapping->inode &&
+	return (mapping->inode || strcmp(mapping->path, "[vdso]") == 0) &&
 	       !(mapping->flags & (TRACERD_MAPPING_WRITE | TRACERD_MAPPING_SHARED));
 }
 
@@ -62,6 +62,7 @@ static bool read_code(struct tap *tap, const struct tracerd_mapping *mapping, ui
 	code->start = pc - MIN(pc - mapping->start, CODE_BEFORE);
 	code->size = MIN(pc + CODE_AFTER, mapping->end) - code->start;
 	code->mapping = mapping->id;
+	code->is_constant = is_constant(mapping);
 	if (space_read(space, code->start, code->bytes, code->size) == code->size &&
 	    !feed_will_remap(tap->feed, space, code->start, code->start + code->size))
 		return true;

@@ -18,7 +18,7 @@
 
 struct findings {
 	struct lone *lone; /* the instruction at the pc, if it touches memory */
-	bool needs_stop;
+	bool needs_stop, is_constant;
 	struct aim aim;
 };
 
@@ -28,6 +28,7 @@ struct errand {
 	struct pending
 		*fallback;  /* the instruction at the tick, for code that does not run again */
 	uint64_t set_at_ns; /* 0 while its breakpoint is not set */
+	uint64_t path;	    /* of the instruction, as it was before its breakpoint was set */
 	unsigned tries;
 	bool has_hit;
 	uint64_t last_count; /* of a rep, at its last hit */
@@ -55,6 +56,7 @@ static void *study(struct writer *writer, const struct code *code, uint64_t pc)
 	struct x86_instruction instruction;
 
 	findings->aim = aim_from(code, pc);
+	findings->is_constant = code->is_constant;
 	if (code_decode(code, pc, &instruction) && instruction.operand_count) {
 		findings->lone = lone_new(writer, &instruction, code->mapping);
 		findings->needs_stop = instruction_needs_stop(&instruction);
@@ -164,7 +166,7 @@ static void take_tick(struct timer *timer, const struct perf_sample *tick)
 
 	errand->aim = findings->aim;
 	/* One that the tick has found half done shows only a part of its accesses. */
-	if (findings->lone && !is_interruptible(findings->lone->flags))
+	if (findings->lone && findings->is_constant && !is_interruptible(findings->lone->flags))
 		errand->fallback = pending_at(findings, tick);
 	g_queue_push_tail(&timer->errands, errand);
 }
@@ -182,6 +184,17 @@ static bool is_whole_run(struct errand *errand, const struct perf_sample *hit)
 	return is_new || !errand->aim.is_rep;
 }
 
+/* Code that can change is trusted only if it is the same after the hit as it was before. */
+static struct pending *take_catch(struct timer *timer, const struct errand *errand,
+				  const struct perf_sample *hit)
+{
+	const struct findings *findings = find(timer, hit->regs.rip);
+
+	return findings && findings->lone && findings->lone->path == errand->path
+		       ? pending_at(findings, hit)
+		       : NULL;
+}
+
 void timer_take(struct timer *timer, const struct perf_sample *sample)
 {
 	struct errand *current = current_errand(timer);
@@ -193,7 +206,7 @@ void timer_take(struct timer *timer, const struct perf_sample *sample)
 		timer->has_stalked |= is_awaited && sample->time_ns > current->set_at_ns;
 	else if (snare_claims(&timer->catcher, sample) && is_awaited &&
 		 is_whole_run(current, sample))
-		end_errand(timer, pending_at(find(timer, sample->regs.rip), sample));
+		end_errand(timer, take_catch(timer, current, sample));
 }
 
 static void drop_if_not_run(struct timer *timer, struct pending **pending)
@@ -256,7 +269,11 @@ static bool set_breakpoint(struct timer *timer, struct errand *errand)
 	struct tap *tap = timer->tap;
 	struct snare *snare = errand->aim.needs_stop ? &timer->stalker : &timer->catcher;
 	uint64_t head = perf_ring_head(&tap->owner.ring);
+	const struct findings *findings = find(timer, errand->aim.pc);
 
+	if (!findings || !findings->lone)
+		return false;
+	errand->path = findings->lone->path;
 	errand->set_at_ns = clock_read().raw_ns;
 	if (!snare_set(snare, tap, errand->aim.pc))
 		return false;

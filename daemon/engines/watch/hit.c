@@ -196,10 +196,12 @@ void hit_record(struct tap *tap, GHashTable *sites, const struct perf_sample *sa
 
 	struct value value = find_value(&trap, &culprit);
 	struct suspect *suspect = culprit.suspect;
+	uint64_t flags = value.flags |
+			 (culprit.verdict == VERDICT_POSSIBLE ? TRACERD_HIT_EXTENT_UNKNOWN : 0) |
+			 (suspect->is_constant ? 0 : TRACERD_HIT_CODE_READ_LATER);
 
 	RECORD_EVENT(recorder, TRACERD_WATCH_HIT, snapshot, piece->index, value.bytes, value.size,
-		     value.flags | (culprit.verdict == VERDICT_POSSIBLE ? TRACERD_HIT_EXTENT_UNKNOWN
-									: 0));
+		     flags);
 	observed_record(recorder, &suspect->instruction, suspect->mapping, &culprit.observed,
 			&suspect->block);
 }

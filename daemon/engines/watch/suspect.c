@@ -64,6 +64,7 @@ struct suspect *suspect_new(const struct code *code, uint64_t pc)
 	    !suspect->instruction.operand_count)
 		return NULL;
 	suspect->mapping = code->mapping;
+	suspect->is_constant = code->is_constant;
 	suspect->is_string = decoded.instruction.meta.category == ZYDIS_CATEGORY_STRINGOP;
 	suspect->value = find_value_source(&decoded);
 	return g_steal_pointer(&suspect);

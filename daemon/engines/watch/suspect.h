@@ -25,7 +25,7 @@ struct value_source {
 struct suspect {
 	uint32_t mapping;
 	struct observed_block block;
-	bool is_string;
+	bool is_string, is_constant;
 	struct value_source value;
 	struct x86_instruction instruction;
 };
