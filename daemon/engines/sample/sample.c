@@ -6,7 +6,7 @@
 #include "daemon/server/pmu.h"
 
 /* A prime, so that it does not keep step with the program's own timers. */
-#define DEFAULT_FREQUENCY 149
+#define DEFAULT_FREQUENCY 101
 #define STACK_BYTES 16384
 #define STACKS_PER_RING 16
 /* A ring holds the samples of about this long, if the budget allows. */

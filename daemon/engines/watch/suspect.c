@@ -14,7 +14,7 @@ static struct value_source source_in(const ZydisDecodedOperand *operand)
 		return (struct value_source){VALUE_CONSTANT, .constant = operand->imm.value.u};
 	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
 	    zydis_gpr(operand->reg.value) == X86_NO_GPR)
-		return (struct value_source){VALUE_UNKNOWN};
+		return (struct value_source){.kind = VALUE_UNKNOWN};
 
 	ZydisRegister reg = operand->reg.value;
 
@@ -46,7 +46,7 @@ static struct value_source find_value_source(const struct zydis_decoded *decoded
 		other.kind = VALUE_CMPXCHG;
 		return other;
 	default:
-		return (struct value_source){VALUE_UNKNOWN};
+		return (struct value_source){.kind = VALUE_UNKNOWN};
 	}
 }
 
