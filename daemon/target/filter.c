@@ -86,7 +86,7 @@ static struct shape *shape_new(struct writer *writer, uint64_t word)
 				.operands = shape->operands + first,
 			};
 	}
-	return g_realloc(shape, sizeof(*shape) + shape->count * sizeof(struct toucher));
+	return shape;
 }
 
 /* NULL if the word is no run's. */

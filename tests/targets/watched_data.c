@@ -216,12 +216,13 @@ static void *wait_then_bump(void *unused)
 static void count_in_a_crowd(void)
 {
 	pthread_t threads[1024];
+	size_t count = number(2);
 
-	CHECK(number(2) <= COUNT(threads));
-	pthread_barrier_init(&barrier, NULL, number(2));
-	for (size_t i = 0; i < number(2); i++)
+	CHECK(count <= COUNT(threads));
+	pthread_barrier_init(&barrier, NULL, count);
+	for (size_t i = 0; i < count; i++)
 		threads[i] = start_thread(wait_then_bump, NULL);
-	for (size_t i = 0; i < number(2); i++)
+	for (size_t i = 0; i < count; i++)
 		join_thread(threads[i]);
 }
 

@@ -52,22 +52,22 @@ static struct value_source find_value_source(const struct zydis_decoded *decoded
 
 struct suspect *suspect_new(const struct code *code, uint64_t pc)
 {
-	g_autofree struct suspect *suspect = g_new0(struct suspect, 1);
+	struct suspect suspect = {0};
 	uint64_t offset = pc - code->start;
 	struct zydis_decoded decoded;
 
 	/* Only Zydis says which registers an instruction writes. */
 	if (offset >= code->size ||
 	    zydis_decode(code->bytes + offset, code->size - offset, &decoded) != X86_DECODED ||
-	    x86_decode_zydis(code->bytes + offset, code->size - offset, pc,
-			     &suspect->instruction) != X86_DECODED ||
-	    !suspect->instruction.operand_count)
+	    x86_decode_zydis(code->bytes + offset, code->size - offset, pc, &suspect.instruction) !=
+		    X86_DECODED ||
+	    !suspect.instruction.operand_count)
 		return NULL;
-	suspect->mapping = code->mapping;
-	suspect->is_constant = code->is_constant;
-	suspect->is_string = decoded.instruction.meta.category == ZYDIS_CATEGORY_STRINGOP;
-	suspect->value = find_value_source(&decoded);
-	return g_steal_pointer(&suspect);
+	suspect.mapping = code->mapping;
+	suspect.is_constant = code->is_constant;
+	suspect.is_string = decoded.instruction.meta.category == ZYDIS_CATEGORY_STRINGOP;
+	suspect.value = find_value_source(&decoded);
+	return g_memdup2(&suspect, sizeof(suspect));
 }
 
 /* Undoes what it can of the instruction. Returns the registers that stay unknown. */
