@@ -47,8 +47,11 @@ enum tracerd_kind {
 	/* Stack snapshot id, watch index, value, bytes of the value that were read, enum
 	 * tracerd_hit_flag. */
 	TRACERD_WATCH_HIT = 32,
-	TRACERD_ALLOCATE = 33, /* address, size, stack id, allocator family; at the call's return */
-	TRACERD_FREE = 34,     /* address, stack id, allocator family; at the call's entry */
+	/* Address, size, stack id, enum tracerd_family, flags; at the call's return. */
+	TRACERD_ALLOCATE = 33,
+	/* Address, stack id, enum tracerd_family, and for mmap and brk a size; at the call's entry.
+	 */
+	TRACERD_FREE = 34,
 	/* The thread's accesses between these two are the allocator's own. */
 	TRACERD_ALLOCATOR_ENTER = 35,
 	TRACERD_ALLOCATOR_LEAVE = 36,
@@ -93,6 +96,26 @@ enum tracerd_hit_flag {
 	/* The instruction is in code that the program can rewrite, as that was shortly afterwards.
 	 */
 	TRACERD_HIT_CODE_READ_LATER = 1 << 3,
+};
+
+/* A block must be freed by a function of the family that made it. */
+enum tracerd_family {
+	TRACERD_FAMILY_MALLOC = 0,
+	TRACERD_FAMILY_NEW = 1,
+	TRACERD_FAMILY_NEW_ARRAY = 2,
+	TRACERD_FAMILY_ANY = 3, /* one function serves as several of those above */
+	TRACERD_FAMILY_MMAP = 4,
+	TRACERD_FAMILY_BRK = 5,
+	/* From here on they are named by the header's `pools`. Their blocks may lie inside others.
+	 */
+	TRACERD_FAMILY_FIRST_POOL = 16,
+};
+
+enum tracerd_allocation_flag {
+	/* The 8 bytes on either side of the block belong to the allocator. */
+	TRACERD_ALLOCATION_GUARDED = 1 << 0,
+	/* A realloc has failed: the block that it freed lives on as it was. The size is 0. */
+	TRACERD_ALLOCATION_RESTORED = 1 << 1,
 };
 
 enum tracerd_branch {

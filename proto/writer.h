@@ -93,6 +93,8 @@ bool stream_append(struct stream *stream, const uint64_t *words, size_t count);
 bool stream_append_tail(struct stream *stream, const uint64_t *run, unsigned skip);
 /* cpu may be UINT32_MAX, for unknown. */
 void stream_stamp(struct stream *stream, uint64_t ticks, uint32_t cpu);
+/* The same, on the CPU of the last stamp. */
+void stream_advance(struct stream *stream, uint64_t ticks);
 void stream_event(struct stream *stream, enum tracerd_kind kind, const uint64_t *fields,
 		  size_t field_count, const void *data, size_t data_size);
 

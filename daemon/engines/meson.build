@@ -1,5 +1,6 @@
 engine_sources = files(
   'engine.c',
+  'faults/faults.c',
   'perf/code.c',
   'perf/event.c',
   'perf/feed.c',
@@ -24,6 +25,7 @@ engine_sources = files(
   'translate/cache.c',
   'translate/crossing.c',
   'translate/emitter.c',
+  'translate/hooks.c',
   'translate/hot_paths.c',
   'translate/memory.c',
   'translate/misses.c',
@@ -33,6 +35,7 @@ engine_sources = files(
   'translate/routines.c',
   'translate/scan.c',
   'translate/sections.c',
+  'translate/ticks.c',
   'translate/translate.c',
   'translate/values.c',
   'watch/hit.c',

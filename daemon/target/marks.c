@@ -18,6 +18,23 @@ bool marks_branch(enum tracerd_branch branch, enum mark *mark)
 	}
 }
 
+static uint64_t return_pc_at(const struct calls *calls, uint64_t sp)
+{
+	unsigned depth = calls_depth(calls);
+	const struct frame *top =
+		depth ? &g_array_index(calls->frames, struct frame, depth - 1) : NULL;
+
+	return top && top->sp == sp ? top->return_pc : 0;
+}
+
+static void enter_allocator(struct recorder *recorder, const uint64_t fields[MARK_FIELDS])
+{
+	struct hook_entry entry;
+
+	memcpy(&entry, fields, sizeof(entry));
+	allocations_enter(recorder, &entry);
+}
+
 bool marks_apply(struct recorder *recorder, uint64_t mark, const uint64_t fields[MARK_FIELDS])
 {
 	struct calls *calls = &recorder->calls;
@@ -35,6 +52,16 @@ bool marks_apply(struct recorder *recorder, uint64_t mark, const uint64_t fields
 	case MARK_RETURN:
 		calls_return(calls, fields[0], fields[1] + sizeof(uint64_t));
 		break;
+	case MARK_TIMED_RETURN:
+	case MARK_STORING_RETURN:
+		stream_advance(recorder->stream, fields[0]);
+		calls_return(calls, return_pc_at(calls, fields[1]), fields[1] + sizeof(uint64_t));
+		break;
+	case MARK_ALLOCATOR:
+		enter_allocator(recorder, fields);
+		return true;
+	case MARK_NOTHING:
+		return true;
 	case MARK_JUMP:
 		calls_jump(calls, fields[0], fields[1]);
 		break;
@@ -46,6 +73,12 @@ bool marks_apply(struct recorder *recorder, uint64_t mark, const uint64_t fields
 	default:
 		return false;
 	}
+	if (calls_depth(calls) < recorder->allocator.deepest)
+		allocations_leave(recorder,
+				  mark == MARK_JUMP
+					  ? NULL
+					  : &(struct hook_return){fields[1], fields[2],
+								  mark == MARK_STORING_RETURN});
 	if (calls_depth(calls) < recorder->function_depth)
 		recorder_leave_function(recorder);
 	return true;

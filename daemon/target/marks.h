@@ -3,16 +3,21 @@
 
 #include "daemon/target/recorder.h"
 
-#define MARK_FIELDS 3
+#define MARK_FIELDS (sizeof(struct hook_entry) / sizeof(uint64_t))
 
 enum mark {
 	MARK_RSEQ_ENTER, /* as the events of these names */
 	MARK_RSEQ_ABORT,
 	/* The rest come only if tracer.follows_calls. A branch's mark comes after its run. */
 	MARK_CALL,     /* return pc, and the stack pointer before the call */
-	MARK_RETURN,   /* target, and the stack pointer before the return */
+	MARK_RETURN,   /* target, the stack pointer before the return, and rax */
 	MARK_JUMP,     /* target of an indirect jump, and the stack pointer */
 	MARK_FUNCTION, /* at the entry of --function: return pc, and the stack pointer */
+	/* These come only with tracer.allocations. */
+	MARK_ALLOCATOR,	     /* at the entry of a hook: a struct hook_entry */
+	MARK_TIMED_RETURN,   /* as MARK_RETURN, with the time in place of the target */
+	MARK_STORING_RETURN, /* and with what HOOK_OUT points to in place of rax */
+	MARK_NOTHING,	     /* takes up room in a ring, for a loop that would log nothing */
 };
 
 /* Which mark follows this kind of branch, if any. */

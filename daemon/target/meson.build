@@ -1,8 +1,12 @@
 target_sources = files(
+  'allocation_stops.c',
+  'allocations.c',
   'attach.c',
+  'backtrace.c',
   'blocked.c',
   'calls.c',
   'core_dump.c',
+  'crash.c',
   'effects.c',
   'filter.c',
   'inject.c',

@@ -28,6 +28,24 @@ static void take_function_entries(struct space *space, const json_t *entries)
 	}
 }
 
+/* Each is [pc, family, flags, and the argument for each role]. */
+static void take_hooks(struct space *space, const json_t *hooks)
+{
+	for (size_t i = 0; i < json_array_size(hooks); i++) {
+		const json_t *fields = json_array_get(hooks, i);
+		uint64_t pc = json_integer_value(json_array_get(fields, 0));
+		union hook hook = {.word = 0};
+
+		hook.exists = true;
+		hook.family = json_integer_value(json_array_get(fields, 1));
+		hook.flags = json_integer_value(json_array_get(fields, 2));
+		for (enum hook_role role = 0; role < HOOK_ROLES; role++)
+			hook.arguments[role] = json_integer_value(json_array_get(fields, 3 + role));
+		g_hash_table_insert(space->hooks, g_memdup2(&pc, sizeof(pc)),
+				    GSIZE_TO_POINTER(hook.word));
+	}
+}
+
 static gboolean is_within(void *pc, void *unused, void *bounds)
 {
 	(void)unused;
@@ -38,6 +56,7 @@ static gboolean is_within(void *pc, void *unused, void *bounds)
 void modules_forget(struct space *space, uint64_t start, uint64_t end)
 {
 	g_hash_table_foreach_remove(space->function_entries, is_within, (uint64_t[]){start, end});
+	g_hash_table_foreach_remove(space->hooks, is_within, (uint64_t[]){start, end});
 }
 
 void modules_announce(struct thread *thread, const GPtrArray *mappings)
@@ -60,5 +79,7 @@ void modules_announce(struct thread *thread, const GPtrArray *mappings)
 					   thread->tid, "mappings", list));
 
 		take_function_entries(thread->space, json_object_get(answer, "functions"));
+		if (thread->tracer->allocations)
+			take_hooks(thread->space, json_object_get(answer, "allocators"));
 	}
 }

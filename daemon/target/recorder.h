@@ -1,6 +1,7 @@
 /* A thread's way into the trace: passes on the runs and events that fall inside a window. */
 #pragma once
 
+#include "daemon/target/allocations.h"
 #include "daemon/target/calls.h"
 #include "daemon/target/filter.h"
 #include "daemon/target/windows.h"
@@ -18,6 +19,7 @@ struct recorder {
 
 	struct calls calls;
 	unsigned function_depth; /* of the outermost frame of --function, or 0 */
+	struct allocator_calls allocator;
 };
 
 void recorder_open(struct recorder *recorder, struct writer *writer, struct windows *windows,

@@ -20,6 +20,7 @@ struct space *space_new(const struct thread *first)
 	space->ops = first->process->launching ? &idle_ops : tracer->ops;
 	space->syscall_sites = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	space->function_entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+	space->hooks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	maps_init(&space->maps);
 	watches_init(&space->watches);
 	g_ptr_array_add(tracer->spaces, space);
@@ -32,6 +33,7 @@ static void space_free(struct space *space)
 	g_ptr_array_remove_fast(space->tracer->spaces, space);
 	g_hash_table_unref(space->syscall_sites);
 	g_hash_table_unref(space->function_entries);
+	g_hash_table_unref(space->hooks);
 	locality_free(space->locality);
 	maps_clear(&space->maps);
 	watches_clear(&space->watches);

@@ -2,6 +2,7 @@
 
 #include "daemon/target/blocked.h"
 #include "daemon/target/core_dump.h"
+#include "daemon/target/crash.h"
 #include "daemon/target/syscalls.h"
 #include "daemon/target/tasks.h"
 
@@ -77,6 +78,8 @@ static void record_delivered_signal(struct thread *thread)
 static void pass_signal_on(struct thread *thread, const siginfo_t *signal)
 {
 	syscalls_mend(thread);
+	if (!trap_swallows(thread, signal))
+		crash_consider(thread, signal);
 	thread->signal = *signal;
 	thread->signal_pc = thread->regs.rip;
 	thread->signal_sp = thread->regs.rsp;

@@ -1,6 +1,7 @@
 #include "daemon/target/syscalls.h"
 
 #include "common/x86/plan.h"
+#include "daemon/target/allocation_stops.h"
 #include "daemon/target/blocked.h"
 #include "daemon/target/effects.h"
 #include "daemon/target/inject.h"
@@ -107,8 +108,9 @@ void syscalls_enter(struct thread *thread)
 		inject_put_off_syscall(thread);
 		space_fall_back(thread->space, obstacle);
 	} else {
-		if (ops->stops_at_syscalls)
+		if (ops->stops_at_syscalls && !ops->calls_only)
 			record_entry(thread);
+		allocations_before_call(thread);
 		locality_before_call(thread);
 		effects_before_call(thread);
 		trap_before_call(thread);
@@ -133,6 +135,7 @@ static void complete_call(struct thread *thread)
 	end_call(thread, thread->regs.rax);
 	if (thread->call.number == SYS_rt_sigreturn && !thread->call.i386)
 		RECORD_EVENT(&thread->recorder, TRACERD_SIGNAL_RETURN, thread->regs.rip);
+	allocations_after_call(thread);
 	locality_after_call(thread);
 	effects_after_call(thread);
 	trap_after_call(thread);

@@ -1,6 +1,7 @@
 #include "daemon/target/tasks.h"
 
 #include "common/cleanup.h"
+#include "daemon/target/allocation_stops.h"
 #include "daemon/target/core_dump.h"
 #include "daemon/target/locality.h"
 #include "daemon/target/procfs.h"
@@ -82,6 +83,7 @@ void tasks_start(struct thread *thread)
 		maps_announce(thread, 0, USER_ADDRESS_END);
 	}
 	locality_start_thread(thread);
+	allocations_start_thread(thread);
 }
 
 void tasks_remove(struct thread *thread, enum tracerd_thread_end how, int status)

@@ -129,7 +129,9 @@ bool tracer_run(const struct job *job, const struct engine_ops *ops,
 		.ops = ops,
 		.fallback = fallback,
 		.engine = engine,
-		.follows_calls = job->request->function,
+		.follows_calls = job->request->function || job->request->allocations,
+		.calls_only = ops->calls_only,
+		.allocations = job->request->allocations ? allocations_new(!ops->calls_only) : NULL,
 		.engine_descriptor = -1,
 		.threads = g_hash_table_new(NULL, NULL),
 		.newborn = g_hash_table_new(NULL, NULL),
@@ -150,6 +152,7 @@ bool tracer_run(const struct job *job, const struct engine_ops *ops,
 
 	wait_close(&tracer);
 	windows_clear(&tracer.windows);
+	allocations_free(tracer.allocations);
 	g_hash_table_unref(tracer.threads);
 	g_hash_table_unref(tracer.newborn);
 	g_hash_table_unref(tracer.timed);

@@ -33,6 +33,8 @@ struct engine_ops {
 	/* Threads stop at each syscall. Without this, mappings are known only through
 	 * maps_refresh(). */
 	bool stops_at_syscalls;
+	/* It reports calls and returns, and records no instructions or syscalls. */
+	bool calls_only;
 
 	/*
 	 * Prepares an address space through one of its threads, which is at an event stop. On
@@ -88,6 +90,8 @@ struct space {
 	GQueue threads;
 	GHashTable *syscall_sites;    /* pc -> the block of the syscall instruction there */
 	GHashTable *function_entries; /* a set of the pcs at which --function begins */
+	GHashTable *hooks;	      /* pc -> the word of the union hook that begins there */
+	uint64_t program_break;	      /* 0 until a brk has told */
 	int memory_writer;	      /* the target's descriptor for its own /proc/PID/mem, or -1 */
 	struct locality *locality;    /* NULL on a machine with one node */
 
@@ -112,6 +116,7 @@ struct process {
 	bool unwanted;
 	/* It is not the user's, or not 64-bit: nothing of it may be touched. */
 	bool forbidden;
+	bool has_crashed;
 	struct trap_action trap;
 };
 
@@ -197,7 +202,9 @@ struct tracer {
 	int64_t vigil_until_us;
 	int64_t next_chores_us, next_watermark_us;
 
-	bool follows_calls; /* engines report calls and returns as marks */
+	bool follows_calls;		 /* engines report calls and returns as marks */
+	bool calls_only;		 /* and they record no instructions */
+	struct allocations *allocations; /* NULL unless they are recorded */
 	bool trace_started;
 	bool holding; /* threads park at their next event stop */
 	bool pause_requested;
@@ -225,6 +232,11 @@ void space_fall_back(struct space *space, const char *reason);
 static inline bool space_is_function_entry(const struct space *space, uint64_t pc)
 {
 	return g_hash_table_contains(space->function_entries, &pc);
+}
+
+static inline union hook space_hook_at(const struct space *space, uint64_t pc)
+{
+	return (union hook){.word = GPOINTER_TO_SIZE(g_hash_table_lookup(space->hooks, &pc))};
 }
 
 /* Both return how many bytes, from the start, they could copy. They ignore page protections. */

@@ -292,6 +292,11 @@ void stream_stamp(struct stream *stream, uint64_t ticks, uint32_t cpu)
 	set_moment(stream, ticks, cpu);
 }
 
+void stream_advance(struct stream *stream, uint64_t ticks)
+{
+	set_moment(stream, ticks, stream->now.cpu);
+}
+
 void stream_event(struct stream *stream, enum tracerd_kind kind, const uint64_t *fields,
 		  size_t field_count, const void *data, size_t data_size)
 {

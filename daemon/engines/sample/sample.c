@@ -3,6 +3,8 @@
 #include "daemon/engines/perf/sites.h"
 #include "daemon/engines/sample/precise.h"
 #include "daemon/engines/sample/timer.h"
+#include "daemon/engines/translate/translate.h"
+#include "daemon/server/perf_event.h"
 #include "daemon/server/pmu.h"
 
 /* A prime, so that it does not keep step with the program's own timers. */
@@ -13,7 +15,7 @@
 #define RING_MILLISECONDS 50
 #define LARGEST_RING (8 << 20)
 
-struct sampler {
+		struct sampler {
 	struct feed feed; /* first */
 	uint64_t frequency;
 	const struct pmu *pmu; /* NULL for the task clock */
@@ -247,6 +249,12 @@ bool sample_run(const struct job *job, GError **error)
 	if (sampler.frequency > MAX_SAMPLE_FREQUENCY)
 		return fail(error, ERROR_USAGE, "--frequency can be at most %d",
 			    MAX_SAMPLE_FREQUENCY);
+	if (job->request->allocations) {
+		link_set_footer(job->link, "source", json_string("timer"));
+		link_set_footer(job->link, "frequency",
+				json_integer((json_int_t)sampler.frequency));
+		return translate_calls(job, sample_ops.name, sampler.frequency, error);
+	}
 	if (!feed_open(&sampler.feed, job, error))
 		return false;
 

@@ -1,6 +1,7 @@
 #include "daemon/engines/step/stepper.h"
 
 #include "daemon/engines/step/breakpoints.h"
+#include "daemon/target/allocation_stops.h"
 #include "daemon/target/marks.h"
 #include "daemon/target/procfs.h"
 #include "daemon/target/wait.h"
@@ -114,6 +115,7 @@ void stepper_mark_function(struct thread *thread)
 {
 	uint64_t return_pc = 0;
 
+	allocations_mark_entry(thread);
 	if (!space_is_function_entry(thread->space, thread->regs.rip))
 		return;
 	space_read(thread->space, thread->regs.rsp, &return_pc, sizeof(return_pc));
@@ -208,7 +210,7 @@ static void mark_branch(const struct stepper *stepper, struct thread *thread)
 	if (thread->tracer->follows_calls && marks_branch(lone->branch, &mark))
 		APPLY_MARK(&thread->recorder, mark,
 			   mark == MARK_CALL ? lone->pc + lone->length : thread->regs.rip,
-			   stepper->start_sp);
+			   stepper->start_sp, thread->regs.rax);
 }
 
 static void record(struct stepper *stepper, struct thread *thread)
@@ -221,7 +223,8 @@ static void record(struct stepper *stepper, struct thread *thread)
 	recorder_stamp(recorder);
 	if (known) {
 		stepper->run[0] = run_word(lone->path, lone->value_count);
-		recorder_append(recorder, stepper->run, 1 + lone->value_count);
+		if (!thread->tracer->calls_only)
+			recorder_append(recorder, stepper->run, 1 + lone->value_count);
 		mark_branch(stepper, thread);
 	}
 	/* A load of ss puts the trap off by one instruction. */

@@ -1,5 +1,6 @@
 #include "daemon/engines/translate/blocks.h"
 
+#include "daemon/engines/translate/hooks.h"
 #include "daemon/engines/translate/routines.h"
 #include "daemon/engines/translate/sections.h"
 
@@ -166,7 +167,8 @@ static void link_to(struct translation *t, uint32_t site, uint64_t pc)
 {
 	/* Counting needs a test only once in every cycle, and every cycle goes backwards somewhere.
 	 */
-	bool may_skip_test = t->emitter.flavour == FLAVOUR_COUNTING &&
+	bool logged_nothing = t->scan.calls_only && !t->scan.is_hook && !t->emitter.advanced;
+	bool may_skip_test = (t->emitter.flavour == FLAVOUR_COUNTING || logged_nothing) &&
 			     pc > t->scan.plan.block.instructions[0].pc;
 
 	cache_link(t->cache, site, cache_entry(t->cache, t->emitter.flavour, pc), may_skip_test);
@@ -288,7 +290,7 @@ static void emit_body(struct translation *t, struct entry *entry)
 	struct emitter *e = &t->emitter;
 	struct assembler *a = e->a;
 	/* The stamps around a locked instruction put it in order with other threads. */
-	bool stamped = entry->flavour == FLAVOUR_LOGGING &&
+	bool stamped = entry->flavour == FLAVOUR_LOGGING && !t->scan.calls_only &&
 		       block->instructions[0].flags & TRACERD_INSTRUCTION_LOCKED;
 	bool falls_out = true;
 
@@ -346,6 +348,8 @@ static void emit_block(struct translation *t, struct entry *entry, bool with_lan
 	blocks_emit_head(t->cache, entry, with_landing);
 	if (entry->copy)
 		emit_verification(t->cache, entry);
+	if (t->scan.is_hook)
+		emit_hook_entry(&t->emitter, space_hook_at(t->thread->space, entry->pc), entry->pc);
 	if (space_is_function_entry(t->thread->space, entry->pc))
 		emit_function_mark(&t->emitter);
 	if (t->scan.is_syscall) {
@@ -373,6 +377,7 @@ static void translate(struct translation *t, struct entry *entry, bool with_land
 				      .cache = t->cache,
 				      .a = &t->cache->hot,
 				      .flavour = entry->flavour,
+				      .hooks_returns = t->thread->tracer->allocations,
 				      .marks_branches = t->thread->tracer->follows_calls};
 	if (section) {
 		sections_translate(t->cache, t->thread, entry, section);
@@ -388,7 +393,8 @@ static void translate(struct translation *t, struct entry *entry, bool with_land
 	entry->is_hot = t->route;
 	if (t->scan.is_volatile)
 		keep_copy(t, entry);
-	else if (entry->kind == ENTRY_LINKED && entry->flavour == FLAVOUR_LOGGING)
+	else if (entry->kind == ENTRY_LINKED && entry->flavour == FLAVOUR_LOGGING &&
+		 !t->scan.calls_only)
 		keep_pcs(t, entry);
 	with_landing &= entry->kind == ENTRY_LINKED;
 	if (entry->kind == ENTRY_LINKED || entry->kind == ENTRY_ASSISTED)

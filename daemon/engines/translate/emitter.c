@@ -1,5 +1,6 @@
 #include "daemon/engines/translate/emitter.h"
 
+#include "daemon/engines/translate/hooks.h"
 #include "daemon/engines/translate/values.h"
 
 #include <string.h>
@@ -53,11 +54,15 @@ bool emitter_has_usual_registers(const struct emitter *e)
 	return e->cursor == CURSOR && e->scratch == SCRATCH;
 }
 
+static bool logs_runs(const struct emitter *e)
+{
+	return e->flavour == FLAVOUR_LOGGING && !e->scan->calls_only;
+}
+
 void emitter_start_run(struct emitter *e, const struct scan *scan, struct writer *writer)
 {
 	e->scan = scan;
-	e->first_path =
-		e->flavour == FLAVOUR_LOGGING ? writer_define_block(writer, &scan->plan.block) : 0;
+	e->first_path = logs_runs(e) ? writer_define_block(writer, &scan->plan.block) : 0;
 	e->done = e->committed = 0;
 	e->advanced = 0;
 	e->scratch_known = false;
@@ -84,13 +89,33 @@ static bool ends_in_mark(const struct emitter *e, unsigned instructions)
 	       marks_branch(e->scan->plan.block.instructions[instructions - 1].branch, &mark);
 }
 
+/* Whether one of these instructions may close a loop. */
+static bool branches_back(const struct emitter *e, unsigned instructions)
+{
+	const struct block_instruction *first = e->scan->plan.block.instructions;
+
+	for (const struct block_instruction *each = first; each < first + instructions; each++)
+		if ((each->branch == TRACERD_BRANCH_JUMP ||
+		     each->branch == TRACERD_BRANCH_CONDITIONAL) &&
+		    each->target <= first->pc)
+			return true;
+	return false;
+}
+
+/* With no run to log, a loop must still fill the ring: that is how an orphan finds its way out. */
+static int32_t words_before_mark(const struct emitter *e, unsigned instructions)
+{
+	return logs_runs(e) ? (int32_t)(1 + values_of(e, instructions))
+			    : branches_back(e, instructions);
+}
+
 /* How far a run of this many instructions moves the cursor. */
 static int32_t length_of(const struct emitter *e, unsigned instructions)
 {
 	if (e->flavour == FLAVOUR_COUNTING || !instructions)
 		return (int32_t)instructions;
-	return (int32_t)(1 + values_of(e, instructions) +
-			 (ends_in_mark(e, instructions) ? CALL_MARK_WORDS : 0)) *
+	return (words_before_mark(e, instructions) +
+		(ends_in_mark(e, instructions) ? CALL_MARK_WORDS : 0)) *
 	       WORD;
 }
 
@@ -98,6 +123,8 @@ static uint64_t word_of(const struct emitter *e, unsigned instructions)
 {
 	if (e->flavour == FLAVOUR_COUNTING || !instructions)
 		return 0;
+	if (!logs_runs(e))
+		return branches_back(e, instructions) ? mark_word(MARK_NOTHING, 0) : 0;
 	return run_word(e->first_path + instructions - 1, values_of(e, instructions));
 }
 
@@ -119,7 +146,7 @@ void emit_commit(struct emitter *e, unsigned instructions)
 {
 	int32_t distance = length_of(e, instructions) - e->advanced;
 
-	if (e->flavour == FLAVOUR_LOGGING)
+	if (word_of(e, instructions))
 		asm_store_constant(e->a, at_register(e->cursor, -e->advanced),
 				   word_of(e, instructions));
 	if (distance)
@@ -131,7 +158,7 @@ void emit_commit(struct emitter *e, unsigned instructions)
 
 static void emit_some_values(struct emitter *e, bool after)
 {
-	if (e->flavour != FLAVOUR_LOGGING)
+	if (!logs_runs(e))
 		return;
 	for (unsigned i = values_of(e, e->done); i < values_of(e, e->done + 1); i++) {
 		const struct x86_value *value = &e->scan->plan.values[i];
@@ -158,7 +185,7 @@ static void store_call_mark(struct emitter *e, enum mark mark, int32_t at)
 void emit_branch_mark(struct emitter *e)
 {
 	const struct block_instruction *instruction = next_instruction(e);
-	int32_t at = (int32_t)(1 + values_of(e, e->done + 1)) * WORD - e->advanced;
+	int32_t at = words_before_mark(e, e->done + 1) * WORD - e->advanced;
 	enum mark mark;
 
 	if (!e->marks_branches || !marks_branch(instruction->branch, &mark))
@@ -169,6 +196,8 @@ void emit_branch_mark(struct emitter *e)
 				   instruction->pc + instruction->length);
 	else
 		asm_store(e->a, at_register(e->cursor, at + WORD), e->scratch);
+	if (mark == MARK_RETURN && e->hooks_returns)
+		emit_hook_return(e, at);
 }
 
 void emit_function_mark(struct emitter *e)
@@ -308,7 +337,7 @@ void emit_plain(struct emitter *e)
 {
 	const struct block_instruction *instruction = next_instruction(e);
 	const struct scanned *scanned = &e->scan->instructions[e->done];
-	bool logging = e->flavour == FLAVOUR_LOGGING;
+	bool logging = logs_runs(e);
 	struct assembler *a = e->a;
 
 	if (scanned->rip_displacement_at) {

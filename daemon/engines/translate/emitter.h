@@ -8,6 +8,7 @@ struct emitter {
 	struct assembler *a;
 	enum flavour flavour;
 	bool marks_branches; /* a branch that has a mark then ends its block */
+	bool hooks_returns;  /* for --allocations */
 	enum x86_gpr cursor, scratch;
 
 	const struct scan *scan;

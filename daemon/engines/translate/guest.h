@@ -4,9 +4,11 @@
 #include "daemon/engines/step/stepper.h"
 #include "daemon/engines/translate/cache.h"
 #include "daemon/engines/translate/rings.h"
+#include "daemon/engines/translate/ticks.h"
 
 struct translator {
 	struct rings rings;
+	struct ticks ticks;
 	GHashTable *guests; /* a set of all struct guest */
 	GQueue waiting;	    /* the threads that are kept stopped until their rings have room */
 	GQueue listened_to; /* the threads whose misses are answered without a stop */
@@ -37,6 +39,7 @@ struct guest {
 	uint64_t grant;
 
 	bool waiting, listened_to;
+	bool sample_due;
 	bool lookup_missed; /* the pc that it goes on from needs a landing */
 	bool must_step;	    /* its next instruction is for the stepper */
 	struct stepper stepper;

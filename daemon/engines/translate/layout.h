@@ -78,6 +78,9 @@ struct slots {
 	uint64_t rcx_borrowed;
 	uint64_t unused_rseq_pointer;
 
+	/* The allocator's call whose return is awaited: its negated stack pointer and HOOK_OUT. */
+	uint64_t awaited_sp, awaited_out;
+
 	/* A thread that needs code asks here, if the worker is listening, and waits a little. */
 	_Alignas(64) uint64_t question;
 	uint64_t answer;		  /* where to go on */
@@ -110,5 +113,6 @@ static inline uint64_t mark_kind(uint64_t word)
 	return ~word >> RUN_VALUE_BITS;
 }
 
-/* The mark of a branch or a function's entry has two fields. */
-#define CALL_MARK_WORDS 3
+/* The mark of a branch or a function's entry has three fields, used or not. */
+#define CALL_MARK_WORDS 4
+#define HOOK_MARK_WORDS ((int)(1 + MARK_FIELDS))

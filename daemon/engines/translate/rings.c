@@ -55,14 +55,22 @@ static bool append_with_marks(struct ring *ring, const uint64_t *words, size_t c
 	size_t appended = 0;
 
 	for (size_t at = 0, size; at < count; at += size) {
-		uint64_t word = shared[at], fields[MARK_FIELDS] = {0};
+		uint64_t word = shared[at];
 
+		if (word == mark_word(MARK_NOTHING, 0) && appended == at) {
+			appended += size = 1;
+			continue;
+		}
 		size = 1 + run_values(word);
 		if (!is_mark(word))
 			continue;
 		if (at + size > count || size > 1 + MARK_FIELDS ||
-		    !recorder_append(ring->recorder, words + appended, at - appended))
+		    (at > appended &&
+		     !recorder_append(ring->recorder, words + appended, at - appended)))
 			return false;
+
+		uint64_t fields[MARK_FIELDS] = {0};
+
 		for (size_t i = 1; i < size; i++)
 			fields[i - 1] = shared[at + i];
 		if (!marks_apply(ring->recorder, mark_kind(word), fields))
@@ -292,6 +300,7 @@ struct ring *rings_take(struct rings *rings, struct thread *thread, uint8_t *are
 	ring->area_address = area_address;
 	ring->slots = (struct slots *)(area + SLOTS_OFFSET);
 	ring->segments = segments;
+	ring->slots->awaited_sp = ring->slots->awaited_out = 0;
 	ring->consumed = 0;
 	for (unsigned i = 0; i < SEGMENT_TABLE_ENTRIES; i++)
 		ring->slots->next_segments[i] = segment_start(ring, i + 1);

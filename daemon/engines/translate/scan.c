@@ -82,9 +82,13 @@ static bool may_write_code(const struct x86_instruction *instruction)
 	return false;
 }
 
-static bool needs_assistance(const struct x86_plan *plan)
+static bool needs_assistance(const struct scan *scan)
 {
+	const struct x86_plan *plan = &scan->plan;
 	unsigned count = plan->block.count;
+
+	if (scan->calls_only)
+		return false;
 
 	for (unsigned i = count > 1 ? plan->block.instructions[count - 2].values_end : 0;
 	     i < plan->block.instructions[count - 1].values_end; i++)
@@ -98,8 +102,10 @@ static bool leaves_no_room_for_marks(const struct scan *scan)
 {
 	const struct block *block = &scan->plan.block;
 
-	return scan->has_marks && block->instructions[block->count - 1].values_end >
-					  BLOCK_MAX_VALUES - 2 * CALL_MARK_WORDS;
+	return scan->has_marks && !scan->calls_only &&
+	       block->instructions[block->count - 1].values_end >
+		       BLOCK_MAX_VALUES - 2 * CALL_MARK_WORDS -
+			       (scan->is_hook ? HOOK_MARK_WORDS : 0);
 }
 
 static bool can_copy(const struct x86_instruction *instruction)
@@ -108,8 +114,11 @@ static bool can_copy(const struct x86_instruction *instruction)
 	       instruction->special == X86_POPF;
 }
 
-static void start_scan(struct scan *scan, uint64_t pc, uint32_t mapping)
+static void start_scan(struct scan *scan, const struct thread *thread, uint64_t pc,
+		       uint32_t mapping)
 {
+	scan->calls_only = thread->tracer->calls_only;
+	scan->is_hook = space_hook_at(thread->space, pc).exists;
 	scan->obstacle = NULL;
 	scan->guesses = 0;
 	scan->is_syscall = scan->is_volatile = false;
@@ -148,9 +157,9 @@ bool scan_one(struct scan *scan, struct thread *thread, uint64_t pc)
 	if (!region)
 		return false;
 	region->has_code = true;
-	start_scan(scan, pc, region->mapping.id);
+	start_scan(scan, thread, pc, region->mapping.id);
 	return decode(&window, pc, &instruction) == X86_DECODED && add(scan, &instruction) &&
-	       !needs_assistance(&scan->plan);
+	       !needs_assistance(scan);
 }
 
 /* Says what to do about a first instruction that cannot be copied. */
@@ -268,12 +277,13 @@ static void extend(struct scan *scan, struct window *window, struct cache *cache
 		last->next_pc = pc;
 		last->is_predicted = true;
 		if (sections_starting_at(cache, pc) || space_is_function_entry(thread->space, pc) ||
+		    space_hook_at(thread->space, pc).exists ||
 		    decode(window, pc, instruction) != X86_DECODED ||
 		    instruction->flags & TRACERD_INSTRUCTION_LOCKED)
 			return;
 		if (!add(scan, instruction))
 			break;
-		if ((entry->flavour == FLAVOUR_LOGGING && needs_assistance(&scan->plan)) ||
+		if ((entry->flavour == FLAVOUR_LOGGING && needs_assistance(scan)) ||
 		    leaves_no_room_for_marks(scan)) {
 			scan->plan.block.count--;
 			break;
@@ -289,7 +299,7 @@ void scan_block(struct scan *scan, struct cache *cache, struct thread *thread,
 	struct region *region = maps_find_executable(&thread->space->maps, entry->pc);
 	struct x86_instruction instruction;
 
-	start_scan(scan, entry->pc, region ? region->mapping.id : 0);
+	start_scan(scan, thread, entry->pc, region ? region->mapping.id : 0);
 	scan->kind = ENTRY_MISSING;
 	if (!region)
 		return;
@@ -310,8 +320,7 @@ void scan_block(struct scan *scan, struct cache *cache, struct thread *thread,
 		classify_special(scan, &instruction);
 		return;
 	}
-	scan->kind = entry->flavour == FLAVOUR_LOGGING && needs_assistance(&scan->plan)
-			     ? ENTRY_ASSISTED
-			     : ENTRY_LINKED;
+	scan->kind = entry->flavour == FLAVOUR_LOGGING && needs_assistance(scan) ? ENTRY_ASSISTED
+										 : ENTRY_LINKED;
 	extend(scan, &window, cache, thread, entry, scan->is_volatile ? NULL : route, &instruction);
 }

@@ -31,6 +31,8 @@ struct scan {
 	bool is_syscall;  /* the block is empty, and leads to one */
 	bool is_volatile; /* its bytes can change without a syscall; it is then contiguous */
 	bool has_marks;
+	bool is_hook;	 /* it begins an allocator's function */
+	bool calls_only; /* it logs marks, and no run */
 	uint64_t low, high;
 	uint16_t gprs_used;
 	unsigned guesses;

@@ -216,6 +216,7 @@ static void poll_rings(struct tracer *tracer)
 		report_damage(key);
 		hot_paths_study(key);
 	}
+	ticks_poll(tracer);
 	for (const GList *link = waiting; link; link = link->next) {
 		struct guest *guest = link->data;
 
@@ -240,6 +241,7 @@ static const struct engine_ops translate_ops = {
 	.drop = drop,
 	.enter = crossing_enter,
 	.leave = crossing_leave,
+	.stopped = ticks_stopped,
 	.syscall_entry = syscall_entry,
 	.code_changed = code_changed,
 	.paused = paused,
@@ -248,15 +250,32 @@ static const struct engine_ops translate_ops = {
 	.watermark = watermark,
 };
 
-bool translate_run(const struct job *job, GError **error)
+static bool run(const struct job *job, const struct engine_ops *ops,
+		const struct engine_ops *fallback, uint64_t frequency, GError **error)
 {
-	struct translator translator = {.guests = g_hash_table_new(NULL, NULL)};
+	struct translator translator = {.guests = g_hash_table_new(NULL, NULL), .ticks.timer = -1};
 
 	rings_init(&translator.rings);
 
-	bool done = tracer_run(job, &translate_ops, &step_ops, &translator, error);
+	bool done = (!frequency || ticks_open(&translator.ticks, frequency, error)) &&
+		    tracer_run(job, ops, fallback, &translator, error);
 
+	ticks_close(&translator.ticks);
 	rings_clear(&translator.rings);
 	g_hash_table_unref(translator.guests);
 	return done;
+}
+
+bool translate_run(const struct job *job, GError **error)
+{
+	return run(job, &translate_ops, &step_ops, 0, error);
+}
+
+bool translate_calls(const struct job *job, const char *name, uint64_t frequency, GError **error)
+{
+	struct engine_ops ops = translate_ops, fallback = step_ops;
+
+	ops.name = fallback.name = name;
+	ops.calls_only = fallback.calls_only = true;
+	return run(job, &ops, &fallback, frequency, error);
 }

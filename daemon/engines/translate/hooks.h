@@ -1,0 +1,12 @@
+/*
+ * Code for --allocations. An allocator's entry logs its arguments, and leaves its stack pointer in
+ * a slot. Every return compares with that, as a function may well end in another's code.
+ */
+#pragma once
+
+#include "daemon/engines/translate/emitter.h"
+
+/* Logs MARK_ALLOCATOR. It comes before the run. */
+void emit_hook_entry(struct emitter *e, union hook hook, uint64_t pc);
+/* Completes the mark of a return, which lies this far from the cursor. Leaves rcx spilled. */
+void emit_hook_return(struct emitter *e, int32_t at);

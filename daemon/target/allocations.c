@@ -1,0 +1,186 @@
+#include "daemon/target/allocations.h"
+
+#include "daemon/target/tracer.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#define STACK_DEPTH 48
+/* Lower ids are the client's, for the stacks of samples. */
+#define FIRST_STACK_ID (UINT64_C(1) << 32)
+
+struct allocations *allocations_new(bool brackets_calls)
+{
+	struct allocations *allocations = g_new0(struct allocations, 1);
+
+	allocations->brackets_calls = brackets_calls;
+	allocations->stack_ids = g_hash_table_new(NULL, NULL);
+	g_mutex_init(&allocations->lock);
+	return allocations;
+}
+
+void allocations_free(struct allocations *allocations)
+{
+	if (!allocations)
+		return;
+	g_hash_table_unref(allocations->stack_ids);
+	g_mutex_clear(&allocations->lock);
+	g_free(allocations);
+}
+
+static uint64_t note_stack(struct recorder *recorder, uint64_t hash, const uint64_t *pcs,
+			   size_t size)
+{
+	struct allocations *allocations = recorder->allocator.allocations;
+	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&allocations->lock);
+	uint64_t id = GPOINTER_TO_SIZE(
+		g_hash_table_lookup(allocations->stack_ids, GSIZE_TO_POINTER(hash)));
+
+	if (!id) {
+		id = FIRST_STACK_ID + g_hash_table_size(allocations->stack_ids);
+		g_hash_table_insert(allocations->stack_ids, GSIZE_TO_POINTER(hash),
+				    GSIZE_TO_POINTER(id));
+		writer_note(recorder->writer, TRACERD_NOTE_STACK, id, pcs, size);
+	}
+	return id;
+}
+
+uint64_t allocations_stack(struct recorder *recorder, uint64_t pc)
+{
+	uint64_t pcs[STACK_DEPTH];
+	size_t count = 0;
+
+	pcs[count++] = pc;
+	for (unsigned depth = calls_depth(&recorder->calls); depth && count < STACK_DEPTH; depth--)
+		pcs[count++] =
+			g_array_index(recorder->calls.frames, struct frame, depth - 1).return_pc;
+
+	uint64_t hash = XXH3_64bits(pcs, count * sizeof(*pcs));
+	typeof(*recorder->allocator.recent_stacks) *recent =
+		&recorder->allocator.recent_stacks[hash % RECENT_STACKS];
+
+	if (recent->hash != hash || !recent->id) {
+		recent->hash = hash;
+		recent->id = note_stack(recorder, hash, pcs, count * sizeof(*pcs));
+	}
+	return recent->id;
+}
+
+/* An entry that is reported twice, as after a signal, counts as a detail of itself. */
+static struct allocator_call *place_for(struct recorder *recorder, union hook hook)
+{
+	struct allocator_call *open = recorder->allocator.open;
+
+	if (open[CALL_STANDARD].depth)
+		return hook.arguments[HOOK_SIZE] && !hook.arguments[HOOK_RELEASED]
+			       ? &open[CALL_INSIDE_NEW]
+			       : NULL;
+	if (hook.family < TRACERD_FAMILY_FIRST_POOL)
+		return &open[CALL_STANDARD];
+	return open[CALL_POOL].depth ? NULL : &open[CALL_POOL];
+}
+
+static void record_bracket(struct recorder *recorder, enum tracerd_kind kind)
+{
+	if (recorder->allocator.allocations->brackets_calls && !recorder->allocator.deepest)
+		stream_event(recorder->stream, kind, NULL, 0, NULL, 0);
+}
+
+static void open_call(struct recorder *recorder, struct allocator_call *call, union hook hook)
+{
+	record_bracket(recorder, TRACERD_ALLOCATOR_ENTER);
+	*call = (struct allocator_call){.depth = calls_depth(&recorder->calls), .hook = hook};
+	recorder->allocator.deepest = call->depth;
+}
+
+void allocations_enter(struct recorder *recorder, const struct hook_entry *entry)
+{
+	union hook hook = entry->hook;
+	struct allocator_call *call =
+		recorder->allocator.allocations ? place_for(recorder, hook) : NULL;
+
+	if (!call)
+		return;
+	if (entry->ticks)
+		stream_advance(recorder->stream, entry->ticks);
+	calls_enter(&recorder->calls, (struct frame){entry->return_pc, entry->sp});
+	open_call(recorder, call, hook);
+	call->sp = entry->sp;
+	call->out = entry->arguments[HOOK_OUT];
+	if (hook.arguments[HOOK_RELEASED])
+		call->released = entry->arguments[HOOK_RELEASED];
+	if (__builtin_mul_overflow(entry->arguments[HOOK_SIZE],
+				   hook.arguments[HOOK_COUNT] ? entry->arguments[HOOK_COUNT] : 1,
+				   &call->size))
+		call->size = UINT64_MAX;
+	if (call->released || hook.arguments[HOOK_SIZE])
+		call->stack = allocations_stack(recorder, entry->pc);
+	if (call->released)
+		STREAM_EVENT(recorder->stream, TRACERD_FREE, call->released, call->stack,
+			     hook.family);
+}
+
+void allocations_found_inside(struct recorder *recorder, union hook hook)
+{
+	union hook unknown = {.family = hook.family, .exists = true};
+	struct allocator_call *call = place_for(recorder, unknown);
+
+	if (call)
+		open_call(recorder, call, unknown);
+}
+
+static uint64_t result_of(const struct recorder *recorder, const struct allocator_call *call,
+			  const struct hook_return *exit)
+{
+	uint64_t stored = 0;
+
+	if (!call->hook.arguments[HOOK_OUT] || exit->value_is_stored)
+		return exit->value;
+	if ((uint32_t)exit->value == 0)
+		space_read(recorder->allocator.space, call->out, &stored, sizeof(stored));
+	return stored;
+}
+
+static void record_block(struct recorder *recorder, const struct allocator_call *call)
+{
+	if (call->result)
+		STREAM_EVENT(recorder->stream, TRACERD_ALLOCATE, call->result, call->size,
+			     call->stack, call->hook.family, call->hook.flags);
+	/* realloc(p, 0) frees, and any other that returns nothing has failed. */
+	else if (call->released && call->size)
+		STREAM_EVENT(recorder->stream, TRACERD_ALLOCATE, call->released, 0, call->stack,
+			     call->hook.family, TRACERD_ALLOCATION_RESTORED);
+}
+
+static void close_call(struct recorder *recorder, enum call_level level,
+		       const struct hook_return *exit)
+{
+	struct allocator_call *call = &recorder->allocator.open[level];
+	struct allocator_call *inside_new = &recorder->allocator.open[CALL_INSIDE_NEW];
+	bool returned = exit && exit->sp == call->sp;
+
+	call->depth = 0;
+	if (returned && call->hook.arguments[HOOK_SIZE]) {
+		call->result = result_of(recorder, call, exit);
+		if (level != CALL_INSIDE_NEW)
+			record_block(recorder, call);
+	}
+	if (level != CALL_STANDARD)
+		return;
+	if (!returned && inside_new->result)
+		record_block(recorder, inside_new);
+	inside_new->result = 0;
+}
+
+void allocations_leave(struct recorder *recorder, const struct hook_return *exit)
+{
+	struct allocator_calls *calls = &recorder->allocator;
+
+	calls->deepest = 0;
+	for (enum call_level level = 0; level < CALL_LEVELS; level++) {
+		if (calls->open[level].depth > calls_depth(&recorder->calls))
+			close_call(recorder, level, exit);
+		calls->deepest = MAX(calls->deepest, calls->open[level].depth);
+	}
+	record_bracket(recorder, TRACERD_ALLOCATOR_LEAVE);
+}

@@ -1,0 +1,73 @@
+/*
+ * Turns the entries to allocators' functions, and their returns, into events. A block is given up
+ * at the entry and is owned from the return, so that its lives never overlap between threads.
+ */
+#pragma once
+
+#include "daemon/target/hooks.h"
+
+#include <glib.h>
+
+#define RECENT_STACKS 64
+
+struct recorder;
+struct space;
+
+/* For a whole trace. Any thread may use it. */
+struct allocations {
+	bool brackets_calls; /* the trace has accesses, and must say which are an allocator's */
+	GMutex lock;
+	GHashTable *stack_ids; /* by the hash of their pcs */
+};
+
+struct allocator_call {
+	unsigned depth; /* of its frame; 0 if there is no such call */
+	uint64_t sp;
+	union hook hook;
+	uint64_t size, released, out, stack;
+	uint64_t result; /* kept only for CALL_INSIDE_NEW */
+};
+
+/* Other calls inside these are details of the allocator. */
+enum call_level {
+	CALL_INSIDE_NEW, /* the last, which counts only if the outer call throws */
+	CALL_STANDARD,
+	CALL_POOL, /* it may get its own memory by standard calls */
+	CALL_LEVELS,
+};
+
+/* A part of each thread's recorder. */
+struct allocator_calls {
+	struct allocations *allocations; /* NULL unless they are recorded */
+	const struct space *space;
+	unsigned deepest; /* of the calls below, or 0 */
+	struct allocator_call open[CALL_LEVELS];
+	struct {
+		uint64_t hash, id;
+	} recent_stacks[RECENT_STACKS];
+};
+
+/* As the marks of these names give them. */
+struct hook_entry {
+	union hook hook;
+	uint64_t pc, sp, return_pc;
+	uint64_t arguments[HOOK_ROLES];
+	uint64_t ticks; /* or 0 */
+};
+
+struct hook_return {
+	uint64_t sp, value;
+	bool value_is_stored; /* it is what HOOK_OUT points to, and not rax */
+};
+
+struct allocations *allocations_new(bool brackets_calls);
+void allocations_free(struct allocations *allocations);
+
+void allocations_enter(struct recorder *recorder, const struct hook_entry *entry);
+/* The call stack has become shorter than `deepest`: by this return, or by a jump if it is NULL. */
+void allocations_leave(struct recorder *recorder, const struct hook_return *exit);
+/* The thread was found inside a call of this kind, whose frame is now on top. */
+void allocations_found_inside(struct recorder *recorder, union hook hook);
+
+/* The id of the thread's call stack with this pc on top. Equal stacks are noted once. */
+uint64_t allocations_stack(struct recorder *recorder, uint64_t pc);

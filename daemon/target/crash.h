@@ -1,0 +1,8 @@
+/* Gathers the facts of a crash while the thread is held, and has the client explain them. */
+#pragma once
+
+#include "daemon/target/tracer.h"
+
+/* The thread is native, and about to be given this signal. Does nothing unless it will die of it.
+ */
+void crash_consider(struct thread *thread, const siginfo_t *signal);
