@@ -4,6 +4,7 @@ pages = [
   'trace-attach.1',
   'trace-report-dump.1',
   'trace-report-export.1',
+  'trace-report-heap.1',
   'trace-report-hot.1',
   'trace-report.1',
   'trace-report-cache.1',

@@ -103,7 +103,20 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	exact* it filters that trace instead, at any length. See *tracerd-sampling*(7).
 
 *--allocations*
-	Also record allocations and frees, with stacks. Goes with any mode.
+	Also record allocations and frees, with stacks. Bad frees are told on stderr
+	within about a second, and a crash names its block; see *trace-report-heap*(1).
+
+	It goes with any mode, and always runs the target in the translator. With
+	*faults* and *sample* that follows only calls and returns; a sample is then the
+	instruction at which a timer stops a thread. With *--watch* it means *--mode
+	exact*.
+
+*--allocator* _ALLOC_[,size=_N_[\*_M_]][,out=_N_],_FREE_[,pointer=_N_]
+	Also record this pair of functions, as a kind of its own. Repeatable; implies
+	*--allocations*. The numbers name arguments, from 1 to 6: the size or its two
+	factors, and the pointer that is freed. Both default to 1. The block is the
+	result, or with *out* it is stored through that argument and the result is 0.
+	For example: *--allocator pool_get,size=2,pool_put,pointer=2*.
 
 *--function* _NAME_
 	Trace only while a thread is inside this function or its callees. All overloads

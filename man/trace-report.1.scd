@@ -32,6 +32,9 @@ privilege. A _FILE_ of *-* is stdin, so no trace need be stored:
 |  *hot*
 :  Accesses by function, line and object
 :  *trace-report-hot*(1)
+|  *heap*
+:  Heap misuse, the crash, peak use
+:  *trace-report-heap*(1)
 |  *sharing*
 :  Communication; true and false sharing
 :  *trace-report-sharing*(1)

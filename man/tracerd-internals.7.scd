@@ -127,6 +127,19 @@ says what is recorded. In _daemon/engines/_:
 Neither engine uses the trap flag or ptrace's debug registers, whose SIGTRAP would
 outlive a killed worker. _daemon/target/filter.c_ is *--watch* for exact traces.
 
+# ALLOCATIONS AND CRASHES
+
+The client names the allocators' entries, and the translator logs their arguments
+(_hooks.c_). Each return compares its stack pointer with the awaited one, so a call
+is timed at both ends and no thread stops. _daemon/target/allocations.c_ makes the
+events, with stacks from the calls and returns that it has seen. Without accesses a
+block logs only those, and one word for each turn of a loop.
+
+The worker keeps no table of blocks. _client/common/heap/_ builds it from the events
+in order of time, both for *trace-report heap* and for *trace-attach*, which reads
+its own trace as it writes it. At a crash the worker gathers the facts
+(_crash.c_), and the client adds the stack and the cause.
+
 # SEE ALSO
 
 *tracerd*(8), *tracerd-trace*(5), *tracerd-performance*(7)

@@ -312,8 +312,13 @@ Layout events are marked L.
 32 WATCH_HIT           snapshot, watch, value, bytes of the value that
                        were read, flags (see tracerd-sampling(7));
                        before its run
-33 ALLOCATE            address, size, stack, allocator family
-34 FREE                address, stack, allocator family
+33 ALLOCATE            address, size, stack, family, flags; at the return.
+                       Family: 0 malloc, 1 new, 2 new[], 3 any of these,
+                       4 mmap, 5 brk, from 16 the header's "pools". Flags:
+                       1 the 8 bytes on each side are the allocator's,
+                       2 a failed realloc undoes its FREE
+34 FREE                address, stack, family, size for mmap and brk;
+                       at the call's entry
 35 ALLOCATOR_ENTER     accesses up to ALLOCATOR_LEAVE are its own
 36 ALLOCATOR_LEAVE
 37 CRASH               data: the report, as JSON

@@ -14,7 +14,7 @@ struct spec;
 typedef bool setter(struct options *options, const struct spec *spec, const char *value,
 		    GError **error);
 static setter set_flag, set_text, set_action, set_mode, set_count, set_count_or_zero, set_size,
-	set_duration, set_exit, add_watch;
+	set_duration, set_exit, add_watch, add_allocator;
 
 #define AT(member) offsetof(struct options, member)
 
@@ -39,6 +39,8 @@ static const struct spec {
 	 "only this symbol, symbol+offset or 0xaddress; repeatable", NULL},
 	{"allocations", 0, NULL, set_flag, AT(request.allocations),
 	 "also allocations and frees, with stacks", NULL},
+	{"allocator", 0, "ALLOC,FREE", add_allocator, 0,
+	 "also these functions of your own; repeatable", NULL},
 	{"function", 0, "NAME", set_text, AT(function), "only within this function and its callees",
 	 NULL},
 	{"follow", 'f', NULL, set_flag, AT(request.follow), "also child processes", NULL},
@@ -160,6 +162,14 @@ static bool add_watch(struct options *options, G_GNUC_UNUSED const struct spec *
 		      const char *value, G_GNUC_UNUSED GError **error)
 {
 	g_ptr_array_add(options->watches, (char *)value);
+	return true;
+}
+
+static bool add_allocator(struct options *options, G_GNUC_UNUSED const struct spec *spec,
+			  const char *value, G_GNUC_UNUSED GError **error)
+{
+	g_ptr_array_add(options->allocators, (char *)value);
+	options->request.allocations = true;
 	return true;
 }
 
@@ -294,7 +304,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	struct request *request = &options->request;
 	const char *socket = g_getenv("TRACERD_SOCKET");
 
-	*options = (struct options){.watches = g_ptr_array_new()};
+	*options = (struct options){.watches = g_ptr_array_new(), .allocators = g_ptr_array_new()};
 	if (!read_arguments(options, argc, argv, error))
 		return false;
 	if (options->action == ACTION_HELP || options->action == ACTION_VERSION)
@@ -314,12 +324,18 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 		request->mode = MODE_WATCH;
 	else if (!options->has_mode && request->frequency)
 		request->mode = MODE_SAMPLE;
-	return check_target(options, error) && check_mode(request, error);
+	if (!check_target(options, error) || !check_mode(request, error))
+		return false;
+	/* Allocations need the translator, and a watchpoint would see only its registers. */
+	if (request->allocations && request->mode == MODE_WATCH)
+		request->mode = MODE_EXACT;
+	return true;
 }
 
 void options_clear(struct options *options)
 {
 	g_clear_pointer(&options->watches, g_ptr_array_unref);
+	g_clear_pointer(&options->allocators, g_ptr_array_unref);
 	request_clear(&options->request);
 }
 

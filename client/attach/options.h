@@ -20,7 +20,8 @@ struct options {
 	const char *output; /* the pattern; NULL for text */
 	const char *socket; /* NULL for the default */
 	const char *function;
-	GPtrArray *watches; /* each --watch, as typed */
+	GPtrArray *watches;    /* each --watch, as typed */
+	GPtrArray *allocators; /* and each --allocator */
 	bool has_mode;
 	bool exit_after_tracing;
 	bool private_daemon;

@@ -1,6 +1,7 @@
 #include "client/attach/output.h"
 
 #include "client/attach/header.h"
+#include "client/attach/heap_watcher.h"
 #include "client/attach/message.h"
 #include "client/attach/text.h"
 #include "common/cleanup.h"
@@ -19,6 +20,10 @@ struct output {
 	bool is_new, is_begun;
 	struct trace_file *file;
 	struct text_printer *printer;
+	/* With --allocations, a copy of the trace goes here. */
+	struct heap_watcher *watcher;
+	struct trace_file *copy;
+	int copy_fd;
 };
 
 char *expand_output_pattern(const char *pattern, pid_t pid, GError **error)
@@ -120,12 +125,30 @@ static bool refuse_terminal(const struct output *output, GError **error)
 					   "or leave out -o for text");
 }
 
+static bool start_watcher(struct output *output, GError **error)
+{
+	output->watcher = heap_watcher_start(&output->copy_fd, error);
+	if (output->watcher)
+		output->copy = trace_file_new(output->copy_fd, 0);
+	return output->watcher;
+}
+
+static void finish_watcher(struct output *output)
+{
+	if (output->copy && output->is_begun)
+		trace_file_finish(output->copy, NULL);
+	g_clear_pointer(&output->copy, trace_file_free);
+	close_fd(&output->copy_fd);
+	g_clear_pointer(&output->watcher, heap_watcher_finish);
+}
+
 struct output *output_open(const struct options *options, const char *program, GError **error)
 {
 	struct output *output = g_new(struct output, 1);
 
-	*output = (struct output){.fd = -1};
-	if (!open_destination(output, options, program, error) || !refuse_terminal(output, error)) {
+	*output = (struct output){.fd = -1, .copy_fd = -1};
+	if (!open_destination(output, options, program, error) || !refuse_terminal(output, error) ||
+	    (options->request.allocations && !start_watcher(output, error))) {
 		output_free(output);
 		return NULL;
 	}
@@ -137,6 +160,7 @@ void output_free(struct output *output)
 {
 	if (!output)
 		return;
+	finish_watcher(output);
 	if (output->is_new && !output->is_begun)
 		unlink(output->path);
 	close_fd(&output->fd);
@@ -185,6 +209,8 @@ bool output_write(struct output *output, const void *bytes, size_t size, GError 
 
 	if (!output->is_begun && !begin(output, error))
 		return false;
+	if (output->copy)
+		trace_file_write(output->copy, bytes, size, NULL);
 	return trace_file_write(output->file, bytes, size, &cause) ||
 	       fail_to_write(output, cause, error);
 }
@@ -194,6 +220,8 @@ bool output_note(struct output *output, uint32_t type, uint64_t id, const void *
 {
 	GError *cause = NULL;
 
+	if (output->copy)
+		trace_file_note(output->copy, type, id, bytes, size, NULL);
 	return trace_file_note(output->file, type, id, bytes, size, &cause) ||
 	       fail_to_write(output, cause, error);
 }
@@ -202,6 +230,7 @@ bool output_finish(struct output *output, GError **error)
 {
 	GError *cause = NULL;
 
+	finish_watcher(output);
 	if (!output->is_begun || output->fd < 0)
 		return true;
 	if (!trace_file_finish(output->file, &cause))

@@ -1,4 +1,12 @@
+client_common_sources = files(
+  'heap/allocators.c',
+  'heap/blocks.c',
+  'heap/ledger.c',
+  'heap/story.c',
+  'heap/story_text.c',
+  'line.c',
+)
 client_common = declare_dependency(
-  link_with: static_library('client_common', 'line.c', dependencies: symbols),
+  link_with: static_library('client_common', client_common_sources, dependencies: symbols),
   dependencies: symbols,
 )

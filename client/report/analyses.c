@@ -7,6 +7,7 @@ extern struct analysis counts_analysis;
 extern struct analysis cut_analysis;
 extern struct analysis dump_analysis;
 extern struct analysis export_analysis;
+extern struct analysis heap_analysis;
 extern struct analysis hot_analysis;
 extern struct analysis html_analysis;
 extern struct analysis merge_analysis;
@@ -20,6 +21,7 @@ struct analysis *const analyses[] = {
 	&dump_analysis,
 	&check_analysis,
 	&hot_analysis,
+	&heap_analysis,
 	&export_analysis,
 	&bbv_analysis,
 	&cache_analysis,

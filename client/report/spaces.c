@@ -274,6 +274,12 @@ static void inherit(struct objects *objects, struct space *child, const struct s
 	g_ptr_array_extend(child->without_note, parent->without_note, NULL, NULL);
 }
 
+/* As heap objects, these would hide the globals and stacks inside them. */
+static bool is_mapping(uint64_t family)
+{
+	return family == TRACERD_FAMILY_MMAP || family == TRACERD_FAMILY_BRK;
+}
+
 void objects_apply(struct objects *objects, const struct tracerd_batch *batch,
 		   const struct tracerd_record *record)
 {
@@ -304,6 +310,8 @@ void objects_apply(struct objects *objects, const struct tracerd_batch *batch,
 		on_unmap(objects, space, fields[0], fields[1]);
 		break;
 	case TRACERD_ALLOCATE:
+		if (is_mapping(fields[3]))
+			break;
 		on_allocate(objects, space,
 			    &(struct object){.start = fields[0],
 					     .size = fields[1],
@@ -312,7 +320,8 @@ void objects_apply(struct objects *objects, const struct tracerd_batch *batch,
 					     .tid = batch->tid});
 		break;
 	case TRACERD_FREE:
-		on_free(objects, space, fields[0]);
+		if (!is_mapping(fields[2]))
+			on_free(objects, space, fields[0]);
 		break;
 	default:
 		break;

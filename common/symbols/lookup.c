@@ -112,6 +112,21 @@ void module_lookup(struct module *module, enum symbol_kind kind, const char *nam
 		append_entry(module, kind, found->pdata[i], symbols);
 }
 
+void module_each_function(struct module *module,
+			  void (*visit)(void *context, const char *name, uint64_t address),
+			  void *context)
+{
+	const GArray *entries =
+		module ? image_table(module->image)->entries[SYMBOL_FUNCTION] : NULL;
+
+	for (unsigned i = 0; entries && i < entries->len; i++) {
+		const struct table_entry *entry = &g_array_index(entries, struct table_entry, i);
+
+		if (!entry->is_stub && !entry->is_ifunc)
+			visit(context, entry->raw_name, module->bias + entry->address);
+	}
+}
+
 void module_set_lookup(const struct module_set *set, enum symbol_kind kind, const char *name,
 		       GArray *symbols)
 {

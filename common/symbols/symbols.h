@@ -117,6 +117,11 @@ enum symbol_kind {
  */
 void module_lookup(struct module *module, enum symbol_kind kind, const char *name, GArray *symbols);
 
+/* Every name that a function has in the symbol tables, mangled. Leaves out stubs and ifuncs. */
+void module_each_function(struct module *module,
+			  void (*visit)(void *context, const char *name, uint64_t address),
+			  void *context);
+
 struct module_set *module_set_new(void);
 struct module_set *module_set_copy(const struct module_set *set);
 void module_set_free(struct module_set *set);
@@ -153,6 +158,8 @@ struct unwind_input {
 	/* For what the copy lacks. May be NULL. */
 	bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
 	void *context;
+	/* If not NULL, gets the stack pointer that goes with each pc. */
+	uint64_t *stack_pointers;
 };
 
 /*

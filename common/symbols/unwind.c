@@ -215,27 +215,39 @@ static bool undo_wild_call(struct walk *walk)
 	return true;
 }
 
+static void keep_stack_pointer(const struct unwind_input *input, size_t frame, uint64_t pointer)
+{
+	if (input->stack_pointers)
+		input->stack_pointers[frame] = pointer;
+}
+
 size_t module_set_unwind(struct module_set *set, const struct unwind_input *input, uint64_t *pcs,
 			 size_t capacity)
 {
 	struct walk walk = {.set = set, .input = input, .registers = *input->registers};
 	unw_cursor_t cursor;
-	unw_word_t pc;
+	unw_word_t pc, sp;
 	size_t count = 0;
 
 	if (capacity == 0)
 		return 0;
+	keep_stack_pointer(input, count, walk.registers.rsp);
 	pcs[count++] = walk.registers.rip;
-	if (count < capacity && undo_wild_call(&walk))
+	if (count < capacity && undo_wild_call(&walk)) {
+		keep_stack_pointer(input, count, walk.registers.rsp);
 		pcs[count++] = walk.registers.rip + 1;
+	}
 	if (!set->unwinder)
 		set->unwinder = unwinder_new();
 	if (unw_init_remote(&cursor, set->unwinder->space, &walk) < 0)
 		return count;
 	while (count < capacity && unw_step(&cursor) > 0 &&
-	       unw_get_reg(&cursor, UNW_REG_IP, &pc) == 0 && pc != 0)
+	       unw_get_reg(&cursor, UNW_REG_IP, &pc) == 0 && pc != 0 &&
+	       unw_get_reg(&cursor, UNW_REG_SP, &sp) == 0) {
+		keep_stack_pointer(input, count, sp);
 		/* It tells of the frame that the last step left. */
 		pcs[count++] = pc + (unw_is_signal_frame(&cursor) > 0);
+	}
 	/* Without tables libunwind follows rbp. That is right only if it leads back to real code.
 	 */
 	while (count > 1 && !code_module(set, pcs[count - 1] - 1))

@@ -1,0 +1,16 @@
+/* With --allocations: reads the trace as it is written, and tells of bad frees and crashes. */
+#pragma once
+
+#include "common/error.h"
+
+#include <jansson.h>
+
+struct heap_watcher;
+
+/* Write the trace to *fd, and close it before heap_watcher_finish(). */
+struct heap_watcher *heap_watcher_start(int *fd, GError **error);
+/* Waits until it has told all, and frees it. */
+void heap_watcher_finish(struct heap_watcher *watcher);
+
+/* Prints one on stderr. Any thread may call it. */
+void say_finding(const json_t *finding);

@@ -1,0 +1,117 @@
+/* A signal is about to end the target: adds names, a stack and a cause to the worker's facts. */
+#include "client/attach/backtrace.h"
+#include "client/attach/heap_watcher.h"
+#include "client/common/heap/story.h"
+#include "common/escape.h"
+
+#include <signal.h>
+
+/* The kernel's usual mmap_min_addr. */
+#define NULL_BYTES 65536
+/* How far below the stack pointer a push, a red zone or a probe can reach. */
+#define STACK_REACH 65536
+/* The answer must fit in a message. */
+#define MAX_STACK_BYTES 40000
+
+static bool is_stack_overflow(const json_t *crash)
+{
+	uint64_t address = story_number(crash, "address");
+	uint64_t pointer = story_number(crash, "stack_pointer");
+	bool has_room = story_number(crash, "stack_room") > 0;
+
+	/* With no room for a handler's frame, the kernel sends a second signal with no address. */
+	if (!json_object_get(crash, "address"))
+		return !has_room && story_number(crash, "code") == SI_KERNEL;
+	return address < pointer ? pointer - address <= STACK_REACH : !has_room;
+}
+
+static const char *cause_of(const json_t *crash)
+{
+	const json_t *mapping = json_object_get(crash, "mapping");
+	const char *protection = story_text(mapping, "protection");
+	const char *access = story_text(crash, "access");
+	bool is_readable = *protection == 'r', has_address = json_object_get(crash, "address");
+
+	if (story_number(crash, "signal") == SIGBUS)
+		return has_address && *story_text(mapping, "path") &&
+				       story_number(crash, "code") == BUS_ADRERR
+			       ? "past-end-of-file"
+			       : NULL;
+	if (story_number(crash, "signal") != SIGSEGV)
+		return NULL;
+	if (has_address && !mapping && story_number(crash, "address") < NULL_BYTES)
+		return "null";
+	if (!is_readable && is_stack_overflow(crash))
+		return "stack-overflow";
+	if (!has_address)
+		return NULL;
+	if (!mapping)
+		return "unmapped";
+	if (is_readable && g_str_equal(access, "execute"))
+		return "not-executable";
+	return is_readable && g_str_equal(access, "write") && !strchr(protection, 'w')
+		       ? "read-only"
+		       : "no-access";
+}
+
+static json_t *describe_stack(const struct backtrace *backtrace)
+{
+	json_t *stack = json_array();
+
+	for (size_t i = 0; i < backtrace->count; i++) {
+		uint64_t pc = backtrace->pcs[i] - (i > 0);
+
+		story_add_frames(stack, module_set_find(backtrace->modules, pc), pc);
+	}
+	while (json_dumpb(stack, NULL, 0, JSON_COMPACT) > MAX_STACK_BYTES)
+		json_array_remove(stack, json_array_size(stack) - 1);
+	return stack;
+}
+
+static void add_hint(json_t *crash, const struct request *request)
+{
+	static const char *const plain[] = {"null", "stack-overflow", "past-end-of-file", NULL};
+	uint64_t number = story_number(crash, "signal");
+	const char *hint = "to learn which heap block this may concern, trace with --allocations";
+
+	if ((number != SIGSEGV && number != SIGBUS && number != SIGABRT) ||
+	    g_strv_contains(plain, story_text(crash, "cause")) ||
+	    json_object_get(crash, "variable"))
+		return;
+	if (request->allocations && request->mode != MODE_EXACT && request->mode != MODE_STEP)
+		hint = "to find earlier misuse that did not crash, trace with --mode exact and -o "
+		       "FILE, then run trace-report heap FILE";
+	else if (request->allocations)
+		return;
+	json_object_set_new(crash, "hint", json_string(hint));
+}
+
+static bool handle(struct session *session, const json_t *body, json_t *crash,
+		   G_GNUC_UNUSED GError **error)
+{
+	const struct request *request = &session->options->request;
+	uint64_t address = story_number(body, "address");
+	struct backtrace backtrace;
+
+	backtrace_take(session, body, &backtrace);
+
+	g_autofree char *variable =
+		module_field_at(module_set_find(backtrace.modules, address), address);
+	const char *cause = json_object_get(body, "cause") ? NULL : cause_of(body);
+
+	json_object_set_new(crash, "kind", json_string("crash"));
+	json_object_update(crash, (json_t *)body);
+	json_object_del(crash, "registers");
+	if (cause)
+		json_object_set_new(crash, "cause", json_string(cause));
+	if (variable)
+		json_object_set_new(crash, "variable", json_text(variable));
+	json_object_set_new(crash, "stack", describe_stack(&backtrace));
+	add_hint(crash, request);
+	/* With them, it is told once the trace has brought all that came before. */
+	if (!request->allocations)
+		say_finding(crash);
+	return true;
+}
+
+const struct topic crash_topic = {.name = "crash", .handle = handle};

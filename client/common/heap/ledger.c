@@ -1,0 +1,396 @@
+#include "client/common/heap/ledger.h"
+
+#include "client/common/heap/story.h"
+#include "common/cleanup.h"
+
+#include <inttypes.h>
+#include <sched.h>
+
+struct usage site_at_peak(const struct ledger *ledger, const struct site *site)
+{
+	/* One that has not changed since the last peak still has what it had then. */
+	return site->peaks_seen == ledger->peaks ? site->at_peak : site->live;
+}
+
+static void add_block(struct usage *usage, const struct heap_block *block, int sign)
+{
+	usage->bytes += sign * block->life.size;
+	usage->blocks += sign;
+}
+
+static void change_site(struct ledger *ledger, const struct heap_block *block, int sign)
+{
+	struct site *site = block->site;
+
+	site->at_peak = site_at_peak(ledger, site);
+	site->peaks_seen = ledger->peaks;
+	add_block(&site->live, block, sign);
+	add_block(&ledger->live, block, sign);
+	if (ledger->live.bytes > ledger->peak.bytes) {
+		ledger->peak = ledger->live;
+		ledger->peaks++;
+	}
+}
+
+static void count_in(struct ledger *ledger, struct heap *heap, struct heap_block *block)
+{
+	uint64_t stack = block->life.allocated.stack;
+
+	block->site = g_hash_table_lookup(ledger->sites, GSIZE_TO_POINTER(stack));
+	if (!block->site) {
+		block->site = g_new(struct site, 1);
+		*block->site = (struct site){.stack = stack, .heap = heap};
+		g_hash_table_insert(ledger->sites, GSIZE_TO_POINTER(stack), block->site);
+	}
+	change_site(ledger, block, 1);
+}
+
+static void count_out(void *ledger, struct heap_block *block)
+{
+	if (block->site)
+		change_site(ledger, block, -1);
+	block->site = NULL;
+}
+
+static struct heap *heap_new(struct ledger *ledger)
+{
+	struct heap *heap = g_new0(struct heap, 1);
+
+	for (enum layer layer = 0; layer < LAYERS; layer++)
+		blocks_init(&heap->layers[layer]);
+	heap->layers[LAYER_STANDARD].lost = count_out;
+	heap->layers[LAYER_STANDARD].context = ledger;
+	heap->code = g_ptr_array_new();
+	return heap;
+}
+
+static void heap_free(void *pointer)
+{
+	struct heap *heap = pointer;
+
+	for (enum layer layer = 0; layer < LAYERS; layer++)
+		blocks_clear(&heap->layers[layer]);
+	g_ptr_array_unref(heap->code);
+	g_free(heap);
+}
+
+struct ledger *ledger_new(struct tracerd_reader *reader, struct symbolizer *symbolizer)
+{
+	struct ledger *ledger = g_new(struct ledger, 1);
+
+	*ledger = (struct ledger){
+		.reader = reader,
+		.symbolizer = symbolizer,
+		.roles = code_roles_new(),
+		.header = json_loads(tracerd_reader_header(reader) ?: "", 0, NULL),
+		.heaps = g_hash_table_new_full(NULL, NULL, NULL, heap_free),
+		.children = g_hash_table_new_full(NULL, NULL, NULL, heap_free),
+		.findings = json_array(),
+		.findings_by_key = json_object(),
+		.sites = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+	};
+	return ledger;
+}
+
+void ledger_free(struct ledger *ledger)
+{
+	code_roles_free(ledger->roles);
+	json_decref(ledger->header);
+	g_hash_table_unref(ledger->heaps);
+	g_hash_table_unref(ledger->children);
+	json_decref(ledger->findings);
+	json_decref(ledger->findings_by_key);
+	g_hash_table_unref(ledger->sites);
+	g_free(ledger);
+}
+
+static bool header_says(const struct ledger *ledger, const char *name)
+{
+	return json_is_true(json_object_get(ledger->header, name));
+}
+
+struct heap *ledger_heap(struct ledger *ledger, const struct tracerd_batch *batch)
+{
+	void *heap = g_hash_table_lookup(ledger->heaps, GUINT_TO_POINTER(batch->space));
+
+	if (heap)
+		return heap;
+	if (!g_hash_table_steal_extended(ledger->children, GUINT_TO_POINTER(batch->pid), NULL,
+					 &heap)) {
+		struct heap *fresh = heap = heap_new(ledger);
+
+		fresh->is_complete = batch->thread == 0 && header_says(ledger, "launched") &&
+				     !json_object_get(ledger->header, "cut");
+	}
+	g_hash_table_insert(ledger->heaps, GUINT_TO_POINTER(batch->space), heap);
+	return heap;
+}
+
+struct module *ledger_module(const struct ledger *ledger, const struct tracerd_mapping *mapping)
+{
+	size_t size = 0;
+	const void *note = mapping ? tracerd_reader_note(ledger->reader, TRACERD_NOTE_MODULE,
+							 mapping->id, &size)
+				   : NULL;
+
+	return symbolizer_module(ledger->symbolizer, mapping, note, size);
+}
+
+struct module *heap_module_at(const struct ledger *ledger, const struct heap *heap, uint64_t pc)
+{
+	for (unsigned i = heap->code->len; i--;) {
+		const struct tracerd_mapping *mapping = heap->code->pdata[i];
+
+		if (pc >= mapping->start && pc < mapping->end)
+			return ledger_module(ledger, mapping);
+	}
+	return NULL;
+}
+
+bool ledger_count_again(struct ledger *ledger, const char *key)
+{
+	json_t *count = json_object_get(json_object_get(ledger->findings_by_key, key), "count");
+
+	if (count)
+		json_integer_set(count, json_integer_value(count) + 1);
+	return count;
+}
+
+void ledger_add_finding(struct ledger *ledger, const char *key, json_t *finding)
+{
+	json_object_set_new(finding, "count", json_integer(1));
+	json_array_append_new(ledger->findings, finding);
+	if (key)
+		json_object_set(ledger->findings_by_key, key, finding);
+	if (ledger->announce)
+		ledger->announce(finding);
+}
+
+static enum layer layer_of(uint64_t family)
+{
+	if (family >= TRACERD_FAMILY_FIRST_POOL)
+		return LAYER_POOLS;
+	return family <= TRACERD_FAMILY_ANY ? LAYER_STANDARD : LAYER_MAPPINGS;
+}
+
+static struct deed deed_of(const struct tracerd_batch *batch, uint64_t stack)
+{
+	return (struct deed){stack, batch->time, batch->tid};
+}
+
+static void on_allocate(struct ledger *ledger, struct heap *heap, const struct tracerd_batch *batch,
+			const uint64_t *fields)
+{
+	struct life life = {fields[1], deed_of(batch, fields[2]), .family = fields[3],
+			    .flags = fields[4]};
+	enum layer layer = layer_of(life.family);
+	struct blocks *blocks = &heap->layers[layer];
+	struct heap_block *block;
+
+	if (life.flags & TRACERD_ALLOCATION_RESTORED) {
+		block = blocks_starting_at(blocks, fields[0]);
+		if (!block || block_is_live(block))
+			return;
+		blocks_restore(blocks, block);
+		if (layer == LAYER_STANDARD)
+			count_in(ledger, heap, block);
+		return;
+	}
+	if (layer == LAYER_MAPPINGS) {
+		blocks_split(blocks, fields[0]);
+		blocks_split(blocks, fields[0] + life.size);
+	}
+	block = blocks_allocate(blocks, fields[0], life);
+	for (enum layer inner = layer + 1; inner < LAYERS; inner++)
+		if (g_hash_table_size(heap->layers[inner].by_start))
+			blocks_forget(&heap->layers[inner], block->start, block_end(block), true);
+	ledger->allocations += layer != LAYER_MAPPINGS;
+	if (layer == LAYER_STANDARD) {
+		count_in(ledger, heap, block);
+		add_block(&block->site->total, block, 1);
+	}
+}
+
+static void free_range(struct blocks *blocks, uint64_t start, uint64_t end, struct deed deed)
+{
+	blocks_split(blocks, start);
+	blocks_split(blocks, end);
+	for (struct heap_block *block; end > start &&
+				       (block = blocks_near(blocks, end - 1).below) &&
+				       block->start >= start;) {
+		end = block->start;
+		if (block_is_live(block))
+			blocks_free(blocks, block, deed);
+	}
+}
+
+/* When a thread ends, glibc frees the blocks in its cache a second time, and the cache itself. */
+static bool is_allocators_own(struct ledger *ledger, const struct heap *heap, uint64_t stack)
+{
+	size_t size = 0;
+	const uint64_t *pcs = tracerd_reader_note(ledger->reader, TRACERD_NOTE_STACK, stack, &size);
+
+	return pcs && size >= 2 * sizeof(*pcs) &&
+	       code_role_at(ledger->roles, heap_module_at(ledger, heap, pcs[1] - 1), pcs[1] - 1) ==
+		       CODE_ALLOCATOR;
+}
+
+static void report_free(struct ledger *ledger, const struct heap *heap,
+			const struct tracerd_batch *batch, const uint64_t *fields, const char *kind,
+			const struct heap_block *block)
+{
+	g_autofree char *key = g_strdup_printf("%s %" PRIu64, kind, fields[1]);
+
+	if (is_allocators_own(ledger, heap, fields[1]) || ledger_count_again(ledger, key))
+		return;
+
+	json_t *finding = story_begin(kind, batch, fields[0]);
+
+	json_object_set_new(finding, "family", story_family(ledger, fields[2]));
+	json_object_set_new(finding, "stack", story_stack(ledger, heap, fields[1]));
+	if (block)
+		story_set_block(finding, ledger, heap, block, fields[0]);
+	ledger_add_finding(ledger, key, finding);
+}
+
+static bool families_match(uint64_t made_by, uint64_t freed_by)
+{
+	return made_by == freed_by || made_by == TRACERD_FAMILY_ANY ||
+	       freed_by == TRACERD_FAMILY_ANY;
+}
+
+static void on_unknown_free(struct ledger *ledger, const struct heap *heap,
+			    const struct tracerd_batch *batch, const uint64_t *fields)
+{
+	enum layer layer = layer_of(fields[2]);
+	const struct blocks *others = &heap->layers[LAYER_STANDARD + LAYER_POOLS - layer];
+	const struct heap_block *other = blocks_starting_at(others, fields[0]);
+	const struct heap_block *around = blocks_holding(&heap->layers[layer], fields[0]);
+
+	if (other && block_is_live(other))
+		report_free(ledger, heap, batch, fields, "mismatched-free", other);
+	else if (around || heap->is_complete)
+		report_free(ledger, heap, batch, fields, "invalid-free", around);
+}
+
+/* A pool may pass a block of malloc's on as it is, and still want it back itself. */
+static const struct heap_block *as_handed_out(const struct heap *heap,
+					      const struct heap_block *block)
+{
+	const struct heap_block *inner =
+		blocks_starting_at(&heap->layers[LAYER_POOLS], block->start);
+
+	return inner && block_is_live(inner) && inner->life.size == block->life.size ? inner
+										     : block;
+}
+
+static void on_free(struct ledger *ledger, struct heap *heap, const struct tracerd_batch *batch,
+		    const uint64_t *fields)
+{
+	enum layer layer = layer_of(fields[2]);
+	struct blocks *blocks = &heap->layers[layer];
+	struct heap_block *block = blocks_starting_at(blocks, fields[0]);
+
+	if (layer == LAYER_MAPPINGS) {
+		free_range(blocks, fields[0], fields[0] + fields[3], deed_of(batch, fields[1]));
+		return;
+	}
+	ledger->frees++;
+	if (!block) {
+		on_unknown_free(ledger, heap, batch, fields);
+	} else if (!block_is_live(block)) {
+		report_free(ledger, heap, batch, fields, "double-free", block);
+	} else {
+		const struct heap_block *handed_out = as_handed_out(heap, block);
+
+		if (!families_match(handed_out->life.family, fields[2]))
+			report_free(ledger, heap, batch, fields, "mismatched-free", handed_out);
+		count_out(ledger, block);
+		blocks_free(blocks, block, deed_of(batch, fields[1]));
+	}
+}
+
+static void on_fork(struct ledger *ledger, const struct heap *parent, const uint64_t *fields)
+{
+	if (fields[1] & CLONE_VM || !header_says(ledger, "follow"))
+		return;
+
+	struct heap *child = heap_new(ledger);
+
+	for (enum layer layer = 0; layer < LAYERS; layer++)
+		blocks_copy(&child->layers[layer], &parent->layers[layer]);
+	/* Another thread's call may have been under way. */
+	child->is_complete = parent->is_complete && parent->threads == 1;
+	g_hash_table_insert(ledger->children, GSIZE_TO_POINTER(fields[0]), child);
+}
+
+static void on_last_thread_end(struct heap *heap)
+{
+	for (GTreeNode *node = g_tree_node_first(heap->layers[LAYER_STANDARD].by_address); node;
+	     node = g_tree_node_next(node)) {
+		const struct heap_block *block = g_tree_node_value(node);
+
+		if (block->site)
+			add_block(&block->site->left_over, block, 1);
+	}
+	for (enum layer layer = 0; layer < LAYERS; layer++)
+		blocks_forget(&heap->layers[layer], 0, UINT64_MAX, true);
+	heap->is_complete = false;
+}
+
+static void on_crash(struct ledger *ledger, const struct heap *heap,
+		     const struct tracerd_event *event)
+{
+	json_t *crash = json_loadb(event->data, event->data_size, 0, NULL);
+
+	if (!json_is_object(crash)) {
+		json_decref(crash);
+		return;
+	}
+	story_explain_crash(crash, ledger, heap);
+	ledger_add_finding(ledger, NULL, crash);
+}
+
+void ledger_take(struct ledger *ledger, struct heap *heap, const struct tracerd_batch *batch,
+		 const struct tracerd_record *record)
+{
+	const uint64_t *fields = record->event->fields;
+	const struct tracerd_mapping *mapping;
+
+	switch (record->kind) {
+	case TRACERD_ALLOCATE:
+		heap->changes++;
+		on_allocate(ledger, heap, batch, fields);
+		break;
+	case TRACERD_FREE:
+		heap->changes++;
+		on_free(ledger, heap, batch, fields);
+		break;
+	case TRACERD_MAP:
+		mapping = tracerd_reader_mapping(ledger->reader, fields[0]);
+		if (mapping && mapping->flags & TRACERD_MAPPING_EXECUTE)
+			g_ptr_array_add(heap->code, (void *)mapping);
+		break;
+	case TRACERD_THREAD_START:
+		heap->threads++;
+		break;
+	case TRACERD_THREAD_END:
+		if (--heap->threads == 0)
+			on_last_thread_end(heap);
+		break;
+	case TRACERD_FORK:
+		on_fork(ledger, heap, fields);
+		break;
+	case TRACERD_EXEC:
+		heap->is_complete = true;
+		break;
+	case TRACERD_LOSS:
+		heap->is_complete &= fields[0] != TRACERD_LOSS_UNTRACED_CODE;
+		break;
+	case TRACERD_CRASH:
+		on_crash(ledger, heap, record->event);
+		break;
+	default:
+		break;
+	}
+}
