@@ -10,7 +10,7 @@ import tempfile
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import analyses, latency, length, overhead, reports, slowdown, table
+from . import analyses, heap, latency, length, overhead, reports, slowdown, table
 from .measure import Failure
 from .settings import Settings
 from .tools import PEERS, TOOLS
@@ -22,6 +22,7 @@ SECTIONS: dict[str, Callable[[Settings], list[table.Row]]] = {
     "threads": slowdown.threads,
     "overhead": overhead.overhead,
     "hits": overhead.hits,
+    "heap": heap.heap,
     "step": latency.step,
     "start-up": latency.start_up,
     "pause": latency.pause,

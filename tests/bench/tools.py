@@ -30,6 +30,7 @@ OURS = {
     "skip": Tool([ATTACH, "-o", TRACE, "--trace-after-instrs", "1000000G", "--"]),
     "exact+cache": Tool([ATTACH, "-o", TRACE, "--"], afterwards=[REPORT, "cache", TRACE]),
     "sample": Tool([ATTACH, "-o", TRACE, "--mode", "sample", "--"]),
+    "faults": Tool([ATTACH, "-o", TRACE, "--mode", "faults", "--"]),
     "allocations": Tool([ATTACH, "-o", TRACE, "--mode", "faults", "--allocations", "--"]),
 }
 PEERS = {

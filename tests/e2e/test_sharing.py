@@ -54,6 +54,18 @@ def test_padded_and_unpadded_counters(tracer):
     assert named(fine["objects"], "unpadded")["false_transfers"] == 0
 
 
+def test_heap_data_is_named_by_its_allocation(tracer):
+    trace = tracer.launch(target("sharing_patterns"), "counters", options=["--allocations"]).trace
+    site = location("sharing_patterns.c", "allocation")
+    [line] = [line for line in trace.json("sharing")["lines"] if site in line["object"]["name"]]
+    assert line["verdict"] == "false"
+    assert {side["sites"][0]["field"] for side in line["sides"]} == {
+        f"{line['object']['name']} + {16 * i}" for i in range(THREADS)}
+    report = trace.json("numa", "--top", "0")
+    assert named(report["objects"], line["object"]["name"])["numaprof"]["nonAlloc"] == 0
+    assert named(report["objects"], "unpadded")["numaprof"]["nonAlloc"] >= 2 * ROUNDS * THREADS
+
+
 def numalize_matrix(trace, tids):
     """numalize's rule on the rows of `dump`. The pattern has no rep that two threads touch."""
     history = collections.defaultdict(list)

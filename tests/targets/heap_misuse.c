@@ -1,0 +1,433 @@
+/* Crashes, and misuses the heap, in many ways. A test finds each line by the name in its comment.
+ */
+#include "target.h"
+
+#include <immintrin.h>
+#include <malloc.h>
+#include <setjmp.h>
+#include <stdatomic.h>
+
+#define LARGE (1 << 20)
+#define APART __attribute__((noipa))
+
+static const int constants[16] = {1};
+static void *volatile kept;
+static volatile size_t sink;
+
+/* The compiler must neither see the misuse nor optimise it away. */
+APART static char *hide(void *pointer)
+{
+	return pointer;
+}
+
+APART static char *make(size_t size)
+{
+	return hide(malloc(size)); /* @make */
+}
+
+APART static void release(void *block)
+{
+	free(block); /* @release */
+	kept = NULL;
+}
+
+APART static void poke(char *at)
+{
+	*(volatile char *)at = 1; /* @poke */
+}
+
+APART static void peek(const char *at)
+{
+	sink = *(const volatile uint32_t *)at; /* @peek */
+}
+
+static void null(void)
+{
+	poke(hide(NULL) + 24); /* @null */
+}
+
+static void non_canonical(void)
+{
+	peek(hide(NULL) + 0x4141414141414140);
+}
+
+static void read_only(void)
+{
+	poke(hide((void *)&constants[3]));
+}
+
+static void past_file(void)
+{
+	char *view = mmap(NULL, 2UL * PAGE, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
+
+	peek(view + PAGE);
+}
+
+static void null_call(void)
+{
+	((void (*)(void))hide(NULL))(); /* @null_call */
+}
+
+APART static size_t recurse(size_t depth) // NOLINT(misc-no-recursion)
+{
+	char frame[1000];
+
+	poke(frame);
+	return depth == SIZE_MAX ? 0 : recurse(depth + 1) + frame[0];
+}
+
+static void *overflow_here(void *unused)
+{
+	sink = recurse(0);
+	return unused;
+}
+
+static void overflow(void)
+{
+	overflow_here(NULL);
+}
+
+static void overflow_in_thread(void)
+{
+	join_thread(start_thread(overflow_here, NULL));
+}
+
+static void divide(void)
+{
+	sink = (sink + 7) / sink; /* @divide */
+}
+
+__attribute__((target("avx2"))) static void gather(void)
+{
+	char *pages = map_pages(2, PROT_READ);
+	__m256i indices = _mm256_setr_epi32(0, 1, 2, 3, 4, 1030, 6, 7);
+
+	munmap(pages + PAGE, PAGE); /* @gather_unmap */
+	sink = _mm256_extract_epi32(_mm256_i32gather_epi32((int *)pages, indices, 4), 5);
+}
+
+static sigjmp_buf recovery;
+
+static void recover(int number, siginfo_t *info, void *context)
+{
+	(void)number, (void)info, (void)context;
+	siglongjmp(recovery, 1);
+}
+
+static void handled(void)
+{
+	handle(SIGSEGV, recover, 0);
+	if (!sigsetjmp(recovery, 1))
+		null();
+}
+
+/* With a fixed threshold, glibc maps each large block and unmaps it when it is freed. */
+static char *make_large(size_t size)
+{
+#ifdef M_MMAP_THRESHOLD
+	mallopt(M_MMAP_THRESHOLD, LARGE / 2);
+#endif
+	return make(size);
+}
+
+static void freed_crash(void)
+{
+	release(make_large(LARGE + 1)); /* @oldest */
+	release(make_large(LARGE + 2)); /* @older */
+
+	char *block = make_large(LARGE + 3); /* @newest */
+
+	release(block); /* @newest_free */
+	poke(block + 5000);
+}
+
+static void far_after(void)
+{
+	size_t size = LARGE + PAGE - 24;
+	char *block = make_large(size), *hole;
+
+	/* Mappings go downwards, until one lands just below its predecessor. */
+	do {
+		hole = block;
+		block = make_large(size); /* @far_after */
+	} while (hole - block != LARGE + PAGE);
+	mprotect(hole - 16, PAGE, PROT_NONE);
+	for (char *at = block + size;; at += 8)
+		poke(at);
+}
+
+static void just_before(void)
+{
+	char *block = make_large(64UL * LARGE); /* @just_before */
+
+	poke(block - 24);
+}
+
+static void double_free(void)
+{
+	char *block = make(40); /* @double_make */
+
+	release(block); /* @double_first */
+	release(block); /* @double_second */
+}
+
+static void free_inside(void)
+{
+	release(make(100) + 24); /* @free_inside */
+}
+
+static void free_stack(void)
+{
+	_Alignas(16) char local[64] = {0};
+
+	release(local + 16); /* @free_stack */
+}
+
+static pthread_barrier_t barrier;
+
+static void *free_at_once(void *block)
+{
+	pthread_barrier_wait(&barrier);
+	release(block);
+	return NULL;
+}
+
+static void racing_frees(void)
+{
+	char *block = make(48);
+
+	pthread_barrier_init(&barrier, NULL, 2);
+
+	pthread_t one = start_thread(free_at_once, block),
+		  other = start_thread(free_at_once, block);
+
+	join_thread(one);
+	join_thread(other);
+}
+
+static void silent(void)
+{
+	char *freed = make(64); /* @silent_make */
+	char *small = make(10); /* @silent_small */
+	char *text = make(6), copy[64];
+
+	memcpy(text, "hello", 6);
+	release(freed); /* @silent_free */
+	for (int i = 0; i < 3; i++)
+		peek(freed + 20);			  /* @silent_read */
+	poke(small + 10);				  /* @silent_overrun */
+	memcpy(hide(copy), text, (size_t)hide(NULL) + 8); /* @silent_copy */
+	kept = small;
+}
+
+static void freed_string(void)
+{
+	char *text = make(100);
+
+	memset(text, 'a', 99);
+	text[99] = '\0';
+	release(text);
+	sink = strlen(text + 32); /* @freed_string */
+}
+
+static void short_strings(void)
+{
+	for (size_t length = 0; length < 300; length++) {
+		char *text = make(length + 1), *neighbour = make(length + 1);
+
+		memset(text, 'a', length);
+		text[length] = '\0';
+		memcpy(neighbour, text, length + 1);
+		sink = strcmp(text, neighbour);
+		release(neighbour);
+		sink = strlen(text) + strspn(text, hide("abc")) + strcspn(text, hide("xyz")) +
+		       (size_t)strchr(text, 'z') + (size_t)strrchr(text, 'a') +
+		       (size_t)memchr(text, 'z', length) + (size_t)memrchr(text, 'z', length);
+		kept = text;
+	}
+}
+
+static void short_strings_overrun(void)
+{
+	short_strings();
+	poke(make(5) + 5); /* @one_byte */
+}
+
+static _Atomic(void *) mailbox;
+
+/* The blocks are too large for a thread's own cache, and there is one arena. */
+static void *churn(void *unused)
+{
+	for (size_t i = 0; i < 3000; i++) {
+		char *block = hide(realloc(make(1200), 1300 + i % 7 * 500));
+
+		poke(block + 100);
+		release(atomic_exchange(&mailbox, block));
+		release(make(24));
+	}
+	return unused;
+}
+
+static void hand_over(void)
+{
+	pthread_t threads[4];
+
+#ifdef M_ARENA_MAX
+	mallopt(M_ARENA_MAX, 1);
+#endif
+	for (size_t i = 0; i < COUNT(threads); i++)
+		threads[i] = start_thread(churn, NULL);
+	for (size_t i = 0; i < COUNT(threads); i++)
+		join_thread(threads[i]);
+}
+
+static char *state(char *block, size_t size)
+{
+	SAY("block %p %zu", block, size);
+	return block;
+}
+
+static void every_form(void)
+{
+	size_t too_much = (size_t)hide(NULL) + SIZE_MAX / 2;
+	void *aligned = NULL;
+	char *block = state(calloc(3, 337), 1011);
+
+	block = state(realloc(block, 5003), 5003);
+	CHECK(!hide(realloc(hide(block), too_much)));
+	poke(block);
+	release(block);
+	release(state(aligned_alloc(64, 1088), 1088));
+	release(state(memalign(256, 1013), 1013));
+	release(state(valloc(1015), 1015));
+	release(state(reallocarray(NULL, 9, 113), 1017));
+	for (size_t alignment = 8; alignment <= 4096; alignment *= 8) {
+		CHECK(posix_memalign(&aligned, alignment, 1019) == 0);
+		block = aligned;
+		aligned = NULL;
+		release(state(block, 1019));
+	}
+	CHECK(posix_memalign(&aligned, (size_t)hide(NULL) + 3, 1021) == EINVAL);
+}
+
+static void mappings(void)
+{
+	char *pages = state(map_pages(3, PROT_READ), 3UL * PAGE);
+
+	pages = state(mremap(pages, 3UL * PAGE, 90UL * PAGE, MREMAP_MAYMOVE), 90UL * PAGE);
+	munmap(pages, 90UL * PAGE);
+	state(sbrk(1234), 1234);
+}
+
+static void peak(void)
+{
+	char *blocks[10];
+
+	kept = make(7000); /* @leak */
+	for (size_t i = 0; i < COUNT(blocks); i++)
+		blocks[i] = make(30000); /* @peak */
+	for (size_t i = 0; i < COUNT(blocks); i++)
+		release(blocks[i]);
+	release(make(200000));
+}
+
+APART static void after_attach(char *old)
+{
+	checkpoint("ready");
+	poke(old + 8);
+	release(old);
+	double_free(); /* @after_attach */
+}
+
+static void attached(void)
+{
+	after_attach(make(40)); /* @attached */
+	kept = NULL;
+}
+
+static void forked(void)
+{
+	char *shared = make(40), *freed = make(56);
+
+	release(freed);
+
+	pid_t child = fork();
+
+	release(shared);
+	if (child == 0)
+		release(freed); /* @forked */
+	waitpid(child, NULL, 0);
+}
+
+APART static int pool_get(char **pool, size_t count, size_t size, char **piece)
+{
+	*piece = *pool;
+	*pool += count * size + 16;
+	return 0;
+}
+
+APART static void pool_put(char **pool, char *piece)
+{
+	memcpy(piece, pool, sizeof(*pool));
+}
+
+static void pooled(void)
+{
+	char *memory = make(1000), *pool = memory, *first, *second;
+
+	pool_get(&pool, 3, 8, &first); /* @pool_get */
+	pool_get(&pool, 1, 8, &second);
+	pool_put(&pool, first);
+	peek(first + 12);
+	pool_put(&pool, first); /* @pool_again */
+	release(memory);
+}
+
+static void endless(void)
+{
+	for (checkpoint("ready");; sink++)
+		if (sink % 0x10000000 == 0)
+			SAY("turn");
+}
+
+int main(int argc, char **argv)
+{
+#define SCENARIO(name)      \
+	{                   \
+#name, name \
+	}
+	static const struct scenario scenarios[] = {
+		SCENARIO(null),
+		SCENARIO(non_canonical),
+		SCENARIO(read_only),
+		SCENARIO(past_file),
+		SCENARIO(null_call),
+		SCENARIO(overflow),
+		SCENARIO(overflow_in_thread),
+		SCENARIO(divide),
+		SCENARIO(gather),
+		SCENARIO(handled),
+		SCENARIO(freed_crash),
+		SCENARIO(far_after),
+		SCENARIO(just_before),
+		SCENARIO(double_free),
+		SCENARIO(free_inside),
+		SCENARIO(free_stack),
+		SCENARIO(racing_frees),
+		SCENARIO(silent),
+		SCENARIO(freed_string),
+		SCENARIO(short_strings),
+		SCENARIO(short_strings_overrun),
+		SCENARIO(hand_over),
+		SCENARIO(every_form),
+		SCENARIO(mappings),
+		SCENARIO(peak),
+		SCENARIO(attached),
+		SCENARIO(forked),
+		SCENARIO(pooled),
+		SCENARIO(endless),
+	};
+
+	(void)argc;
+	return run_scenario(scenarios, COUNT(scenarios), argv);
+}
