@@ -102,7 +102,7 @@ is one whose own operator new or operator delete is inlined while the other is n
 
 # EXIT STATUS
 
-1 if there is a finding. 2 if *--allocations* recorded none, as in a stripped static
+1 if there is a finding. 2 if *--allocations* found no allocator, as in a stripped static
 program, or the trace cannot be read. Else 0.
 
 # SEE ALSO

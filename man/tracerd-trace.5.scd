@@ -99,8 +99,9 @@ Members that do not apply are left out. The header has:
 	_translate_, _step_, _sample_, _watch_ or _faults_. The first two record every
 	instruction and access, unless *watches* is present.
 
-*mode*, *function*, *watches*
-	What was asked for.
+*mode*, *function*, *watches*, *allocations*
+	What was asked for. With *allocations* come *follow*, and *pools*: the names of
+	the allocator families from 16 on. The footer then has *allocator_found*, if one was.
 
 *pid*, *command*, *host*, *rank*
 	The first process, its arguments as an array, and where it ran.

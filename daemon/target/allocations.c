@@ -32,7 +32,9 @@ static uint64_t note_stack(struct recorder *recorder, uint64_t hash, const uint6
 			   size_t size)
 {
 	struct allocations *allocations = recorder->allocator.allocations;
-	g_autoptr(GMutexLocker) locked = g_mutex_locker_new(&allocations->lock);
+
+	g_mutex_lock(&allocations->lock);
+
 	uint64_t id = GPOINTER_TO_SIZE(
 		g_hash_table_lookup(allocations->stack_ids, GSIZE_TO_POINTER(hash)));
 
@@ -42,6 +44,7 @@ static uint64_t note_stack(struct recorder *recorder, uint64_t hash, const uint6
 				    GSIZE_TO_POINTER(id));
 		writer_note(recorder->writer, TRACERD_NOTE_STACK, id, pcs, size);
 	}
+	g_mutex_unlock(&allocations->lock);
 	return id;
 }
 

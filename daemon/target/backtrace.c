@@ -30,7 +30,7 @@ static void send_stack(struct thread *thread)
 	uint64_t start =
 		MAX(thread->regs.rsp - MIN(thread->regs.rsp, RED_ZONE), region->mapping.start);
 	uint64_t end = MIN(region->mapping.end, start + MAX_STACK_BYTES);
-	g_autofree uint8_t *bytes = g_malloc(PIECE_BYTES);
+	uint8_t bytes[PIECE_BYTES];
 
 	for (uint64_t at = start, size; at < end; at += size) {
 		size = space_read(thread->space, at, bytes, MIN(end - at, PIECE_BYTES));

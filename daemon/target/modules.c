@@ -44,6 +44,8 @@ static void take_hooks(struct space *space, const json_t *hooks)
 		g_hash_table_insert(space->hooks, g_memdup2(&pc, sizeof(pc)),
 				    GSIZE_TO_POINTER(hook.word));
 	}
+	if (json_array_size(hooks))
+		link_set_footer(space->tracer->job->link, "allocator_found", json_true());
 }
 
 static gboolean is_within(void *pc, void *unused, void *bounds)

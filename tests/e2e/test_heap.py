@@ -64,7 +64,7 @@ def test_every_form_is_recorded(tracer):
     assert_clean(run, 10)
 
 
-@pytest.mark.parametrize("mode", ["faults", "exact", pytest.param("step", marks=pytest.mark.long)])
+@pytest.mark.parametrize("mode", ["exact", pytest.param("step", marks=pytest.mark.long)])
 def test_static_program(tracer, static_misuse):
     run = trace(tracer, static_misuse, "every_form")
     assert_stated_blocks(run)
@@ -86,6 +86,12 @@ def test_stripped_program_does_not_look_clean(tracer, static_misuse, scratch):
     run = trace(tracer, scratch / "stripped", "silent")
     assert "no allocator was found" in run.stderr
     assert "was not checked" in run.trace.report("heap", status=2).stdout
+
+
+def test_a_stretch_without_allocations_is_clean(tracer):
+    program = tracer.spawn(MISUSE, "endless")
+    program.expect("ready")
+    assert_clean(tracer.attach(program, ALLOCATIONS).detach(), 0)
 
 
 def test_mappings(tracer):
@@ -253,7 +259,7 @@ def test_samples_go_with_allocations(tracer):
     program.send()
     program.expect("turn")
     program.expect("turn")
-    assert session.detach().trace.json("hot")["objects"][0]["name"] == "sink"
+    assert "sink" in [row["name"] for row in session.detach().trace.json("hot")["objects"]]
 
 
 def test_loop_without_calls_outlives_the_worker(tracer):

@@ -7,6 +7,8 @@
 #include <setjmp.h>
 #include <stdatomic.h>
 
+// NOLINTBEGIN(clang-analyzer-unix.Malloc, clang-diagnostic-unknown-attributes)
+
 #define LARGE (1 << 20)
 #define APART __attribute__((noipa))
 
@@ -389,6 +391,8 @@ static void endless(void)
 		if (sink % 0x10000000 == 0)
 			SAY("turn");
 }
+
+// NOLINTEND(clang-analyzer-unix.Malloc, clang-diagnostic-unknown-attributes)
 
 int main(int argc, char **argv)
 {

@@ -3,6 +3,7 @@
 
 #include <omp.h>
 
+// NOLINTNEXTLINE(clang-diagnostic-unknown-attributes)
 __attribute__((noipa)) static void *hide(void *pointer)
 {
 	return pointer;

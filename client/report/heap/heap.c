@@ -122,10 +122,11 @@ static json_t *by_stack(const struct ledger *ledger,
 /* A trace in which nothing could be checked must not pass for a clean one. */
 static const char *why_unchecked(const struct state *state)
 {
-	if (state->ledger->allocations || state->ledger->frees)
+	if (state->ledger->allocations || state->ledger->frees ||
+	    json_is_true(json_at(state->trace->footer, "allocator_found")))
 		return NULL;
 	return json_is_true(json_at(state->trace->header, "allocations"))
-		       ? "the trace has no allocation: there was none, or no allocator was found"
+		       ? "no allocator was found"
 		       : "the trace was recorded without --allocations";
 }
 

@@ -47,7 +47,8 @@ void ticks_poll(struct tracer *tracer)
 		struct guest *guest = key;
 		struct thread *thread = guest->thread;
 
-		if (thread->in_engine && thread->stop == STOP_NONE && !thread->interrupted) {
+		/* Also if it was interrupted before: a stop at the doorbell uses that up. */
+		if (thread->in_engine && thread->stop == STOP_NONE) {
 			guest->sample_due = true;
 			thread_interrupt(thread);
 		}

@@ -20,7 +20,7 @@ SOCKET = Path("/run/tracerd/socket")
 SETTINGS = Path("/etc/tracerd.conf")
 SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
-MODES = ["exact", "step", "sample", "watch"]
+MODES = ["exact", "step", "sample", "watch", "faults"]
 SYS_PRCTL, SYS_EPOLL_WAIT = 157, 232
 
 
@@ -66,7 +66,7 @@ def assert_traces(user, program):
     session = user.attach(program, options_for(user.mode))
     obey(program)
     trace = session.detach().trace
-    assert user.mode == "sample" or secret_writes(trace) == 1
+    assert user.mode in ("sample", "faults") or secret_writes(trace) == 1
     obey(program)
 
 
