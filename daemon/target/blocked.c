@@ -102,7 +102,8 @@ static int64_t find_timeout(struct thread *thread, const struct interruptible *c
 		return MAX((int)argument, 0) * INT64_C(1000);
 	case TIMEOUT_TIMESPEC:
 		if (space_read(thread->space, argument, &spec, sizeof(spec)) != sizeof(spec) ||
-		    (uint64_t)spec.tv_sec > longest_seconds || (uint64_t)spec.tv_nsec >= 1000000000)
+		    spec.tv_sec < 0 || spec.tv_sec > longest_seconds ||
+		    (uint64_t)spec.tv_nsec >= 1000000000)
 			return 0;
 		return spec.tv_sec * G_USEC_PER_SEC + (spec.tv_nsec + 999) / 1000;
 	case TIMEOUT_RECEIVE:

@@ -13,7 +13,8 @@
 
 #define CHORES_INTERVAL_US 20000
 #define WATERMARK_INTERVAL_US 500000
-#define MIN_STOPS_PER_SWEEP 32
+/* A sweep asks after every thread, and a stop costs more than this many such questions. */
+#define THREADS_PER_STOP 16
 #define VIGIL_US 50
 #define FREE_VIGILS 4
 #define STOPS_PER_VIGIL 64
@@ -81,12 +82,15 @@ static void handle_report(struct tracer *tracer, siginfo_t *report)
 /* waitid() always favours the same threads, which could keep the others waiting for ever. */
 static void sweep(struct tracer *tracer)
 {
+	tracer->stops_since_sweep = 0;
+	if (g_hash_table_size(tracer->threads) < 2)
+		return;
+
 	unsigned count;
 	g_autofree void **tids = g_hash_table_get_keys_as_array(tracer->threads, &count);
 	siginfo_t report;
 
-	tracer->stops_since_sweep = 0;
-	for (unsigned i = 0; count > 1 && i < count; i++)
+	for (unsigned i = 0; i < count; i++)
 		if (peek(P_PID, GPOINTER_TO_INT(tids[i]), &report))
 			handle_report(tracer, &report);
 }
@@ -187,8 +191,7 @@ void wait_for_anything(struct tracer *tracer)
 
 	if (now >= tracer->next_chores_us)
 		do_chores(tracer, now);
-	else if (tracer->stops_since_sweep >
-		 MAX(MIN_STOPS_PER_SWEEP, g_hash_table_size(tracer->threads)))
+	else if (tracer->stops_since_sweep > g_hash_table_size(tracer->threads) / THREADS_PER_STOP)
 		sweep(tracer);
 	else if (peek(P_ALL, 0, &report)) {
 		tracer->stops_since_sweep++;
