@@ -96,14 +96,24 @@ static void open_call(struct recorder *recorder, struct allocator_call *call, un
 	recorder->allocator.deepest = call->depth;
 }
 
+static void forget_inner_block(struct allocator_calls *calls, uint64_t address)
+{
+	for (unsigned i = calls->inner_count; i--;)
+		if (calls->inner[i].result == address)
+			calls->inner[i] = calls->inner[--calls->inner_count];
+}
+
 void allocations_enter(struct recorder *recorder, const struct hook_entry *entry)
 {
 	union hook hook = entry->hook;
 	struct allocator_call *call =
 		recorder->allocator.allocations ? place_for(recorder, hook) : NULL;
 
-	if (!call)
+	if (!call) {
+		if (hook.arguments[HOOK_RELEASED])
+			forget_inner_block(&recorder->allocator, entry->arguments[HOOK_RELEASED]);
 		return;
+	}
 	if (entry->ticks)
 		stream_advance(recorder->stream, entry->ticks);
 	calls_enter(&recorder->calls, (struct frame){entry->return_pc, entry->sp});
@@ -158,8 +168,8 @@ static void record_block(struct recorder *recorder, const struct allocator_call 
 static void close_call(struct recorder *recorder, enum call_level level,
 		       const struct hook_return *exit)
 {
-	struct allocator_call *call = &recorder->allocator.open[level];
-	struct allocator_call *inside_new = &recorder->allocator.open[CALL_INSIDE_NEW];
+	struct allocator_calls *calls = &recorder->allocator;
+	struct allocator_call *call = &calls->open[level];
 	bool returned = exit && exit->sp == call->sp;
 
 	call->depth = 0;
@@ -167,12 +177,14 @@ static void close_call(struct recorder *recorder, enum call_level level,
 		call->result = result_of(recorder, call, exit);
 		if (level != CALL_INSIDE_NEW)
 			record_block(recorder, call);
+		else if (call->result && calls->inner_count < MAX_INNER_BLOCKS)
+			calls->inner[calls->inner_count++] = *call;
 	}
 	if (level != CALL_STANDARD)
 		return;
-	if (!returned && inside_new->result)
-		record_block(recorder, inside_new);
-	inside_new->result = 0;
+	for (unsigned i = 0; !returned && i < calls->inner_count; i++)
+		record_block(recorder, &calls->inner[i]);
+	calls->inner_count = 0;
 }
 
 void allocations_leave(struct recorder *recorder, const struct hook_return *exit)

@@ -9,6 +9,7 @@
 #include <glib.h>
 
 #define RECENT_STACKS 64
+#define MAX_INNER_BLOCKS 8
 
 struct recorder;
 struct space;
@@ -25,12 +26,12 @@ struct allocator_call {
 	uint64_t sp;
 	union hook hook;
 	uint64_t size, released, out, stack;
-	uint64_t result; /* kept only for CALL_INSIDE_NEW */
+	uint64_t result;
 };
 
 /* Other calls inside these are details of the allocator. */
 enum call_level {
-	CALL_INSIDE_NEW, /* the last, which counts only if the outer call throws */
+	CALL_INSIDE_NEW, /* it counts only if the outer call throws */
 	CALL_STANDARD,
 	CALL_POOL, /* it may get its own memory by standard calls */
 	CALL_LEVELS,
@@ -42,6 +43,9 @@ struct allocator_calls {
 	const struct space *space;
 	unsigned deepest; /* of the calls below, or 0 */
 	struct allocator_call open[CALL_LEVELS];
+	/* Made inside the standard call and still live: an exception, the unwinder's tables. */
+	struct allocator_call inner[MAX_INNER_BLOCKS];
+	unsigned inner_count;
 	struct {
 		uint64_t hash, id;
 	} recent_stacks[RECENT_STACKS];

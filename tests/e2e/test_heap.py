@@ -94,6 +94,10 @@ def test_a_stretch_without_allocations_is_clean(tracer):
     assert_clean(tracer.attach(program, ALLOCATIONS).detach(), 0)
 
 
+def test_static_program_whose_new_throws(tracer, scratch):
+    assert_clean(trace(tracer, build(scratch, "g++", CONTAINERS, "-static")), 3000)
+
+
 def test_mappings(tracer):
     run = trace(tracer.using(mode="faults"), MISUSE, "mappings")
     assert_stated_blocks(run)
