@@ -6,6 +6,8 @@
 #include <xxhash.h>
 
 #define STACK_DEPTH 48
+/* About 10 microseconds. */
+#define COARSE_TICKS 32768
 /* Lower ids are the client's, for the stacks of samples. */
 #define FIRST_STACK_ID (UINT64_C(1) << 32)
 
@@ -96,6 +98,17 @@ static void open_call(struct recorder *recorder, struct allocator_call *call, un
 	recorder->allocator.deepest = call->depth;
 }
 
+/* Each new time costs the writer and every reader, and a lone thread has nobody to race with. */
+void allocations_time(struct recorder *recorder, uint64_t ticks)
+{
+	struct allocator_calls *calls = &recorder->allocator;
+
+	if (!calls->space->was_shared && ticks - calls->ticks < COARSE_TICKS)
+		return;
+	calls->ticks = ticks;
+	stream_advance(recorder->stream, ticks);
+}
+
 static void forget_inner_block(struct allocator_calls *calls, uint64_t address)
 {
 	for (unsigned i = calls->inner_count; i--;)
@@ -115,7 +128,7 @@ void allocations_enter(struct recorder *recorder, const struct hook_entry *entry
 		return;
 	}
 	if (entry->ticks)
-		stream_advance(recorder->stream, entry->ticks);
+		allocations_time(recorder, entry->ticks);
 	calls_enter(&recorder->calls, (struct frame){entry->return_pc, entry->sp});
 	open_call(recorder, call, hook);
 	call->sp = entry->sp;

@@ -41,6 +41,7 @@ enum call_level {
 struct allocator_calls {
 	struct allocations *allocations; /* NULL unless they are recorded */
 	const struct space *space;
+	uint64_t ticks;	  /* as last given to the stream */
 	unsigned deepest; /* of the calls below, or 0 */
 	struct allocator_call open[CALL_LEVELS];
 	/* Made inside the standard call and still live: an exception, the unwinder's tables. */
@@ -67,6 +68,8 @@ struct hook_return {
 struct allocations *allocations_new(bool brackets_calls);
 void allocations_free(struct allocations *allocations);
 
+/* The time of a call's entry or return. */
+void allocations_time(struct recorder *recorder, uint64_t ticks);
 void allocations_enter(struct recorder *recorder, const struct hook_entry *entry);
 /* The call stack has become shorter than `deepest`: by this return, or by a jump if it is NULL. */
 void allocations_leave(struct recorder *recorder, const struct hook_return *exit);

@@ -54,7 +54,7 @@ bool marks_apply(struct recorder *recorder, uint64_t mark, const uint64_t fields
 		break;
 	case MARK_TIMED_RETURN:
 	case MARK_STORING_RETURN:
-		stream_advance(recorder->stream, fields[0]);
+		allocations_time(recorder, fields[0]);
 		calls_return(calls, return_pc_at(calls, fields[1]), fields[1] + sizeof(uint64_t));
 		break;
 	case MARK_ALLOCATOR:

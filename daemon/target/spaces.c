@@ -47,6 +47,8 @@ void space_add_thread(struct space *space, struct thread *thread)
 	thread->space = space;
 	thread->in_space.data = thread;
 	g_queue_push_tail_link(&space->threads, &thread->in_space);
+	if (space->threads.length > 1)
+		space->was_shared = true;
 }
 
 void space_remove_thread(struct thread *thread)

@@ -88,6 +88,7 @@ struct space {
 	struct maps maps;
 	struct watches watches;
 	GQueue threads;
+	_Atomic bool was_shared;      /* by two threads, at any time */
 	GHashTable *syscall_sites;    /* pc -> the block of the syscall instruction there */
 	GHashTable *function_entries; /* a set of the pcs at which --function begins */
 	GHashTable *hooks;	      /* pc -> the word of the union hook that begins there */
