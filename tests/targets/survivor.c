@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <sys/prctl.h>
 #include <ucontext.h>
 
@@ -44,10 +45,16 @@ static void on_numbered_signal(int number, siginfo_t *info, void *context)
 static void send_numbered_signals(pid_t pid)
 {
 	CHECK(prctl(PR_SET_PDEATHSIG, SIGKILL) == 0);
-	for (; !shared->ending; usleep(1000)) {
+	for (long laps = -1, allowed = 0; !shared->ending; usleep(1000)) {
 		siginfo_t info = {.si_signo = SIGRTMIN, .si_code = SI_QUEUE};
 
-		if (!shared->canary_tid || shared->sent - shared->progress[SIGNALS] >= 4)
+		/* A stepped handler outlasts the pause, and would leave no time for the rest. */
+		if (laps != shared->progress[CANARIES]) {
+			laps = shared->progress[CANARIES];
+			allowed = shared->sent + 8;
+		}
+		if (!shared->canary_tid ||
+		    shared->sent >= MIN(allowed, shared->progress[SIGNALS] + 4))
 			continue;
 		info.si_value.sival_int = shared->sent++;
 		CHECK(syscall(SYS_rt_tgsigqueueinfo, pid, shared->canary_tid, SIGRTMIN, &info) ==

@@ -15,7 +15,7 @@
 #define RING_MILLISECONDS 50
 #define LARGEST_RING (8 << 20)
 
-		struct sampler {
+struct sampler {
 	struct feed feed; /* first */
 	uint64_t frequency;
 	const struct pmu *pmu; /* NULL for the task clock */

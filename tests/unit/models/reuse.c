@@ -18,13 +18,14 @@ static uint64_t slow_touch(GArray *stack, uint64_t key)
 
 static uint64_t distinct(const uint32_t *keys, size_t count, uint32_t limit)
 {
-	g_autofree bool *seen = g_new0(bool, limit);
+	bool *seen = g_new0(bool, limit);
 	uint64_t total = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		total += !seen[keys[i]];
 		seen[keys[i]] = true;
 	}
+	g_free(seen);
 	return total;
 }
 
@@ -37,7 +38,7 @@ static void agrees_on_random_traces(G_GNUC_UNUSED void **state)
 		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
 		g_autoptr(GArray) stack = g_array_new(false, false, sizeof(uint64_t));
 		size_t count = 200000 + below(random, 100000);
-		g_autofree uint32_t *keys = g_new0(uint32_t, count);
+		uint32_t *keys = g_new0(uint32_t, count);
 		struct distances *distances = distances_new(2);
 
 		for (size_t i = 0; i < count; i++) {
@@ -58,6 +59,7 @@ static void agrees_on_random_traces(G_GNUC_UNUSED void **state)
 		assert_int_equal(scale->open, distinct(keys + scale->count * interval,
 						       count % interval, sizes[seed]));
 		distances_free(distances);
+		g_free(keys);
 	}
 }
 
