@@ -64,6 +64,13 @@ struct region *maps_find_code(struct thread *thread, uint64_t address)
 	return maps_find_executable(&thread->space->maps, address);
 }
 
+bool maps_is_in_vdso(const struct maps *maps, uint64_t address)
+{
+	const struct region *region = maps_find(maps, address);
+
+	return region && region->mapping.start == maps->vdso;
+}
+
 /* Inserts the part of a region from start to end. */
 static struct region *insert_part(struct maps *maps, const struct region *whole, uint64_t start,
 				  uint64_t end)

@@ -43,6 +43,8 @@ struct region *maps_find_executable(const struct maps *maps, uint64_t address);
 /* The same, but it asks the kernel before it says that there is none. */
 struct region *maps_find_code(struct thread *thread, uint64_t address);
 
+bool maps_is_in_vdso(const struct maps *maps, uint64_t address);
+
 /* These record what changes in the thread's stream, and tell the engine and the client. */
 void maps_refresh(struct thread *thread, uint64_t start, uint64_t end);
 void maps_add(struct thread *thread, const struct tracerd_mapping *mapping);

@@ -30,7 +30,7 @@ static enum stop classify(struct thread *thread, int status)
 bool stops_note(struct thread *thread, int status)
 {
 	thread->parked = false;
-	thread->vforking = false;
+	thread->vforking = thread->hurried = false;
 	thread->stop = STOP_NONE;
 	if (ptrace(PTRACE_GETREGS, thread->tid, NULL, &thread->kernel_regs) < 0)
 		return false;

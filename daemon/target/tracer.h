@@ -178,6 +178,7 @@ struct thread {
 	bool interrupted; /* by us, since its last event stop */
 	bool job_stopped; /* by SIGSTOP or the like */
 	bool vforking;
+	bool hurried; /* its next stop comes at once, and should not wait for other threads' */
 	bool follows_calls;	 /* the space's, as of when the thread last went on */
 	int64_t interrupt_at_us; /* or 0 */
 	void *engine;

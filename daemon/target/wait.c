@@ -15,6 +15,7 @@
 #define WATERMARK_INTERVAL_US 500000
 /* A sweep asks after every thread, and a stop costs more than this many such questions. */
 #define THREADS_PER_STOP 16
+#define HURRY_US 10000
 #define VIGIL_US 50
 #define FREE_VIGILS 4
 #define STOPS_PER_VIGIL 64
@@ -57,7 +58,9 @@ static bool peek(idtype_t type, pid_t tid, siginfo_t *report)
 	return wait_now(type, tid, WEXITED | WSTOPPED | WNOWAIT, report);
 }
 
-static void handle_report(struct tracer *tracer, siginfo_t *report)
+static void sleep_until(struct tracer *tracer, int64_t now, int64_t until, bool only_children);
+
+static void handle_one_report(struct tracer *tracer, siginfo_t *report)
 {
 	pid_t tid = report->si_pid;
 
@@ -77,6 +80,22 @@ static void handle_report(struct tracer *tracer, siginfo_t *report)
 	     status = report->si_status)
 		if (!wait_now(P_PID, tid, WSTOPPED, report) || report->si_status == status)
 			break;
+}
+
+static void handle_report(struct tracer *tracer, siginfo_t *report)
+{
+	pid_t tid = report->si_pid;
+	int64_t now = g_get_monotonic_time(), until = now + HURRY_US;
+	const struct thread *thread;
+
+	handle_one_report(tracer, report);
+	while ((thread = tasks_find(tracer, tid)) && thread->hurried &&
+	       (now = g_get_monotonic_time()) < until) {
+		if (peek(P_PID, tid, report))
+			handle_one_report(tracer, report);
+		else
+			sleep_until(tracer, now, until, true);
+	}
 }
 
 /* waitid() always favours the same threads, which could keep the others waiting for ever. */

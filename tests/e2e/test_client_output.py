@@ -45,7 +45,8 @@ def check_live_names(tracer, program):
     """Attaches for text, which must come while the target still runs."""
     marks, _ = program.expect("ready")
     client = tracer.client(program.pid)
-    wait_until(lambda: proc_status(program.pid)["TracerPid"] != "0")
+    # The cache is mapped while the target is held, so all that follows is traced.
+    wait_until(lambda: b"tracerd-cache" in Path(f"/proc/{program.pid}/maps").read_bytes())
     program.send()
     line, = program.expect("marked")
     text = ""

@@ -165,6 +165,9 @@ void stepper_enter(struct stepper *stepper, GHashTable *lone_cache, struct threa
 	    !stepper->program_traps &&
 	    breakpoints_set(thread, &(uint64_t){lone->pc + lone->length}, 1))
 		stepper->motion = STEPPER_THROUGH_REP;
+	/* The vdso reads the clock again if a tick came between, and among many threads one always
+	 * does. */
+	thread->hurried = maps_is_in_vdso(&thread->space->maps, thread->regs.rip);
 	move(stepper, thread);
 }
 
