@@ -14,6 +14,7 @@ pages = [
   'trace-report-sharing.1',
   'tracerd-accesses.7',
   'tracerd-internals.7',
+  'tracerd-performance.7',
   'tracerd-reader.3',
   'tracerd-sampling.7',
   'tracerd-symbols.7',
