@@ -120,8 +120,9 @@ def kill_in_mid_trace(tracer, program, victim, number, phase):
     session.client.wait()
     wait_until(lambda: not tracers(program.pid))
     # The only way to stop a thread in epoll_wait ends the call with EINTR. The worker hides that
-    # at the stop, and no tracer can if it is killed between the two.
-    may_see_eintr = (victim, number) == ("worker", signal.SIGKILL) and phase != "tracing"
+    # at the stop, and no tracer can if it is killed between the two. A tracer's death also wakes a
+    # thread at the call's entry stop as a signal would, so that the call fails at once.
+    may_see_eintr = (victim, number) == ("worker", signal.SIGKILL)
     assert_alive(program, may_see_eintr)
     session.client.close()
     daemon.process.close()
