@@ -1,5 +1,6 @@
 #include "daemon/engines/translate/emitter.h"
 
+#include "daemon/engines/step/lone.h"
 #include "daemon/engines/translate/hooks.h"
 #include "daemon/engines/translate/values.h"
 
@@ -344,7 +345,7 @@ void emit_plain(struct emitter *e)
 		emit_rip_relative(e, scanned->rip_displacement_at, scanned->next_pc);
 		return;
 	}
-	if (logging && instruction->flags & (TRACERD_INSTRUCTION_REP | TRACERD_INSTRUCTION_GATHER))
+	if (logging && is_interruptible(instruction->flags))
 		a->state.flags |= POINT_INTERRUPTIBLE;
 	asm_bytes(a, instruction->bytes, instruction->length);
 	a->state.flags &= ~POINT_INTERRUPTIBLE;

@@ -1,5 +1,6 @@
 #include "daemon/engines/translate/sections.h"
 
+#include "daemon/engines/step/lone.h"
 #include "daemon/engines/translate/blocks.h"
 #include "daemon/engines/translate/guest.h"
 #include "daemon/engines/translate/routines.h"
@@ -103,7 +104,7 @@ static bool survey(struct sequence *s, struct scan *scan, uint16_t *gprs_used)
 	     pc += instruction->length) {
 		if (s->count == MAX_INSTRUCTIONS || !scan_one(scan, s->thread, pc) ||
 		    instruction->branch > TRACERD_BRANCH_CONDITIONAL ||
-		    instruction->flags & (TRACERD_INSTRUCTION_REP | TRACERD_INSTRUCTION_GATHER))
+		    is_interruptible(instruction->flags))
 			return false;
 		s->members[s->count++] =
 			(struct member){pc, instruction->branch ? instruction->target : 0, 0, 0};

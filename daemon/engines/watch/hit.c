@@ -1,6 +1,7 @@
 #include "daemon/engines/watch/hit.h"
 
 #include "daemon/engines/perf/sites.h"
+#include "daemon/engines/step/lone.h"
 #include "daemon/engines/watch/suspect.h"
 
 #include <string.h>
@@ -35,8 +36,7 @@ static void *study(struct writer *writer, const struct code *code, uint64_t pc)
 
 	(void)writer;
 	*lineup = (struct lineup){g_ptr_array_new_with_free_func(g_free), suspect_new(code, pc)};
-	if (lineup->at && !(lineup->at->instruction.flags &
-			    (TRACERD_INSTRUCTION_REP | TRACERD_INSTRUCTION_GATHER)))
+	if (lineup->at && !is_interruptible(lineup->at->instruction.flags))
 		g_clear_pointer(&lineup->at, g_free);
 	for (unsigned length = X86_MAX_LENGTH; length; length--) {
 		struct suspect *suspect =
