@@ -12,12 +12,13 @@ from pathlib import Path
 
 import pytest
 
-from harness import both_engines, children, proc_status, target, tracers, wait_until
+from harness import both_engines, children, proc_status, target, tracers, wait_asleep, wait_until
 from harness.service import (ALICE, ANSWER, ATTACHED, BOB, DONE, ERROR, HEADER, HELLO, QUESTION,
                              STOP, TRACE, Connection, Service, descriptors, frame, obedient, obey,
                              paused, refused, secret_writes)
 
 pytestmark = pytest.mark.root
+READ = 0
 
 
 @pytest.fixture
@@ -297,17 +298,25 @@ def test_shared_memory_keeps_its_size_and_a_hole_in_it_harms_no_worker(service):
     program = obedient(service.user())
     session = service.user().attach(program)
     obey(program)
-    shared = [f"/proc/{program.pid}/map_files/{line.split()[0]}"
-              for line in Path(f"/proc/{program.pid}/maps").read_text().splitlines()
-              if "memfd:" in line and " rw-s " in line]
-    assert shared
-    for path in shared:
-        for size in (0, 1 << 40):
-            with pytest.raises(PermissionError):
-                os.truncate(path, size)
-        service.root.native("fallocate", "--punch-hole", "--length", os.stat(path).st_size, path)
-    program.finish(status=None)
-    session.finish(status=None, lossless=False)
+    (addresses, _, offset), = [line.split()[:3] for line
+                               in Path(f"/proc/{program.pid}/maps").read_text().splitlines()
+                               if "memfd:" in line and " rw-s " in line]
+    path = f"/proc/{program.pid}/map_files/{addresses}"
+    for size in (0, 1 << 40):
+        with pytest.raises(PermissionError):
+            os.truncate(path, size)
+
+    def punch_from(start):
+        # A thread in translated code would lose its registers, or the code under its feet.
+        wait_asleep(program.pid, READ)
+        service.root.native("fallocate", "--punch-hole", "--offset", start,
+                            "--length", os.stat(path).st_size - start, path)
+
+    punch_from(int(offset, 16))
+    obey(program)
+    punch_from(0)
+    assert secret_writes(session.detach().trace) == 2
+    obey(program)
     assert "signal" not in service.await_line("end")
 
 
