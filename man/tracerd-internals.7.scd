@@ -133,7 +133,9 @@ The client names the allocators' entries, and the translator logs their argument
 (_hooks.c_). Each return compares its stack pointer with the awaited one, so a call
 is timed at both ends and no thread stops. _daemon/target/allocations.c_ makes the
 events, with stacks from the calls and returns that it has seen. Without accesses a
-block logs only those, and one word for each turn of a loop.
+block logs only those, and a return takes its call back off the ring if nothing was
+logged in between. Such code may never fill its ring, so its loops test a robust
+futex word for the worker's death (_lifeline.c_).
 
 The worker keeps no table of blocks. _client/common/heap/_ builds it from the events
 in order of time, both for *trace-report heap* and for *trace-attach*, which reads

@@ -27,6 +27,7 @@ engine_sources = files(
   'translate/emitter.c',
   'translate/hooks.c',
   'translate/hot_paths.c',
+  'translate/lifeline.c',
   'translate/memory.c',
   'translate/misses.c',
   'translate/obstacles.c',

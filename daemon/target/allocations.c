@@ -2,10 +2,7 @@
 
 #include "daemon/target/tracer.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-#define STACK_DEPTH 48
+#define RECENT_STACK_BITS 10
 /* About 10 microseconds. */
 #define COARSE_TICKS 32768
 /* Lower ids are the client's, for the stacks of samples. */
@@ -30,8 +27,12 @@ void allocations_free(struct allocations *allocations)
 	g_free(allocations);
 }
 
-static uint64_t note_stack(struct recorder *recorder, uint64_t hash, const uint64_t *pcs,
-			   size_t size)
+void allocator_calls_clear(struct allocator_calls *calls)
+{
+	g_clear_pointer(&calls->recent_stacks, g_free);
+}
+
+static uint64_t note_stack(struct recorder *recorder, uint64_t hash, uint64_t pc)
 {
 	struct allocations *allocations = recorder->allocator.allocations;
 
@@ -41,10 +42,13 @@ static uint64_t note_stack(struct recorder *recorder, uint64_t hash, const uint6
 		g_hash_table_lookup(allocations->stack_ids, GSIZE_TO_POINTER(hash)));
 
 	if (!id) {
+		uint64_t pcs[STACK_DEPTH];
+
 		id = FIRST_STACK_ID + g_hash_table_size(allocations->stack_ids);
 		g_hash_table_insert(allocations->stack_ids, GSIZE_TO_POINTER(hash),
 				    GSIZE_TO_POINTER(id));
-		writer_note(recorder->writer, TRACERD_NOTE_STACK, id, pcs, size);
+		writer_note(recorder->writer, TRACERD_NOTE_STACK, id, pcs,
+			    calls_stack(&recorder->calls, pc, pcs) * sizeof(*pcs));
 	}
 	g_mutex_unlock(&allocations->lock);
 	return id;
@@ -52,22 +56,16 @@ static uint64_t note_stack(struct recorder *recorder, uint64_t hash, const uint6
 
 uint64_t allocations_stack(struct recorder *recorder, uint64_t pc)
 {
-	uint64_t pcs[STACK_DEPTH];
-	size_t count = 0;
+	struct allocator_calls *calls = &recorder->allocator;
+	uint64_t hash = calls_hash(&recorder->calls, pc);
 
-	pcs[count++] = pc;
-	for (unsigned depth = calls_depth(&recorder->calls); depth && count < STACK_DEPTH; depth--)
-		pcs[count++] =
-			g_array_index(recorder->calls.frames, struct frame, depth - 1).return_pc;
+	if (!calls->recent_stacks)
+		calls->recent_stacks = g_new0(struct known_stack, 1 << RECENT_STACK_BITS);
 
-	uint64_t hash = XXH3_64bits(pcs, count * sizeof(*pcs));
-	typeof(*recorder->allocator.recent_stacks) *recent =
-		&recorder->allocator.recent_stacks[hash % RECENT_STACKS];
+	struct known_stack *recent = &calls->recent_stacks[hash >> (64 - RECENT_STACK_BITS)];
 
-	if (recent->hash != hash || !recent->id) {
-		recent->hash = hash;
-		recent->id = note_stack(recorder, hash, pcs, count * sizeof(*pcs));
-	}
+	if (recent->hash != hash || !recent->id)
+		*recent = (struct known_stack){hash, note_stack(recorder, hash, pc)};
 	return recent->id;
 }
 

@@ -8,7 +8,6 @@
 
 #include <glib.h>
 
-#define RECENT_STACKS 64
 #define MAX_INNER_BLOCKS 8
 
 struct recorder;
@@ -37,6 +36,10 @@ enum call_level {
 	CALL_LEVELS,
 };
 
+struct known_stack {
+	uint64_t hash, id;
+};
+
 /* A part of each thread's recorder. */
 struct allocator_calls {
 	struct allocations *allocations; /* NULL unless they are recorded */
@@ -47,9 +50,7 @@ struct allocator_calls {
 	/* Made inside the standard call and still live: an exception, the unwinder's tables. */
 	struct allocator_call inner[MAX_INNER_BLOCKS];
 	unsigned inner_count;
-	struct {
-		uint64_t hash, id;
-	} recent_stacks[RECENT_STACKS];
+	struct known_stack *recent_stacks;
 };
 
 /* As the marks of these names give them. */
@@ -67,6 +68,7 @@ struct hook_return {
 
 struct allocations *allocations_new(bool brackets_calls);
 void allocations_free(struct allocations *allocations);
+void allocator_calls_clear(struct allocator_calls *calls);
 
 /* The time of a call's entry or return. */
 void allocations_time(struct recorder *recorder, uint64_t ticks);

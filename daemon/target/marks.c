@@ -20,11 +20,9 @@ bool marks_branch(enum tracerd_branch branch, enum mark *mark)
 
 static uint64_t return_pc_at(const struct calls *calls, uint64_t sp)
 {
-	unsigned depth = calls_depth(calls);
-	const struct frame *top =
-		depth ? &g_array_index(calls->frames, struct frame, depth - 1) : NULL;
+	const struct frame *top = calls_top_at(calls, sp);
 
-	return top && top->sp == sp ? top->return_pc : 0;
+	return top ? top->return_pc : 0;
 }
 
 static void enter_allocator(struct recorder *recorder, const uint64_t fields[MARK_FIELDS])
@@ -33,6 +31,15 @@ static void enter_allocator(struct recorder *recorder, const uint64_t fields[MAR
 
 	memcpy(&entry, fields, sizeof(entry));
 	allocations_enter(recorder, &entry);
+}
+
+/* exit is NULL if they were left otherwise than by a return. */
+static inline void leave_frames(struct recorder *recorder, const struct hook_return *exit)
+{
+	if (calls_depth(&recorder->calls) < recorder->allocator.deepest)
+		allocations_leave(recorder, exit);
+	if (calls_depth(&recorder->calls) < recorder->function_depth)
+		recorder_leave_function(recorder);
 }
 
 bool marks_apply(struct recorder *recorder, uint64_t mark, const uint64_t fields[MARK_FIELDS])
@@ -47,6 +54,8 @@ bool marks_apply(struct recorder *recorder, uint64_t mark, const uint64_t fields
 		RECORD_EVENT(recorder, TRACERD_RSEQ_ABORT, fields[0], fields[1]);
 		return true;
 	case MARK_CALL:
+		calls_overwrite(calls, fields[1] - sizeof(uint64_t));
+		leave_frames(recorder, NULL);
 		calls_push(calls, (struct frame){fields[0], fields[1] - sizeof(uint64_t)});
 		return true;
 	case MARK_RETURN:
@@ -60,11 +69,10 @@ bool marks_apply(struct recorder *recorder, uint64_t mark, const uint64_t fields
 	case MARK_ALLOCATOR:
 		enter_allocator(recorder, fields);
 		return true;
-	case MARK_NOTHING:
-		return true;
 	case MARK_JUMP:
 		calls_jump(calls, fields[0], fields[1]);
-		break;
+		leave_frames(recorder, NULL);
+		return true;
 	case MARK_FUNCTION:
 		calls_enter(calls, (struct frame){fields[0], fields[1]});
 		if (!recorder->function_depth)
@@ -73,13 +81,7 @@ bool marks_apply(struct recorder *recorder, uint64_t mark, const uint64_t fields
 	default:
 		return false;
 	}
-	if (calls_depth(calls) < recorder->allocator.deepest)
-		allocations_leave(recorder,
-				  mark == MARK_JUMP
-					  ? NULL
-					  : &(struct hook_return){fields[1], fields[2],
-								  mark == MARK_STORING_RETURN});
-	if (calls_depth(calls) < recorder->function_depth)
-		recorder_leave_function(recorder);
+	leave_frames(recorder,
+		     &(struct hook_return){fields[1], fields[2], mark == MARK_STORING_RETURN});
 	return true;
 }

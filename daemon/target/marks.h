@@ -17,13 +17,12 @@ enum mark {
 	MARK_ALLOCATOR,	     /* at the entry of a hook: a struct hook_entry */
 	MARK_TIMED_RETURN,   /* as MARK_RETURN, with the time in place of the target */
 	MARK_STORING_RETURN, /* and with what HOOK_OUT points to in place of rax */
-	MARK_NOTHING,	     /* takes up room in a ring, for a loop that would log nothing */
 };
 
 /* Which mark follows this kind of branch, if any. */
 bool marks_branch(enum tracerd_branch branch, enum mark *mark);
 
-/* The fields may be a hostile target's. Returns false if there is no such mark. */
+/* The fields may be a hostile target's, and changing. Returns false if there is no such mark. */
 bool marks_apply(struct recorder *recorder, uint64_t mark, const uint64_t fields[MARK_FIELDS]);
 
 #define APPLY_MARK(recorder, mark, ...) \

@@ -49,6 +49,7 @@ void recorder_close(struct recorder *recorder, enum tracerd_thread_end how, int 
 	g_clear_pointer(&recorder->stream, stream_close);
 	g_clear_pointer(&recorder->filter, filter_free);
 	calls_clear(&recorder->calls);
+	allocator_calls_clear(&recorder->allocator);
 }
 
 void recorder_stamp(struct recorder *recorder)

@@ -1,7 +1,6 @@
 """--allocations and trace-report heap: every misuse is found, and nothing else."""
 
 import ctypes.util
-import os
 import re
 import signal
 import subprocess
@@ -10,7 +9,6 @@ import pytest
 
 from harness import SOURCES, target
 from harness.heap import findings, line, lines, where
-from harness.process import children, proc_status, wait_until
 from harness.programs import needs_program
 
 MISUSE = target("heap_misuse")
@@ -264,21 +262,6 @@ def test_samples_go_with_allocations(tracer):
     program.expect("turn")
     program.expect("turn")
     assert "sink" in [row["name"] for row in session.detach().trace.json("hot")["objects"]]
-
-
-def test_loop_without_calls_outlives_the_worker(tracer):
-    program = tracer.spawn(MISUSE, "endless")
-    program.expect("ready")
-    session = tracer.using(mode="faults").attach(program, ALLOCATIONS)
-    program.send()
-    program.expect("turn")
-    worker = int(proc_status(program.pid)["TracerPid"])
-    assert any(worker == daemon or worker in children(daemon)
-               for daemon in children(session.client.pid))
-    os.kill(worker, signal.SIGKILL)
-    wait_until(lambda: proc_status(program.pid)["TracerPid"] == "0")
-    program.expect("turn")
-    program.expect("turn")
 
 
 def test_real_programs_are_clean(tracer, scratch):

@@ -71,7 +71,7 @@ void blocks_add_landing(struct cache *cache, struct entry *entry)
 	cache_publish_landing(cache, entry);
 }
 
-void blocks_emit_head(struct cache *cache, struct entry *entry, bool with_landing)
+void blocks_emit_head(struct cache *cache, struct entry *entry, bool with_landing, bool logs)
 {
 	struct assembler *hot = &cache->hot, *cold = &cache->cold;
 	struct point testing = point_between_blocks(entry->pc);
@@ -87,14 +87,18 @@ void blocks_emit_head(struct cache *cache, struct entry *entry, bool with_landin
 	hot->state = point_between_blocks(entry->pc);
 	asm_move(hot, SCRATCH, X86_RCX);
 	hot->state = testing;
-	if (entry->flavour == FLAVOUR_LOGGING)
-		emit_segment_test(hot);
-	else
-		emit_budget_test(hot);
-	asm_short_jump(hot, OPCODE_JRCXZ, segment_full);
+	if (logs) {
+		(entry->flavour == FLAVOUR_LOGGING ? emit_segment_test : emit_budget_test)(hot);
+		asm_short_jump(hot, OPCODE_JRCXZ, segment_full);
+	}
+	/* An orphan finishes one segment after another, until it is at its limit. */
+	if (cache->lifeline) {
+		emit_lifeline_test(hot, cache->lifeline);
+		asm_short_jump(hot, OPCODE_JRCXZ, segment_full);
+	}
 	asm_move(hot, X86_RCX, SCRATCH);
 	hot->state.rcx_in = X86_NO_GPR;
-	entry->untested = hot->at;
+	entry->untested = cache->lifeline && logs ? entry->code : hot->at;
 
 	asm_move(cold, X86_RCX, SCRATCH);
 	cold->state.rcx_in = X86_NO_GPR;
@@ -167,8 +171,7 @@ static void link_to(struct translation *t, uint32_t site, uint64_t pc)
 {
 	/* Counting needs a test only once in every cycle, and every cycle goes backwards somewhere.
 	 */
-	bool logged_nothing = t->scan.calls_only && !t->scan.is_hook && !t->emitter.advanced;
-	bool may_skip_test = (t->emitter.flavour == FLAVOUR_COUNTING || logged_nothing) &&
+	bool may_skip_test = (t->emitter.flavour == FLAVOUR_COUNTING || t->scan.calls_only) &&
 			     pc > t->scan.plan.block.instructions[0].pc;
 
 	cache_link(t->cache, site, cache_entry(t->cache, t->emitter.flavour, pc), may_skip_test);
@@ -341,11 +344,20 @@ static void keep_pcs(const struct translation *t, struct entry *entry)
 		entry->pcs[i] = block->instructions[i].pc - entry->low;
 }
 
+static bool may_log(const struct translation *t, uint64_t pc)
+{
+	const struct block *block = &t->scan.plan.block;
+
+	return !t->scan.calls_only || t->scan.is_hook ||
+	       space_is_function_entry(t->thread->space, pc) ||
+	       (block->count && scan_marks_branch(&t->scan, block->count - 1));
+}
+
 static void emit_block(struct translation *t, struct entry *entry, bool with_landing)
 {
 	struct assembler *a = &t->cache->hot;
 
-	blocks_emit_head(t->cache, entry, with_landing);
+	blocks_emit_head(t->cache, entry, with_landing, may_log(t, entry->pc));
 	if (entry->copy)
 		emit_verification(t->cache, entry);
 	if (t->scan.is_hook)
@@ -376,6 +388,7 @@ static void translate(struct translation *t, struct entry *entry, bool with_land
 				      .scratch = SCRATCH,
 				      .cache = t->cache,
 				      .a = &t->cache->hot,
+				      .scan = &t->scan,
 				      .flavour = entry->flavour,
 				      .hooks_returns = t->thread->tracer->allocations,
 				      .marks_branches = t->thread->tracer->follows_calls};

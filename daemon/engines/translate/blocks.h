@@ -17,5 +17,5 @@ void blocks_add_landing(struct cache *cache, struct entry *entry);
 /* Whether the native code still has the bytes that were translated. */
 bool blocks_is_current(const struct entry *entry, const struct space *space);
 
-/* Writes an entry's landing, if wanted, and the test for a full segment, and sets entry->code. */
-void blocks_emit_head(struct cache *cache, struct entry *entry, bool with_landing);
+/* Writes an entry's landing, if wanted, and its tests, and sets entry->code. */
+void blocks_emit_head(struct cache *cache, struct entry *entry, bool with_landing, bool logs);

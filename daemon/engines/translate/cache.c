@@ -1,5 +1,6 @@
 #include "daemon/engines/translate/cache.h"
 
+#include "daemon/engines/translate/lifeline.h"
 #include "daemon/engines/translate/routines.h"
 
 /* More than the largest block or restartable sequence can need, in either part. */
@@ -79,7 +80,7 @@ void cache_flush(struct cache *cache)
 	g_array_set_size(cache->cold.points, 0);
 	cache->hot.at = TABLES_BYTES;
 	cache->hot.end = cache->cold.at = TABLES_BYTES + size / 4 * 3;
-	cache->cold.end = cache->memory.code_size;
+	cache->cold.end = cache->memory.code_size - LIFELINE_BYTES;
 	routines_write(&cache->cold, &cache->routines);
 }
 

@@ -54,6 +54,7 @@ struct cache {
 	struct shared_memory memory;
 	struct assembler hot, cold;
 	struct routines routines;
+	uint32_t lifeline; /* see lifeline_offset(); 0 unless only calls are logged */
 
 	GHashTable *entries[FLAVOURS];
 	struct entry **landings[FLAVOURS]; /* the chains as the tables have them; NULL until used */

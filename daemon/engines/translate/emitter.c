@@ -84,30 +84,12 @@ static unsigned values_of(const struct emitter *e, unsigned instructions)
 
 static bool ends_in_mark(const struct emitter *e, unsigned instructions)
 {
-	enum mark mark;
-
-	return e->marks_branches && instructions &&
-	       marks_branch(e->scan->plan.block.instructions[instructions - 1].branch, &mark);
+	return e->marks_branches && instructions && scan_marks_branch(e->scan, instructions - 1);
 }
 
-/* Whether one of these instructions may close a loop. */
-static bool branches_back(const struct emitter *e, unsigned instructions)
-{
-	const struct block_instruction *first = e->scan->plan.block.instructions;
-
-	for (const struct block_instruction *each = first; each < first + instructions; each++)
-		if ((each->branch == TRACERD_BRANCH_JUMP ||
-		     each->branch == TRACERD_BRANCH_CONDITIONAL) &&
-		    each->target <= first->pc)
-			return true;
-	return false;
-}
-
-/* With no run to log, a loop must still fill the ring: that is how an orphan finds its way out. */
 static int32_t words_before_mark(const struct emitter *e, unsigned instructions)
 {
-	return logs_runs(e) ? (int32_t)(1 + values_of(e, instructions))
-			    : branches_back(e, instructions);
+	return logs_runs(e) ? (int32_t)(1 + values_of(e, instructions)) : 0;
 }
 
 /* How far a run of this many instructions moves the cursor. */
@@ -122,10 +104,8 @@ static int32_t length_of(const struct emitter *e, unsigned instructions)
 
 static uint64_t word_of(const struct emitter *e, unsigned instructions)
 {
-	if (e->flavour == FLAVOUR_COUNTING || !instructions)
+	if (!logs_runs(e) || !instructions)
 		return 0;
-	if (!logs_runs(e))
-		return branches_back(e, instructions) ? mark_word(MARK_NOTHING, 0) : 0;
 	return run_word(e->first_path + instructions - 1, values_of(e, instructions));
 }
 
@@ -180,6 +160,9 @@ static void store_call_mark(struct emitter *e, enum mark mark, int32_t at)
 {
 	asm_store_constant(e->a, at_register(e->cursor, at), mark_word(mark, CALL_MARK_WORDS - 1));
 	asm_store(e->a, at_register(e->cursor, at + 2 * WORD), X86_RSP);
+	if (e->scan->calls_only && mark != MARK_RETURN)
+		asm_store_constant(e->a, at_register(e->cursor, at + 3 * WORD),
+				   mark == MARK_CALL ? call_key(next_instruction(e)) : 0);
 }
 
 /* It is all written before the branch has any effect, and counts from the moment that it has. */
@@ -189,7 +172,7 @@ void emit_branch_mark(struct emitter *e)
 	int32_t at = words_before_mark(e, e->done + 1) * WORD - e->advanced;
 	enum mark mark;
 
-	if (!e->marks_branches || !marks_branch(instruction->branch, &mark))
+	if (!ends_in_mark(e, e->done + 1) || !marks_branch(instruction->branch, &mark))
 		return;
 	store_call_mark(e, mark, at);
 	if (mark == MARK_CALL)
@@ -422,6 +405,10 @@ static void emit_return(struct emitter *e)
 	int32_t released = opcode[0] == 0xc2 ? opcode[1] | opcode[2] << 8 : 0;
 
 	asm_load(e->a, e->scratch, at_register(X86_RSP, 0));
+	if (e->scan->calls_only) {
+		emit_cancelling_return(e, WORD + released);
+		return;
+	}
 	emit_branch_mark(e);
 	asm_lea(e->a, X86_RSP, at_register(X86_RSP, WORD + released));
 }

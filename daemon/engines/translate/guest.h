@@ -3,6 +3,7 @@
 
 #include "daemon/engines/step/stepper.h"
 #include "daemon/engines/translate/cache.h"
+#include "daemon/engines/translate/lifeline.h"
 #include "daemon/engines/translate/rings.h"
 #include "daemon/engines/translate/ticks.h"
 
@@ -20,6 +21,7 @@ struct translator {
 
 struct host {
 	struct cache cache;
+	struct lifeline *lifeline; /* NULL unless only calls are logged */
 	GHashTable *lone_cache;
 	GPtrArray *areas;   /* the worker's views, by number */
 	GArray *free_areas; /* numbers */

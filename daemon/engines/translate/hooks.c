@@ -4,6 +4,9 @@
 #define ENTRY_FIELD(name) (WORD + (int32_t)offsetof(struct hook_entry, name))
 #define RETURN_TARGET WORD
 #define RETURN_VALUE (3 * WORD)
+#define CALL_MARK_BYTES (CALL_MARK_WORDS * WORD)
+/* Or a return address smashed with 0 would match the last word of other marks. */
+#define KEY_BIAS 0x5bd1e995
 
 /* rcx must be spilled. */
 static void emit_ticks(struct assembler *a, struct x86_address to)
@@ -106,7 +109,8 @@ void emit_hook_return(struct emitter *e, int32_t at)
 	struct assembler *a = e->a, *cold = &e->cache->cold;
 
 	asm_store(a, at_register(e->cursor, at + RETURN_VALUE), X86_RAX);
-	asm_spill(a, X86_RCX);
+	if (!(a->state.spilled & 1 << X86_RCX))
+		asm_spill(a, X86_RCX);
 	asm_load(a, X86_RCX, at_slot(SLOT(awaited_sp)));
 	asm_lea(a, X86_RCX, (struct x86_address){.base = X86_RSP, .index = X86_RCX, .scale = 1});
 
@@ -124,4 +128,41 @@ void emit_hook_return(struct emitter *e, int32_t at)
 	emit_stored_result(e, cold, at);
 	asm_store_constant(cold, at_slot(SLOT(awaited_sp)), 0);
 	asm_jump(cold, a->at);
+}
+
+uint64_t call_key(const struct block_instruction *call)
+{
+	return -(call->pc + call->length + KEY_BIAS);
+}
+
+/* The commit that follows moves the cursor past a mark, on both paths. */
+void emit_cancelling_return(struct emitter *e, int32_t popped)
+{
+	struct assembler *a = e->a;
+
+	asm_spill(a, X86_RCX);
+	asm_load(a, X86_RCX, at_register(e->cursor, -WORD));
+	asm_lea(a, X86_RCX,
+		(struct x86_address){.base = X86_RCX,
+				     .index = e->scratch,
+				     .scale = 1,
+				     .displacement = KEY_BIAS});
+
+	uint32_t is_last = asm_short_jump(a, OPCODE_JRCXZ, 0);
+	struct point before = a->state;
+
+	emit_branch_mark(e);
+	asm_lea(a, X86_RSP, at_register(X86_RSP, popped));
+	a->state.pc_in = e->scratch;
+	a->state.advance = CALL_MARK_BYTES;
+
+	uint32_t logged = asm_short_jump(a, OPCODE_JUMP_SHORT, 0);
+
+	asm_land(a, is_last);
+	a->state = before;
+	asm_lea(a, X86_RSP, at_register(X86_RSP, popped));
+	a->state.pc_in = e->scratch;
+	a->state.advance = -CALL_MARK_BYTES;
+	asm_lea(a, e->cursor, at_register(e->cursor, -2 * CALL_MARK_BYTES));
+	asm_land(a, logged);
 }

@@ -57,10 +57,6 @@ static bool append_with_marks(struct ring *ring, const uint64_t *words, size_t c
 	for (size_t at = 0, size; at < count; at += size) {
 		uint64_t word = shared[at];
 
-		if (word == mark_word(MARK_NOTHING, 0) && appended == at) {
-			appended += size = 1;
-			continue;
-		}
 		size = 1 + run_values(word);
 		if (!is_mark(word))
 			continue;
@@ -68,12 +64,8 @@ static bool append_with_marks(struct ring *ring, const uint64_t *words, size_t c
 		    (at > appended &&
 		     !recorder_append(ring->recorder, words + appended, at - appended)))
 			return false;
-
-		uint64_t fields[MARK_FIELDS] = {0};
-
-		for (size_t i = 1; i < size; i++)
-			fields[i - 1] = shared[at + i];
-		if (!marks_apply(ring->recorder, mark_kind(word), fields))
+		/* A short mark at the end is followed by the rest of the thread's area. */
+		if (!marks_apply(ring->recorder, mark_kind(word), words + at + 1))
 			return false;
 		appended = at + size;
 	}
@@ -175,7 +167,8 @@ uint64_t ring_activate(struct ring *ring)
 	uint64_t cursor = segment_start(ring, ring->consumed);
 
 	ring->slots->produced = ring->consumed;
-	*words_in(ring, ring->consumed, cursor, cursor) = 0;
+	/* The first word, and the one before it, which a return could take for a call's key. */
+	memset(words_in(ring, ring->consumed, cursor, cursor) - 1, 0, 2 * sizeof(uint64_t));
 	ring->drained_until = ticks_now();
 	ring->recalled = false;
 	ring->activated_at = ring->consumed;

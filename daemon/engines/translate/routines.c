@@ -84,6 +84,14 @@ void emit_segment_test(struct assembler *a)
 	ASM(a, 0x0f, 0xb6, 0xcd); /* movzx ecx, ch */
 }
 
+void emit_lifeline_test(struct assembler *a, uint32_t lifeline)
+{
+	uint32_t distance = lifeline - (a->at + 7);
+
+	/* movzx ecx, byte [rip + distance] */
+	ASM(a, 0x0f, 0xb6, 0x0d, distance, distance >> 8, distance >> 16, distance >> 24);
+}
+
 static struct x86_address in_segment_table(int32_t table)
 {
 	struct x86_address address = at_slot(table);

@@ -11,5 +11,7 @@ void emit_stamp(struct assembler *a);
 void emit_segment_test(struct assembler *a);
 /* The same for counting code, whose cursor counts up to 0. */
 void emit_budget_test(struct assembler *a);
+/* The same if the worker is dead. */
+void emit_lifeline_test(struct assembler *a, uint32_t lifeline);
 /* Leaves the cache for a native instruction that is sure to stop the thread. */
 void emit_native_jump(struct assembler *a, uint64_t pc);

@@ -121,11 +121,26 @@ static void start_scan(struct scan *scan, const struct thread *thread, uint64_t 
 	scan->is_hook = space_hook_at(thread->space, pc).exists;
 	scan->obstacle = NULL;
 	scan->guesses = 0;
-	scan->is_syscall = scan->is_volatile = false;
+	scan->is_syscall = scan->is_volatile = scan->loads_sp = false;
 	scan->low = pc;
 	scan->high = pc + 1;
 	scan->gprs_used = 0;
 	x86_plan_start(&scan->plan, mapping);
+}
+
+static bool loads_sp(const struct x86_instruction *instruction)
+{
+	return instruction->gprs_written & 1 << X86_RSP &&
+	       (instruction->derived_gpr != X86_RSP || instruction->derived_value.base != X86_RSP);
+}
+
+bool scan_marks_branch(const struct scan *scan, unsigned index)
+{
+	enum mark mark;
+
+	/* A switch or a PLT stub leaves the frames alone, and longjmp or a throw cannot. */
+	return marks_branch(scan->plan.block.instructions[index].branch, &mark) &&
+	       (mark != MARK_JUMP || !scan->calls_only || scan->loads_sp);
 }
 
 static bool add(struct scan *scan, const struct x86_instruction *instruction)
@@ -138,6 +153,7 @@ static bool add(struct scan *scan, const struct x86_instruction *instruction)
 	    !x86_plan_add(&scan->plan, instruction))
 		return false;
 	scan->gprs_used = used;
+	scan->loads_sp |= loads_sp(instruction);
 	scan->instructions[scan->plan.block.count - 1] = (struct scanned){
 		.pointer = instruction->operands[0].address,
 		.next_pc = instruction->pc + instruction->length,

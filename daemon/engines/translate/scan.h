@@ -31,6 +31,7 @@ struct scan {
 	bool is_syscall;  /* the block is empty, and leads to one */
 	bool is_volatile; /* its bytes can change without a syscall; it is then contiguous */
 	bool has_marks;
+	bool loads_sp;	 /* it sets the stack pointer otherwise than by a known step */
 	bool is_hook;	 /* it begins an allocator's function */
 	bool calls_only; /* it logs marks, and no run */
 	uint64_t low, high;
@@ -45,6 +46,9 @@ void scan_block(struct scan *scan, struct cache *cache, struct thread *thread,
 		const struct entry *entry, const struct route *route);
 /* Makes a block of one instruction. Returns false unless it can simply be copied. */
 bool scan_one(struct scan *scan, struct thread *thread, uint64_t pc);
+
+/* Whether this instruction of the block is a branch that logs a mark, if any do. */
+bool scan_marks_branch(const struct scan *scan, unsigned index);
 
 /* Two registers that are not in this set, for the cursor and for scratch. False if there are none.
  */

@@ -252,7 +252,7 @@ static void emit_sequence(struct sequence *s, struct entry *entry, struct scan *
 	uint32_t descriptor_at = a->at;
 
 	asm_data(a, &descriptor, sizeof(descriptor));
-	blocks_emit_head(e->cache, entry, false);
+	blocks_emit_head(e->cache, entry, false, true);
 	emitter_borrow_registers(e, gprs_used);
 
 	struct point inside = a->state;

@@ -40,9 +40,18 @@ static bool open_space(struct thread *thread, GError **error)
 				MAX(FIRST_AREAS, space->threads.length), error))
 		return false;
 
+	struct lifeline *lifeline = NULL;
+
+	if (thread->tracer->calls_only && !(lifeline = lifeline_new(&memory, error))) {
+		shared_memory_close(&memory, thread);
+		return false;
+	}
+
 	struct host *host = g_new0(struct host, 1);
 
 	cache_init(&host->cache, &memory);
+	host->lifeline = lifeline;
+	host->cache.lifeline = lifeline ? lifeline_offset(&memory) : 0;
 	host->lone_cache = lone_cache_new();
 	host->areas = g_ptr_array_new();
 	host->free_areas = g_array_new(false, false, sizeof(unsigned));
@@ -56,6 +65,7 @@ static void close_space(struct space *space, struct thread *thread)
 {
 	struct host *host = space->engine;
 
+	lifeline_free(host->lifeline);
 	shared_memory_close(&host->cache.memory, thread);
 	for (unsigned i = 0; i < host->areas->len; i++)
 		munmap(host->areas->pdata[i], AREA_BYTES);
@@ -228,8 +238,19 @@ static void poll_rings(struct tracer *tracer)
 static void watermark(struct tracer *tracer)
 {
 	struct translator *translator = tracer->engine;
+	GHashTableIter iterator;
+	void *key;
 
 	rings_watermark(&translator->rings, tracer->job->writer);
+	/* A thread that logs only calls may never finish a segment, and would hold back the next.
+	 */
+	g_hash_table_iter_init(&iterator, translator->guests);
+	while (tracer->calls_only && g_hash_table_iter_next(&iterator, &key, NULL)) {
+		struct thread *thread = ((struct guest *)key)->thread;
+
+		if (thread->in_engine && thread->stop == STOP_NONE)
+			thread_interrupt(thread);
+	}
 }
 
 static const struct engine_ops translate_ops = {
