@@ -7,6 +7,7 @@
 #include "daemon/server/list.h"
 #include "daemon/server/sandbox.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 
 struct worker {
@@ -69,6 +70,13 @@ static void block_signals(void)
 	sigprocmask(SIG_SETMASK, &signals, NULL);
 	/* An ignored SIGCHLD, inherited from the client, would not be sent for ptrace stops. */
 	signal(SIGCHLD, SIG_DFL);
+}
+
+/* Each chunk takes megabytes and frees them. By default glibc would fault them in every time. */
+static void keep_freed_memory(void)
+{
+	mallopt(M_MMAP_THRESHOLD, 8 << 20);
+	mallopt(M_TRIM_THRESHOLD, 32 << 20);
 }
 
 static bool confine(const struct rights *rights, int client, GError **error)
@@ -196,6 +204,7 @@ int worker_run(const struct rights *rights, int client, int64_t deadline)
 	g_autoptr(json_t) summary = NULL;
 
 	block_signals();
+	keep_freed_memory();
 	if (outbox_init(&worker.outbox, client, &error) && confine(rights, client, &error))
 		summary = serve(&worker, &error);
 	report_to_server(&worker, summary, error);

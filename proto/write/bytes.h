@@ -19,6 +19,12 @@ static inline void bytes_end(GByteArray *bytes, const uint8_t *end)
 	bytes->len = end - bytes->data;
 }
 
+static inline void bytes_reserve(GByteArray *bytes, size_t size)
+{
+	if (size)
+		bytes_end(bytes, bytes_begin(bytes, size));
+}
+
 static inline void bytes_add_varint(GByteArray *bytes, uint64_t value)
 {
 	bytes_end(bytes, put_varint(bytes_begin(bytes, VARINT_MAX), value));

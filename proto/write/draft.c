@@ -37,33 +37,43 @@ size_t draft_size(const struct draft *draft)
 	return size;
 }
 
+/* Returns the size of the frame, or 0 if there is no gain. */
+static size_t compress(uint8_t *out, const GByteArray *section, ZSTD_CCtx *zstd, int level)
+{
+	if (!zstd || section->len < MIN_COMPRESSED_SIZE)
+		return 0;
+
+	/* It fails, for lack of room, on what it cannot shrink. */
+	size_t size =
+		ZSTD_compressCCtx(zstd, out, section->len - 1, section->data, section->len, level);
+
+	return ZSTD_isError(size) ? 0 : size;
+}
+
 static void pack_section(GByteArray *chunk, const GByteArray *section, ZSTD_CCtx *zstd, int level)
 {
-	const uint8_t *bytes = section->data;
-	size_t size = section->len;
-	g_autofree uint8_t *compressed = NULL;
+	uint8_t *start = bytes_begin(chunk, 2 * VARINT_MAX + section->len);
+	uint8_t *stored_size = put_varint(start, section->len);
+	uint8_t *bytes = stored_size + (stored_size - start);
+	size_t size = compress(bytes, section, zstd, level);
 
-	if (zstd && size >= MIN_COMPRESSED_SIZE) {
-		/* It fails, for lack of room, on what it cannot shrink. */
-		compressed = g_malloc(size - 1);
+	if (!size && section->len)
+		memcpy(bytes, section->data, size = section->len);
 
-		size_t result = ZSTD_compressCCtx(zstd, compressed, size - 1, bytes, size, level);
+	uint8_t *end = put_varint(stored_size, size);
 
-		if (!ZSTD_isError(result)) {
-			bytes = compressed;
-			size = result;
-		}
-	}
-	bytes_add_varint(chunk, section->len);
-	bytes_add_varint(chunk, size);
-	g_byte_array_append(chunk, bytes, size);
+	if (end != bytes)
+		memmove(end, bytes, size);
+	bytes_end(chunk, end + size);
 }
 
 GByteArray *draft_pack(struct draft *draft, ZSTD_CCtx *zstd)
 {
 	struct chunk_header header = draft->header;
-	GByteArray *chunk = g_byte_array_set_size(g_byte_array_new(), sizeof(header));
+	GByteArray *chunk =
+		g_byte_array_sized_new(draft_size(draft) + (1 + 2 * draft->count) * VARINT_MAX);
 
+	g_byte_array_set_size(chunk, sizeof(header));
 	bytes_add_varint(chunk, draft->count);
 	for (size_t i = 0; i < draft->count; i++)
 		pack_section(chunk, draft->sections[i], zstd,

@@ -107,11 +107,9 @@ static void pass_chunk(struct trace_file *file, const uint8_t *bytes, size_t siz
 		pass_footer(file, bytes + sizeof(header), header.size);
 		return;
 	}
-
-	GByteArray *chunk = g_byte_array_append(g_byte_array_new(), bytes, size);
-
 	file->has_header = true;
-	if (output_chunk(&file->output, chunk, &file->error) && file->early_notes)
+	if (output_parts(&file->output, header, bytes + sizeof(header), &file->error) &&
+	    file->early_notes)
 		output_chunk(&file->output, draft_pack(g_steal_pointer(&file->early_notes), NULL),
 			     &file->error);
 }

@@ -73,14 +73,8 @@ static void count_records(struct output *output, const struct chunk_header *head
 				    g_memdup2(header, sizeof(*header)));
 }
 
-static bool emit_chunk(struct output *output, GByteArray *owned, GError **error)
+static void count_chunk(struct output *output, const struct chunk_header *header)
 {
-	g_autoptr(GByteArray) chunk = owned;
-	struct chunk_header *header = (struct chunk_header *)chunk->data;
-
-	header->check = chunk_header_check(header, output->totals.bytes);
-	if (!emit(output, chunk->data, chunk->len, error))
-		return false;
 	if (header->type == CHUNK_RECORDS)
 		count_records(output, header);
 	if (header->type == CHUNK_WATERMARK)
@@ -93,18 +87,48 @@ static bool emit_chunk(struct output *output, GByteArray *owned, GError **error)
 		if (output->index)
 			g_byte_array_append(output->index, entry, size);
 	}
+}
+
+static bool emit_chunk(struct output *output, GByteArray *owned, GError **error)
+{
+	g_autoptr(GByteArray) chunk = owned;
+	struct chunk_header *header = (struct chunk_header *)chunk->data;
+
+	header->check = chunk_header_check(header, output->totals.bytes);
+	if (!emit(output, chunk->data, chunk->len, error))
+		return false;
+	count_chunk(output, header);
 	return true;
+}
+
+static bool admit(struct output *output, const struct chunk_header *header)
+{
+	bool fits = header->type == CHUNK_HEADER ||
+		    sizeof(*header) + header->size + INDEX_ENTRY_MAX + THREAD_END_RESERVE <=
+			    output_room(output);
+
+	output->dropped |= !fits;
+	return fits;
 }
 
 bool output_chunk(struct output *output, GByteArray *chunk, GError **error)
 {
-	const struct chunk_header *header = (const struct chunk_header *)chunk->data;
-
-	if (header->type == CHUNK_HEADER ||
-	    chunk->len + INDEX_ENTRY_MAX + THREAD_END_RESERVE <= output_room(output))
+	if (admit(output, (const struct chunk_header *)chunk->data))
 		return emit_chunk(output, chunk, error);
-	output->dropped = true;
 	g_byte_array_unref(chunk);
+	return true;
+}
+
+bool output_parts(struct output *output, struct chunk_header header, const void *payload,
+		  GError **error)
+{
+	if (!admit(output, &header))
+		return true;
+	header.check = chunk_header_check(&header, output->totals.bytes);
+	if (!emit(output, &header, sizeof(header), error) ||
+	    !emit(output, payload, header.size, error))
+		return false;
+	count_chunk(output, &header);
 	return true;
 }
 

@@ -31,6 +31,9 @@ uint64_t output_room(const struct output *output);
 bool output_preamble(struct output *output, GError **error);
 /* Takes ownership. The trace's header is never dropped. */
 bool output_chunk(struct output *output, GByteArray *chunk, GError **error);
+/* The same without a copy, for a sink that need not be given whole chunks. */
+bool output_parts(struct output *output, struct chunk_header header, const void *payload,
+		  GError **error);
 /* Ends the threads that the limit cut short, adds the totals to `footer`, and writes it. */
 bool output_footer(struct output *output, json_t *footer, GError **error);
 bool output_index(struct output *output, GError **error);

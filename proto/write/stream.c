@@ -33,7 +33,9 @@ struct stream {
 	GMutex lock;	   /* the end of a round flushes from any thread */
 	struct moment now; /* reaches the chunk only when a record follows */
 	uint64_t window;
-	unsigned table_bits; /* for the next chunk */
+	/* For the next chunk, which is likely to be much like the last. */
+	unsigned table_bits;
+	uint32_t section_sizes[SECTION_COUNT];
 	struct open_chunk chunk;
 };
 
@@ -77,6 +79,9 @@ static void open_chunk(struct stream *stream)
 	int affordable = TABLE_MAX_BITS - (crowd ? (int)g_bit_storage(crowd) : 0);
 
 	chunk->draft = draft_new(CHUNK_RECORDS, SECTION_COUNT);
+	for (size_t i = 0; i < SECTION_COUNT && !crowd; i++)
+		bytes_reserve(chunk->draft->sections[i],
+			      stream->section_sizes[i] + stream->section_sizes[i] / 4);
 	chunk->draft->header.thread = stream->thread;
 	chunk->draft->header.tid = stream->tid;
 	chunk->encoder.table_bits = CLAMP(affordable, TABLE_MIN_BITS, (int)stream->table_bits);
@@ -95,6 +100,8 @@ static void close_chunk(struct stream *stream)
 	if (!chunk->draft)
 		return;
 	if (chunk->size) {
+		for (size_t i = 0; i < SECTION_COUNT; i++)
+			stream->section_sizes[i] = chunk->draft->sections[i]->len;
 		chunk->draft->header.last_window = stream->window;
 		draft_set_state(chunk->draft, chunk->runs, chunk->encoder.table_bits,
 				chunk->first_cpu, chunk->first_window);

@@ -89,6 +89,10 @@ AVX2 size_t values_guess_avx2(struct value_row *rows, const struct slice *slice,
 		uint32_t piece = slice->pieces[i];
 		const struct lanes *lanes = &lanes_by_left[piece_left(piece)];
 		__m256i deltas;
+
+		/* The next slice is still in the cache of the target's core. */
+		__builtin_prefetch(&words[piece_word(piece) + SLICE_WORDS]);
+
 		unsigned missed =
 			lanes->bits & ~guess_row(&rows[piece_row(piece)],
 						 load(&words[piece_word(piece)]), lanes, &deltas);
