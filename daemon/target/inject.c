@@ -13,6 +13,8 @@
 /* Linux 6.4. Older kernels answer EIO, and cannot tell. */
 #define GET_SYSCALL_USER_DISPATCH_CONFIG 0x4211
 
+#define CODE_USER_DISPATCH 2 /* the kernel's SYS_USER_DISPATCH */
+
 static size_t call_stub_size(void)
 {
 	return (uintptr_t)stub_transfer - (uintptr_t)stub_call;
@@ -40,7 +42,7 @@ const char *inject_obstacle(const struct thread *thread)
 		return "it has a seccomp filter that might kill it on one of our calls "
 		       "(--trust-seccomp vouches for a filter)";
 	if (dispatches_syscalls(thread))
-		return "it uses syscall user dispatch";
+		return OBSTACLE_DISPATCH;
 	if (!stub_address(thread->space, stub_call))
 		return "it has no vdso";
 	return NULL;
@@ -59,7 +61,7 @@ const char *inject_obstacle_ahead(const struct call *call)
 	    (call->number == SYS_seccomp && (int)a[0] == SECCOMP_SET_MODE_FILTER && a[2]))
 		return "it installs a seccomp filter that might kill it on one of our calls";
 	if (is_prctl && (int)a[0] == PR_SET_SYSCALL_USER_DISPATCH && a[1] != PR_SYS_DISPATCH_OFF)
-		return "it uses syscall user dispatch";
+		return OBSTACLE_DISPATCH;
 	return NULL;
 }
 
@@ -106,7 +108,10 @@ static bool install_stub(struct injection *injection, const char *text, GError *
 	return true;
 }
 
-/* The mask is set second and restored first, so that it is only ever wrong inside the stub. */
+/*
+ * The mask is set second and restored first, so that it is only ever wrong inside the stub. SIGSYS
+ * stays open: our call may force it, and forcing a blocked signal takes its handler away.
+ */
 static void enter_stub(struct injection *injection, long orig_rax)
 {
 	struct thread *thread = injection->thread;
@@ -114,8 +119,8 @@ static void enter_stub(struct injection *injection, long orig_rax)
 	thread->regs.rip = injection->stub + SYSCALL_LENGTH;
 	thread->regs.orig_rax = orig_rax;
 	thread->regs.eflags &= ~X86_FLAG_TRAP;
-	injection->broken =
-		!thread_store_registers(thread) || !thread_set_signal_mask(thread, UINT64_MAX);
+	injection->broken = !thread_store_registers(thread) ||
+			    !thread_set_signal_mask(thread, ~signal_bit(SIGSYS));
 }
 
 bool inject_begin(struct injection *injection, struct thread *thread, const char *text,
@@ -130,9 +135,19 @@ bool inject_begin(struct injection *injection, struct thread *thread, const char
 }
 
 /*
- * Only SIGSTOP gets through the mask, and it is passed on: the group stop that follows is noted and
- * left again. Any other signal was forced by our call, and is dropped.
+ * SIGSTOP is passed on: the group stop that follows is noted and left again. So is a SIGSYS that
+ * someone sent, once it is blocked, which queues it again. Any other was forced by our call.
  */
+static bool passes_on(struct injection *injection, int signal)
+{
+	siginfo_t info;
+
+	if (signal != SIGSYS || ptrace(PTRACE_GETSIGINFO, injection->thread->tid, NULL, &info) < 0)
+		return signal == SIGSTOP;
+	injection->dispatched |= info.si_code == CODE_USER_DISPATCH;
+	return info.si_code <= 0 && thread_set_signal_mask(injection->thread, UINT64_MAX);
+}
+
 static bool run_to(struct injection *injection, enum stop wanted)
 {
 	struct thread *thread = injection->thread;
@@ -145,7 +160,7 @@ static bool run_to(struct injection *injection, enum stop wanted)
 		injection->broken = !wait_for_thread(thread, &signal);
 		if (thread->stop == wanted)
 			return true;
-		if (thread->stop == STOP_SIGNAL && signal != SIGSTOP) {
+		if (thread->stop == STOP_SIGNAL && !passes_on(injection, signal)) {
 			signal = 0;
 			if (wanted != STOP_EVENT)
 				break;

@@ -16,7 +16,11 @@ struct injection {
 	uint8_t replaced[STUB_CALL_MAX_BYTES];
 	bool was_parked;
 	bool broken;
+	bool dispatched; /* a call met syscall user dispatch, which Linux before 6.4 cannot report
+			  */
 };
+
+#define OBSTACLE_DISPATCH "it uses syscall user dispatch"
 
 /* Returns why our calls might harm this thread, or NULL. */
 const char *inject_obstacle(const struct thread *thread);

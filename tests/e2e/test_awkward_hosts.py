@@ -53,7 +53,8 @@ def test_tight_limits_harm_nothing(tracer, obstacle, when):
 
 
 @pytest.mark.parametrize("when", ["early", "late"])
-@pytest.mark.parametrize("obstacle", ["no-new-executable-memory", "closed-descriptors"])
+@pytest.mark.parametrize("obstacle",
+                         ["no-new-executable-memory", "closed-descriptors", "pending-sigsys"])
 def test_hardening_that_leaves_room_for_the_translator(tracer, obstacle, when):
     trace_host(tracer, obstacle, when)
 

@@ -62,13 +62,44 @@ static void container(void)
 	filter(calls, COUNT(calls), SECCOMP_RET_ERRNO | EPERM, SECCOMP_RET_ALLOW);
 }
 
+static bool (*is_intact)(void);
+
+static void on_dispatch(int number, siginfo_t *info, void *context)
+{
+	(void)number, (void)info, (void)context;
+	CHECK(false);
+}
+
+static bool keeps_its_handler(void)
+{
+	struct sigaction action;
+
+	return sigaction(SIGSYS, NULL, &action) == 0 && action.sa_sigaction == on_dispatch;
+}
+
 /* Any syscall from outside the program's own text raises SIGSYS. */
 static void user_dispatch(void)
 {
 	extern const char __executable_start[], etext[];
 
+	handle(SIGSYS, on_dispatch, 0);
+	is_intact = keeps_its_handler;
 	require(prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, __executable_start,
 		      etext - __executable_start, NULL) == 0);
+}
+
+static bool keeps_its_signal(void)
+{
+	sigset_t pending;
+
+	return sigpending(&pending) == 0 && sigismember(&pending, SIGSYS);
+}
+
+static void pending_sigsys(void)
+{
+	mask_signal(SIG_BLOCK, SIGSYS);
+	CHECK(kill(getpid(), SIGSYS) == 0);
+	is_intact = keeps_its_signal;
 }
 
 static uint64_t answer(void)
@@ -188,6 +219,7 @@ int main(int argc, char **argv)
 		{"strict", strict},
 		{"container", container},
 		{"user-dispatch", user_dispatch},
+		{"pending-sigsys", pending_sigsys},
 		{"gs-by-syscall", gs_by_syscall},
 		{"gs-by-instruction", gs_by_instruction},
 		{"gs-unused", gs_unused},
@@ -217,6 +249,7 @@ int main(int argc, char **argv)
 	work();
 	plain_checkpoint("worked\n");
 	work();
+	CHECK(!is_intact || is_intact());
 	plain_checkpoint("ok\n");
 	return syscall(SYS_exit, 0);
 }

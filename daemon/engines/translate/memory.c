@@ -69,8 +69,9 @@ static bool seal(int fd, GError **error)
 {
 	struct statfs file_system;
 	struct stat file;
+	int seals = fcntl(fd, F_GET_SEALS); /* an ordinary file on tmpfs has F_SEAL_SEAL */
 
-	if (fcntl(fd, F_GET_SEALS) < 0 || fstatfs(fd, &file_system) < 0 ||
+	if (seals < 0 || seals & F_SEAL_SEAL || fstatfs(fd, &file_system) < 0 ||
 	    file_system.f_type != TMPFS_MAGIC)
 		return fail(error, ERROR_UNSUPPORTED, "it swapped the code cache's descriptor");
 	if (ftruncate(fd, FILE_BYTES) < 0 || fcntl(fd, F_ADD_SEALS, SEALS) < 0)
@@ -158,9 +159,11 @@ bool shared_memory_open(struct shared_memory *memory, struct thread *thread, siz
 
 	int64_t fd = INJECT(&injection, SYS_memfd_create, injection.text,
 			    MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	bool mapped = succeeded(fd, "create shared memory for a code cache", error) &&
-		      take_file(memory, thread, (int)fd, error) &&
-		      map_in_target(&injection, memory, (int)fd, error);
+	bool mapped =
+		(!injection.dispatched || fail(error, ERROR_UNSUPPORTED, OBSTACLE_DISPATCH)) &&
+		succeeded(fd, "create shared memory for a code cache", error) &&
+		take_file(memory, thread, (int)fd, error) &&
+		map_in_target(&injection, memory, (int)fd, error);
 
 	if (fd >= 0)
 		INJECT(&injection, SYS_close, fd);
