@@ -29,3 +29,23 @@ bool fail_errno(GError **error, const char *format, ...)
 	errno = cause;
 	return false;
 }
+
+static const char *const code_names[] = {
+	[ERROR_FAILED] = "failed",	     [ERROR_USAGE] = "usage",
+	[ERROR_REFUSED] = "refused",	     [ERROR_GONE] = "gone",
+	[ERROR_UNSUPPORTED] = "unsupported",
+};
+
+const char *error_code_name(enum error_code code)
+{
+	return code_names[code < G_N_ELEMENTS(code_names) ? code : ERROR_FAILED];
+}
+
+enum error_code error_code_named(const char *name)
+{
+	for (size_t code = 0; code < G_N_ELEMENTS(code_names); code++) {
+		if (g_str_equal(name, code_names[code]))
+			return code;
+	}
+	return ERROR_FAILED;
+}

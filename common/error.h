@@ -19,3 +19,7 @@ enum error_code {
 bool fail(GError **error, enum error_code code, const char *format, ...) G_GNUC_PRINTF(3, 4);
 /* Appends ": " and the text of errno. ESRCH becomes ERROR_GONE. Leaves errno as it was. */
 bool fail_errno(GError **error, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* The codes' names on the wire. A code or a name that is unknown counts as ERROR_FAILED. */
+const char *error_code_name(enum error_code code);
+enum error_code error_code_named(const char *name);

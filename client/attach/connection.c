@@ -10,6 +10,9 @@
 #include <sys/wait.h>
 
 #define ANSWER_SECONDS 10
+/* systemd holds the connection while it starts or restarts the service, for which it allows 90 s.
+ */
+#define ACTIVATION_SECONDS 100
 #define PRIVATE_FD 3
 #define PRIVATE_REMEDY "--private starts a daemon with your own rights"
 
@@ -35,7 +38,7 @@ static int connect_to(const char *path)
 }
 
 /* Anyone else's daemon could forge a trace, and would be named as a launched command's tracer. */
-static bool check_owner(const struct connection *connection, GError **error)
+static bool check_owner(struct connection *connection, GError **error)
 {
 	struct ucred peer;
 	socklen_t size = sizeof(peer);
@@ -47,6 +50,7 @@ static bool check_owner(const struct connection *connection, GError **error)
 			error, ERROR_REFUSED,
 			"the daemon at %s is run by uid %u, neither root nor you; " PRIVATE_REMEDY,
 			connection->path, peer.uid);
+	connection->is_activated = peer.pid == 1;
 	return true;
 }
 
@@ -137,7 +141,8 @@ static bool reach_daemon(struct connection *connection, const struct options *op
 static bool greet(struct connection *connection, GError **error)
 {
 	g_autoptr(json_t) hello = json_pack("{ss}", "version", TRACERD_VERSION);
-	int timeout_ms = connection->private_pid ? -1 : ANSWER_SECONDS * 1000;
+	int seconds = connection->is_activated ? ACTIVATION_SECONDS : ANSWER_SECONDS;
+	int timeout_ms = connection->private_pid ? -1 : seconds * 1000;
 	const struct wire_message *message = NULL;
 
 	if (connection_send(connection, WIRE_HELLO, hello, error))
@@ -189,21 +194,6 @@ bool connection_send(struct connection *connection, enum wire_type type, const j
 	return false;
 }
 
-static void take_error(const json_t *body, GError **error)
-{
-	static const char *const codes[] = {
-		[ERROR_FAILED] = "failed",	     [ERROR_USAGE] = "usage",
-		[ERROR_REFUSED] = "refused",	     [ERROR_GONE] = "gone",
-		[ERROR_UNSUPPORTED] = "unsupported",
-	};
-	enum error_code code = ERROR_FAILED;
-
-	for (size_t i = 0; i < G_N_ELEMENTS(codes); i++)
-		if (strcmp(text_member(body, "code"), codes[i]) == 0)
-			code = i;
-	fail(error, code, "%s", text_member(body, "message"));
-}
-
 const struct wire_message *connection_receive(struct connection *connection, int timeout_ms,
 					      GError **error)
 {
@@ -214,7 +204,8 @@ const struct wire_message *connection_receive(struct connection *connection, int
 	if (message && message->type != WIRE_ERROR)
 		return message;
 	if (message)
-		take_error(message->body, error);
+		fail(error, error_code_named(text_member(message->body, "code")), "%s",
+		     text_member(message->body, "message"));
 	else if (!connection->hello)
 		fail(error, ERROR_FAILED, "tracerd at %s does not answer: %s; %s", connection->path,
 		     cause->message,

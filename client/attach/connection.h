@@ -8,6 +8,7 @@ typedef struct connection {
 	int fd;
 	char *path;	   /* the socket's, or the private daemon's program */
 	pid_t private_pid; /* 0 for a daemon that we did not start */
+	bool is_activated; /* the socket is systemd's */
 	json_t *hello;	   /* the worker's */
 	struct wire_reader reader;
 	GMutex send_lock;

@@ -21,16 +21,11 @@ struct worker {
 
 json_t *error_to_json(const GError *error)
 {
-	static const char *const names[] = {
-		[ERROR_FAILED] = "failed",	     [ERROR_USAGE] = "usage",
-		[ERROR_REFUSED] = "refused",	     [ERROR_GONE] = "gone",
-		[ERROR_UNSUPPORTED] = "unsupported",
-	};
-	bool known = error->domain == TRACERD_ERROR && (size_t)error->code < G_N_ELEMENTS(names);
-	int otherwise = g_error_matches(error, WIRE_FAILURE, WIRE_FAILURE_MALFORMED) ? ERROR_USAGE
-										     : ERROR_FAILED;
+	enum error_code code = error->domain == TRACERD_ERROR ? error->code : ERROR_FAILED;
 
-	return json_pack("{s:s, s:o}", "code", names[known ? error->code : otherwise], "message",
+	if (g_error_matches(error, WIRE_FAILURE, WIRE_FAILURE_MALFORMED))
+		code = ERROR_USAGE;
+	return json_pack("{s:s, s:o}", "code", error_code_name(code), "message",
 			 json_text(error->message));
 }
 
