@@ -7,12 +7,13 @@ import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from harness import (both_engines, children, needs_program, proc_status, symbols, target, tracers,
-                     wait_until)
+                     wait_asleep, wait_until)
 from harness.service import (ALICE, ATTACHED, BOB, ERROR, PROCESS, RUNNING, Connection, Service,
                              acting_as, descriptors, obedient, obey, paused, privileged_copy,
                              refused, secret_writes)
@@ -20,6 +21,7 @@ from harness.service import (ALICE, ATTACHED, BOB, ERROR, PROCESS, RUNNING, Conn
 pytestmark = pytest.mark.root
 KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
 MODES = ["exact", "step", "sample", "watch", "faults"]
+SYS_PAUSE, SYS_MEMFD_CREATE = 34, 319
 AS_ALICE = "ids " + f"{ALICE} " * 6
 
 
@@ -228,6 +230,35 @@ def test_nothing_is_recorded_of_an_unreadable_program(service):
     assert symbols(target("obedient"))["_start"] not in {row.pc for row in run.trace.rows()}
     program.expect("privilege")
     program.expect("ready")
+
+
+def test_a_target_that_dies_on_memfd_create_is_stepped_and_lives(service):
+    program = obedient(service.user(), f"forbid {SYS_MEMFD_CREATE}")
+    session = service.user().attach(program)
+    obey(program)
+    assert secret_writes(session.detach(fallback=True).trace) == 1
+    obey(program)
+
+
+@both_engines
+def test_a_filtered_target_that_ignores_sigtrap_is_refused(service):
+    program = obedient(service.user(), f"forbid {SYS_MEMFD_CREATE}", f"ignore {signal.SIGTRAP:d}")
+    run = service.user().attach(program, ["--duration", "1ms"], wait=False).finish(125, False)
+    assert "ignores SIGTRAP" in run.stderr
+    program.signal(signal.SIGTRAP)
+    obey(program)
+
+
+@pytest.mark.parametrize("directory", ["/var/tmp", "/dev/shm"])
+def test_a_file_in_place_of_the_shared_memory_is_left_alone(service, directory):
+    """The filter makes memfd_create return descriptor 0, which is this file."""
+    with tempfile.TemporaryFile(dir=directory) as file:
+        os.fchown(file.fileno(), ALICE, ALICE)
+        program = service.user().spawn(target("obedient"), f"fake {SYS_MEMFD_CREATE}", "pause",
+                                       stdin=file)
+        wait_asleep(program.pid, SYS_PAUSE)
+        run = service.user().attach(program, ["--trust-seccomp"]).detach(fallback=True)
+        assert "swapped" in run.stderr and os.fstat(file.fileno()).st_size == 0
 
 
 def test_a_launched_command_is_the_clients_child(service):

@@ -104,19 +104,40 @@ static void take_pid(char *text)
 	CHECK(child == pid);
 }
 
-/* forbid NUMBER: that system call kills the process from now on. */
-static void forbid(char *text)
+static void filter_call(uint32_t call, uint32_t verdict)
 {
 	struct sock_filter code[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number(&text), 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, verdict),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
 
 	CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
 	CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT(code), code}) ==
 	      0);
+}
+
+/* forbid NUMBER: that system call kills the process from now on. */
+static void forbid(char *text)
+{
+	filter_call(number(&text), SECCOMP_RET_KILL_PROCESS);
+}
+
+/* fake NUMBER: that system call returns 0, and does nothing, from now on. */
+static void fake(char *text)
+{
+	filter_call(number(&text), SECCOMP_RET_ERRNO);
+}
+
+static void ignore_signal(char *text)
+{
+	signal(number(&text), SIG_IGN);
+}
+
+static void wait_for_ever(char *text)
+{
+	idle(text);
 }
 
 /* Waits in a call that a ptrace stop would end with EINTR. */
@@ -159,11 +180,22 @@ static const struct {
 	const char *name;
 	void (*run)(char *text);
 } commands[] = {
-	{"ids", set_ids},	{"keepcaps", keep_capabilities}, {"dumpable", set_dumpable},
-	{"name", set_name},	{"threads", add_threads},	 {"privilege", tell_privilege},
-	{"exec", run},		{"spawn", run_in_child},	 {"pid", take_pid},
-	{"forbid", forbid},	{"epoll", await_input},		 {"syscalls", make_syscalls},
+	{"ids", set_ids},
+	{"keepcaps", keep_capabilities},
+	{"dumpable", set_dumpable},
+	{"name", set_name},
+	{"threads", add_threads},
+	{"privilege", tell_privilege},
+	{"exec", run},
+	{"spawn", run_in_child},
+	{"pid", take_pid},
+	{"forbid", forbid},
+	{"epoll", await_input},
+	{"syscalls", make_syscalls},
 	{"scribble", scribble},
+	{"fake", fake},
+	{"ignore", ignore_signal},
+	{"pause", wait_for_ever},
 };
 
 static void obey(char *line)

@@ -6,70 +6,29 @@
 #include "daemon/server/rights.h"
 #include "daemon/server/status.h"
 #include "proto/request.h"
+#include "tests/unit/server/puppet.h"
 
-#include <pthread.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
+#include <linux/perf_event.h>
 #include <sys/ptrace.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-
-enum command {
-	HIDE,
-	OPEN_MEMFD,
-	OPEN_PIPE,
-	END_LEADER
-};
 
 long __real_ptrace(enum __ptrace_request request, pid_t tid, void *address, void *data);
 long __wrap_ptrace(enum __ptrace_request request, pid_t tid, void *address, void *data);
 int __real_pidfd_open(pid_t pid, unsigned flags);
 int __wrap_pidfd_open(pid_t pid, unsigned flags);
+int __real_perf_event_open_thread(const struct rights *ours, const void *event, pid_t tid);
+int __wrap_perf_event_open_thread(const struct rights *ours, const void *event, pid_t tid);
 
 static struct rights rights = {.channel = -1};
 static struct gate *gate;
 static pid_t child;
-static int line[2];
-static bool hide_at_seize, old_kernel;
-
-static void *obey(void *unused)
-{
-	pthread_t successor;
-	int command, result, ends[2];
-
-	while (read(line[1], &command, sizeof(command)) > 0) {
-		if (command == HIDE) {
-			result = prctl(PR_SET_DUMPABLE, 0);
-		} else if (command == OPEN_MEMFD) {
-			result = memfd_create("ring", 0);
-			dprintf(result, "mark");
-		} else if (command == OPEN_PIPE) {
-			result = pipe(ends) ? -1 : ends[0];
-		} else {
-			result = syscall(SYS_exit, pthread_create(&successor, NULL, obey, unused));
-		}
-		send(line[1], &result, sizeof(result), 0);
-	}
-	_exit(0);
-}
-
-static int ask(int command)
-{
-	int result = 0;
-
-	assert_int_equal(write(line[0], &command, sizeof(command)), sizeof(command));
-	if (command != END_LEADER)
-		assert_int_equal(read(line[0], &result, sizeof(result)), sizeof(result));
-	return result;
-}
+static bool hide_meanwhile, old_kernel;
 
 long __wrap_ptrace(enum __ptrace_request request, pid_t tid, void *address, void *data)
 {
 	long result = __real_ptrace(request, tid, address, data);
 
-	if (request == PTRACE_SEIZE && hide_at_seize)
-		ask(HIDE);
+	if (request == PTRACE_SEIZE && hide_meanwhile)
+		puppet_ask(HIDE);
 	return result;
 }
 
@@ -79,16 +38,19 @@ int __wrap_pidfd_open(pid_t pid, unsigned flags)
 	return old_kernel && flags ? -1 : __real_pidfd_open(pid, flags);
 }
 
+int __wrap_perf_event_open_thread(const struct rights *ours, const void *event, pid_t tid)
+{
+	int fd = __real_perf_event_open_thread(ours, event, tid);
+
+	if (hide_meanwhile)
+		puppet_ask(HIDE);
+	return fd;
+}
+
 static int set_up(void **state G_GNUC_UNUSED)
 {
-	hide_at_seize = old_kernel = false;
-	socketpair(AF_UNIX, SOCK_STREAM, 0, line);
-	child = fork();
-	if (child == 0) {
-		close(line[0]);
-		obey(NULL);
-	}
-	close(line[1]);
+	hide_meanwhile = old_kernel = false;
+	child = puppet_start(getuid());
 	gate = gate_open(&rights, &(struct request){.pid = child}, NULL);
 	return !gate;
 }
@@ -96,8 +58,8 @@ static int set_up(void **state G_GNUC_UNUSED)
 static int tear_down(void **state G_GNUC_UNUSED)
 {
 	gate_free(gate);
-	close(line[0]);
-	return waitpid(child, NULL, 0) != child;
+	puppet_end();
+	return 0;
 }
 
 TEST(a_thread_is_seized_once)
@@ -114,9 +76,23 @@ TEST(a_change_during_the_seize_is_caught)
 	GError *error = NULL;
 	bool seized;
 
-	hide_at_seize = true;
+	hide_meanwhile = true;
 	assert_false(gate_seize(gate, gate_process_directory(gate), child, 0, &seized, &error));
 	assert_true(seized);
+	assert_error(&error, "not dumpable");
+}
+
+TEST(a_change_during_the_opening_of_an_event_is_caught)
+{
+	struct perf_event_attr event = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
+	int directory = gate_process_directory(gate);
+	AUTO_CLOSE int before = gate_open_perf_event(gate, directory, child, &event, NULL);
+	GError *error = NULL;
+
+	if (before < 0 && errno == EACCES)
+		skip(); /* kernel.perf_event_paranoid is 3 */
+	hide_meanwhile = true;
+	assert_int_equal(gate_open_perf_event(gate, directory, child, &event, &error), -1);
 	assert_error(&error, "not dumpable");
 }
 
@@ -134,7 +110,7 @@ static pid_t end_leader(void)
 {
 	pid_t tid;
 
-	ask(END_LEADER);
+	puppet_ask(END_LEADER);
 	while ((tid = find_live_thread(gate_process_directory(gate))) == child)
 		g_thread_yield();
 	return tid;
@@ -143,7 +119,7 @@ static pid_t end_leader(void)
 TEST(a_memfd_is_taken_after_the_leader_has_exited)
 {
 	pid_t tid = end_leader();
-	int theirs = ask(OPEN_MEMFD);
+	int theirs = puppet_ask(OPEN_MEMFD);
 
 	for (int round = 0; round < 2; round++, old_kernel = true) {
 		AUTO_CLOSE int ours = gate_take_descriptor(gate, child, tid, theirs, NULL);
@@ -159,7 +135,7 @@ TEST(nothing_but_a_memfd_is_reopened)
 	pid_t tid = end_leader();
 
 	old_kernel = true;
-	assert_int_equal(gate_take_descriptor(gate, child, tid, ask(OPEN_PIPE), NULL), -1);
+	assert_int_equal(gate_take_descriptor(gate, child, tid, puppet_ask(OPEN_PIPE), NULL), -1);
 }
 
 #define WITH_CHILD(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
@@ -169,6 +145,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WITH_CHILD(a_thread_is_seized_once),
 		WITH_CHILD(a_change_during_the_seize_is_caught),
+		WITH_CHILD(a_change_during_the_opening_of_an_event_is_caught),
 		WITH_CHILD(a_seccomp_filter_is_never_suspended),
 		WITH_CHILD(a_memfd_is_taken_after_the_leader_has_exited),
 		WITH_CHILD(nothing_but_a_memfd_is_reopened),

@@ -3,9 +3,24 @@ foreach name : ['config', 'ledger', 'perf_event', 'sandbox', 'wire']
   test('server-' + name, program, args: files('../../../daemon/systemd/tracerd.conf'), suite: 'server')
 endforeach
 
+wrapped_functions = {
+  'broker': 'ptrace,--wrap=perf_event_open_thread,--wrap=read_ptrace_scope',
+  'gate': 'ptrace,--wrap=perf_event_open_thread,--wrap=pidfd_open',
+}
+foreach name, functions : wrapped_functions
+  program = executable(
+    'test-server-' + name, name + '.c', 'puppet.c',
+    link_args: '-Wl,--wrap=' + functions,
+    dependencies: [server, cmocka],
+  )
+  test('server-' + name, program, suite: 'server')
+endforeach
+
+# The linker drops the functions that would need the rest of the engine.
 program = executable(
-  'test-server-gate', 'gate.c',
-  link_args: '-Wl,--wrap=ptrace,--wrap=pidfd_open',
-  dependencies: [server, cmocka],
+  'test-server-rings', 'rings.c', '../../../daemon/engines/translate/rings.c',
+  c_args: '-ffunction-sections',
+  link_args: '-Wl,--gc-sections',
+  dependencies: [server, x86, cmocka],
 )
-test('server-gate', program, suite: 'server')
+test('server-rings', program, suite: 'server')
