@@ -128,13 +128,18 @@ class Process:
             f"{self.command} ended with status {actual}\n{output[-2000:]}\n{self.stderr}")
         return output
 
+    def kill(self):
+        """Ends the process and what is left of its group."""
+        if self.popen.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self.pid, signal.SIGKILL)
+            os.kill(self.pid, signal.SIGKILL)
+
     def close(self):
-        """Ends the process and what is left of its group, and reaps it."""
+        """Kills it and reaps it."""
         if self.popen.returncode is not None:
             return
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(self.pid, signal.SIGKILL)
-        os.kill(self.pid, signal.SIGKILL)
+        self.kill()
         with contextlib.suppress(BrokenPipeError), self._errors, self.popen:
             pass
 
@@ -170,6 +175,8 @@ class Processes:
         return "\n".join(lines)
 
     def close(self):
-        # A tracer goes before its target, whose death it could otherwise hold back.
+        # All die before any is awaited: a stuck tracer could hold back its target's death.
+        for process in reversed(self._started):
+            process.kill()
         for process in reversed(self._started):
             process.close()
