@@ -103,6 +103,15 @@ struct call {
 	atomic_int returns;
 };
 
+/* Socket timeouts count from the last tick, which on a starved virtual machine can be long ago. */
+static int64_t last_tick_ns(void)
+{
+	struct timespec time;
+
+	CHECK(clock_gettime(CLOCK_MONOTONIC_COARSE, &time) == 0);
+	return time.tv_sec * 1000000000L + time.tv_nsec;
+}
+
 static void *keep_calling(void *argument)
 {
 	struct call *call = argument;
@@ -110,7 +119,7 @@ static void *keep_calling(void *argument)
 	const int64_t shortest = (TIMEOUT_MS - 10) * 1000000L;
 
 	do {
-		int64_t start = now_ns();
+		int64_t start = last_tick_ns();
 		long result = call->run();
 		int error = result < 0 ? errno : 0;
 		int64_t waited = now_ns() - start;
