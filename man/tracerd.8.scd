@@ -124,7 +124,9 @@ The attachment carries no privilege, so a setuid or file-capability program that
 a traced process runs gains none: *sudo* fails under a user's trace.
 
 Root, if it holds CAP_SYS_PTRACE, may trace anything but the daemon and its own
-client. Its worker keeps CAP_SYS_PTRACE and CAP_DAC_OVERRIDE.
+client. Its worker, alone of all workers, keeps CAP_SYS_PTRACE, and
+CAP_DAC_OVERRIDE because only its owner may open a process's _/proc/PID/mem_. The
+second adds nothing to the first, which can already take over any process.
 
 A target may be in a container. A client may not: one in another user or pid
 namespace is refused, and can use *trace-attach --private* instead.
