@@ -1,10 +1,13 @@
 """The manual's examples run as they are printed."""
 
+import importlib.util
 import lzma
 import os
 import re
 import subprocess
 import sys
+
+import pytest
 
 from harness import SOURCES, Programs, Trace
 
@@ -21,6 +24,7 @@ def environment():
     return {**os.environ, "PATH": path}
 
 
+@pytest.mark.skipif(not importlib.util.find_spec("pandas"), reason="pandas is not installed")
 def test_pandas_example(forge, scratch):
     forge.thread(100).store(0x5000).store(0x5038).store(0x7000).load(0x7000).end()
     forge.thread(101).store(0x5008).end()

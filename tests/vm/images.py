@@ -14,8 +14,9 @@ SUITE = "bookworm"
 APT_SOURCES = Path("/etc/apt/sources.list.d/debian.sources")
 
 GUEST_PACKAGES = [
-    "binutils", "dbus", "libcap2-bin", "perl", "procps", "python3", "python3-pytest", "strace",
-    "systemd", "systemd-sysv", "udev",
+    "bash-completion", "binutils", "dbus", "g++", "libcap2-bin", "make", "perl", "procps",
+    "python3", "python3-pytest", "python3-pytest-instafail", "strace", "systemd", "systemd-sysv",
+    "udev", "zsh",
 ]
 MODULES = ["virtio_pci", "virtio_blk", "crc32c_generic", "ext4"]
 

@@ -1,4 +1,4 @@
-"""Boots Debian with systemd under QEMU, and runs one script as root."""
+"""Runs one script as root under QEMU: in Debian with systemd, or in a bare guest."""
 
 import re
 import shutil
@@ -7,11 +7,38 @@ import sys
 import time
 from pathlib import Path
 
-from . import images
+from . import bare, images
 
-# On a busy host the kernel's check of its timer fails, and it panics.
-KERNEL_OPTIONS = ("console=ttyS0 quiet panic=-1 mitigations=off no_timer_check "
-                  "systemd.unit=scenario.service")
+KERNEL_OPTIONS = " ".join([
+    "console=ttyS0 quiet panic=-1 mitigations=off systemd.unit=scenario.service",
+    # On a busy host the kernel's check of its timer fails, and it panics.
+    "no_timer_check",
+    # With the TSC, the vDSO reads the clock again if a tick came meanwhile. Here one always comes
+    # while it is stepped.
+    "clocksource=hpet",
+])
+PAYLOAD_FOLDERS = ["build/tests/targets", "build/tests/unit/report", "client/completion", "man",
+                   "tests"]
+
+
+def command(work: Path, initramfs: Path, log: Path, machine: list[str]) -> list[str | Path]:
+    """`machine` gives the memory and the CPUs. The second serial port writes to the log."""
+    # With a host thread for each CPU, every stop of a tracee waits for the host's scheduler.
+    return [
+        "qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "max", "-nodefaults",
+        "-nic", "none", "-display", "none", "-no-reboot", "-kernel", images.kernel(),
+        "-initrd", initramfs, "-append", KERNEL_OPTIONS,
+        "-serial", f"file:{work / 'console.log'}", "-serial", f"file:{log}", *machine,
+    ]
+
+
+def run_bare(work: Path, programs: list[Path], script: str, machine: list[str],
+             seconds: float) -> Path:
+    """Returns a copy of the directory in which the script ran, with the programs on its PATH."""
+    initramfs = bare.make_initramfs(work, programs, script)
+    subprocess.run(command(work, initramfs, work / bare.RESULTS, machine), check=True,
+                   timeout=seconds)
+    return bare.unpack_results(work)
 
 
 def runtime_packages(package: Path) -> list[str]:
@@ -20,12 +47,11 @@ def runtime_packages(package: Path) -> list[str]:
 
 
 def make_payload(work: Path, package: Path, script: str) -> Path:
-    """The guest's /mnt: the package, the tests and their built targets, and the script."""
+    """The guest's /mnt: the package, the tests with what they read and run, and the script."""
     payload = work / "payload"
-    shutil.copytree(images.SOURCE / "tests", payload / "tests",
-                    ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copytree(images.SOURCE / "build/tests/targets", payload / "build/tests/targets",
-                    ignore=shutil.ignore_patterns("*.p"))
+    for folder in PAYLOAD_FOLDERS:
+        shutil.copytree(images.SOURCE / folder, payload / folder,
+                        ignore=shutil.ignore_patterns("__pycache__", "*.p"))
     shutil.copy(images.SOURCE / ".pytest.ini", payload)
     shutil.copy(package, payload / "tracerd.deb")
     (payload / "scenario").write_text(script)
@@ -47,24 +73,20 @@ def follow(emulator: subprocess.Popen[bytes], log: Path, seconds: float) -> bool
     return bool(re.search(r"^EXIT=0$", log.read_text(errors="replace"), re.MULTILINE))
 
 
-def boot(work: Path, package: Path, script: str, machine: list[str], seconds: float) -> bool:
-    """Whether the script succeeded. `machine` gives the memory and the CPUs."""
+def run_debian(work: Path, package: Path, script: str, machine: list[str], seconds: float) -> bool:
+    """Whether the script succeeded."""
     disks = [images.root_disk(runtime_packages(package)), make_payload(work, package, script)]
-    console, log = work / "console.log", work / "output.log"
-    images.disk_initramfs(work / "initramfs")
+    initramfs, log = work / "initramfs", work / "output.log"
+    images.disk_initramfs(initramfs)
     log.touch()
-    command: list[str | Path] = [
-        "qemu-system-x86_64", "-accel", "tcg", "-cpu", "max", "-nodefaults", "-nic", "none",
-        "-display", "none", "-no-reboot", "-kernel", images.kernel(), "-initrd", work / "initramfs",
-        "-append", KERNEL_OPTIONS, "-serial", f"file:{console}", "-serial", f"file:{log}", *machine,
-    ]
+    arguments = command(work, initramfs, log, machine)
     for disk in disks:
-        command += ["-drive", f"file={disk},format=raw,if=virtio,snapshot=on"]
-    with subprocess.Popen(command) as emulator:
+        arguments += ["-drive", f"file={disk},format=raw,if=virtio,snapshot=on"]
+    with subprocess.Popen(arguments) as emulator:
         try:
             passed = follow(emulator, log, seconds)
         finally:
             emulator.kill()
     if not passed:
-        print(f"The guest's console is in {console}", file=sys.stderr)
+        print(f"The guest's console is in {work / 'console.log'}", file=sys.stderr)
     return passed

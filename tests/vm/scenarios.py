@@ -17,7 +17,7 @@ def guest_pytest(work: Path, arguments: list[str], machine: list[str], seconds: 
     """Installs the package and runs pytest in /mnt, which has the layout of a checkout."""
     package = max((images.SOURCE / "build-deb").glob("tracerd_*.deb"))
     script = f"exec tests/vm/guest/run-tests {shlex.join(arguments)}\n"
-    return qemu.boot(work, package, script, machine, seconds)
+    return qemu.run_debian(work, package, script, machine, seconds)
 
 
 def service(work: Path, extra: list[str]) -> bool:

@@ -1,16 +1,11 @@
 """Traces OpenMP programs in one boot of a machine with four nodes, and reads them on the host."""
 
-import base64
-import io
-import subprocess
-import tarfile
-
 import pytest
 
 from analyses import findings, location, named
 from harness import Programs, Trace, target
 
-from . import bochs, images
+from . import qemu
 
 NODES, CPUS = 4, 8
 WORDS, PAGES = 131072, 2048
@@ -61,26 +56,8 @@ def machine():
 
 @pytest.fixture(scope="module")
 def results(tmp_path_factory):
-    work = tmp_path_factory.mktemp("nodes")
-    root = work / "root"
-    (root / "bin").mkdir(parents=True)
-    for program in (PROGRAMS.daemon, PROGRAMS.attach, TARGET):
-        bochs.add_program(root, program)
-    (root / "script").write_text(SCRIPT)
-    (root / "init").write_text(bochs.INIT)
-    (root / "init").chmod(0o755)
-    images.pack_initramfs(root, work / "initramfs")
-    # With a host thread for each CPU, every stop of a tracee waits for the host's scheduler.
-    subprocess.run([
-        "qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "max", "-nodefaults",
-        "-nic", "none", "-display", "none", "-no-reboot", "-kernel", images.kernel(),
-        "-initrd", "initramfs", "-append", "console=ttyS0 quiet panic=-1 mitigations=off",
-        "-serial", "file:console.log", "-serial", "file:results.base64", *machine(),
-    ], cwd=work, check=True, timeout=3600)
-    archive = base64.b64decode((work / "results.base64").read_bytes())
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(work / "results")
-    return work / "results"
+    programs = [PROGRAMS.daemon, PROGRAMS.attach, TARGET]
+    return qemu.run_bare(tmp_path_factory.mktemp("nodes"), programs, SCRIPT, machine(), 3600)
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The installed service under systemd. These change the whole machine, so they run only in a VM."""
 
+import json
 import os
 import pwd
 import re
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import (both_engines, children, proc_status, target, thread_states, tracers,
+from harness import (SOURCES, both_engines, children, proc_status, target, thread_states, tracers,
                      wait_asleep, wait_until)
 from harness.service import (ALICE, BOB, ERROR, Connection, obedient, obey, privileged_copy,
                              refused, secret_writes)
@@ -17,11 +18,19 @@ from harness.service import (ALICE, BOB, ERROR, Connection, obedient, obey, priv
 pytestmark = pytest.mark.skipif(not os.environ.get("TRACERD_EMULATOR"),
                                 reason="changes sysctls and services; use ./run test-vm")
 SOCKET = Path("/run/tracerd/socket")
+MANUAL = SOURCES.parents[1] / "man"
 SETTINGS = Path("/etc/tracerd.conf")
 SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 MODES = ["exact", "step", "sample", "watch", "faults"]
 SYS_PRCTL, SYS_EPOLL_WAIT = 157, 232
+JUSTIFIED = {
+    *(f"CapabilityBoundingSet=~CAP_{name}" for name in
+      ["SET(UID|GID|PCAP)", "KILL", "SYS_PTRACE", "(DAC_*|FOWNER|IPC_OWNER)", "SYS_ADMIN"]),
+    *(f"SystemCallFilter=~@{name}" for name in ["debug", "privileged", "resources"]),
+    "User=/DynamicUser=", "PrivateUsers=", "ProtectProc=", "ProcSubset=", "DeviceAllow=",
+    "RestrictAddressFamilies=~AF_UNIX", "RootDirectory=/RootImage=",
+}
 
 
 def shell(command):
@@ -79,9 +88,22 @@ def test_the_package_enables_the_socket_which_starts_the_service(alice):
     assert int(shell("systemctl show --value -p WatchdogTimestampMonotonic tracerd")) > 0
 
 
-def test_the_unit_is_hardened():
-    report = shell("systemd-analyze security --threshold=25 tracerd.service")
-    print("\n".join(line for line in report.splitlines() if not line.startswith("\u2713")))
+def test_a_client_waits_for_a_slow_start(alice):
+    slow = Path("/run/systemd/system/tracerd.service.d/slow.conf")
+    slow.parent.mkdir()
+    slow.write_text("[Service]\nExecStartPre=sleep 12\n")
+    try:
+        shell("systemctl stop tracerd.service && systemctl daemon-reload")
+        assert_traces(alice, obedient(alice))
+    finally:
+        slow.unlink()
+        shell("systemctl daemon-reload")
+
+
+def test_the_unit_leaves_open_only_what_the_manual_justifies():
+    print(shell("systemd-analyze security tracerd.service").splitlines()[-1])
+    report = json.loads(shell("systemd-analyze security --json=short tracerd.service"))
+    assert {row["name"] for row in report if row["set"] is False} == JUSTIFIED
 
 
 @pytest.mark.parametrize("scope", [0, 1])
@@ -211,15 +233,19 @@ def test_attaching_races_with_a_setuid_exec(tracer, alice):
 
 
 @both_engines
-@pytest.mark.parametrize("action", ["systemctl restart tracerd.service",
-                                    "dpkg --install /mnt/tracerd.deb"])
-def test_a_restart_or_upgrade_in_mid_trace_harms_nothing(alice, action):
+@pytest.mark.parametrize("action", [
+    "systemctl restart tracerd.service",
+    "systemctl kill --kill-whom=main --signal=KILL tracerd.service",
+    "dpkg --install /mnt/tracerd.deb",
+], ids=["restart", "crash", "upgrade"])
+def test_the_services_end_in_mid_trace_harms_nothing(alice, action):
     program = alice.spawn(target("survivor"))
     program.expect("alive")
     # Short windows keep the target in the engine's hands, and the file small.
     windows = ["--trace-for-instrs", "10K", "--retrace-every-instrs", "100M"]
     session = alice.attach(program, windows if alice.mode == "exact" else [])
-    shell(action)
+    # The guest has one CPU, which the trace would take from the action.
+    shell(f"nice -n -20 {action}")
     assert session.finish(status=None).trace.counts["instructions"] > 0
     program.send()
     program.expect("alive")
@@ -232,6 +258,21 @@ def test_a_bad_reload_fails_and_keeps_the_service(alice):
     assert subprocess.run(["systemctl", "reload", "tracerd"]).returncode != 0
     logged("tracerd.conf:2: traces")
     assert_traces(alice, obedient(alice))
+
+
+def test_the_manuals_commands_and_settings_work(alice):
+    def example(page):
+        return re.search(r"^```\n(.*?)^```", (MANUAL / page).read_text(), re.M | re.S)[1]
+
+    shell("systemctl disable --now tracerd.socket tracerd.service")
+    shell("set -e\n" + example("tracerd.8.scd"))
+    shell(f"groupadd --gid {ALICE} hpc")
+    configure(example("tracerd.conf.5.scd"))
+    shell("tracerd --check-config && tracerd --version && tracerd --help")
+    assert "none of the groups" in Connection(SOCKET, BOB).refusal()
+    program = obedient(alice)
+    alice.attach(program)
+    assert re.search(rf"\b{program.pid}\b.*\bexact\b", shell("trace-attach --list"))
 
 
 def test_a_syscall_heavy_sample_has_no_kernel_pc(alice):
