@@ -25,6 +25,8 @@ engine_sources = files(
   'translate/cache.c',
   'translate/crossing.c',
   'translate/emitter.c',
+  'translate/encoding.c',
+  'translate/heads.c',
   'translate/hooks.c',
   'translate/hot_paths.c',
   'translate/lifeline.c',

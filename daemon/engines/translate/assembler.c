@@ -239,3 +239,15 @@ void asm_land(const struct assembler *a, uint32_t short_site)
 {
 	a->memory[short_site] = a->at - (short_site + 1);
 }
+
+uint32_t asm_jump_if_equal(struct assembler *a, enum x86_gpr gpr, uint64_t value)
+{
+	if (value <= INT32_MAX) {
+		asm_lea(a, X86_RCX, at_register(gpr, -(int32_t)value));
+	} else {
+		asm_constant(a, X86_RCX, -value);
+		asm_lea(a, X86_RCX,
+			(struct x86_address){.base = X86_RCX, .index = gpr, .scale = 1});
+	}
+	return asm_short_jump(a, OPCODE_JRCXZ, 0);
+}

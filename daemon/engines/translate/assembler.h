@@ -84,7 +84,10 @@ void asm_patch(const struct assembler *a, uint32_t site, uint32_t to);
 /* A jump of at most 127 bytes, by its opcode. asm_land() aims one that goes forwards at a->at. */
 uint32_t asm_short_jump(struct assembler *a, uint8_t opcode, uint32_t to);
 void asm_land(const struct assembler *a, uint32_t short_site);
+/* A short jump forwards, by way of rcx, which must be ours. */
+uint32_t asm_jump_if_equal(struct assembler *a, enum x86_gpr gpr, uint64_t value);
 
 #define OPCODE_JRCXZ 0xe3
 #define OPCODE_JUMP_SHORT 0xeb
 #define CONDITION_NOT_EQUAL 5
+#define CONDITION_NOT_SIGN 9

@@ -12,10 +12,5 @@ void blocks_translate(struct cache *cache, struct thread *thread, struct entry *
 /* Replaces a linked entry's code by a block that follows this route. */
 void blocks_retranslate(struct cache *cache, struct thread *thread, struct entry *entry,
 			const struct route *route);
-/* Lets indirect branches find an entry that is linked. */
-void blocks_add_landing(struct cache *cache, struct entry *entry);
 /* Whether the native code still has the bytes that were translated. */
 bool blocks_is_current(const struct entry *entry, const struct space *space);
-
-/* Writes an entry's landing, if wanted, and its tests, and sets entry->code. */
-void blocks_emit_head(struct cache *cache, struct entry *entry, bool with_landing, bool logs);

@@ -1,8 +1,9 @@
 #include "daemon/engines/translate/sections.h"
 
 #include "daemon/engines/step/lone.h"
-#include "daemon/engines/translate/blocks.h"
+#include "daemon/engines/translate/emitter.h"
 #include "daemon/engines/translate/guest.h"
+#include "daemon/engines/translate/heads.h"
 #include "daemon/engines/translate/routines.h"
 
 #include <string.h>
@@ -252,7 +253,7 @@ static void emit_sequence(struct sequence *s, struct entry *entry, struct scan *
 	uint32_t descriptor_at = a->at;
 
 	asm_data(a, &descriptor, sizeof(descriptor));
-	blocks_emit_head(e->cache, entry, false, true);
+	emit_head(e->cache, entry, false, true);
 	emitter_borrow_registers(e, gprs_used);
 
 	struct point inside = a->state;
