@@ -80,7 +80,8 @@ privilege. A _FILE_ of *-* is stdin, so no trace need be stored:
 
 *-j*, *--jobs* _N_
 	Use _N_ cores; by default all that the affinity allows. Several files are read
-	at once, and *counts* also divides a single file.
+	at once. *counts* also divides a single file; the other analyses need its
+	records in order, and take a second core to decode them.
 
 *--no-split*
 	See *MANY FILES*.

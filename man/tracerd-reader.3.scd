@@ -40,7 +40,8 @@ The descriptor stays the caller's. A file is read from its current offset, which
 does not move.
 
 *tracerd_reader_next*() gives a batch: some consecutive records of one thread,
-with their pid, tid, address space, CPU, window and time. An instruction is
+with their pid, tid, address space, CPU, window and time, and the number of _events_
+among them. An instruction is
 followed by its accesses, in the same batch. A batch and its events are valid
 until the next call. Instructions, blocks, mappings and notes are valid until the
 reader is closed, and their _index_ or _id_ is dense, so tables can be arrays.

@@ -222,6 +222,7 @@ struct tracerd_batch {
 	uint32_t cpu;	 /* UINT32_MAX if unknown */
 	uint64_t window;
 	uint64_t time; /* nanoseconds from the start of the trace, at or before the first record */
+	size_t events; /* how many of the records are events */
 };
 
 enum tracerd_status {

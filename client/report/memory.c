@@ -9,9 +9,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
+#define CACHE_LINE 64
 #define MIB (UINT64_C(1) << 20)
+#define HUGE_PAGE (2 * MIB)
 /* The kernel's figures are read again each time this much has been asked for. */
 #define CHECK_INTERVAL (32 * MIB)
 
@@ -113,6 +116,19 @@ void *memory_zeroed(size_t count, size_t size, const char *what)
 
 	if (!block)
 		out_of_memory(what);
+	return block;
+}
+
+void *memory_aligned(size_t count, size_t size, const char *what)
+{
+	size_t bytes = total_size(count, size, what);
+	void *block = NULL;
+
+	reserve(bytes, what);
+	if (posix_memalign(&block, bytes < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE, bytes))
+		out_of_memory(what);
+	if (bytes >= HUGE_PAGE)
+		madvise(block, bytes, MADV_HUGEPAGE);
 	return block;
 }
 

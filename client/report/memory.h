@@ -13,6 +13,8 @@ void memory_guard(void);
 void *memory_resize(void *block, size_t count, size_t size, const char *what);
 /* As memory_resize(), for a new block of zeros. */
 void *memory_zeroed(size_t count, size_t size, const char *what);
+/* As memory_resize(), for a new block that is used at random: aligned, and in huge pages. */
+void *memory_aligned(size_t count, size_t size, const char *what);
 
 /* An array under a dense index, which grows with zeros. Start with {0}; g_free() its items. */
 struct dense {

@@ -1,9 +1,13 @@
 report_sources = files(
+  'ahead.c',
   'analyses.c',
   'bbv.c',
   'cache/cache.c',
   'cache/hierarchy.c',
+  'cache/holders.c',
   'cache/layout.c',
+  'cache/misses.c',
+  'cache/plan.c',
   'cache/store.c',
   'check.c',
   'counts/result.c',

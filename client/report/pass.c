@@ -24,6 +24,7 @@ struct share {
 	struct tracerd_options options;
 	struct trace *trace;
 	GArray *parts;
+	bool reads_ahead;
 	bool matched; /* some batch passed the filters */
 	GThread *thread;
 	GError *error;
@@ -163,6 +164,8 @@ static bool share_read(struct share *share, GError **error)
 	const struct tracerd_batch *batch = NULL;
 	uint64_t reported = 0;
 
+	if (share->reads_ahead)
+		trace_read_ahead(trace);
 	while (!trace->done) {
 		if (!trace_next(trace, &batch, error))
 			return false;
@@ -170,14 +173,14 @@ static bool share_read(struct share *share, GError **error)
 			break;
 
 		bool selected = job_selects(share->job, batch);
-		uint64_t position = tracerd_reader_position(trace->reader);
 
 		share->matched |= selected;
-		if (!(trace->objects ? deliver_in_pieces : deliver)(share, batch, selected, error))
+		if (!(trace->objects && batch->events ? deliver_in_pieces
+						      : deliver)(share, batch, selected, error))
 			return false;
-		if (position > reported && !share->options.share) {
-			progress_advance(position - reported);
-			reported = position;
+		if (trace->position > reported && !share->options.share) {
+			progress_advance(trace->position - reported);
+			reported = trace->position;
 		}
 	}
 	return true;
@@ -239,6 +242,9 @@ json_t *pass_run(const struct job *job, const char *file, unsigned cores, GError
 	g_autoptr(GPtrArray) shares = g_ptr_array_new_with_free_func(share_free);
 	struct share *first = share_new(job, file, 0, count);
 
+	/* One that streams must answer a slow pipe at once, and may stop before its end. */
+	first->reads_ahead =
+		cores > 1 && !job->analysis->absorb && !(job->analysis->flags & ANALYSIS_STREAMS);
 	g_ptr_array_add(shares, first);
 	for (unsigned i = 1; i < count; i++) {
 		struct share *share = share_new(job, file, i, count);

@@ -1,8 +1,10 @@
 #include "client/report/trace.h"
 
+#include "client/report/ahead.h"
 #include "client/report/objects.h"
 #include "client/report/output.h"
 #include "common/error.h"
+#include "proto/read/private.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -65,6 +67,7 @@ void trace_close(struct trace *trace)
 {
 	if (!trace)
 		return;
+	ahead_free(trace->ahead);
 	objects_free(trace->objects);
 	places_free(trace->places);
 	if (trace->reader)
@@ -78,9 +81,25 @@ void trace_close(struct trace *trace)
 	g_free(trace);
 }
 
+void trace_read_ahead(struct trace *trace)
+{
+	trace->ahead = ahead_new(trace->reader, trace->want & WANT_RUNS);
+}
+
+static enum tracerd_status next_batch(struct trace *trace, const struct tracerd_batch **batch)
+{
+	if (trace->ahead)
+		return ahead_next(trace->ahead, batch, &trace->position);
+
+	enum tracerd_status status = tracerd_reader_next(trace->reader, batch);
+
+	trace->position = tracerd_reader_position(trace->reader);
+	return status;
+}
+
 bool trace_next(struct trace *trace, const struct tracerd_batch **batch, GError **error)
 {
-	enum tracerd_status status = tracerd_reader_next(trace->reader, batch);
+	enum tracerd_status status = next_batch(trace, batch);
 
 	if (status == TRACERD_OK)
 		return true;

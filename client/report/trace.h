@@ -7,6 +7,7 @@
 #include <jansson.h>
 #include <stdbool.h>
 
+struct ahead;
 struct objects;
 struct places;
 
@@ -27,11 +28,15 @@ struct trace {
 	struct objects *objects; /* see objects.h; NULL without ANALYSIS_OBJECTS */
 	GPtrArray *warnings;
 	int fd;
+	struct ahead *ahead;
+	uint64_t position; /* bytes of the input up to the latest batch */
 };
 
 /* "-" is stdin. */
 struct trace *trace_open(const char *name, const struct tracerd_options *options, GError **error);
 void trace_close(struct trace *trace);
+/* Decodes on a second thread from now on. ahead.h says what is then left of `reader`. */
+void trace_read_ahead(struct trace *trace);
 /* *batch is NULL at the end, which may be early: see `damage`. */
 bool trace_next(struct trace *trace, const struct tracerd_batch **batch, GError **error);
 /* The "trace" member of a result. */

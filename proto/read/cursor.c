@@ -164,6 +164,8 @@ static void expand_runs(struct cursor *cursor, struct batch *batch)
 	const uint32_t *end = decoder->paths + decoder->ready;
 	struct tracerd_record *out = batch->records + batch->public.count;
 
+	if (!batch->values)
+		batch->values = values;
 	if (cursor->runs_before_mark < (size_t)(end - first))
 		end = first + cursor->runs_before_mark;
 	for (; run < end && out < batch->records + BATCH_RECORDS; run++) {
@@ -172,8 +174,8 @@ static void expand_runs(struct cursor *cursor, struct batch *batch)
 		if (want & TRACERD_WANT_BLOCKS)
 			*out++ = (struct tracerd_record){
 				.kind = TRACERD_BLOCK,
-				.address = want & WANT_RUNS ? (uintptr_t)values
-							    : path.block->instructions[0]->pc,
+				.element_size = want & WANT_RUNS ? *run : 0,
+				.address = want & WANT_RUNS ? (uintptr_t)values : path.pc,
 				.size = path.length,
 				.block = path.block,
 			};
@@ -187,6 +189,7 @@ static void expand_runs(struct cursor *cursor, struct batch *batch)
 	cursor->runs_before_mark -= run - first;
 	decoder->next += run - first;
 	decoder->next_value = values - decoder->values;
+	batch->values_end = values;
 	batch->public.count = out - batch->records;
 }
 
@@ -214,7 +217,7 @@ static void read_event(struct span *marks, struct tracerd_event *event)
 
 static bool take_event(struct cursor *cursor, struct batch *batch)
 {
-	struct tracerd_event *event = &batch->events[batch->event_count];
+	struct tracerd_event *event = &batch->events[batch->public.events];
 	uint32_t want = cursor->definitions->want;
 
 	read_event(&cursor->marks, event);
@@ -235,7 +238,7 @@ static bool take_event(struct cursor *cursor, struct batch *batch)
 			.flags = cursor->layout_only ? TRACERD_RECORD_OTHER_SHARE : 0,
 			.event = event,
 		};
-		batch->event_count++;
+		batch->public.events++;
 	}
 	return true;
 }
@@ -256,13 +259,12 @@ static bool fill(struct cursor *cursor, struct batch *batch)
 {
 	struct decoder *decoder = &cursor->decoder;
 
-	while (batch->public.count < BATCH_RECORDS && batch->event_count < BATCH_EVENTS) {
+	while (batch->public.count < BATCH_RECORDS && batch->public.events < BATCH_EVENTS) {
 		if (cursor->runs_before_mark) {
 			bool is_drained = decoder->next == decoder->ready;
 
 			/* The batch points at values that the next group would replace. */
-			if (is_drained && batch->public.count &&
-			    cursor->definitions->want & WANT_RUNS)
+			if (is_drained && batch->values && cursor->definitions->want & WANT_RUNS)
 				break;
 			if (is_drained && !decoder_advance(decoder, cursor->definitions))
 				return false;
@@ -290,7 +292,7 @@ bool cursor_fill(struct cursor *cursor, struct batch *batch)
 	const struct thread_identity *thread =
 		&cursor->definitions->threads.items[cursor->header.thread];
 
-	batch->event_count = 0;
+	batch->values = NULL;
 	batch->public = (struct tracerd_batch){
 		.records = batch->records,
 		.pid = thread->pid,

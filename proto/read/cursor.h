@@ -11,7 +11,7 @@
 
 struct batch {
 	struct tracerd_batch public;
-	size_t event_count;
+	const uint64_t *values, *values_end; /* of its runs; NULL if it has none */
 	struct tracerd_event events[BATCH_EVENTS];
 	struct tracerd_record records[BATCH_RECORDS + RUN_MAX_RECORDS];
 };

@@ -91,34 +91,6 @@ void decoder_start(struct decoder *decoder, void *memory, bool with_values)
 	}
 }
 
-static void decode_paths(struct decoder *decoder, size_t count)
-{
-	path_guess *guesses = decoder->path_guesses;
-	const unsigned bits = decoder->table_bits;
-	uint64_t history = decoder->history, hits = decoder->path_hits;
-	uint32_t *paths = decoder->paths, path = decoder->last_path;
-
-	for (size_t i = 0; i < count; i++) {
-		path_guess *guess = &guesses[history_index(history, bits)];
-
-		if (hits--) {
-			path = *guess;
-		} else {
-			path = decoder->spelled
-				       ? path + unzigzag(take_varint(&decoder->path_literals))
-				       : *guess >> 32;
-			*guess = *guess << 32 | path;
-			next_path_miss(decoder);
-			hits = decoder->path_hits;
-		}
-		paths[i] = path;
-		history = history_add(history, path);
-	}
-	decoder->history = history;
-	decoder->path_hits = hits;
-	decoder->last_path = path;
-}
-
 /* Writes whole groups, so that the usual run needs no branch on its number of values. */
 static inline void list_slots(uint16_t *out, uint16_t first, size_t count)
 {
@@ -131,7 +103,8 @@ static inline void list_slots(uint16_t *out, uint16_t first, size_t count)
 	}
 }
 
-static void decode_values(struct decoder *decoder, const uint16_t *slots, size_t count)
+static __attribute__((noinline)) void decode_values(struct decoder *decoder, const uint16_t *slots,
+						    size_t count)
 {
 	struct span tokens = decoder->value_misses, literals = decoder->value_literals;
 	struct recent_misses recent = decoder->recent;
@@ -161,48 +134,80 @@ static void decode_values(struct decoder *decoder, const uint16_t *slots, size_t
 	}
 }
 
-/* Checks and counts as many decoded runs as have room for their values, and decodes those. */
-static bool make_ready(struct decoder *decoder, const struct definitions *definitions)
+static inline uint32_t take_missed_path(struct decoder *decoder, path_guess *guess, uint32_t last)
 {
-	uint16_t slots[GROUP_VALUES + BLOCK_MAX_VALUES + 1];
+	uint32_t path = decoder->spelled ? last + unzigzag(take_varint(&decoder->path_literals))
+					 : *guess >> 32;
+
+	*guess = *guess << 32 | path;
+	next_path_miss(decoder);
+	return path;
+}
+
+/*
+ * Decodes as many runs as have room for their values, and lists the slots of those. Each guess has
+ * to wait for the one before, so the rest of the loop costs next to nothing.
+ */
+static bool decode_paths(struct decoder *decoder, const struct definitions *definitions,
+			 uint16_t *slots, size_t *value_count)
+{
 	const struct path *known = definitions->paths.items;
-	const size_t known_count = definitions->paths.count, decoded = decoder->decoded;
-	const uint32_t *paths = decoder->paths;
-	const uint16_t mask = row_mask(decoder->table_bits);
-	size_t ready = decoder->ready, values = 0;
+	const size_t known_count = definitions->paths.count;
+	const size_t most = smaller(decoder->runs_left, GROUP_RUNS);
+	const unsigned bits = decoder->table_bits;
+	const uint16_t mask = row_mask(bits);
+	path_guess *guesses = decoder->path_guesses;
+	uint64_t history = decoder->history, hits = decoder->path_hits;
 	uint64_t instructions = 0, lost = 0;
+	uint32_t *paths = decoder->paths, number = decoder->last_path;
+	size_t count = 0, values = 0;
 
-	for (; ready < decoded && values <= GROUP_VALUES; ready++) {
-		if ((size_t)paths[ready] - 1 >= known_count)
+	for (; count < most && values <= GROUP_VALUES; count++) {
+		path_guess *guess = &guesses[history_index(history, bits)];
+
+		if (__builtin_expect(hits--, true)) {
+			number = *guess;
+		} else {
+			number = take_missed_path(decoder, guess, number);
+			hits = decoder->path_hits;
+		}
+		if ((size_t)number - 1 >= known_count)
 			return false;
+		history = history_add(history, number);
+		paths[count] = number;
 
-		const struct path *path = &known[paths[ready] - 1];
+		const struct path *path = &known[number - 1];
 
+		__builtin_prefetch(path->steps);
+		__builtin_prefetch(path->block);
 		instructions += path->length;
 		lost += path->opaque;
 		list_slots(&slots[values], (path->row & mask) * ROW_VALUES, path->values);
 		values += path->values;
 	}
-	decoder->ready = ready;
-	decoder->next_value = 0;
+	decoder->history = history;
+	decoder->path_hits = hits;
+	decoder->last_path = number;
+	decoder->runs_left -= count;
+	decoder->ready = count;
 	decoder->instructions += instructions;
 	decoder->lost += lost;
-	if (decoder->value_guesses)
-		decode_values(decoder, slots, values);
+	*value_count = values;
 	return true;
 }
 
 bool decoder_advance(struct decoder *decoder, const struct definitions *definitions)
 {
-	if (decoder->ready == decoder->decoded) {
-		decoder->next = decoder->ready = 0;
-		decoder->decoded = smaller(decoder->runs_left, GROUP_RUNS);
-		decoder->runs_left -= decoder->decoded;
-		decode_paths(decoder, decoder->decoded);
-	}
-	return make_ready(decoder, definitions) && !decoder->path_misses.bad &&
-	       !decoder->path_literals.bad && !decoder->value_misses.bad &&
-	       !decoder->value_literals.bad;
+	uint16_t slots[GROUP_VALUES + BLOCK_MAX_VALUES + 1];
+	size_t values = 0;
+
+	decoder->next = decoder->next_value = 0;
+	if (!decode_paths(decoder, definitions, slots, &values))
+		return false;
+	if (decoder->value_guesses)
+		decode_values(decoder, slots, values);
+	return !decoder->path_misses.bad && !decoder->path_literals.bad &&
+	       !decoder->value_misses.bad && !decoder->value_literals.bad;
 }
 
 bool decoder_is_spent(const struct decoder *decoder)

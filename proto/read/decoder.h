@@ -28,7 +28,7 @@ struct decoder {
 	/* The runs from `next` to `ready` can be taken; their values start at `next_value`. */
 	uint32_t *paths;
 	uint64_t *values;
-	size_t next, ready, decoded, next_value;
+	size_t next, ready, next_value;
 };
 
 /* The bytes that decoder_start() needs. */

@@ -52,7 +52,6 @@ void definitions_clear(struct definitions *definitions)
 	free(definitions->threads.items);
 	free(definitions->mappings.items);
 	free(definitions->paths.items);
-	free(definitions->block_bytes.items);
 	free(definitions->instructions.entries);
 	free(definitions->notes.entries);
 	free(definitions->notes_in_order.items);
@@ -163,11 +162,10 @@ static const struct tracerd_fixed_accesses *sum_fixed(struct context *context,
 	return fixed;
 }
 
-static const struct tracerd_block *keep_block(struct definitions *definitions,
-					      const struct block *from)
+static struct kept_block *keep_block(struct definitions *definitions, const struct block *from)
 {
 	struct context *context = definitions->context;
-	struct tracerd_block *block = context_keep(context, sizeof(*block));
+	struct kept_block *block = context_keep(context, sizeof(*block));
 	const struct tracerd_instruction **instructions =
 		context_keep(context, from->count * sizeof(void *));
 
@@ -178,16 +176,13 @@ static const struct tracerd_block *keep_block(struct definitions *definitions,
 		if (!instructions[i])
 			return NULL;
 	}
-	*block = (struct tracerd_block){
-		.index = definitions->blocks++,
-		.count = from->count,
-		.instructions = instructions,
-	};
+	*block = (struct kept_block){
+		.public = {definitions->blocks++, from->count, instructions, NULL}};
 	/* The sums are large, and only block records lead to them. */
 	if (!(definitions->want & TRACERD_WANT_BLOCKS))
 		return block;
-	block->fixed = sum_fixed(context, from);
-	return block->fixed ? block : NULL;
+	block->public.fixed = sum_fixed(context, from);
+	return block->public.fixed ? block : NULL;
 }
 
 static bool is_wanted(const struct definitions *definitions, const struct block_operand *operand)
@@ -226,7 +221,8 @@ static bool add_paths(struct definitions *definitions, const struct block *from,
 		      const struct tracerd_block *block)
 {
 	struct step steps[BLOCK_MAX_INSTRUCTIONS + BLOCK_MAX_OPERANDS];
-	struct path path = {.block = block, .row = definitions->rows};
+	struct path path = {
+		.block = block, .pc = from->instructions[0].pc, .row = definitions->rows};
 	const struct block_operand *operand = from->operands;
 
 	for (unsigned i = 0; i < from->count; i++) {
@@ -263,12 +259,13 @@ static bool add_paths(struct definitions *definitions, const struct block *from,
 	return kept;
 }
 
-static bool keep_block_bytes(struct definitions *definitions, struct span bytes)
+static bool keep_bytes(struct context *context, struct kept_block *block, struct span bytes)
 {
-	const void *copy = context_keep_copy(definitions->context, bytes.at, span_left(&bytes));
+	const void *copy = context_keep_copy(context, bytes.at, span_left(&bytes));
 
-	return copy && ARRAY_ADD(definitions->context, definitions->block_bytes,
-				 span_of(copy, span_left(&bytes)));
+	if (copy)
+		block->bytes = span_of(copy, span_left(&bytes));
+	return copy;
 }
 
 static bool add_block(struct definitions *definitions, struct span *span)
@@ -279,12 +276,13 @@ static bool add_block(struct definitions *definitions, struct span *span)
 
 	if (!take_block(span, &from) || from.mapping > definitions->mappings.count)
 		return false;
-	if (definitions->want & WANT_RUNS && !keep_block_bytes(definitions, bytes))
+
+	struct kept_block *block = keep_block(definitions, &from);
+
+	if (!block ||
+	    (definitions->want & WANT_RUNS && !keep_bytes(definitions->context, block, bytes)))
 		return false;
-
-	const struct tracerd_block *block = keep_block(definitions, &from);
-
-	if (block && add_paths(definitions, &from, block))
+	if (add_paths(definitions, &from, &block->public))
 		return true;
 	definitions->paths.count = paths_before;
 	return false;
@@ -292,6 +290,8 @@ static bool add_block(struct definitions *definitions, struct span *span)
 
 static bool add_definition(struct definitions *definitions, uint64_t type, struct span *span)
 {
+	if (definitions->guard && (type == DEFINE_MAPPING || type == DEFINE_NOTE))
+		definitions->guard(definitions->guard_context);
 	switch (type) {
 	case DEFINE_THREAD:
 		return add_thread(definitions, span);

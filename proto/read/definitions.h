@@ -24,9 +24,15 @@ struct special_step {
 	struct block_operand operand;
 };
 
+struct kept_block {
+	struct tracerd_block public;
+	struct span bytes; /* of its definition; only with WANT_RUNS */
+};
+
 struct path {
 	const struct tracerd_block *block;
 	const struct step *steps;
+	uint64_t pc; /* the block's first */
 	uint16_t step_count;
 	uint16_t row;
 	uint8_t length, values, opaque;
@@ -42,11 +48,12 @@ struct definitions {
 	uint32_t want;
 	ARRAY(struct thread_identity) threads;
 	ARRAY(const struct tracerd_mapping *) mappings;
-	ARRAY(struct path) paths;	/* from path 1 */
-	ARRAY(struct span) block_bytes; /* only with WANT_RUNS */
+	ARRAY(struct path) paths; /* from path 1 */
 	ARRAY(const struct note *) notes_in_order;
 	struct table instructions, notes;
 	uint32_t spaces, blocks, rows;
+	change_guard *guard;
+	void *guard_context;
 };
 
 void definitions_init(struct definitions *definitions, struct context *context, uint32_t want);

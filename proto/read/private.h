@@ -4,12 +4,25 @@
 #include "proto/block.h"
 #include "proto/format/chunk.h"
 
-/* With TRACERD_WANT_BLOCKS: a block record's address points to the values of its run. */
+/* With TRACERD_WANT_BLOCKS: a block record is a whole run, for the functions below. */
 #define WANT_RUNS (UINT32_C(1) << 31)
 
-/* Needs WANT_RUNS. */
-void reader_block(const struct tracerd_reader *reader, const struct tracerd_block *block,
-		  struct block *out);
+/* Valid as long as the batch. The first can be loaded even if the run has none. */
+static inline const uint64_t *record_values(const struct tracerd_record *run)
+{
+	return (const uint64_t *)(uintptr_t)run->address;
+}
+
+/* Dense, from 1: one for each block and length. */
+static inline uint32_t record_path(const struct tracerd_record *run)
+{
+	return run->element_size;
+}
+
+/* The memory that record_values() can point to in this batch, which must be the reader's own. */
+const uint64_t *batch_values(const struct tracerd_batch *batch, size_t *count);
+
+void reader_block(const struct tracerd_block *block, struct block *out);
 
 struct note {
 	uint64_t type, id; /* the key */
@@ -26,6 +39,10 @@ const struct note *reader_note_at(const struct tracerd_reader *reader, size_t in
  */
 typedef bool chunk_filter(void *context, const struct chunk_header *header);
 void reader_set_filter(struct tracerd_reader *reader, chunk_filter *filter, void *context);
+
+/* Is called before the notes or mappings change, for the sake of a thread that looks at them. */
+typedef void change_guard(void *context);
+void reader_set_guard(struct tracerd_reader *reader, change_guard *guard, void *context);
 
 /*
  * The headers of all chunks of records, from the index, which live as long as the reader. NULL for

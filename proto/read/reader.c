@@ -161,10 +161,9 @@ uint64_t tracerd_reader_position(const struct tracerd_reader *reader)
 	return reader->context.position - reader->merge.waiting_bytes;
 }
 
-void reader_block(const struct tracerd_reader *reader, const struct tracerd_block *block,
-		  struct block *out)
+void reader_block(const struct tracerd_block *block, struct block *out)
 {
-	struct span span = reader->definitions.block_bytes.items[block->index];
+	struct span span = ((const struct kept_block *)block)->bytes;
 
 	take_block(&span, out);
 }
@@ -181,4 +180,18 @@ void reader_set_filter(struct tracerd_reader *reader, chunk_filter *filter, void
 {
 	reader->filter = filter;
 	reader->filter_context = context;
+}
+
+void reader_set_guard(struct tracerd_reader *reader, change_guard *guard, void *context)
+{
+	reader->definitions.guard = guard;
+	reader->definitions.guard_context = context;
+}
+
+const uint64_t *batch_values(const struct tracerd_batch *batch, size_t *count)
+{
+	const struct batch *whole = (const struct batch *)batch;
+
+	*count = whole->values ? whole->values_end - whole->values + 1 : 0;
+	return whole->values;
 }

@@ -54,8 +54,7 @@ static void touch_instruction(const struct tracerd_instruction *instruction)
 	seen += instruction->mapping ? strlen(instruction->mapping->path) : 0;
 }
 
-static void touch_block(const struct tracerd_reader *reader, const struct tracerd_record *record,
-			uint32_t want)
+static void touch_block(const struct tracerd_record *record, uint32_t want)
 {
 	struct block block;
 
@@ -64,9 +63,9 @@ static void touch_block(const struct tracerd_reader *reader, const struct tracer
 	seen += record->block->fixed[record->size - 1].count[0];
 	if (!(want & WANT_RUNS))
 		return;
-	reader_block(reader, record->block, &block);
+	reader_block(record->block, &block);
 	for (unsigned i = 0; i < block.instructions[record->size - 1].values_end; i++)
-		seen += ((const uint64_t *)(uintptr_t)record->address)[i];
+		seen += record_values(record)[i];
 }
 
 /* Follows every pointer that a caller may follow. */
@@ -76,7 +75,7 @@ static void touch(const struct tracerd_reader *reader, const struct tracerd_reco
 	if (record->kind < TRACERD_BLOCK) {
 		touch_instruction(record->instruction);
 	} else if (record->kind == TRACERD_BLOCK) {
-		touch_block(reader, record, want);
+		touch_block(record, want);
 	} else {
 		g_assert(!((const char *)record->event->data)[record->event->data_size]);
 		if (record->kind == TRACERD_MAP)

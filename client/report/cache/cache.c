@@ -4,6 +4,7 @@
 #include "client/report/study.h"
 #include "common/cleanup.h"
 #include "common/quantity.h"
+#include "proto/read/private.h"
 
 #define MAX_CORES (1 << 20)
 #define NO_CORES_OPTION INT_MIN
@@ -130,6 +131,7 @@ static void *start(struct trace *trace, GError **error)
 	cache->hierarchy = hierarchy_new(layout);
 	cache->hierarchy->locate = locate;
 	cache->hierarchy->context = trace->objects;
+	cache->hierarchy->describe = reader_block;
 	for (uint32_t i = 0; recorded_cpus && i < layout->cores->len; i++)
 		*DENSE_AT(&cache->core_of_cpu, uint32_t,
 			  g_array_index(layout->cores, struct layout_core, i).cpu) = i + 1;
@@ -250,6 +252,7 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 	struct counters counters = {paths, G_N_ELEMENTS(paths), 1 + LEVEL_L1D};
 	json_t *result = json_pack("{s:[] s:{}}", "findings", "levels");
 
+	hierarchy_finish(hierarchy);
 	json_set_count(result, "instructions", hierarchy->instruction_count);
 	json_set_count(result, "accesses", hierarchy->levels[LEVEL_L1D].accesses);
 	json_set_count(result, "data_misses", hierarchy->levels[LEVEL_L1D].misses);
@@ -332,7 +335,7 @@ struct analysis cache_analysis = {
 	.flags = ANALYSIS_OBJECTS,
 	.options = options,
 	.configure = configure,
-	.want = TRACERD_WANT_BLOCKS | TRACERD_WANT_ACCESSES,
+	.want = TRACERD_WANT_BLOCKS | WANT_RUNS,
 	.start = start,
 	.consume = consume,
 	.finish = finish,

@@ -8,7 +8,7 @@
 #include "client/report/cache/layout.h"
 #include "client/report/memory.h"
 #include "client/report/sparse.h"
-#include "proto/tracerd.h"
+#include "proto/block.h"
 
 struct misses {
 	uint64_t accesses; /* to data */
@@ -21,13 +21,26 @@ struct level_counts {
 	uint64_t fills; /* lines that missed */
 };
 
+/* A line or page on its way to the next level. */
+struct miss {
+	uint64_t tag;
+	uint64_t access; /* a number that the lines of one access share */
+	uint32_t instruction, object;
+};
+
+struct miss_queue {
+	size_t count;
+	struct miss misses[256];
+};
+
 typedef uint32_t hierarchy_locator(void *context, const struct tracerd_batch *batch,
 				   const struct tracerd_record *access);
 
 struct hierarchy {
-	/* The caller's to set: the object of an access that missed. */
+	/* The caller's to set: the object of an access that missed, and a block's operands. */
 	hierarchy_locator *locate;
 	void *context;
+	void (*describe)(const struct tracerd_block *block, struct block *out);
 
 	struct level_counts levels[LEVEL_COUNT];
 	uint64_t instruction_count, prefetches;
@@ -38,8 +51,12 @@ struct hierarchy {
 	const struct layout *layout;
 	struct store **stores; /* by unit, once used */
 	struct core *cores;
-	struct dense routes; /* for each block, the lines of code that it passes through */
-	GPtrArray *active;   /* the cores that have run something, in that order */
+	struct store *nothing; /* stays empty, and stands in for a level that is missing */
+	struct dense plans;    /* struct plan *, by path */
+	uint64_t now, repeated_fetches;
+	struct miss_queue lines, pages;				      /* empty between batches */
+	uint64_t last_reached[LEVEL_COUNT], last_missed[LEVEL_COUNT]; /* numbers of accesses */
+	GPtrArray *active; /* the cores that have run something, in that order */
 	/* uint32_t for each line: the position in `active` of the only core that may hold it. */
 	struct sparse holders;
 };
@@ -47,6 +64,8 @@ struct hierarchy {
 /* The layout must outlive it. */
 struct hierarchy *hierarchy_new(const struct layout *layout);
 void hierarchy_free(struct hierarchy *hierarchy);
-/* Takes blocks and accesses. `core` is a position in layout.cores. */
+/* Takes the records of WANT_RUNS. `core` is a position in layout.cores. */
 void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
 		       const struct tracerd_batch *batch);
+/* Completes the counts. Nothing is consumed after it. */
+void hierarchy_finish(struct hierarchy *hierarchy);

@@ -18,41 +18,76 @@ extern const char *const policy_names[POLICY_COUNT];
 
 /* Bits of a tag from here up name the address space, and do not choose the set. */
 #define STORE_SPACE_SHIFT 48
-#define STORE_EMPTY UINT64_MAX
-
-#define STORE_HINTS 4096
-
-struct way {
-	uint64_t tag;
-	uint64_t mark; /* by policy: a time, a count or a prediction. The lowest is evicted */
-};
+#define STORE_HINT_BITS 11
+#define STORE_HINTS (1 << STORE_HINT_BITS)
+/* Ways are searched so many at a time. */
+#define STORE_GROUP 8
 
 struct store {
-	struct way *all; /* by set */
+	/*
+	 * Sets are whole groups. A group is its ways' tags, followed by their marks: by policy a
+	 * time, a count or a prediction. The way with the lowest mark is evicted.
+	 */
+	uint64_t *groups;
+	uint16_t *prints; /* a short hash of each way's tag */
+	uint64_t *keys;	  /* see lowest_way() */
 	uint64_t sets;
-	uint32_t ways;
+	uint32_t ways, padded_ways;
+	unsigned way_bits;
 	enum policy policy;
-	uint64_t clock, random;
-	/* Under LRU, where a tag with these low bits was last. A hit then needs no search. */
-	uint32_t hints[STORE_HINTS];
+	uint64_t random;
+	/* Under LRU, where a tag of this index was last. A hit then needs no search. */
+	uint64_t *hints[STORE_HINTS];
 };
 
 struct store *store_new(uint64_t sets, uint32_t ways, enum policy policy);
 void store_free(struct store *store);
 
-/* Returns whether the tag was there. It is afterwards. */
-bool store_access(struct store *store, uint64_t tag);
+/* Returns whether the tag was there. It is afterwards. `now` is above 0, and grows with each call.
+ */
+bool store_access(struct store *store, uint64_t tag, uint64_t now);
+/* The same, and leaves a hint. */
+bool store_access_and_hint(struct store *store, uint64_t tag, uint64_t now);
 bool store_holds(const struct store *store, uint64_t tag);
 /* Returns whether the tag was there. */
 bool store_invalidate(struct store *store, uint64_t tag);
 
-/* As store_access(), and quicker for most hits. */
-static inline bool store_touch(struct store *store, uint64_t tag)
+/* Whether it is too large for a real second-level cache, so that store_expect() pays. */
+static inline bool store_is_large(const struct store *store)
 {
-	struct way *way = &store->all[store->hints[tag % STORE_HINTS]];
+	return store->sets * store->padded_ways > 16384;
+}
 
-	if (G_UNLIKELY(way->tag != tag || store->policy != POLICY_LRU))
-		return store_access(store, tag);
-	way->mark = ++store->clock;
+/* Starts to load what an access of this tag will need. */
+void store_expect(const struct store *store, uint64_t tag);
+
+/*
+ * The low bits of about 1.04 times the tag. Neighbours stay close, and arrays that lie a power of
+ * two apart do not take each other's hints.
+ */
+static inline uint32_t store_hint_index(uint64_t tag)
+{
+	return (uint32_t)tag * ((1U << (32 - STORE_HINT_BITS)) + 81007) >> (32 - STORE_HINT_BITS);
+}
+
+/* If the result points to the tag, then store_refresh() is all that an access has to do. */
+static inline uint64_t *store_hint(const struct store *store, uint64_t tag)
+{
+	return store->hints[store_hint_index(tag)];
+}
+
+static inline void store_refresh(uint64_t *way, uint64_t now)
+{
+	way[STORE_GROUP] = now;
+}
+
+/* As store_access(), and quicker for a first level, where most accesses hit. */
+static inline bool store_touch(struct store *store, uint64_t tag, uint64_t now)
+{
+	uint64_t *way = store_hint(store, tag);
+
+	if (*way != tag)
+		return store_access_and_hint(store, tag, now);
+	store_refresh(way, now);
 	return true;
 }

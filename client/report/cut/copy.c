@@ -165,7 +165,7 @@ static const struct copied_block *copy_block(struct copy *copy,
 	if (copied->first_path)
 		return copied;
 	copy_definitions(copy);
-	reader_block(copy->trace->reader, original, &block);
+	reader_block(original, &block);
 	copied->first_path = writer_define_block(copy->writer, &block);
 	for (unsigned i = 0; i < block.count; i++)
 		copied->values_end[i] = block.instructions[i].values_end;

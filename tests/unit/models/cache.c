@@ -1,12 +1,16 @@
 /* The hierarchy against a model with time stamps, in which a write searches every cache. */
 #include "client/report/cache/hierarchy.h"
 #include "common/cleanup.h"
+#include "proto/read/private.h"
 #include "tests/unit/models/models.h"
 
 #define CORES 6
 #define LINE 64
 #define PAGE 1024
 #define MOST_ENTRIES 256
+#define MEMORY UINT64_C(0x7f1234560000)
+#define BLOCKS 500
+#define LONGEST_BATCH 1000
 
 struct entry {
 	bool valid;
@@ -24,16 +28,17 @@ struct slow {
 	struct entry entries[LEVEL_COUNT][CORES][MOST_ENTRIES];
 	struct level_counts counts[LEVEL_COUNT];
 	bool reached[LEVEL_COUNT], missed[LEVEL_COUNT]; /* by the access in hand */
+	struct misses by_instruction[BLOCKS], *blame;
 };
 
 static const struct geometry geometries[LEVEL_COUNT] = {
 	[LEVEL_L1I] = {4, 2, 1},  [LEVEL_L1D] = {4, 4, 1},  [LEVEL_L2] = {12, 3, 2},
-	[LEVEL_L3] = {32, 8, 4},  [LEVEL_ITLB] = {1, 2, 1}, [LEVEL_DTLB] = {1, 4, 1},
+	[LEVEL_L3] = {16, 12, 4}, [LEVEL_ITLB] = {1, 2, 1}, [LEVEL_DTLB] = {1, 20, 1},
 	[LEVEL_STLB] = {4, 3, 1},
 };
 static const char *const changes[] = {
-	"L1I=512,2",   "l1d = 1K, 4", "L2=2304,3,shared=2", "L3=16KiB,8,shared=4",
-	"ITLB=2,full", "DTLB=4,full", "STLB=12,3,private",
+	"L1I=512,2",   "l1d = 1K, 4",  "L2=2304,3,shared=2", "L3=12KiB,12,shared=4",
+	"ITLB=2,full", "DTLB=20,full", "STLB=12,3,private",
 };
 
 static struct entry *set_of(struct slow *slow, enum level level, unsigned core, uint64_t number)
@@ -117,10 +122,27 @@ static void slow_invalidate(struct slow *slow, int writer, uint32_t space, uint6
 
 static void count_access(struct slow *slow)
 {
+	slow->blame->accesses += slow->reached[LEVEL_L1D];
 	for (enum level level = 0; level < LEVEL_COUNT; level++) {
 		slow->counts[level].accesses += slow->reached[level];
 		slow->counts[level].misses += slow->missed[level];
+		slow->blame->at[level] += slow->missed[level];
 		slow->reached[level] = slow->missed[level] = false;
+	}
+}
+
+/* It fills the data caches, and leaves no count behind. */
+static void slow_prefetch(struct slow *slow, unsigned core, uint32_t space, uint64_t line)
+{
+	if (find(set_of(slow, LEVEL_L1D, core, line), LEVEL_L1D, space, line))
+		return;
+	for (enum level level = LEVEL_L1D; level <= LEVEL_L3; level++) {
+		bool hit = slow_hit(slow, level, core, space, line);
+
+		slow->counts[level].fills -= !hit;
+		slow->reached[level] = slow->missed[level] = false;
+		if (hit)
+			break;
 	}
 }
 
@@ -131,6 +153,10 @@ static void slow_record(struct slow *slow, unsigned core, uint32_t space,
 
 	if (record->kind == TRACERD_FLUSH) {
 		slow_invalidate(slow, -1, space, record->address / LINE);
+		return;
+	}
+	if (record->kind == TRACERD_PREFETCH) {
+		slow_prefetch(slow, core, space, record->address / LINE);
 		return;
 	}
 	for (uint64_t line = record->address / LINE; line * LINE < record->address + record->size;
@@ -172,67 +198,134 @@ static struct layout *small_layout(enum policy policy)
 	return layout;
 }
 
-static void feed(struct hierarchy *hierarchy, unsigned core, uint32_t space,
-		 struct tracerd_record record)
-{
-	/* It stays in hierarchy->instructions. */
-	static struct tracerd_instruction instruction;
-	const struct tracerd_instruction *instructions[] = {&instruction};
-	/* Each is a new block. */
-	struct tracerd_block block = {hierarchy->instruction_count, 1, instructions, NULL};
+/* A block that describes itself. */
+struct test_block {
+	struct tracerd_block public;
+	struct block_operand operand; /* of its first instruction, unless the size is 0 */
+};
 
-	instruction = (struct tracerd_instruction){.pc = record.address, .length = record.size};
-	record.instruction = &instruction;
-	if (record.kind == TRACERD_INSTR)
-		record = (struct tracerd_record){.kind = TRACERD_BLOCK, .size = 1, .block = &block};
+static void describe(const struct tracerd_block *block, struct block *out)
+{
+	out->operands[0] = ((const struct test_block *)block)->operand;
+	for (uint32_t i = 0; i < block->count; i++)
+		out->instructions[i].operands_end = out->operands[0].size > 0;
+}
+
+static struct hierarchy *hierarchy_of(const struct layout *layout)
+{
+	struct hierarchy *hierarchy = hierarchy_new(layout);
+
 	hierarchy->locate = nowhere;
+	hierarchy->describe = describe;
+	return hierarchy;
+}
+
+static struct tracerd_record run_of(const struct test_block *block, uint32_t path, size_t length,
+				    const uint64_t *value)
+{
+	return (struct tracerd_record){.kind = TRACERD_BLOCK,
+				       .element_size = path,
+				       .address = (uintptr_t)value,
+				       .size = length,
+				       .block = &block->public};
+}
+
+/* Each block is one instruction, with one access at its value or none. */
+struct program {
+	struct tracerd_instruction instructions[BLOCKS];
+	const struct tracerd_instruction *pointers[BLOCKS];
+	struct test_block blocks[BLOCKS];
+};
+
+static struct program *random_program(GRand *random)
+{
+	static const uint8_t kinds[] = {TRACERD_READ,  TRACERD_READ,  TRACERD_READ,
+					TRACERD_READ,  TRACERD_WRITE, TRACERD_WRITE,
+					TRACERD_INSTR, TRACERD_FLUSH, TRACERD_PREFETCH};
+	struct program *program = g_new0(struct program, 1);
+
+	for (uint32_t i = 0; i < BLOCKS; i++) {
+		uint8_t kind = kinds[below(random, G_N_ELEMENTS(kinds))];
+
+		program->instructions[i] = (struct tracerd_instruction){
+			.pc = MEMORY + skewed(random, 10000),
+			.index = i,
+			.length = 1 + below(random, 15),
+		};
+		program->pointers[i] = &program->instructions[i];
+		program->blocks[i] = (struct test_block){
+			{i, 1, &program->pointers[i], NULL},
+			{.kind = kind, .size = kind ? 1 + 2 * skewed(random, 100) : 0},
+		};
+	}
+	return program;
+}
+
+static void feed_both(GRand *random, const struct program *program, struct hierarchy *hierarchy,
+		      struct slow *slow, unsigned core)
+{
+	struct tracerd_record runs[LONGEST_BATCH];
+	uint64_t values[LONGEST_BATCH];
+	uint32_t space = !below(random, 10), count = 1 + skewed(random, LONGEST_BATCH);
+
+	for (uint32_t i = 0; i < count; i++) {
+		uint32_t number = below(random, BLOCKS);
+		const struct test_block *block = &program->blocks[number];
+		const struct tracerd_instruction *code = &program->instructions[number];
+
+		values[i] = MEMORY + 2 * skewed(random, below(random, 2) ? 40000 : 1000);
+		runs[i] = run_of(block, 1 + number, 1, &values[i]);
+		slow->blame = &slow->by_instruction[number];
+		slow_record(slow, core, space,
+			    &(struct tracerd_record){.address = code->pc, .size = code->length});
+		if (block->operand.size)
+			slow_record(slow, core, space,
+				    &(struct tracerd_record){.kind = block->operand.kind,
+							     .address = values[i],
+							     .size = block->operand.size});
+	}
 	hierarchy_consume(hierarchy, core,
-			  &(struct tracerd_batch){&record, 1, .thread = core, .space = space});
+			  &(struct tracerd_batch){runs, count, .thread = core, .space = space});
 }
 
 static void agrees_on_random_traces(G_GNUC_UNUSED void **state)
 {
-	static const uint16_t kinds[] = {TRACERD_READ,	TRACERD_READ,  TRACERD_READ,
-					 TRACERD_READ,	TRACERD_WRITE, TRACERD_WRITE,
-					 TRACERD_INSTR, TRACERD_FLUSH};
-
 	for (unsigned seed = 0; seed < 3 * POLICY_RANDOM; seed++) {
 		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
 		g_autofree struct slow *slow = g_new0(struct slow, 1);
 		g_autoptr(Layout) layout = small_layout(seed % POLICY_RANDOM);
-		struct hierarchy *hierarchy = hierarchy_new(layout);
+		g_autofree struct program *program = random_program(random);
+		struct hierarchy *hierarchy = hierarchy_of(layout);
 
 		slow->policy = seed % POLICY_RANDOM;
-		for (unsigned i = 0; i < 60000; i++) {
-			unsigned core = (3 + below(random, MIN(1 + i / 3000, CORES))) % CORES;
-			uint32_t space = !below(random, 10);
-			struct tracerd_record record = {
-				.kind = kinds[below(random, G_N_ELEMENTS(kinds))],
-				.address = 0x7f1234560000 + 2 * skewed(random, 40000),
-				.size = 1 + 2 * skewed(random, 100),
-			};
-
-			feed(hierarchy, core, space, record);
-			slow_record(slow, core, space, &record);
-		}
+		for (unsigned i = 0; i < 600; i++)
+			feed_both(random, program, hierarchy, slow,
+				  (3 + below(random, MIN(1 + i / 30, CORES))) % CORES);
+		hierarchy_finish(hierarchy);
 		assert_memory_equal(hierarchy->levels, slow->counts, sizeof(slow->counts));
 		assert_true(slow->counts[LEVEL_L3].invalidations > 0);
-		for (enum level level = 0; level < LEVEL_COUNT; level++)
-			assert_int_equal(
-				DENSE_AT(&hierarchy->by_instruction, struct misses, 0)->at[level],
-				slow->counts[level].misses);
+		for (size_t i = 0; i < BLOCKS; i++)
+			assert_memory_equal(DENSE_AT(&hierarchy->by_instruction, struct misses, i),
+					    &slow->by_instruction[i], sizeof(struct misses));
 		hierarchy_free(hierarchy);
 	}
 }
 
 static uint64_t misses_of_sweeps(const struct layout *layout, unsigned lines, unsigned sweeps)
 {
-	struct hierarchy *hierarchy = hierarchy_new(layout);
+	static const struct tracerd_instruction load = {.pc = MEMORY, .length = 3};
+	const struct tracerd_instruction *instructions[] = {&load};
+	const struct test_block block = {{0, 1, instructions, NULL},
+					 {.kind = TRACERD_READ, .size = 8}};
+	struct hierarchy *hierarchy = hierarchy_of(layout);
 
-	for (unsigned i = 0; i < lines * sweeps; i++)
-		feed(hierarchy, 0, 0,
-		     (struct tracerd_record){
-			     .kind = TRACERD_READ, .address = i % lines * LINE, .size = 8});
+	for (unsigned i = 0; i < lines * sweeps; i++) {
+		uint64_t address = i % lines * LINE;
+		struct tracerd_record run = run_of(&block, 1, 1, &address);
+
+		hierarchy_consume(hierarchy, 0,
+				  &(struct tracerd_batch){.records = &run, .count = 1});
+	}
 
 	uint64_t misses = hierarchy->levels[LEVEL_L1D].misses;
 
@@ -259,13 +352,15 @@ static void a_block_fetches_only_the_lines_of_its_instructions(G_GNUC_UNUSED voi
 						far = {.pc = 9002 * LINE, .length = 2},
 						back = {.pc = 5 * LINE, .length = 1};
 	const struct tracerd_instruction *instructions[] = {&call, &far, &back};
-	struct tracerd_block block = {0, 3, instructions, NULL};
-	struct tracerd_record runs[] = {{.kind = TRACERD_BLOCK, .size = 2, .block = &block},
-					{.kind = TRACERD_BLOCK, .size = 3, .block = &block}};
+	const struct test_block block = {.public = {0, 3, instructions, NULL}};
+	const uint64_t unused = 0;
+	struct tracerd_record runs[] = {run_of(&block, 2, 2, &unused),
+					run_of(&block, 3, 3, &unused)};
 	g_autoptr(Layout) layout = small_layout(POLICY_LRU);
-	struct hierarchy *hierarchy = hierarchy_new(layout);
+	struct hierarchy *hierarchy = hierarchy_of(layout);
 
 	hierarchy_consume(hierarchy, 0, &(struct tracerd_batch){.records = runs, .count = 2});
+	hierarchy_finish(hierarchy);
 	assert_int_equal(hierarchy->levels[LEVEL_L1I].accesses, 3 + 4);
 	assert_int_equal(hierarchy->levels[LEVEL_L1I].misses, 4);
 	hierarchy_free(hierarchy);

@@ -1,0 +1,18 @@
+/* Runs a reader on a thread of its own, so that decoding and analysis take a core each. */
+#pragma once
+
+#include "proto/tracerd.h"
+
+#include <stdbool.h>
+
+/*
+ * NULL if there is no thread to be had. Between two calls of ahead_next(), the reader's notes and
+ * mappings are just what they would be without the thread. All else of it is off limits until the
+ * last batch has been taken.
+ */
+struct ahead *ahead_new(struct tracerd_reader *reader, bool with_runs);
+void ahead_free(struct ahead *ahead);
+
+/* As tracerd_reader_next(), and sets the reader's position as of that batch. */
+enum tracerd_status ahead_next(struct ahead *ahead, const struct tracerd_batch **batch,
+			       uint64_t *position);
