@@ -98,6 +98,16 @@ void stream_advance(struct stream *stream, uint64_t ticks);
 void stream_event(struct stream *stream, enum tracerd_kind kind, const uint64_t *fields,
 		  size_t field_count, const void *data, size_t data_size);
 
+/* An event with no data, of a kind that is no loss and starts no window. Unused fields are 0. */
+struct timed_event {
+	uint64_t ticks; /* as for stream_advance() */
+	enum tracerd_kind kind;
+	uint64_t fields[5];
+};
+
+/* Several cost little more than one. */
+void stream_events(struct stream *stream, const struct timed_event *events, size_t count);
+
 #define STREAM_EVENT(stream, kind, ...)                             \
 	stream_event(stream, kind, (const uint64_t[]){__VA_ARGS__}, \
 		     sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t), NULL, 0)

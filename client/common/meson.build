@@ -1,9 +1,11 @@
 client_common_sources = files(
   'heap/allocators.c',
+  'heap/arena.c',
   'heap/blocks.c',
   'heap/ledger.c',
   'heap/story.c',
   'heap/story_text.c',
+  'heap/usage.c',
   'line.c',
 )
 client_common = declare_dependency(

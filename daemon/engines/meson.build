@@ -30,6 +30,7 @@ engine_sources = files(
   'translate/hooks.c',
   'translate/hot_paths.c',
   'translate/lifeline.c',
+  'translate/marked_runs.c',
   'translate/memory.c',
   'translate/misses.c',
   'translate/obstacles.c',

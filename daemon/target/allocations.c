@@ -3,10 +3,9 @@
 #include "daemon/target/tracer.h"
 
 #define RECENT_STACK_BITS 10
+#define MAX_DEFERRED 32
 /* About 10 microseconds. */
 #define COARSE_TICKS 32768
-/* Lower ids are the client's, for the stacks of samples. */
-#define FIRST_STACK_ID (UINT64_C(1) << 32)
 
 struct allocations *allocations_new(bool brackets_calls)
 {
@@ -30,6 +29,7 @@ void allocations_free(struct allocations *allocations)
 void allocator_calls_clear(struct allocator_calls *calls)
 {
 	g_clear_pointer(&calls->recent_stacks, g_free);
+	g_clear_pointer(&calls->deferred, g_free);
 }
 
 static uint64_t note_stack(struct recorder *recorder, uint64_t hash, uint64_t pc)
@@ -44,7 +44,7 @@ static uint64_t note_stack(struct recorder *recorder, uint64_t hash, uint64_t pc
 	if (!id) {
 		uint64_t pcs[STACK_DEPTH];
 
-		id = FIRST_STACK_ID + g_hash_table_size(allocations->stack_ids);
+		id = 1 + g_hash_table_size(allocations->stack_ids);
 		g_hash_table_insert(allocations->stack_ids, GSIZE_TO_POINTER(hash),
 				    GSIZE_TO_POINTER(id));
 		writer_note(recorder->writer, TRACERD_NOTE_STACK, id, pcs,
@@ -67,6 +67,42 @@ uint64_t allocations_stack(struct recorder *recorder, uint64_t pc)
 	if (recent->hash != hash || !recent->id)
 		*recent = (struct known_stack){hash, note_stack(recorder, hash, pc)};
 	return recent->id;
+}
+
+void allocations_defer(struct recorder *recorder)
+{
+	struct allocator_calls *calls = &recorder->allocator;
+
+	/* Only then is there nothing between two events that they must keep their order with. */
+	calls->defers = calls->allocations && !calls->allocations->brackets_calls &&
+			!recorder->windows->in_use;
+}
+
+static void write_deferred(struct recorder *recorder)
+{
+	stream_events(recorder->stream, recorder->allocator.deferred,
+		      recorder->allocator.deferred_count);
+	recorder->allocator.deferred_count = 0;
+}
+
+void allocations_catch_up(struct recorder *recorder)
+{
+	if (recorder->allocator.defers)
+		write_deferred(recorder);
+	recorder->allocator.defers = false;
+}
+
+static inline void record(struct recorder *recorder, enum tracerd_kind kind, uint64_t address,
+			  uint64_t second, uint64_t third, uint64_t fourth, uint64_t fifth)
+{
+	struct allocator_calls *calls = &recorder->allocator;
+
+	if (!calls->deferred)
+		calls->deferred = g_new(struct timed_event, MAX_DEFERRED);
+	calls->deferred[calls->deferred_count++] =
+		(struct timed_event){calls->ticks, kind, {address, second, third, fourth, fifth}};
+	if (!calls->defers || calls->deferred_count == MAX_DEFERRED)
+		write_deferred(recorder);
 }
 
 /* An entry that is reported twice, as after a signal, counts as a detail of itself. */
@@ -92,7 +128,9 @@ static void record_bracket(struct recorder *recorder, enum tracerd_kind kind)
 static void open_call(struct recorder *recorder, struct allocator_call *call, union hook hook)
 {
 	record_bracket(recorder, TRACERD_ALLOCATOR_ENTER);
-	*call = (struct allocator_call){.depth = calls_depth(&recorder->calls), .hook = hook};
+	call->depth = calls_depth(&recorder->calls);
+	call->hook.word = hook.word;
+	call->released = 0;
 	recorder->allocator.deepest = call->depth;
 }
 
@@ -104,7 +142,8 @@ void allocations_time(struct recorder *recorder, uint64_t ticks)
 	if (!calls->space->was_shared && ticks - calls->ticks < COARSE_TICKS)
 		return;
 	calls->ticks = ticks;
-	stream_advance(recorder->stream, ticks);
+	if (!calls->defers)
+		stream_advance(recorder->stream, ticks);
 }
 
 static void forget_inner_block(struct allocator_calls *calls, uint64_t address)
@@ -140,8 +179,7 @@ void allocations_enter(struct recorder *recorder, const struct hook_entry *entry
 	if (call->released || hook.arguments[HOOK_SIZE])
 		call->stack = allocations_stack(recorder, entry->pc);
 	if (call->released)
-		STREAM_EVENT(recorder->stream, TRACERD_FREE, call->released, call->stack,
-			     hook.family);
+		record(recorder, TRACERD_FREE, call->released, call->stack, hook.family, 0, 0);
 }
 
 void allocations_found_inside(struct recorder *recorder, union hook hook)
@@ -168,12 +206,12 @@ static uint64_t result_of(const struct recorder *recorder, const struct allocato
 static void record_block(struct recorder *recorder, const struct allocator_call *call)
 {
 	if (call->result)
-		STREAM_EVENT(recorder->stream, TRACERD_ALLOCATE, call->result, call->size,
-			     call->stack, call->hook.family, call->hook.flags);
+		record(recorder, TRACERD_ALLOCATE, call->result, call->size, call->stack,
+		       call->hook.family, call->hook.flags);
 	/* realloc(p, 0) frees, and any other that returns nothing has failed. */
 	else if (call->released && call->size)
-		STREAM_EVENT(recorder->stream, TRACERD_ALLOCATE, call->released, 0, call->stack,
-			     call->hook.family, TRACERD_ALLOCATION_RESTORED);
+		record(recorder, TRACERD_ALLOCATE, call->released, 0, call->stack,
+		       call->hook.family, TRACERD_ALLOCATION_RESTORED);
 }
 
 static void close_call(struct recorder *recorder, enum call_level level,

@@ -44,13 +44,16 @@ struct known_stack {
 struct allocator_calls {
 	struct allocations *allocations; /* NULL unless they are recorded */
 	const struct space *space;
-	uint64_t ticks;	  /* as last given to the stream */
+	uint64_t ticks;	  /* of the latest event */
 	unsigned deepest; /* of the calls below, or 0 */
 	struct allocator_call open[CALL_LEVELS];
 	/* Made inside the standard call and still live: an exception, the unwinder's tables. */
 	struct allocator_call inner[MAX_INNER_BLOCKS];
 	unsigned inner_count;
 	struct known_stack *recent_stacks;
+	bool defers;
+	unsigned deferred_count;
+	struct timed_event *deferred;
 };
 
 /* As the marks of these names give them. */
@@ -69,6 +72,10 @@ struct hook_return {
 struct allocations *allocations_new(bool brackets_calls);
 void allocations_free(struct allocations *allocations);
 void allocator_calls_clear(struct allocator_calls *calls);
+
+/* Between these two, events may wait and reach the stream together. Only marks may be applied. */
+void allocations_defer(struct recorder *recorder);
+void allocations_catch_up(struct recorder *recorder);
 
 /* The time of a call's entry or return. */
 void allocations_time(struct recorder *recorder, uint64_t ticks);

@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #define VARINT_MAX 10
 
@@ -24,6 +25,22 @@ static inline uint8_t *put_varint(uint8_t *out, uint64_t value)
 		*out++ = value | 0x80;
 	*out++ = value;
 	return out;
+}
+
+/* The same without a loop, for addresses. It needs room for VARINT_MAX bytes. */
+static inline uint8_t *put_wide_varint(uint8_t *out, uint64_t value)
+{
+	if (value < 0x80 || value >> 56)
+		return put_varint(out, value);
+
+	unsigned more = (63 - __builtin_clzll(value)) / 7;
+
+	value = (value & 0xfffffff) | (value & 0xfffffff0000000) << 4;
+	value = (value & 0x3fff00003fff) | (value & 0xfffc0000fffc000) << 2;
+	value = (value & 0x7f007f007f007f) | (value & 0x3f803f803f803f80) << 1;
+	value |= UINT64_C(0x8080808080808080) >> (64 - 8 * more);
+	memcpy(out, &value, sizeof(value));
+	return out + more + 1;
 }
 
 /* Taking more than there is gives zeros and sets `bad`, so that one check can follow many takes. */
@@ -63,6 +80,24 @@ static inline uint64_t take_varint(struct span *span)
 	}
 	span->bad = true;
 	return 0;
+}
+
+/* The same without a loop, for addresses. */
+static inline uint64_t take_wide_varint(struct span *span)
+{
+	uint64_t value, ends;
+
+	if (span_left(span) < sizeof(value) || *span->at < 0x80)
+		return take_varint(span);
+	memcpy(&value, span->at, sizeof(value));
+	ends = ~value & UINT64_C(0x8080808080808080);
+	if (!ends)
+		return take_varint(span);
+	span->at += __builtin_ctzll(ends) / 8 + 1;
+	value &= ends ^ (ends - 1);
+	value = (value & 0x7f007f007f007f) | (value & 0x7f007f007f007f00) >> 1;
+	value = (value & 0x3fff00003fff) | (value & 0x3fff00003fff0000) >> 2;
+	return (value & 0xfffffff) | (value & 0xfffffff00000000) >> 4;
 }
 
 static inline uint64_t take_at_most(struct span *span, uint64_t limit)

@@ -202,15 +202,24 @@ static void take_time(struct cursor *cursor)
 
 static void read_event(struct span *marks, struct tracerd_event *event)
 {
-	uint64_t shape = take_varint(marks);
+	/* A copy stays in registers. */
+	struct span span = *marks;
+	uint64_t shape = take_varint(&span);
 
-	*event = (struct tracerd_event){.data = ""};
-	for (uint64_t i = 0; i < shape >> 1 && !marks->bad; i++) {
-		uint64_t field = unzigzag(take_varint(marks));
+	/* Zeroing the whole event at once would take a slow rep stos. */
+#pragma GCC unroll 16
+	for (size_t i = 0; i < TRACERD_EVENT_FIELDS; i++)
+		event->fields[i] = 0;
+	event->data = "";
+	event->data_size = 0;
+	for (uint64_t i = 0; i < shape >> 1 && !span.bad; i++) {
+		uint64_t field = unzigzag(take_wide_varint(&span));
 
 		if (i < TRACERD_EVENT_FIELDS)
 			event->fields[i] = field;
 	}
+	marks->at = span.at;
+	marks->bad = span.bad;
 	if (shape & 1)
 		event->data = take_data(marks, &event->data_size);
 }

@@ -126,7 +126,7 @@ void draft_add_event(struct draft *draft, uint64_t gap, enum tracerd_kind kind,
 	out = put_varint(out, field_count << 1 | (data_size > 0));
 	/* Errors and AT_FDCWD are small negative numbers. */
 	for (size_t i = 0; i < field_count; i++)
-		out = put_varint(out, zigzag(fields[i]));
+		out = put_wide_varint(out, zigzag(fields[i]));
 	bytes_end(marks, out);
 	if (data_size)
 		bytes_add_data(marks, data, data_size);

@@ -321,3 +321,16 @@ void stream_event(struct stream *stream, enum tracerd_kind kind, const uint64_t 
 		stream->writer->window = stream->window = field_count ? fields[0] : 0;
 	end_update(stream, 0, kind == TRACERD_LOSS && field_count > 1 ? fields[1] : 0);
 }
+
+void stream_events(struct stream *stream, const struct timed_event *events, size_t count)
+{
+	if (!count || !begin_update(stream))
+		return;
+	for (const struct timed_event *event = events; event < events + count; event++) {
+		set_moment(stream, event->ticks, stream->now.cpu);
+		mark_moment(stream);
+		draft_add_event(stream->chunk.draft, runs_since_mark(&stream->chunk), event->kind,
+				event->fields, G_N_ELEMENTS(event->fields), NULL, 0);
+	}
+	end_update(stream, 0, 0);
+}

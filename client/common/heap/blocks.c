@@ -1,78 +1,157 @@
 #include "client/common/heap/blocks.h"
 
-static int compare_addresses(const void *a, const void *b, G_GNUC_UNUSED void *context)
+#include <string.h>
+
+#define SHELF_BYTES 4096
+#define RECENT_SHELVES 4096
+#define SLOTS_PER_BLOCK 4
+#define USUAL_ALIGNMENT 16
+
+/*
+ * The blocks that start in one page, of which there is at least one. Allocators keep to a few pages
+ * at a time, so most calls never reach the tree.
+ */
+struct shelf {
+	uint64_t page;
+	unsigned count, capacity;
+	struct heap_block **blocks; /* by address */
+	uint16_t *offsets;	    /* of the same, to search without touching them */
+	GTreeNode *node;
+};
+
+struct past_life {
+	uint64_t serial;
+	struct life life;
+	struct earlier earlier;
+};
+
+/* The block at this index is the first that starts after some address. */
+struct place {
+	struct shelf *shelf;
+	unsigned index;
+};
+
+static int compare_pages(const void *a, const void *b, G_GNUC_UNUSED void *context)
 {
 	return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-static void block_destroy(void *block)
+static void shelf_destroy(void *pointer)
 {
-	g_free(((struct heap_block *)block)->earlier);
-	g_free(block);
-}
+	struct shelf *shelf = pointer;
 
-static struct heap_block *block_of(GTreeNode *node)
-{
-	return node ? g_tree_node_value(node) : NULL;
+	g_free(shelf->blocks);
+	g_free(shelf->offsets);
+	g_free(shelf);
 }
 
 void blocks_init(struct blocks *blocks)
 {
 	*blocks = (struct blocks){
-		.by_address = g_tree_new_full(compare_addresses, NULL, NULL, block_destroy),
-		.by_start = g_hash_table_new(NULL, NULL),
+		.shelves = g_tree_new_full(compare_pages, NULL, NULL, shelf_destroy),
+		.records.size = sizeof(struct heap_block),
+
+		.max_freed = MAX_FREED_BLOCKS,
 	};
+	TAILQ_INIT(&blocks->freed);
 }
 
 void blocks_clear(struct blocks *blocks)
 {
-	g_tree_unref(blocks->by_address);
-	g_hash_table_unref(blocks->by_start);
+	g_tree_unref(blocks->shelves);
+	g_free(blocks->recent);
+	g_free(blocks->by_start);
+	arena_clear(&blocks->records);
+	g_clear_pointer(&blocks->history, g_free);
 }
 
-static struct heap_block *add(struct blocks *blocks, uint64_t start, struct life life)
+static struct shelf *shelf_of(GTreeNode *node)
 {
-	struct heap_block *block = g_new(struct heap_block, 1);
-
-	*block = (struct heap_block){.start = start, .life = life, .in_freed.data = block};
-	block->node = g_tree_insert_node(blocks->by_address, GSIZE_TO_POINTER(start), block);
-	g_hash_table_insert(blocks->by_start, GSIZE_TO_POINTER(start), block);
-	return block;
+	return node ? g_tree_node_value(node) : NULL;
 }
 
-void blocks_copy(struct blocks *to, const struct blocks *from)
+static inline struct place find_place(const struct blocks *blocks, uint64_t address)
 {
-	for (GTreeNode *node = g_tree_node_first(from->by_address); node;
-	     node = g_tree_node_next(node)) {
-		struct heap_block *copy = add(to, block_of(node)->start, block_of(node)->life);
+	uint64_t page = address / SHELF_BYTES;
 
-		if (!block_is_live(copy))
-			g_queue_push_tail_link(&to->freed, &copy->in_freed);
+	if (!blocks->count)
+		return (struct place){0};
+
+	struct shelf *shelf = blocks->recent[page % RECENT_SHELVES];
+
+	if (!shelf || shelf->page != page) {
+		shelf = g_tree_lookup(blocks->shelves, GSIZE_TO_POINTER(page));
+		if (!shelf)
+			return (struct place){0};
+		blocks->recent[page % RECENT_SHELVES] = shelf;
 	}
+
+	const uint16_t *at = shelf->offsets, offset = address % SHELF_BYTES;
+
+	/* It has no branch that the data decides. */
+	for (unsigned left = shelf->count; left > 1; left -= left / 2)
+		at += at[left / 2] <= offset ? left / 2 : 0;
+	return (struct place){shelf, at - shelf->offsets + (*at <= offset)};
 }
 
-static void end_life(struct blocks *blocks, struct heap_block *block)
+static struct heap_block *block_before(struct place place)
 {
-	if (!block_is_live(block))
-		g_queue_unlink(&blocks->freed, &block->in_freed);
-	else if (blocks->lost)
-		blocks->lost(blocks->context, block);
+	if (place.index)
+		return place.shelf->blocks[place.index - 1];
+
+	const struct shelf *shelf = shelf_of(g_tree_node_previous(place.shelf->node));
+
+	return shelf ? shelf->blocks[shelf->count - 1] : NULL;
 }
 
-static void drop(struct blocks *blocks, struct heap_block *block)
+static struct heap_block *block_after(struct place place)
 {
-	end_life(blocks, block);
-	g_hash_table_remove(blocks->by_start, GSIZE_TO_POINTER(block->start));
-	g_tree_remove(blocks->by_address, GSIZE_TO_POINTER(block->start));
+	if (place.index < place.shelf->count)
+		return place.shelf->blocks[place.index];
+
+	const struct shelf *shelf = shelf_of(g_tree_node_next(place.shelf->node));
+
+	return shelf ? shelf->blocks[0] : NULL;
 }
 
 struct near_blocks blocks_near(const struct blocks *blocks, uint64_t address)
 {
-	GTreeNode *above = g_tree_upper_bound(blocks->by_address, GSIZE_TO_POINTER(address));
+	if (!blocks->count)
+		return (struct near_blocks){0};
 
-	return (struct near_blocks){block_of(above ? g_tree_node_previous(above)
-						   : g_tree_node_last(blocks->by_address)),
-				    block_of(above)};
+	struct place place = find_place(blocks, address);
+
+	if (!place.shelf)
+		place.shelf = shelf_of(g_tree_upper_bound(blocks->shelves,
+							  GSIZE_TO_POINTER(address / SHELF_BYTES)));
+	if (!place.shelf) {
+		place.shelf = g_tree_node_value(g_tree_node_last(blocks->shelves));
+		place.index = place.shelf->count;
+	}
+	return (struct near_blocks){block_before(place), block_after(place)};
+}
+
+/* Neighbours get neighbouring slots, so that the cache has the program's own locality. */
+static struct heap_block **slot_for(const struct blocks *blocks, uint64_t start)
+{
+	return &blocks->by_start[start / USUAL_ALIGNMENT & blocks->start_mask];
+}
+
+struct heap_block *blocks_starting_at(const struct blocks *blocks, uint64_t start)
+{
+	if (!blocks->count)
+		return NULL;
+
+	struct heap_block **slot = slot_for(blocks, start), *block = *slot;
+
+	if (block && block->start == start)
+		return block;
+
+	struct place place = find_place(blocks, start);
+
+	if (!place.index || place.shelf->offsets[place.index - 1] != start % SHELF_BYTES)
+		return NULL;
+	return *slot = place.shelf->blocks[place.index - 1];
 }
 
 struct heap_block *blocks_holding(const struct blocks *blocks, uint64_t address)
@@ -82,70 +161,185 @@ struct heap_block *blocks_holding(const struct blocks *blocks, uint64_t address)
 	return block && address < block_end(block) ? block : NULL;
 }
 
+struct heap_block *blocks_next(const struct blocks *blocks, const struct heap_block *block)
+{
+	struct near_blocks near = blocks_near(blocks, block ? block->start : 0);
+
+	return !block && near.below ? near.below : near.above;
+}
+
 const struct life *block_earlier(const struct heap_block *block, unsigned number)
 {
-	return number < MIN(block->earlier_count, EARLIER_LIVES)
-		       ? &block->earlier[(block->earlier_count - 1 - number) % EARLIER_LIVES]
-		       : NULL;
+	for (struct earlier at = block->earlier;
+	     number < EARLIER_LIVES && at.life && at.life->serial == at.serial;
+	     at = at.life->earlier)
+		if (!number--)
+			return &at.life->life;
+	return NULL;
 }
 
-void blocks_forget(struct blocks *blocks, uint64_t start, uint64_t end, bool live_too)
+static struct shelf *add_shelf(struct blocks *blocks, uint64_t page)
 {
-	struct heap_block *block = end > start ? blocks_near(blocks, end - 1).below : NULL;
+	struct shelf *shelf = g_new0(struct shelf, 1);
 
-	while (block && (block->start >= start || block_end(block) > start)) {
-		struct heap_block *previous = block_of(g_tree_node_previous(block->node));
+	if (!blocks->recent)
+		blocks->recent = g_new0(struct shelf *, RECENT_SHELVES);
+	shelf->page = page;
+	shelf->node = g_tree_insert_node(blocks->shelves, GSIZE_TO_POINTER(page), shelf);
+	return shelf;
+}
 
-		if (live_too || !block_is_live(block))
-			drop(blocks, block);
-		block = previous;
+static void grow_cache(struct blocks *blocks)
+{
+	size_t slots = (size_t)1 << g_bit_storage(SLOTS_PER_BLOCK * blocks->count);
+
+	g_free(blocks->by_start);
+	blocks->by_start = memset(allocate_huge(slots * sizeof(void *)), 0, slots * sizeof(void *));
+	blocks->start_mask = slots - 1;
+	for (GTreeNode *node = g_tree_node_first(blocks->shelves); node;
+	     node = g_tree_node_next(node)) {
+		const struct shelf *shelf = shelf_of(node);
+
+		for (unsigned i = 0; i < shelf->count; i++)
+			*slot_for(blocks, shelf->page * SHELF_BYTES + shelf->offsets[i]) =
+				shelf->blocks[i];
 	}
 }
 
-/* Allocators hand out the same addresses again and again, and then the tree need not change. */
-static void reuse(struct blocks *blocks, struct heap_block *block, struct life life)
+static struct heap_block *add(struct blocks *blocks, uint64_t start)
+{
+	struct place place = find_place(blocks, start);
+	struct shelf *shelf = place.shelf ?: add_shelf(blocks, start / SHELF_BYTES);
+	unsigned index = place.index, moved = shelf->count - index;
+	struct heap_block *block = arena_take(&blocks->records);
+
+	if (shelf->count++ == shelf->capacity) {
+		shelf->capacity = 2 * shelf->count;
+		shelf->blocks = g_renew(struct heap_block *, shelf->blocks, shelf->capacity);
+		shelf->offsets = g_renew(uint16_t, shelf->offsets, shelf->capacity);
+	}
+	memmove(shelf->blocks + index + 1, shelf->blocks + index, moved * sizeof(void *));
+	memmove(shelf->offsets + index + 1, shelf->offsets + index, moved * sizeof(uint16_t));
+	shelf->blocks[index] = block;
+	shelf->offsets[index] = start % SHELF_BYTES;
+	block->start = start;
+	block->life.freed.tid = 0;
+	block->site = NULL;
+	block->earlier.life = NULL;
+	if (SLOTS_PER_BLOCK * ++blocks->count > blocks->start_mask)
+		grow_cache(blocks);
+	return *slot_for(blocks, start) = block;
+}
+
+static void add_life(struct blocks *blocks, uint64_t start, const struct life *life)
+{
+	struct heap_block *block = add(blocks, start);
+
+	block->life = *life;
+	if (!block_is_live(block))
+		blocks_free(blocks, block);
+}
+
+void blocks_copy(struct blocks *to, const struct blocks *from)
+{
+	for (const struct heap_block *block = NULL; (block = blocks_next(from, block));)
+		add_life(to, block->start, &block->life);
+}
+
+static void end_life(struct blocks *blocks, struct heap_block *block)
+{
+	if (!block_is_live(block)) {
+		TAILQ_REMOVE(&blocks->freed, block, in_freed);
+		blocks->freed_count--;
+	} else if (blocks->lost) {
+		blocks->lost(blocks->context, block);
+	}
+}
+
+void blocks_empty(struct blocks *blocks)
+{
+	for (struct heap_block *block = NULL; (block = blocks_next(blocks, block));)
+		end_life(blocks, block);
+	g_tree_remove_all(blocks->shelves);
+	g_clear_pointer(&blocks->recent, g_free);
+	g_clear_pointer(&blocks->by_start, g_free);
+	arena_clear(&blocks->records);
+	g_clear_pointer(&blocks->history, g_free);
+	blocks->start_mask = blocks->count = 0;
+}
+
+static void drop(struct blocks *blocks, struct heap_block *block)
+{
+	struct place place = find_place(blocks, block->start);
+	struct shelf *shelf = place.shelf;
+	unsigned index = place.index, moved = shelf->count - index;
+
+	end_life(blocks, block);
+	if (*slot_for(blocks, block->start) == block)
+		*slot_for(blocks, block->start) = NULL;
+	arena_give_back(&blocks->records, block);
+	memmove(shelf->blocks + index - 1, shelf->blocks + index, moved * sizeof(void *));
+	memmove(shelf->offsets + index - 1, shelf->offsets + index, moved * sizeof(uint16_t));
+	blocks->count--;
+	if (--shelf->count)
+		return;
+	blocks->recent[shelf->page % RECENT_SHELVES] = NULL;
+	g_tree_remove(blocks->shelves, GSIZE_TO_POINTER(shelf->page));
+}
+
+void blocks_forget(struct blocks *blocks, uint64_t start, uint64_t end)
+{
+	for (struct heap_block *block; end > start &&
+				       (block = blocks_near(blocks, end - 1).below) &&
+				       (block->start >= start || block_end(block) > start);)
+		drop(blocks, block);
+}
+
+static void reuse(struct blocks *blocks, struct heap_block *block)
 {
 	end_life(blocks, block);
-	if (!block->earlier)
-		block->earlier = g_new(struct life, EARLIER_LIVES);
-	block->earlier[block->earlier_count++ % EARLIER_LIVES] = block->life;
-	block->life = life;
+	if (!blocks->history)
+		blocks->history = g_new(struct past_life, MAX_PAST_LIVES);
+
+	struct past_life *past = &blocks->history[blocks->past_lives % MAX_PAST_LIVES];
+
+	past->life = block->life;
+	past->earlier = block->earlier;
+	past->serial = block->earlier.serial = blocks->past_lives++;
+	block->earlier.life = past;
+	block->life.freed.tid = 0;
 }
 
-struct heap_block *blocks_allocate(struct blocks *blocks, uint64_t start, struct life life)
+struct heap_block *blocks_allocate(struct blocks *blocks, uint64_t start, uint64_t size)
 {
 	struct heap_block *block = blocks_starting_at(blocks, start), *other;
+	bool grows = !block || size > block->life.size;
 
-	life.size = MIN(life.size, UINT64_MAX - start);
 	if (block) {
-		bool grows = life.size > block->life.size;
-
-		reuse(blocks, block, life);
-		if (!grows)
-			return block;
+		reuse(blocks, block);
 	} else {
-		block = add(blocks, start, life);
-		other = block_of(g_tree_node_previous(block->node));
-		if (other && block_end(other) > start)
+		if ((other = blocks_holding(blocks, start)))
 			drop(blocks, other);
+		block = add(blocks, start);
 	}
-	while ((other = block_of(g_tree_node_next(block->node))) && other->start < block_end(block))
+	block->life.size = MIN(size, UINT64_MAX - start);
+	while (grows && (other = block_after(find_place(blocks, start))) &&
+	       other->start < block_end(block))
 		drop(blocks, other);
 	return block;
 }
 
-void blocks_free(struct blocks *blocks, struct heap_block *block, struct deed deed)
+void blocks_free(struct blocks *blocks, struct heap_block *block)
 {
-	block->life.freed = deed;
-	g_queue_push_tail_link(&blocks->freed, &block->in_freed);
-	if (blocks->freed.length > MAX_FREED_BLOCKS)
-		drop(blocks, blocks->freed.head->data);
+	TAILQ_INSERT_TAIL(&blocks->freed, block, in_freed);
+	if (++blocks->freed_count > blocks->max_freed)
+		drop(blocks, TAILQ_FIRST(&blocks->freed));
 }
 
 void blocks_restore(struct blocks *blocks, struct heap_block *block)
 {
-	g_queue_unlink(&blocks->freed, &block->in_freed);
-	block->life.freed = (struct deed){0};
+	end_life(blocks, block);
+	block->life.freed.tid = 0;
 }
 
 void blocks_split(struct blocks *blocks, uint64_t address)
@@ -159,5 +353,5 @@ void blocks_split(struct blocks *blocks, uint64_t address)
 
 	rest.size = block_end(block) - address;
 	block->life.size -= rest.size;
-	add(blocks, address, rest);
+	add_life(blocks, address, &rest);
 }

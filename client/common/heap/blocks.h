@@ -1,12 +1,15 @@
 /* Blocks that never overlap: all that are live, and a bounded number that were freed. */
 #pragma once
 
-#include <glib.h>
+#include "client/common/heap/arena.h"
+
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/queue.h>
 
 #define EARLIER_LIVES 4
 #define MAX_FREED_BLOCKS (1U << 17)
+#define MAX_PAST_LIVES (1U << 17)
 
 /* An allocation or a free. */
 struct deed {
@@ -20,20 +23,31 @@ struct life {
 	uint8_t family, flags;
 };
 
+/* A life that has made way for another at its address. It is gone once the serials differ. */
+struct earlier {
+	const struct past_life *life; /* or NULL */
+	uint64_t serial;
+};
+
 struct heap_block {
 	uint64_t start;
 	struct life life;
-	struct site *site;    /* that counts it as live, or NULL */
-	struct life *earlier; /* at this address: a ring of EARLIER_LIVES, or NULL */
-	uint64_t earlier_count;
-	GTreeNode *node;
-	GList in_freed;
+	struct site *site; /* that counts it as live, or NULL */
+	struct earlier earlier;
+	TAILQ_ENTRY(heap_block) in_freed;
 };
 
+/* It points into itself, so it cannot be moved. */
 struct blocks {
-	GTree *by_address;
-	GHashTable *by_start;
-	GQueue freed; /* oldest first */
+	GTree *shelves;		      /* by page */
+	struct shelf **recent;	      /* a cache of those, or NULL */
+	struct heap_block **by_start; /* a cache that has most blocks, with start_mask + 1 slots */
+	size_t start_mask;
+	TAILQ_HEAD(, heap_block) freed; /* oldest first */
+	struct arena records;
+	struct past_life *history; /* a ring of MAX_PAST_LIVES, or NULL */
+	uint64_t past_lives;
+	size_t count, freed_count, max_freed;
 	/* Called for a live block that is replaced or dropped without a free. May be NULL. */
 	void (*lost)(void *context, struct heap_block *block);
 	void *context;
@@ -41,7 +55,9 @@ struct blocks {
 
 void blocks_init(struct blocks *blocks);
 void blocks_clear(struct blocks *blocks);
-/* The copies have no site. */
+/* Drops them all, and gives back their memory. */
+void blocks_empty(struct blocks *blocks);
+/* The copies have no site and no earlier lives. */
 void blocks_copy(struct blocks *to, const struct blocks *from);
 
 static inline bool block_is_live(const struct heap_block *block)
@@ -54,26 +70,25 @@ static inline uint64_t block_end(const struct heap_block *block)
 	return block->start + block->life.size;
 }
 
-static inline struct heap_block *blocks_starting_at(const struct blocks *blocks, uint64_t start)
-{
-	return g_hash_table_lookup(blocks->by_start, GSIZE_TO_POINTER(start));
-}
-
 struct near_blocks {
 	struct heap_block *below; /* the last that starts at or below an address */
 	struct heap_block *above;
 };
 
 struct near_blocks blocks_near(const struct blocks *blocks, uint64_t address);
+struct heap_block *blocks_starting_at(const struct blocks *blocks, uint64_t start);
 struct heap_block *blocks_holding(const struct blocks *blocks, uint64_t address);
+/* The one after this block by address, or the first for NULL. */
+struct heap_block *blocks_next(const struct blocks *blocks, const struct heap_block *block);
 /* The earlier life with this number, from 0 for the newest; or NULL. */
 const struct life *block_earlier(const struct heap_block *block, unsigned number);
 
-/* Replaces all that it overlaps. */
-struct heap_block *blocks_allocate(struct blocks *blocks, uint64_t start, struct life life);
-void blocks_free(struct blocks *blocks, struct heap_block *block, struct deed deed);
+/* Replaces all that it overlaps. The caller fills in the life's family, flags and allocation. */
+struct heap_block *blocks_allocate(struct blocks *blocks, uint64_t start, uint64_t size);
+/* The caller has filled in the life's free. */
+void blocks_free(struct blocks *blocks, struct heap_block *block);
 void blocks_restore(struct blocks *blocks, struct heap_block *block);
-/* Forgets the blocks that overlap a range: the freed ones, and with live_too all. */
-void blocks_forget(struct blocks *blocks, uint64_t start, uint64_t end, bool live_too);
+/* Drops the blocks that overlap a range. */
+void blocks_forget(struct blocks *blocks, uint64_t start, uint64_t end);
 /* Makes two of a live block that has this address inside it. */
 void blocks_split(struct blocks *blocks, uint64_t address);

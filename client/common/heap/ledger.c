@@ -6,50 +6,9 @@
 #include <inttypes.h>
 #include <sched.h>
 
-struct usage site_at_peak(const struct ledger *ledger, const struct site *site)
-{
-	/* One that has not changed since the last peak still has what it had then. */
-	return site->peaks_seen == ledger->peaks ? site->at_peak : site->live;
-}
-
-static void add_block(struct usage *usage, const struct heap_block *block, int sign)
-{
-	usage->bytes += sign * block->life.size;
-	usage->blocks += sign;
-}
-
-static void change_site(struct ledger *ledger, const struct heap_block *block, int sign)
-{
-	struct site *site = block->site;
-
-	site->at_peak = site_at_peak(ledger, site);
-	site->peaks_seen = ledger->peaks;
-	add_block(&site->live, block, sign);
-	add_block(&ledger->live, block, sign);
-	if (ledger->live.bytes > ledger->peak.bytes) {
-		ledger->peak = ledger->live;
-		ledger->peaks++;
-	}
-}
-
-static void count_in(struct ledger *ledger, struct heap *heap, struct heap_block *block)
-{
-	uint64_t stack = block->life.allocated.stack;
-
-	block->site = g_hash_table_lookup(ledger->sites, GSIZE_TO_POINTER(stack));
-	if (!block->site) {
-		block->site = g_new(struct site, 1);
-		*block->site = (struct site){.stack = stack, .heap = heap};
-		g_hash_table_insert(ledger->sites, GSIZE_TO_POINTER(stack), block->site);
-	}
-	change_site(ledger, block, 1);
-}
-
 static void count_out(void *ledger, struct heap_block *block)
 {
-	if (block->site)
-		change_site(ledger, block, -1);
-	block->site = NULL;
+	sites_count_out(((struct ledger *)ledger)->sites, block);
 }
 
 static struct heap *heap_new(struct ledger *ledger)
@@ -87,7 +46,7 @@ struct ledger *ledger_new(struct tracerd_reader *reader, struct symbolizer *symb
 		.children = g_hash_table_new_full(NULL, NULL, NULL, heap_free),
 		.findings = json_array(),
 		.findings_by_key = json_object(),
-		.sites = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+
 	};
 	return ledger;
 }
@@ -100,7 +59,7 @@ void ledger_free(struct ledger *ledger)
 	g_hash_table_unref(ledger->children);
 	json_decref(ledger->findings);
 	json_decref(ledger->findings_by_key);
-	g_hash_table_unref(ledger->sites);
+	sites_free(ledger->sites);
 	g_free(ledger);
 }
 
@@ -173,45 +132,57 @@ static enum layer layer_of(uint64_t family)
 	return family <= TRACERD_FAMILY_ANY ? LAYER_STANDARD : LAYER_MAPPINGS;
 }
 
-static struct deed deed_of(const struct tracerd_batch *batch, uint64_t stack)
+static void set_deed(struct deed *deed, const struct tracerd_batch *batch, uint64_t stack)
 {
-	return (struct deed){stack, batch->time, batch->tid};
+	deed->stack = stack;
+	deed->time = batch->time;
+	/* A forged trace may have a thread 0. */
+	deed->tid = MAX(batch->tid, 1);
+}
+
+static void on_failed_realloc(struct ledger *ledger, struct heap *heap, enum layer layer,
+			      uint64_t address)
+{
+	struct heap_block *block = blocks_starting_at(&heap->layers[layer], address);
+
+	if (!block || block_is_live(block))
+		return;
+	blocks_restore(&heap->layers[layer], block);
+	if (layer == LAYER_STANDARD)
+		sites_count_in(ledger->sites, heap, block, false);
 }
 
 static void on_allocate(struct ledger *ledger, struct heap *heap, const struct tracerd_batch *batch,
 			const uint64_t *fields)
 {
-	struct life life = {fields[1], deed_of(batch, fields[2]), .family = fields[3],
-			    .flags = fields[4]};
-	enum layer layer = layer_of(life.family);
+	uint64_t address = fields[0], size = fields[1];
+	enum layer layer = layer_of(fields[3]);
 	struct blocks *blocks = &heap->layers[layer];
-	struct heap_block *block;
 
-	if (life.flags & TRACERD_ALLOCATION_RESTORED) {
-		block = blocks_starting_at(blocks, fields[0]);
-		if (!block || block_is_live(block))
-			return;
-		blocks_restore(blocks, block);
-		if (layer == LAYER_STANDARD)
-			count_in(ledger, heap, block);
+	if (fields[4] & TRACERD_ALLOCATION_RESTORED) {
+		on_failed_realloc(ledger, heap, layer, address);
 		return;
 	}
 	if (layer == LAYER_MAPPINGS) {
-		blocks_split(blocks, fields[0]);
-		blocks_split(blocks, fields[0] + life.size);
+		blocks_split(blocks, address);
+		blocks_split(blocks, address + size);
 	}
-	block = blocks_allocate(blocks, fields[0], life);
+
+	struct heap_block *block = blocks_allocate(blocks, address, size);
+
+	set_deed(&block->life.allocated, batch, fields[2]);
+	block->life.family = fields[3];
+	block->life.flags = fields[4];
 	for (enum layer inner = layer + 1; inner < LAYERS; inner++)
-		if (g_hash_table_size(heap->layers[inner].by_start))
-			blocks_forget(&heap->layers[inner], block->start, block_end(block), true);
+		if (heap->layers[inner].count)
+			blocks_forget(&heap->layers[inner], address, block_end(block));
 	ledger->allocations += layer != LAYER_MAPPINGS;
-	if (layer == LAYER_STANDARD) {
-		count_in(ledger, heap, block);
-		add_block(&block->site->total, block, 1);
-	}
+	if (layer == LAYER_STANDARD)
+		sites_count_in(ledger->sites, heap, block, true);
 }
 
-static void free_range(struct blocks *blocks, uint64_t start, uint64_t end, struct deed deed)
+static void free_range(struct blocks *blocks, uint64_t start, uint64_t end,
+		       const struct tracerd_batch *batch, uint64_t stack)
 {
 	blocks_split(blocks, start);
 	blocks_split(blocks, end);
@@ -219,8 +190,10 @@ static void free_range(struct blocks *blocks, uint64_t start, uint64_t end, stru
 				       (block = blocks_near(blocks, end - 1).below) &&
 				       block->start >= start;) {
 		end = block->start;
-		if (block_is_live(block))
-			blocks_free(blocks, block, deed);
+		if (!block_is_live(block))
+			continue;
+		set_deed(&block->life.freed, batch, stack);
+		blocks_free(blocks, block);
 	}
 }
 
@@ -277,8 +250,9 @@ static void on_unknown_free(struct ledger *ledger, const struct heap *heap,
 static const struct heap_block *as_handed_out(const struct heap *heap,
 					      const struct heap_block *block)
 {
+	const struct blocks *pools = &heap->layers[LAYER_POOLS];
 	const struct heap_block *inner =
-		blocks_starting_at(&heap->layers[LAYER_POOLS], block->start);
+		pools->count ? blocks_starting_at(pools, block->start) : NULL;
 
 	return inner && block_is_live(inner) && inner->life.size == block->life.size ? inner
 										     : block;
@@ -292,7 +266,7 @@ static void on_free(struct ledger *ledger, struct heap *heap, const struct trace
 	struct heap_block *block = blocks_starting_at(blocks, fields[0]);
 
 	if (layer == LAYER_MAPPINGS) {
-		free_range(blocks, fields[0], fields[0] + fields[3], deed_of(batch, fields[1]));
+		free_range(blocks, fields[0], fields[0] + fields[3], batch, fields[1]);
 		return;
 	}
 	ledger->frees++;
@@ -305,8 +279,9 @@ static void on_free(struct ledger *ledger, struct heap *heap, const struct trace
 
 		if (!families_match(handed_out->life.family, fields[2]))
 			report_free(ledger, heap, batch, fields, "mismatched-free", handed_out);
-		count_out(ledger, block);
-		blocks_free(blocks, block, deed_of(batch, fields[1]));
+		sites_count_out(ledger->sites, block);
+		set_deed(&block->life.freed, batch, fields[1]);
+		blocks_free(blocks, block);
 	}
 }
 
@@ -326,15 +301,11 @@ static void on_fork(struct ledger *ledger, const struct heap *parent, const uint
 
 static void on_last_thread_end(struct heap *heap)
 {
-	for (GTreeNode *node = g_tree_node_first(heap->layers[LAYER_STANDARD].by_address); node;
-	     node = g_tree_node_next(node)) {
-		const struct heap_block *block = g_tree_node_value(node);
-
-		if (block->site)
-			add_block(&block->site->left_over, block, 1);
-	}
+	for (const struct heap_block *block = NULL;
+	     (block = blocks_next(&heap->layers[LAYER_STANDARD], block));)
+		block_leave_over(block);
 	for (enum layer layer = 0; layer < LAYERS; layer++)
-		blocks_forget(&heap->layers[layer], 0, UINT64_MAX, true);
+		blocks_empty(&heap->layers[layer]);
 	heap->is_complete = false;
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "client/common/heap/allocators.h"
-#include "client/common/heap/blocks.h"
+#include "client/common/heap/usage.h"
 
 /* A block can lie inside one of an earlier layer. */
 enum layer {
@@ -23,20 +23,6 @@ struct heap {
 	uint64_t changes;
 };
 
-struct usage {
-	uint64_t bytes, blocks;
-};
-
-/* The standard blocks from one stack. */
-struct site {
-	uint64_t stack;
-	struct heap *heap; /* the first in which it was seen */
-	struct usage total, live;
-	struct usage left_over; /* by address spaces that have ended */
-	struct usage at_peak;	/* see site_at_peak() */
-	uint64_t peaks_seen;
-};
-
 struct ledger {
 	struct tracerd_reader *reader;
 	struct symbolizer *symbolizer;
@@ -46,14 +32,13 @@ struct ledger {
 	void (*announce)(const json_t *finding);
 
 	GHashTable *heaps; /* by space */
-	GHashTable
-		*children; /* pid -> a copy of its parent's heap, until its first thread starts */
-	json_t *findings;  /* an array; equal ones are counted in the first */
+	/* pid -> a copy of its parent's heap, until its first thread starts */
+	GHashTable *children;
+	json_t *findings; /* an array; equal ones are counted in the first */
 	json_t *findings_by_key;
 
-	GHashTable *sites; /* by stack */
-	struct usage live, peak;
-	uint64_t peaks, allocations, frees;
+	struct sites *sites; /* NULL, unless the caller sets it; the ledger then frees it */
+	uint64_t allocations, frees;
 };
 
 struct ledger *ledger_new(struct tracerd_reader *reader, struct symbolizer *symbolizer);
@@ -71,4 +56,3 @@ void ledger_add_finding(struct ledger *ledger, const char *key, json_t *finding)
 
 struct module *ledger_module(const struct ledger *ledger, const struct tracerd_mapping *mapping);
 struct module *heap_module_at(const struct ledger *ledger, const struct heap *heap, uint64_t pc);
-struct usage site_at_peak(const struct ledger *ledger, const struct site *site);

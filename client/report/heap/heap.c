@@ -34,6 +34,7 @@ static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 
 	state->trace = trace;
 	state->ledger = ledger_new(trace->reader, places_symbolizer(trace->places));
+	state->ledger->sites = sites_new();
 	state->checker = checker_new(state->ledger);
 	return state;
 }
@@ -66,7 +67,7 @@ static json_t *describe_usage(struct usage usage)
 			 (json_int_t)usage.blocks);
 }
 
-static struct usage still_live(G_GNUC_UNUSED const struct ledger *ledger, const struct site *site)
+static struct usage still_live(G_GNUC_UNUSED const struct sites *sites, const struct site *site)
 {
 	return (struct usage){site->live.bytes + site->left_over.bytes,
 			      site->live.blocks + site->left_over.blocks};
@@ -87,15 +88,15 @@ static int largest_first(const void *left, const void *right)
 }
 
 static json_t *by_stack(const struct ledger *ledger,
-			struct usage (*measure)(const struct ledger *, const struct site *))
+			struct usage (*measure)(const struct sites *, const struct site *))
 {
 	g_autoptr(GArray) shares = g_array_new(false, false, sizeof(struct share));
-	g_autoptr(GList) sites = g_hash_table_get_values(ledger->sites);
+	g_autoptr(GList) sites = g_hash_table_get_values(ledger->sites->by_stack);
 	struct usage total = {0};
 	json_t *rows = json_array();
 
 	for (const GList *link = sites; link; link = link->next) {
-		struct share share = {link->data, measure(ledger, link->data)};
+		struct share share = {link->data, measure(ledger->sites, link->data)};
 
 		total.bytes += share.usage.bytes;
 		total.blocks += share.usage.blocks;

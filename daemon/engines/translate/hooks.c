@@ -13,7 +13,17 @@ static void emit_ticks(struct assembler *a, struct x86_address to)
 {
 	asm_spill(a, X86_RAX);
 	asm_spill(a, X86_RDX);
-	ASM(a, 0x0f, 0x01, 0xf9); /* rdtscp */
+	asm_load(a, X86_RCX, at_slot(SLOT(has_company)));
+
+	uint32_t alone = asm_short_jump(a, OPCODE_JRCXZ, 0);
+
+	ASM(a, 0x0f, 0x01, 0xf9); /* rdtscp: waits for the load that brought the pointer */
+
+	uint32_t done = asm_short_jump(a, OPCODE_JUMP_SHORT, 0);
+
+	asm_land(a, alone);
+	ASM(a, 0x0f, 0x31); /* rdtsc */
+	asm_land(a, done);
 	asm_with_memory(a, false, 0x89, X86_RAX, to, NULL, 0);
 	to.displacement += sizeof(uint32_t);
 	asm_with_memory(a, false, 0x89, X86_RDX, to, NULL, 0);

@@ -101,6 +101,7 @@ void assume_cache_state(struct guest *guest, uint32_t offset)
 			slots->gprs[gpr] = *x86_gpr_in(regs, gpr);
 	slots->pc = regs->rip;
 	slots->fs_base = regs->fs_base;
+	slots->has_company = thread->space->was_shared;
 	slots->rseq_pointer = thread->rseq.area ? thread->rseq.area + RSEQ_POINTER_OFFSET
 						: slots_address + SLOT(unused_rseq_pointer);
 	*x86_gpr_in(regs, point->cursor_in) = guest->cursor;

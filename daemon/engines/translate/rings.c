@@ -1,5 +1,7 @@
 #include "daemon/engines/translate/rings.h"
 
+#include "daemon/engines/translate/marked_runs.h"
+
 #include <string.h>
 
 /* An encoder with nothing to do sleeps twice as long each time. A full ring wakes it. */
@@ -49,29 +51,6 @@ uint64_t ring_last_run(struct ring *ring, uint64_t cursor)
 	return last;
 }
 
-static bool append_with_marks(struct ring *ring, const uint64_t *words, size_t count)
-{
-	const volatile uint64_t *shared = words;
-	size_t appended = 0;
-
-	for (size_t at = 0, size; at < count; at += size) {
-		uint64_t word = shared[at];
-
-		size = 1 + run_values(word);
-		if (!is_mark(word))
-			continue;
-		if (at + size > count || size > 1 + MARK_FIELDS ||
-		    (at > appended &&
-		     !recorder_append(ring->recorder, words + appended, at - appended)))
-			return false;
-		/* A short mark at the end is followed by the rest of the thread's area. */
-		if (!marks_apply(ring->recorder, mark_kind(word), words + at + 1))
-			return false;
-		appended = at + size;
-	}
-	return recorder_append(ring->recorder, words + appended, count - appended);
-}
-
 static void mark_damaged(struct ring *ring)
 {
 	ring->damaged = true;
@@ -101,7 +80,7 @@ static void append_segment(struct ring *ring, uint64_t end)
 
 	if (ring->damaged)
 		return;
-	if (!words || !(ring->rings->have_marks ? append_with_marks(ring, words, count)
+	if (!words || !(ring->rings->have_marks ? marked_runs_append(ring->recorder, words, count)
 						: recorder_append(ring->recorder, words, count))) {
 		mark_damaged(ring);
 		return;

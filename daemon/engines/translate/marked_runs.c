@@ -1,0 +1,40 @@
+#include "daemon/engines/translate/marked_runs.h"
+
+/* The words come from another CPU's cache. */
+#define PREFETCH_WORDS 128
+
+/* Applies the marks up to the next run. Returns where that is, or SIZE_MAX if one is invalid. */
+static size_t apply_marks(struct recorder *recorder, const uint64_t *words, size_t at, size_t count)
+{
+	const volatile uint64_t *shared = words;
+
+	allocations_defer(recorder);
+	for (uint64_t word; at < count && is_mark(word = shared[at]);) {
+		size_t end = at + 1 + run_values(word);
+
+		__builtin_prefetch(words + at + PREFETCH_WORDS);
+		at = end <= count && marks_apply(recorder, mark_kind(word), words + at + 1)
+			     ? end
+			     : SIZE_MAX;
+	}
+	allocations_catch_up(recorder);
+	return at;
+}
+
+bool marked_runs_append(struct recorder *recorder, const uint64_t *words, size_t count)
+{
+	const volatile uint64_t *shared = words;
+	size_t at = 0;
+
+	while (at < count) {
+		size_t start = at;
+
+		for (uint64_t word; at < count && !is_mark(word = shared[at]);)
+			at += 1 + run_values(word);
+		if (at > count ||
+		    (at > start && !recorder_append(recorder, words + start, at - start)))
+			return false;
+		at = apply_marks(recorder, words, at, count);
+	}
+	return at == count;
+}
