@@ -306,8 +306,8 @@ catch, end in a clean detach. *SIGKILL* to the worker does not:
   attached again. The cache stays mapped, and GS keeps pointing into it.
 - A signal that arrives in those milliseconds shows a cache address as its pc. A
   handler that forks then must not return in the child.
-- A thread that was stopped in a system call just then, as all blocked ones are
-  for a moment at attach and detach, may see it end with *EINTR* or a short count.
+- A blocked call that was being attached to or detached from just then, or one in
+  the microsecond of its start, may end with *EINTR* or a short count.
 
 # EXIT STATUS
 

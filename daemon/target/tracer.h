@@ -233,7 +233,8 @@ void space_fall_back(struct space *space, const char *reason);
 
 static inline bool space_is_function_entry(const struct space *space, uint64_t pc)
 {
-	return g_hash_table_contains(space->function_entries, &pc);
+	return g_hash_table_size(space->function_entries) &&
+	       g_hash_table_contains(space->function_entries, &pc);
 }
 
 static inline union hook space_hook_at(const struct space *space, uint64_t pc)

@@ -1,6 +1,7 @@
 """A self-checking target outlives any number of attaches, detaches and deaths of its tracer."""
 
 import contextlib
+import mmap
 import os
 import random
 import signal
@@ -9,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import both_engines, proc_status, symbols, target, tracers, wait_asleep, wait_until
+from harness import (both_engines, proc_status, stopped_tracer, symbols, target, thread_states,
+                     tracers, wait_asleep, wait_until)
 
 
 def rounds(short, long):
@@ -120,8 +122,8 @@ def kill_in_mid_trace(tracer, program, victim, number, phase):
     session.client.wait()
     wait_until(lambda: not tracers(program.pid))
     # The only way to stop a thread in epoll_wait ends the call with EINTR. The worker hides that
-    # at the stop, and no tracer can if it is killed between the two. A tracer's death also wakes a
-    # thread at the call's entry stop as a signal would, so that the call fails at once.
+    # at the stop, and no tracer can if it is killed between the two. Nor can it let a call begin
+    # in less than two requests, and a death between those fails the call too.
     may_see_eintr = (victim, number) == ("worker", signal.SIGKILL)
     assert_alive(program, may_see_eintr)
     session.client.close()
@@ -148,6 +150,31 @@ def test_the_target_outlives_its_tracer(tracer, victim, number, rounds):
     assert_alive(program)
     assert session.detach().trace.counts["instructions"] > 1000
     assert program.finish() == b"ok\n"
+
+
+def test_a_call_that_waits_for_a_killed_worker_is_not_interrupted(tracer):
+    with open(os.memfd_create("cue"), "r+b") as file:
+        file.truncate(2)
+        shared = mmap.mmap(file.fileno(), 2)
+        program = tracer.spawn(target("call_on_cue"), file.fileno(), pass_fds=[file.fileno()])
+    # Counting code spins for long without needing the worker.
+    session = tracer.attach(program, ["--trace-after-instrs", "1000G"])
+
+    def spin():
+        program.send()
+        wait_until(lambda: shared[0])
+
+    for _ in range(2):
+        spin()
+        shared[1] = 1
+        program.expect("done")
+    spin()
+    with stopped_tracer(program.pid) as worker:
+        shared[1] = 1
+        wait_until(lambda: thread_states(program.pid)[program.pid] == "t")
+        os.kill(worker, signal.SIGKILL)
+    program.expect("done")
+    session.finish(status=125, verify=False)
 
 
 @pytest.mark.parametrize("options", [[], ["--trace-after-instrs", "1000G"]],

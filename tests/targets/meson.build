@@ -27,6 +27,7 @@ targets = [
   ['bare_stepper.c', 'static'],
   ['blocked_calls.c', 'static'],
   ['busy_counter.c', 'static'],
+  ['call_on_cue.c', 'static'],
   ['call_paths.c', 'dynamic', '-g', '-fno-optimize-sibling-calls'],
   ['changing_code.c', 'static'],
   ['child_processes.c', 'static'],

@@ -18,8 +18,9 @@ enum point_flag {
 	POINT_ABORTING = 1 << 5,   /* a restartable sequence was aborted, and that is not logged */
 	POINT_READS_CODE = 1 << 6, /* a fault here is ours */
 	POINT_LOOKUP_MISSED = 1 << 7,
-	POINT_MISSED = 1 << 9,
 	POINT_MARKED = 1 << 8, /* a branch's mark follows the run, and `advance` covers it */
+	POINT_MISSED = 1 << 9,
+	POINT_BEFORE_SYSCALL = 1 << 10,
 };
 
 /* In place of a register. */

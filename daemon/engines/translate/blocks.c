@@ -15,6 +15,7 @@ struct side_exit {
 	uint32_t site;
 	struct point state;
 	struct emitter emitter;
+	bool to_doorbell;
 };
 
 struct wish {
@@ -32,6 +33,7 @@ struct translation {
 	struct wish wishes[1 + BLOCKS_AHEAD];
 	unsigned wish_count, max_wishes;
 	const struct route *route;
+	int budget_test_at; /* the instruction that it comes before, or -1 if it is at the head */
 };
 
 bool blocks_is_current(const struct entry *entry, const struct space *space)
@@ -100,8 +102,51 @@ static void emit_side_exit(struct translation *t, const struct block_instruction
 
 	struct side_exit *side_exit = &t->side_exits[t->side_exit_count++];
 
-	*side_exit = (struct side_exit){site, e->a->state, *e};
+	*side_exit = (struct side_exit){site, e->a->state, *e, false};
 	side_exit->state.pc = exit_pc;
+}
+
+/* The test takes one fused instruction, not six, where the program is about to set the flags. */
+static int place_budget_test(const struct translation *t)
+{
+	const struct block *block = &t->scan.plan.block;
+
+	if (t->emitter.flavour != FLAVOUR_COUNTING)
+		return -1;
+	for (unsigned i = 0; i < block->count && !block->instructions[i].branch; i++)
+		if (t->scan.instructions[i].overwrites_flags)
+			return (int)i;
+	return -1;
+}
+
+static void emit_late_budget_test(struct translation *t)
+{
+	struct emitter *e = &t->emitter;
+
+	asm_with_register(e->a, true, 0x85, e->cursor, e->cursor); /* test */
+
+	uint32_t site = asm_jump_if(e->a, CONDITION_NOT_SIGN, 0);
+
+	t->side_exits[t->side_exit_count++] = (struct side_exit){site, e->a->state, *e, true};
+}
+
+/* Those that are seldom taken go with the cold code, which leaves the hot code dense. */
+static void finish_side_exit(struct translation *t, const struct side_exit *side_exit)
+{
+	struct assembler *a = t->route || side_exit->to_doorbell ? &t->cache->cold : &t->cache->hot;
+
+	asm_patch(a, side_exit->site, a->at);
+	a->state = side_exit->state;
+	t->emitter = side_exit->emitter;
+	t->emitter.a = a;
+	commit_if_due(&t->emitter);
+	if (!side_exit->to_doorbell) {
+		emit_direct_exit(t);
+		return;
+	}
+	emitter_return_registers(&t->emitter);
+	asm_constant(a, SCRATCH, a->state.pc);
+	asm_jump(a, t->cache->routines.doorbell);
 }
 
 static void emit_lookup(struct translation *t)
@@ -151,6 +196,8 @@ static bool emit_instruction(struct translation *t)
 	struct emitter *e = &t->emitter;
 	const struct block_instruction *instruction = &t->scan.plan.block.instructions[e->done];
 
+	if ((int)e->done == t->budget_test_at)
+		emit_late_budget_test(t);
 	if (instruction->branch == TRACERD_BRANCH_CALL ||
 	    instruction->branch == TRACERD_BRANCH_INDIRECT_CALL)
 		wish_for(t, instruction->pc + instruction->length, true);
@@ -240,11 +287,20 @@ static bool may_log(const struct translation *t, uint64_t pc)
 	       (block->count && scan_marks_branch(&t->scan, block->count - 1));
 }
 
+static void emit_syscall(struct cache *cache, uint64_t pc, bool is_plain)
+{
+	if (!is_plain) {
+		emit_native_jump(&cache->hot, pc);
+		return;
+	}
+	asm_constant(&cache->hot, SCRATCH, pc);
+	asm_jump(&cache->hot, cache->routines.syscall);
+}
+
 static void emit_block(struct translation *t, struct entry *entry, bool with_landing)
 {
-	struct assembler *a = &t->cache->hot;
-
-	emit_head(t->cache, entry, with_landing, may_log(t, entry->pc));
+	t->budget_test_at = place_budget_test(t);
+	emit_head(t->cache, entry, with_landing, may_log(t, entry->pc) && t->budget_test_at < 0);
 	if (entry->copy)
 		emit_verification(t->cache, entry);
 	if (t->scan.is_hook)
@@ -252,19 +308,14 @@ static void emit_block(struct translation *t, struct entry *entry, bool with_lan
 	if (space_is_function_entry(t->thread->space, entry->pc))
 		emit_function_mark(&t->emitter);
 	if (t->scan.is_syscall) {
-		emit_native_jump(a, entry->pc);
+		emit_syscall(t->cache, entry->pc, t->scan.is_plain_syscall);
 		wish_for(t, entry->high, false);
 		return;
 	}
 	t->side_exit_count = 0;
 	emit_body(t, entry);
-	for (unsigned i = 0; i < t->side_exit_count; i++) {
-		asm_patch(a, t->side_exits[i].site, a->at);
-		a->state = t->side_exits[i].state;
-		t->emitter = t->side_exits[i].emitter;
-		commit_if_due(&t->emitter);
-		emit_direct_exit(t);
-	}
+	for (unsigned i = 0; i < t->side_exit_count; i++)
+		finish_side_exit(t, &t->side_exits[i]);
 }
 
 static void translate(struct translation *t, struct entry *entry, bool with_landing)

@@ -44,6 +44,7 @@ struct entry {
 struct routines {
 	uint32_t ring_anyway; /* the worker's answer when it needs the thread stopped */
 	uint32_t doorbell;    /* SCRATCH has the native pc */
+	uint32_t syscall;     /* the same, with a syscall at that pc */
 	uint32_t missed;      /* the same, but it asks without a stop if the worker is listening */
 	uint32_t lookup_missed; /* the same, with rcx spilled */
 	uint32_t next_segment;	/* the same, with the resume slot set */

@@ -234,6 +234,24 @@ static void answer_doorbell(struct guest *guest, const struct point *point)
 	crossing_enter(thread);
 }
 
+/*
+ * Makes the doorbell's call the program's own. A tracer's death wakes a stopped thread as a signal
+ * would, which fails a call like epoll_wait. Until the registers are written, it finds only getpid.
+ */
+static void turn_into_syscall(struct guest *guest, const struct point *point)
+{
+	struct user_regs_struct *regs = &guest->thread->regs;
+	uint64_t flags = regs->r11;
+
+	recover_native_state(guest, point);
+	crossing_settle(guest);
+	regs->rcx = regs->rip += SYSCALL_LENGTH;
+	regs->r11 = flags;
+	regs->orig_rax = regs->rax;
+	regs->rax = -ENOSYS;
+	leave_sections(guest, point);
+}
+
 /* Returns false if our own code caused the signal. */
 static bool translate_signal(struct guest *guest, const struct point *point, siginfo_t *signal)
 {
@@ -268,6 +286,11 @@ bool crossing_leave(struct thread *thread, siginfo_t *signal)
 	if (guest->waiting) {
 		g_queue_remove(&translator_of(thread)->waiting, guest);
 		guest->waiting = false;
+	}
+	if (point && point->flags & POINT_BEFORE_SYSCALL && thread->stop == STOP_SYSCALL_ENTRY &&
+	    !thread_is_held(thread)) {
+		turn_into_syscall(guest, point);
+		return true;
 	}
 	if (point && (thread->stop == STOP_SYSCALL_ENTRY || thread->stop == STOP_SYSCALL_EXIT)) {
 		answer_doorbell(guest, point);

@@ -213,6 +213,11 @@ void routines_write(struct assembler *a, struct routines *routines)
 	routines->ring_anyway = a->at;
 	emit_doorbell(a);
 
+	routines->syscall = a->at;
+	begin_routine(a, POINT_BEFORE_SYSCALL);
+	put_pc_in_slot(a);
+	emit_doorbell(a);
+
 	routines->missed = a->at;
 	begin_routine(a, POINT_MISSED);
 	asm_spill(a, X86_RCX);

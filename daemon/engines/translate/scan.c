@@ -157,6 +157,7 @@ static bool add(struct scan *scan, const struct x86_instruction *instruction)
 	scan->instructions[scan->plan.block.count - 1] = (struct scanned){
 		.pointer = instruction->operands[0].address,
 		.next_pc = instruction->pc + instruction->length,
+		.overwrites_flags = instruction->overwrites_flags,
 		.rip_displacement_at = instruction->rip_displacement_at,
 	};
 	scan->low = MIN(scan->low, instruction->pc);
@@ -186,6 +187,8 @@ static void classify_special(struct scan *scan, const struct x86_instruction *in
 	if (instruction->special == X86_SYSCALL || instruction->special == X86_INT80) {
 		scan->kind = ENTRY_LINKED;
 		scan->is_syscall = true;
+		scan->is_plain_syscall = instruction->special == X86_SYSCALL &&
+					 instruction->length == SYSCALL_LENGTH;
 	} else if (instruction->special == X86_USES_GS) {
 		scan->kind = ENTRY_UNHOSTED;
 		scan->obstacle = "it uses the GS segment";

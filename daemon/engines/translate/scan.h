@@ -9,6 +9,7 @@ struct scanned {
 	struct x86_address pointer; /* of an indirect branch through memory */
 	uint64_t next_pc;	    /* where the block goes on */
 	bool is_predicted; /* next_pc is the likely target, if this is an indirect branch */
+	bool overwrites_flags;
 	uint8_t rip_displacement_at;
 };
 
@@ -28,8 +29,9 @@ struct route {
 struct scan {
 	enum entry_kind kind;
 	const char *obstacle;
-	bool is_syscall;  /* the block is empty, and leads to one */
-	bool is_volatile; /* its bytes can change without a syscall; it is then contiguous */
+	bool is_syscall;       /* the block is empty, and leads to one */
+	bool is_plain_syscall; /* a 64-bit one, with no prefix */
+	bool is_volatile;      /* its bytes can change without a syscall; it is then contiguous */
 	bool has_marks;
 	bool loads_sp;	 /* it sets the stack pointer otherwise than by a known step */
 	bool is_hook;	 /* it begins an allocator's function */

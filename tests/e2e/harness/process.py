@@ -48,9 +48,10 @@ def stopped_tracer(pid):
     os.kill(tracer, signal.SIGSTOP)
     try:
         wait_until(lambda: set(thread_states(tracer).values()) == {"T"})
-        yield
+        yield tracer
     finally:
-        os.kill(tracer, signal.SIGCONT)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(tracer, signal.SIGCONT)
 
 
 def wait_asleep(pid, syscall=None):
