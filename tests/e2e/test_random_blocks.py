@@ -86,6 +86,37 @@ def test_detach_at_any_point_changes_nothing(tracer, seed):
 
 
 @seeds(1, 40)
+@pytest.mark.parametrize("options", [[], ["--trace-after-instrs", "1000G"]],
+                         ids=["hot", "skipping"])
+def test_detach_from_tuned_code_changes_nothing(tracer, seed, options):
+    path = build(tracer.directory, seed, FEATURES, blocks=8, stops=False)
+    native, traced = tracer.spawn(path), tracer.spawn(path)
+
+    def assert_agree():
+        assert traced.popen.stdout.read(STATE_SIZE) == native.popen.stdout.read(STATE_SIZE)
+
+    for _ in range(3):
+        session = tracer.attach(traced, options)
+        for program in (native, traced):
+            send(program, laps=WARM_UP_LAPS)
+            send(program, laps=4 * WARM_UP_LAPS, timer_period=200)
+        assert_agree()
+        session.detach()
+        assert_agree()
+
+
+@seeds(1, 40)
+def test_skipping_counts_every_instruction(tracer, seed):
+    program = build(tracer.directory, seed, FEATURES, blocks=8, stops=False)
+    whole = run(tracer.launch, program, laps=WARM_UP_LAPS)
+    options = [f"--trace-after-instrs={whole.trace.counts['instructions'] - 1000}"]
+    tail = run(functools.partial(tracer.launch, options=options), program, laps=WARM_UP_LAPS)
+    assert tail.stdout == whole.stdout
+    assert tail.trace.counts["instructions"] == 1000
+    assert_same_rows(tail.trace.rows(), whole.trace.last_rows(len(tail.trace.rows())))
+
+
+@seeds(1, 40)
 def test_hot_code_is_recorded_as_stepped(tracer, seed):
     """The translator rewrites code once it is hot. Each lap's data takes other branches."""
     path = build(tracer.directory, seed, FEATURES, blocks=8, stops=False)
