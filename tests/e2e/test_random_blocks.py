@@ -92,17 +92,16 @@ def test_detach_from_tuned_code_changes_nothing(tracer, seed, options):
     path = build(tracer.directory, seed, FEATURES, blocks=8, stops=False)
     native, traced = tracer.spawn(path), tracer.spawn(path)
 
-    def assert_agree():
+    def assert_agree(meanwhile=lambda: None, **what):
+        for program in (native, traced):
+            send(program, **what)
+        meanwhile()
         assert traced.popen.stdout.read(STATE_SIZE) == native.popen.stdout.read(STATE_SIZE)
 
     for _ in range(3):
         session = tracer.attach(traced, options)
-        for program in (native, traced):
-            send(program, laps=WARM_UP_LAPS)
-            send(program, laps=4 * WARM_UP_LAPS, timer_period=200)
-        assert_agree()
-        session.detach()
-        assert_agree()
+        assert_agree(laps=WARM_UP_LAPS)
+        assert_agree(session.detach, laps=4 * WARM_UP_LAPS, timer_period=200)
 
 
 @seeds(1, 40)
