@@ -16,6 +16,7 @@ from .programs import TARGETS, Programs
 from .trace import Trace
 
 NOBODY = 65534
+SYSTEM_SOCKET = Path("/run/tracerd/socket")
 
 
 class Run(NamedTuple):
@@ -102,6 +103,10 @@ class Tracer:
     def client(self, *arguments, **popen):
         """Starts trace-attach with just these arguments, and the socket if there is one."""
         daemon = ["--socket", self.socket] if self.socket else []
+        chosen = daemon or "--socket" in arguments or "TRACERD_SOCKET" in popen.get("env", ())
+        # An installed service would answer in place of the daemon that was built.
+        if SYSTEM_SOCKET.exists() and not self.programs.installed and not chosen:
+            daemon = ["--private"]
         return self.spawn(self.programs.attach, *daemon, *arguments, **popen)
 
     def start(self, program, *arguments, options=(), **popen):
