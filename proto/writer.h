@@ -70,6 +70,8 @@ void writer_note(struct writer *writer, uint32_t type, uint64_t id, const void *
  * with a watermark, so that a reader on a pipe can merge up to here.
  */
 void writer_watermark(struct writer *writer, uint64_t ticks);
+/* Waits until the sink has been given every chunk that is complete. */
+void writer_await_sink(struct writer *writer);
 
 /* space: any number that is equal for threads, and only those, that share an address space. */
 struct stream *stream_open(struct writer *writer, uint32_t pid, uint32_t tid, uint32_t space,

@@ -9,6 +9,10 @@ struct heap_watcher;
 
 /* Write the trace to *fd, and close it before heap_watcher_finish(). */
 struct heap_watcher *heap_watcher_start(int *fd, GError **error);
+/* A crash is on its way in the trace. */
+void heap_watcher_expect_crash(struct heap_watcher *watcher);
+/* Waits until it has told of those, and so of all before them. They must have been written. */
+void heap_watcher_await_crashes(struct heap_watcher *watcher);
 /* Waits until it has told all, and frees it. */
 void heap_watcher_finish(struct heap_watcher *watcher);
 

@@ -11,6 +11,7 @@ attach_lib = static_library(
   'message.c',
   'options.c',
   'output.c',
+  'pipe_thread.c',
   'pools.c',
   'seccomp.c',
   'session.c',

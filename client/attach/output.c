@@ -251,6 +251,11 @@ void output_hurry(struct output *output)
 		text_printer_mute(output->printer);
 }
 
+struct heap_watcher *output_watcher(const struct output *output)
+{
+	return output->watcher;
+}
+
 const char *output_path(const struct output *output)
 {
 	return output->path;

@@ -26,6 +26,8 @@ bool output_finish(struct output *output, GError **error);
 /* From any thread: text that is still to be printed is dropped. A binary trace is not affected. */
 void output_hurry(struct output *output);
 
+/* NULL without --allocations. */
+struct heap_watcher *output_watcher(const struct output *output);
 /* NULL for stdout. */
 const char *output_path(const struct output *output);
 uint64_t output_size(const struct output *output);

@@ -1,13 +1,12 @@
 #include "client/attach/text.h"
 
 #include "client/attach/hit_text.h"
+#include "client/attach/pipe_thread.h"
 #include "client/common/line.h"
 #include "common/cleanup.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 struct text_printer {
@@ -99,38 +98,23 @@ static void *run_printer(void *argument)
 		.want = TRACERD_WANT_ACCESSES | TRACERD_WANT_EVENTS,
 	};
 	struct tracerd_reader *reader;
-	char rest[PIPE_BUF];
 
 	if (tracerd_reader_open(printer->fd, &options, &reader) == TRACERD_OK)
 		print_trace(printer, reader);
 	else
 		fail(&printer->error, ERROR_FAILED, "%s", tracerd_reader_error(reader));
 	tracerd_reader_close(reader);
-	while (!printer->error && TEMP_FAILURE_RETRY(read(printer->fd, rest, sizeof(rest))) > 0)
-		;
+	if (!printer->error)
+		pipe_drain(printer->fd);
 	close_fd(&printer->fd);
 	return NULL;
 }
 
 struct text_printer *text_printer_start(int *fd, GError **error)
 {
-	sigset_t all, before;
-	int ends[2];
-
-	if (pipe2(ends, O_CLOEXEC) < 0) {
-		fail_errno(error, "cannot make a pipe");
-		return NULL;
-	}
-
 	struct text_printer *printer = g_new0(struct text_printer, 1);
 
-	*fd = ends[1];
-	printer->fd = ends[0];
-	/* Signals are another thread's to take. */
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &before);
-	printer->thread = g_thread_try_new("text", run_printer, printer, error);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	printer->thread = pipe_thread_start("text", run_printer, printer, &printer->fd, fd, error);
 	if (!printer->thread)
 		g_clear_pointer(&printer, text_printer_free);
 	return printer;

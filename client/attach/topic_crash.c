@@ -109,9 +109,21 @@ static bool handle(struct session *session, const json_t *body, json_t *crash,
 	json_object_set_new(crash, "stack", describe_stack(&backtrace));
 	add_hint(crash, request);
 	/* With them, it is told once the trace has brought all that came before. */
-	if (!request->allocations)
+	if (request->allocations)
+		heap_watcher_expect_crash(output_watcher(session->output));
+	else
 		say_finding(crash);
 	return true;
 }
 
+/* The target is held until we have told of its crash. */
+static bool await_telling(struct session *session, G_GNUC_UNUSED const json_t *body,
+			  G_GNUC_UNUSED json_t *answer, G_GNUC_UNUSED GError **error)
+{
+	if (output_watcher(session->output))
+		heap_watcher_await_crashes(output_watcher(session->output));
+	return true;
+}
+
 const struct topic crash_topic = {.name = "crash", .handle = handle};
+const struct topic crash_told_topic = {.name = "crash-told", .handle = await_telling};

@@ -1,8 +1,8 @@
 #include "client/attach/topics.h"
 
 static const struct topic *const topics[] = {
-	&code_topic,  &function_topic, &allocators_topic, &stack_piece_topic, &frames_topic,
-	&crash_topic, &watches_topic,  &stack_topic,	  &bytes_topic,
+	&code_topic,  &function_topic,	 &allocators_topic, &stack_piece_topic, &frames_topic,
+	&crash_topic, &crash_told_topic, &watches_topic,    &stack_topic,	&bytes_topic,
 };
 
 bool topics_prepare(struct session *session, GError **error)

@@ -21,6 +21,7 @@ extern const struct topic allocators_topic;
 extern const struct topic stack_piece_topic;
 extern const struct topic frames_topic;
 extern const struct topic crash_topic;
+extern const struct topic crash_told_topic;
 extern const struct topic watches_topic;
 extern const struct topic stack_topic;
 extern const struct topic bytes_topic;

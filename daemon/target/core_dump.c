@@ -1,5 +1,6 @@
 #include "daemon/target/core_dump.h"
 
+#include "daemon/target/crash.h"
 #include "daemon/target/procfs.h"
 
 static bool dumps_core(const struct thread *thread, int signal)
@@ -18,8 +19,9 @@ bool core_dump_hold_back(struct thread *thread)
 {
 	struct space *space = thread->space;
 
-	if (space->threads.length == 1 || !space->ops->enter || space->dumping ||
-	    thread->tracer->ending || !dumps_core(thread, thread->signal.si_signo))
+	if ((space->threads.length == 1 && !thread->tracer->allocations) || !space->ops->enter ||
+	    space->dumping || thread->tracer->ending ||
+	    !dumps_core(thread, thread->signal.si_signo))
 		return false;
 	space->dumping = thread;
 	tracer_request_pause(thread->tracer);
@@ -30,8 +32,10 @@ void core_dump_go_ahead(struct space *space)
 {
 	struct thread *thread = space->dumping;
 
-	if (thread && thread->stop == STOP_SIGNAL)
-		thread_detour(thread, thread->signal.si_signo);
+	if (!thread || thread->stop != STOP_SIGNAL)
+		return;
+	crash_await_telling(thread);
+	thread_detour(thread, thread->signal.si_signo);
 }
 
 void core_dump_is_off(struct thread *thread)

@@ -1,6 +1,7 @@
 /*
  * A core file takes the registers of all threads as they are. So a signal that will dump core waits
- * until the other threads are native, and they stay so.
+ * until the other threads are native, and they stay so. With --allocations it also waits for the
+ * crash report, which needs all that they have logged.
  */
 #pragma once
 

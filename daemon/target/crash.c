@@ -255,3 +255,15 @@ void crash_consider(struct thread *thread, const siginfo_t *signal)
 	if (text)
 		stream_event(thread->recorder.stream, TRACERD_CRASH, NULL, 0, text, strlen(text));
 }
+
+void crash_await_telling(struct thread *thread)
+{
+	const struct job *job = thread->tracer->job;
+
+	if (!thread->tracer->allocations || !thread->process->has_crashed || thread->tracer->ending)
+		return;
+	writer_watermark(job->writer, ticks_now());
+	writer_await_sink(job->writer);
+	if (!writer_is_full(job->writer) && !writer_failed(job->writer))
+		json_decref(link_ask(job->link, "crash-told", NULL));
+}

@@ -210,3 +210,9 @@ void writer_watermark(struct writer *writer, uint64_t ticks)
 	queue_push(writer->queue, draft);
 	start_round(writer);
 }
+
+void writer_await_sink(struct writer *writer)
+{
+	queue_borrow_output(writer->queue);
+	queue_return_output(writer->queue, NULL);
+}

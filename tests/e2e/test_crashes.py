@@ -8,7 +8,8 @@ from harness import target
 from harness.heap import findings, line, lines, where
 from harness.programs import needs_cpu
 
-MISUSE = target("heap_misuse")
+SOURCE = "crashes.c"
+CRASHES, MISUSE = target("crashes"), target("heap_misuse")
 
 
 @pytest.fixture
@@ -16,9 +17,9 @@ def mode():
     return "faults"
 
 
-def crash(tracer, scenario, *options, number=signal.SIGSEGV):
-    tracer.native(MISUSE, scenario, status=-number)
-    run = tracer.launch(MISUSE, scenario, options=options, status=128 + number)
+def crash(tracer, scenario, *options, number=signal.SIGSEGV, program=CRASHES):
+    tracer.native(program, scenario, status=-number)
+    run = tracer.launch(program, scenario, options=options, status=128 + number)
     (found,) = findings(run)
     assert (found["kind"], found["signal"]) == ("crash", number)
     assert run.stderr.count("crash: SIG") == 1
@@ -32,13 +33,15 @@ def test_null_pointer(tracer):
     assert (found["cause"], found["access"], found["size"], found["address"]) == (
         "null", "write", 1, "0x18")
     assert found["instruction"].startswith("mov byte ptr")
-    assert lines(found)[:2] == [line("poke"), line("null")]
-    assert "write of 1 byte at 0x18" in said and f"poke heap_misuse.c:{line('poke')}" in said
+    assert lines(found, SOURCE)[:2] == [line("poke", SOURCE), line("null", SOURCE)]
+    assert "write of 1 byte at 0x18" in said
+    assert f"poke crashes.c:{line('poke', SOURCE)}" in said
 
 
 @pytest.mark.parametrize("scenario, number, expected", [
     ("non_canonical", signal.SIGSEGV, {"cause": "non-canonical", "address": "0x4141414141414140"}),
     ("read_only", signal.SIGSEGV, {"cause": "read-only", "variable": "constants[3]"}),
+    ("no_access", signal.SIGSEGV, {"cause": "no-access", "access": "read", "size": 4}),
     ("past_file", signal.SIGBUS, {"cause": "past-end-of-file", "access": "read", "size": 4}),
     ("overflow", signal.SIGSEGV, {"cause": "stack-overflow"}),
     ("overflow_in_thread", signal.SIGSEGV, {"cause": "stack-overflow"}),
@@ -46,14 +49,14 @@ def test_null_pointer(tracer):
 def test_cause(tracer, scenario, number, expected):
     found, _ = crash(tracer, scenario, number=number)
     assert {name: found.get(name) for name in expected} == expected
-    assert len(lines(found)) >= 2
+    assert len(lines(found, SOURCE)) >= 2
 
 
 def test_faults_without_an_access(tracer):
     found, _ = crash(tracer, "null_call")
-    assert (found["access"], lines(found)[0]) == ("execute", line("null_call"))
+    assert (found["access"], lines(found, SOURCE)[0]) == ("execute", line("null_call", SOURCE))
     found, _ = crash(tracer, "divide", number=signal.SIGFPE)
-    assert "div" in found["instruction"] and lines(found)[0] == line("divide")
+    assert "div" in found["instruction"] and lines(found, SOURCE)[0] == line("divide", SOURCE)
 
 
 @needs_cpu("avx2")
@@ -62,16 +65,42 @@ def test_gather_names_its_lane(tracer):
     found, said = crash(tracer, "gather", "--allocations")
     assert "in lane 5 with index 1030" in said
     assert where(found) == ("inside", 4 * 1030 - 4096, 4096)
-    assert lines(found["block"]["freed"])[0] == line("gather_unmap")
+    assert lines(found["block"]["freed"], SOURCE)[0] == line("gather_unmap", SOURCE)
+
+
+@needs_cpu("avx512f")
+@pytest.mark.parametrize("mode", ["faults", "exact"])
+def test_scatter_names_its_lane(tracer):
+    found, said = crash(tracer, "scatter", "--allocations")
+    assert "write of 4 bytes" in said and "in lane 15 with index -4" in said
+    assert where(found) == ("inside", 4096 - 16, 4096)
+    assert lines(found["block"]["freed"], SOURCE)[0] == line("scatter_unmap", SOURCE)
+
+
+@pytest.mark.parametrize("options", [[], ["--allocations"]])
+def test_misaligned_vector(tracer, options):
+    found, _ = crash(tracer, "misaligned", *options)
+    assert (found["cause"], found["access"], found["size"]) == ("misaligned", "write", 16)
+    assert int(found["address"], 16) % 16 == 4 and found["variable"] == "vectors[4]"
+    assert lines(found, SOURCE)[0] == line("misaligned", SOURCE)
+
+
+@pytest.mark.parametrize("mode", ["faults", "exact"])
+def test_jump_into_data(tracer):
+    found, _ = crash(tracer, "not_executable", "--allocations")
+    assert (found["cause"], found["access"], found["mapping"]["protection"], where(found)) == (
+        "not-executable", "execute", "rw-", ("inside", 32, 4096))
+    assert lines(found, SOURCE)[0] == line("not_executable", SOURCE)
+    assert lines(found["block"]["allocated"], SOURCE)[0] == line("data_page", SOURCE)
 
 
 def test_a_handled_fault_is_no_crash(tracer):
-    run = tracer.launch(MISUSE, "handled")
+    run = tracer.launch(CRASHES, "handled")
     assert "crash" not in run.stderr and findings(run) == []
 
 
 def test_says_how_to_learn_more(tracer):
-    found, said = crash(tracer, "freed_crash")
+    found, said = crash(tracer, "freed_crash", program=MISUSE)
     assert found["cause"] == "unmapped" and "block" not in found
     assert "trace with --allocations" in said
 
@@ -79,7 +108,7 @@ def test_says_how_to_learn_more(tracer):
 @pytest.mark.sanitize
 @pytest.mark.parametrize("mode", ["faults", "exact", "sample"])
 def test_freed_block_has_its_history(tracer):
-    found, said = crash(tracer, "freed_crash", "--allocations")
+    found, said = crash(tracer, "freed_crash", "--allocations", program=MISUSE)
     block = found["block"]
     assert where(found) == ("inside", 5000, 2**20 + 3)
     assert line("newest") in lines(block["allocated"])
@@ -92,6 +121,6 @@ def test_freed_block_has_its_history(tracer):
 @pytest.mark.parametrize("scenario, expected", [
     ("far_after", ("after", 8, 2**20 + 4096 - 24)), ("just_before", ("before", 24, 2**26))])
 def test_nearest_block(tracer, scenario, expected):
-    found, _ = crash(tracer, scenario, "--allocations")
+    found, _ = crash(tracer, scenario, "--allocations", program=MISUSE)
     assert where(found) == expected
     assert line(scenario) in lines(found["block"]["allocated"])

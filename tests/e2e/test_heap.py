@@ -1,28 +1,18 @@
 """--allocations and trace-report heap: every misuse is found, and nothing else."""
 
 import ctypes.util
+import itertools
 import re
-import signal
 import subprocess
 
 import pytest
 
-from harness import SOURCES, target
-from harness.heap import findings, line, lines, where
+from harness import target
+from harness.heap import ALLOCATIONS, both_flavours, build, findings, line, lines, trace, where
 from harness.programs import needs_program
 
 MISUSE = target("heap_misuse")
 CONTAINERS = "languages/containers.cc"
-ALLOCATIONS = ["--allocations"]
-ABORTED = 128 + signal.SIGABRT
-both_flavours = pytest.mark.parametrize("mode", ["faults", "exact"])
-
-
-def build(directory, compiler, source, *flags):
-    program = directory / "program"
-    subprocess.run([compiler, "-g", "-O1", "-D_GNU_SOURCE", "-pthread", "-w", *flags,
-                    "-fno-optimize-sibling-calls", SOURCES / source, "-o", program], check=True)
-    return program
 
 
 @pytest.fixture(scope="module")
@@ -33,10 +23,6 @@ def containers(tmp_path_factory):
 @pytest.fixture(scope="module")
 def static_misuse(tmp_path_factory):
     return build(tmp_path_factory.mktemp("static"), "cc", "heap_misuse.c", "-static")
-
-
-def trace(tracer, *command, status=0, options=ALLOCATIONS):
-    return tracer.launch(*command, options=options, status=status)
 
 
 def assert_clean(run, at_least):
@@ -104,52 +90,6 @@ def test_mappings(tracer):
 
 
 @pytest.mark.sanitize
-@both_flavours
-def test_double_free(tracer):
-    run = trace(tracer, MISUSE, "double_free", status=ABORTED)
-    found, crash = findings(run)
-    assert (found["kind"], crash["kind"], where(found)) == (
-        "double-free", "crash", ("inside", 0, 40))
-    assert [lines(story)[1] for story in (
-        found, found["block"]["freed"], found["block"]["allocated"])] == [
-            line("double_second"), line("double_first"), line("double_make")]
-    assert "double free: " + found["address"] in run.stderr
-
-
-@both_flavours
-def test_racing_frees(tracer):
-    found = findings(trace(tracer, MISUSE, "racing_frees", status=None))[0]
-    assert found["kind"] == "double-free" and found["tid"] != found["block"]["freed"]["tid"]
-
-
-@pytest.mark.parametrize("mode", ["faults"])
-def test_invalid_frees(tracer):
-    found = findings(trace(tracer, MISUSE, "free_inside", status=None))[0]
-    assert (found["kind"], where(found), lines(found)[1]) == (
-        "invalid-free", ("inside", 24, 100), line("free_inside"))
-    found = findings(trace(tracer, MISUSE, "free_stack", status=None))[0]
-    assert (found["kind"], "block" in found, lines(found)[1]) == (
-        "invalid-free", False, line("free_stack"))
-
-
-def test_wrong_kind(tracer, containers):
-    found = findings(trace(tracer.using(mode="faults"), containers, "misuse"))
-    assert [(each["kind"], each["block"]["family"], each["family"], each["block"]["size"],
-             lines(each, CONTAINERS)[0]) for each in found] == [
-        ("mismatched-free", "new[]", "malloc", 40, line("free_array", CONTAINERS)),
-        ("mismatched-free", "new[]", "new", 12, line("delete_array", CONTAINERS))]
-    assert lines(found[0]["block"]["allocated"], CONTAINERS) == [line("new_array", CONTAINERS)]
-
-
-def test_openmp_has_kinds_of_its_own(tracer):
-    run = trace(tracer.using(mode="faults"), target("omp_blocks"), "misuse")
-    (found,) = findings(run)
-    assert (found["kind"], found["block"]["family"], found["block"]["size"]) == (
-        "mismatched-free", "omp_target_alloc", 72)
-    assert lines(found, "omp_blocks.c") == [line("plain_free", "omp_blocks.c")]
-
-
-@pytest.mark.sanitize
 def test_misuse_that_does_not_crash(tracer):
     found = findings(trace(tracer, MISUSE, "silent"))
     assert [(each["kind"], each["access"], where(each), each["count"]) for each in found[:2]] == [
@@ -162,17 +102,35 @@ def test_misuse_that_does_not_crash(tracer):
     assert lines(found[1]["block"]["allocated"])[1] == line("silent_small")
 
 
+def test_underrun(tracer):
+    (found,) = findings(trace(tracer, MISUSE, "underrun"))
+    assert (found["kind"], where(found)) == ("out-of-bounds", ("before", 4, 200))
+    assert (lines(found)[1], lines(found["block"]["allocated"])[1]) == (
+        line("underrun"), line("underrun_make"))
+
+
+def memcheck(*command):
+    """Each error's relation, distance and size, and the lines of each of its stacks."""
+    said = subprocess.run(["valgrind", "-q", "--vex-guest-chase=no", *command],
+                          capture_output=True, text=True).stderr
+    for error in re.split(r"\n==\d+== \n", said):
+        if place := re.search(r"is ([\d,]+) bytes (\w+) a block of size ([\d,]+)", error):
+            distance, relation, size = (each.replace(",", "") for each in place.groups())
+            yield (relation, int(distance), int(size)), [
+                [int(number) for number in re.findall(r"heap_misuse.c:(\d+)", stack)][:2]
+                for stack in re.split(r"Address 0x|Block was alloc'd", error)]
+
+
 @needs_program("valgrind")
-def test_agrees_with_memcheck(tracer):
-    said = subprocess.run(["valgrind", "-q", "--vex-guest-chase=no", MISUSE, "silent"],
-                          capture_output=True, text=True)
-    theirs = re.findall(r"Invalid (\w+) of size (\d+)\n.*?heap_misuse.c:(\d+)\).*?"
-                        r"is (\d+) bytes (\w+) a block of size (\d+)", said.stderr, re.S)
-    ours = [tuple(map(str, (each["access"], each["size"], lines(each)[0], each["distance"],
-                            each["relation"], each["block"]["size"])))
-            for each in findings(trace(tracer, MISUSE, "silent"))]
-    # Valgrind has a memcpy of its own, with other accesses.
-    assert len(theirs) >= 2 and ours[:2] == list(dict.fromkeys(theirs))[:2]
+@pytest.mark.parametrize("scenario, count", [
+    # Valgrind has a memcpy of its own, whose accesses would differ in the third.
+    ("silent", 2), ("underrun", 1), ("double_free", 1), ("free_inside", 1), ("freed_crash", 1)])
+def test_agrees_with_memcheck(tracer, scenario, count):
+    ours = [(where(each), [lines(story)[:2] for story in (
+        each, each["block"].get("freed"), each["block"]["allocated"]) if story])
+        for each in findings(trace(tracer, MISUSE, scenario, status=None))[:count]]
+    theirs = [error for error, _ in itertools.groupby(memcheck(MISUSE, scenario))]
+    assert len(ours) == count and ours == theirs[:count]
 
 
 def test_reading_ahead_in_strings(tracer, static_misuse):
@@ -211,23 +169,6 @@ def test_peak_and_leaks(tracer):
 def test_hot_names_blocks_by_their_site(tracer):
     objects = trace(tracer, MISUSE, "silent").trace.json("hot", "--top", 0)["objects"]
     assert f"heap from make (heap_misuse.c:{line('make')})" in [row["name"] for row in objects]
-
-
-@pytest.mark.parametrize("mode", ["faults", "exact", "step"])
-def test_attach_knows_the_callers_and_not_the_old_blocks(tracer):
-    program = tracer.spawn(MISUSE, "attached")
-    program.expect("ready")
-    session = tracer.attach(program, ALLOCATIONS)
-    program.finish(-signal.SIGABRT)
-    found, _ = findings(session.finish())
-    assert lines(found)[1:4] == [line("double_second"), line("after_attach"), line("attached")]
-
-
-def test_a_child_inherits_the_heap(tracer):
-    run = trace(tracer.using(mode="faults"), MISUSE, "forked", options=[*ALLOCATIONS, "--follow"])
-    found, crash = findings(run)
-    assert (found["kind"], found["block"]["size"], lines(found)[1], found["pid"]) == (
-        "double-free", 56, line("forked"), crash["pid"])
 
 
 def test_allocator_of_the_programs_own(tracer):

@@ -1,12 +1,11 @@
 /* Calls in many ways, and allocates blocks whose sizes say by which path they were reached. */
-#include "target.h"
+#include "misuse.h"
 
 #include <setjmp.h>
 #include <sys/time.h>
 
 // NOLINTBEGIN(clang-diagnostic-unknown-attributes, misc-no-recursion)
 
-#define APART __attribute__((noipa))
 #define LEVELS 6
 #define SIGNALS 300
 #define SIZE_OF_PATH_0 1000
@@ -104,10 +103,10 @@ static void spin_in_jumps(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{"paths", paths},
-		{"spin", spin},
-		{"spin_in_calls", spin_in_calls},
-		{"spin_in_jumps", spin_in_jumps},
+		SCENARIO(paths),
+		SCENARIO(spin),
+		SCENARIO(spin_in_calls),
+		SCENARIO(spin_in_jumps),
 	};
 
 	(void)argc;

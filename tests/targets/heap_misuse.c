@@ -1,26 +1,15 @@
-/* Crashes, and misuses the heap, in many ways. A test finds each line by the name in its comment.
- */
-#include "target.h"
+/* Misuses the heap in many ways. A test finds each line by the name in its comment. */
+#include "misuse.h"
 
-#include <immintrin.h>
 #include <malloc.h>
-#include <setjmp.h>
 #include <stdatomic.h>
 
 // NOLINTBEGIN(clang-analyzer-unix.Malloc, clang-diagnostic-unknown-attributes)
 
 #define LARGE (1 << 20)
-#define APART __attribute__((noipa))
 
-static const int constants[16] = {1};
 static void *volatile kept;
 static volatile size_t sink;
-
-/* The compiler must neither see the misuse nor optimise it away. */
-APART static char *hide(void *pointer)
-{
-	return pointer;
-}
 
 APART static char *make(size_t size)
 {
@@ -41,86 +30,6 @@ APART static void poke(char *at)
 APART static void peek(const char *at)
 {
 	sink = *(const volatile uint32_t *)at; /* @peek */
-}
-
-static void null(void)
-{
-	poke(hide(NULL) + 24); /* @null */
-}
-
-static void non_canonical(void)
-{
-	peek(hide(NULL) + 0x4141414141414140);
-}
-
-static void read_only(void)
-{
-	poke(hide((void *)&constants[3]));
-}
-
-static void past_file(void)
-{
-	char *view = mmap(NULL, 2UL * PAGE, PROT_READ, MAP_SHARED, memfd_create("empty", 0), 0);
-
-	peek(view + PAGE);
-}
-
-static void null_call(void)
-{
-	((void (*)(void))hide(NULL))(); /* @null_call */
-}
-
-APART static size_t recurse(size_t depth) // NOLINT(misc-no-recursion)
-{
-	char frame[1000];
-
-	poke(frame);
-	return depth == SIZE_MAX ? 0 : recurse(depth + 1) + frame[0];
-}
-
-static void *overflow_here(void *unused)
-{
-	sink = recurse(0);
-	return unused;
-}
-
-static void overflow(void)
-{
-	overflow_here(NULL);
-}
-
-static void overflow_in_thread(void)
-{
-	join_thread(start_thread(overflow_here, NULL));
-}
-
-static void divide(void)
-{
-	sink = (sink + 7) / sink; /* @divide */
-}
-
-__attribute__((target("avx2"))) static void gather(void)
-{
-	char *pages = map_pages(2, PROT_READ);
-	__m256i indices = _mm256_setr_epi32(0, 1, 2, 3, 4, 1030, 6, 7);
-
-	munmap(pages + PAGE, PAGE); /* @gather_unmap */
-	sink = _mm256_extract_epi32(_mm256_i32gather_epi32((int *)pages, indices, 4), 5);
-}
-
-static sigjmp_buf recovery;
-
-static void recover(int number, siginfo_t *info, void *context)
-{
-	(void)number, (void)info, (void)context;
-	siglongjmp(recovery, 1);
-}
-
-static void handled(void)
-{
-	handle(SIGSEGV, recover, 0);
-	if (!sigsetjmp(recovery, 1))
-		null();
 }
 
 /* With a fixed threshold, glibc maps each large block and unmaps it when it is freed. */
@@ -190,13 +99,13 @@ static pthread_barrier_t barrier;
 static void *free_at_once(void *block)
 {
 	pthread_barrier_wait(&barrier);
-	release(block);
+	release(block); /* @racing_free */
 	return NULL;
 }
 
 static void racing_frees(void)
 {
-	char *block = make(48);
+	char *block = make(48); /* @racing_make */
 
 	pthread_barrier_init(&barrier, NULL, 2);
 
@@ -220,6 +129,14 @@ static void silent(void)
 	poke(small + 10);				  /* @silent_overrun */
 	memcpy(hide(copy), text, (size_t)hide(NULL) + 8); /* @silent_copy */
 	kept = small;
+}
+
+static void underrun(void)
+{
+	char *block = make(200); /* @underrun_make */
+
+	peek(block - 4); /* @underrun */
+	kept = block;
 }
 
 static void freed_string(void)
@@ -347,6 +264,19 @@ static void attached(void)
 	kept = NULL;
 }
 
+static void *spin(void *unused)
+{
+	for (;;)
+		__builtin_ia32_pause();
+	return unused;
+}
+
+static void attached_in_company(void)
+{
+	start_thread(spin, NULL);
+	attached();
+}
+
 static void forked(void)
 {
 	char *shared = make(40), *freed = make(56);
@@ -385,6 +315,18 @@ static void pooled(void)
 	release(memory);
 }
 
+/* No syscall follows the bad free, and the allocator takes no notice of it. */
+static void unnoticed(void)
+{
+	static char memory[64];
+	char *pool = memory, *piece;
+
+	pool_get(&pool, 1, 8, &piece);
+	pool_put(&pool, piece);
+	pool_put(&pool, piece); /* @unnoticed */
+	spin(NULL);
+}
+
 static void endless(void)
 {
 	for (checkpoint("ready");; sink++)
@@ -396,21 +338,7 @@ static void endless(void)
 
 int main(int argc, char **argv)
 {
-#define SCENARIO(name)      \
-	{                   \
-#name, name \
-	}
 	static const struct scenario scenarios[] = {
-		SCENARIO(null),
-		SCENARIO(non_canonical),
-		SCENARIO(read_only),
-		SCENARIO(past_file),
-		SCENARIO(null_call),
-		SCENARIO(overflow),
-		SCENARIO(overflow_in_thread),
-		SCENARIO(divide),
-		SCENARIO(gather),
-		SCENARIO(handled),
 		SCENARIO(freed_crash),
 		SCENARIO(far_after),
 		SCENARIO(just_before),
@@ -430,6 +358,9 @@ int main(int argc, char **argv)
 		SCENARIO(forked),
 		SCENARIO(pooled),
 		SCENARIO(endless),
+		SCENARIO(underrun),
+		SCENARIO(attached_in_company),
+		SCENARIO(unnoticed),
 	};
 
 	(void)argc;

@@ -1,13 +1,7 @@
 /* Allocates from OpenMP in parallel; if asked, it then gives a device's block to free. */
-#include "target.h"
+#include "misuse.h"
 
 #include <omp.h>
-
-// NOLINTNEXTLINE(clang-diagnostic-unknown-attributes)
-__attribute__((noipa)) static void *hide(void *pointer)
-{
-	return pointer;
-}
 
 int main(int argc, char **argv)
 {

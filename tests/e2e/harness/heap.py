@@ -1,9 +1,26 @@
-"""Reading the findings of trace-report heap."""
+"""Tracing with --allocations, and reading the findings of trace-report heap."""
 
 import functools
 import re
+import subprocess
+
+import pytest
 
 from .programs import SOURCES
+
+ALLOCATIONS = ["--allocations"]
+both_flavours = pytest.mark.parametrize("mode", ["faults", "exact"])
+
+
+def build(directory, compiler, source, *flags):
+    program = directory / "program"
+    subprocess.run([compiler, "-g", "-O1", "-D_GNU_SOURCE", "-pthread", "-w", *flags,
+                    "-fno-optimize-sibling-calls", SOURCES / source, "-o", program], check=True)
+    return program
+
+
+def trace(tracer, *command, status=0, options=ALLOCATIONS):
+    return tracer.launch(*command, options=options, status=status)
 
 
 @functools.cache

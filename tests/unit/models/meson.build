@@ -1,3 +1,3 @@
-foreach name : ['cache', 'numa', 'reuse', 'sharing', 'topology']
+foreach name : ['cache', 'heap', 'numa', 'reuse', 'sharing', 'topology']
   test(name, executable(name, name + '.c', dependencies: [cmocka, report]), suite: 'models')
 endforeach
