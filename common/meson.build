@@ -1,4 +1,13 @@
-common_lib = static_library('common', 'error.c', 'escape.c', 'quantity.c', 'topology.c', 'topology_host.c', dependencies: proto)
+common_lib = static_library(
+  'common',
+  'error.c',
+  'escape.c',
+  'interruptible.c',
+  'quantity.c',
+  'topology.c',
+  'topology_host.c',
+  dependencies: proto,
+)
 common = declare_dependency(link_with: common_lib, dependencies: proto)
 
 subdir('symbols')

@@ -151,6 +151,11 @@ This waives level 1 within one uid, and replaces any ptracer that the target had
 named. It is refused for a target in another pid namespace, and for one under a
 seccomp filter that the user has not vouched for.
 
+That one thread can notice the broker in two ways. If it is part of the way
+through a blocking *write* or a *recv* with MSG_WAITALL, the call returns its
+count so far, as after *SIGSTOP* and *SIGCONT*. If it waits in *epoll_wait* or on
+a socket, the timeout starts again. Launching a command needs no broker.
+
 ## perf events
 
 The worker first tries without privilege. If the kernel denies that, the broker

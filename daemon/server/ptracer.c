@@ -1,6 +1,7 @@
 #include "daemon/server/ptracer.h"
 
 #include "common/cleanup.h"
+#include "common/interruptible.h"
 #include "daemon/server/probe.h"
 
 #include <fcntl.h>
@@ -19,7 +20,6 @@
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define SYSCALL_SIZE 2
 #define VDSO_SEARCH_SIZE 8192
-#define ERESTARTNOHAND 514
 
 struct injection {
 	const struct rights *rights;
@@ -181,21 +181,11 @@ static void abort_sequence(struct injection *injection)
 			peek(injection, sequence + offsetof(struct rseq_cs, abort_ip));
 }
 
-/* These fail with EINTR after a mere stop (signal(7)); the program must not notice ours. */
+/* The program must not notice our stop. */
 static void restart_if_interrupted(struct user_regs_struct *registers)
 {
-	static const long calls[] = {
-		SYS_epoll_wait, SYS_epoll_pwait, SYS_epoll_pwait2, SYS_rt_sigtimedwait,
-		SYS_semop,	SYS_semtimedop,	 SYS_io_getevents, SYS_read,
-		SYS_readv,	SYS_write,	 SYS_writev,	   SYS_accept,
-		SYS_accept4,	SYS_recvfrom,	 SYS_recvmsg,	   SYS_recvmmsg,
-		SYS_sendto,	SYS_sendmsg,	 SYS_sendmmsg,
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(calls); i++) {
-		if ((long)registers->orig_rax == calls[i] && (long)registers->rax == -EINTR)
-			registers->rax = -ERESTARTNOHAND;
-	}
+	if (interruptible_call(registers->orig_rax) && (long)registers->rax == -EINTR)
+		registers->rax = -ERESTARTNOHAND;
 }
 
 static bool set_registers(struct injection *injection, bool ours, GError **error)

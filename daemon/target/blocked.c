@@ -1,60 +1,11 @@
 #include "daemon/target/blocked.h"
 
 #include "common/cleanup.h"
+#include "common/interruptible.h"
 #include "daemon/target/procfs.h"
 #include "daemon/target/wait.h"
 
 #include <sys/syscall.h>
-
-/* From the kernel's include/linux/errno.h. A program never sees them; its tracer does. */
-enum {
-	ERESTARTSYS = 512,
-	ERESTARTNOINTR = 513,
-	ERESTARTNOHAND = 514,
-	ERESTART_RESTARTBLOCK = 516,
-};
-
-enum timeout {
-	TIMEOUT_UNKNOWN,
-	TIMEOUT_MILLISECONDS,
-	TIMEOUT_TIMESPEC,
-	TIMEOUT_RECEIVE, /* the socket's SO_RCVTIMEO */
-	TIMEOUT_SEND,
-};
-
-/* signal(7) lists most. Each has had no effect when it fails with EINTR, unlike close. */
-static const struct interruptible {
-	int number;
-	enum timeout timeout;
-	int argument;
-	int timeout_result;
-} interruptibles[] = {
-	{SYS_epoll_wait, TIMEOUT_MILLISECONDS, 3, 0},
-	{SYS_epoll_pwait, TIMEOUT_MILLISECONDS, 3, 0},
-	{SYS_epoll_pwait2, TIMEOUT_TIMESPEC, 3, 0},
-	{SYS_rt_sigtimedwait, TIMEOUT_TIMESPEC, 2, -EAGAIN},
-	{SYS_semop, TIMEOUT_UNKNOWN, 0, 0},
-	{SYS_semtimedop, TIMEOUT_TIMESPEC, 3, -EAGAIN},
-	{SYS_io_getevents, TIMEOUT_TIMESPEC, 4, 0},
-	{SYS_io_uring_enter, TIMEOUT_UNKNOWN, 0, 0},
-	{SYS_accept, TIMEOUT_RECEIVE, 0, -EAGAIN},
-	{SYS_accept4, TIMEOUT_RECEIVE, 0, -EAGAIN},
-	{SYS_read, TIMEOUT_RECEIVE, 0, -EAGAIN},
-	{SYS_readv, TIMEOUT_RECEIVE, 0, -EAGAIN},
-	{SYS_preadv2, TIMEOUT_RECEIVE, 0, -EAGAIN},
-	{SYS_recvfrom, TIMEOUT_RECEIVE, 0, -EAGAIN},
-	{SYS_recvmsg, TIMEOUT_RECEIVE, 0, -EAGAIN},
-	{SYS_recvmmsg, TIMEOUT_RECEIVE, 0, -EAGAIN},
-	{SYS_connect, TIMEOUT_UNKNOWN, 0, 0},
-	{SYS_write, TIMEOUT_SEND, 0, -EAGAIN},
-	{SYS_writev, TIMEOUT_SEND, 0, -EAGAIN},
-	{SYS_pwritev2, TIMEOUT_SEND, 0, -EAGAIN},
-	{SYS_sendto, TIMEOUT_SEND, 0, -EAGAIN},
-	{SYS_sendmsg, TIMEOUT_SEND, 0, -EAGAIN},
-	{SYS_sendmmsg, TIMEOUT_SEND, 0, -EAGAIN},
-	{SYS_sendfile, TIMEOUT_SEND, 0, -EAGAIN},
-	{SYS_splice, TIMEOUT_UNKNOWN, 0, 0},
-};
 
 bool blocked_will_restart(const struct user_regs_struct *regs)
 {
@@ -120,18 +71,10 @@ static int64_t find_timeout(struct thread *thread, const struct interruptible *c
 	}
 }
 
-static const struct interruptible *find_interruptible(uint64_t number)
-{
-	for (size_t i = 0; i < G_N_ELEMENTS(interruptibles); i++)
-		if ((uint64_t)interruptibles[i].number == number)
-			return &interruptibles[i];
-	return NULL;
-}
-
 void blocked_hide_eintr(struct thread *thread)
 {
 	struct call *call = &thread->call;
-	const struct interruptible *kind = find_interruptible(thread->regs.orig_rax);
+	const struct interruptible *kind = interruptible_call(thread->regs.orig_rax);
 
 	/* A seccomp filter or a FUSE server can give EINTR for ever. */
 	if ((int64_t)thread->regs.rax != -EINTR || !kind || call->i386 || call->bare_eintrs++ > 1)
