@@ -104,7 +104,8 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 
 *--allocations*
 	Also record allocations and frees, with stacks. Bad frees are told on stderr
-	within about a second, and a crash names its block; see *trace-report-heap*(1).
+	within about a second and before any crash, and a crash names its block; see
+	*trace-report-heap*(1).
 
 	It goes with any mode, and always runs the target in the translator. With
 	*faults* and *sample* that follows only calls and returns; a sample is then the

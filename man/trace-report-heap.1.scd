@@ -22,7 +22,11 @@ at its peak and at the end. The program needs no rebuild, preload or restart.
 |  *--allocations*
 :  Also use after free and out-of-bounds accesses that did not crash
 
-*trace-attach*(1) itself prints crashes and bad frees on stderr, in every mode.
+*trace-attach*(1) itself prints crashes and bad frees on stderr, in every mode. A
+bad free has the stack, thread and time of its own call, but no thread stops at a
+call. So it is printed within about a second, and in any case before a crash ends
+the process and before *trace-attach* exits. When glibc aborts for a bad free, its
+own line comes first, then the bad free and the crash, and then the process dies.
 
 *-n*, *--top* _N_
 	Stacks to show for the peak and for what is still live. The default is 5, and 0
@@ -43,6 +47,7 @@ the block that holds the address, or the nearest within 512 MiB.
 Distances count as memcheck's do: the first byte past a block is 0 bytes after it,
 and the last before it is 1 byte before. A block comes with the stacks of its
 allocation and its free, and up to four earlier blocks at its address, newest first.
+The last 131,072 reuses of an address, over the whole heap, are remembered.
 
 # FINDINGS
 
@@ -76,6 +81,10 @@ These are found by name, in every module that has symbols for them:
 - OpenMP's omp_alloc family, omp_target_alloc and the three llvm_omp_target_alloc
   functions, each as a kind of its own.
 
+A block grows to the size that *malloc_usable_size*(3), xallocx or sallocx returns
+for it. If a dynamically linked program replaces operator new or delete, a compiler
+may have inlined them, so only the malloc and free under them are followed.
+
 Calls to mmap, mremap, munmap and brk are recorded too, unless malloc makes them.
 *trace-attach --allocator* adds a program's own functions. A stack has at most 48
 frames.
@@ -96,9 +105,8 @@ quarantine. So:
 - Buffers that a syscall reads or fills are not checked.
 - Where one function serves as both free and delete, as in tcmalloc, kinds are not
   compared.
-
-A program that uses the spare bytes of *malloc_usable_size*(3) is reported, and so
-is one whose own operator new or operator delete is inlined while the other is not.
+- In a static program, an operator new of its own that is inlined where its operator
+  delete is not, or the reverse, is reported as a bad free.
 
 # EXIT STATUS
 

@@ -140,7 +140,8 @@ futex word for the worker's death (_lifeline.c_).
 The worker keeps no table of blocks. _client/common/heap/_ builds it from the events
 in order of time, both for *trace-report heap* and for *trace-attach*, which reads
 its own trace as it writes it. At a crash the worker gathers the facts
-(_crash.c_), and the client adds the stack and the cause.
+(_crash.c_), and the client adds the stack and the cause. The signal then waits until
+the client has read that far, and printed.
 
 # SEE ALSO
 

@@ -329,6 +329,8 @@ Layout events are marked L.
 40 PLACEMENT        L  start, length, node, page size or 0 if not known
                        to be huge. Node 2^64 - 1: the one range of the space
                        that has not been looked at yet
+41 USABLE_SIZE         address, size that the allocator has told the
+                       program it may use, as malloc_usable_size does
 ```
 
 # NOTES

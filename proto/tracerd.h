@@ -59,6 +59,8 @@ enum tracerd_kind {
 	TRACERD_AFFINITY = 38,	    /* tid; data: CPU bitmap */
 	TRACERD_MEMORY_POLICY = 39, /* mode, start, length (0: the thread's); data: node bitmap */
 	TRACERD_PLACEMENT = 40,	    /* start, length, node, page size if known to be huge */
+	/* Address, size: the allocator has told the program that it may use this much. */
+	TRACERD_USABLE_SIZE = 41,
 };
 
 /*

@@ -8,12 +8,14 @@
 
 struct search {
 	GArray *pools;
+	GHashTable *replacing_new; /* the pids whose programs do */
 	bool was_asked, has_malloc;
 };
 
 static void search_free(void *search)
 {
 	g_array_unref(((struct search *)search)->pools);
+	g_hash_table_unref(((struct search *)search)->replacing_new);
 	g_free(search);
 }
 
@@ -27,6 +29,7 @@ static bool prepare(struct session *session, GError **error)
 	struct search *search = g_new0(struct search, 1);
 	json_t *names = json_array();
 
+	search->replacing_new = g_hash_table_new(NULL, NULL);
 	search->pools = g_array_new(false, true, sizeof(struct pool));
 	g_array_set_clear_func(search->pools, (GDestroyNotify)pool_clear);
 	g_array_set_size(search->pools, options->allocators->len);
@@ -85,7 +88,18 @@ static void find_pools(struct search *search, struct module *module, GArray *ent
 	}
 }
 
-static bool handle(struct session *session, G_GNUC_UNUSED const json_t *body, json_t *answer,
+static void find_builtins(struct search *search, void *pid, struct module *module, GArray *entries)
+{
+	bool is_new_replaced = g_hash_table_contains(search->replacing_new, pid);
+
+	allocators_find(module, &is_new_replaced, entries);
+	if (is_new_replaced)
+		g_hash_table_add(search->replacing_new, pid);
+	else
+		g_hash_table_remove(search->replacing_new, pid);
+}
+
+static bool handle(struct session *session, const json_t *body, json_t *answer,
 		   G_GNUC_UNUSED GError **error)
 {
 	struct search *search = g_datalist_get_data(&session->topic_data, STATE);
@@ -98,7 +112,8 @@ static bool handle(struct session *session, G_GNUC_UNUSED const json_t *body, js
 
 	search->was_asked = true;
 	for (unsigned i = 0; i < session->new_modules->len; i++) {
-		allocators_find(session->new_modules->pdata[i], entries);
+		find_builtins(search, GSIZE_TO_POINTER(number_member(body, "pid")),
+			      session->new_modules->pdata[i], entries);
 		find_pools(search, session->new_modules->pdata[i], entries);
 	}
 	for (unsigned i = 0; i < entries->len; i++) {
@@ -106,11 +121,12 @@ static bool handle(struct session *session, G_GNUC_UNUSED const json_t *body, js
 			&g_array_index(entries, struct allocator_entry, i);
 		const struct allocator_function *function = &entry->function;
 
-		search->has_malloc |= function->size && function->family <= TRACERD_FAMILY_ANY;
-		json_array_append_new(hooks, json_pack("[Iiiiiii]", (json_int_t)entry->pc,
-						       function->family, entry->flags,
-						       function->size, function->count,
-						       function->released, function->out));
+		search->has_malloc |= function->size && !function->measures &&
+				      function->family <= TRACERD_FAMILY_ANY;
+		json_array_append_new(
+			hooks, json_pack("[Iiiiiiii]", (json_int_t)entry->pc, function->family,
+					 entry->flags, function->size, function->count,
+					 function->released, function->out, function->measures));
 	}
 	json_object_set_new(answer, "allocators", hooks);
 	return true;

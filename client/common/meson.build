@@ -1,7 +1,9 @@
 client_common_sources = files(
   'heap/allocators.c',
   'heap/arena.c',
+  'heap/bad_frees.c',
   'heap/blocks.c',
+  'heap/code_roles.c',
   'heap/ledger.c',
   'heap/story.c',
   'heap/story_text.c',

@@ -37,6 +37,7 @@ const char *kind_name(unsigned kind)
 		[TRACERD_AFFINITY] = "affinity",
 		[TRACERD_MEMORY_POLICY] = "memory_policy",
 		[TRACERD_PLACEMENT] = "placement",
+		[TRACERD_USABLE_SIZE] = "usable_size",
 	};
 
 	return kind < G_N_ELEMENTS(names) ? names[kind] : NULL;

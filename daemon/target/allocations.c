@@ -176,7 +176,7 @@ void allocations_enter(struct recorder *recorder, const struct hook_entry *entry
 				   hook.arguments[HOOK_COUNT] ? entry->arguments[HOOK_COUNT] : 1,
 				   &call->size))
 		call->size = UINT64_MAX;
-	if (call->released || hook.arguments[HOOK_SIZE])
+	if (call->released || (hook.arguments[HOOK_SIZE] && !hook.measures))
 		call->stack = allocations_stack(recorder, entry->pc);
 	if (call->released)
 		record(recorder, TRACERD_FREE, call->released, call->stack, hook.family, 0, 0);
@@ -205,7 +205,9 @@ static uint64_t result_of(const struct recorder *recorder, const struct allocato
 
 static void record_block(struct recorder *recorder, const struct allocator_call *call)
 {
-	if (call->result)
+	if (call->hook.measures)
+		record(recorder, TRACERD_USABLE_SIZE, call->size, call->result, 0, 0, 0);
+	else if (call->result)
 		record(recorder, TRACERD_ALLOCATE, call->result, call->size, call->stack,
 		       call->hook.family, call->hook.flags);
 	/* realloc(p, 0) frees, and any other that returns nothing has failed. */

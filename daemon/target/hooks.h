@@ -22,6 +22,7 @@ union hook {
 		uint8_t family;		       /* enum tracerd_family */
 		uint8_t flags;		       /* enum tracerd_allocation_flag */
 		bool exists;
+		bool measures; /* HOOK_SIZE is a block, and the result its usable size */
 	};
 	uint64_t word;
 };

@@ -28,7 +28,7 @@ static void take_function_entries(struct space *space, const json_t *entries)
 	}
 }
 
-/* Each is [pc, family, flags, and the argument for each role]. */
+/* Each is [pc, family, flags, the argument for each role, and whether it measures]. */
 static void take_hooks(struct space *space, const json_t *hooks)
 {
 	for (size_t i = 0; i < json_array_size(hooks); i++) {
@@ -41,6 +41,7 @@ static void take_hooks(struct space *space, const json_t *hooks)
 		hook.flags = json_integer_value(json_array_get(fields, 2));
 		for (enum hook_role role = 0; role < HOOK_ROLES; role++)
 			hook.arguments[role] = json_integer_value(json_array_get(fields, 3 + role));
+		hook.measures = json_integer_value(json_array_get(fields, 3 + HOOK_ROLES));
 		g_hash_table_insert(space->hooks, g_memdup2(&pc, sizeof(pc)),
 				    GSIZE_TO_POINTER(hook.word));
 	}

@@ -109,6 +109,17 @@ def test_underrun(tracer):
         line("underrun"), line("underrun_make"))
 
 
+def test_spare_bytes_may_be_used_once_asked_for(tracer):
+    run = trace(tracer, MISUSE, "spare_bytes")
+    (found,) = findings(run)
+    assert where(found) == ("after", 0, int(run.stdout.split()[1]))
+    assert lines(found)[1] == line("past_spare")
+
+
+def test_program_that_replaces_and_inlines_new(tracer, scratch):
+    assert_clean(trace(tracer, build(scratch, "g++", "languages/own_new.cc")), 200)
+
+
 def memcheck(*command):
     """Each error's relation, distance and size, and the lines of each of its stacks."""
     said = subprocess.run(["valgrind", "-q", "--vex-guest-chase=no", *command],

@@ -139,6 +139,17 @@ static void underrun(void)
 	kept = block;
 }
 
+static void spare_bytes(void)
+{
+	char *block = make(1001);
+	size_t usable = malloc_usable_size(block);
+
+	SAY("usable %zu", usable);
+	poke(block + usable - 1);
+	peek(block + usable); /* @past_spare */
+	kept = block;
+}
+
 static void freed_string(void)
 {
 	char *text = make(100);
@@ -359,6 +370,7 @@ int main(int argc, char **argv)
 		SCENARIO(pooled),
 		SCENARIO(endless),
 		SCENARIO(underrun),
+		SCENARIO(spare_bytes),
 		SCENARIO(attached_in_company),
 		SCENARIO(unnoticed),
 	};

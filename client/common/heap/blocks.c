@@ -310,10 +310,17 @@ static void reuse(struct blocks *blocks, struct heap_block *block)
 	block->life.freed.tid = 0;
 }
 
+void blocks_grow(struct blocks *blocks, struct heap_block *block, uint64_t size)
+{
+	block->life.size = MIN(size, UINT64_MAX - block->start);
+	for (struct heap_block *other; (other = block_after(find_place(blocks, block->start))) &&
+				       other->start < block_end(block);)
+		drop(blocks, other);
+}
+
 struct heap_block *blocks_allocate(struct blocks *blocks, uint64_t start, uint64_t size)
 {
 	struct heap_block *block = blocks_starting_at(blocks, start), *other;
-	bool grows = !block || size > block->life.size;
 
 	if (block) {
 		reuse(blocks, block);
@@ -321,11 +328,12 @@ struct heap_block *blocks_allocate(struct blocks *blocks, uint64_t start, uint64
 		if ((other = blocks_holding(blocks, start)))
 			drop(blocks, other);
 		block = add(blocks, start);
+		block->life.size = 0;
 	}
-	block->life.size = MIN(size, UINT64_MAX - start);
-	while (grows && (other = block_after(find_place(blocks, start))) &&
-	       other->start < block_end(block))
-		drop(blocks, other);
+	if (size > block->life.size)
+		blocks_grow(blocks, block, size);
+	else
+		block->life.size = size;
 	return block;
 }
 

@@ -85,6 +85,8 @@ const struct life *block_earlier(const struct heap_block *block, unsigned number
 
 /* Replaces all that it overlaps. The caller fills in the life's family, flags and allocation. */
 struct heap_block *blocks_allocate(struct blocks *blocks, uint64_t start, uint64_t size);
+/* Drops all that the block comes to overlap. */
+void blocks_grow(struct blocks *blocks, struct heap_block *block, uint64_t size);
 /* The caller has filled in the life's free. */
 void blocks_free(struct blocks *blocks, struct heap_block *block);
 void blocks_restore(struct blocks *blocks, struct heap_block *block);

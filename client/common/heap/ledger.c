@@ -1,9 +1,8 @@
 #include "client/common/heap/ledger.h"
 
+#include "client/common/heap/bad_frees.h"
 #include "client/common/heap/story.h"
-#include "common/cleanup.h"
 
-#include <inttypes.h>
 #include <sched.h>
 
 static void count_out(void *ledger, struct heap_block *block)
@@ -125,13 +124,6 @@ void ledger_add_finding(struct ledger *ledger, const char *key, json_t *finding)
 		ledger->announce(finding);
 }
 
-static enum layer layer_of(uint64_t family)
-{
-	if (family >= TRACERD_FAMILY_FIRST_POOL)
-		return LAYER_POOLS;
-	return family <= TRACERD_FAMILY_ANY ? LAYER_STANDARD : LAYER_MAPPINGS;
-}
-
 static void set_deed(struct deed *deed, const struct tracerd_batch *batch, uint64_t stack)
 {
 	deed->stack = stack;
@@ -181,6 +173,18 @@ static void on_allocate(struct ledger *ledger, struct heap *heap, const struct t
 		sites_count_in(ledger->sites, heap, block, true);
 }
 
+static void on_usable_size(struct ledger *ledger, struct heap *heap, const uint64_t *fields)
+{
+	struct blocks *blocks = &heap->layers[LAYER_STANDARD];
+	struct heap_block *block = blocks_starting_at(blocks, fields[0]);
+
+	if (!block || !block_is_live(block) || fields[1] <= block->life.size)
+		return;
+	sites_count_out(ledger->sites, block);
+	blocks_grow(blocks, block, fields[1]);
+	sites_count_in(ledger->sites, heap, block, false);
+}
+
 static void free_range(struct blocks *blocks, uint64_t start, uint64_t end,
 		       const struct tracerd_batch *batch, uint64_t stack)
 {
@@ -197,67 +201,6 @@ static void free_range(struct blocks *blocks, uint64_t start, uint64_t end,
 	}
 }
 
-/* When a thread ends, glibc frees the blocks in its cache a second time, and the cache itself. */
-static bool is_allocators_own(struct ledger *ledger, const struct heap *heap, uint64_t stack)
-{
-	size_t size = 0;
-	const uint64_t *pcs = tracerd_reader_note(ledger->reader, TRACERD_NOTE_STACK, stack, &size);
-
-	return pcs && size >= 2 * sizeof(*pcs) &&
-	       code_role_at(ledger->roles, heap_module_at(ledger, heap, pcs[1] - 1), pcs[1] - 1) ==
-		       CODE_ALLOCATOR;
-}
-
-static void report_free(struct ledger *ledger, const struct heap *heap,
-			const struct tracerd_batch *batch, const uint64_t *fields, const char *kind,
-			const struct heap_block *block)
-{
-	g_autofree char *key = g_strdup_printf("%s %" PRIu64, kind, fields[1]);
-
-	if (is_allocators_own(ledger, heap, fields[1]) || ledger_count_again(ledger, key))
-		return;
-
-	json_t *finding = story_begin(kind, batch, fields[0]);
-
-	json_object_set_new(finding, "family", story_family(ledger, fields[2]));
-	json_object_set_new(finding, "stack", story_stack(ledger, heap, fields[1]));
-	if (block)
-		story_set_block(finding, ledger, heap, block, fields[0]);
-	ledger_add_finding(ledger, key, finding);
-}
-
-static bool families_match(uint64_t made_by, uint64_t freed_by)
-{
-	return made_by == freed_by || made_by == TRACERD_FAMILY_ANY ||
-	       freed_by == TRACERD_FAMILY_ANY;
-}
-
-static void on_unknown_free(struct ledger *ledger, const struct heap *heap,
-			    const struct tracerd_batch *batch, const uint64_t *fields)
-{
-	enum layer layer = layer_of(fields[2]);
-	const struct blocks *others = &heap->layers[LAYER_STANDARD + LAYER_POOLS - layer];
-	const struct heap_block *other = blocks_starting_at(others, fields[0]);
-	const struct heap_block *around = blocks_holding(&heap->layers[layer], fields[0]);
-
-	if (other && block_is_live(other))
-		report_free(ledger, heap, batch, fields, "mismatched-free", other);
-	else if (around || heap->is_complete)
-		report_free(ledger, heap, batch, fields, "invalid-free", around);
-}
-
-/* A pool may pass a block of malloc's on as it is, and still want it back itself. */
-static const struct heap_block *as_handed_out(const struct heap *heap,
-					      const struct heap_block *block)
-{
-	const struct blocks *pools = &heap->layers[LAYER_POOLS];
-	const struct heap_block *inner =
-		pools->count ? blocks_starting_at(pools, block->start) : NULL;
-
-	return inner && block_is_live(inner) && inner->life.size == block->life.size ? inner
-										     : block;
-}
-
 static void on_free(struct ledger *ledger, struct heap *heap, const struct tracerd_batch *batch,
 		    const uint64_t *fields)
 {
@@ -270,19 +213,12 @@ static void on_free(struct ledger *ledger, struct heap *heap, const struct trace
 		return;
 	}
 	ledger->frees++;
-	if (!block) {
-		on_unknown_free(ledger, heap, batch, fields);
-	} else if (!block_is_live(block)) {
-		report_free(ledger, heap, batch, fields, "double-free", block);
-	} else {
-		const struct heap_block *handed_out = as_handed_out(heap, block);
-
-		if (!families_match(handed_out->life.family, fields[2]))
-			report_free(ledger, heap, batch, fields, "mismatched-free", handed_out);
-		sites_count_out(ledger->sites, block);
-		set_deed(&block->life.freed, batch, fields[1]);
-		blocks_free(blocks, block);
-	}
+	bad_frees_judge(ledger, heap, batch, fields, block);
+	if (!block || !block_is_live(block))
+		return;
+	sites_count_out(ledger->sites, block);
+	set_deed(&block->life.freed, batch, fields[1]);
+	blocks_free(blocks, block);
 }
 
 static void on_fork(struct ledger *ledger, const struct heap *parent, const uint64_t *fields)
@@ -336,6 +272,10 @@ void ledger_take(struct ledger *ledger, struct heap *heap, const struct tracerd_
 	case TRACERD_FREE:
 		heap->changes++;
 		on_free(ledger, heap, batch, fields);
+		break;
+	case TRACERD_USABLE_SIZE:
+		heap->changes++;
+		on_usable_size(ledger, heap, fields);
 		break;
 	case TRACERD_MAP:
 		mapping = tracerd_reader_mapping(ledger->reader, fields[0]);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/common/heap/allocators.h"
+#include "client/common/heap/code_roles.h"
 #include "client/common/heap/usage.h"
 
 /* A block can lie inside one of an earlier layer. */
@@ -14,6 +14,13 @@ enum layer {
 	LAYER_POOLS,
 	LAYERS,
 };
+
+static inline enum layer layer_of(uint64_t family)
+{
+	if (family >= TRACERD_FAMILY_FIRST_POOL)
+		return LAYER_POOLS;
+	return family <= TRACERD_FAMILY_ANY ? LAYER_STANDARD : LAYER_MAPPINGS;
+}
 
 struct heap {
 	struct blocks layers[LAYERS];

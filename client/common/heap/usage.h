@@ -26,7 +26,7 @@ struct sites {
 struct sites *sites_new(void);
 /* These two take NULL, and then do nothing. */
 void sites_free(struct sites *sites);
-/* A block that is not new is back after a failed realloc. */
+/* A block that is not new has grown, or is back after a failed realloc. */
 void sites_count_in(struct sites *sites, struct heap *heap, struct heap_block *block, bool is_new);
 
 /* These two ignore a block that was not counted in. */

@@ -30,6 +30,7 @@ static const char *const field_names[][TRACERD_EVENT_FIELDS] = {
 	[TRACERD_AFFINITY] = {"of_tid"},
 	[TRACERD_MEMORY_POLICY] = {"mode", "address", "size"},
 	[TRACERD_PLACEMENT] = {"address", "size", "node", "page_size"},
+	[TRACERD_USABLE_SIZE] = {"address", "size"},
 };
 
 static void add_field(json_t *fields, struct event_columns *columns, const char *name,
