@@ -26,7 +26,8 @@ struct output {
 	int copy_fd;
 };
 
-char *expand_output_pattern(const char *pattern, pid_t pid, GError **error)
+/* Fills in %p, %h, %r and %%. Anything else after a % is ERROR_USAGE. */
+static char *expand_output_pattern(const char *pattern, pid_t pid, GError **error)
 {
 	g_autoptr(GString) path = g_string_new(NULL);
 

@@ -5,9 +5,6 @@
 
 struct output;
 
-/* Fills in %p, %h, %r and %%. Anything else after a % is ERROR_USAGE. */
-char *expand_output_pattern(const char *pattern, pid_t pid, GError **error);
-
 /*
  * Makes sure that the output can be written. An old file stays as it is until the first write, and
  * a new one is removed if there is none. program, which may be NULL, is never overwritten.

@@ -14,7 +14,8 @@ struct line_formatter {
 	GPtrArray *tails; /* by instruction index: the line from the pc on */
 };
 
-void append_code_place(GString *out, struct module *module, uint64_t pc)
+/* Appends "function file.c:12", or as much of it as is known, down to "libc.so.6+0x1234". */
+static void append_code_place(GString *out, struct module *module, uint64_t pc)
 {
 	const struct source_frame *frame = location_own_frame(module_locate(module, pc));
 

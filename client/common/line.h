@@ -3,9 +3,6 @@
 
 #include "common/symbols/symbols.h"
 
-/* Appends "function file.c:12", or as much of it as is known, down to "libc.so.6+0x1234". */
-void append_code_place(GString *out, struct module *module, uint64_t pc);
-
 typedef struct line_formatter LineFormatter;
 
 /* For the records of one reader. The symbolizer and the reader must outlive it. */

@@ -69,7 +69,7 @@ struct module {
 
 struct module_set {
 	GPtrArray *modules; /* by address */
-	struct unwinder *unwinder;
+	struct unw_addr_space *unwinder;
 };
 
 void symbolizer_warn(struct symbolizer *symbolizer, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -78,8 +78,10 @@ void symbolizer_warn(struct symbolizer *symbolizer, const char *format, ...) G_G
 int open_regular_file(const char *path);
 /* A 64-bit x86 ELF file, or NULL. It outlives fd. */
 Elf *elf_from_descriptor(int fd);
+Elf *elf_from_path(const char *path);
 /* The vdso of this process, which is that of every 64-bit process on this kernel. */
 Elf *elf_from_vdso(void);
+const char *intern_hex(struct symbolizer *symbolizer, const uint8_t *bytes, size_t size);
 struct identity elf_identity(struct symbolizer *symbolizer, Elf *elf);
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
 
@@ -116,7 +118,23 @@ void for_each_mapping(pid_t tid, void (*visit)(void *context, const struct trace
 /* Appends the addresses in the file that this ifunc resolver can return. */
 void image_ifunc_targets(struct image *image, uint64_t resolver, uint64_t size, GArray *targets);
 
-void unwinder_free(struct unwinder *unwinder);
+void unwinder_free(struct unw_addr_space *unwinder);
+
+/* How many start at or below this address. The items are sorted, and begin with their addresses. */
+static inline size_t count_up_to(const GArray *items, uint64_t address)
+{
+	size_t size = g_array_get_element_size((GArray *)items), low = 0, high = items->len;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (*(const uint64_t *)(const void *)(items->data + middle * size) > address)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
 
 static inline void *address_key(uint64_t address)
 {

@@ -30,17 +30,9 @@ static void add_ranges(GArray *ranges, Dwarf_Die *die)
 static Dwarf_Die *find_range(GArray *ranges, uint64_t address)
 {
 	struct die_range *all = (struct die_range *)(void *)ranges->data;
-	size_t low = 0, high = ranges->len;
+	size_t count = count_up_to(ranges, address);
 
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (all[middle].start > address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low > 0 && address < all[low - 1].end ? &all[low - 1].die : NULL;
+	return count > 0 && address < all[count - 1].end ? &all[count - 1].die : NULL;
 }
 
 bool next_unit(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *die)

@@ -147,7 +147,7 @@ void symbol_table_free(struct symbol_table *table)
 	g_free(table);
 }
 
-const char *entry_name(struct image *image, enum symbol_kind kind, struct table_entry *entry)
+static const char *entry_name(struct image *image, enum symbol_kind kind, struct table_entry *entry)
 {
 	if (!entry->name) {
 		g_autofree char *name = readable_name(entry->raw_name, kind);
@@ -167,22 +167,6 @@ struct symbol entry_symbol(struct module *module, enum symbol_kind kind, struct 
 		.size = entry->size ?: MAX(entry->end, entry->address) - entry->address,
 		.module = module,
 	};
-}
-
-/* How many entries start at or below this address in the file. */
-static size_t count_up_to(const GArray *entries, uint64_t address)
-{
-	size_t low = 0, high = entries->len;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (g_array_index(entries, struct table_entry, middle).address > address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
 }
 
 static bool symbol_at(struct module *module, enum symbol_kind kind, uint64_t address,

@@ -8,7 +8,7 @@ struct table_entry {
 	uint64_t end;	/* for a label without a size, where the next thing starts */
 	uint64_t reach; /* the highest end up to this entry */
 	const char *raw_name;
-	const char *name; /* use entry_name() */
+	const char *name; /* use entry_symbol() */
 	const char *file;
 	bool is_local, is_ifunc;
 	bool is_stub; /* in the procedure linkage table */
@@ -23,7 +23,6 @@ struct symbol_table {
 const struct symbol_table *image_table(struct image *image);
 void symbol_table_free(struct symbol_table *table);
 
-const char *entry_name(struct image *image, enum symbol_kind kind, struct table_entry *entry);
 struct symbol entry_symbol(struct module *module, enum symbol_kind kind, struct table_entry *entry);
 
 /* Appends an entry for each stub that jumps to an imported function. */

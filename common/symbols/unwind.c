@@ -13,10 +13,6 @@ extern int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_in
 #define OWN_INDEX_ADDRESS (UINT64_C(1) << 62)
 #define RED_ZONE_SIZE 128
 
-struct unwinder {
-	unw_addr_space_t space;
-};
-
 struct walk {
 	struct module_set *set;
 	const struct unwind_input *input;
@@ -173,7 +169,7 @@ static int no_dynamic_tables(G_GNUC_UNUSED unw_addr_space_t space, G_GNUC_UNUSED
 	return -UNW_ENOINFO;
 }
 
-static struct unwinder *unwinder_new(void)
+static unw_addr_space_t unwinder_new(void)
 {
 	unw_accessors_t accessors = {
 		.find_proc_info = find_procedure,
@@ -182,19 +178,17 @@ static struct unwinder *unwinder_new(void)
 		.access_mem = access_memory,
 		.access_reg = access_register,
 	};
-	struct unwinder *unwinder = g_new(struct unwinder, 1);
+	unw_addr_space_t space = unw_create_addr_space(&accessors, 0);
 
-	unwinder->space = unw_create_addr_space(&accessors, 0);
-	if (!unwinder->space)
+	if (!space)
 		g_error("out of memory");
-	unw_set_caching_policy(unwinder->space, UNW_CACHE_GLOBAL);
-	return unwinder;
+	unw_set_caching_policy(space, UNW_CACHE_GLOBAL);
+	return space;
 }
 
-void unwinder_free(struct unwinder *unwinder)
+void unwinder_free(unw_addr_space_t unwinder)
 {
-	unw_destroy_addr_space(unwinder->space);
-	g_free(unwinder);
+	unw_destroy_addr_space(unwinder);
 }
 
 /* After a call through a bad pointer there is no code at rip, and the caller is on top. */
@@ -239,7 +233,7 @@ size_t module_set_unwind(struct module_set *set, const struct unwind_input *inpu
 	}
 	if (!set->unwinder)
 		set->unwinder = unwinder_new();
-	if (unw_init_remote(&cursor, set->unwinder->space, &walk) < 0)
+	if (unw_init_remote(&cursor, set->unwinder, &walk) < 0)
 		return count;
 	while (count < capacity && unw_step(&cursor) > 0 &&
 	       unw_get_reg(&cursor, UNW_REG_IP, &pc) == 0 && pc != 0 &&
