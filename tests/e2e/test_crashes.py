@@ -94,6 +94,15 @@ def test_jump_into_data(tracer):
     assert lines(found["block"]["allocated"], SOURCE)[0] == line("data_page", SOURCE)
 
 
+@pytest.mark.parametrize("options", [[], ["--allocations"]])
+@pytest.mark.parametrize("branch", ["call", "return"])
+def test_wild_branch_faults_at_the_branch(tracer, branch, options):
+    found, _ = crash(tracer, f"wild_{branch}", *options)
+    assert (found["cause"], found["address"]) == ("non-canonical", "0x4141414141414141")
+    assert found["instruction"].startswith(branch[:3])
+    assert found["stack"][0]["line"] == line(f"wild_{branch}", SOURCE)
+
+
 def test_a_handled_fault_is_no_crash(tracer):
     run = tracer.launch(CRASHES, "handled")
     assert "crash" not in run.stderr and findings(run) == []

@@ -108,6 +108,16 @@ static void not_executable(void)
 	((void (*)(void))hide(page + 32))(); /* @not_executable */
 }
 
+static void wild_call(void)
+{
+	((void (*)(void))(hide(NULL) + 0x4141414141414141))(); /* @wild_call */
+}
+
+static void wild_return(void)
+{
+	__asm__ volatile("push %0; ret" ::"r"(0x4141414141414141)); /* @wild_return */
+}
+
 static void no_access(void)
 {
 	peek((char *)map_pages(1, PROT_NONE) + 12);
@@ -147,6 +157,8 @@ int main(int argc, char **argv)
 		SCENARIO(misaligned),
 		SCENARIO(not_executable),
 		SCENARIO(no_access),
+		SCENARIO(wild_call),
+		SCENARIO(wild_return),
 	};
 
 	(void)argc;

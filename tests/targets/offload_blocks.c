@@ -1,7 +1,7 @@
 /* Frees a block of each of LLVM's offload kinds rightly, and then one of each wrongly. */
 #include "target.h"
 
-// NOLINTBEGIN(clang-analyzer-unix.Malloc, clang-diagnostic-unknown-attributes)
+// NOLINTBEGIN(clang-analyzer-*, bugprone-macro-parentheses, clang-diagnostic-unknown-attributes)
 
 #ifdef WITH_LIBOMPTARGET
 #define KIND(name) void *llvm_omp_target_alloc_##name(size_t size, int device)
@@ -46,4 +46,4 @@ int main(void)
 	return 0;
 }
 
-// NOLINTEND(clang-analyzer-unix.Malloc, clang-diagnostic-unknown-attributes)
+// NOLINTEND(clang-analyzer-*, bugprone-macro-parentheses, clang-diagnostic-unknown-attributes)

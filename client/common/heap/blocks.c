@@ -94,6 +94,14 @@ static inline struct place find_place(const struct blocks *blocks, uint64_t addr
 	return (struct place){shelf, at - shelf->offsets + (*at <= offset)};
 }
 
+static struct place place_of(const struct blocks *blocks, const struct heap_block *block)
+{
+	struct place place = find_place(blocks, block->start);
+
+	g_assert(place.shelf);
+	return place;
+}
+
 static struct heap_block *block_before(struct place place)
 {
 	if (place.index)
@@ -270,7 +278,7 @@ void blocks_empty(struct blocks *blocks)
 
 static void drop(struct blocks *blocks, struct heap_block *block)
 {
-	struct place place = find_place(blocks, block->start);
+	struct place place = place_of(blocks, block);
 	struct shelf *shelf = place.shelf;
 	unsigned index = place.index, moved = shelf->count - index;
 
@@ -313,8 +321,8 @@ static void reuse(struct blocks *blocks, struct heap_block *block)
 void blocks_grow(struct blocks *blocks, struct heap_block *block, uint64_t size)
 {
 	block->life.size = MIN(size, UINT64_MAX - block->start);
-	for (struct heap_block *other; (other = block_after(find_place(blocks, block->start))) &&
-				       other->start < block_end(block);)
+	for (struct heap_block *other;
+	     (other = block_after(place_of(blocks, block))) && other->start < block_end(block);)
 		drop(blocks, other);
 }
 

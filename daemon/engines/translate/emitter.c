@@ -359,6 +359,8 @@ void emit_indirect_target(struct emitter *e)
 {
 	uint8_t branch = next_instruction(e)->branch;
 
+	if (e->scan->calls_only)
+		asm_store_constant(e->a, at_slot(SLOT(last_branch)), e->a->at);
 	if (branch == TRACERD_BRANCH_RETURN) {
 		emit_return(e);
 	} else {

@@ -80,6 +80,7 @@ struct slots {
 
 	/* The allocator's call whose return is awaited: its negated stack pointer and HOOK_OUT. */
 	uint64_t awaited_sp, awaited_out;
+	uint64_t last_branch; /* where only calls are logged: the offset of an indirect one */
 	uint64_t has_company; /* other threads may race with its calls */
 
 	/* A thread that needs code asks here, if the worker is listening, and waits a little. */

@@ -139,12 +139,19 @@ bool recover_wild_branch(struct guest *guest)
 	uint64_t start = ring_last_run(guest->ring, guest->cursor);
 	uint64_t *run = ring_words(guest->ring, start, guest->cursor);
 	const struct point *before = run ? point_before(&host->cache, *run) : NULL;
+
+	if (thread->tracer->calls_only)
+		before = cache_find_point(&host->cache, host->cache.memory.address +
+								guest->ring->slots->last_branch);
+
 	g_autoptr(lone_t) branch = before ? lone_fetch(host->lone_cache, thread, before->pc) : NULL;
 
 	if (!branch)
 		return false;
-	*run = before->run;
-	guest->cursor = start + (before->run ? bytes_of_run(before->run) : 0);
+	if (run && !thread->tracer->calls_only) {
+		*run = before->run;
+		guest->cursor = start + (before->run ? bytes_of_run(before->run) : 0);
+	}
 	thread->regs.rip = branch->pc;
 	if (branch->branch == TRACERD_BRANCH_INDIRECT_CALL) {
 		thread->regs.rsp += sizeof(uint64_t);

@@ -17,7 +17,7 @@ struct slow_block {
 	unsigned earlier_count;
 };
 
-#define FOR_EACH_BLOCK(block, list)                                        \
+#define FOR_EACH_BLOCK(list)                                               \
 	for (struct slow_block *block = (struct slow_block *)(list)->data; \
 	     block < (struct slow_block *)(list)->data + (list)->len; block++)
 
@@ -25,7 +25,7 @@ static struct slow_block *slow_below(GArray *list, uint64_t address)
 {
 	struct slow_block *best = NULL;
 
-	FOR_EACH_BLOCK (block, list)
+	FOR_EACH_BLOCK (list)
 		if (block->start <= address && (!best || block->start > best->start))
 			best = block;
 	return best;
@@ -35,7 +35,7 @@ static struct slow_block *slow_above(GArray *list, uint64_t address)
 {
 	struct slow_block *best = NULL;
 
-	FOR_EACH_BLOCK (block, list)
+	FOR_EACH_BLOCK (list)
 		if (block->start > address && (!best || block->start < best->start))
 			best = block;
 	return best;
@@ -71,7 +71,7 @@ static void slow_limit_freed(GArray *list, size_t limit)
 	struct slow_block *oldest = NULL;
 	size_t freed = 0;
 
-	FOR_EACH_BLOCK (block, list)
+	FOR_EACH_BLOCK (list)
 		if (block->freed_at && (!freed++ || block->freed_at < oldest->freed_at))
 			oldest = block;
 	if (freed > limit)
