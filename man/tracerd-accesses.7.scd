@@ -71,14 +71,16 @@ Compress, expand
 
 # ORDER ACROSS THREADS
 
-Each thread records the time and its CPU before and after every system call and
-every locked instruction, and at least once in every 8,192 words of log: about
-every 20,000 instructions. Readers merge threads by the last such time before a
-record. So:
+Each thread records the time and its CPU before and after every system call,
+after every locked instruction, and at least once in every 8,192 words of log:
+about every 20,000 instructions. Readers merge threads by the last such time before
+a record, and a locked instruction by the one just after it. So:
 
 - What a thread did before a futex call or a locked instruction comes before what
   another thread did after taking over from it by a futex call or a locked
   instruction.
+- Locked instructions are in the order in which they ended, to within the few
+  nanoseconds that it takes to read the time, unless a thread is preempted then.
 - Any other record is placed no later than it happened, and earlier by at most the
   time to its thread's next stamp. That skew is some tens of microseconds while
   the thread has a CPU, and includes any time for which it is preempted.

@@ -88,7 +88,7 @@ from the sizes. A long index takes several chunks, each of whole entries.
 
 A thread's chunks are in order, and its time never falls. Chunks of different
 threads are in no order. To merge them, sort records by time, and by thread within
-one time. Time is stamped around locked instructions and syscalls and at short
+one time. Time is stamped at locked instructions and syscalls and at short
 intervals, so plain accesses of different threads are ordered only that finely.
 
 # HEADER AND FOOTER

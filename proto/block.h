@@ -71,10 +71,12 @@ size_t block_operand_expand(const struct block_operand *operand, const uint64_t 
 
 /*
  * Engines hand runs to the writer as words: a run word, then its values. A path is a block up to
- * one of its instructions. Path 0 is a stamp, whose values are the time and the CPU.
+ * one of its instructions. Path 0 is a stamp, whose values are the time and the CPU. One whose time
+ * is 0 is blank, and says nothing.
  */
 #define RUN_VALUE_BITS 5
 #define RUN_STAMP UINT64_C(2)
+#define STAMP_WORDS 3
 /* As rdtscp gives it on Linux: the node is above these bits. All ones means unknown. */
 #define STAMP_CPU_BITS 12
 

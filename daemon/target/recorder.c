@@ -154,8 +154,7 @@ static size_t append_piece(struct recorder *recorder, const uint64_t *words, siz
 		if (claim.window == NO_WINDOW) {
 			/* Keeps the thread's time current for the window that opens next. */
 			if (words[done] == RUN_STAMP)
-				stream_append(recorder->stream, words + done,
-					      1 + run_values(RUN_STAMP));
+				stream_append(recorder->stream, words + done, STAMP_WORDS);
 		} else if (claim.cut_at) {
 			append_part(recorder, words + done, skip, claim.cut_at);
 		} else if (skip) {

@@ -25,17 +25,19 @@ static inline void list_pieces(uint32_t *out, uint32_t row, uint32_t word, uint3
 	}
 }
 
-static void add_stamp(struct slice *slice, const uint64_t *values)
+static inline void add_stamp(struct slice *slice, struct progress *done)
 {
 	const uint32_t cpu_mask = (1 << STAMP_CPU_BITS) - 1;
-	uint32_t cpu = read_once(&values[1]);
+	uint64_t ticks = read_once(&slice->words[done->words + 1]);
+	uint32_t cpu = read_once(&slice->words[done->words + 2]);
 
-	slice->stamps[slice->stamp_count++] = (struct slice_stamp){
-		.runs_before = slice->done.runs,
+	slice->stamps[done->stamps] = (struct slice_stamp){
+		.runs_before = done->runs,
 		.cpu = cpu == UINT32_MAX ? cpu : cpu & cpu_mask,
-		.ticks = read_once(&values[0]),
+		.ticks = ticks,
 	};
-	slice->done.words += 1 + run_values(RUN_STAMP);
+	done->stamps += ticks != 0;
+	done->words += STAMP_WORDS;
 }
 
 static inline void add_run(struct slice *slice, struct progress *done, uint64_t entry,
@@ -64,9 +66,12 @@ static __attribute__((noinline)) void add_usual_runs(struct slice *slice, struct
 		uint64_t entry =
 			atomic_load_explicit(&view.entries[run_path(word)], memory_order_acquire);
 
-		if (G_UNLIKELY((entry & PATH_MATCH_MASK) != run_values(word)))
+		if (G_LIKELY((entry & PATH_MATCH_MASK) == run_values(word)))
+			add_run(slice, &done, entry, run_values(word), mask);
+		else if (word == RUN_STAMP)
+			add_stamp(slice, &done);
+		else
 			break;
-		add_run(slice, &done, entry, run_values(word), mask);
 	}
 	slice->done = done;
 }
@@ -74,15 +79,14 @@ static __attribute__((noinline)) void add_usual_runs(struct slice *slice, struct
 static bool add_any_run(struct slice *slice, struct dictionary *dictionary, size_t count,
 			uint32_t mask)
 {
-	const uint64_t *run = &slice->words[slice->done.words];
-	uint64_t word = read_once(run), path = run_path(word);
+	uint64_t word = read_once(&slice->words[slice->done.words]), path = run_path(word);
 	struct path_view view = dictionary_paths(dictionary);
 
 	if (slice->done.words + run_values(word) >= count || path >= view.count ||
 	    run_values(view.entries[path]) != run_values(word))
 		return false;
 	if (word == RUN_STAMP) {
-		add_stamp(slice, run + 1);
+		add_stamp(slice, &slice->done);
 		return true;
 	}
 	if (!path_id(view.entries[path]))
@@ -104,7 +108,7 @@ bool slice_parse(struct slice *slice, struct dictionary *dictionary, const uint6
 	slice->words = words;
 	slice->readable_words = count;
 	slice->done = (struct progress){0};
-	slice->stamp_count = slice->lost = 0;
+	slice->lost = 0;
 	limit = MIN(limit, count);
 	for (;;) {
 		add_usual_runs(slice, dictionary_paths(dictionary), safe_limit,

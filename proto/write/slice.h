@@ -34,7 +34,7 @@ struct slice_stamp {
 };
 
 struct progress {
-	size_t words, runs, pieces;
+	size_t words, runs, pieces, stamps;
 	uint64_t instructions;
 };
 
@@ -42,11 +42,10 @@ struct slice {
 	const uint64_t *words;
 	size_t readable_words;
 	struct progress done;
-	size_t stamp_count;
 	uint64_t lost;
 	uint32_t paths[SLICE_WORDS];
 	uint32_t pieces[SLICE_WORDS];
-	struct slice_stamp stamps[SLICE_WORDS / 3 + 1];
+	struct slice_stamp stamps[SLICE_WORDS / STAMP_WORDS + 1];
 };
 
 /*

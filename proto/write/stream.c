@@ -198,57 +198,86 @@ static void start_records(struct stream *stream)
 	chunk->draft->header.first_time = chunk->draft->header.last_time = stream->now.time;
 	chunk->first_cpu = chunk->cpu = stream->now.cpu;
 	chunk->first_window = stream->window;
-	chunk->size = draft_size(chunk->draft);
+	chunk->size = sizeof(chunk->draft->header);
 	stream->writer->record_bytes += chunk->size;
 }
 
-/* Comes before each record, and brings the chunk's time and CPU up to date. */
-static void mark_moment(struct stream *stream)
+/* The ends of the two sections that marks of time go to. */
+struct mark_room {
+	uint8_t *marks, *times;
+};
+
+static struct mark_room begin_marks(struct stream *stream, size_t count)
+{
+	GByteArray **sections = stream->chunk.draft->sections;
+
+	return (struct mark_room){bytes_begin(sections[SECTION_MARKS], count * 3 * VARINT_MAX),
+				  bytes_begin(sections[SECTION_TIMES], count * VARINT_MAX)};
+}
+
+static void end_marks(struct stream *stream, struct mark_room room)
+{
+	bytes_end(stream->chunk.draft->sections[SECTION_MARKS], room.marks);
+	bytes_end(stream->chunk.draft->sections[SECTION_TIMES], room.times);
+}
+
+/* Comes before each record. If it returns true, mark_moment() must follow. */
+static inline bool begin_record(struct stream *stream)
+{
+	if (!stream->chunk.size)
+		start_records(stream);
+	return stream->now.cpu != stream->chunk.cpu ||
+	       stream->now.time != stream->chunk.draft->header.last_time;
+}
+
+/* Brings the chunk's time and CPU up to date. */
+static inline void mark_moment(struct stream *stream, struct mark_room *room)
 {
 	struct open_chunk *chunk = &stream->chunk;
-	struct draft *draft = chunk->draft;
-
-	if (!chunk->size)
-		start_records(stream);
-
+	struct chunk_header *header = &chunk->draft->header;
 	bool moved = stream->now.cpu != chunk->cpu;
 
-	if (!moved && stream->now.time == draft->header.last_time)
-		return;
-
-	uint8_t *out = bytes_begin(draft->sections[SECTION_MARKS], 3 * VARINT_MAX);
-
-	out = put_varint(out, runs_since_mark(chunk));
-	out = put_varint(out, moved ? MARK_TIME_AND_CPU : MARK_TIME);
+	room->marks = put_varint(room->marks, runs_since_mark(chunk));
+	room->marks = put_varint(room->marks, moved ? MARK_TIME_AND_CPU : MARK_TIME);
 	if (moved)
-		out = put_varint(out, (uint32_t)(stream->now.cpu + 1));
-	bytes_end(draft->sections[SECTION_MARKS], out);
-	bytes_add_varint(draft->sections[SECTION_TIMES],
-			 stream->now.time - draft->header.last_time);
-	draft->header.last_time = stream->now.time;
+		room->marks = put_varint(room->marks, (uint32_t)(stream->now.cpu + 1));
+	room->times = put_varint(room->times, stream->now.time - header->last_time);
+	header->last_time = stream->now.time;
 	chunk->cpu = stream->now.cpu;
 }
 
-static void count_runs(struct stream *stream, size_t count)
+static inline void count_runs(struct stream *stream, size_t count, struct mark_room *room)
 {
-	if (count) {
-		mark_moment(stream);
-		stream->chunk.runs += count;
-	}
+	if (count && begin_record(stream))
+		mark_moment(stream, room);
+	stream->chunk.runs += count;
+}
+
+static void begin_event(struct stream *stream)
+{
+	if (!begin_record(stream))
+		return;
+
+	struct mark_room room = begin_marks(stream, 1);
+
+	mark_moment(stream, &room);
+	end_marks(stream, room);
 }
 
 static void add_slice(struct stream *stream, const struct slice *slice)
 {
+	struct mark_room room = begin_marks(stream, slice->done.stamps + 1);
 	size_t done = 0;
 
-	for (size_t i = 0; i < slice->stamp_count; i++) {
+	for (size_t i = 0; i < slice->done.stamps; i++) {
 		const struct slice_stamp *stamp = &slice->stamps[i];
 
-		count_runs(stream, stamp->runs_before - done);
+		count_runs(stream, stamp->runs_before - done, &room);
 		done = stamp->runs_before;
 		set_moment(stream, stamp->ticks, stamp->cpu);
 	}
-	count_runs(stream, slice->done.runs - done);
+	count_runs(stream, slice->done.runs - done, &room);
+	end_marks(stream, room);
 	if (slice->done.runs)
 		encoder_add(&stream->chunk.encoder, slice, stream->chunk.draft);
 	stream->chunk.words += slice->done.words;
@@ -314,7 +343,7 @@ void stream_event(struct stream *stream, enum tracerd_kind kind, const uint64_t 
 				       "an event of kind %d does not fit in the trace", kind));
 	if (!begin_update(stream))
 		return;
-	mark_moment(stream);
+	begin_event(stream);
 	draft_add_event(stream->chunk.draft, runs_since_mark(&stream->chunk), kind, fields,
 			field_count, data, data_size);
 	if (kind == TRACERD_WINDOW_START)
@@ -328,7 +357,7 @@ void stream_events(struct stream *stream, const struct timed_event *events, size
 		return;
 	for (const struct timed_event *event = events; event < events + count; event++) {
 		set_moment(stream, event->ticks, stream->now.cpu);
-		mark_moment(stream);
+		begin_event(stream);
 		draft_add_event(stream->chunk.draft, runs_since_mark(&stream->chunk), event->kind,
 				event->fields, G_N_ELEMENTS(event->fields), NULL, 0);
 	}

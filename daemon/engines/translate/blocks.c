@@ -226,28 +226,28 @@ static void emit_body(struct translation *t, struct entry *entry)
 	const struct block *block = &t->scan.plan.block;
 	struct emitter *e = &t->emitter;
 	struct assembler *a = e->a;
-	/* The stamps around a locked instruction put it in order with other threads. */
-	bool stamped = entry->flavour == FLAVOUR_LOGGING && !t->scan.calls_only &&
-		       block->instructions[0].flags & TRACERD_INSTRUCTION_LOCKED;
-	bool falls_out = true;
+	bool falls_out;
 
 	emitter_borrow_registers(e, t->scan.gprs_used);
-	if (stamped)
-		emit_stamp(a);
+	if (t->scan.is_stamped)
+		emit_blank_stamp(a);
 	emitter_start_run(e, &t->scan, t->thread->tracer->job->writer);
 	entry->first_path = e->first_path;
 	if (entry->kind != ENTRY_ASSISTED)
 		emit_values(e);
 	entry->body = a->at;
-	while ((falls_out = emit_instruction(t)) && e->done < block->count)
+	falls_out = emit_instruction(t);
+
+	/* Taken after the locked instruction, the time is later than any that it took over from. */
+	if (t->scan.is_stamped)
+		emit_stamp_fields(a, -STAMP_BYTES);
+	while (falls_out && e->done < block->count) {
 		emit_values(e);
+		falls_out = emit_instruction(t);
+	}
 	if (!falls_out)
 		return;
 	commit_if_due(e);
-	if (stamped) {
-		a->state.run = 0;
-		emit_stamp(a);
-	}
 	wish_for(t, a->state.pc, false);
 	emit_direct_exit(t);
 }

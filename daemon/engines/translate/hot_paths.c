@@ -4,6 +4,9 @@
 
 /* By then the block has run some thousands of times, which pays for translating it again. */
 #define HOT_SIGHTINGS 16
+/* Each sample wakes the main thread, so they get rarer while they show little but hot code. */
+#define MAX_CALM 4
+#define COLD_LEGS_TO_CARE 8
 
 /* A run in a sample. entry is NULL where the route is broken. */
 struct leg {
@@ -72,6 +75,11 @@ void hot_paths_study(struct guest *guest)
 
 	unsigned count = find_legs(cache, thread->tracer->job->writer, guest->ring->sample, legs);
 
+	unsigned cold = 0;
+
+	for (unsigned i = 0; i < count; i++)
+		cold += is_current(&legs[i]) && !legs[i].entry->is_hot;
+	guest->ring->calm = cold < COLD_LEGS_TO_CARE ? MIN(guest->ring->calm + 1, MAX_CALM) : 0;
 	guest->ring->has_sample = false;
 	for (unsigned i = 0; i < count && !cache_is_full(cache); i++) {
 		struct entry *entry = legs[i].entry;

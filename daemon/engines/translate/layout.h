@@ -41,7 +41,7 @@ enum flavour {
  */
 #define SEGMENT_BYTES 65536
 #define SEGMENT_MARGIN 256
-#define MAX_SEGMENTS 32
+#define MAX_SEGMENTS 64
 /* Tables by segment number are indexed by its low byte, which also needs no flags. */
 #define SEGMENT_TABLE_ENTRIES 256
 
@@ -114,6 +114,8 @@ static inline uint64_t mark_kind(uint64_t word)
 {
 	return ~word >> RUN_VALUE_BITS;
 }
+
+#define STAMP_BYTES (STAMP_WORDS * (int32_t)sizeof(uint64_t))
 
 /* The mark of a branch or a function's entry has three fields, used or not. */
 #define CALL_MARK_WORDS 4

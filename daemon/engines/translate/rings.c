@@ -7,6 +7,7 @@
 /* An encoder with nothing to do sleeps twice as long each time. A full ring wakes it. */
 #define SHORTEST_NAP_US 50
 #define LONGEST_NAP_US 50000
+#define LINE_WORDS 8
 #define WORDS_PER_SAMPLE (256 * 1024)
 /* A gap between windows is worth a change to counting code if it is this long. */
 #define LONG_GAP (UINT64_C(1) << 20)
@@ -62,7 +63,7 @@ static void take_sample(struct ring *ring, const uint64_t *words, size_t count)
 	if (ring->has_sample || count < SAMPLE_WORDS)
 		return;
 	ring->unsampled += count;
-	if (ring->unsampled < WORDS_PER_SAMPLE)
+	if (ring->unsampled < (size_t)WORDS_PER_SAMPLE << ring->calm)
 		return;
 	if (!ring->sample)
 		ring->sample = g_new(uint64_t, SAMPLE_WORDS);
@@ -72,10 +73,20 @@ static void take_sample(struct ring *ring, const uint64_t *words, size_t count)
 	tracer_wake(ring->tracer);
 }
 
+/*
+ * A line that was only read stays in both CPUs' caches, and the thread's stores then wait for each
+ * copy to be invalidated: ten times as long, between an EPYC's dies. A written one just moves.
+ */
+static void take_lines(volatile uint64_t *words, size_t count)
+{
+	for (size_t i = 0; i < count; i += LINE_WORDS)
+		words[i] = 0;
+}
+
 static void append_segment(struct ring *ring, uint64_t end)
 {
 	uint64_t start = segment_start(ring, ring->consumed);
-	const uint64_t *words = words_in(ring, ring->consumed, start, end);
+	uint64_t *words = words_in(ring, ring->consumed, start, end);
 	size_t count = (end - start) / sizeof(*words);
 
 	if (ring->damaged)
@@ -86,10 +97,11 @@ static void append_segment(struct ring *ring, uint64_t end)
 		return;
 	}
 	take_sample(ring, words, count);
-	if (count > run_values(RUN_STAMP) && words[0] == RUN_STAMP) {
+	if (count >= STAMP_WORDS && words[0] == RUN_STAMP) {
 		ring->drained_until = words[1];
 		ring->recorder->cpu = words[2] & ((1U << STAMP_CPU_BITS) - 1);
 	}
+	take_lines(words, count);
 }
 
 static void publish_limit(struct ring *ring)
@@ -128,7 +140,7 @@ static bool drain_segments(struct ring *ring)
 		ring->consumed++;
 		follow_windows(ring);
 		publish_limit(ring);
-		if (ring->awaited && ring_free_segments(ring) >= ring->segments / 2 &&
+		if (ring->awaited && ring_free_segments(ring) >= ring->segments * 3 / 4 &&
 		    atomic_exchange(&ring->awaited, false))
 			tracer_wake(ring->tracer);
 	}
@@ -273,7 +285,7 @@ struct ring *rings_take(struct rings *rings, struct thread *thread, uint8_t *are
 	ring->slots = (struct slots *)(area + SLOTS_OFFSET);
 	ring->segments = segments;
 	ring->slots->awaited_sp = ring->slots->awaited_out = 0;
-	ring->consumed = 0;
+	ring->consumed = ring->calm = 0;
 	for (unsigned i = 0; i < SEGMENT_TABLE_ENTRIES; i++)
 		ring->slots->next_segments[i] = segment_start(ring, i + 1);
 	g_mutex_unlock(&ring->lock);

@@ -34,6 +34,7 @@ struct ring {
 	atomic_bool has_sample;
 	size_t unsampled; /* words since the last */
 	uint64_t *sample;
+	unsigned calm; /* the main thread's answer: each step doubles the gap to the next */
 
 	uint64_t drained_until; /* in ticks */
 };

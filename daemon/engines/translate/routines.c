@@ -60,7 +60,17 @@ void emit_native_jump(struct assembler *a, uint64_t pc)
 	asm_data(a, &pc, sizeof(pc));
 }
 
-void emit_stamp(struct assembler *a)
+void emit_blank_stamp(struct assembler *a)
+{
+	enum x86_gpr cursor = a->state.cursor_in;
+
+	asm_store_constant(a, at_register(cursor, 0), RUN_STAMP);
+	asm_store_constant(a, at_register(cursor, 8), 0);
+	asm_lea(a, cursor, at_register(cursor, STAMP_BYTES));
+}
+
+/* In this order, a stamp that is half written is blank, or has a time that is long past. */
+void emit_stamp_fields(struct assembler *a, int32_t at)
 {
 	enum x86_gpr cursor = a->state.cursor_in;
 
@@ -68,14 +78,12 @@ void emit_stamp(struct assembler *a)
 	asm_spill(a, X86_RCX);
 	asm_spill(a, X86_RDX);
 	ASM(a, 0x0f, 0x01, 0xf9); /* rdtscp: waits for all before it */
-	asm_with_memory(a, false, 0x89, X86_RAX, at_register(cursor, 8), NULL, 0);
-	asm_with_memory(a, false, 0x89, X86_RDX, at_register(cursor, 12), NULL, 0);
-	asm_store(a, at_register(cursor, 16), X86_RCX);
-	asm_store_constant(a, at_register(cursor, 0), RUN_STAMP);
+	asm_store(a, at_register(cursor, at + 16), X86_RCX);
+	asm_with_memory(a, false, 0x89, X86_RAX, at_register(cursor, at + 8), NULL, 0);
+	asm_with_memory(a, false, 0x89, X86_RDX, at_register(cursor, at + 12), NULL, 0);
 	asm_unspill(a, X86_RAX);
 	asm_unspill(a, X86_RCX);
 	asm_unspill(a, X86_RDX);
-	asm_lea(a, cursor, at_register(cursor, 24));
 }
 
 void emit_segment_test(struct assembler *a)
@@ -231,7 +239,9 @@ void routines_write(struct assembler *a, struct routines *routines)
 	routines->stamp = a->at;
 	begin_routine(a, 0);
 	a->state.pc_in = IN_SLOT;
-	emit_stamp(a);
+	emit_stamp_fields(a, 0);
+	asm_store_constant(a, at_register(CURSOR, 0), RUN_STAMP);
+	asm_lea(a, CURSOR, at_register(CURSOR, STAMP_BYTES));
 	jump_through(a, SLOT(resume));
 
 	routines->next_segment = a->at;

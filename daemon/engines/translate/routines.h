@@ -5,8 +5,10 @@
 
 void routines_write(struct assembler *a, struct routines *routines);
 
-/* Logs the time and the CPU at the cursor, and advances it. */
-void emit_stamp(struct assembler *a);
+/* Logs a stamp that says nothing yet. */
+void emit_blank_stamp(struct assembler *a);
+/* Puts the time and the CPU into the stamp at this distance from the cursor. */
+void emit_stamp_fields(struct assembler *a, int32_t at);
 /* Sets rcx to 0 if the segment is full. rcx must be ours. */
 void emit_segment_test(struct assembler *a);
 /* The same for counting code, whose cursor counts up to 0. */

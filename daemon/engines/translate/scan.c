@@ -97,15 +97,15 @@ static bool needs_assistance(const struct scan *scan)
 	return false;
 }
 
-/* There can be one at either end of the run. */
-static bool leaves_no_room_for_marks(const struct scan *scan)
+/* A run shares the margin with its stamp, and with a mark at either end. */
+static bool overfills_margin(const struct scan *scan)
 {
 	const struct block *block = &scan->plan.block;
+	int room = BLOCK_MAX_VALUES - (scan->is_stamped ? STAMP_WORDS : 0);
 
-	return scan->has_marks && !scan->calls_only &&
-	       block->instructions[block->count - 1].values_end >
-		       BLOCK_MAX_VALUES - 2 * CALL_MARK_WORDS -
-			       (scan->is_hook ? HOOK_MARK_WORDS : 0);
+	if (scan->has_marks)
+		room -= 2 * CALL_MARK_WORDS + (scan->is_hook ? HOOK_MARK_WORDS : 0);
+	return !scan->calls_only && block->instructions[block->count - 1].values_end > room;
 }
 
 static bool can_copy(const struct x86_instruction *instruction)
@@ -121,7 +121,7 @@ static void start_scan(struct scan *scan, const struct thread *thread, uint64_t 
 	scan->is_hook = space_hook_at(thread->space, pc).exists;
 	scan->obstacle = NULL;
 	scan->guesses = 0;
-	scan->is_syscall = scan->is_volatile = scan->loads_sp = false;
+	scan->is_syscall = scan->is_stamped = scan->is_volatile = scan->loads_sp = false;
 	scan->low = pc;
 	scan->high = pc + 1;
 	scan->gprs_used = 0;
@@ -206,8 +206,7 @@ static bool must_end_block(const struct scan *scan, const struct x86_instruction
 	enum mark mark;
 
 	/* After a popf, the trap of a program's own single step must land in our code. */
-	return instruction->flags & TRACERD_INSTRUCTION_LOCKED ||
-	       instruction->special == X86_POPF ||
+	return instruction->special == X86_POPF ||
 	       (scan->is_volatile && may_write_code(instruction)) ||
 	       (scan->has_marks && marks_branch(instruction->branch, &mark));
 }
@@ -303,7 +302,7 @@ static void extend(struct scan *scan, struct window *window, struct cache *cache
 		if (!add(scan, instruction))
 			break;
 		if ((entry->flavour == FLAVOUR_LOGGING && needs_assistance(scan)) ||
-		    leaves_no_room_for_marks(scan)) {
+		    overfills_margin(scan)) {
 			scan->plan.block.count--;
 			break;
 		}
@@ -341,5 +340,12 @@ void scan_block(struct scan *scan, struct cache *cache, struct thread *thread,
 	}
 	scan->kind = entry->flavour == FLAVOUR_LOGGING && needs_assistance(scan) ? ENTRY_ASSISTED
 										 : ENTRY_LINKED;
+	scan->is_stamped = entry->flavour == FLAVOUR_LOGGING && !scan->calls_only &&
+			   instruction.flags & TRACERD_INSTRUCTION_LOCKED;
+	/* The worker would start the thread past the stamp. */
+	if (scan->is_stamped && scan->kind == ENTRY_ASSISTED) {
+		scan->kind = ENTRY_STEPPED;
+		return;
+	}
 	extend(scan, &window, cache, thread, entry, scan->is_volatile ? NULL : route, &instruction);
 }

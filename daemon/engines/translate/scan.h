@@ -32,6 +32,7 @@ struct scan {
 	bool is_syscall;       /* the block is empty, and leads to one */
 	bool is_plain_syscall; /* a 64-bit one, with no prefix */
 	bool is_volatile;      /* its bytes can change without a syscall; it is then contiguous */
+	bool is_stamped;       /* it begins with a locked instruction */
 	bool has_marks;
 	bool loads_sp;	 /* it sets the stack pointer otherwise than by a known step */
 	bool is_hook;	 /* it begins an allocator's function */
