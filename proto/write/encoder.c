@@ -7,9 +7,9 @@ static void encode_paths(struct encoder *encoder, const struct slice *slice, str
 {
 	GByteArray *tokens = draft->sections[SECTION_PATH_MISSES];
 	GByteArray *literals = draft->sections[SECTION_PATH_LITERALS];
-	const uint32_t *run = slice->paths, *end = run + slice->done.runs, *after_miss = run;
-	uint8_t *token = bytes_begin(tokens, slice->done.runs * MAX_PATH_BYTES);
-	uint8_t *literal = bytes_begin(literals, slice->done.runs * MAX_PATH_BYTES);
+	const uint32_t *run = slice->paths, *end = run + slice->runs, *after_miss = run;
+	uint8_t *token = bytes_begin(tokens, slice->runs * MAX_PATH_BYTES);
+	uint8_t *literal = bytes_begin(literals, slice->runs * MAX_PATH_BYTES);
 	path_guess *guesses = encoder->path_guesses;
 	uint64_t history = encoder->history, earlier_hits = encoder->path_hits;
 	const unsigned bits = encoder->table_bits;
@@ -39,20 +39,25 @@ static void encode_paths(struct encoder *encoder, const struct slice *slice, str
 	encoder->last_path = end[-1];
 }
 
-void encoder_add(struct encoder *encoder, const struct slice *slice, struct draft *draft)
+void encoder_start_slice(struct encoder *encoder, struct slice *slice, const uint64_t *words)
 {
 	if (!encoder->path_guesses) {
 		encoder->path_guesses = g_new0(path_guess, 1 << encoder->table_bits);
-		encoder->values.rows = g_aligned_alloc0(1, value_table_size(encoder->table_bits),
-							sizeof(struct value_row));
+		encoder->value_guesses = g_aligned_alloc0(1, value_table_size(encoder->table_bits),
+							  sizeof(struct value_row));
 	}
+	slice_start(slice, words, encoder->value_guesses, encoder->table_bits);
+}
+
+void encoder_add(struct encoder *encoder, const struct slice *slice, struct draft *draft)
+{
 	encode_paths(encoder, slice, draft);
-	values_encode(&encoder->values, slice, draft);
+	values_encode(&encoder->values, &slice->misses, draft);
 }
 
 void encoder_clear(struct encoder *encoder)
 {
 	g_free(encoder->path_guesses);
-	g_aligned_free(encoder->values.rows);
+	g_aligned_free(encoder->value_guesses);
 	*encoder = (struct encoder){0};
 }

@@ -1,92 +1,47 @@
 #include "proto/write/slice.h"
 
-#include <string.h>
+/* The run word, and as many whole rows as any run has. */
+#define MOST_WORDS_READ (1 + rows_of(BLOCK_MAX_VALUES) * ROW_VALUES)
 
-typedef uint32_t four_pieces __attribute__((vector_size(4 * sizeof(uint32_t))));
+bool slice_avoids_avx2;
 
-/* The target may be changing the word, so it is used as it was checked. */
-static inline uint64_t read_once(const uint64_t *word)
+void slice_start(struct slice *slice, const uint64_t *words, struct value_row *rows,
+		 unsigned table_bits)
 {
-	return *(const volatile uint64_t *)word;
+	slice->next = words;
+	slice->rows = rows;
+	slice->row_mask = row_mask(table_bits);
+	slice->runs = slice->stamp_count = slice->instructions = slice->lost = 0;
+	slice->misses.values = slice->misses.count = 0;
 }
 
-/* Writes more than it needs to, so that the usual run takes no branch on its number of values. */
-static inline void list_pieces(uint32_t *out, uint32_t row, uint32_t word, uint32_t values)
+static void guess_values(struct value_row *rows, const uint64_t *values, size_t count,
+			 struct value_misses *misses)
 {
-	const uint32_t next =
-		(ROW_VALUES << PIECE_WORD_SHIFT) - (ROW_VALUES << PIECE_LEFT_SHIFT) + 1;
-	four_pieces four = (four_pieces){0, 1, 2, 3} * next +
-			   (word << PIECE_WORD_SHIFT | values << PIECE_LEFT_SHIFT | row);
+	for (size_t i = 0; i < count; i++) {
+		struct value_row *row = &rows[i / ROW_VALUES];
+		size_t lane = i % ROW_VALUES;
+		uint64_t delta = read_once(&values[i]) - row->last[lane];
 
-	memcpy(out, &four, sizeof(four));
-	if (G_UNLIKELY(values > 4 * ROW_VALUES)) {
-		four += 4 * next;
-		memcpy(out + 4, &four, sizeof(four));
+		misses->deltas[misses->count] = delta;
+		misses->places[misses->count] = misses->values++;
+		misses->count += delta != (uint64_t)(int64_t)row->stride[lane];
+		value_learn(row, lane, delta);
 	}
 }
 
-static inline void add_stamp(struct slice *slice, struct progress *done)
+static bool add_any_run(struct slice *slice, struct dictionary *dictionary, const uint64_t *end)
 {
-	const uint32_t cpu_mask = (1 << STAMP_CPU_BITS) - 1;
-	uint64_t ticks = read_once(&slice->words[done->words + 1]);
-	uint32_t cpu = read_once(&slice->words[done->words + 2]);
-
-	slice->stamps[done->stamps] = (struct slice_stamp){
-		.runs_before = done->runs,
-		.cpu = cpu == UINT32_MAX ? cpu : cpu & cpu_mask,
-		.ticks = ticks,
-	};
-	done->stamps += ticks != 0;
-	done->words += STAMP_WORDS;
-}
-
-static inline void add_run(struct slice *slice, struct progress *done, uint64_t entry,
-			   size_t values, uint32_t mask)
-{
-	slice->paths[done->runs++] = path_id(entry);
-	done->instructions += path_length(entry);
-	list_pieces(&slice->pieces[done->pieces], path_row(entry) & mask, done->words + 1, values);
-	done->pieces += rows_of(values);
-	done->words += 1 + values;
-}
-
-/* The hot loop, kept apart and free of calls so that it stays in registers. */
-static __attribute__((noinline)) void add_usual_runs(struct slice *slice, struct path_view view,
-						     size_t limit, uint32_t mask)
-{
-	const uint64_t *words = slice->words;
-	struct progress done = slice->done;
-
-	while (done.words < limit) {
-		uint64_t word = read_once(&words[done.words]);
-
-		if (G_UNLIKELY(run_path(word) >= view.count))
-			break;
-
-		uint64_t entry =
-			atomic_load_explicit(&view.entries[run_path(word)], memory_order_acquire);
-
-		if (G_LIKELY((entry & PATH_MATCH_MASK) == run_values(word)))
-			add_run(slice, &done, entry, run_values(word), mask);
-		else if (word == RUN_STAMP)
-			add_stamp(slice, &done);
-		else
-			break;
-	}
-	slice->done = done;
-}
-
-static bool add_any_run(struct slice *slice, struct dictionary *dictionary, size_t count,
-			uint32_t mask)
-{
-	uint64_t word = read_once(&slice->words[slice->done.words]), path = run_path(word);
+	const uint64_t *run = slice->next;
+	uint64_t word = read_once(run), path = run_path(word);
 	struct path_view view = dictionary_paths(dictionary);
 
-	if (slice->done.words + run_values(word) >= count || path >= view.count ||
+	if (run_values(word) >= end - run || path >= view.count ||
 	    run_values(view.entries[path]) != run_values(word))
 		return false;
+	slice->next += 1 + run_values(word);
 	if (word == RUN_STAMP) {
-		add_stamp(slice, &slice->done);
+		slice_add_stamp(slice, run, slice->runs);
 		return true;
 	}
 	if (!path_id(view.entries[path]))
@@ -95,27 +50,24 @@ static bool add_any_run(struct slice *slice, struct dictionary *dictionary, size
 	uint64_t entry = dictionary_paths(dictionary).entries[path];
 
 	slice->lost += path_opaque_count(entry);
-	add_run(slice, &slice->done, entry, run_values(word), mask);
+	slice->paths[slice->runs++] = path_id(entry);
+	slice->instructions += path_length(entry);
+	guess_values(&slice->rows[path_row(entry) & slice->row_mask], run + 1, run_values(word),
+		     &slice->misses);
 	return true;
 }
 
-bool slice_parse(struct slice *slice, struct dictionary *dictionary, const uint64_t *words,
-		 size_t count, size_t limit, unsigned table_bits)
+bool slice_parse(struct slice *slice, struct dictionary *dictionary, size_t count, size_t limit)
 {
-	/* A run that starts before here cannot overrun the words. */
-	size_t safe_limit = MIN(limit, count - MIN(count, BLOCK_MAX_VALUES));
+	const uint64_t *words = slice->next, *end = words + MIN(limit, count);
+	const uint64_t *safe_end = words + MIN(limit, count - MIN(count, MOST_WORDS_READ - 1));
+	bool with_avx2 = slice_uses_avx2();
 
-	slice->words = words;
-	slice->readable_words = count;
-	slice->done = (struct progress){0};
-	slice->lost = 0;
-	limit = MIN(limit, count);
-	for (;;) {
-		add_usual_runs(slice, dictionary_paths(dictionary), safe_limit,
-			       row_mask(table_bits));
-		if (slice->done.words >= limit)
-			return true;
-		if (!add_any_run(slice, dictionary, count, row_mask(table_bits)))
+	while (slice->next < end) {
+		if (with_avx2 && slice->next < safe_end)
+			slice_parse_avx2(slice, dictionary_paths(dictionary), safe_end);
+		if (slice->next < end && !add_any_run(slice, dictionary, words + count))
 			return false;
 	}
+	return true;
 }

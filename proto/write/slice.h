@@ -1,4 +1,7 @@
-/* The first pass over an engine's words: a few are checked and sorted into flat arrays. */
+/*
+ * The first pass over an engine's words: a few are checked, their values are guessed, and what must
+ * be written is sorted into flat arrays.
+ */
 #pragma once
 
 #include "proto/format/predict.h"
@@ -6,26 +9,7 @@
 
 /* Small enough that the words and all arrays made from them stay in the first-level cache. */
 #define SLICE_WORDS 1024
-
-/* A piece is up to a row of one run's values: where they are, how many the run has left, the row.
- */
-#define PIECE_WORD_SHIFT 21
-#define PIECE_LEFT_SHIFT 16
-
-static inline size_t piece_word(uint32_t piece)
-{
-	return piece >> PIECE_WORD_SHIFT;
-}
-
-static inline size_t piece_left(uint32_t piece)
-{
-	return piece >> PIECE_LEFT_SHIFT & BLOCK_MAX_VALUES;
-}
-
-static inline size_t piece_row(uint32_t piece)
-{
-	return (uint16_t)piece;
-}
+#define MAX_VALUE_MISSES (SLICE_WORDS + BLOCK_MAX_VALUES + ROW_VALUES)
 
 struct slice_stamp {
 	uint32_t runs_before;
@@ -33,24 +17,59 @@ struct slice_stamp {
 	uint64_t ticks;
 };
 
-struct progress {
-	size_t words, runs, pieces, stamps;
-	uint64_t instructions;
+struct value_misses {
+	size_t values, count;
+	uint64_t deltas[MAX_VALUE_MISSES];
+	uint16_t places[MAX_VALUE_MISSES]; /* among the slice's values */
 };
 
 struct slice {
-	const uint64_t *words;
-	size_t readable_words;
-	struct progress done;
-	uint64_t lost;
+	const uint64_t *next; /* the first word that it has not taken */
+	struct value_row *rows;
+	uint32_t row_mask;
+	size_t runs, stamp_count;
+	uint64_t instructions, lost;
 	uint32_t paths[SLICE_WORDS];
-	uint32_t pieces[SLICE_WORDS];
 	struct slice_stamp stamps[SLICE_WORDS / STAMP_WORDS + 1];
+	struct value_misses misses;
 };
 
+/* Tests set this to compare the plain code, which defines the result, with the AVX2 code. */
+extern bool slice_avoids_avx2;
+
+static inline bool slice_uses_avx2(void)
+{
+	return __builtin_cpu_supports("avx2") && !slice_avoids_avx2;
+}
+
+/* rows is the table of guesses, which learns from the slice. */
+void slice_start(struct slice *slice, const uint64_t *words, struct value_row *rows,
+		 unsigned table_bits);
 /*
  * Takes the runs that start in the first `limit` of `count` words; limit is at most SLICE_WORDS.
  * Returns false if it stopped at one that is invalid, and the slice then holds those before it.
  */
-bool slice_parse(struct slice *slice, struct dictionary *dictionary, const uint64_t *words,
-		 size_t count, size_t limit, unsigned table_bits);
+bool slice_parse(struct slice *slice, struct dictionary *dictionary, size_t count, size_t limit);
+
+/* The target may be changing the word, so it is used as it was checked. */
+static inline uint64_t read_once(const uint64_t *word)
+{
+	return *(const volatile uint64_t *)word;
+}
+
+static inline void slice_add_stamp(struct slice *slice, const uint64_t *stamp, size_t runs_before)
+{
+	const uint32_t cpu_mask = (1 << STAMP_CPU_BITS) - 1;
+	uint64_t ticks = read_once(&stamp[1]);
+	uint32_t cpu = read_once(&stamp[2]);
+
+	slice->stamps[slice->stamp_count] = (struct slice_stamp){
+		.runs_before = runs_before,
+		.cpu = cpu == UINT32_MAX ? cpu : cpu & cpu_mask,
+		.ticks = ticks,
+	};
+	slice->stamp_count += ticks != 0;
+}
+
+/* Takes runs that start before `end` for as long as they are usual ones. It reads whole rows. */
+void slice_parse_avx2(struct slice *slice, struct path_view view, const uint64_t *end);

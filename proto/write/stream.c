@@ -266,21 +266,20 @@ static void begin_event(struct stream *stream)
 
 static void add_slice(struct stream *stream, const struct slice *slice)
 {
-	struct mark_room room = begin_marks(stream, slice->done.stamps + 1);
+	struct mark_room room = begin_marks(stream, slice->stamp_count + 1);
 	size_t done = 0;
 
-	for (size_t i = 0; i < slice->done.stamps; i++) {
+	for (size_t i = 0; i < slice->stamp_count; i++) {
 		const struct slice_stamp *stamp = &slice->stamps[i];
 
 		count_runs(stream, stamp->runs_before - done, &room);
 		done = stamp->runs_before;
 		set_moment(stream, stamp->ticks, stamp->cpu);
 	}
-	count_runs(stream, slice->done.runs - done, &room);
+	count_runs(stream, slice->runs - done, &room);
 	end_marks(stream, room);
-	if (slice->done.runs)
+	if (slice->runs)
 		encoder_add(&stream->chunk.encoder, slice, stream->chunk.draft);
-	stream->chunk.words += slice->done.words;
 }
 
 bool stream_append(struct stream *stream, const uint64_t *words, size_t count)
@@ -294,12 +293,13 @@ bool stream_append(struct stream *stream, const uint64_t *words, size_t count)
 		 */
 		size_t limit = MIN(writer->round_size / 256, SLICE_WORDS);
 
-		valid = slice_parse(&slice, writer->dictionary, words, count, limit,
-				    stream->chunk.encoder.table_bits);
+		encoder_start_slice(&stream->chunk.encoder, &slice, words);
+		valid = slice_parse(&slice, writer->dictionary, count, limit);
 		add_slice(stream, &slice);
-		end_update(stream, slice.done.instructions, slice.lost);
-		words += slice.done.words;
-		count -= slice.done.words;
+		stream->chunk.words += slice.next - words;
+		end_update(stream, slice.instructions, slice.lost);
+		count -= slice.next - words;
+		words = slice.next;
 	}
 	return valid;
 }

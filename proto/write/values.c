@@ -2,24 +2,6 @@
 
 #include <string.h>
 
-bool values_avoid_avx2;
-
-static void guess_piece(struct value_row *rows, const uint64_t *words, uint32_t piece,
-			struct value_misses *misses)
-{
-	struct value_row *row = &rows[piece_row(piece)];
-	const volatile uint64_t *values = &words[piece_word(piece)];
-
-	for (size_t lane = 0; lane < MIN(piece_left(piece), ROW_VALUES); lane++) {
-		uint64_t delta = values[lane] - row->last[lane];
-
-		misses->deltas[misses->count] = delta;
-		misses->places[misses->count] = misses->values++;
-		misses->count += delta != (uint64_t)(int64_t)row->stride[lane];
-		value_learn(row, lane, delta);
-	}
-}
-
 static unsigned code_of(uint64_t delta, struct recent_misses recent)
 {
 	if (!delta)
@@ -80,17 +62,11 @@ static void write_misses(struct value_encoder *encoder, const struct value_misse
 	encoder->hits = misses->values - misses->places[misses->count - 1] - 1;
 }
 
-void values_encode(struct value_encoder *encoder, const struct slice *slice, struct draft *draft)
+void values_encode(struct value_encoder *encoder, const struct value_misses *misses,
+		   struct draft *draft)
 {
-	bool with_avx2 = __builtin_cpu_supports("avx2") && !values_avoid_avx2;
-	struct value_misses misses;
-
-	misses.values = misses.count = 0;
-	for (size_t i = with_avx2 ? values_guess_avx2(encoder->rows, slice, &misses) : 0;
-	     i < slice->done.pieces; i++)
-		guess_piece(encoder->rows, slice->words, slice->pieces[i], &misses);
-	if (misses.count)
-		write_misses(encoder, &misses, with_avx2, draft);
+	if (misses->count)
+		write_misses(encoder, misses, slice_uses_avx2(), draft);
 	else
-		encoder->hits += misses.values;
+		encoder->hits += misses->values;
 }

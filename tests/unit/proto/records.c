@@ -78,13 +78,13 @@ static void both_forms_of_the_encoder_agree(void **state)
 	struct model *usual = busy_model(9, 1, 100);
 
 	(void)state;
-	values_avoid_avx2 = true;
+	slice_avoids_avx2 = true;
 
 	struct model *plain = busy_model(9, 1, 100);
 	g_autoptr(GByteArray) usual_bytes = bytes_of_fd(usual->fd);
 	g_autoptr(GByteArray) plain_bytes = bytes_of_fd(plain->fd);
 
-	values_avoid_avx2 = false;
+	slice_avoids_avx2 = false;
 	assert_int_equal(usual_bytes->len, plain_bytes->len);
 	assert_memory_equal(usual_bytes->data, plain_bytes->data, plain_bytes->len);
 	model_free(usual);
