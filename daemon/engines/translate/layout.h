@@ -41,7 +41,7 @@ enum flavour {
  */
 #define SEGMENT_BYTES 65536
 #define SEGMENT_MARGIN 256
-#define MAX_SEGMENTS 64
+#define MAX_SEGMENTS 32
 /* Tables by segment number are indexed by its low byte, which also needs no flags. */
 #define SEGMENT_TABLE_ENTRIES 256
 
