@@ -16,6 +16,7 @@ from .programs import TARGETS, Programs
 from .trace import Trace
 
 NOBODY = 65534
+PREAMBLE_SIZE = 16
 SYSTEM_SOCKET = Path("/run/tracerd/socket")
 
 
@@ -41,9 +42,11 @@ class Session:
 
     def wait_attached(self):
         """The trace's header is written once the target is held."""
-        path = self.trace.path
-        wait_until(lambda: self.client.poll() is not None or path.exists() and path.stat().st_size)
-        assert path.exists() and path.stat().st_size, self.client.stderr
+        def has_header():
+            return self.trace.path.exists() and self.trace.path.stat().st_size > PREAMBLE_SIZE
+
+        wait_until(lambda: self.client.poll() is not None or has_header())
+        assert has_header(), self.client.stderr
 
     def finish(self, status=0, verify=True, engine=None, fallback=False, lossless=True):
         """Waits for the trace to end by itself.
