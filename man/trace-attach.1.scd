@@ -278,9 +278,9 @@ the results of system calls are as they would have been, apart from what follows
   that *fnstenv* and *fxsave* store. Signal handlers do not.
 - If it writes to an ELF file that it has mapped privately, or another process
   patches its read-only code, the old code may run on.
-- A restartable sequence is recognised by the *lea* or *mov* that names its
-  descriptor. One whose descriptor is only ever loaded from memory is not, and
-  loses its protection; use *--mode step* there.
+- A restartable sequence is recognised by the instruction that names its
+  descriptor, or loads its address from a global. One that is only ever reached
+  through the heap or the stack loses its protection; use *--mode step* there.
 
 It falls back to *step*, before anything is touched or at the call that causes
 it, if the target uses GS, a shadow stack, syscall user dispatch or an unknown

@@ -6,7 +6,6 @@
 #include "daemon/target/procfs.h"
 #include "daemon/target/spaces.h"
 #include "daemon/target/tasks.h"
-
 #include "daemon/target/wait.h"
 
 #include <dirent.h>

@@ -58,7 +58,25 @@ static bool peek(idtype_t type, pid_t tid, siginfo_t *report)
 	return wait_now(type, tid, WEXITED | WSTOPPED | WNOWAIT, report);
 }
 
-static void sleep_until(struct tracer *tracer, int64_t now, int64_t until, bool only_children);
+static void sleep_until(struct tracer *tracer, int64_t now, int64_t until, bool only_children)
+{
+	struct pollfd sources[] = {
+		{.fd = tracer->child_signals, .events = POLLIN},
+		{.fd = tracer->wakeups, .events = POLLIN},
+		/* It may stay readable once it has said to stop. */
+		{.fd = tracer->ending ? -1 : link_descriptor(tracer->job->link), .events = POLLIN},
+		{.fd = tracer->engine_descriptor, .events = POLLIN},
+	};
+	struct timespec timeout = {.tv_nsec = CLAMP(until - now, 0, CHORES_INTERVAL_US) * 1000};
+	struct signalfd_siginfo ignored;
+
+	if (ppoll(sources, only_children ? 1 : G_N_ELEMENTS(sources), &timeout, NULL) <= 0)
+		return;
+	if (sources[0].revents)
+		(void)!read(tracer->child_signals, &ignored, sizeof(ignored));
+	if (sources[1].revents || sources[2].revents || sources[3].revents)
+		tracer->next_chores_us = 0;
+}
 
 static void handle_one_report(struct tracer *tracer, siginfo_t *report)
 {
@@ -166,26 +184,6 @@ static void do_chores(struct tracer *tracer, int64_t now)
 		tracer->ops->watermark(tracer);
 	else
 		writer_watermark(tracer->job->writer, ticks_now());
-}
-
-static void sleep_until(struct tracer *tracer, int64_t now, int64_t until, bool only_children)
-{
-	struct pollfd sources[] = {
-		{.fd = tracer->child_signals, .events = POLLIN},
-		{.fd = tracer->wakeups, .events = POLLIN},
-		/* It may stay readable once it has said to stop. */
-		{.fd = tracer->ending ? -1 : link_descriptor(tracer->job->link), .events = POLLIN},
-		{.fd = tracer->engine_descriptor, .events = POLLIN},
-	};
-	struct timespec timeout = {.tv_nsec = CLAMP(until - now, 0, CHORES_INTERVAL_US) * 1000};
-	struct signalfd_siginfo ignored;
-
-	if (ppoll(sources, only_children ? 1 : G_N_ELEMENTS(sources), &timeout, NULL) <= 0)
-		return;
-	if (sources[0].revents)
-		(void)!read(tracer->child_signals, &ignored, sizeof(ignored));
-	if (sources[1].revents || sources[2].revents || sources[3].revents)
-		tracer->next_chores_us = 0;
 }
 
 /*

@@ -88,8 +88,8 @@ def test_a_command_launched_in_a_container_gets_the_translator(tracer):
     assert run.stdout == b"ok\n"
 
 
-def run_sequences(tracer, *arguments, **expected):
-    program = tracer.spawn(COUNTERS, *arguments)
+def run_sequences(tracer, *arguments, path=COUNTERS, **expected):
+    program = tracer.spawn(path, *arguments)
     program.expect("ready")
     session = tracer.attach(program)
     program.send()
@@ -99,9 +99,10 @@ def run_sequences(tracer, *arguments, **expected):
 
 
 @pytest.mark.sanitize
-def test_restartable_sequences_stay_atomic_and_are_recorded(tracer):
-    trace, entered, aborted = run_sequences(tracer, 4, 10000)
-    rows = trace.touching(symbols(COUNTERS)["counter"], 8)
+@pytest.mark.parametrize("name", ["per_cpu_counters", "per_cpu_counters_by_pointer"])
+def test_restartable_sequences_stay_atomic_and_are_recorded(tracer, name):
+    trace, entered, aborted = run_sequences(tracer, 4, 10000, path=target(name))
+    rows = trace.touching(symbols(target(name))["counter"], 8)
     assert sum(row.kind == "write" for row in rows) == 4 * 10000 == entered - aborted
     kinds = [event["kind"] for event in trace.events("rseq_enter", "rseq_abort")]
     assert (kinds.count("rseq_enter"), kinds.count("rseq_abort")) == (entered, aborted)

@@ -83,6 +83,14 @@ foreach target : targets
   )
 endforeach
 
+executable(
+  'per_cpu_counters_by_pointer',
+  'per_cpu_counters.c',
+  c_args: kinds['static']['compile'] + '-DTHROUGH_POINTER',
+  link_args: kinds['static']['link'],
+  override_options: ['b_sanitize=none', 'optimization=2'],
+)
+
 foreach name, slot : {'first': 1, 'other': 2}
   shared_module(
     'plugin_' + name,

@@ -10,6 +10,12 @@
 #include <sys/rseq.h>
 #include <ucontext.h>
 
+#ifdef THROUGH_POINTER
+#define NAME_DESCRIPTOR "mov descriptor_pointer(%%rip), %%rdx; mov %%rdx, %[descriptor]\n"
+#else
+#define NAME_DESCRIPTOR "movq $1b, %[descriptor]\n"
+#endif
+
 uint64_t counter;
 static atomic_long entries, aborts;
 static long additions;
@@ -23,8 +29,8 @@ __attribute__((noinline)) static bool try_to_add(uint64_t *sum)
 	__asm__ volatile(
 		".pushsection .data; .balign 32\n"
 		"1: .long 0, 0; .quad sequence_start, 3f - sequence_start, sequence_abort\n"
-		".popsection\n"
-		"movq $1b, %[descriptor]\n"
+		"descriptor_pointer: .quad 1b\n"
+		".popsection\n" NAME_DESCRIPTOR
 		"sequence_start: mov (%[sum]), %%rdx; mov $20, %%ecx\n"
 		"2: dec %%ecx; jnz 2b\n"
 		"inc %%rdx; mov %%rdx, (%[sum])\n"

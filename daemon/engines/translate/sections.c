@@ -71,13 +71,29 @@ static uint64_t constant_in(const struct x86_instruction *instruction)
 	return immediate;
 }
 
+/* What a mov loads just now from a global or a GOT entry; or 0. */
+static uint64_t pointer_loaded(const struct thread *thread,
+			       const struct x86_instruction *instruction)
+{
+	uint64_t pointer = 0;
+
+	if (instruction->rip_displacement_at && (instruction->bytes[0] & 0xf8) == 0x48 &&
+	    instruction->bytes[1] == 0x8b)
+		space_read(thread->space, instruction->operands[0].address.displacement, &pointer,
+			   sizeof(pointer));
+	return pointer;
+}
+
 void sections_notice(struct cache *cache, struct thread *thread,
 		     const struct x86_instruction *instruction)
 {
-	uint64_t address = constant_in(instruction);
+	if (!thread->rseq.area)
+		return;
+
+	uint64_t address = constant_in(instruction) ?: pointer_loaded(thread, instruction);
 	struct rseq_section section;
 
-	if (address < PAGE_BYTES || address % DESCRIPTOR_ALIGNMENT || !thread->rseq.area ||
+	if (address < PAGE_BYTES || address % DESCRIPTOR_ALIGNMENT ||
 	    !maps_find(&thread->space->maps, address) ||
 	    !rseq_read_section(thread, address, &section) || !section.length ||
 	    sections_containing(cache, section.start))
