@@ -17,11 +17,14 @@ int __real_pidfd_open(pid_t pid, unsigned flags);
 int __wrap_pidfd_open(pid_t pid, unsigned flags);
 int __real_perf_event_open_thread(const struct rights *ours, const void *event, pid_t tid);
 int __wrap_perf_event_open_thread(const struct rights *ours, const void *event, pid_t tid);
+bool __real_read_ptrace_scope(int *scope, GError **error);
+bool __wrap_read_ptrace_scope(int *scope, GError **error);
 
 static struct rights rights = {.channel = -1};
 static struct gate *gate;
 static pid_t child;
 static bool hide_meanwhile, old_kernel;
+static int pretended_scope;
 
 long __wrap_ptrace(enum __ptrace_request request, pid_t tid, void *address, void *data)
 {
@@ -47,9 +50,16 @@ int __wrap_perf_event_open_thread(const struct rights *ours, const void *event, 
 	return fd;
 }
 
+bool __wrap_read_ptrace_scope(int *scope, GError **error)
+{
+	*scope = pretended_scope;
+	return pretended_scope || __real_read_ptrace_scope(scope, error);
+}
+
 static int set_up(void **state G_GNUC_UNUSED)
 {
 	hide_meanwhile = old_kernel = false;
+	pretended_scope = 0;
 	child = puppet_start(getuid());
 	gate = gate_open(&rights, &(struct request){.pid = child}, NULL);
 	return !gate;
@@ -60,6 +70,23 @@ static int tear_down(void **state G_GNUC_UNUSED)
 	gate_free(gate);
 	puppet_end();
 	return 0;
+}
+
+TEST(yama_refuses_users_at_level_2_and_everybody_at_3)
+{
+	const struct request request = {.pid = child};
+	struct rights root = rights;
+	GError *error = NULL;
+
+	root.peer.administrator = true;
+	pretended_scope = 2;
+	assert_null(gate_open(&rights, &request, &error));
+	assert_error(&error, "ptrace_scope is 2");
+	gate_free(gate_open(&root, &request, &error));
+	assert_null(error);
+	pretended_scope = 3;
+	assert_null(gate_open(&root, &request, &error));
+	assert_error(&error, "ptrace_scope is 3");
 }
 
 TEST(a_thread_is_seized_once)
@@ -143,6 +170,7 @@ TEST(nothing_but_a_memfd_is_reopened)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		WITH_CHILD(yama_refuses_users_at_level_2_and_everybody_at_3),
 		WITH_CHILD(a_thread_is_seized_once),
 		WITH_CHILD(a_change_during_the_seize_is_caught),
 		WITH_CHILD(a_change_during_the_opening_of_an_event_is_caught),

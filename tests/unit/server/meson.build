@@ -4,13 +4,13 @@ foreach name : ['config', 'ledger', 'perf_event', 'sandbox', 'wire']
 endforeach
 
 wrapped_functions = {
-  'broker': 'ptrace,--wrap=perf_event_open_thread,--wrap=read_ptrace_scope',
-  'gate': 'ptrace,--wrap=perf_event_open_thread,--wrap=pidfd_open',
+  'broker': ['perf_event_open_thread', 'ptrace', 'read_ptrace_scope'],
+  'gate': ['perf_event_open_thread', 'pidfd_open', 'ptrace', 'read_ptrace_scope'],
 }
 foreach name, functions : wrapped_functions
   program = executable(
     'test-server-' + name, name + '.c', 'puppet.c',
-    link_args: '-Wl,--wrap=' + functions,
+    link_args: '-Wl,--wrap=' + ',--wrap='.join(functions),
     dependencies: [server, cmocka],
   )
   test('server-' + name, program, suite: 'server')
