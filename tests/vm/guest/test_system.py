@@ -239,16 +239,17 @@ def test_attaching_races_with_a_setuid_exec(tracer, alice):
     "dpkg --install /mnt/tracerd.deb",
 ], ids=["restart", "crash", "upgrade"])
 def test_the_services_end_in_mid_trace_harms_nothing(alice, action):
-    program = alice.spawn(target("survivor"))
+    program = alice.spawn(target("survivor"), preexec_fn=lambda: os.nice(19))
     program.expect("alive")
     # Short windows keep the target in the engine's hands, and the file small.
     windows = ["--trace-for-instrs", "10K", "--retrace-every-instrs", "100M"]
     session = alice.attach(program, windows if alice.mode == "exact" else [])
-    # The guest has one CPU, which the trace would take from the action.
-    shell(f"nice -n -20 {action}")
+    shell(action)
     assert session.finish(status=None).trace.counts["instructions"] > 0
     program.send()
     program.expect("alive")
+    # On the guest's one CPU, every step of the next trace would wait for its busy threads.
+    program.close()
     assert_traces(alice, obedient(alice))
 
 
