@@ -3,7 +3,7 @@
 #include "daemon/engines/translate/blocks.h"
 
 /* By then the block has run some thousands of times, which pays for translating it again. */
-#define HOT_SIGHTINGS 16
+#define HOT_SIGHTINGS 8
 /* Each sample wakes the main thread, so they get rarer while they show little but hot code. */
 #define MAX_CALM 4
 #define COLD_LEGS_TO_CARE 8
