@@ -41,15 +41,17 @@ static size_t expand_masked(struct tracerd_record access, uint64_t lanes, unsign
 
 	for (; lanes; lanes = elements >= 64 ? 0 : lanes >> elements)
 		active |= low_bits(lanes, elements);
-	access.element_size = access.size;
 	while (active) {
 		unsigned first = __builtin_ctzll(active);
 		uint64_t gaps = ~(active >> first);
 		unsigned length = gaps ? __builtin_ctzll(gaps) : 64;
 
-		out[count] = access;
-		out[count].address += first * access.size;
-		out[count++].size *= length;
+		out[count++] = (struct tracerd_record){
+			.kind = access.kind,
+			.element_size = access.size,
+			.address = access.address + first * access.size,
+			.size = length * access.size,
+		};
 		active -= low_bits(active, first + length);
 	}
 	return count;
@@ -61,21 +63,26 @@ static size_t expand_gather(struct tracerd_record access, const struct block_ope
 	const uint8_t *indices = (const uint8_t *)(mask_and_indices + 1);
 	size_t count = 0;
 
-	access.flags = TRACERD_RECORD_LANE;
 	for (uint64_t active = low_bits(*mask_and_indices, operand->lanes); active;
 	     active &= active - 1) {
 		int32_t narrow;
 		int64_t index;
+		size_t lane = __builtin_ctzll(active);
 
-		access.lane = __builtin_ctzll(active);
 		if (operand->index_size == sizeof(narrow)) {
-			memcpy(&narrow, indices + access.lane * sizeof(narrow), sizeof(narrow));
+			memcpy(&narrow, indices + lane * sizeof(narrow), sizeof(narrow));
 			index = narrow;
 		} else {
-			memcpy(&index, indices + access.lane * sizeof(index), sizeof(index));
+			memcpy(&index, indices + lane * sizeof(index), sizeof(index));
 		}
-		out[count] = access;
-		out[count++].address += (uint64_t)index * operand->scale;
+		/* A copy of `access` would go through the stack, and wait there for its fields. */
+		out[count++] = (struct tracerd_record){
+			.kind = access.kind,
+			.flags = TRACERD_RECORD_LANE,
+			.lane = lane,
+			.address = access.address + (uint64_t)index * operand->scale,
+			.size = access.size,
+		};
 	}
 	if (count)
 		out->flags |= TRACERD_RECORD_FIRST_LANE;

@@ -14,6 +14,7 @@ reader_sources = files(
   'read/merge.c',
   'read/reader.c',
   'read/scan.c',
+  'read/values.c',
 )
 
 proto_sources = files(

@@ -54,8 +54,8 @@ static bool unpack_sections(struct cursor *cursor, const struct stored_section *
 		[SECTION_TIMES] = &cursor->times,
 		[SECTION_PATH_MISSES] = &cursor->decoder.path_misses,
 		[SECTION_PATH_LITERALS] = &cursor->decoder.path_literals,
-		[SECTION_VALUE_MISSES] = &cursor->decoder.value_misses,
-		[SECTION_VALUE_LITERALS] = &cursor->decoder.value_literals,
+		[SECTION_VALUE_MISSES] = &cursor->decoder.value.misses,
+		[SECTION_VALUE_LITERALS] = &cursor->decoder.value.literals,
 	};
 
 	for (size_t i = SECTION_MARKS; i < end; i++) {
@@ -158,7 +158,7 @@ static void expand_runs(struct cursor *cursor, struct batch *batch)
 	struct decoder *decoder = &cursor->decoder;
 	const struct path *known = cursor->definitions->paths.items;
 	const uint32_t want = cursor->definitions->want;
-	const size_t value_mask = decoder->value_guesses ? SIZE_MAX : 0;
+	const size_t value_mask = decoder->value.rows ? SIZE_MAX : 0;
 	const uint64_t *values = decoder->values + decoder->next_value;
 	const uint32_t *first = decoder->paths + decoder->next, *run = first;
 	const uint32_t *end = decoder->paths + decoder->ready;

@@ -1,16 +1,13 @@
 /* Turns a chunk's misses back into runs, a group at a time. */
 #pragma once
 
-#include "proto/format/predict.h"
 #include "proto/read/definitions.h"
+#include "proto/read/values.h"
 
 #define GROUP_RUNS 256
-#define GROUP_VALUES 1024
-/* A literal is loaded as a whole word, so this many bytes after its section must be readable. */
-#define LITERAL_PADDING 8
 
 struct decoder {
-	struct span path_misses, path_literals, value_misses, value_literals;
+	struct span path_misses, path_literals;
 	unsigned table_bits;
 	uint64_t runs_left;
 	uint64_t instructions, lost; /* of the runs so far */
@@ -21,9 +18,7 @@ struct decoder {
 	uint64_t path_hits; /* before the next miss */
 	bool spelled;	    /* whether that one is among the literals */
 
-	struct value_row *value_guesses; /* NULL if values are not wanted */
-	uint64_t value_hits;
-	struct recent_misses recent; /* the last is the one to come */
+	struct value_decoder value; /* without rows if values are not wanted */
 
 	/* The runs from `next` to `ready` can be taken; their values start at `next_value`. */
 	uint32_t *paths;
