@@ -55,19 +55,24 @@ void objects_apply(struct objects *objects, const struct tracerd_batch *batch,
 /* Never NULL: unmapped addresses belong to an OBJECT_UNKNOWN. */
 const struct extent *objects_at(struct objects *objects, uint32_t space, uint64_t address);
 
-/* The same for an access of the batch in hand, and much faster. */
+/* The same, and much faster, given the index of the instruction that touches the address. */
+static inline const struct extent *objects_by_hint(struct objects *objects, uint32_t space,
+						   uint32_t instruction, uint64_t address)
+{
+	struct objects_hints *hints = (struct objects_hints *)objects;
+	const struct extent **hint = &hints->by_instruction[instruction % OBJECTS_HINTS];
+
+	if (G_UNLIKELY(address - (*hint)->start >= (*hint)->size ||
+		       (*hint)->object->space != space))
+		*hint = objects_at(objects, space, address);
+	return *hint;
+}
+
 static inline const struct extent *objects_of(struct objects *objects,
 					      const struct tracerd_batch *batch,
 					      const struct tracerd_record *access)
 {
-	struct objects_hints *hints = (struct objects_hints *)objects;
-	const struct extent **hint =
-		&hints->by_instruction[access->instruction->index % OBJECTS_HINTS];
-
-	if (G_UNLIKELY(access->address - (*hint)->start >= (*hint)->size ||
-		       (*hint)->object->space != batch->space))
-		*hint = objects_at(objects, batch->space, access->address);
-	return *hint;
+	return objects_by_hint(objects, batch->space, access->instruction->index, access->address);
 }
 
 uint32_t objects_count(const struct objects *objects);

@@ -89,30 +89,34 @@ static int compare_rows(const void *first, const void *second, void *context)
 	return (a[i] < b[i]) - (a[i] > b[i]);
 }
 
+static const uint64_t *row_values(const struct counters *counters, const struct dense *values,
+				  size_t row)
+{
+	return (const uint64_t *)values->items + row * counters->count;
+}
+
+static bool is_empty(const struct counters *counters, const uint64_t *row)
+{
+	uint64_t any = 0;
+
+	for (size_t i = 0; i < counters->count; i++)
+		any |= row[i];
+	return !any;
+}
+
 /* The positions, as size_t, of the top rows that are not all zero. */
 static GArray *rank_rows(const struct counters *counters, const struct dense *values)
 {
 	struct ranking ranking = {counters, values->items};
 	GArray *order = g_array_new(false, false, sizeof(size_t));
 
-	for (size_t row = 0; row < values->count; row++) {
-		uint64_t any = 0;
-
-		for (size_t i = 0; i < counters->count; i++)
-			any |= ranking.values[row * counters->count + i];
-		if (any)
+	for (size_t row = 0; row < values->count; row++)
+		if (!is_empty(counters, row_values(counters, values, row)))
 			g_array_append_val(order, row);
-	}
 	g_array_sort_with_data(order, compare_rows, &ranking);
 	if (study.top && order->len > (guint)study.top)
 		g_array_set_size(order, study.top);
 	return order;
-}
-
-static const uint64_t *row_values(const struct counters *counters, const struct dense *values,
-				  size_t row)
-{
-	return (const uint64_t *)values->items + row * counters->count;
 }
 
 static json_t *code_table(struct trace *trace, const struct counters *counters,
@@ -124,7 +128,7 @@ static json_t *code_table(struct trace *trace, const struct counters *counters,
 	json_t *table = json_array();
 
 	for (size_t i = 0; i < MIN(instructions->count, values->count); i++) {
-		if (!instruction[i])
+		if (!instruction[i] || is_empty(counters, row_values(counters, values, i)))
 			continue;
 
 		const struct place *place = places_of(trace->places, instruction[i]);

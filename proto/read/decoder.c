@@ -20,7 +20,8 @@ static size_t table_memory(unsigned bits, bool with_values)
 static size_t value_capacity(uint64_t runs, bool with_values)
 {
 	return ROW_VALUES +
-	       (with_values ? smaller(runs * BLOCK_MAX_VALUES, GROUP_VALUES + BLOCK_MAX_VALUES) : 0);
+	       (with_values ? smaller(runs * BLOCK_MAX_VALUES, GROUP_VALUES + BLOCK_MAX_VALUES)
+			    : 0);
 }
 
 size_t decoder_memory(uint64_t runs, unsigned table_bits, bool with_values)

@@ -89,7 +89,8 @@ static inline __attribute__((always_inline)) void follow_rows(struct value_row *
 		word_row missed = *(const word_row *)&misses->deltas[at];
 		row_of_halves halves = (row_of_halves)missed;
 		half_row low = guess + __builtin_shufflevector(halves, halves, 0, 2, 4, 6);
-		word_row delta = missed + (word_row)__builtin_convertvector((narrow_row)guess, wide_row);
+		word_row delta =
+			missed + (word_row) __builtin_convertvector((narrow_row)guess, wide_row);
 		word_row values = *(word_row *)row->last +
 				  (delta & *(const word_row *)&word_lanes[ROW_VALUES - lanes]);
 

@@ -86,10 +86,9 @@ static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 	       apply_options(trial, error);
 }
 
-static uint32_t locate(void *objects, const struct tracerd_batch *batch,
-		       const struct tracerd_record *access)
+static uint32_t locate(void *objects, uint32_t space, uint32_t instruction, uint64_t address)
 {
-	return objects_of(objects, batch, access)->object->index;
+	return objects_by_hint(objects, space, instruction, address)->object->index;
 }
 
 static struct layout *make_layout(struct trace *trace, GError **error)

@@ -5,6 +5,12 @@
 #define NO_FETCH UINT64_MAX
 /* Lines of 64 bytes, and pages of 64 lines. */
 #define USUAL_SHIFT 6
+#define RUNS_AT_ONCE 128
+
+struct run {
+	struct plan *plan;
+	const uint64_t *values;
+};
 
 struct hierarchy *hierarchy_new(const struct layout *layout)
 {
@@ -17,6 +23,7 @@ struct hierarchy *hierarchy_new(const struct layout *layout)
 		.active = g_ptr_array_new(),
 		.nothing = store_new(1, 1, POLICY_LRU),
 	};
+	planner_init(&hierarchy->planner, layout->line_size);
 	sparse_init(&hierarchy->holders, sizeof(uint32_t), "the table of cache lines");
 	return hierarchy;
 }
@@ -25,8 +32,7 @@ void hierarchy_free(struct hierarchy *hierarchy)
 {
 	for (size_t i = 0; i < hierarchy->layout->units->len; i++)
 		store_free(hierarchy->stores[i]);
-	for (size_t i = 0; i < hierarchy->plans.count; i++)
-		g_free(*DENSE_AT(&hierarchy->plans, struct plan *, i));
+	planner_clear(&hierarchy->planner);
 	g_free(hierarchy->plans.items);
 	store_free(hierarchy->nothing);
 	g_free(hierarchy->stores);
@@ -77,16 +83,30 @@ static G_GNUC_NO_INLINE struct plan *add_plan(struct hierarchy *hierarchy,
 		*DENSE_AT(&hierarchy->instructions, const void *,
 			  run->block->instructions[i]->index) = run->block->instructions[i];
 	return *DENSE_AT(&hierarchy->plans, struct plan *, record_path(run)) =
-		       plan_new(run->block, &layout, run->size, hierarchy->layout->line_size);
+		       planner_add(&hierarchy->planner, run->block, &layout, run->size);
 }
 
-static inline struct plan *plan_of(struct hierarchy *hierarchy, const struct tracerd_record *run)
+/* The plans of a large program are not in the real cache. In a loop like this, they load at once.
+ */
+static size_t find_plans(struct hierarchy *hierarchy, const struct tracerd_record *records,
+			 size_t count, struct run *runs)
 {
-	struct plan *const *plans = hierarchy->plans.items;
+	struct run *out = runs;
 
-	return G_LIKELY(record_path(run) < hierarchy->plans.count && plans[record_path(run)])
-		       ? plans[record_path(run)]
-		       : add_plan(hierarchy, run);
+	for (const struct tracerd_record *record = records; record < records + count; record++) {
+		if (G_UNLIKELY(record->kind != TRACERD_BLOCK))
+			continue;
+
+		struct plan *plan =
+			*DENSE_AT(&hierarchy->plans, struct plan *, record_path(record));
+
+		if (G_UNLIKELY(!plan))
+			plan = add_plan(hierarchy, record);
+		__builtin_prefetch(plan);
+		__builtin_prefetch(&plan->step[3]);
+		*out++ = (struct run){plan, record_values(record)};
+	}
+	return out - runs;
 }
 
 /*
@@ -97,54 +117,50 @@ static inline __attribute__((always_inline)) void
 take_steps(const struct pass *pass, struct plan *plan, size_t first, const uint64_t *values,
 	   uint64_t *now, bool coherent, unsigned line_shift, unsigned to_page)
 {
-	const struct step *end = plan->steps + plan->count;
+	const struct step *end = plan->step + plan->steps;
 	const uint64_t space = pass->space;
 
-	for (const struct step *step = plan->steps + first; step < end; step++) {
-		uint64_t address =
-			step->offset + (values[step->base] & (uint64_t)(int64_t)step->base_mask);
+	for (const struct step *step = plan->step + first; step < end; step++) {
+		uint64_t address = step_address(step, values);
 		uint64_t line = address >> line_shift, page = line >> to_page;
-		uint64_t *in_cache = store_hint(pass->caches[step->side], line);
-		uint64_t *in_tlb = store_hint(pass->tlbs[step->side], page);
+		uint64_t *in_cache = store_hint(pass->caches[step->action], line);
+		uint64_t *in_tlb = store_hint(pass->tlbs[step->action], page);
 
 		if (G_UNLIKELY(*in_cache != (line ^ space) || *in_tlb != (page ^ space) ||
 			       line != (address + step->last) >> line_shift)) {
 			pass->hierarchy->now = *now;
-			misses_take_step(pass, step, plan_detail(plan, step), address, values);
+			misses_take_step(pass, step, values);
 			*now = pass->hierarchy->now;
 			continue;
 		}
 		store_refresh(in_cache, ++*now);
 		store_refresh(in_tlb, *now);
-		if (coherent && step->is_write)
+		if (coherent && step->action == ACTION_WRITE)
 			holders_note_write(pass, line ^ space);
 	}
 }
 
-static inline __attribute__((always_inline)) void take_runs(const struct pass *pass, bool coherent,
-							    unsigned line_shift, unsigned to_page)
+static inline __attribute__((always_inline)) void take_runs(const struct pass *pass,
+							    const struct run *runs, size_t count,
+							    bool coherent, unsigned line_shift,
+							    unsigned to_page)
 {
 	struct hierarchy *hierarchy = pass->hierarchy;
-	const struct tracerd_record *end = pass->batch->records + pass->batch->count;
 	uint64_t fetched = pass->core->space == pass->space ? pass->core->fetched : NO_FETCH;
 	uint64_t now = hierarchy->now, accesses = 0, repeats = 0;
 
-	for (const struct tracerd_record *run = pass->batch->records; run < end; run++) {
-		if (G_UNLIKELY(run->kind != TRACERD_BLOCK))
-			continue;
-
-		struct plan *plan = plan_of(hierarchy, run);
+	for (const struct run *run = runs; run < runs + count; run++) {
+		struct plan *plan = run->plan;
 		/* Running on within a line, or jumping within it, is no new fetch. */
-		size_t repeat = plan->steps[0].offset == fetched;
+		size_t repeat = plan->step[0].offset == fetched;
 
 		plan->runs++;
 		repeats += repeat;
 		accesses += plan->accesses;
-		fetched = plan->last_fetch;
-		take_steps(pass, plan, repeat, record_values(run), &now, coherent, line_shift,
-			   to_page);
+		fetched = plan->step[plan->fetches - 1].offset;
+		take_steps(pass, plan, repeat, run->values, &now, coherent, line_shift, to_page);
 	}
-	if (fetched != NO_FETCH) {
+	if (count) {
 		pass->core->fetched = fetched;
 		pass->core->space = pass->space;
 	}
@@ -153,9 +169,26 @@ static inline __attribute__((always_inline)) void take_runs(const struct pass *p
 	count_accesses(pass, accesses);
 }
 
-static const struct store *or_nothing(const struct pass *pass, enum level level)
+static void take_records(const struct pass *pass, const struct tracerd_record *records,
+			 size_t count)
 {
-	return pass->core->stores[level] ?: pass->hierarchy->nothing;
+	struct run runs[RUNS_AT_ONCE];
+
+	count = find_plans(pass->hierarchy, records, count, runs);
+	if (pass->line_shift != USUAL_SHIFT || pass->to_page != USUAL_SHIFT)
+		take_runs(pass, runs, count, pass->coherent, pass->line_shift, pass->to_page);
+	else if (pass->coherent)
+		take_runs(pass, runs, count, true, USUAL_SHIFT, USUAL_SHIFT);
+	else
+		take_runs(pass, runs, count, false, USUAL_SHIFT, USUAL_SHIFT);
+}
+
+static const struct store *first_level(const struct pass *pass, enum action action, enum level code,
+				       enum level data)
+{
+	const struct store *store = pass->core->stores[action == ACTION_FETCH ? code : data];
+
+	return store && action != ACTION_OTHER ? store : pass->hierarchy->nothing;
 }
 
 void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
@@ -173,17 +206,12 @@ void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
 	};
 
 	pass.coherent = hierarchy->layout->invalidate && hierarchy->active->len > 1;
-	pass.caches[SIDE_CODE] = or_nothing(&pass, LEVEL_L1I);
-	pass.caches[SIDE_DATA] = or_nothing(&pass, LEVEL_L1D);
-	pass.tlbs[SIDE_CODE] = or_nothing(&pass, LEVEL_ITLB);
-	pass.tlbs[SIDE_DATA] = or_nothing(&pass, LEVEL_DTLB);
-	pass.caches[SIDE_OTHER] = pass.tlbs[SIDE_OTHER] = hierarchy->nothing;
-	if (pass.line_shift != USUAL_SHIFT || pass.to_page != USUAL_SHIFT)
-		take_runs(&pass, pass.coherent, pass.line_shift, pass.to_page);
-	else if (pass.coherent)
-		take_runs(&pass, true, USUAL_SHIFT, USUAL_SHIFT);
-	else
-		take_runs(&pass, false, USUAL_SHIFT, USUAL_SHIFT);
+	for (enum action action = 0; action < ACTION_COUNT; action++) {
+		pass.caches[action] = first_level(&pass, action, LEVEL_L1I, LEVEL_L1D);
+		pass.tlbs[action] = first_level(&pass, action, LEVEL_ITLB, LEVEL_DTLB);
+	}
+	for (size_t done = 0; done < batch->count; done += RUNS_AT_ONCE)
+		take_records(&pass, batch->records + done, MIN(batch->count - done, RUNS_AT_ONCE));
 	misses_settle(&pass);
 }
 
@@ -191,13 +219,10 @@ static void count_runs(struct hierarchy *hierarchy, struct plan *plan)
 {
 	hierarchy->instruction_count += plan->runs * plan->instructions;
 	hierarchy->levels[LEVEL_L1I].accesses += plan->runs * plan->fetches;
-	for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++) {
-		uint32_t index = plan_detail(plan, step)->instruction->index;
-
-		if (step->side == SIDE_DATA)
-			DENSE_AT(&hierarchy->by_instruction, struct misses, index)->accesses +=
-				plan->runs;
-	}
+	for (const struct step *step = plan->step; step < plan->step + plan->steps; step++)
+		if (step->action == ACTION_READ || step->action == ACTION_WRITE)
+			DENSE_AT(&hierarchy->by_instruction, struct misses, step->instruction)
+				->accesses += plan->runs;
 }
 
 void hierarchy_finish(struct hierarchy *hierarchy)

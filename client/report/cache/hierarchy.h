@@ -6,9 +6,9 @@
 #pragma once
 
 #include "client/report/cache/layout.h"
+#include "client/report/cache/plan.h"
 #include "client/report/memory.h"
 #include "client/report/sparse.h"
-#include "proto/block.h"
 
 struct misses {
 	uint64_t accesses; /* to data */
@@ -33,8 +33,8 @@ struct miss_queue {
 	struct miss misses[256];
 };
 
-typedef uint32_t hierarchy_locator(void *context, const struct tracerd_batch *batch,
-				   const struct tracerd_record *access);
+typedef uint32_t hierarchy_locator(void *context, uint32_t space, uint32_t instruction,
+				   uint64_t address);
 
 struct hierarchy {
 	/* The caller's to set: the object of an access that missed, and a block's operands. */
@@ -52,7 +52,8 @@ struct hierarchy {
 	struct store **stores; /* by unit, once used */
 	struct core *cores;
 	struct store *nothing; /* stays empty, and stands in for a level that is missing */
-	struct dense plans;    /* struct plan *, by path */
+	struct planner planner;
+	struct dense plans; /* struct plan *, by path */
 	uint64_t now, repeated_fetches;
 	struct miss_queue lines, pages;				      /* empty between batches */
 	uint64_t last_reached[LEVEL_COUNT], last_missed[LEVEL_COUNT]; /* numbers of accesses */

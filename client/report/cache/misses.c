@@ -10,6 +10,12 @@
 /* In place of an access's number: a prefetch fills the data caches, but does not count. */
 #define NOT_AN_ACCESS 0
 
+struct access {
+	uint64_t address, size;
+	uint32_t instruction;
+	bool is_write;
+};
+
 ALWAYS_INLINE void count_miss(const struct pass *pass, enum level level, const struct miss *miss)
 {
 	struct hierarchy *hierarchy = pass->hierarchy;
@@ -95,10 +101,9 @@ ALWAYS_INLINE bool hits(const struct pass *pass, enum level level, uint64_t numb
 	return !store || store_touch(store, tag_of(pass, number), ++pass->hierarchy->now);
 }
 
-static void fetch(const struct pass *pass, const struct tracerd_instruction *instruction,
-		  uint64_t line)
+static void fetch(const struct pass *pass, uint32_t instruction, uint64_t line)
 {
-	struct miss miss = {0, ++pass->hierarchy->now, instruction->index, NO_OBJECT};
+	struct miss miss = {0, ++pass->hierarchy->now, instruction, NO_OBJECT};
 
 	if (!hits(pass, LEVEL_ITLB, line >> pass->to_page))
 		enqueue(pass, LEVEL_ITLB, miss, line >> pass->to_page);
@@ -124,20 +129,21 @@ static void flush(const struct pass *pass, uint64_t line)
 }
 
 /* Each level counts the lines that share a `number` as one access. */
-ALWAYS_INLINE void touch(const struct pass *pass, const struct tracerd_record *access,
-			 uint64_t number, uint64_t line)
+ALWAYS_INLINE void touch(const struct pass *pass, const struct access *access, uint64_t number,
+			 uint64_t line)
 {
 	struct hierarchy *hierarchy = pass->hierarchy;
 	bool tlb_hits = hits(pass, LEVEL_DTLB, line >> pass->to_page);
 	bool cache_hits = hits(pass, LEVEL_L1D, line);
 
-	if (pass->coherent && access->kind == TRACERD_WRITE)
+	if (pass->coherent && access->is_write)
 		holders_note_write(pass, tag_of(pass, line));
 	if (tlb_hits && cache_hits)
 		return;
 
-	struct miss miss = {0, number, access->instruction->index,
-			    hierarchy->locate(hierarchy->context, pass->batch, access)};
+	struct miss miss = {0, number, access->instruction,
+			    hierarchy->locate(hierarchy->context, pass->batch->space,
+					      access->instruction, access->address)};
 
 	if (!tlb_hits)
 		enqueue(pass, LEVEL_DTLB, miss, line >> pass->to_page);
@@ -149,9 +155,8 @@ ALWAYS_INLINE void touch(const struct pass *pass, const struct tracerd_record *a
 }
 
 /* It counts as one access, or if it is longer than a line, as one for each. */
-static G_GNUC_NO_INLINE uint64_t touch_lines(const struct pass *pass,
-					     const struct tracerd_record *access, uint64_t first,
-					     uint64_t last)
+static G_GNUC_NO_INLINE uint64_t touch_lines(const struct pass *pass, const struct access *access,
+					     uint64_t first, uint64_t last)
 {
 	bool each = access->size > pass->hierarchy->layout->line_size;
 	uint64_t number = ++pass->hierarchy->now;
@@ -162,7 +167,7 @@ static G_GNUC_NO_INLINE uint64_t touch_lines(const struct pass *pass,
 }
 
 /* Returns how many accesses it counts as. */
-ALWAYS_INLINE uint64_t read_or_write(const struct pass *pass, const struct tracerd_record *access)
+ALWAYS_INLINE uint64_t read_or_write(const struct pass *pass, const struct access *access)
 {
 	uint64_t first = access->address >> pass->line_shift;
 	uint64_t last = (access->address + access->size - 1) >> pass->line_shift;
@@ -173,39 +178,37 @@ ALWAYS_INLINE uint64_t read_or_write(const struct pass *pass, const struct trace
 	return 1;
 }
 
-static G_GNUC_NO_INLINE void take_operand(const struct pass *pass, const struct step_detail *detail,
+static G_GNUC_NO_INLINE void take_operand(const struct pass *pass, const struct step *step,
 					  const uint64_t *values)
 {
 	struct tracerd_record records[INSTRUCTION_MAX_ACCESSES];
-	size_t count = block_operand_expand(&detail->operand, values, records);
+	size_t count = block_operand_expand(step->operand, values, records);
 	uint64_t accesses = 0;
 
-	for (struct tracerd_record *record = records; record < records + count; record++) {
-		record->instruction = detail->instruction;
+	for (const struct tracerd_record *record = records; record < records + count; record++) {
+		struct access access = {record->address, record->size, step->instruction,
+					record->kind == TRACERD_WRITE};
+
 		if (record->kind == TRACERD_PREFETCH)
 			prefetch(pass, record->address >> pass->line_shift);
 		else if (record->kind == TRACERD_FLUSH)
 			flush(pass, record->address >> pass->line_shift);
 		else
-			accesses += read_or_write(pass, record);
+			accesses += read_or_write(pass, &access);
 	}
-	DENSE_AT(&pass->hierarchy->by_instruction, struct misses, detail->instruction->index)
-		->accesses += accesses;
+	DENSE_AT(&pass->hierarchy->by_instruction, struct misses, step->instruction)->accesses +=
+		accesses;
 	count_accesses(pass, accesses);
 }
 
-void misses_take_step(const struct pass *pass, const struct step *step,
-		      const struct step_detail *detail, uint64_t address, const uint64_t *values)
+void misses_take_step(const struct pass *pass, const struct step *step, const uint64_t *values)
 {
-	if (step->side == SIDE_DATA)
-		read_or_write(pass, &(struct tracerd_record){
-					    .kind = TRACERD_READ + step->is_write,
-					    .address = address,
-					    .size = step->last + 1,
-					    .instruction = detail->instruction,
-				    });
-	else if (step->side == SIDE_CODE)
-		fetch(pass, detail->instruction, address >> pass->line_shift);
+	if (step->action == ACTION_FETCH)
+		fetch(pass, step->instruction, step->offset >> pass->line_shift);
+	else if (step->action == ACTION_OTHER)
+		take_operand(pass, step, values);
 	else
-		take_operand(pass, detail, values);
+		read_or_write(pass,
+			      &(struct access){step_address(step, values), step->last + 1,
+					       step->instruction, step->action == ACTION_WRITE});
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "client/report/cache/hierarchy.h"
-#include "client/report/cache/plan.h"
 
 struct core {
 	struct store *stores[LEVEL_COUNT];
@@ -15,8 +14,8 @@ struct pass {
 	struct core *core;
 	const struct tracerd_batch *batch;
 	struct misses *thread;
-	const struct store *caches[SIDE_COUNT], *tlbs[SIDE_COUNT]; /* of the first level */
-	uint64_t space;						   /* as it stands in a tag */
+	const struct store *caches[ACTION_COUNT], *tlbs[ACTION_COUNT]; /* of the first level */
+	uint64_t space;						       /* as it stands in a tag */
 	unsigned line_shift, to_page; /* from an address to its line, and on to its page */
 	bool coherent;		      /* there are other cores to keep in step */
 };
@@ -33,9 +32,8 @@ static inline void count_accesses(const struct pass *pass, uint64_t accesses)
 	pass->hierarchy->levels[LEVEL_DTLB].accesses += accesses;
 }
 
-/* misses.c: any step, the long way. `address` is of no use for SIDE_OTHER. */
-void misses_take_step(const struct pass *pass, const struct step *step,
-		      const struct step_detail *detail, uint64_t address, const uint64_t *values);
+/* misses.c: any step, the long way. */
+void misses_take_step(const struct pass *pass, const struct step *step, const uint64_t *values);
 /* Takes the queued misses through the later levels. */
 void misses_settle(const struct pass *pass);
 

@@ -3,41 +3,50 @@
 
 #include "proto/block.h"
 
-enum side {
-	SIDE_CODE,
-	SIDE_DATA,
-	SIDE_OTHER, /* anything but one read or write of at most a line's length */
-	SIDE_COUNT,
+#include <glib.h>
+
+enum action {
+	ACTION_FETCH = TRACERD_INSTR,
+	ACTION_READ = TRACERD_READ,
+	ACTION_WRITE = TRACERD_WRITE,
+	ACTION_OTHER, /* an operand that is not one read or write of at most a line */
+	ACTION_COUNT,
 };
 
 struct step {
-	uint64_t offset;
-	uint32_t last;	  /* the distance to its last byte */
-	uint8_t base;	  /* the value to add */
+	union {
+		uint64_t offset;
+		const struct block_operand *operand; /* for ACTION_OTHER */
+	};
+	uint32_t instruction; /* its index */
+	uint8_t action;
+	uint8_t last;	  /* the distance to its last byte */
+	uint8_t base;	  /* the value to add to the offset */
 	int8_t base_mask; /* 0 where there is none, so that no step needs a branch */
-	uint8_t side;
-	bool is_write;
-};
-
-/* What only a step that misses needs. */
-struct step_detail {
-	const struct tracerd_instruction *instruction;
-	struct block_operand operand; /* of data */
 };
 
 struct plan {
 	uint64_t runs;
-	uint64_t last_fetch; /* the address of its line */
 	uint16_t instructions;
-	uint16_t count, fetches, accesses; /* all steps, those of SIDE_CODE, and of SIDE_DATA */
-	struct step steps[];
+	uint16_t steps, fetches, accesses; /* the accesses leave out ACTION_OTHER */
+	struct step step[];
 };
 
-/* For the first `length` instructions. `layout` describes `block`. g_free() the result. */
-struct plan *plan_new(const struct tracerd_block *block, const struct block *layout, size_t length,
-		      uint64_t line_size);
-
-static inline struct step_detail *plan_detail(struct plan *plan, const struct step *step)
+static inline uint64_t step_address(const struct step *step, const uint64_t *values)
 {
-	return (struct step_detail *)(plan->steps + plan->count) + (step - plan->steps);
+	return step->offset + (values[step->base] & (uint64_t)(int64_t)step->base_mask);
 }
+
+/* Plans lie close together, in the order in which their paths first ran. */
+struct planner {
+	uint64_t line_size;
+	GPtrArray *slabs;
+	char *next;
+	size_t left;
+};
+
+void planner_init(struct planner *planner, uint64_t line_size);
+void planner_clear(struct planner *planner);
+/* For the first `length` instructions. `layout` describes `block`. */
+struct plan *planner_add(struct planner *planner, const struct tracerd_block *block,
+			 const struct block *layout, size_t length);

@@ -179,9 +179,8 @@ static void slow_record(struct slow *slow, unsigned core, uint32_t space,
 	count_access(slow);
 }
 
-static uint32_t nowhere(G_GNUC_UNUSED void *context,
-			G_GNUC_UNUSED const struct tracerd_batch *batch,
-			G_GNUC_UNUSED const struct tracerd_record *access)
+static uint32_t nowhere(G_GNUC_UNUSED void *context, G_GNUC_UNUSED uint32_t space,
+			G_GNUC_UNUSED uint32_t instruction, G_GNUC_UNUSED uint64_t address)
 {
 	return 0;
 }
