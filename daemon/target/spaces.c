@@ -83,6 +83,22 @@ size_t space_write(const struct space *space, uint64_t address, const void *byte
 	return MAX(done, 0);
 }
 
+bool space_is_untouched(const struct thread *thread, uint64_t address)
+{
+	const uint64_t present_or_swapped = UINT64_C(3) << 62;
+	const struct region *region = maps_find(&thread->space->maps, address);
+	uint64_t entry = 0;
+
+	if (!region || region->mapping.inode)
+		return false;
+
+	AUTO_CLOSE int fd = procfs_open_descriptor(thread, "pagemap", O_RDONLY);
+
+	return pread(fd, &entry, sizeof(entry), (off_t)(address / PAGE_BYTES * sizeof(entry))) >
+		       0 &&
+	       !(entry & present_or_swapped);
+}
+
 struct thread *space_pick_thread(const struct space *space)
 {
 	struct thread *best = NULL;

@@ -245,6 +245,11 @@ static inline union hook space_hook_at(const struct space *space, uint64_t pc)
 /* Both return how many bytes, from the start, they could copy. They ignore page protections. */
 size_t space_read(const struct space *space, uint64_t address, void *out, size_t size);
 size_t space_write(const struct space *space, uint64_t address, const void *bytes, size_t size);
+/*
+ * Whether the address is in anonymous memory that has no page yet, and so holds zeros. Reading it
+ * would give it a page table, which keeps a huge page from going there.
+ */
+bool space_is_untouched(const struct thread *thread, uint64_t address);
 
 static inline bool thread_stops_at_syscalls(const struct thread *thread)
 {

@@ -69,13 +69,30 @@ static void inherited(void)
 	CHECK(execl("/proc/self/exe", "first_touch", "serial", NULL) == 0);
 }
 
+static void say_huge_kilobytes(void)
+{
+	FILE *totals = fopen("/proc/self/smaps_rollup", "r");
+	char line[256];
+
+	CHECK(totals);
+	while (fgets(line, sizeof(line), totals))
+		if (strstr(line, "AnonHugePages:"))
+			SAY("%lu", strtoul(strchr(line, ' '), NULL, 10));
+	fclose(totals);
+}
+
 /* One write by the main thread brings in each huge page, before the others fill it. */
 static void huge(void)
 {
+	unsigned char resident[PAGES];
+
+	/* A tracer that had peeked at the array would have left no room for a huge page. */
+	CHECK(mincore(array, BYTES, resident) == 0 && !memchr(resident, 1, PAGES));
 	CHECK(madvise(array, BYTES, MADV_HUGEPAGE) == 0);
 	for (size_t i = 0; i < WORDS; i += WORDS / THREADS)
 		array[i].word = 1;
 	parallel();
+	say_huge_kilobytes();
 }
 
 /* The array lies on the main thread's node for one sum, and on node 3 for another. */

@@ -94,7 +94,7 @@ void sections_notice(struct cache *cache, struct thread *thread,
 	struct rseq_section section;
 
 	if (address < PAGE_BYTES || address % DESCRIPTOR_ALIGNMENT ||
-	    !maps_find(&thread->space->maps, address) ||
+	    !maps_find(&thread->space->maps, address) || space_is_untouched(thread, address) ||
 	    !rseq_read_section(thread, address, &section) || !section.length ||
 	    sections_containing(cache, section.start))
 		return;
