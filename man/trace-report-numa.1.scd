@@ -95,7 +95,7 @@ never sighted, such as one that is only read and so is the zero page, is *unknow
 
 The kernel tells how much of a mapping is in transparent huge pages, not which parts.
 They are known as such where that is all of it but the edges, and count as small pages
-otherwise, or until a scan has had the time to ask.
+otherwise, or if a program unmaps them so often that there is no time to ask.
 
 # JSON
 

@@ -145,6 +145,8 @@ static void sweep(struct thread *thread, int64_t budget_us)
 	struct locality *locality = thread->space->locality;
 	int64_t started = g_get_monotonic_time();
 
+	/* The rest after a slice pays for that too. */
+	placement_allow_asking(locality->placement);
 	locality->cursor = placement_scan(locality->placement, thread, locality->cursor,
 					  USER_ADDRESS_END, budget_us);
 	if (locality->first_sweep)
@@ -202,6 +204,7 @@ void locality_end_thread(struct thread *thread, bool exiting)
 	if (locality->finished || (exiting && thread->space->threads.length > leaving))
 		return;
 	locality->finished = true;
+	placement_allow_asking(locality->placement);
 	placement_scan(locality->placement, thread, 0, USER_ADDRESS_END,
 		       exiting ? EXIT_BUDGET_US : CALL_BUDGET_US);
 }

@@ -65,6 +65,11 @@ void placement_forget(struct placement *placement, uint64_t start, uint64_t end)
 		g_tree_remove(placement->digests, g_tree_node_key(node));
 }
 
+void placement_allow_asking(struct placement *placement)
+{
+	placement->next_smaps_us = 0;
+}
+
 static bool read_bytes(const char *line, const char *label, uint64_t *bytes)
 {
 	if (!g_str_has_prefix(line, label))

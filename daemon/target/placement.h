@@ -14,5 +14,7 @@ void placement_free(struct placement *placement);
  */
 uint64_t placement_scan(struct placement *placement, struct thread *thread, uint64_t start,
 			uint64_t end, int64_t budget_us);
+/* Lets the next scan ask for the sizes of pages, however recently another did. */
+void placement_allow_asking(struct placement *placement);
 /* The trace's reader has dropped what it knew of this range. */
 void placement_forget(struct placement *placement, uint64_t start, uint64_t end);

@@ -16,11 +16,6 @@ static uint32_t nearest(const struct topology *topology, uint32_t node, bool wit
 	return best;
 }
 
-uint32_t nearest_with_cpus(const struct topology *topology, uint32_t node)
-{
-	return nearest(topology, node, false);
-}
-
 uint32_t nearest_with_memory(const struct topology *topology, uint32_t node)
 {
 	return nearest(topology, node, true);
@@ -52,7 +47,7 @@ void numa_counts_init(struct numa_counts *counts, const struct topology *topolog
 		.nearest_cpus = g_new(uint32_t, topology->node_count),
 	};
 	for (uint32_t i = 0; i < topology->node_count; i++)
-		counts->nearest_cpus[i] = nearest_with_cpus(topology, i);
+		counts->nearest_cpus[i] = nearest(topology, i, false);
 }
 
 void numa_counts_clear(struct numa_counts *counts)

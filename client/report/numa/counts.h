@@ -70,6 +70,5 @@ void numa_counts_add(struct numa_counts *counts, const struct visit *visit, uint
 		     uint64_t accesses, uint64_t pages);
 struct numa_row numa_counts_total(const struct numa_counts *counts);
 
-/* The node itself if it has them. */
-uint32_t nearest_with_cpus(const struct topology *topology, uint32_t node);
+/* The node itself if it has any. */
 uint32_t nearest_with_memory(const struct topology *topology, uint32_t node);

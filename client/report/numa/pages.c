@@ -1,5 +1,8 @@
 #include "client/report/numa/pages.h"
 
+/* The kernel is asked about so many small pages at a time, also within a page of 1 GiB. */
+#define HUGE_PAGE_PARTS 512
+
 struct waiting {
 	struct visit visit;
 	uint32_t space;
@@ -94,7 +97,7 @@ static void count_or_wait(struct pages *pages, struct page *page, struct waiting
 {
 	if (page->node) {
 		numa_counts_add(pages->counts, &key.visit, page->node - 1, key.accesses,
-				small_pages(pages));
+				page->huge ? HUGE_PAGE_PARTS : small_pages(pages));
 		return;
 	}
 
@@ -129,6 +132,20 @@ bool pages_is_fresh(const struct pages *pages, uint32_t space, uint64_t address)
 	return !page || !page->present || page->unclaimed;
 }
 
+/* One write brought in all parts of a huge page. */
+static void claim_huge_page(struct pages *pages, uint32_t space, uint64_t number, bool pinned)
+{
+	for (uint64_t i = 0; i < HUGE_PAGE_PARTS; i++) {
+		struct page *part =
+			sparse_find(&pages->table, space, (number & -HUGE_PAGE_PARTS) + i);
+
+		if (part && part->unclaimed) {
+			part->unclaimed = false;
+			part->pinned = pinned;
+		}
+	}
+}
+
 void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct visit *visit,
 		 struct placing placing, uint64_t accesses)
 {
@@ -143,6 +160,8 @@ void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct v
 	/* A scan can come between a page's fault and the write that caused it. */
 	if (G_UNLIKELY(page->unclaimed && placing.write)) {
 		first = placing.interleaved || page->node - 1 == visit->cpu_node;
+		if (page->huge)
+			claim_huge_page(pages, space, number, placing.pinned || !first);
 		page->unclaimed = false;
 	}
 	if (first) {

@@ -135,6 +135,23 @@ static void follows_migration_remapping_and_reuse(void **state)
 			}});
 }
 
+static void a_huge_page_seen_before_its_write_has_one_first_touch(void **state)
+{
+	struct machine *machine = *state;
+
+	pages_place(&machine->pages, 0, BASE, HUGE_PAGE, SECOND, HUGE_PAGE, false);
+	touch(machine, SECOND, true, BASE + 7 * PAGE, true, 1);
+	touch(machine, SECOND, true, BASE, true, 2);
+	touch(machine, FIRST, true, BASE + 511 * PAGE, true, 3);
+	expect(machine, (struct numa_row){{
+				[NUMA_LOCAL] = 1 + 2,
+				[NUMA_REMOTE] = 3,
+				[NUMAPROF_FIRST_TOUCH] = 512,
+				[NUMAPROF_LOCAL] = 2,
+				[NUMAPROF_REMOTE] = 3,
+			}});
+}
+
 static void a_huge_page_has_one_first_touch(void **state)
 {
 	struct machine *machine = *state;
@@ -238,6 +255,7 @@ int main(void)
 		ON_MACHINE(sorts_accesses_as_numaprof_does),
 		ON_MACHINE(follows_migration_remapping_and_reuse),
 		ON_MACHINE(a_huge_page_has_one_first_touch),
+		ON_MACHINE(a_huge_page_seen_before_its_write_has_one_first_touch),
 		ON_MACHINE(a_page_seen_before_its_first_write_keeps_its_first_touch),
 		ON_MACHINE(a_replay_places_by_the_first_write),
 		ON_MACHINE(affinity_pins_within_one_node),
