@@ -1,6 +1,7 @@
 """The page of trace-report html, in headless Chromium."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -45,6 +46,10 @@ def show(browser, scratch):
     events = [json.loads(entry["message"])["message"] for entry in browser.get_log("performance")]
     assert [event["params"]["request"]["url"] for event in events
             if event["method"] == "Network.requestWillBeSent"] == [page.as_uri()]
+
+
+def report_in(page):
+    return json.loads(re.search(r'id="report"[^>]*>(.*?)</script>', page.read_text())[1])
 
 
 def find(browser, selector):
@@ -97,6 +102,42 @@ def test_176_threads_by_keyboard(tracer, browser, show):
     find(browser, "#nodes canvas").send_keys(keys.DOWN)
     count = trace.json("numa", "--topology", "4x44")["matrix"][1][0]
     assert find(browser, "#nodes .readout").text == f"From node 1 to node 0: {count:,} accesses"
+
+
+def test_over_256_threads_are_grouped(forge, browser, show):
+    threads = [forge.thread(tid=100 + i) for i in range(301)]
+    for i, thread in enumerate(threads):
+        thread.stamp(1).store(0x100000 + 64 * i)
+    for i, thread in enumerate(threads[1:]):
+        thread.stamp(2).load(0x100000 + 64 * i)
+    sharing = report_in(show(forge.write(), "--topology", "2x2"))["sharing"]
+
+    # Each thread heard once from the one before, and a row is a pair. The last has no partner.
+    expected = [[int(abs(a - b) <= 1) for b in range(151)] for a in range(151)]
+    expected[150][150] = 0
+    assert (sharing["threads_per_row"], sharing["matrix"]) == (2, expected)
+    find(browser, "#communication canvas").send_keys(webdriver.Keys.DOWN)
+    assert find(browser, "#communication .readout").text == "T2–T3 and T0–T1: 1"
+
+
+def test_tables_lose_their_last_rows_to_fit(forge, browser, show):
+    thread, count = forge.thread(), 1000
+    for i in range(count):
+        # In the page each "<" takes six bytes.
+        thread.map(0x1000000 + i * 0x10000, 0x10000, f"/{i}{'<' * 2000}")
+    for i in range(count):
+        for line in range(5 if i == 567 else 1):
+            thread.at(0x1000).load(0x1000000 + i * 0x10000 + 64 * line)
+    trace, options = forge.write(), ["--topology", "2x2", "--top", "0"]
+    whole = trace.json("html", *options)["cache"]["objects"]
+    page = show(trace, *options)
+
+    kept = report_in(page)["cache"]["objects"]
+    assert page.stat().st_size < 10e6 and len(whole) == count and 100 < len(kept) < count
+    assert [row["address"] for row in kept] == [row["address"] for row in whole[:len(kept)]]
+    press(browser, "#cache", "Objects")
+    first = texts(browser, "#cache td")[0]
+    assert "567<<<" in first and first.endswith("<…")
 
 
 def test_the_address_map_shows_who_swept_what(tracer, browser, show):

@@ -6,7 +6,7 @@ function showHeader({ trace, counts, sharing, reuse }) {
   const command = [program.split("/").pop(), ...words].join(" ");
   /** @type {[string, number | undefined, (value: number) => string][]} */
   const totals = [
-    ["threads", sharing.thread_count, formatCount],
+    [sharing.thread_count === 1 ? "thread" : "threads", sharing.thread_count, formatCount],
     [trace.exact ? "instructions" : "recorded instructions", counts.instructions, formatShort],
     ["reads", counts.reads, formatShort],
     ["writes", counts.writes, formatShort],
