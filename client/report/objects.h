@@ -75,7 +75,6 @@ static inline const struct extent *objects_of(struct objects *objects,
 	return objects_by_hint(objects, batch->space, access->instruction->index, access->address);
 }
 
-uint32_t objects_count(const struct objects *objects);
 const struct object *objects_get(const struct objects *objects, uint32_t index);
 
 /* Such as "counters", "stack of thread 12", "heap from main (a.c:7)". As untrusted as a place. */
@@ -89,7 +88,3 @@ json_t *object_to_json(struct objects *objects, const struct object *object);
 char *object_field(const struct object *object, uint64_t address);
 /* The places of a TRACERD_NOTE_STACK in this space, innermost first. The caller frees the array. */
 GPtrArray *objects_stack(struct objects *objects, uint32_t space, uint64_t stack);
-
-/* The mapping that holds this address now, or NULL. */
-const struct tracerd_mapping *objects_mapping(struct objects *objects, uint32_t space,
-					      uint64_t address);

@@ -98,12 +98,13 @@ def test_numalize_files_and_intervals(tracer, scratch):
         count for interval in parts["intervals"] for _, _, count in interval["pairs"])
 
 
-def test_a_pipe_gives_the_same_as_a_file(tracer):
+def test_a_pipe_on_two_cores_gives_the_same_as_a_file_on_one(tracer):
     trace = tracer.launch(target("sharing_patterns"), "counters").trace
     for analysis in ("sharing", "numa", "cache", "reuse"):
-        piped = subprocess.run([tracer.programs.report, analysis, "--json", "-"], check=True,
-                               input=trace.path.read_bytes(), capture_output=True).stdout
-        assert {**json.loads(piped), "trace": 0} == {**trace.json(analysis), "trace": 0}
+        piped = subprocess.run([tracer.programs.report, analysis, "--json", "--jobs", "2", "-"],
+                               check=True, input=trace.path.read_bytes(), capture_output=True)
+        alone = trace.json(analysis, "--jobs", "1")
+        assert {**json.loads(piped.stdout), "trace": 0} == {**alone, "trace": 0}
 
 
 def test_out_of_memory_is_a_clear_error(tracer):
@@ -113,7 +114,8 @@ def test_out_of_memory_is_a_clear_error(tracer):
     def limit():
         resource.setrlimit(resource.RLIMIT_DATA, (150 << 20, 150 << 20))
 
-    done = subprocess.run([tracer.programs.report, "sharing", "--granularity", "1", trace.path],
+    done = subprocess.run([tracer.programs.report, "sharing", "--granularity", "1", "--jobs", "1",
+                           trace.path],
                           preexec_fn=limit, capture_output=True, text=True)
     assert done.returncode > 0 and "out of memory for" in done.stderr
 

@@ -86,8 +86,7 @@ static G_GNUC_NO_INLINE struct plan *add_plan(struct hierarchy *hierarchy,
 		       planner_add(&hierarchy->planner, run->block, &layout, run->size);
 }
 
-/* The plans of a large program are not in the real cache. In a loop like this, they load at once.
- */
+/* A large program's plans are not in the real cache. A loop this short loads many at once. */
 static size_t find_plans(struct hierarchy *hierarchy, const struct tracerd_record *records,
 			 size_t count, struct run *runs)
 {
