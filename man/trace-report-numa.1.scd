@@ -115,7 +115,8 @@ otherwise, or if a program unmaps them so often that there is no time to ask.
 	more row and column hold the unknown.
 
 *migrated_pages*, *pages_in_huge_pages*, *replay*, *topology*
-	Pages are counted in 4 KiB.
+	Pages are counted in 4 KiB. Those of private file mappings do not count as
+	migrated, since a copy on write looks the same.
 
 # LIMITS
 

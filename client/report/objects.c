@@ -199,6 +199,14 @@ const struct extent *objects_at(struct objects *objects, uint32_t space, uint64_
 	return *page = *granule;
 }
 
+const struct tracerd_mapping *objects_mapping(struct objects *objects, uint32_t space,
+					      uint64_t address)
+{
+	const struct region *region = space_region_at(objects_space(objects, space), address);
+
+	return region ? region->mapping : NULL;
+}
+
 const struct object *objects_get(const struct objects *objects, uint32_t index)
 {
 	return objects->all->pdata[index];

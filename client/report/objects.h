@@ -88,3 +88,7 @@ json_t *object_to_json(struct objects *objects, const struct object *object);
 char *object_field(const struct object *object, uint64_t address);
 /* The places of a TRACERD_NOTE_STACK in this space, innermost first. The caller frees the array. */
 GPtrArray *objects_stack(struct objects *objects, uint32_t space, uint64_t stack);
+
+/* The mapping that holds this address now, or NULL. */
+const struct tracerd_mapping *objects_mapping(struct objects *objects, uint32_t space,
+					      uint64_t address);

@@ -43,8 +43,7 @@ struct store {
 struct store *store_new(uint64_t sets, uint32_t ways, enum policy policy);
 void store_free(struct store *store);
 
-/* Returns whether the tag was there. It is afterwards. `now` is above 0, and grows with each call.
- */
+/* Returns whether the tag was there. It is afterwards. `now` grows with each call, from 1. */
 bool store_access(struct store *store, uint64_t tag, uint64_t now);
 /* The same, and leaves a hint. */
 bool store_access_and_hint(struct store *store, uint64_t tag, uint64_t now);

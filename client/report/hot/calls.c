@@ -2,8 +2,7 @@
 
 /* Deeper frames count as this one, so that recursion cannot grow the tree without end. */
 #define DEEPEST 128
-/* Return addresses further apart than this are on different stacks, as a signal handler's may be.
- */
+/* Return addresses further apart are on different stacks, as a signal handler's may be. */
 #define LARGEST_STACK (UINT64_C(8) << 20)
 
 struct frame {

@@ -174,7 +174,7 @@ static void find_unpinned(json_t *result)
 void numa_find(struct numa *numa, json_t *result)
 {
 	uint64_t accesses = json_count_at(result, "accesses");
-	g_autofree char *migrated = format_size(numa->pages.migrated << SMALL_PAGE_SHIFT);
+	g_autofree char *migrated = format_size(numa->migrated << SMALL_PAGE_SHIFT);
 
 	if (numa->topology->node_count == 1) {
 		study_finding(
@@ -193,7 +193,7 @@ void numa_find(struct numa *numa, json_t *result)
 		100 * share_of(json_count_at(result, "local"), accesses),
 		100 * share_of(json_count_at(result, "remote"), accesses),
 		100 * share_of(json_count_at(result, "unknown"), accesses));
-	if (numa->pages.migrated)
+	if (numa->migrated)
 		study_finding(result, "migration", false, NULL,
 			      "%s of pages moved between nodes during the trace.", migrated);
 }

@@ -243,6 +243,12 @@ static void follow_return(struct numa *numa, const struct tracerd_batch *batch,
 	}
 }
 
+/* The first write to such a page makes a copy on the writer's node. */
+static bool is_copied_on_write(const struct tracerd_mapping *mapping)
+{
+	return mapping && mapping->inode && !(mapping->flags & TRACERD_MAPPING_SHARED);
+}
+
 static void follow_placement(struct numa *numa, uint32_t space, const uint64_t *field)
 {
 	uint32_t node = topology_find_node(numa->topology, field[2]);
@@ -251,9 +257,14 @@ static void follow_placement(struct numa *numa, uint32_t space, const uint64_t *
 		return;
 	if (field[2] == TRACERD_NODE_NOT_ASKED)
 		*DENSE_AT(&numa->not_asked, struct span, space) = (struct span){field[0], field[1]};
-	else if (node != TOPOLOGY_NO_NODE)
-		pages_place(&numa->pages, space, field[0], field[1], node, field[3],
-			    numa->windows || is_not_asked(numa, space, field[0]));
+	if (node == TOPOLOGY_NO_NODE)
+		return;
+
+	uint64_t moved = pages_place(&numa->pages, space, field[0], field[1], node, field[3],
+				     numa->windows || is_not_asked(numa, space, field[0]));
+
+	if (moved && !is_copied_on_write(objects_mapping(numa->trace->objects, space, field[0])))
+		numa->migrated += moved;
 }
 
 static void follow_event(struct numa *numa, const struct tracerd_batch *batch, struct call *call,

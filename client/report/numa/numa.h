@@ -17,7 +17,7 @@ struct numa {
 	struct dense calls;	   /* each thread's system call in progress */
 	struct dense not_asked;	   /* for each space, where placement is still to come */
 	GArray *replay_nodes;	   /* uint32_t: where threads go, in turn; NULL if not a replay */
-	uint64_t interval;
+	uint64_t interval, migrated;
 	bool allocations, windows;
 };
 

@@ -191,11 +191,12 @@ void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct v
 }
 
 /* The pages from `first` came in together, with the earliest touch of any. */
-static void place_together(struct pages *pages, uint32_t space, uint64_t first, uint64_t count,
-			   uint32_t node, bool old)
+static uint64_t place_together(struct pages *pages, uint32_t space, uint64_t first, uint64_t count,
+			       uint32_t node, bool old)
 {
 	struct page earliest = {.pinned = true};
 	bool seen_before = false;
+	uint64_t moved = 0;
 
 	for (uint64_t i = 0; i < count; i++) {
 		const struct page *page = SPARSE_AT(&pages->table, struct page, space, first + i);
@@ -208,7 +209,7 @@ static void place_together(struct pages *pages, uint32_t space, uint64_t first, 
 		struct page *page = SPARSE_AT(&pages->table, struct page, space, first + i);
 		uint64_t placed = page->order == earliest.order ? count : 0;
 
-		pages->migrated += page->node && page->node != node + 1;
+		moved += page->node && page->node != node + 1;
 		pages->huge += count > 1 && !page->huge;
 		page->huge |= count > 1;
 		/* Small pages that the kernel merged later each had their own first touch. */
@@ -221,16 +222,19 @@ static void place_together(struct pages *pages, uint32_t space, uint64_t first, 
 		set_node(pages, page, node);
 		release(pages, page, placed);
 	}
+	return moved;
 }
 
-void pages_place(struct pages *pages, uint32_t space, uint64_t start, uint64_t length,
-		 uint32_t node, uint64_t page_size, bool old)
+uint64_t pages_place(struct pages *pages, uint32_t space, uint64_t start, uint64_t length,
+		     uint32_t node, uint64_t page_size, bool old)
 {
 	uint64_t first = start >> pages->shift, count = length >> pages->shift;
-	uint64_t step = MAX(page_size >> pages->shift, 1);
+	uint64_t step = MAX(page_size >> pages->shift, 1), moved = 0;
 
 	for (uint64_t done = 0; done < count; done += step)
-		place_together(pages, space, first + done, MIN(step, count - done), node, old);
+		moved += place_together(pages, space, first + done, MIN(step, count - done), node,
+					old);
+	return moved;
 }
 
 /* Only pages that lie wholly in the range. */

@@ -29,7 +29,7 @@ struct pages {
 
 	/* In pages of 4 KiB. */
 	struct node_pages *by_node;
-	uint64_t migrated, huge;
+	uint64_t huge;
 
 	struct sparse table;
 	GHashTable *waiting;
@@ -45,9 +45,12 @@ bool pages_is_fresh(const struct pages *pages, uint32_t space, uint64_t address)
 /* With no accesses, it is a touch by the kernel on the thread's behalf. Adds to visit->flags. */
 void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct visit *visit,
 		 struct placing placing, uint64_t accesses);
-/* The pages were seen on this node. page_size may be 0. Old ones may predate the trace. */
-void pages_place(struct pages *pages, uint32_t space, uint64_t start, uint64_t length,
-		 uint32_t node, uint64_t page_size, bool old);
+/*
+ * The pages were seen on this node. page_size may be 0. Old ones may predate the trace. Returns how
+ * many were on another node before.
+ */
+uint64_t pages_place(struct pages *pages, uint32_t space, uint64_t start, uint64_t length,
+		     uint32_t node, uint64_t page_size, bool old);
 void pages_pin(struct pages *pages, uint32_t space, uint64_t start, uint64_t length);
 /* The pages are gone. What waited for them counts as unknown. */
 void pages_drop(struct pages *pages, uint32_t space, uint64_t start, uint64_t length);

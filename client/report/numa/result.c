@@ -95,7 +95,7 @@ json_t *numa_result(struct numa *numa)
 	if (!numa->allocations)
 		paths[NUMAPROF_NOT_ALLOCATED] = NULL;
 	counters_to_json(&counters, &total, result);
-	json_set_count(result, "migrated_pages", numa->pages.migrated);
+	json_set_count(result, "migrated_pages", numa->migrated);
 	json_set_count(result, "pages_in_huge_pages", numa->pages.huge);
 	json_object_set_new(result, "nodes", nodes_to_json(numa));
 	json_object_set_new(result, "matrix", matrix_to_json(numa));

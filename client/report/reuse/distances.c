@@ -7,8 +7,7 @@
 /* The x86-64 baseline lacks popcnt, though CPUs have had it since 2008. */
 #define WITH_POPCNT __attribute__((target("popcnt")))
 
-/* Marks stamps 1 to `lines`. The tree is 1-based, and node i sums the i & -i words that end at i.
- */
+/* Marks stamps 1 to `lines`. The tree is 1-based: node i sums the i & -i words up to i. */
 static void reset_marks(struct distances *distances)
 {
 	/* Three free stamps for each line make renumbering rare. */

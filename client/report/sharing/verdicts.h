@@ -4,8 +4,7 @@
 #include "client/report/sharing/coherence.h"
 #include "client/report/trace.h"
 
-/* Adds the totals and tables of transfers to a result, and its findings. After coherence_finish().
- */
+/* Adds the totals and tables of transfers to a result, with findings. After coherence_finish(). */
 void verdicts_report(json_t *result, struct trace *trace, const struct coherence *lines,
 		     const struct dense *thread_ids);
 void verdicts_print(const json_t *result, FILE *out);

@@ -116,15 +116,14 @@ static void follows_migration_remapping_and_reuse(void **state)
 
 	pages_place(&machine->pages, 0, BASE, PAGE, FIRST, 0, true);
 	touch(machine, FIRST, true, BASE, true, 2);
-	pages_place(&machine->pages, 0, BASE, PAGE, SECOND, 0, true);
+	assert_int_equal(pages_place(&machine->pages, 0, BASE, PAGE, SECOND, 0, true), 1);
 	touch(machine, FIRST, true, BASE, true, 3);
 	pages_move(&machine->pages, 0, BASE, PAGE, 2 * BASE);
 	touch(machine, FIRST, true, 2 * BASE, true, 5);
 	touch(machine, FIRST, true, BASE, false, 7);
 	pages_drop(&machine->pages, 0, 0, UINT64_C(1) << 56);
 	touch(machine, FIRST, true, 2 * BASE, true, 1);
-	pages_place(&machine->pages, 0, BASE, PAGE, FIRST, 0, true);
-	assert_int_equal(machine->pages.migrated, 1);
+	assert_int_equal(pages_place(&machine->pages, 0, BASE, PAGE, FIRST, 0, true), 0);
 	expect(machine, (struct numa_row){{
 				[NUMA_LOCAL] = 2,
 				[NUMA_REMOTE] = 3 + 5,
