@@ -27,10 +27,11 @@ EXPECTED = {
 # CPU i is on node i % 4, so these places put thread i on node i.
 SCRIPT = f"""
 echo 0 >/proc/sys/kernel/numa_balancing
+echo madvise >/sys/kernel/mm/transparent_hugepage/enabled
 export OMP_WAIT_POLICY=passive
 trace-attach -o unpinned -- first_touch serial
 export OMP_PROC_BIND=true OMP_PLACES='{{0}},{{5}},{{2}},{{7}}'
-for name in {" ".join(EXPECTED)}; do trace-attach -o $name -- first_touch $name; done
+for name in {" ".join(EXPECTED)}; do trace-attach -o $name -- first_touch $name >$name.out; done
 
 mkfifo /tmp/in /tmp/out
 first_touch attached </tmp/in >/tmp/out &
@@ -77,11 +78,9 @@ def test_local_and_remote_counts(numa, name):
     local, remote, first_touches = EXPECTED[name]
     array = named(numa(name)["objects"], "array")
     assert (array["local"], array["remote"], array["unknown"]) == (local * WORDS, remote * WORDS, 0)
-    # A huge page may be sighted before its size is, and its parts then count as small pages.
-    if name != "huge":
-        remote_first_touches = 0.75 * PAGES if name in ("interleaved", "inherited") else 0
-        assert array["numaprof"]["firstTouch"] == first_touches * PAGES
-        assert array["numaprof"]["remoteAccess"] == remote * WORDS - remote_first_touches
+    remote_first_touches = 0.75 * PAGES if name in ("interleaved", "inherited") else 0
+    assert array["numaprof"]["firstTouch"] == first_touches * PAGES
+    assert array["numaprof"]["remoteAccess"] == remote * WORDS - remote_first_touches
 
 
 def test_the_machine_and_the_pinning_are_recorded(numa):
@@ -96,13 +95,14 @@ def test_the_machine_and_the_pinning_are_recorded(numa):
     assert not findings(numa("parallel"), "serial_first_touch")
 
 
-def test_policies_huge_pages_and_migration_are_recorded(numa):
+def test_policies_huge_pages_and_migration_are_recorded(numa, results):
     [policy] = numa("interleaved")["threads"][0]["policy"]
     assert (policy["mode"], policy["nodes"], policy["size"]) == ("interleave", "0-3", PAGES * 4096)
     before_exec, after_exec = [thread["policy"] for thread in numa("inherited")["threads"][:2]]
     assert [(each["mode"], each["nodes"]) for each in before_exec + after_exec] == [
         ("interleave", "0-3")] * 2
-    assert numa("huge")["pages_in_huge_pages"] >= 512
+    huge_kilobytes = int((results / "huge.out").read_text().split()[0])
+    assert numa("huge")["pages_in_huge_pages"] == huge_kilobytes / 4 == PAGES
     assert numa("migrated")["migrated_pages"] == PAGES
 
 
