@@ -38,6 +38,7 @@ static void follow(struct heap_watcher *watcher, struct tracerd_reader *reader)
 	while (tracerd_reader_next(reader, &batch) == TRACERD_OK) {
 		struct heap *heap = ledger_heap(ledger, batch);
 
+		ledger_look_ahead(heap, batch);
 		for (size_t i = 0; i < batch->count; i++) {
 			ledger_take(ledger, heap, batch, &batch->records[i]);
 			if (batch->records[i].kind == TRACERD_CRASH)

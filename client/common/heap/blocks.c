@@ -162,6 +162,21 @@ struct heap_block *blocks_starting_at(const struct blocks *blocks, uint64_t star
 	return *slot = place.shelf->blocks[place.index - 1];
 }
 
+void blocks_prefetch(const struct blocks *blocks, const uint64_t *starts, size_t count)
+{
+	for (size_t i = 0; blocks->count && i < count; i++)
+		__builtin_prefetch(slot_for(blocks, starts[i]));
+	for (size_t i = 0; blocks->count && i < count; i++) {
+		const struct heap_block *block = *slot_for(blocks, starts[i]);
+
+		if (!block)
+			continue;
+		__builtin_prefetch(block);
+		__builtin_prefetch(&block->life.family);
+		__builtin_prefetch(&block->in_freed.tqe_prev);
+	}
+}
+
 struct heap_block *blocks_holding(const struct blocks *blocks, uint64_t address)
 {
 	struct heap_block *block = blocks_near(blocks, address).below;
@@ -318,12 +333,20 @@ static void reuse(struct blocks *blocks, struct heap_block *block)
 	block->life.freed.tid = 0;
 }
 
+/* Where block_after() starts, or UINT64_MAX. The block itself is seldom in the CPU's cache. */
+static uint64_t start_after(struct place place)
+{
+	if (place.index == place.shelf->count)
+		place = (struct place){shelf_of(g_tree_node_next(place.shelf->node)), 0};
+	return place.shelf ? place.shelf->page * SHELF_BYTES + place.shelf->offsets[place.index]
+			   : UINT64_MAX;
+}
+
 void blocks_grow(struct blocks *blocks, struct heap_block *block, uint64_t size)
 {
 	block->life.size = MIN(size, UINT64_MAX - block->start);
-	for (struct heap_block *other;
-	     (other = block_after(place_of(blocks, block))) && other->start < block_end(block);)
-		drop(blocks, other);
+	for (struct place place; start_after(place = place_of(blocks, block)) < block_end(block);)
+		drop(blocks, block_after(place));
 }
 
 struct heap_block *blocks_allocate(struct blocks *blocks, uint64_t start, uint64_t size)

@@ -77,6 +77,8 @@ struct near_blocks {
 
 struct near_blocks blocks_near(const struct blocks *blocks, uint64_t address);
 struct heap_block *blocks_starting_at(const struct blocks *blocks, uint64_t start);
+/* These will soon be looked up. Their cache misses can then overlap. */
+void blocks_prefetch(const struct blocks *blocks, const uint64_t *starts, size_t count);
 struct heap_block *blocks_holding(const struct blocks *blocks, uint64_t address);
 /* The one after this block by address, or the first for NULL. */
 struct heap_block *blocks_next(const struct blocks *blocks, const struct heap_block *block);

@@ -5,6 +5,10 @@
 
 #include <sched.h>
 
+/* Fewer blocks than this stay in the CPU's cache. */
+#define MANY_BLOCKS 4096
+#define LOOK_AHEAD 256
+
 static void count_out(void *ledger, struct heap_block *block)
 {
 	sites_count_out(((struct ledger *)ledger)->sites, block);
@@ -256,6 +260,20 @@ static void on_crash(struct ledger *ledger, const struct heap *heap,
 	}
 	story_explain_crash(crash, ledger, heap);
 	ledger_add_finding(ledger, NULL, crash);
+}
+
+void ledger_look_ahead(const struct heap *heap, const struct tracerd_batch *batch)
+{
+	uint64_t starts[LOOK_AHEAD];
+	size_t count = 0;
+
+	if (heap->layers[LAYER_STANDARD].count < MANY_BLOCKS)
+		return;
+	for (size_t i = 0; i < MIN(batch->count, LOOK_AHEAD); i++)
+		if (batch->records[i].kind == TRACERD_ALLOCATE ||
+		    batch->records[i].kind == TRACERD_FREE)
+			starts[count++] = batch->records[i].event->fields[0];
+	blocks_prefetch(&heap->layers[LAYER_STANDARD], starts, count);
 }
 
 void ledger_take(struct ledger *ledger, struct heap *heap, const struct tracerd_batch *batch,

@@ -52,6 +52,8 @@ struct ledger *ledger_new(struct tracerd_reader *reader, struct symbolizer *symb
 void ledger_free(struct ledger *ledger);
 
 struct heap *ledger_heap(struct ledger *ledger, const struct tracerd_batch *batch);
+/* Optional, before the batch's records are taken. It only makes that faster. */
+void ledger_look_ahead(const struct heap *heap, const struct tracerd_batch *batch);
 /* heap is the batch's. Ignores the kinds that it has no use for. */
 void ledger_take(struct ledger *ledger, struct heap *heap, const struct tracerd_batch *batch,
 		 const struct tracerd_record *record);

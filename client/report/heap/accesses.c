@@ -313,6 +313,7 @@ void checker_take(struct checker *checker, const struct tracerd_batch *batch, bo
 	if (batch->time > thread->time)
 		convict(checker, batch->thread);
 	thread->time = batch->time;
+	ledger_look_ahead(heap, batch);
 	for (const struct tracerd_record *record = batch->records;
 	     record < batch->records + batch->count; record++) {
 		if (record_is_event(record))
