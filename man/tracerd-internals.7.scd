@@ -143,6 +143,12 @@ its own trace as it writes it. At a crash the worker gathers the facts
 (_crash.c_), and the client adds the stack and the cause. The signal then waits until
 the client has read that far, and printed.
 
+# REPORTS
+
+Start at _client/report/analysis.h_. _pass.c_ feeds an analysis with batches, which
+_ahead.c_ decodes on a second thread. Most analyses take a record for each access.
+*counts* and *cache* take whole runs, and work out each path only once.
+
 # SEE ALSO
 
 *tracerd*(8), *tracerd-trace*(5), *tracerd-performance*(7)
