@@ -17,7 +17,8 @@ def rates_on(name: str, settings: Settings) -> Row:
     row: Row = {"workload": name, "accesses": counts.accesses}
     for analysis in ("counts", "cache", "sharing", "numa", "reuse", "html"):
         work = counts.instructions if analysis == "counts" else counts.accesses
-        row[analysis] = measure.Spread.of(work / measure.run([REPORT, analysis, trace]).cpu / 1e6
+        command = [REPORT, analysis, "--jobs", 1, trace]
+        row[analysis] = measure.Spread.of(work / measure.run(command).cpu / 1e6
                                           for _ in range(settings.repeats))
     return row
 
