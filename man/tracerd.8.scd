@@ -161,8 +161,9 @@ a socket, the timeout starts again. Launching a command needs no broker.
 The worker first tries without privilege. If the kernel denies that, the broker
 checks the thread, opens the event disabled with CAP_SYS_ADMIN, checks the thread
 again, and passes the event to the worker. The daemon builds every event: one
-thread, user mode only, a clock, page faults or a breakpoint, at no more than
-100 kHz. A client never gets the descriptor.
+thread, user mode only, at no more than 100 kHz. It is a clock, the CPU's count of
+cycles or instructions, its memory sampling, page faults or a breakpoint. A client
+never gets the descriptor.
 
 ## What it does not protect against
 
