@@ -13,21 +13,24 @@ ONE_CPU = ["-m", "3072", "-smp", "1"]
 HOUR = 3600
 
 
-def guest_pytest(work: Path, arguments: list[str], machine: list[str], seconds: float) -> bool:
-    """Installs the package and runs pytest in /mnt, which has the layout of a checkout."""
+def guest_pytest(work: Path, arguments: list[str], seconds: float, socket: str) -> bool:
+    """Installs the package and runs pytest in /mnt, which has the layout of a checkout.
+
+    `socket` is "start" for the system's daemon, or "stop" for private ones.
+    """
     package = max((images.SOURCE / "build-deb").glob("tracerd_*.deb"))
-    script = f"exec tests/vm/guest/run-tests {shlex.join(arguments)}\n"
-    return qemu.run_debian(work, package, script, machine, seconds)
+    script = f"exec tests/vm/guest/run-tests {socket} {shlex.join(arguments)}\n"
+    return qemu.run_debian(work, package, script, ONE_CPU, seconds)
 
 
 def service(work: Path, extra: list[str]) -> bool:
     """the package and its units, every Yama level, and perf_event_paranoid"""
-    return guest_pytest(work, ["tests/vm/guest", *extra], ONE_CPU, HOUR)
+    return guest_pytest(work, ["tests/vm/guest", *extra], HOUR, socket="start")
 
 
 def suite(work: Path, extra: list[str]) -> bool:
     """the end-to-end tests on Debian's kernel, against the installed package"""
-    return guest_pytest(work, extra, ONE_CPU, 6 * HOUR)
+    return guest_pytest(work, extra, 6 * HOUR, socket="stop")
 
 
 def host_pytest(work: Path, arguments: list[str]) -> bool:
