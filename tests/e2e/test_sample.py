@@ -74,6 +74,8 @@ def test_the_load_that_takes_the_time_gets_the_samples_and_their_stacks(tracer):
 
 
 @needs_cpu("avx2")
+@pytest.mark.skipif("TRACERD_EMULATOR" in os.environ,
+                    reason="an emulator's time does not go to the instructions that a CPU's does")
 def test_a_loop_bound_by_a_gather_shows_it_with_its_lanes(tracer):
     found = runs(sample(tracer, "gather").trace)
     gathers = [accesses for _, accesses in found if len(accesses) > 1]
