@@ -74,9 +74,9 @@ addresses. In _daemon/engines/translate/_:
 :  What rules a cache out
 |  _scan.c_
 :  Which instructions make a block
-|  _blocks.c_, _emitter.c_, _values.c_
-:  Their code: entry, logging, branches
-|  _assembler.c_
+|  _blocks.c_, _heads.c_, _emitter.c_, _values.c_
+:  Their code: entrances, logging, branches
+|  _assembler.c_, _encoding.c_
 :  Encoding, with a _point_ for each place that says where the native state is
 |  _recovery.c_
 :  From any point to native registers
@@ -100,7 +100,8 @@ and the stack alone.
 A thread that needs the worker rings the _doorbell_: it saves its native pc, calls
 *getpid*, and jumps to that pc. The worker redirects it at the syscall stop. With no
 worker it simply goes on natively, and since only the worker lets a ring advance,
-every thread rings within one lap.
+every thread rings within one lap. The program's own system calls begin as that
+*getpid* too. The worker turns it into the real call, at its native address.
 
 Code from a mapping that can change without a syscall compares its bytes each time
 it is entered, and ends its block after any store that might be to code. Other code

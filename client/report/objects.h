@@ -47,7 +47,7 @@ static inline bool objects_changed_by(const struct tracerd_record *record)
 {
 	return record->kind >= TRACERD_THREAD_START &&
 	       (record->kind <= TRACERD_UNMAP || record->kind == TRACERD_ALLOCATE ||
-		record->kind == TRACERD_FREE);
+		record->kind == TRACERD_FREE || record->kind == TRACERD_USABLE_SIZE);
 }
 void objects_apply(struct objects *objects, const struct tracerd_batch *batch,
 		   const struct tracerd_record *record);

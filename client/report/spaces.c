@@ -90,6 +90,7 @@ void objects_free(struct objects *objects)
 		space_free(*DENSE_AT(&objects->spaces, struct space *, i));
 	g_free(objects->spaces.items);
 	g_free(objects->stacks.items);
+	g_free(objects->last_freed.items);
 	g_ptr_array_unref(objects->all);
 	g_hash_table_unref(objects->parents);
 	g_ptr_array_unref(objects->extent_slabs);
@@ -220,12 +221,47 @@ static void on_allocate(struct objects *objects, struct space *space, const stru
 		(struct extent){block->start, end - block->start, block->start, &site->object});
 }
 
-static void on_free(struct objects *objects, struct space *space, uint64_t address)
+static struct extent *block_starting_at(const struct space *space, uint64_t address)
 {
 	struct extent *extent = g_tree_lookup(space->extents, KEY(address));
 
-	if (extent && extent->object->kind == OBJECT_HEAP)
-		extent_remove(objects, space, extent);
+	return extent && extent->object->kind == OBJECT_HEAP ? extent : NULL;
+}
+
+static void on_free(struct objects *objects, struct space *space, uint32_t thread, uint64_t address)
+{
+	struct extent *block = block_starting_at(space, address);
+
+	*DENSE_AT(&objects->last_freed, struct extent, thread) = block ? *block : no_extent;
+	if (block)
+		extent_remove(objects, space, block);
+}
+
+static void put_back(struct objects *objects, struct space *space, struct extent block)
+{
+	struct object site = *block.object;
+
+	site.start = block.start;
+	site.size = block.size;
+	on_allocate(objects, space, &site);
+}
+
+static void on_failed_realloc(struct objects *objects, struct space *space, uint32_t thread,
+			      uint64_t address)
+{
+	const struct extent *block = DENSE_AT(&objects->last_freed, struct extent, thread);
+
+	if (block->size && block->start == address)
+		put_back(objects, space, *block);
+}
+
+static void on_usable_size(struct objects *objects, struct space *space, uint64_t address,
+			   uint64_t size)
+{
+	const struct extent *block = block_starting_at(space, address);
+
+	if (block && size > block->size)
+		put_back(objects, space, (struct extent){address, size, address, block->object});
 }
 
 static void on_thread_start(struct objects *objects, struct space *space,
@@ -261,12 +297,9 @@ static void inherit(struct objects *objects, struct space *child, const struct s
 		region_add(child, *(const struct region *)value_of(node));
 	for (node = g_tree_node_first(parent->extents); node; node = g_tree_node_next(node)) {
 		const struct extent *extent = value_of(node);
-		struct object block = *extent->object;
 
-		block.start = extent->start;
-		block.size = extent->size;
-		if (block.kind == OBJECT_HEAP)
-			on_allocate(objects, child, &block);
+		if (extent->object->kind == OBJECT_HEAP)
+			put_back(objects, child, *extent);
 	}
 	module_set_free(child->modules);
 	child->modules = module_set_copy(parent->modules);
@@ -310,18 +343,22 @@ void objects_apply(struct objects *objects, const struct tracerd_batch *batch,
 		on_unmap(objects, space, fields[0], fields[1]);
 		break;
 	case TRACERD_ALLOCATE:
-		if (is_mapping(fields[3]))
-			break;
-		on_allocate(objects, space,
-			    &(struct object){.start = fields[0],
-					     .size = fields[1],
-					     .stack = fields[2],
-					     .thread = batch->thread,
-					     .tid = batch->tid});
+		if (fields[4] & TRACERD_ALLOCATION_RESTORED)
+			on_failed_realloc(objects, space, batch->thread, fields[0]);
+		else if (!is_mapping(fields[3]))
+			on_allocate(objects, space,
+				    &(struct object){.start = fields[0],
+						     .size = fields[1],
+						     .stack = fields[2],
+						     .thread = batch->thread,
+						     .tid = batch->tid});
 		break;
 	case TRACERD_FREE:
 		if (!is_mapping(fields[2]))
-			on_free(objects, space, fields[0]);
+			on_free(objects, space, batch->thread, fields[0]);
+		break;
+	case TRACERD_USABLE_SIZE:
+		on_usable_size(objects, space, fields[0], fields[1]);
 		break;
 	default:
 		break;

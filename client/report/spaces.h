@@ -48,6 +48,7 @@ struct objects {
 	GPtrArray *all;		 /* struct named_object, by index */
 	struct dense spaces;	 /* struct space * */
 	struct dense stacks;	 /* struct named_object *, by thread */
+	struct dense last_freed; /* struct extent, by thread: a failed realloc undoes it */
 	GHashTable *parents;	 /* a forked child's pid -> its parent's space */
 	GPtrArray *extent_slabs; /* extents are reused and never freed, as caches point at them */
 	GPtrArray *spare_extents;

@@ -90,6 +90,15 @@ def test_objects_follow_a_changing_address_space(forge, seed):
     assert {row["name"]: row["reads"] for row in rows} == expected
 
 
+def test_block_outlives_a_failed_realloc_and_grows_to_its_usable_size(forge):
+    restored = 2
+    thread = forge.thread().event("allocate", 0x8000, 32, 1).event("free", 0x8000, 2)
+    thread.event("allocate", 0x8000, 0, 2, 0, restored).load(0x8018).load(0x8020)
+    thread.event("usable_size", 0x8000, 40).load(0x8020).note(2, 1, 1).note(2, 2, 2).end()
+    assert {row["name"]: row["reads"] for row in forge.write().json("hot")["objects"]} == {
+        "heap from code (no symbol) (0x1)": 2, "unknown memory": 1}
+
+
 def test_address_spaces_stay_apart(forge):
     parent = forge.thread(100, pid=100).map(0x5000, 4096, "/inherited").load(0x5000)
     parent.event("fork", 200, 17).stamp(30).load(0x5000).end()

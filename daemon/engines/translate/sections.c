@@ -75,12 +75,11 @@ static uint64_t constant_in(const struct x86_instruction *instruction)
 static uint64_t pointer_loaded(const struct thread *thread,
 			       const struct x86_instruction *instruction)
 {
-	uint64_t pointer = 0;
+	uint64_t global = instruction->operands[0].address.displacement, pointer = 0;
 
 	if (instruction->rip_displacement_at && (instruction->bytes[0] & 0xf8) == 0x48 &&
-	    instruction->bytes[1] == 0x8b)
-		space_read(thread->space, instruction->operands[0].address.displacement, &pointer,
-			   sizeof(pointer));
+	    instruction->bytes[1] == 0x8b && !space_is_untouched(thread, global))
+		space_read(thread->space, global, &pointer, sizeof(pointer));
 	return pointer;
 }
 
