@@ -7,6 +7,7 @@ import os
 import platform
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from .measure import Failure
 from .settings import Settings
 from .tools import PEERS, TOOLS
 from .workloads import WORKLOADS
+
+TOLERATED_THEFT = 0.02  # of one CPU
 
 # A section is a function that returns rows. Its docstring is the table's title.
 SECTIONS: dict[str, Callable[[Settings], list[table.Row]]] = {
@@ -67,6 +70,22 @@ def machine() -> str:
     return f"{model}, {len(os.sched_getaffinity(0))} CPUs, Linux {platform.release()}"
 
 
+def stolen_seconds() -> float:
+    """CPU time that a hypervisor has kept from this machine, as proc(5) gives it."""
+    return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
+def run_section(name: str, settings: Settings) -> list[table.Row]:
+    print(f"\n{SECTIONS[name].__doc__}", flush=True)
+    start, stolen = time.monotonic(), stolen_seconds()
+    rows = SECTIONS[name](settings)
+    print(table.render(rows), flush=True)
+    share = (stolen_seconds() - stolen) / (time.monotonic() - start)
+    if share > TOLERATED_THEFT:
+        print(f"Disturbed: the hypervisor took {share:.0%} of a CPU meanwhile.", flush=True)
+    return rows
+
+
 def main() -> None:
     arguments = parse_arguments()
     missing = [name for name in arguments.tools if name in PEERS and not PEERS[name].is_installed()]
@@ -80,9 +99,7 @@ def main() -> None:
         settings = Settings(arguments.workloads, tools, arguments.repeats, arguments.scale,
                             Path(directory))
         for name in arguments.sections:
-            print(f"\n{SECTIONS[name].__doc__}", flush=True)
-            results[name] = rows = SECTIONS[name](settings)
-            print(table.render(rows), flush=True)
+            results[name] = run_section(name, settings)
     if arguments.json:
         arguments.json.write_text(json.dumps(results, indent=2, default=dataclasses.asdict) + "\n")
 
