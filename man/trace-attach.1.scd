@@ -147,8 +147,9 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 
 *--exit-after-tracing*[=_N_]
 	Kill a launched command, but not its children, when tracing ends, and exit with
-	0. With _N_, tracing ends after that many records, of which a gather's lanes are one. A process that was attached
-	to is never killed, so there only the form with _N_ is accepted.
+	0. With _N_, tracing ends after that many records; a gather's lanes count as
+	one. A process that was attached to is never killed, so there only the form with
+	_N_ is accepted.
 
 ## The daemon
 

@@ -82,6 +82,22 @@ def slowdown(settings: Settings) -> list[Row]:
     return rows
 
 
+def syscalls(settings: Settings) -> list[Row]:
+    """What a system call costs, in a program that makes nothing else"""
+    rounds = int(100_000 * settings.scale)
+    workloads = [Workload(["dd", "if=/dev/zero", "bs=1", f"count={n}"]) for n in (rounds, 0)]
+    rows: list[Row] = []
+    for tool in ["native", "exact", *settings.tools]:
+        # The second has no reads or writes, and takes out the time to start and end.
+        full, empty = Runs(), Runs()
+        for _ in range(settings.repeats):
+            run_once(tool, workloads[0], full, settings)
+            run_once(tool, workloads[1], empty, settings)
+        rows.append({"tool": tool, "us/call": Spread.of(
+            1e6 * (cost.wall - empty.wall.median) / (2 * rounds) for cost in full.costs)})
+    return rows
+
+
 def threads(settings: Settings) -> list[Row]:
     """The same barrier-free work on 2 threads and on 48"""
     rows: list[Row] = []

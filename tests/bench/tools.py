@@ -29,6 +29,8 @@ OURS = {
     "exact": Tool([ATTACH, "-o", TRACE, "--"], traces=TRACE.name),
     "skip": Tool([ATTACH, "-o", TRACE, "--trace-after-instrs", "1000000G", "--"]),
     "exact+cache": Tool([ATTACH, "-o", TRACE, "--"], afterwards=[REPORT, "cache", TRACE]),
+    "piped+cache": Tool(["bash", "-o", "pipefail", "-c", '"$0" -o - -- "${@:2}" | "$1" cache -',
+                         ATTACH, REPORT]),
     "sample": Tool([ATTACH, "-o", TRACE, "--mode", "sample", "--"]),
     "faults": Tool([ATTACH, "-o", TRACE, "--mode", "faults", "--"]),
     "allocations": Tool([ATTACH, "-o", TRACE, "--mode", "faults", "--allocations", "--"]),
