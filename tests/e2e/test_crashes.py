@@ -6,7 +6,7 @@ import pytest
 
 from harness import target
 from harness.heap import findings, line, lines, where
-from harness.programs import needs_cpu
+from harness.programs import UNDER_QEMU, needs_cpu
 
 SOURCE = "crashes.c"
 CRASHES, MISUSE = target("crashes"), target("heap_misuse")
@@ -94,6 +94,7 @@ def test_jump_into_data(tracer):
     assert lines(found["block"]["allocated"], SOURCE)[0] == line("data_page", SOURCE)
 
 
+@pytest.mark.skipif(UNDER_QEMU, reason="QEMU faults at a non-canonical target, not at the branch")
 @pytest.mark.parametrize("options", [[], ["--allocations"]])
 @pytest.mark.parametrize("branch", ["call", "return"])
 def test_wild_branch_faults_at_the_branch(tracer, branch, options):

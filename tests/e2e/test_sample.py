@@ -9,6 +9,7 @@ import time
 import pytest
 
 from harness import needs_cpu, stopped_tracer, symbols, target, tracers, wait_asleep, wait_until
+from harness.programs import UNDER_QEMU
 from harness.service import obedient, obey
 
 LOOPS = target("sampled_loops")
@@ -74,7 +75,7 @@ def test_the_load_that_takes_the_time_gets_the_samples_and_their_stacks(tracer):
 
 
 @needs_cpu("avx2")
-@pytest.mark.skipif("TRACERD_EMULATOR" in os.environ,
+@pytest.mark.skipif(UNDER_QEMU,
                     reason="an emulator's time does not go to the instructions that a CPU's does")
 def test_a_loop_bound_by_a_gather_shows_it_with_its_lanes(tracer):
     found = runs(sample(tracer, "gather").trace)

@@ -8,10 +8,10 @@ import shutil
 import pytest
 
 from harness import SOURCES, children, needs_cpu, stopped_tracer, symbols, target
+from harness.programs import UNDER_QEMU
 
 WATCHED = target("watched_data")
 EXTENT_UNKNOWN, VALUE_READ_LATER, NO_INSTRUCTION, CODE_READ_LATER = 1, 2, 4, 8
-SHALLOW = os.environ.get("TRACERD_EMULATOR") == "qemu"
 all_modes = pytest.mark.parametrize("mode", ["watch", "exact"])
 
 
@@ -85,7 +85,7 @@ def watch_one_bump(tracer, program, pid):
     trace = session.detach().trace
     stack = trace.report("hot", "--folded").stdout
     assert stack.endswith("bump_often;bump 1\n")
-    assert SHALLOW or ";main;" in stack and stack.endswith(";count_alone;bump_often;bump 1\n")
+    assert UNDER_QEMU or ";main;" in stack and stack.endswith(";count_alone;bump_often;bump 1\n")
     assert [row.tid for row in accesses(trace)] == [pid]
     return trace
 
@@ -115,7 +115,7 @@ def test_a_program_in_its_own_mount_and_pid_namespaces(tracer, scratch):
     watch_one_bump(tracer, program, *children(program.pid))
 
 
-@pytest.mark.skipif(SHALLOW, reason="a whole stack takes two debug registers on one address, "
+@pytest.mark.skipif(UNDER_QEMU, reason="a whole stack takes two debug registers on one address, "
                     "and QEMU reports only one")
 def test_a_hit_has_its_whole_stack_and_the_value_of_a_locked_add(tracer):
     program = tracer.spawn(WATCHED, "alone", 1)

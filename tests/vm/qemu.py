@@ -24,8 +24,9 @@ PAYLOAD_FOLDERS = ["build/tests/targets", "build/tests/unit/report", "client/com
 def command(work: Path, initramfs: Path, log: Path, machine: list[str]) -> list[str | Path]:
     """`machine` gives the memory and the CPUs. The second serial port writes to the log."""
     # With a host thread for each CPU, every stop of a tracee waits for the host's scheduler.
+    # QEMU 7.2 reads a far return's stack as the supervisor, which SMAP turns into an oops.
     return [
-        "qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "max", "-nodefaults",
+        "qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "max,-smap", "-nodefaults",
         "-nic", "none", "-display", "none", "-no-reboot", "-kernel", images.kernel(),
         "-initrd", initramfs, "-append", KERNEL_OPTIONS,
         "-serial", f"file:{work / 'console.log'}", "-serial", f"file:{log}", *machine,

@@ -13,6 +13,7 @@ TESTS = Path(__file__).resolve().parents[2]
 SOURCES = TESTS / "targets"
 BUILD = Path(os.environ.get("TRACERD_BUILD", TESTS.parent / "build")).resolve()
 TARGETS = Path(os.environ.get("TRACERD_TARGETS", BUILD / "tests/targets")).resolve()
+UNDER_QEMU = os.environ.get("TRACERD_EMULATOR") == "qemu"
 
 
 @dataclass(frozen=True)

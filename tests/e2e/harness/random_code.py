@@ -7,9 +7,11 @@ TLS lie in that state, so no address depends on the kernel.
 
 import contextlib
 import random
+import re
 import struct
 import subprocess
 
+from .programs import UNDER_QEMU
 from .random_vectors import avx2, avx512, sse
 
 LEGACY = ["ax", "cx", "dx", "bx", "bp", "si", "di"]
@@ -19,6 +21,8 @@ SUFFIXES = {1: "b", 2: "w", 4: "l", 8: "q"}
 DATA_SIZE = 1 << 15
 STATE_SIZE = DATA_SIZE + 8192
 HIGH_ADDRESS = 0x6000_0000_0000
+# Even with no tracer, QEMU 7.2's flags after these depend on where it splits the code.
+UNSTEADY_IN_QEMU = re.compile("^bt|cmpxchg")
 
 FRAME = """
 .globl _start
@@ -105,6 +109,8 @@ class Generator:
 
     def emit(self, line, writes=()):
         self.lines.append(f"    {line}")
+        if UNDER_QEMU and UNSTEADY_IN_QEMU.search(line):
+            self.lines.append("    cmp %rax, %rcx")
         for register in writes:
             self.pointers.pop(register, None)
             self.small.discard(register)
