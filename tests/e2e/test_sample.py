@@ -47,7 +47,9 @@ def off_the_stack(found):
 
 @pytest.mark.parametrize("scenario, hottest", [
     pytest.param("chase", "chain", marks=pytest.mark.sanitize), ("skip", "sink"),
-    ("copy", None), ("fault", None),
+    pytest.param("copy", None, marks=pytest.mark.skipif(
+        UNDER_QEMU, reason="QEMU meets a breakpoint anew at each element of a rep")),
+    ("fault", None),
     pytest.param("gather", "values", marks=[needs_cpu("avx2"), pytest.mark.sanitize]),
     pytest.param("masked", "values", marks=needs_cpu("avx2")),
     pytest.param("scatter", "values", marks=needs_cpu("avx512f"))])

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness import both_engines, children, proc_status, target, tracers, wait_asleep, wait_until
+from harness.programs import UNDER_QEMU
 from harness.service import (ALICE, ANSWER, ATTACHED, BOB, DONE, ERROR, HEADER, HELLO, QUESTION,
                              STOP, TRACE, Connection, Service, descriptors, frame, obedient, obey,
                              paused, refused, secret_writes)
@@ -324,6 +325,8 @@ def footprint(pid):
     return len(descriptors(pid)), int(proc_status(pid)["RssAnon"].split()[0])
 
 
+@pytest.mark.skipif(UNDER_QEMU, reason="an emulated CPU cannot start 50 clients within the 5 s "
+                    "that a request may take")
 @pytest.mark.parametrize("timed", [False, pytest.param(True, marks=pytest.mark.long)])
 def test_ten_users_with_fifty_traces_and_five_hundred_idle_connections(service, timed):
     server = service.process.pid
