@@ -126,7 +126,9 @@ def test_samples_that_overflow_the_ring_are_counted(tracer):
 
 
 def busy_options(tracer):
-    return ["--frequency", 2000] if tracer.mode == "sample" else ["--watch", "canary_scratch:8:rw"]
+    if tracer.mode != "sample":
+        return ["--watch", "canary_scratch:8:rw"]
+    return ["--frequency", 20 if UNDER_QEMU else 2000]
 
 
 def assert_alive(program, may_see_eintr=False):

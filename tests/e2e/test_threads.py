@@ -3,8 +3,14 @@
 import pytest
 
 from harness import both_engines, symbols, target, thread_states, wait_until, writes
+from harness.programs import UNDER_QEMU
 
 LIVES = target("thread_lives")
+
+
+def sees_past_pause(tracer):
+    """QEMU 7.2 gives no single-step trap after `pause`, so the next instruction is a loss."""
+    return not (UNDER_QEMU and tracer.mode == "step")
 
 
 def marks_in(trace):
@@ -96,7 +102,7 @@ def test_exec_from_a_second_thread(tracer):
     program.send()
     pid, tid = program.expect("execing")
     assert program.finish() == b"ok\n"
-    trace = session.finish().trace
+    trace = session.finish(lossless=sees_past_pause(tracer)).trace
     assert marks_in(trace) == (list(range(8)), [pid] * 8)
     assert [event["tid"] for event in trace.events("exec")] == [pid]
     assert tid in [event["tid"] for event in trace.events("thread_end")]
@@ -104,13 +110,14 @@ def test_exec_from_a_second_thread(tracer):
 
 @both_engines
 def test_exit_while_other_threads_are_busy(tracer):
-    trace = tracer.launch(LIVES, "exit-from-thread", status=7).trace
+    trace = tracer.launch(LIVES, "exit-from-thread", status=7,
+                          lossless=sees_past_pause(tracer)).trace
     assert marks_in(trace)[0] == list(range(8))
 
 
 @pytest.mark.parametrize("way", ["futex", "spin-lock", "pipe"])
 @pytest.mark.parametrize("mode, count", [("exact", 6000), ("step", 150)])
 def test_merged_order_follows_hand_offs(tracer, way, count):
-    trace = tracer.launch(target("hand_offs"), way, count).trace
+    trace = tracer.launch(target("hand_offs"), way, count, lossless=sees_past_pause(tracer)).trace
     turns = symbols(target("hand_offs"))["turns"]
     assert trace.accesses(within=(turns, 8 * count)) == writes(turns, range(count))
