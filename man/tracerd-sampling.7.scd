@@ -163,9 +163,10 @@ The kernel never waits for the worker. What does not fit in a thread's buffer is
 dropped and counted as *lost*, as is each time that the kernel throttles sampling.
 
 The buffers are locked memory. They shrink, and the copies of stacks with them, as
-threads multiply: 8 MiB of *RLIMIT_MEMLOCK* is enough for several hundred threads.
-Each thread also takes up to five descriptors. Soft limits are raised to the hard
-ones; past those the trace fails and names the limit.
+threads multiply: 8 MiB of *RLIMIT_MEMLOCK* is enough for 250 threads, and the kernel
+adds room for about 60 more with each CPU. Each thread also takes up to five
+descriptors. Soft limits are raised to the hard ones; past those the trace fails and
+names the limit.
 
 A private daemon needs *kernel.perf_event_paranoid* at 2 or less. The system's daemon
 works at 3 too; see *tracerd*(8).

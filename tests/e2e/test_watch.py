@@ -310,9 +310,9 @@ def limited(**limits):
 def test_many_threads_fit_the_usual_limits(tracer, options):
     tracer = unprivileged(tracer)
     usual = limited(RLIMIT_NOFILE=(256, 4096), RLIMIT_MEMLOCK=(64 << 10, 8 << 20))
-    counts = tracer.launch(WATCHED, "crowd", 300, options=options, **usual).trace.counts
-    assert len(counts["threads"]) == 301
-    assert tracer.mode == "sample" or counts["watch_hits"] == 300
+    counts = tracer.launch(WATCHED, "crowd", 250, options=options, **usual).trace.counts
+    assert len(counts["threads"]) == 251
+    assert tracer.mode == "sample" or counts["watch_hits"] == 250
 
 
 @pytest.mark.parametrize("mode, options", [("watch", watching("counter")), ("sample", [])])
