@@ -7,94 +7,145 @@ tracerd-performance - measured speed, size and memory
 # METHOD
 
 All figures are from *./run bench*, on an otherwise idle virtual machine with 2
-cores of an AMD EPYC and Linux 7.3. Runs on it differ by up to 20%. More cores are
-untested.
+cores of an AMD EPYC and Linux 7.3. They are medians of three runs, unless a section
+says otherwise. The host is shared, and runs on it differ by up to 20%. More cores
+are untested.
 
 A slowdown is the wall time from command to finished file, start-up included, over
-the native time. Each workload runs natively for 0.3 to 0.5 s: *gzip -6* and *sort*
-on generated text, and a Python loop over a dictionary. CPU time is that of all
-processes, so work on the second core counts.
+the native time. CPU time is that of all processes, so work on the second core
+counts. Each workload runs natively for 0.2 to 1.4 s; _tests/bench/workloads.py_
+defines them.
 
 # EXACT TRACING
 
-*./run bench --sections slowdown --tools skip*, medians of three. Skipping is the
-count-only code that runs before a window.
+*./run bench --sections slowdown --workloads all --tools skip,drmemtrace*, with
+*DRRUN* set. _Skip_ is the slowdown of the count-only code that runs before a window.
+_Bytes_ are per access. The last two columns are those of drmemtrace with
+*-offline*, without its post-processing.
 
 |[ *Workload*
-:] *Slowdown*
-:] *In CPU time*
+:] *Wall*
+:] *CPU*
 :] *M instr/s*
-:] *Bytes/access*
-:] *Skipping*
+:] *Bytes*
+:] *Skip*
+:] *Its wall*
+:] *Its bytes*
 |  gzip
-:  6.9
-:  11.7
-:  598
-:  0.51
-:  1.6
+:  7.4
+:  11.4
+:  419
+:  0.52
+:  2.1
+:  20.3
+:  2.53
 |  sort
-:  7.0
-:  8.9
-:  310
+:  4.8
+:  6.4
+:  392
 :  0.24
-:  2.2
-|  python
-:  8.2
-:  13.6
-:  968
-:  0.03
-:  2.3
-|  geometric mean
-:  7.3
-:  11.2
-:  564
-:  0.15
-:  2.0
-
-Encoding takes about a core of its own, so on a machine with no core to spare the
-CPU column is the one to expect. Each system call costs two ptrace stops, of some
-20 microseconds each.
-
-# BESIDE DRMEMTRACE
-
-*./run bench --sections slowdown --tools drmemtrace --repeats 1*, with *DRRUN* set.
-drmemtrace runs with *-offline*, and its post-processing is left out.
-
-|[ *Workload*
-:] *Our slowdown*
-:] *Its slowdown*
-:] *Its bytes/access*
-|  gzip
-:  5.7
-:  22.9
-:  2.52
-|  sort
-:  5.6
-:  14.6
+:  2.4
+:  12.0
 :  1.34
 |  python
-:  10.1
-:  35.5
-:  0.73
-|  geometric mean
-:  6.9
-:  22.8
-:  1.35
+:  9.2
+:  12.4
+:  597
+:  0.03
+:  3.2
+:  27.4
+:  0.72
+|  compiler
+:  12.4
+:  20.0
+:  224
+:  0.42
+:  4.7
+:  54.9
+:  2.43
+|  sqlite
+:  8.9
+:  11.7
+:  763
+:  0.04
+:  3.1
+:  34.0
+:  0.96
+|  stream
+:  1.7
+:  2.5
+:  1311
+:  0.0004
+:  1.1
+:  20.3
+:  4.00
+|  chase
+:  1.7
+:  2.0
+:  47
+:  2.61
+:  1.0
+:  2.8
+:  4.96
+|  pagerank
+:  8.8
+:  15.1
+:  351
+:  1.99
+:  2.3
+:  39.5
+:  4.58
+|  openmp-2
+:  8.3
+:  8.4
+:  1485
+:  1.01
+:  1.3
+:  45.6
+:  4.87
+|  openmp-48
+:  11.0
+:  10.6
+:  1028
+:  1.01
+:  1.7
+:  39.8
+:  4.88
+|  geom. mean
+:  6.2
+:  8.2
+:  472
+:  0.21
+:  2.0
+:  23.5
+:  2.57
+
+Encoding takes about a core of its own, so on a machine with no core to spare the
+CPU column is the one to expect. A block of code takes some 10 microseconds to
+translate, which shows in short runs of large programs such as the compiler.
+
+On the same barrier-free work, 48 threads take 1.28 times as long per instruction as
+2 (*--sections threads*).
+
+A system call costs two ptrace stops: 55 microseconds, against 0.4 natively and 2
+under drmemtrace (*--sections syscalls*). A program that does little but system
+calls, such as *find*(1), is therefore slower here than under drmemtrace. The stops
+are what lets a target run on when its tracer dies.
 
 # LATENCY
 
-*./run bench --sections step,start-up,pause*, medians of three.
+*./run bench --sections step,start-up,pause*
 
 |[ Launching and tracing _/bin/true_
-:] 45 ms
+:] 63 ms
 |  Longest pause of any of 48 threads, at attach
-:  10 ms
+:  11 ms
 |  The same, at detach
 :  3 ms
 |  *--mode step*
-:  25,000 steps/s
+:  24,000 steps/s
 |  A bare *PTRACE_SINGLESTEP* loop
-:  13,000 steps/s
+:  12,000 steps/s
 
 The step engine is the quicker as it stays awake between stops.
 
@@ -108,18 +159,40 @@ The step engine is the quicker as it stays awake between stops.
 :] *Worker's peak*
 :] *Reader's peak*
 |  1 billion
-:  57 MB
-:  602
-:  31 MB
-:  23 MB
+:  56 MB
+:  548
+:  33 MB
+:  27 MB
 |  10 billion
-:  567 MB
-:  758
-:  34 MB
-:  23 MB
+:  569 MB
+:  613
+:  41 MB
+:  27 MB
 
 Memory grows with the amount of distinct code and the number of threads, not with
 the length of the trace.
+
+# SAMPLING AND WATCHING
+
+A hardware watchpoint takes 66,000 hits a second, where *perf record* takes 76,000
+(*--sections hits*).
+
+# FAULTS AND ALLOCATIONS
+
+*./run bench --sections heap*, as slowdowns.
+
+|[ *Workload*
+:] *--mode faults*
+:] *With --allocations*
+:] *heaptrack*
+|  a bare malloc and free loop
+:  1.05
+:  16.1
+:  19.1
+|  gzip
+:  0.98
+:  1.8
+:  1.2
 
 # SEE ALSO
 
