@@ -4,6 +4,7 @@ import shutil
 import statistics
 import subprocess
 from collections import defaultdict
+from pathlib import Path
 
 from . import measure
 from .measure import Command, Cost, Spread
@@ -12,37 +13,57 @@ from .settings import Settings
 from .table import Row
 from .workloads import WORKLOADS, Workload
 
-LONGER = 5  # so that starting and ending a trace does not dominate
+LONGER = 5  # than the other sections' runs, as the differences are small
+SHORTEST = 0.001  # a scale at which a run is all start and end
+DENSE_HZ = 2020  # 20 times the default, so that the cost stands out from a shared host's noise
 HITS = 200_000
 
 
-def percent(costs: list[Cost], natives: list[Cost], member: str) -> Spread:
-    return Spread.of(100 * (getattr(cost, member) / getattr(native, member) - 1)
-                     for cost, native in zip(costs, natives))
+def gather(_: Path, scale: float) -> Workload:
+    return Workload([TARGETS / "sampled_loops", "gather", f"x{int(60_000 * scale)}"])
+
+
+def interleave(workload: Workload, settings: Settings) -> dict[str, list[Cost]]:
+    attach = [ATTACH, "-o", settings.directory / "overhead.trace"]
+    prefixes: dict[str, Command] = {
+        "native": [],
+        "sample": [*attach, "--mode", "sample", "--"],
+        f"sample at {DENSE_HZ} Hz": [*attach, "--frequency", DENSE_HZ, "--"],
+        "idle watch": [*attach, "--watch", "0x10000", "--"],
+    }
+    costs: dict[str, list[Cost]] = defaultdict(list)
+    for _ in range(settings.repeats):
+        for tool, prefix in prefixes.items():
+            costs[tool].append(measure.run([*prefix, *workload.command], workload.environment))
+    return costs
+
+
+def added(costs: dict[str, list[Cost]], tool: str, member: str) -> list[float]:
+    return [getattr(cost, member) - getattr(native, member)
+            for cost, native in zip(costs[tool], costs["native"])]
+
+
+def overhead_on(name: str, settings: Settings) -> list[Row]:
+    make = {**WORKLOADS, "gather": gather}[name]
+    short = interleave(make(settings.directory, SHORTEST), settings)
+    long = interleave(make(settings.directory, LONGER * settings.scale), settings)
+    rows: list[Row] = []
+    for tool in list(long)[1:]:
+        row: Row = {"workload": name, "tool": tool,
+                    "native_s": statistics.median(cost.wall for cost in long["native"]),
+                    "once_ms": 1e3 * statistics.median(added(short, tool, "wall"))}
+        for member in ("wall", "cpu"):
+            once = statistics.median(added(short, tool, member))
+            native = statistics.median(getattr(cost, member) for cost in long["native"])
+            row[f"{member}_%"] = Spread.of(100 * (each - once) / native
+                                           for each in added(long, tool, member))
+        rows.append(row)
+    return rows
 
 
 def overhead(settings: Settings) -> list[Row]:
-    """Percent added by sampling and by an idle watch; CPU time is that of all processes"""
-    scale, trace = LONGER * settings.scale, settings.directory / "overhead.trace"
-    workloads = {name: WORKLOADS[name](settings.directory, scale) for name in settings.workloads}
-    workloads["gather"] = Workload([TARGETS / "sampled_loops", "gather", f"x{int(20_000 * scale)}"])
-    prefixes: dict[str, Command] = {
-        "native": [],
-        "sample": [ATTACH, "-o", trace, "--mode", "sample", "--"],
-        "idle watch": [ATTACH, "-o", trace, "--watch", "0x10000", "--"],
-    }
-    rows: list[Row] = []
-    for name, workload in workloads.items():
-        costs: dict[str, list[Cost]] = defaultdict(list)
-        for _ in range(settings.repeats):
-            for tool, prefix in prefixes.items():
-                costs[tool].append(measure.run([*prefix, *workload.command], workload.environment))
-        natives = costs.pop("native")
-        rows += [{"workload": name, "tool": tool,
-                  "native_s": statistics.median(cost.wall for cost in natives),
-                  "wall_%": percent(each, natives, "wall"), "cpu_%": percent(each, natives, "cpu")}
-                 for tool, each in costs.items()]
-    return rows
+    """Time added once, to start and end, and percent added while running; CPU of all processes"""
+    return [row for name in (*settings.workloads, "gather") for row in overhead_on(name, settings)]
 
 
 def hits(settings: Settings) -> list[Row]:
