@@ -33,14 +33,27 @@ void maps_clear(struct maps *maps)
 	g_clear_pointer(&maps->regions, g_tree_unref);
 }
 
+/* NULL stands for the end of the tree. */
+static GTreeNode *node_before(const struct maps *maps, GTreeNode *node)
+{
+	return node ? g_tree_node_previous(node) : g_tree_node_last(maps->regions);
+}
+
 struct region *maps_next(const struct maps *maps, uint64_t address)
 {
 	GTreeNode *after = g_tree_upper_bound(maps->regions, &address);
-	GTreeNode *before = after ? g_tree_node_previous(after) : g_tree_node_last(maps->regions);
+	GTreeNode *before = node_before(maps, after);
 
 	if (before && ((struct region *)g_tree_node_value(before))->mapping.end > address)
 		return g_tree_node_value(before);
 	return after ? g_tree_node_value(after) : NULL;
+}
+
+struct region *maps_previous(const struct maps *maps, uint64_t address)
+{
+	GTreeNode *before = node_before(maps, g_tree_upper_bound(maps->regions, &address));
+
+	return before ? g_tree_node_value(before) : NULL;
 }
 
 struct region *maps_find(const struct maps *maps, uint64_t address)

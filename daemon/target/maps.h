@@ -39,6 +39,8 @@ void maps_clear(struct maps *maps);
 struct region *maps_find(const struct maps *maps, uint64_t address);
 /* The first region that ends after this address, or NULL. */
 struct region *maps_next(const struct maps *maps, uint64_t address);
+/* The last region that starts at or before this address, or NULL. */
+struct region *maps_previous(const struct maps *maps, uint64_t address);
 struct region *maps_find_executable(const struct maps *maps, uint64_t address);
 /* The same, but it asks the kernel before it says that there is none. */
 struct region *maps_find_code(struct thread *thread, uint64_t address);

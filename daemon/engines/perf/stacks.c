@@ -3,14 +3,15 @@
 #include <string.h>
 #include <xxhash.h>
 
-#define PAGE_CACHE_SIZE 256
+#define KNOWN_SPANS 16
 #define LOWEST_CODE_ADDRESS 0x10000
 /* Past this many, the table starts anew: a stack is then sent again. */
 #define MAX_FINGERPRINTS (1 << 18)
 #define STACK_REACH (UINT64_C(1) << 30)
 
-struct known_page {
-	uint64_t number, generation;
+/* A region, or a gap between two. The words of one stack point into only a few. */
+struct span {
+	uint64_t start, end;
 	uint32_t mapping; /* its id if it is executable, else 0 */
 };
 
@@ -18,8 +19,8 @@ struct stacks {
 	GHashTable *snapshots; /* fingerprint -> id */
 	uint64_t last_id;
 	uint32_t space;
-	uint64_t generation;
-	struct known_page pages[PAGE_CACHE_SIZE];
+	size_t spans_found; /* the latest ones are kept */
+	struct span spans[KNOWN_SPANS];
 };
 
 struct stacks *stacks_new(void)
@@ -38,25 +39,38 @@ void stacks_free(struct stacks *stacks)
 
 void stacks_forget_mappings(struct stacks *stacks)
 {
-	stacks->generation++;
+	stacks->spans_found = 0;
+}
+
+static struct span span_at(const struct maps *maps, uint64_t address)
+{
+	const struct region *next = maps_next(maps, address);
+
+	if (next && next->mapping.start <= address) {
+		bool is_code = next->mapping.flags & TRACERD_MAPPING_EXECUTE;
+
+		return (struct span){next->mapping.start, next->mapping.end,
+				     is_code ? next->mapping.id : 0};
+	}
+
+	const struct region *previous = maps_previous(maps, address);
+
+	return (struct span){previous ? previous->mapping.end : 0,
+			     next ? next->mapping.start : USER_ADDRESS_END, 0};
 }
 
 static uint32_t code_mapping_at(struct stacks *stacks, const struct space *space, uint64_t address)
 {
 	if (address < LOWEST_CODE_ADDRESS || address >= USER_ADDRESS_END)
 		return 0;
+	for (size_t i = 0; i < MIN(stacks->spans_found, KNOWN_SPANS); i++)
+		if (address >= stacks->spans[i].start && address < stacks->spans[i].end)
+			return stacks->spans[i].mapping;
 
-	uint64_t number = address / PAGE_BYTES;
-	struct known_page *page = &stacks->pages[number % PAGE_CACHE_SIZE];
+	struct span *span = &stacks->spans[stacks->spans_found++ % KNOWN_SPANS];
 
-	if (page->number != number || page->generation != stacks->generation) {
-		const struct region *region = maps_find(&space->maps, address);
-		bool is_code = region && region->mapping.flags & TRACERD_MAPPING_EXECUTE;
-
-		*page = (struct known_page){number, stacks->generation,
-					    is_code ? region->mapping.id : 0};
-	}
-	return page->mapping;
+	*span = span_at(&space->maps, address);
+	return span->mapping;
 }
 
 static uint64_t mix(uint64_t hash, uint64_t address, uint64_t place, uint32_t mapping)
