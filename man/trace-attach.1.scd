@@ -94,7 +94,7 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	*faults* records no accesses; it waits for a crash and explains it.
 
 *--frequency* _HZ_
-	Samples for each second of a thread's CPU time; 101 by default. Implies *--mode
+	Samples for each second of a thread's CPU time; 47 by default. Implies *--mode
 	sample*. See *tracerd-sampling*(7).
 
 *--watch* _WHERE_[:_LEN_][:*w*|*rw*]

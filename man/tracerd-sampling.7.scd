@@ -26,7 +26,7 @@ trace-attach --mode exact --watch table -o table.trace -- ./app
 
 # SAMPLING
 
-*--frequency* sets the ticks for each second of a thread's CPU time: 101 by default,
+*--frequency* sets the ticks for each second of a thread's CPU time: 47 by default,
 100000 at most. The closing summary names the source of the samples.
 
 ## Task clock

@@ -15,7 +15,7 @@ from .workloads import WORKLOADS, Workload
 
 LONGER = 5  # than the other sections' runs, as the differences are small
 SHORTEST = 0.001  # a scale at which a run is all start and end
-DENSE_HZ = 2020  # 20 times the default, so that the cost stands out from a shared host's noise
+DENSE_HZ = 1880  # 40 times the default, so that the cost stands out from a shared host's noise
 HITS = 200_000
 
 

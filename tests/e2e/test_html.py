@@ -156,6 +156,7 @@ def test_the_address_map_shows_who_swept_what(tracer, browser, show):
 
 @pytest.mark.parametrize("mode", ["sample"])
 def test_a_sampled_trace_says_what_it_cannot_show(tracer, browser, show):
-    show(tracer.launch(target("stencil"), "1", "2", "200", lossless=False).trace)
+    show(tracer.launch(target("stencil"), "1", "2", "200", options=["--frequency", 500],
+                       lossless=False).trace)
     assert "This is an estimate" in texts(browser, "#findings li")[0]
     assert "needs every access" in find(browser, "#curve figcaption").text

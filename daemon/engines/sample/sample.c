@@ -7,8 +7,11 @@
 #include "daemon/server/perf_event.h"
 #include "daemon/server/pmu.h"
 
-/* A prime, so that it does not keep step with the program's own timers. */
-#define DEFAULT_FREQUENCY 101
+/*
+ * A prime, so that it does not keep step with the program's own timers. In a virtual machine with
+ * no idle CPU a tick costs up to 0.6 ms, which this keeps under 3%.
+ */
+#define DEFAULT_FREQUENCY 47
 #define STACK_BYTES 16384
 #define STACKS_PER_RING 16
 /* A ring holds the samples of about this long, if the budget allows. */
