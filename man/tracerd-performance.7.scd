@@ -19,14 +19,15 @@ defines them.
 # EXACT TRACING
 
 *./run bench --sections slowdown --workloads all --tools skip,drmemtrace*, with
-*DRRUN* set. _Skip_ is the slowdown of the count-only code that runs before a window.
-_Bytes_ are per access. The last two columns are those of drmemtrace with
-*-offline*, without its post-processing.
+*DRRUN* set. _Wall_ and _CPU_ are slowdowns, _MIPS_ are million instructions a second,
+and _Bytes_ are per access. _Skip_ is the slowdown of the count-only code that runs
+before a window. The last two columns are those of drmemtrace with *-offline*,
+without its post-processing.
 
 |[ *Workload*
 :] *Wall*
 :] *CPU*
-:] *M instr/s*
+:] *MIPS*
 :] *Bytes*
 :] *Skip*
 :] *Its wall*
@@ -111,7 +112,7 @@ _Bytes_ are per access. The last two columns are those of drmemtrace with
 :  1.7
 :  39.8
 :  4.88
-|  geom. mean
+|  geomean
 :  6.2
 :  8.2
 :  472
@@ -155,7 +156,7 @@ The step engine is the quicker as it stays awake between stops.
 
 |] *Instructions*
 :] *File*
-:] *M instr/s*
+:] *MIPS*
 :] *Worker's peak*
 :] *Reader's peak*
 |  1 billion
@@ -173,6 +174,19 @@ Memory grows with the amount of distinct code and the number of threads, not wit
 the length of the trace.
 
 # SAMPLING AND WATCHING
+
+*./run bench --sections overhead --repeats 7*, on all workloads but compiler and
+chase, and on a loop of gathers.
+
+Starting and ending a trace adds 15 to 45 ms, once. A watch adds about 2 ms for each
+of a program's first threads, in which the kernel clears its buffer.
+
+At 40 times the default frequency, sampling slows the workloads by 41 to 88%, and
+the gathers by 55%. That makes 1 to 2.2% at the default, or up to 3.4% in CPU time.
+Ticks that are far apart cost more each, as they find the caches cold: the two OpenMP
+workloads, which leave no CPU idle, lose 2 to 3.5% at the default. On the others
+this host's noise hides a direct reading, as it does for an idle watch, whose
+medians are -1 and 2% on those two.
 
 A hardware watchpoint takes 66,000 hits a second, where *perf record* takes 76,000
 (*--sections hits*).
@@ -193,6 +207,132 @@ A hardware watchpoint takes 66,000 hits a second, where *perf record* takes 76,0
 :  0.98
 :  1.8
 :  1.2
+
+# REPORTS
+
+*./run bench --sections analyses --scale 0.25*, one run. The figures are million
+accesses for each CPU second, and for *counts* million instructions.
+
+|[ *Workload*
+:] *counts*
+:] *cache*
+:] *sharing*
+:] *numa*
+:] *reuse*
+:] *html*
+|  gzip
+:  919
+:  83
+:  79
+:  36
+:  38
+:  12
+|  sort
+:  752
+:  109
+:  103
+:  34
+:  47
+:  13
+|  python
+:  983
+:  129
+:  112
+:  28
+:  44
+:  13
+|  compiler
+:  357
+:  51
+:  74
+:  19
+:  31
+:  8
+|  stream
+:  2580
+:  53
+:  131
+:  32
+:  44
+:  12
+|  chase
+:  569
+:  12
+:  49
+:  23
+:  19
+:  5
+|  pagerank
+:  355
+:  15
+:  53
+:  26
+:  19
+:  5
+
+*cache* is slowest where the program misses most: each miss walks every level, and
+the model's own tables then miss in the real caches.
+
+On 48 threads that each pass lines to a neighbour, *sharing* takes 2.6 s and 445 MB
+for 20 million distinct lines, and 19 s and 2.7 GB for 200 million (*--sections
+sharing*, one run).
+
+Before compression, the exports write 47 to 88 million records for each CPU second
+(*--sections reports*, one run).
+
+# FROM COMMAND TO CACHE REPORT
+
+*./run bench --sections slowdown --workloads all --tools
+exact+cache,piped+cache,cachegrind*, one run, as slowdowns.
+
+|[ *Workload*
+:] *Through a file*
+:] *Through a pipe*
+:] *cachegrind*
+|  gzip
+:  16.7
+:  19.1
+:  15.8
+|  sort
+:  15.8
+:  13.7
+:  16.5
+|  python
+:  31.6
+:  26.2
+:  38.7
+|  compiler
+:  28.2
+:  27.0
+:  43.1
+|  sqlite
+:  29.8
+:  24.6
+:  43.7
+|  stream
+:  30.6
+:  29.8
+:  15.1
+|  chase
+:  8.0
+:  6.9
+:  5.4
+|  pagerank
+:  58.8
+:  61.0
+:  23.6
+|  openmp-2
+:  25.7
+:  25.7
+:  41.7
+|  openmp-48
+:  29.3
+:  26.5
+:  41.2
+|  geomean
+:  24.4
+:  22.9
+:  24.0
 
 # SEE ALSO
 

@@ -9,7 +9,7 @@
 
 /*
  * A prime, so that it does not keep step with the program's own timers. In a virtual machine with
- * no idle CPU a tick costs up to 0.6 ms, which this keeps under 3%.
+ * no idle CPU a tick costs up to 0.6 ms, so this costs up to 3%.
  */
 #define DEFAULT_FREQUENCY 47
 #define STACK_BYTES 16384
