@@ -334,6 +334,9 @@ exact+cache,piped+cache,cachegrind*, one run, as slowdowns.
 :  22.9
 :  24.0
 
+On gzip, sort and python at *--scale 0.25*, the pipe takes 25 times the native time,
+and drmemtrace's online cache simulator 990 (*--tools piped+cache,drmemtrace+cache*).
+
 # SEE ALSO
 
 *trace-attach*(1), *tracerd-internals*(7)
