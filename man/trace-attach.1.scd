@@ -293,7 +293,8 @@ descriptor for the cache; maps something over it; or calls *mlockall* under a li
 - A *SIGTRAP* that it ignores shows as not ignored in _/proc/PID/status_. If it
   also has an unknown seccomp filter, it is refused.
 - Two debug registers are in use at times.
-- Restartable sequences run untraced, and count as lost.
+- Restartable sequences run untraced, and count as lost. So does an instruction that
+  another thread or process overwrites during its step.
 
 ## If the worker is killed
 

@@ -41,7 +41,32 @@ def test_each_version_of_a_function_runs_and_is_recorded(tracer, scenario):
 
 @both_engines
 def test_a_loop_notices_a_patch_from_another_thread(tracer):
-    assert tracer.launch(PROGRAM, "patched-while-running").stdout == b"ok\n"
+    run = tracer.launch(PROGRAM, "patched-while-running", lossless=False)
+    assert run.stdout == b"ok\n"
+    # The one patch may meet a step of the jump.
+    assert run.trace.counts["lost"] <= (tracer.mode == "step")
+
+
+@both_engines
+def test_a_load_that_is_patched_as_it_runs_is_right_or_lost(tracer):
+    trace = tracer.launch(PROGRAM, "patched-all-the-time", lossless=tracer.mode == "exact").trace
+    indices, seen = symbols(PROGRAM)["indices"], symbols(PROGRAM)["seen"]
+    loaded, unexplained = None, 0
+    for row in trace.rows("--kind", "access", "--thread", "t1"):
+        if row.kind == "read" and 0 <= row.address - indices < 8000:
+            loaded = row.address - indices
+        elif row.kind == "write" and 0 <= row.address - seen < 8000:
+            assert loaded in (None, row.address - seen)
+            unexplained += loaded is None
+            loaded = None
+    assert unexplained == trace.counts["lost"]
+    assert trace.accesses(within=(seen + 7996, 4)) == [("write", seen + 7996, 4)]
+
+
+@both_engines
+def test_a_store_to_its_own_bytes_is_recorded_as_it_was(tracer):
+    code = [code for _, code in instructions(tracer.launch(PROGRAM, "own-bytes").trace)]
+    assert code[code.index(bytes.fromhex("c605f9ffffff90")) + 1] == b"\xc3"
 
 
 @both_engines

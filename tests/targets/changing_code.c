@@ -208,6 +208,52 @@ static void patched_while_running(void)
 	join_thread(thread);
 }
 
+#define PATCHES 2000
+
+uint32_t indices[PATCHES];
+volatile uint32_t seen[PATCHES];
+
+static void *report_loads(void *code)
+{
+	uint32_t index;
+
+	do {
+		index = call(code);
+		seen[index] = 1;
+	} while (index != PATCHES - 1);
+	return NULL;
+}
+
+/* One thread keeps moving the address of `mov address, %eax; ret`. Another says what it loaded. */
+static void patched_all_the_time(void)
+{
+	static const uint8_t load[] = {0x90, 0x8b, 0x04, 0x25, 0, 0, 0, 0, 0xc3};
+	uint8_t *code = memcpy(map_pages(1, ANYTHING), load, sizeof(load));
+	volatile uint32_t *address = (uint32_t *)(code + 4);
+
+	for (uint32_t i = 0; i < PATCHES; i++)
+		indices[i] = i;
+	*address = (uintptr_t)indices;
+
+	pthread_t thread = start_thread(report_loads, code);
+
+	while (!seen[0])
+		CHECK(usleep(100) == 0);
+	for (uint32_t i = 1; i < PATCHES; i++)
+		*address = (uintptr_t)&indices[i];
+	join_thread(thread);
+}
+
+/* `movb $0x90, -7(%rip)` overwrites its own first byte. */
+static void own_bytes(void)
+{
+	static const uint8_t eraser[] = {0xc6, 0x05, 0xf9, 0xff, 0xff, 0xff, 0x90, 0xc3};
+	const volatile uint8_t *code = memcpy(map_pages(1, ANYTHING), eraser, sizeof(eraser));
+
+	call((const void *)code);
+	CHECK(code[0] == 0x90);
+}
+
 #define MANY 4000
 
 static void *call_many(void *functions)
@@ -282,6 +328,8 @@ int main(int argc, char **argv)
 		{"poked", poked},
 		{"same-block", same_block},
 		{"patched-while-running", patched_while_running},
+		{"patched-all-the-time", patched_all_the_time},
+		{"own-bytes", own_bytes},
 		{"many-functions", many_functions},
 		{"revoked", revoked},
 		{"vdso", vdso},

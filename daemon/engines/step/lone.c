@@ -60,6 +60,14 @@ struct lone *lone_fetch(GHashTable *cache, struct thread *thread, uint64_t pc)
 	return g_rc_box_acquire(lone);
 }
 
+bool lone_is_overwritten(const struct lone *lone, struct thread *thread)
+{
+	uint8_t bytes[X86_MAX_LENGTH];
+	size_t size = space_read(thread->space, lone->pc, bytes, lone->length);
+
+	return memcmp(lone->bytes, bytes, size) != 0;
+}
+
 static bool read_target(void *space, uint64_t address, void *out, size_t size)
 {
 	return space_read(space, address, out, size) == size;

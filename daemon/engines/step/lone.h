@@ -31,6 +31,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(lone_t, lone_unref)
 /* Sets the values that are taken before the instruction runs, or those taken after. */
 bool lone_evaluate(const struct lone *lone, struct thread *thread, bool after, uint64_t *values);
 
+/* Whether other bytes are now in its place. */
+bool lone_is_overwritten(const struct lone *lone, struct thread *thread);
+
 /* Whether the CPU can be interrupted with the instruction half done. */
 static inline bool is_interruptible(uint8_t instruction_flags)
 {

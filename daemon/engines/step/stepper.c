@@ -216,12 +216,36 @@ static void mark_branch(const struct stepper *stepper, struct thread *thread)
 			   stepper->start_sp, thread->regs.rax);
 }
 
+static bool stores_into_itself(const struct stepper *stepper)
+{
+	const struct lone *lone = stepper->lone;
+	const struct block_operand *operand = &lone->first_operand;
+	struct tracerd_record access;
+
+	return operand->size && operand->shape == SHAPE_FIXED &&
+	       block_operand_expand(operand, stepper->run + 1, &access) &&
+	       access.address < lone->pc + lone->length && access.address + access.size > lone->pc;
+}
+
+/* After another thread's or process's patch, nobody can say which of the two versions ran. */
+static bool was_patched_meanwhile(const struct stepper *stepper, struct thread *thread)
+{
+	return lone_is_overwritten(stepper->lone, thread) && !stores_into_itself(stepper);
+}
+
+static void record_loss(const struct stepper *stepper, struct thread *thread)
+{
+	RECORD_EVENT(&thread->recorder, TRACERD_LOSS, TRACERD_LOSS_UNTRACED_CODE, 1,
+		     stepper->start_pc);
+}
+
 static void record(struct stepper *stepper, struct thread *thread)
 {
 	struct recorder *recorder = &thread->recorder;
 	const struct lone *lone = stepper->lone;
 	bool known = lone && stepper->values_known &&
-		     lone_evaluate(lone, thread, true, stepper->run + 1);
+		     lone_evaluate(lone, thread, true, stepper->run + 1) &&
+		     !was_patched_meanwhile(stepper, thread);
 
 	recorder_stamp(recorder);
 	if (known) {
@@ -233,8 +257,7 @@ static void record(struct stepper *stepper, struct thread *thread)
 	/* A load of ss puts the trap off by one instruction. */
 	if (!known || (!lone->branch && lone->special != X86_FAR_BRANCH &&
 		       thread->regs.rip != lone->pc + lone->length))
-		RECORD_EVENT(recorder, TRACERD_LOSS, TRACERD_LOSS_UNTRACED_CODE, 1,
-			     stepper->start_pc);
+		record_loss(stepper, thread);
 }
 
 static void conclude_section(const struct stepper *stepper, struct thread *thread)
@@ -273,6 +296,9 @@ bool stepper_leave(struct stepper *stepper, struct thread *thread, siginfo_t *si
 	bool own_trap = is_own_trap(stepper, signal);
 
 	if (stepper->motion == STEPPER_TO_SYSCALL) {
+		/* With its syscall patched away, the thread ran on freely. */
+		if (was_patched_meanwhile(stepper, thread))
+			record_loss(stepper, thread);
 		stepper->motion = STEPPER_IDLE;
 		return true;
 	}
