@@ -18,7 +18,22 @@ KEPT_VARIABLES = {"PATH", "HOME", "LANG", "TMPDIR", "PYTEST_CURRENT_TEST", "TRAC
                   "TRACERD_BIN", "DRRUN", "CHAMPSIM"}
 
 
+class WorkersOnTheirMainThreads:
+    """Only a main thread can handle signals. Under -v, xdist first asks a worker for its version,
+    and execnet starts the tests on another thread if the main one has not returned from that."""
+
+    def __init__(self, options):
+        self.options = options
+
+    @pytest.hookimpl(hookwrapper=True, optionalhook=True)
+    def pytest_xdist_newgateway(self):
+        verbose, self.options.verbose = self.options.verbose, 0
+        yield
+        self.options.verbose = verbose
+
+
 def pytest_configure(config):
+    config.pluginmanager.register(WorkersOnTheirMainThreads(config.option))
     # A terminated run must still end its targets. And a shell starts a background job with some
     # signals ignored, which targets would inherit.
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
