@@ -48,6 +48,7 @@ targets = [
   ['obedient.c', 'static'],
   ['offload_blocks.c', 'dynamic', '-g', '-fno-optimize-sibling-calls'],
   ['omp_blocks.c', 'openmp', '-g'],
+  ['own_account.c', 'bare'],
   ['own_traps.c', 'static'],
   ['pagerank.c', 'openmp', '-mavx2'],
   ['pause_meter.c', 'static'],
