@@ -78,6 +78,10 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 *-q*, *--quiet*
 	Leave out the progress line and the summary. Warnings remain.
 
+*--wait-for-reader*
+	Let an attached job wait for a stalled reader, as a launched command does.
+	Otherwise the job is let go once the trace has made no progress for 10 s.
+
 ## What to record
 
 *--mode* _MODE_

@@ -19,6 +19,7 @@ static const struct member {
 } members[] = {
 	{"launched", offsetof(struct request, launched), FLAG},
 	{"follow", offsetof(struct request, follow), FLAG},
+	{"wait_for_reader", offsetof(struct request, wait_for_reader), FLAG},
 	{"seccomp_vouched", offsetof(struct request, seccomp_vouched), FLAG},
 	{"allocations", offsetof(struct request, allocations), FLAG},
 	{"function", offsetof(struct request, function), FLAG},

@@ -25,6 +25,8 @@ struct request {
 	/* The process is the client's child and is about to exec: tracing starts there. */
 	bool launched;
 	bool follow;
+	/* A stalled client holds the target for as long as it likes, as it does a launched one. */
+	bool wait_for_reader;
 	/* The target's seccomp filters, as many as it has now, are known to allow our calls. */
 	bool seccomp_vouched;
 	bool allocations;

@@ -12,8 +12,8 @@
  *	HELLO			->
  *				<-	HELLO
  *	TRACE			->	(within 5 s of connecting)
- *				<-	ATTACHED, DATA, WARNING, PROGRESS, TELL, QUESTION: any order
- *	ANSWER, STOP		->
+ *				<-	ATTACHED, DATA, WARNING, PROGRESS, TELL, QUESTION, PULSE
+ *	ANSWER, STOP, PULSE	->	(all in any order)
  *				<-	DONE or ERROR
  *
  * LIST in place of TRACE gives any number of PROCESS and RUNNING, then DONE. A client that only
@@ -69,11 +69,17 @@ enum wire_type {
 	/*
 	 * After a trace: the members of PROGRESS and of the footer. `end` is "exit" (the target's),
 	 * "stop", "duration", "size", "time-limit" or "memory-limit" (the administrator's),
-	 * "shutdown" (the daemon's), or a reason of the engine's. After a list: {}.
+	 * "shutdown" (the daemon's), "stalled" (the client), or a reason of the engine's. After a
+	 * list: {}.
 	 */
 	WIRE_DONE = 14,
 	/* {code: "failed", "usage", "refused", "gone" or "unsupported", message}. */
 	WIRE_ERROR = 15,
+	/*
+	 * From the worker, {interval_ms}: it will let the target go if the client stalls. From the
+	 * client, {}: it has got on with its work in the last interval, even if it read nothing.
+	 */
+	WIRE_PULSE = 16,
 };
 
 #define WIRE_FAILURE (wire_failure_quark())

@@ -13,6 +13,7 @@ attach_lib = static_library(
   'output.c',
   'pipe_thread.c',
   'pools.c',
+  'pulse.c',
   'seccomp.c',
   'session.c',
   'signals.c',

@@ -30,6 +30,8 @@ static const struct spec {
 	{"output", 'o', "FILE", set_text, AT(output),
 	 "write a binary trace; - is stdout; %p pid, %h host, %r rank", "Output"},
 	{"quiet", 'q', NULL, set_flag, AT(quiet), "no progress line and no summary", NULL},
+	{"wait-for-reader", 0, NULL, set_flag, AT(request.wait_for_reader),
+	 "hold PID while the output is stalled, even beyond 10 s", NULL},
 
 	{"mode", 0, "MODE", set_mode, 0, "exact (default), step, sample, watch or faults",
 	 "What to record"},

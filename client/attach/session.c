@@ -2,6 +2,7 @@
 
 #include "client/attach/header.h"
 #include "client/attach/message.h"
+#include "client/attach/pulse.h"
 #include "client/attach/seccomp.h"
 #include "client/attach/signals.h"
 #include "client/attach/summary.h"
@@ -67,6 +68,12 @@ static bool take_message(struct session *session, const struct wire_message *mes
 	case WIRE_PROGRESS:
 		show_progress(session, message->body);
 		return true;
+	case WIRE_PULSE:
+		if (!session->pulse)
+			session->pulse =
+				pulse_start(session->connection,
+					    number_member(message->body, "interval_ms"), error);
+		return session->pulse != NULL;
 	default:
 		return true;
 	}
@@ -158,6 +165,7 @@ static bool run_trace(struct session *session)
 		receive_trace(session);
 	/* Whatever went wrong, the worker must let go of a command that we are to wait for. */
 	shutdown(session->connection->fd, SHUT_RDWR);
+	g_clear_pointer(&session->pulse, pulse_stop);
 
 	bool ends_command = should_end_command(session);
 

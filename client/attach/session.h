@@ -13,6 +13,7 @@ struct session {
 	struct launch launch;
 	struct connection *connection;
 	struct output *output;
+	struct pulse *pulse; /* NULL unless the worker has asked for one */
 
 	struct symbolizer *symbolizer;
 	GHashTable *spaces; /* pid -> struct module_set */

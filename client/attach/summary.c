@@ -54,6 +54,8 @@ static const char *reason_for_end(const char *end)
 		{"size", "detached at --max-size"},
 		{"windows", "detached after the last window or record"},
 		{"refused", "detached from a target that you may no longer trace"},
+		{"debugger", "detached so that the target can use ptrace"},
+		{"stalled", "detached because the reader stalled"},
 		{"time-limit", "detached at the administrator's time limit"},
 		{"shutdown", "detached because the daemon is stopping"},
 	};
@@ -85,8 +87,6 @@ static void say_totals(const struct session *session)
 		g_string_append(text, " found no access in time");
 	}
 	say("%s", text->str);
-	if (*text_member(result, "fallback"))
-		say("fell back to single-stepping: %s", text_member(result, "fallback"));
 }
 
 static void say_end(const struct session *session, bool was_ended)

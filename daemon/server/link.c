@@ -29,6 +29,7 @@ static const char *const reason_names[] = {
 	[STOP_ASKED] = "stop",
 	[STOP_DURATION] = "duration",
 	[STOP_SIZE] = "size",
+	[STOP_STALLED] = "stalled",
 	[STOP_FAILED] = "error",
 	[STOP_HANGUP] = "hangup",
 	[STOP_TIME_LIMIT] = "time-limit",
@@ -54,6 +55,8 @@ struct link *link_new(struct outbox *outbox, int channel, const struct request *
 
 	if (!monitor)
 		return NULL;
+	if (!request->launched && !request->wait_for_reader)
+		monitor_watch_for_stall(monitor);
 
 	struct link *link = g_new(struct link, 1);
 
@@ -197,6 +200,11 @@ static void explain_early_end(struct link *link)
 {
 	g_autofree char *limit = format_duration(link->time_limit_ns);
 
+	if (link->reason == STOP_STALLED)
+		link_warn(link,
+			  "the trace ended early to let the job run on: trace-attach or its reader "
+			  "stalled for %d s (--wait-for-reader holds the job instead)",
+			  STALL_SECONDS);
 	if (link->reason == STOP_TIME_LIMIT)
 		link_warn(link, "the trace ended at the administrator's limit of %s (trace_time)",
 			  limit);

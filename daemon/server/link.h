@@ -1,4 +1,4 @@
-/* A worker's line to its client. Only the worker's main thread calls these. */
+/* A worker's line to its client. Only the thread that runs the engine calls these. */
 #pragma once
 
 #include "common/error.h"
@@ -27,7 +27,8 @@ int link_descriptor(const struct link *link);
 
 /*
  * Never blocks. True once the trace should end: the client asked or hung up, the worker got a
- * catchable signal, the time is up, or the writer has failed or is full. Also sends progress.
+ * catchable signal, the time is up, the client has stalled, or the writer has failed or is full.
+ * Also sends progress.
  */
 bool link_should_stop(struct link *link);
 

@@ -10,6 +10,8 @@
 #include <sys/signalfd.h>
 
 #define TICK_US 200000
+#define STALL_TICKS (STALL_SECONDS * G_USEC_PER_SEC / TICK_US)
+#define PULSE_INTERVAL_MS 500
 #define NEVER INT64_MAX
 
 enum {
@@ -30,6 +32,10 @@ struct monitor {
 	_Atomic enum stop_reason reason;
 	atomic_bool news, finished;
 	GError *error;
+
+	atomic_bool watches_for_stall, awaits_answer;
+	uint64_t messages_read, last_progress;
+	unsigned stalled_ticks;
 
 	GMutex lock;
 	GCond changed;
@@ -93,6 +99,13 @@ void monitor_set_duration(struct monitor *monitor, uint64_t duration_ns)
 	eventfd_write(monitor->sources[CONTROL].fd, 1);
 }
 
+void monitor_watch_for_stall(struct monitor *monitor)
+{
+	monitor->watches_for_stall = true;
+	outbox_message(monitor->outbox, WIRE_PULSE,
+		       json_pack("{s:i}", "interval_ms", PULSE_INTERVAL_MS), NULL);
+}
+
 json_t *monitor_ask(struct monitor *monitor, json_t *question, GError **error)
 {
 	g_mutex_lock(&monitor->lock);
@@ -101,8 +114,10 @@ json_t *monitor_ask(struct monitor *monitor, json_t *question, GError **error)
 	if (!outbox_message(monitor->outbox, WIRE_QUESTION, question, error))
 		return NULL;
 	g_mutex_lock(&monitor->lock);
+	monitor->awaits_answer = true;
 	while (!monitor->answer && !monitor->reason)
 		g_cond_wait(&monitor->changed, &monitor->lock);
+	monitor->awaits_answer = false;
 
 	json_t *answer = g_steal_pointer(&monitor->answer);
 
@@ -131,9 +146,10 @@ static void read_client(struct monitor *monitor)
 	g_autoptr(GError) error = NULL;
 	enum wire_status status = wire_read(&monitor->reader, monitor->outbox->socket, &error);
 
+	monitor->messages_read += status == WIRE_READY;
 	if (status == WIRE_READY && message->type == WIRE_STOP)
 		monitor_stop(monitor, STOP_ASKED);
-	else if (status == WIRE_READY &&
+	else if (status == WIRE_READY && message->type != WIRE_PULSE &&
 		 (message->type != WIRE_ANSWER || !accept_answer(monitor, message->body)))
 		fail(&error, ERROR_USAGE, "the client sent an unexpected message of type %u",
 		     message->type);
@@ -173,8 +189,23 @@ static void handle_sources(struct monitor *monitor)
 	}
 }
 
+/* It counts ticks, not time, so that a job that is suspended along with us has not stalled. */
+static void check_for_stall(struct monitor *monitor)
+{
+	uint64_t progress = monitor->messages_read + monitor->outbox->waits_ended;
+	bool is_waiting = monitor->outbox->is_waiting || monitor->awaits_answer;
+
+	if (!is_waiting || progress != monitor->last_progress)
+		monitor->stalled_ticks = 0;
+	else if (++monitor->stalled_ticks >= STALL_TICKS)
+		monitor_stop(monitor, STOP_STALLED);
+	monitor->last_progress = progress;
+}
+
 static void tick(struct monitor *monitor)
 {
+	if (monitor->watches_for_stall)
+		check_for_stall(monitor);
 	if (monitor->sources[SERVER].fd >= 0) {
 		struct packet usage = {
 			.type = PACKET_USAGE,

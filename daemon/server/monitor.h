@@ -9,11 +9,14 @@
 /* What the server sends a worker whose user is over the memory limit. */
 #define SIGNAL_MEMORY_LIMIT SIGUSR1
 
+#define STALL_SECONDS 10
+
 enum stop_reason {
 	STOP_NONE,
 	STOP_ASKED,
 	STOP_DURATION,
 	STOP_SIZE,
+	STOP_STALLED,
 	STOP_FAILED,
 	/* From here on, nobody waits long for the client to read the rest. */
 	STOP_HANGUP,
@@ -36,6 +39,8 @@ void monitor_wake(struct monitor *monitor);
 bool monitor_take_news(struct monitor *monitor);
 
 void monitor_set_duration(struct monitor *monitor, uint64_t duration_ns);
+/* From now on, a client that keeps us waiting for STALL_SECONDS with no progress is a stop. */
+void monitor_watch_for_stall(struct monitor *monitor);
 /* The first reason stands. */
 void monitor_stop(struct monitor *monitor, enum stop_reason reason);
 enum stop_reason monitor_reason(const struct monitor *monitor);

@@ -58,7 +58,10 @@ static void put(struct outbox *outbox, const uint8_t *bytes, size_t size)
 		size -= sent;
 		if (size == 0 || outbox->hurried)
 			break;
+		outbox->is_waiting = true;
 		poll(events, G_N_ELEMENTS(events), -1);
+		outbox->is_waiting = false;
+		outbox->waits_ended++;
 	}
 	if (outbox->backlog->len + size > MAX_BACKLOG)
 		outbox->broken = true;

@@ -13,6 +13,8 @@ struct outbox {
 	GMutex lock;
 	GByteArray *backlog;
 	atomic_bool hurried, impatient, broken;
+	atomic_bool is_waiting; /* for room on the socket */
+	_Atomic uint64_t waits_ended;
 	_Atomic uint64_t data_bytes;
 };
 

@@ -38,7 +38,7 @@ def stalled_trace(service):
     """A busy target whose client has stopped reading, once that holds up the worker."""
     program = service.user().spawn(target("survivor"))
     program.expect("alive")
-    connection = service.connect().greet().trace(program.pid)
+    connection = service.connect().greet().trace(program.pid, wait_for_reader=True)
     connection.until(ATTACHED)
 
     def is_held_up():

@@ -1,0 +1,85 @@
+#include "client/attach/pulse.h"
+
+#include <poll.h>
+#include <time.h>
+
+#define NS_PER_SECOND INT64_C(1000000000)
+
+struct pulse {
+	struct connection *connection;
+	uint64_t interval_us;
+	GThread *thread;
+	GAsyncQueue *quit;
+};
+
+struct bounds {
+	int64_t least, most;
+};
+
+static int64_t read_clock(clockid_t clock)
+{
+	struct timespec time = {0};
+
+	clock_gettime(clock, &time);
+	return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
+/*
+ * The CPU time of the other threads is the measure of progress. It grows with each page that a
+ * pipe or a disk takes, even within one long write(), and while symbols are read. It stands still
+ * whatever they are stuck on: the output, stderr, or a library on a dead file server.
+ */
+static struct bounds others_cpu_time(void)
+{
+	int64_t own_before = read_clock(CLOCK_THREAD_CPUTIME_ID);
+	int64_t all = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	int64_t own_after = read_clock(CLOCK_THREAD_CPUTIME_ID);
+
+	return (struct bounds){all - own_after, all - own_before};
+}
+
+/* A worker that is sending its last bytes reads no more, and answers must still find room. */
+static bool has_room(const struct connection *connection)
+{
+	return poll(&(struct pollfd){.fd = connection->fd, .events = POLLOUT}, 1, 0) > 0;
+}
+
+static void *beat(void *argument)
+{
+	struct pulse *pulse = argument;
+	struct bounds before = others_cpu_time();
+
+	while (!g_async_queue_timeout_pop(pulse->quit, pulse->interval_us)) {
+		struct bounds now = others_cpu_time();
+
+		if (now.least > before.most && has_room(pulse->connection))
+			connection_send(pulse->connection, WIRE_PULSE, NULL, NULL);
+		before = now;
+	}
+	return NULL;
+}
+
+struct pulse *pulse_start(struct connection *connection, uint64_t interval_ms, GError **error)
+{
+	struct pulse *pulse = g_new(struct pulse, 1);
+
+	*pulse = (struct pulse){
+		.connection = connection,
+		.interval_us = MAX(interval_ms, 1) * G_TIME_SPAN_MILLISECOND,
+		.quit = g_async_queue_new(),
+	};
+	pulse->thread = g_thread_try_new("pulse", beat, pulse, error);
+	if (!pulse->thread)
+		g_clear_pointer(&pulse, pulse_stop);
+	return pulse;
+}
+
+void pulse_stop(struct pulse *pulse)
+{
+	if (pulse->thread) {
+		g_async_queue_push(pulse->quit, pulse);
+		g_thread_join(pulse->thread);
+	}
+	g_async_queue_unref(pulse->quit);
+	g_free(pulse);
+}

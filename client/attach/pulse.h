@@ -1,0 +1,10 @@
+/* Tells the worker that we are getting on, so that it can tell a slow client from a stalled one. */
+#pragma once
+
+#include "client/attach/connection.h"
+
+struct pulse;
+
+/* The calling thread's signal mask is the new thread's. */
+struct pulse *pulse_start(struct connection *connection, uint64_t interval_ms, GError **error);
+void pulse_stop(struct pulse *pulse);
