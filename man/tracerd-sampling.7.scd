@@ -71,6 +71,9 @@ records built from the kernel's documented layout.
 Hybrid Intel CPUs, most virtual machines, and any CPU whose events the kernel refuses
 get the task clock. A precise sample is one access: one lane of a gather, one element
 of a *rep*. Masked moves give none. Its stack is from a little after the access.
+If the thread has entered the kernel by then, the sample is dropped, as it would hold
+the kernel's registers. So accesses just before a system call or a fault are
+sampled too seldom.
 
 # WATCHING
 

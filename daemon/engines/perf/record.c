@@ -8,6 +8,7 @@
 /* With sample_id_all, a record that is no sample ends in its time, event id and CPU. */
 #define TRAILER_SIZE (3 * sizeof(uint64_t))
 #define KERNEL_ADDRESS(address) ((int64_t)(address) < 0)
+#define USER_PRIVILEGE 3 /* a selector's low two bits */
 
 struct cursor {
 	const uint8_t *at, *end;
@@ -59,8 +60,9 @@ uint64_t record_time(const struct perf_event_header *record, uint64_t fields)
 static void take_registers(struct cursor *cursor, struct user_regs_struct *r)
 {
 	unsigned long long *const order[] = {
-		&r->rax,    &r->rbx, &r->rcx, &r->rdx, &r->rsi, &r->rdi, &r->rbp, &r->rsp, &r->rip,
-		&r->eflags, &r->r8,  &r->r9,  &r->r10, &r->r11, &r->r12, &r->r13, &r->r14, &r->r15,
+		&r->rax, &r->rbx, &r->rcx,    &r->rdx, &r->rsi, &r->rdi, &r->rbp,
+		&r->rsp, &r->rip, &r->eflags, &r->ss,  &r->r8,	&r->r9,	 &r->r10,
+		&r->r11, &r->r12, &r->r13,    &r->r14, &r->r15,
 	};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(order); i++)
@@ -77,6 +79,21 @@ static void take_stack(struct cursor *cursor, struct perf_sample *sample)
 	uint64_t copied = take_word_if(cursor, reserved);
 
 	sample->stack_size = MIN(copied, reserved);
+}
+
+/*
+ * A PMU's interrupt can skid into the kernel, whatever the event excludes. For PEBS and IBS the
+ * kernel then takes its own registers, puts in the sampled ip and a cs to match (set_linear_ip() in
+ * arch/x86/events), and so passes them off as the user's. It leaves ss alone. rsp would not tell:
+ * on the way into a system call it is the user's at first, and then holds CR3.
+ */
+static bool is_all_users(const struct perf_event_header *record, const struct perf_sample *sample)
+{
+	return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
+	       (sample->regs.ss & USER_PRIVILEGE) == USER_PRIVILEGE &&
+	       !KERNEL_ADDRESS(sample->regs.rip | sample->pc | sample->address) &&
+	       /* PEBS can bring registers of its own, from before the interrupt. */
+	       !(sample->is_exact && KERNEL_ADDRESS(sample->regs.rsp));
 }
 
 bool record_parse_sample(const struct perf_event_header *record, uint64_t fields,
@@ -96,11 +113,7 @@ bool record_parse_sample(const struct perf_event_header *record, uint64_t fields
 	take_stack(&cursor, sample);
 	sample->latency = take_word_if(&cursor, fields & PERF_SAMPLE_WEIGHT);
 	sample->source = take_word_if(&cursor, fields & PERF_SAMPLE_DATA_SRC);
-
-	/* A PMU's interrupt can skid into the kernel, whatever the event excludes. */
-	return !cursor.overran &&
-	       (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
-	       !KERNEL_ADDRESS(sample->regs.rip | sample->pc | sample->address);
+	return !cursor.overran && is_all_users(record, sample);
 }
 
 bool record_parse_mapping(const struct perf_event_header *record, struct tracerd_mapping *mapping)

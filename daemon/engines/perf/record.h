@@ -13,8 +13,8 @@
 	 PERF_SAMPLE_STACK_USER)
 #define SAMPLE_PRECISE_FIELDS \
 	(PERF_SAMPLE_IP | PERF_SAMPLE_ADDR | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC)
-/* Of asm/perf_regs.h: ax to sp, ip, flags, and r8 to r15. perf has no fs or gs base. */
-#define SAMPLE_REGISTERS UINT64_C(0xff03ff)
+/* Of asm/perf_regs.h: ax to sp, ip, flags, ss, and r8 to r15. perf has no fs or gs base. */
+#define SAMPLE_REGISTERS UINT64_C(0xff0bff)
 
 struct perf_sample {
 	uint64_t id; /* of the event */
@@ -30,7 +30,7 @@ struct perf_sample {
 
 /* Each of these takes a whole record. fields is the sample_type of the ring's events. */
 uint64_t record_time(const struct perf_event_header *record, uint64_t fields);
-/* False if it is malformed, or was not taken in 64-bit user code. */
+/* False if it is malformed, was not taken in 64-bit user code, or has anything of the kernel's. */
 bool record_parse_sample(const struct perf_event_header *record, uint64_t fields,
 			 struct perf_sample *sample);
 /* False unless it is a PERF_RECORD_MMAP2. The path points into it. */

@@ -16,13 +16,13 @@ struct precise_record {
 	struct perf_event_header header;
 	uint64_t ip, time, addr, id;
 	uint32_t cpu, reserved;
-	uint64_t abi, regs[18];
+	uint64_t abi, regs[19];
 	uint64_t size;
 	char data[32];
 	uint64_t dyn_size, weight, data_src;
 };
 
-/* Each register holds 100 plus its number in asm/perf_regs.h. */
+/* Each register holds 100 plus its number in asm/perf_regs.h, which gives ss privilege level 3. */
 static struct precise_record load_record(void)
 {
 	struct precise_record record = {
@@ -81,6 +81,33 @@ TEST(nothing_of_the_kernel_gets_through)
 	records[2].header.misc = PERF_RECORD_MISC_KERNEL;
 	for (size_t i = 0; i < G_N_ELEMENTS(records); i++)
 		assert_false(parses(&records[i]));
+}
+
+static uint64_t *register_in(struct precise_record *record, unsigned number)
+{
+	assert_true(SAMPLE_REGISTERS >> number & 1);
+	return &record->regs[__builtin_popcountll(SAMPLE_REGISTERS & ((1U << number) - 1))];
+}
+
+/* Its ip, address and mode are all the user's. An interrupt leaves ss null, and syscall 0x18. */
+TEST(a_precise_sample_that_skids_into_the_kernel_is_refused)
+{
+	static const struct {
+		uint64_t ss, sp;
+		bool is_users;
+	} cases[] = {
+		{0x2b, 0x7ffc00001000, true},	{0x18, 0xffffc90000004000, false},
+		{0, 0xffffc90000004000, false}, {0x18, 0x7ffc00001000, false},
+		{0x18, 0x10a3c000, false},	{0x2b, 0xffffc90000004000, false},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+		struct precise_record record = load_record();
+
+		*register_in(&record, PERF_REG_X86_SS) = cases[i].ss;
+		*register_in(&record, PERF_REG_X86_SP) = cases[i].sp;
+		assert_int_equal(parses(&record), cases[i].is_users);
+	}
 }
 
 TEST(a_short_record_is_refused)
@@ -162,6 +189,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_field_is_found),
 		cmocka_unit_test(nothing_of_the_kernel_gets_through),
+		cmocka_unit_test(a_precise_sample_that_skids_into_the_kernel_is_refused),
 		cmocka_unit_test(a_short_record_is_refused),
 		cmocka_unit_test(the_instruction_gives_the_size_and_the_pmu_the_rest),
 		cmocka_unit_test(a_record_is_whole_wherever_the_ring_wraps),
