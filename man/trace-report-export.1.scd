@@ -21,6 +21,7 @@ reports on stderr what it wrote, and what the format could not hold.
 	*-* is stdout, the default for the text formats. A name that ends in *.gz*,
 	*.xz*, *.bz2* or *.zst* is compressed. *%t* makes a file for each thread id.
 	An id that is used again, as after an exec, has 4194304 added.
+	Files get mode 0600, old ones too, and new directories 0700.
 
 *--thread* _LIST_, *--window* _LIST_
 	Only these; see *trace-report*(1).

@@ -29,12 +29,16 @@ neighbours, and tables lose their last rows if they must.
 
 *The page contains source text*: 12 lines on each side of those that it names, up
 to 1 MiB, read from the paths in the program's debug information. Figures stand
-beside the lines that are in the tables.
+beside the lines that are in the tables. The file gets mode 0600.
 
 # OPTIONS
 
 It takes the options of *trace-report*(1), and those of the analyses. One that only
 some should get takes the analysis's name first, as in *--reuse-granularity*.
+
+*--arguments*
+	Put the command's arguments in the page. They can hold secrets, so by default it
+	has only the program's path, up to any space.
 
 *--no-source*
 	Put no source text in the page.

@@ -4,14 +4,13 @@
 #include "client/attach/heap_watcher.h"
 #include "client/attach/message.h"
 #include "client/attach/text.h"
+#include "client/common/private_file.h"
 #include "common/cleanup.h"
 #include "proto/file.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-
-#define TRACE_MODE 0600
 
 struct output {
 	char *path;
@@ -78,12 +77,7 @@ static bool check_regular_file(struct output *output, const struct stat *status,
 	if (is_same_file(status, program))
 		return fail(error, ERROR_USAGE, "%s is the program itself; give -o another file",
 			    output->path);
-	if (!output->is_new && status->st_uid != geteuid() && geteuid() != 0)
-		return fail(error, ERROR_FAILED,
-			    "%s belongs to another user, who could read the trace; give -o another "
-			    "file",
-			    output->path);
-	return true;
+	return output->is_new || private_file_check_owner(output->fd, output->path, error);
 }
 
 static bool open_file(struct output *output, const char *program, GError **error)
@@ -91,10 +85,10 @@ static bool open_file(struct output *output, const char *program, GError **error
 	int flags = O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY;
 	struct stat status;
 
-	output->fd = open(output->path, flags | O_EXCL, TRACE_MODE);
+	output->fd = open(output->path, flags | O_EXCL, PRIVATE_FILE_MODE);
 	output->is_new = output->fd >= 0;
 	if (output->fd < 0 && errno == EEXIST)
-		output->fd = open(output->path, flags, TRACE_MODE);
+		output->fd = open(output->path, flags, PRIVATE_FILE_MODE);
 	if (output->fd < 0 || fstat(output->fd, &status) < 0)
 		return fail(error, ERROR_FAILED, "cannot write %s: %s; give -o another file",
 			    output->path, g_strerror(errno));
@@ -194,12 +188,13 @@ static bool fail_to_write(struct output *output, GError *cause, GError **error)
 
 static bool begin(struct output *output, GError **error)
 {
+	g_autoptr(GError) warning = NULL;
+
 	output->is_begun = true;
 	if (!output->is_regular)
 		return true;
-	/* The umask can have taken bits from a new file, and an old one has its own. */
-	if (fchmod(output->fd, TRACE_MODE) < 0)
-		say_warning("cannot make %s private: %s", output->path, g_strerror(errno));
+	if (!private_file_set_mode(output->fd, output->path, &warning))
+		say_warning("%s", warning->message);
 	return output->is_new || ftruncate(output->fd, 0) == 0 ||
 	       fail_errno(error, "cannot empty %s", output->path);
 }

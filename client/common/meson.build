@@ -9,6 +9,7 @@ client_common_sources = files(
   'heap/story_text.c',
   'heap/usage.c',
   'line.c',
+  'private_file.c',
 )
 client_common = declare_dependency(
   link_with: static_library('client_common', client_common_sources, dependencies: symbols),

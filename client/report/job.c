@@ -1,5 +1,7 @@
 #include "client/report/job.h"
 
+#include "client/common/private_file.h"
+#include "client/report/output.h"
 #include "common/cleanup.h"
 #include "common/error.h"
 #include "common/quantity.h"
@@ -283,7 +285,8 @@ static bool is_trace(const char *path)
 	return opened == TRACERD_OK || opened == TRACERD_ERROR_NEWER_VERSION;
 }
 
-static int open_output(const char *path, int flags, GError **error)
+/* Addresses and names from a trace are as private as the trace. */
+static int open_output(const char *path, GError **error)
 {
 	if (is_trace(path)) {
 		fail(error, ERROR_USAGE,
@@ -291,17 +294,32 @@ static int open_output(const char *path, int flags, GError **error)
 		return -1;
 	}
 
-	/* Addresses and names from a trace are as private as the trace. */
-	int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600);
+	bool is_old = access(path, F_OK) == 0;
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, PRIVATE_FILE_MODE);
+	g_autoptr(GError) warning = NULL;
 
-	if (fd < 0)
+	if (fd < 0) {
 		fail_errno(error, "cannot write %s", path);
-	return fd;
+		return -1;
+	}
+	if (is_old && !private_file_check_owner(fd, path, error))
+		return -1;
+	if (!private_file_set_mode(fd, path, &warning))
+		print_line(stderr, "trace-report: warning: %s", warning->message);
+	return g_steal_fd(&fd);
+}
+
+/* Pipes and devices cannot be cut, and need not be. */
+static bool empty_output(int fd, const char *path, GError **error)
+{
+	return !ftruncate(fd, 0) || errno == EINVAL || fail_errno(error, "cannot write %s", path);
 }
 
 int output_open(const char *path, GError **error)
 {
-	return open_output(path, O_TRUNC, error);
+	AUTO_CLOSE int fd = open_output(path, error);
+
+	return fd >= 0 && empty_output(fd, path, error) ? g_steal_fd(&fd) : -1;
 }
 
 bool output_redirect(const char *path, GError **error)
@@ -309,7 +327,7 @@ bool output_redirect(const char *path, GError **error)
 	if (!path || g_str_equal(path, "-"))
 		return true;
 
-	AUTO_CLOSE int fd = open_output(path, 0, error);
+	AUTO_CLOSE int fd = open_output(path, error);
 
 	return fd >= 0 &&
 	       (dup2(fd, STDOUT_FILENO) >= 0 || fail_errno(error, "cannot write %s", path));
@@ -317,7 +335,5 @@ bool output_redirect(const char *path, GError **error)
 
 bool output_begin(const char *path, GError **error)
 {
-	/* Pipes and devices cannot be cut, and need not be. */
-	return !path || g_str_equal(path, "-") || !ftruncate(STDOUT_FILENO, 0) || errno == EINVAL ||
-	       fail_errno(error, "cannot write %s", path);
+	return !path || g_str_equal(path, "-") || empty_output(STDOUT_FILENO, path, error);
 }

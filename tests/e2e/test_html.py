@@ -68,7 +68,7 @@ def press(browser, within, text):
 
 def test_sorting_source_and_hostile_names(tracer, browser, show):
     trace = tracer.launch(target("sharing_patterns"), "counters").trace
-    show(trace)
+    show(trace, "--arguments")
     assert any("False sharing in unpadded" in text for text in texts(browser, "#findings .problem"))
     assert SCRIPT in texts(browser, "#sharing td")
     assert browser.title == "sharing_patterns counters: memory report"

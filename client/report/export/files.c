@@ -1,5 +1,6 @@
 #include "client/report/export/files.h"
 
+#include "client/common/private_file.h"
 #include "client/report/output.h"
 #include "common/error.h"
 
@@ -24,7 +25,7 @@ static char *make_directory(const char *path, const char *suffix, const struct t
 	g_autofree char *name = g_path_get_basename(program && *program ? program : "app");
 	g_autofree char *inner = g_build_filename(path, "trace", NULL);
 
-	if (g_mkdir_with_parents(inner, 0700)) {
+	if (g_mkdir_with_parents(inner, PRIVATE_DIRECTORY_MODE)) {
 		fail_errno(error, "cannot make the directory %s", inner);
 		return NULL;
 	}

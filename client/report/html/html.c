@@ -16,10 +16,12 @@
 extern struct analysis cache_analysis, counts_analysis, numa_analysis, reuse_analysis,
 	sharing_analysis;
 
-static gboolean no_source;
+static gboolean no_source, arguments;
 static int rows = DEFAULT_ROWS;
 
 static const GOptionEntry options[] = {
+	{"arguments", 0, 0, G_OPTION_ARG_NONE, &arguments,
+	 "Put the command's arguments in the page", NULL},
 	{"no-source", 0, 0, G_OPTION_ARG_NONE, &no_source, "Put no source text in the page", NULL},
 	{"top", 0, 0, G_OPTION_ARG_INT, &rows, "Rows in each table (default: 100)", "N"},
 	STUDY_OPTION_TOPOLOGY,
@@ -73,6 +75,16 @@ static void drop_unused(json_t *report)
 		json_object_del(node, "distances");
 }
 
+/* They can hold secrets. A program that sets its own title may have them all in its first word. */
+static void drop_arguments(json_t *trace)
+{
+	const char *first = json_string_value(json_array_get(json_at(trace, "command"), 0));
+
+	if (first)
+		json_object_set_new(trace, "command",
+				    json_pack("[s%]", first, strcspn(first, " ")));
+}
+
 /* Arrays that charts are drawn from have a bounded length, and are useless in part. */
 static bool is_chart(const char *key)
 {
@@ -118,6 +130,8 @@ static bool present(const json_t *whole, GError **error)
 	if (!json_at(report, "sharing.refused"))
 		group_threads(json_at(report, "sharing"));
 	drop_unused(report);
+	if (!arguments)
+		drop_arguments(json_at(report, "trace"));
 	for (size_t most_rows = MOST_ROWS; most_rows; most_rows /= 2) {
 		json_object_del(report, "sources");
 		shorten(report, "", most_rows, CLAMP(16 * most_rows, 128, LONGEST_TEXT));

@@ -1,7 +1,10 @@
 #include "client/report/sharing/numalize.h"
 
+#include "client/common/private_file.h"
+#include "client/report/job.h"
 #include "client/report/output.h"
 #include "client/report/study.h"
+#include "common/cleanup.h"
 
 /* The counter in a file's name has six digits. */
 #define MAX_INTERVALS 1000000
@@ -18,7 +21,7 @@ bool numalize_prepare(const struct trace *trace, GError **error)
 {
 	g_autofree char *directory = study.numalize ? directory_of(trace) : NULL;
 
-	if (directory && g_mkdir_with_parents(directory, 0777))
+	if (directory && g_mkdir_with_parents(directory, PRIVATE_DIRECTORY_MODE))
 		return fail_errno(error, "cannot make the directory %s", directory);
 	return true;
 }
@@ -33,10 +36,17 @@ bool numalize_write(const struct trace *trace, uint64_t interval, const char *su
 	g_autofree char *part =
 		interval == NUMALIZE_WHOLE ? g_strdup("full") : g_strdup_printf("%06lu", interval);
 	g_autofree char *path = g_strdup_printf("%s/%s.%s.%s", directory, program, part, suffix);
-	FILE *file = fopen(path, "we");
+	int fd = output_open(path, error);
 
-	if (!file)
-		return fail_errno(error, "cannot create %s", path);
+	if (fd < 0)
+		return false;
+
+	FILE *file = fdopen(fd, "w");
+
+	if (!file) {
+		close_fd(&fd);
+		return fail_errno(error, "cannot write %s", path);
+	}
 	write_rows(context, file);
 
 	bool failed = ferror(file);
