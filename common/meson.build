@@ -4,6 +4,7 @@ common_lib = static_library(
   'escape.c',
   'interruptible.c',
   'quantity.c',
+  'streams.c',
   'topology.c',
   'topology_host.c',
   dependencies: proto,

@@ -2,20 +2,9 @@
 #include "client/attach/list.h"
 #include "client/attach/message.h"
 #include "client/attach/session.h"
+#include "common/streams.h"
 
-#include <fcntl.h>
 #include <stdio.h>
-#include <unistd.h>
-
-/* Else a trace could be opened as stderr. They are closed again for a launched command. */
-static void fill_closed_descriptors(void)
-{
-	int fd;
-
-	while ((fd = open("/dev/null", O_RDONLY | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
-		;
-	close(fd);
-}
 
 static int run(struct options *options)
 {
@@ -30,6 +19,9 @@ static int run(struct options *options)
 	case ACTION_DOCTOR:
 		if (!doctor_run(options))
 			return EXIT_TRACING_FAILED;
+		/* Its verdict is the exit status. */
+		if (stdout_is_closed())
+			return 0;
 		break;
 	case ACTION_HELP:
 		options_print_help();
@@ -48,7 +40,7 @@ int main(int argc, char **argv)
 	g_autoptr(GError) error = NULL;
 	struct options options;
 
-	fill_closed_descriptors();
+	streams_guard();
 
 	int status = options_parse(&options, argc, argv, &error) ? run(&options) : say_error(error);
 

@@ -3,6 +3,7 @@
 #include "client/report/output.h"
 #include "client/report/report.h"
 #include "common/error.h"
+#include "common/streams.h"
 
 #include <locale.h>
 #include <signal.h>
@@ -40,11 +41,21 @@ static bool dispatch(int argc, char **argv, int *status, GError **error)
 	return true;
 }
 
+/* With stdout closed, a subcommand whose verdict is the exit status has still done its work. */
+static bool flush_report(const char *word, GError **error)
+{
+	const struct analysis *analysis = analysis_find(word);
+
+	return (analysis && analysis->status && stdout_is_closed()) ||
+	       (!fflush(stdout) && !ferror(stdout)) || fail_errno(error, "cannot write the report");
+}
+
 int main(int argc, char **argv)
 {
 	g_autoptr(GError) error = NULL;
 	int status = EXIT_SUCCESS;
 
+	streams_guard();
 	if (argc < 2) {
 		print_usage(stderr);
 		return EXIT_TROUBLE;
@@ -54,9 +65,7 @@ int main(int argc, char **argv)
 	/* `| head` ends us quietly, even under a parent that ignores the signal. */
 	signal(SIGPIPE, SIG_DFL);
 	memory_guard();
-	if (dispatch(argc - 1, argv + 1, &status, &error) && (fflush(stdout) || ferror(stdout)))
-		fail_errno(&error, "cannot write the report");
-	if (!error)
+	if (dispatch(argc - 1, argv + 1, &status, &error) && flush_report(argv[1], &error))
 		return status;
 	print_line(stderr, "trace-report: %s", error->message);
 	return EXIT_TROUBLE;

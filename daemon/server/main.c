@@ -1,9 +1,9 @@
+#include "common/streams.h"
 #include "daemon/server/audit.h"
 #include "daemon/server/server.h"
 #include "daemon/server/worker.h"
 #include "proto/wire.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <syslog.h>
@@ -43,14 +43,10 @@ static int run_private(int client)
 }
 
 /* A descriptor for each connection, and in a worker several for each thread. */
-static void prepare_descriptors(void)
+static void allow_many_descriptors(void)
 {
 	struct rlimit limit;
 
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-		if (fcntl(fd, F_GETFD) < 0)
-			open("/dev/null", O_RDWR);
-	}
 	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
 		limit.rlim_cur = limit.rlim_max;
 		setrlimit(RLIMIT_NOFILE, &limit);
@@ -88,6 +84,7 @@ int main(int argc, char **argv)
 	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
 	g_autoptr(GError) error = NULL;
 
+	streams_guard();
 	g_option_context_set_summary(context, "Traces memory accesses for trace-attach. Stays in "
 					      "the foreground and logs to stderr; see tracerd(8).");
 	g_option_context_add_main_entries(context, entries, NULL);
@@ -101,7 +98,7 @@ int main(int argc, char **argv)
 		return puts("tracerd " TRACERD_VERSION) < 0;
 	if (check)
 		return check_config(config_path);
-	prepare_descriptors();
+	allow_many_descriptors();
 	/* Now, or each worker would open /dev/urandom for it. */
 	json_object_seed(0);
 	if (private_fd >= 0)
