@@ -88,8 +88,8 @@ class Connection:
         self.send(HELLO)
         return self.until(ERROR)["message"]
 
-    def trace(self, pid, mode="exact"):
-        self.send(TRACE, {"pid": pid, "mode": mode})
+    def trace(self, pid, mode="exact", **members):
+        self.send(TRACE, {"pid": pid, "mode": mode, **members})
         return self
 
     def listing(self, wanted):
