@@ -26,6 +26,7 @@ show() { print -n "<<$BUFFER>>"; BUFFER= }; zle -N show; bindkey -e '^T' show
 EXAMPLES = {
     "trace-attach --dura": "trace-attach --duration",
     "trace-attach --exit": "trace-attach --exit-after-tracing",
+    "trace-attach --wait": "trace-attach --wait-for-reader",
     "trace-attach --mode sa": "trace-attach --mode sample",
     "trace-attach --mode=f": "trace-attach --mode=faults",
     "trace-attach -o uni": "trace-attach -o unique.trace",
