@@ -124,18 +124,26 @@ The footer has:
 	Sums over the chunks of records, and the number of threads that have any.
 
 *engine*, *fallback*
-	The last engine that ran, and why *--mode exact* had to step.
+	The last engine that ran. *fallback* is only in traces from older releases, and
+	says why *--mode exact* had to step.
 
 *end*, *error*
-	A word for why the trace ended, and the message if that was a failure.
+	A word for why the trace ended, and the message if that was a failure. Among the
+	words are _exit_, _stop_, _duration_, _size_ and _error_, and:
+
+	- _stalled_: the client or its reader made no progress, so the target was let go.
+	- _disk_: the output ran out of room.
+	- _debugger_: the target needed *ptrace*(2) for itself.
+	- _unsupported_: the target did something that the engine cannot follow, and was
+	  let go. *error* has the cause.
 
 *source*, *frequency*, *ticks*, *missed_ticks*
 	What took the samples, and how often. For the task clock, its ticks in user code,
 	and those near an access that gave no sample.
 
 *full*
-	True if records were dropped at the size limit. Each thread is then whole up to
-	some point, where it ends as detached.
+	True if records were dropped at the size limit, or for lack of room. Each thread
+	is then whole up to some point, where it ends as detached.
 
 # DEFINITIONS
 

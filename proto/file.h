@@ -27,6 +27,18 @@ bool trace_file_note(struct trace_file *file, uint32_t type, uint64_t id, const 
 /* Writes the index. Fails, and leaves a cut trace, if the footer has not come. */
 bool trace_file_finish(struct trace_file *file, GError **error);
 
+/*
+ * At most this many more bytes may be written, the trace's end included. Once that drops a chunk,
+ * here or in the writer, the trace is out of room: still whole, and its footer's `end` is "disk".
+ *
+ * After the first call, a disk or quota that fills all the same has that effect too, provided that
+ * the file holds nothing but the trace: it gives back its newer half, or 1 GiB if that is less.
+ */
+void trace_file_set_room(struct trace_file *file, uint64_t bytes);
+bool trace_file_is_out_of_room(const struct trace_file *file);
+/* The errno for which a part was given back, or 0. */
+int trace_file_overflow(const struct trace_file *file);
+
 uint64_t trace_file_size(const struct trace_file *file);
 /* Instructions in the chunks so far. */
 uint64_t trace_file_instructions(const struct trace_file *file);

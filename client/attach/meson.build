@@ -14,6 +14,7 @@ attach_lib = static_library(
   'pipe_thread.c',
   'pools.c',
   'pulse.c',
+  'room.c',
   'seccomp.c',
   'session.c',
   'signals.c',

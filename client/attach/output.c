@@ -3,6 +3,7 @@
 #include "client/attach/header.h"
 #include "client/attach/heap_watcher.h"
 #include "client/attach/message.h"
+#include "client/attach/room.h"
 #include "client/attach/text.h"
 #include "client/common/private_file.h"
 #include "common/cleanup.h"
@@ -12,12 +13,20 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#define REMEDY "make room or write elsewhere"
+/* For the preamble, the footer and the index of a trace with nothing in it. */
+#define FRAME_BYTES 2048
+/* The worker fits its chunks to a limit, at a cost in speed that only a small room is worth. */
+#define SMALL_ROOM (UINT64_C(64) << 20)
+
 struct output {
 	char *path;
 	int fd;
 	bool is_regular; /* and opened by us */
 	bool is_new, is_begun;
 	struct trace_file *file;
+	struct room *room; /* NULL for text, where it is the printer's */
+	uint64_t ceiling;  /* a small room, as the worker was told it; else UINT64_MAX */
 	struct text_printer *printer;
 	/* With --allocations, a copy of the trace goes here. */
 	struct heap_watcher *watcher;
@@ -106,7 +115,7 @@ static bool open_destination(struct output *output, const struct options *option
 	if ((fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY)
 		return fail(error, ERROR_FAILED, "stdout is not open for writing; use -o FILE");
 	if (!options->output) {
-		output->printer = text_printer_start(&output->fd, error);
+		output->printer = text_printer_start(&output->fd, options->request.launched, error);
 		return output->printer != NULL;
 	}
 	output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
@@ -137,12 +146,33 @@ static void finish_watcher(struct output *output)
 	g_clear_pointer(&output->watcher, heap_watcher_finish);
 }
 
+static const char *name_of(const struct output *output)
+{
+	return output->path ?: "stdout";
+}
+
+static bool find_room(struct output *output, const struct request *request, GError **error)
+{
+	output->room = room_new(output->fd, (struct room_terms){.max_size = request->max_size,
+								.replaces = output->is_regular});
+
+	uint64_t room = room_at_start(output->room);
+	g_autofree char *bound = room_describe(output->room);
+
+	if (room < SMALL_ROOM && (!request->max_size || room < request->max_size))
+		output->ceiling = room;
+	return room > json_dumpb(request->header, NULL, 0, JSON_COMPACT) + FRAME_BYTES ||
+	       fail(error, ERROR_FAILED, "%s: there is no room for a trace, in order %s; " REMEDY,
+		    name_of(output), bound);
+}
+
 struct output *output_open(const struct options *options, const char *program, GError **error)
 {
 	struct output *output = g_new(struct output, 1);
 
-	*output = (struct output){.fd = -1, .copy_fd = -1};
+	*output = (struct output){.fd = -1, .copy_fd = -1, .ceiling = UINT64_MAX};
 	if (!open_destination(output, options, program, error) || !refuse_terminal(output, error) ||
+	    (!output->printer && !find_room(output, &options->request, error)) ||
 	    (options->request.allocations && !start_watcher(output, error))) {
 		output_free(output);
 		return NULL;
@@ -164,6 +194,7 @@ void output_free(struct output *output)
 		text_printer_free(output->printer);
 	}
 	g_clear_pointer(&output->file, trace_file_free);
+	g_clear_pointer(&output->room, room_free);
 	g_free(output->path);
 	g_free(output);
 }
@@ -180,8 +211,7 @@ static bool fail_to_write(struct output *output, GError *cause, GError **error)
 	close_fd(&output->fd);
 	/* A printer closes its end when it fails, and knows why. */
 	if (!output->printer || text_printer_wait(output->printer, error))
-		fail(error, ERROR_FAILED, "%s: %s%s", output->path ?: "stdout", cause->message,
-		     remedy);
+		fail(error, ERROR_FAILED, "%s: %s%s", name_of(output), cause->message, remedy);
 	g_error_free(cause);
 	return false;
 }
@@ -199,6 +229,24 @@ static bool begin(struct output *output, GError **error)
 	       fail_errno(error, "cannot empty %s", output->path);
 }
 
+/* Returns the size so far, for count_written(). */
+static uint64_t allow_for(struct output *output, size_t wanted)
+{
+	uint64_t size = output_size(output);
+
+	if (output->room && output->is_begun && !output_is_out_of_room(output))
+		trace_file_set_room(output->file,
+				    MIN(room_left(output->room, wanted),
+					output->ceiling - MIN(size, output->ceiling)));
+	return size;
+}
+
+static void count_written(struct output *output, uint64_t size_before)
+{
+	if (output->room)
+		room_spend(output->room, MAX(output_size(output), size_before) - size_before);
+}
+
 bool output_write(struct output *output, const void *bytes, size_t size, GError **error)
 {
 	GError *cause = NULL;
@@ -207,8 +255,12 @@ bool output_write(struct output *output, const void *bytes, size_t size, GError 
 		return false;
 	if (output->copy)
 		trace_file_write(output->copy, bytes, size, NULL);
-	return trace_file_write(output->file, bytes, size, &cause) ||
-	       fail_to_write(output, cause, error);
+
+	uint64_t before = allow_for(output, size);
+	bool is_written = trace_file_write(output->file, bytes, size, &cause);
+
+	count_written(output, before);
+	return is_written || fail_to_write(output, cause, error);
 }
 
 bool output_note(struct output *output, uint32_t type, uint64_t id, const void *bytes, size_t size,
@@ -218,8 +270,38 @@ bool output_note(struct output *output, uint32_t type, uint64_t id, const void *
 
 	if (output->copy)
 		trace_file_note(output->copy, type, id, bytes, size, NULL);
-	return trace_file_note(output->file, type, id, bytes, size, &cause) ||
-	       fail_to_write(output, cause, error);
+
+	uint64_t before = allow_for(output, size);
+	bool is_written = trace_file_note(output->file, type, id, bytes, size, &cause);
+
+	count_written(output, before);
+	return is_written || fail_to_write(output, cause, error);
+}
+
+bool output_is_out_of_room(const struct output *output)
+{
+	return trace_file_is_out_of_room(output->file);
+}
+
+uint64_t output_small_room(const struct output *output)
+{
+	return output->ceiling == UINT64_MAX ? 0 : output->ceiling;
+}
+
+static bool fail_for_room(const struct output *output, GError **error)
+{
+	int overflow = trace_file_overflow(output->file);
+	g_autofree char *bound = room_describe(output->room);
+
+	if (overflow)
+		return fail(
+			error, ERROR_FAILED,
+			"%s: %s, so the trace ended early and gave back its newest part, but is "
+			"whole; " REMEDY,
+			name_of(output), g_strerror(overflow));
+	return fail(error, ERROR_FAILED,
+		    "%s: the trace ended early in order %s, but is whole; " REMEDY, name_of(output),
+		    bound);
 }
 
 bool output_finish(struct output *output, GError **error)
@@ -237,7 +319,9 @@ bool output_finish(struct output *output, GError **error)
 
 	output->fd = -1;
 	if (result < 0)
-		return fail_errno(error, "cannot write %s", output->path ?: "stdout");
+		return fail_errno(error, "cannot write %s", name_of(output));
+	if (output_is_out_of_room(output))
+		return fail_for_room(output, error);
 	return !output->printer || text_printer_wait(output->printer, error);
 }
 

@@ -17,7 +17,11 @@ bool output_write(struct output *output, const void *bytes, size_t size, GError 
 /* type is an enum tracerd_note_type. */
 bool output_note(struct output *output, uint32_t type, uint64_t id, const void *bytes, size_t size,
 		 GError **error);
-/* Completes the trace if it was begun, and closes the output. */
+/* The room for the trace if that is small and below --max-size, for the worker to keep to; or 0. */
+uint64_t output_small_room(const struct output *output);
+/* The trace should be stopped. What ends it is still written, and the rest dropped. */
+bool output_is_out_of_room(const struct output *output);
+/* Completes the trace if it was begun, and closes the output. Being out of room is a failure. */
 bool output_finish(struct output *output, GError **error);
 
 /* From any thread: text that is still to be printed is dropped. A binary trace is not affected. */

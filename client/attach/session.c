@@ -82,7 +82,7 @@ static bool take_message(struct session *session, const struct wire_message *mes
 /* After a failure of ours it reads on, so that the target is free by the time that we say so. */
 static void receive_trace(struct session *session)
 {
-	for (bool is_writing = true;;) {
+	for (bool is_writing = true, has_room = true;;) {
 		const struct wire_message *message = connection_receive(
 			session->connection, -1, session->failure ? NULL : &session->failure);
 
@@ -98,6 +98,9 @@ static void receive_trace(struct session *session)
 		} else if (!take_message(session, message, &session->failure)) {
 			/* A trace that the user's input has ended can still be whole. */
 			is_writing = message->type != WIRE_DATA && output_size(session->output) > 0;
+			connection_send(session->connection, WIRE_STOP, NULL, NULL);
+		} else if (has_room && output_is_out_of_room(session->output)) {
+			has_room = false;
 			connection_send(session->connection, WIRE_STOP, NULL, NULL);
 		}
 	}
@@ -140,6 +143,7 @@ static bool prepare(struct session *session, const char *program, GError **error
 	if (!topics_prepare(session, error) ||
 	    !(session->output = output_open(options, program, error)))
 		return false;
+	request->max_size = output_small_room(session->output) ?: request->max_size;
 	if (program)
 		drop_inherited_descriptors(options->output == NULL);
 	session->connection = connection_open(options, error);
@@ -153,6 +157,7 @@ static bool should_end_command(const struct session *session)
 
 	return session->launch.released && session->options->exit_after_tracing &&
 	       session->result && !session->failure && !session->is_interrupted &&
+	       !output_is_out_of_room(session->output) &&
 	       g_strv_contains((const char *[]){"windows", "duration", "size", NULL}, end);
 }
 

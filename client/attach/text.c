@@ -2,6 +2,7 @@
 
 #include "client/attach/hit_text.h"
 #include "client/attach/pipe_thread.h"
+#include "client/attach/room.h"
 #include "client/common/line.h"
 #include "common/cleanup.h"
 
@@ -12,12 +13,33 @@
 struct text_printer {
 	GThread *thread;
 	int fd;
+	struct room *room;
 	atomic_bool is_muted;
 	GError *error;
 };
 
-static bool write_lines(GString *lines, GError **error)
+static bool take_room(struct room *room, size_t size, GError **error)
 {
+	if (size <= room_left(room, size)) {
+		room_spend(room, size);
+		return true;
+	}
+
+	g_autofree char *bound = room_describe(room);
+
+	return fail(
+		error, ERROR_FAILED,
+		"stdout: the trace ended early in order %s; make room, or use -o FILE, which is "
+		"far smaller",
+		bound);
+}
+
+static bool write_lines(struct text_printer *printer, GString *lines)
+{
+	GError **error = &printer->error;
+
+	if (!take_room(printer->room, lines->len, error))
+		return false;
 	for (size_t done = 0; done < lines->len;) {
 		ssize_t size = write(STDOUT_FILENO, lines->str + done, lines->len - done);
 
@@ -38,7 +60,7 @@ static bool write_lines(GString *lines, GError **error)
 }
 
 /* Writes up to PIPE_BUF are atomic, so a command's own output falls between our lines. */
-static bool end_line(GString *lines, size_t line_start, GError **error)
+static bool end_line(struct text_printer *printer, GString *lines, size_t line_start)
 {
 	g_string_append_c(lines, '\n');
 	if (lines->len <= PIPE_BUF)
@@ -46,7 +68,7 @@ static bool end_line(GString *lines, size_t line_start, GError **error)
 
 	g_autofree char *last = g_strdup(lines->str + line_start);
 
-	if (!write_lines(g_string_truncate(lines, line_start), error))
+	if (!write_lines(printer, g_string_truncate(lines, line_start)))
 		return false;
 	g_string_append(lines, last);
 	return true;
@@ -66,10 +88,10 @@ static bool print_batch(struct text_printer *printer, struct line_formatter *for
 		}
 		line_formatter_append(formatter, lines, batch->tid, record);
 		hit_formatter_append(hits, lines, batch, i);
-		if (!end_line(lines, line_start, &printer->error))
+		if (!end_line(printer, lines, line_start))
 			return false;
 	}
-	return write_lines(lines, &printer->error);
+	return write_lines(printer, lines);
 }
 
 static void print_trace(struct text_printer *printer, struct tracerd_reader *reader)
@@ -110,10 +132,11 @@ static void *run_printer(void *argument)
 	return NULL;
 }
 
-struct text_printer *text_printer_start(int *fd, GError **error)
+struct text_printer *text_printer_start(int *fd, bool shares_stdout, GError **error)
 {
 	struct text_printer *printer = g_new0(struct text_printer, 1);
 
+	printer->room = room_new(STDOUT_FILENO, (struct room_terms){.is_shared = shares_stdout});
 	printer->thread = pipe_thread_start("text", run_printer, printer, &printer->fd, fd, error);
 	if (!printer->thread)
 		g_clear_pointer(&printer, text_printer_free);
@@ -135,6 +158,7 @@ bool text_printer_wait(struct text_printer *printer, GError **error)
 void text_printer_free(struct text_printer *printer)
 {
 	close_fd(&printer->fd);
+	room_free(printer->room);
 	g_clear_error(&printer->error);
 	g_free(printer);
 }

@@ -4,7 +4,10 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+#define MOST_GIVEN_BACK (UINT64_C(1) << 30)
 
 struct trace_file {
 	int fd;
@@ -13,11 +16,16 @@ struct trace_file {
 	struct draft *early_notes;
 	char *footer;
 	GError *error;
+
+	uint64_t max_size;
+	uint64_t written; /* with any part of a chunk that failed */
+	int write_errno, overflow;
+	bool minds_room, is_room_bound, was_writer_full;
 };
 
 static bool write_all(void *context, const void *bytes, size_t size, GError **error)
 {
-	const struct trace_file *file = context;
+	struct trace_file *file = context;
 
 	for (size_t done = 0; done < size;) {
 		ssize_t count = write(file->fd, (const uint8_t *)bytes + done, size - done);
@@ -25,7 +33,9 @@ static bool write_all(void *context, const void *bytes, size_t size, GError **er
 
 		if (count >= 0) {
 			done += count;
+			file->written += count;
 		} else if (cause != EINTR) {
+			file->write_errno = cause;
 			g_set_error(error, G_FILE_ERROR, g_file_error_from_errno(cause),
 				    "cannot write the trace: %s", g_strerror(cause));
 			return false;
@@ -40,7 +50,7 @@ struct trace_file *trace_file_new(int fd, uint64_t max_size)
 
 	file->fd = fd;
 	output_init(&file->output, write_all, file, true);
-	file->output.limit = max_size;
+	file->output.limit = file->max_size = max_size;
 	return file;
 }
 
@@ -60,8 +70,53 @@ static void refuse(struct trace_file *file, const char *message)
 	g_set_error_literal(&file->error, G_FILE_ERROR, G_FILE_ERROR_INVAL, message);
 }
 
-static bool outcome(const struct trace_file *file, GError **error)
+void trace_file_set_room(struct trace_file *file, uint64_t bytes)
 {
+	uint64_t limit = 0;
+
+	if (file->output.dropped || file->footer)
+		return;
+	file->minds_room = true;
+	file->is_room_bound = g_uint64_checked_add(&limit, file->output.totals.bytes, bytes) &&
+			      (!file->max_size || limit < file->max_size);
+	file->output.limit = file->is_room_bound ? MAX(limit, 1) : file->max_size;
+}
+
+bool trace_file_is_out_of_room(const struct trace_file *file)
+{
+	return file->is_room_bound && (file->output.dropped || file->was_writer_full);
+}
+
+int trace_file_overflow(const struct trace_file *file)
+{
+	return file->overflow;
+}
+
+/* Returns whether it has mended a failure. The quotas of network file systems give no warning. */
+static bool give_back(struct trace_file *file)
+{
+	int cause = file->write_errno;
+	struct stat status;
+
+	if ((cause != ENOSPC && cause != EDQUOT) || !file->minds_room || file->overflow ||
+	    !file->output.index->len || fstat(file->fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+	    (uint64_t)status.st_size != file->written)
+		return false;
+	file->write_errno = 0;
+	output_rewind(&file->output, file->written - MIN(file->written / 2, MOST_GIVEN_BACK));
+	file->written = file->output.totals.bytes;
+	if (ftruncate(file->fd, (off_t)file->written) < 0 || lseek(file->fd, 0, SEEK_END) < 0)
+		return false;
+	file->overflow = cause;
+	file->is_room_bound = true;
+	g_clear_error(&file->error);
+	return true;
+}
+
+static bool outcome(struct trace_file *file, GError **error)
+{
+	if (file->error && !file->footer)
+		give_back(file);
 	if (file->error)
 		g_propagate_error(error, g_error_copy(file->error));
 	return !file->error;
@@ -77,6 +132,18 @@ static void pass_preamble(struct trace_file *file, const void *bytes, size_t siz
 		output_preamble(&file->output, &file->error);
 }
 
+static bool write_footer(struct trace_file *file, json_t *footer)
+{
+	if (trace_file_is_out_of_room(file) && !json_object_get(footer, "error"))
+		json_object_set_new(footer, "end", json_string("disk"));
+
+	bool is_written = output_footer(&file->output, footer, &file->error);
+
+	g_free(file->footer);
+	file->footer = json_dumps(footer, JSON_COMPACT);
+	return is_written;
+}
+
 /* The footer is written anew, as its totals change if notes pushed records past the limit. */
 static void pass_footer(struct trace_file *file, const uint8_t *payload, size_t size)
 {
@@ -86,10 +153,11 @@ static void pass_footer(struct trace_file *file, const uint8_t *payload, size_t 
 	if (chunk_split(payload, size, sections))
 		footer = json_loadb((const char *)sections[0].bytes, sections[0].stored_size, 0,
 				    NULL);
+	file->was_writer_full = json_is_true(json_object_get(footer, "full"));
 	if (!json_is_object(footer))
 		refuse(file, "the daemon sent a damaged footer");
-	else if (output_footer(&file->output, footer, &file->error))
-		file->footer = json_dumps(footer, JSON_COMPACT);
+	else if (!write_footer(file, footer) && give_back(file))
+		write_footer(file, footer);
 	json_decref(footer);
 }
 
@@ -148,8 +216,13 @@ bool trace_file_finish(struct trace_file *file, GError **error)
 {
 	if (!file->error && !file->footer)
 		refuse(file, "the trace ended before its footer");
-	if (!file->error)
-		output_index(&file->output, &file->error);
+	if (!file->error && !output_index(&file->output, &file->error) && give_back(file)) {
+		json_t *footer = json_loads(file->footer, 0, NULL);
+
+		if (write_footer(file, footer))
+			output_index(&file->output, &file->error);
+		json_decref(footer);
+	}
 	return outcome(file, error);
 }
 

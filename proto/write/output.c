@@ -173,6 +173,27 @@ bool output_footer(struct output *output, json_t *footer, GError **error)
 	return emit_chunk(output, plain_chunk(CHUNK_FOOTER, text, strlen(text)), error);
 }
 
+void output_rewind(struct output *output, uint64_t size)
+{
+	struct output old = *output;
+	struct span entries = span_of(old.index->data, old.index->len);
+
+	output_init(output, old.sink, old.context, true);
+	output->limit = old.limit;
+	output->dropped = true;
+	output->totals.bytes = sizeof(struct preamble);
+	while (span_left(&entries)) {
+		struct chunk_header header = take_index_entry(&entries);
+		uint64_t end = output->totals.bytes + sizeof(header) + header.size;
+
+		if (header.type == CHUNK_FOOTER || (header.type != CHUNK_HEADER && end > size))
+			break;
+		output->totals.bytes = end;
+		count_chunk(output, &header);
+	}
+	output_clear(&old);
+}
+
 bool output_index(struct output *output, GError **error)
 {
 	uint64_t offset = output->totals.bytes;

@@ -36,4 +36,9 @@ bool output_parts(struct output *output, struct chunk_header header, const void 
 		  GError **error);
 /* Ends the threads that the limit cut short, adds the totals to `footer`, and writes it. */
 bool output_footer(struct output *output, json_t *footer, GError **error);
+/*
+ * For an indexed output whose sink has failed: forgets the chunks that end beyond `size`, but never
+ * the header, as if the limit had dropped them. The sink must go back to totals.bytes.
+ */
+void output_rewind(struct output *output, uint64_t size);
 bool output_index(struct output *output, GError **error);

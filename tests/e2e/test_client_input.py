@@ -2,7 +2,6 @@
 
 import os
 import re
-import resource
 import shutil
 import signal
 import socket
@@ -180,20 +179,6 @@ def test_full_disk(tracer):
     program = start_marker(tracer)
     assert "No space left" in refusal(tracer.client("-o", "/dev/full", program.pid))
     assert_runs_on(program)
-
-
-def test_disk_that_fills_in_mid_trace(tracer):
-    limit = 3 << 20
-    program = start_marker(tracer, 5_000_000)
-    # A private daemon would inherit the limit, which also binds its shared memory.
-    session = tracer.using(socket=tracer.daemon().socket).attach(
-        program, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
-    program.send()
-    assert "File too large" in refusal(session.client)
-    program.expect("marked")
-    assert_runs_on(program)
-    assert session.trace.report("check", status=None).returncode != 0
-    assert session.trace.json("counts", status=None)["writes"] > 10_000
 
 
 @pytest.mark.parametrize("options", [[], ["-o", "-"]], ids=["text", "binary"])

@@ -102,6 +102,13 @@ foreach name, slot : {'first': 1, 'other': 2}
   )
 endforeach
 
+shared_module(
+  'quota',
+  'quota.c',
+  name_prefix: '',
+  override_options: ['b_sanitize=none', 'optimization=2'],
+)
+
 foreach name : ['first', 'other']
   shared_module(
     'counting_' + name,
