@@ -24,7 +24,8 @@ trace, and *tracerd-accesses*(7) says what counts as an access.
 The tracing is done by *tracerd*(8). With no system daemon, a private one is
 started with your own rights, so there is nothing to set up.
 
-Progress, warnings and a closing summary go to stderr.
+Progress, warnings and a closing summary go to stderr. If that is closed, only
+they are lost.
 
 # EXAMPLES
 
@@ -66,7 +67,8 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	Write the binary trace; *-* is stdout. In the name, *%p* is the pid, *%h* the
 	host, *%r* the rank (see *CLUSTERS*) and *%%* a percent sign. The file gets
 	mode 0600, as it holds addresses and code. An old file is replaced only once
-	tracing has begun, and never while another trace is being written to it.
+	tracing has begun, and never if it is another user's or another trace is being
+	written to it. Tracing stops before the disk is full; see *DISK SPACE*.
 
 	Without *-o*, each access is a line on stdout: thread, kind, address, size, pc,
 	function and source line. *tracerd-symbols*(7) says where names come from.
@@ -79,8 +81,10 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	Leave out the progress line and the summary. Warnings remain.
 
 *--wait-for-reader*
-	Let an attached job wait for a stalled reader, as a launched command does.
-	Otherwise the job is let go once the trace has made no progress for 10 s.
+	Let an attached job wait for a stalled reader, as a launched command does. A
+	reader stalls when you suspend *trace-attach*, say, or leave a pager unread.
+	Without this option the job is let go after 10 s without progress. The trace up
+	to there is whole, and is written once the reader goes on, with a warning.
 
 ## What to record
 
@@ -204,6 +208,21 @@ it.
 
 A set-user-ID program, such as *sudo*(8), gains no privilege under a user's
 trace.
+
+# DISK SPACE
+
+A trace never takes the last of the space that the job may need. When only a
+reserve is left, *trace-attach* detaches, completes the trace, says why, and exits
+with 125. If there is no room to begin with, it refuses to start. The same holds
+for text or a trace on a stdout that is a file.
+
+The reserve is 1 GiB or 1% of the file system, whichever is more. Where little is
+free at the start, it is half of what is free, or half of what *--max-size* would
+leave. It is never below 16 MiB or 5%, whichever is less. Your user and group
+quotas get a reserve in the same way, and the file stays within *ulimit -f*.
+
+Some quotas, as on NFS, show only when a write fails. A binary trace then gives
+back its newer half, up to 1 GiB, and is completed there.
 
 # SIGNALS
 
@@ -331,7 +350,7 @@ catch, end in a clean detach. *SIGKILL* to the worker does not:
 |  other
 :  The launched command's own status, or 128+_N_ if signal _N_ ended it.
 
-After a full disk or a closed pipe, the trace reads up to its last whole chunk.
+After a failed write or a closed pipe, the trace reads up to its last whole chunk.
 
 # ENVIRONMENT
 

@@ -44,6 +44,7 @@ OMP_NUM_THREADS=48 trace-attach -o - -- ./solver | trace-report numa --topology 
 
 *--numalize* _DIR_
 	Write numalize's accesses by page and thread to _DIR_/_NAME_.full.page.csv.
+	Files get mode 0600, and new directories 0700.
 
 *--interval* _TIME_
 	With *--numalize*, write the counts so far after each interval.

@@ -33,7 +33,8 @@ Threads are numbered from T0 in order of start.
 	Write numalize's matrix to _DIR_/_NAME_.full._BITS_.comm.csv, where _NAME_ is
 	the program's and lines are 2^_BITS_ bytes long. With *--interval*, a counter
 	from 000000 replaces "full". Rows run from the last thread down, as in
-	numalize. With several traces, each has a directory under _DIR_.
+	numalize. With several traces, each has a directory under _DIR_. Files get mode
+	0600, and new directories 0700.
 
 *--top* _N_
 	Rows in each table; 0 for all. The default is 20.

@@ -69,8 +69,8 @@ privilege. A _FILE_ of *-* is stdin, so no trace need be stored:
 	Members are added over time and never removed.
 
 *-o*, *--output* _FILE_
-	Write there, with mode 0600. *%r* is the MPI or Slurm rank. A trace is never
-	overwritten by a report.
+	Write there, with mode 0600 even if the file is old. *%r* is the MPI or Slurm
+	rank. Another user's file is refused, and a trace is never overwritten by a report.
 
 *--thread* _LIST_
 	Only these threads: ids, or *T0*, *T1*, ... in order of start.

@@ -163,7 +163,7 @@ checks the thread, opens the event disabled with CAP_SYS_ADMIN, checks the threa
 again, and passes the event to the worker. The daemon builds every event: one
 thread, user mode only, at no more than 100 kHz. It is a clock, the CPU's count of
 cycles or instructions, its memory sampling, page faults or a breakpoint. A client
-never gets the descriptor.
+never gets the descriptor, nor a sample that holds the kernel's registers.
 
 ## What it does not protect against
 
