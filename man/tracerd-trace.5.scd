@@ -106,6 +106,11 @@ Members that do not apply are left out. The header has:
 *pid*, *command*, *host*, *rank*
 	The first process, its arguments as an array, and where it ran.
 
+*architecture*
+	That of the instructions and system calls, as *uname -m* prints it: _x86\_64_.
+	Traces from the first release lack it, and are of x86-64 too. The format and
+	*tracerd-reader*(3) do not depend on it; *trace-report*(1) refuses any other.
+
 *page_size*, *line_size*, *topology*
 	The machine; see *tracerd-topology*(5).
 
@@ -123,19 +128,25 @@ The footer has:
 *instructions*, *lost*, *threads*
 	Sums over the chunks of records, and the number of threads that have any.
 
-*engine*, *fallback*
-	The last engine that ran. *fallback* is only in traces from older releases, and
-	says why *--mode exact* had to step.
+*engine*
+	The engine that ran, as in the header.
 
 *end*, *error*
-	A word for why the trace ended, and the message if that was a failure. Among the
-	words are _exit_, _stop_, _duration_, _size_ and _error_, and:
+	A word for why the trace ended, and the message if that was a failure:
 
+	- _exit_: the target exited.
+	- _stop_, _hangup_: the client asked for the end, or went away.
+	- _duration_, _size_, _windows_: the limit that the user gave was reached.
+	- _time-limit_, _memory-limit_: a limit in *tracerd.conf*(5) was reached.
+	- _shutdown_: the daemon was told to stop.
 	- _stalled_: the client or its reader made no progress, so the target was let go.
 	- _disk_: the output ran out of room.
-	- _debugger_: the target needed *ptrace*(2) for itself.
-	- _unsupported_: the target did something that the engine cannot follow, and was
-	  let go. *error* has the cause.
+	- _refused_: the target became one that the user may not trace.
+	- _debugger_: the target was let go because it uses *ptrace*(2) itself.
+	- _unsupported_: the target was let go because exact tracing could not go on.
+	  *error* has the cause.
+	- _error_: tracing failed.
+	- _cut_: *trace-report cut* made the trace.
 
 *source*, *frequency*, *ticks*, *missed_ticks*
 	What took the samples, and how often. For the task clock, its ticks in user code,

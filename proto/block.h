@@ -9,6 +9,9 @@
 
 #include <stdbool.h>
 
+/* Of the instructions and system calls in our traces, as uname(1) names it. */
+#define TRACE_ARCHITECTURE "x86_64"
+
 #define BLOCK_MAX_INSTRUCTIONS 64
 #define BLOCK_MAX_VALUES 31
 /* An enter at nesting level 31 has 62. */

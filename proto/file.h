@@ -40,10 +40,6 @@ bool trace_file_is_out_of_room(const struct trace_file *file);
 int trace_file_overflow(const struct trace_file *file);
 
 uint64_t trace_file_size(const struct trace_file *file);
-/* Instructions in the chunks so far. */
-uint64_t trace_file_instructions(const struct trace_file *file);
-/* The footer's JSON, or NULL until it has come. */
-const char *trace_file_footer(const struct trace_file *file);
 
 typedef struct trace_file trace_file_t;
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(trace_file_t, trace_file_free)

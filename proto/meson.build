@@ -4,6 +4,7 @@ proto_needs = [glib, jansson, threads, reader_needs]
 
 reader_sources = files(
   'block.c',
+  'events.c',
   'format/block_bytes.c',
   'format/chunk.c',
   'read/context.c',

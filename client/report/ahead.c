@@ -1,7 +1,7 @@
 #include "client/report/ahead.h"
 
 #include "client/report/memory.h"
-#include "proto/read/private.h"
+#include "proto/reader.h"
 
 /* Waking a thread takes microseconds, so a parcel must be much more work than that. */
 #define PARCEL_BYTES (1 << 20)

@@ -1,5 +1,7 @@
 #include "client/report/names.h"
 
+#include "proto/events.h"
+
 #include <Zydis/Zydis.h>
 #include <glib.h>
 #include <seccomp.h>
@@ -7,40 +9,12 @@
 const char *kind_name(unsigned kind)
 {
 	static const char *const names[] = {
-		[TRACERD_INSTR] = "instr",
-		[TRACERD_READ] = "read",
-		[TRACERD_WRITE] = "write",
-		[TRACERD_PREFETCH] = "prefetch",
+		[TRACERD_INSTR] = "instr", [TRACERD_READ] = "read",
+		[TRACERD_WRITE] = "write", [TRACERD_PREFETCH] = "prefetch",
 		[TRACERD_FLUSH] = "flush",
-		[TRACERD_THREAD_START] = "thread_start",
-		[TRACERD_THREAD_END] = "thread_end",
-		[TRACERD_FORK] = "fork",
-		[TRACERD_EXEC] = "exec",
-		[TRACERD_MAP] = "map",
-		[TRACERD_UNMAP] = "unmap",
-		[TRACERD_SYSCALL] = "syscall",
-		[TRACERD_SYSCALL_RETURN] = "syscall_return",
-		[TRACERD_SIGNAL] = "signal",
-		[TRACERD_SIGNAL_RETURN] = "signal_return",
-		[TRACERD_WINDOW_START] = "window_start",
-		[TRACERD_WINDOW_END] = "window_end",
-		[TRACERD_LOSS] = "loss",
-		[TRACERD_RSEQ_ENTER] = "rseq_enter",
-		[TRACERD_RSEQ_ABORT] = "rseq_abort",
-		[TRACERD_SAMPLE] = "sample",
-		[TRACERD_WATCH_HIT] = "watch_hit",
-		[TRACERD_ALLOCATE] = "allocate",
-		[TRACERD_FREE] = "free",
-		[TRACERD_ALLOCATOR_ENTER] = "allocator_enter",
-		[TRACERD_ALLOCATOR_LEAVE] = "allocator_leave",
-		[TRACERD_CRASH] = "crash",
-		[TRACERD_AFFINITY] = "affinity",
-		[TRACERD_MEMORY_POLICY] = "memory_policy",
-		[TRACERD_PLACEMENT] = "placement",
-		[TRACERD_USABLE_SIZE] = "usable_size",
 	};
 
-	return kind < G_N_ELEMENTS(names) ? names[kind] : NULL;
+	return kind < G_N_ELEMENTS(names) ? names[kind] : event_kind(kind)->name;
 }
 
 const char *mnemonic_of(const struct tracerd_instruction *instruction)

@@ -4,7 +4,7 @@
 #include "client/report/objects.h"
 #include "client/report/output.h"
 #include "common/error.h"
-#include "proto/read/private.h"
+#include "proto/reader.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -21,7 +21,14 @@ static bool read_header(struct trace *trace, GError **error)
 		return fail(error, ERROR_FAILED, "%s: the trace's header is damaged", trace->name);
 
 	const char *engine = json_text_at(trace->header, "engine");
+	/* The first release had only one, and did not name it. */
+	const char *architecture = json_text_at(trace->header, "architecture");
 
+	if (*architecture && !g_str_equal(architecture, TRACE_ARCHITECTURE))
+		return fail(error, ERROR_UNSUPPORTED,
+			    "%s is a trace of %s code, and this trace-report decodes "
+			    "only " TRACE_ARCHITECTURE,
+			    trace->name, architecture);
 	trace->line_size = power_of_two_or(json_count_at(trace->header, "line_size"), 64);
 	trace->page_size = power_of_two_or(json_count_at(trace->header, "page_size"), 4096);
 	trace->exact = (g_str_equal(engine, "translate") || g_str_equal(engine, "step")) &&

@@ -4,26 +4,6 @@
 #include <xxhash.h>
 #include <zstd.h>
 
-bool is_layout_event(unsigned kind)
-{
-	switch (kind) {
-	case TRACERD_THREAD_START:
-	case TRACERD_THREAD_END:
-	case TRACERD_FORK:
-	case TRACERD_EXEC:
-	case TRACERD_MAP:
-	case TRACERD_UNMAP:
-	case TRACERD_WINDOW_START:
-	case TRACERD_WINDOW_END:
-	case TRACERD_AFFINITY:
-	case TRACERD_MEMORY_POLICY:
-	case TRACERD_PLACEMENT:
-		return true;
-	default:
-		return false;
-	}
-}
-
 uint64_t chunk_checksum(const void *payload, size_t size)
 {
 	return XXH64(payload, size, 0);

@@ -1,8 +1,8 @@
 /* The layout of a trace, as tracerd-trace(5) specifies it. */
 #pragma once
 
+#include "proto/events.h"
 #include "proto/format/varint.h"
-#include "proto/tracerd.h"
 
 #define TRACE_MAGIC "\x89TRACERD"
 #define TRACE_VERSION 1
@@ -77,9 +77,6 @@ enum definition {
 	DEFINE_BLOCK = 3,
 	DEFINE_NOTE = 4,
 };
-
-/* Events whose effect outlasts the chunk that holds them. */
-bool is_layout_event(unsigned kind);
 
 uint64_t chunk_checksum(const void *payload, size_t size);
 uint32_t chunk_header_check(const struct chunk_header *header, uint64_t offset);

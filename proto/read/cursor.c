@@ -1,6 +1,6 @@
 #include "proto/read/cursor.h"
 
-#include "proto/read/private.h"
+#include "proto/reader.h"
 
 #include <string.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/read/context.h"
-#include "proto/read/private.h"
+#include "proto/reader.h"
 
 /* How to make one wanted record of a block, or all those of an operand that varies. */
 struct step {

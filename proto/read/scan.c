@@ -34,12 +34,19 @@ static bool check_records(struct tracerd_reader *reader, const struct chunk *chu
 	return true;
 }
 
+static struct chunk_summary summary_of(const struct chunk_header *header)
+{
+	return (struct chunk_summary){header->thread,	  header->tid,	     header->instructions,
+				      header->first_time, header->last_time, header->last_window};
+}
+
 static bool take_records(struct tracerd_reader *reader, struct chunk *chunk)
 {
 	if (!check_records(reader, chunk))
 		return false;
 
-	bool is_ours = reader->filter ? reader->filter(reader->filter_context, &chunk->header)
+	const struct chunk_summary summary = summary_of(&chunk->header);
+	bool is_ours = reader->filter ? reader->filter(reader->filter_context, &summary)
 				      : reader->records_chunks++ % reader->shares == reader->share;
 	bool wants_layout = reader->definitions.want & TRACERD_WANT_LAYOUT;
 
@@ -146,7 +153,7 @@ static bool add_index_entries(struct tracerd_reader *reader, struct span span)
 		struct chunk_header header = take_index_entry(&span);
 
 		if (span.bad || (header.type == CHUNK_RECORDS &&
-				 !ARRAY_ADD(&reader->context, reader->index, header)))
+				 !ARRAY_ADD(&reader->context, reader->index, summary_of(&header))))
 			return false;
 	}
 	return true;
@@ -178,7 +185,7 @@ static bool load_index(struct tracerd_reader *reader)
 	return ok;
 }
 
-const struct chunk_header *reader_index(struct tracerd_reader *reader, size_t *count)
+const struct chunk_summary *reader_index(struct tracerd_reader *reader, size_t *count)
 {
 	enum tracerd_status status = reader->context.status;
 

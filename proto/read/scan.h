@@ -2,7 +2,7 @@
 #pragma once
 
 #include "proto/read/merge.h"
-#include "proto/read/private.h"
+#include "proto/reader.h"
 
 #include <xxhash.h>
 
@@ -24,7 +24,7 @@ struct tracerd_reader {
 	ARRAY(uint64_t) thread_times;
 	XXH64_state_t *expected_index, *found_index;
 	uint64_t index_offset;
-	ARRAY(struct chunk_header) index;
+	ARRAY(struct chunk_summary) index;
 
 	/* The scan has ended, in context.status, but chunks from before may still be waiting. */
 	bool is_scanned;

@@ -230,13 +230,3 @@ uint64_t trace_file_size(const struct trace_file *file)
 {
 	return file->output.totals.bytes;
 }
-
-uint64_t trace_file_instructions(const struct trace_file *file)
-{
-	return file->output.totals.instructions;
-}
-
-const char *trace_file_footer(const struct trace_file *file)
-{
-	return file->footer;
-}

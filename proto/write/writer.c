@@ -84,6 +84,8 @@ void writer_start(struct writer *writer, const json_t *header, const struct writ
 
 	writer->start_ticks = clock->start_ticks;
 	writer->tick_ns = ((uint64_t)NS_PER_SECOND << 32) / MAX(clock->ticks_per_second, 1);
+	if (!json_object_get(members, "architecture"))
+		json_object_set_new(members, "architecture", json_string(TRACE_ARCHITECTURE));
 	json_object_set_new(members, "start_unix_ns", json_integer(clock->start_unix_ns));
 	json_object_set_new(members, "writer", json_string("tracerd " TRACERD_VERSION));
 

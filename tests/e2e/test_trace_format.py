@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import platform
+import re
 
 import pytest
 
@@ -54,6 +56,34 @@ def test_the_manual_is_enough_to_read_a_new_trace(tracer):
     modules = {json.loads(note)["path"] for (kind, _), note in manual.notes.items() if kind == 1}
     assert any("libc" in path for path in modules)
     assert all(path.encode() in manual.mapping_paths for path in modules)
+
+
+def test_the_header_names_the_architecture(tracer):
+    header = ManualReader(tracer.launch("/bin/true").trace.path).header
+    assert header["architecture"] == platform.machine()
+    assert "architecture" not in ManualReader(KEPT).header
+
+
+@pytest.mark.parametrize("command", [["counts"], ["dump"], ["check"], ["cut", "-o", "-"]])
+def test_another_architecture_is_refused(forge, command):
+    forge.thread().nop().end()
+    done = forge.write(architecture="aarch64").report(*command, status=2)
+    assert "a trace of aarch64 code" in done.stderr and not done.stdout
+
+
+def test_each_event_of_the_manual_is_known_and_is_layout_if_it_says_so(forge):
+    page = (TESTS.parent / "man/tracerd-trace.5.scd").read_text()
+    rows = re.findall(r"^(\d\d) ([A-Z_]+)( +L )?", page, re.MULTILINE)
+    header = (TESTS.parent / "proto/tracerd.h").read_text().split("};")[0]
+    assert [(name, number) for number, name, _ in rows] == re.findall(
+        r"TRACERD_(\w+) = (\d\d)", header)
+    for _, name, is_layout in rows:
+        thread = forge.thread(start=False)
+        thread.map(0x1000, 0x1000) if name == "MAP" else thread.event(name.lower())
+        trace = forge.write()
+        assert [event["kind"] for event in trace.records("--kind", "event")] == [name.lower()]
+        assert any(chunk.flags & 1 for _, chunk in ManualReader(trace.path).chunks) == bool(
+            is_layout), name
 
 
 @pytest.mark.parametrize("limit", [64 << 10, 1 << 20])

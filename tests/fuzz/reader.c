@@ -1,6 +1,7 @@
 /* The trace reader. Checksums are put right first, or no change would get past them. */
+#include "proto/reader.h"
 #include "common/cleanup.h"
-#include "proto/read/private.h"
+#include "proto/format/chunk.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

@@ -4,7 +4,7 @@
 #include "client/report/study.h"
 #include "common/cleanup.h"
 #include "common/quantity.h"
-#include "proto/read/private.h"
+#include "proto/reader.h"
 
 #define MAX_CORES (1 << 20)
 #define NO_CORES_OPTION INT_MIN

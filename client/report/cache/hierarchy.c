@@ -1,5 +1,5 @@
 #include "client/report/cache/pass.h"
-#include "proto/read/private.h"
+#include "proto/reader.h"
 
 /* No line begins there. */
 #define NO_FETCH UINT64_MAX

@@ -3,13 +3,13 @@
 #include "client/report/memory.h"
 #include "client/report/output.h"
 #include "common/cleanup.h"
+#include "proto/events.h"
 #include "proto/file.h"
-#include "proto/read/private.h"
+#include "proto/reader.h"
 
 #define NS_PER_SECOND 1000000000
 #define WATERMARK_NS (NS_PER_SECOND / 2)
 #define BUFFER_WORDS 4096
-#define THREAD_START_PC 2
 
 struct held_event {
 	enum tracerd_kind kind;
@@ -185,7 +185,7 @@ void copy_run(struct copy *copy, const struct tracerd_batch *batch,
 	uint64_t *words = &copy->words[copy->word_count];
 
 	words[0] = run_word(block->first_path + last, values);
-	memcpy(words + 1, (const void *)(uintptr_t)run->address, values * sizeof(*words));
+	memcpy(words + 1, record_values(run), values * sizeof(*words));
 	if (skip)
 		stream_append_tail(copy->stream, words, skip);
 	else
@@ -203,16 +203,19 @@ void copy_event(struct copy *copy, const struct tracerd_batch *batch,
 		end_thread(copy, thread);
 }
 
-static struct held_event *hold(GQueue *queue, const struct tracerd_record *record)
+static void hold(GQueue *queue, const struct tracerd_record *record)
 {
 	const struct tracerd_event *event = record->event;
 	struct held_event *held = g_malloc(sizeof(*held) + event->data_size);
+	int pc = event_field_index(event_kind(record->kind), FIELD_PC);
 
 	held->kind = record->kind;
 	held->event = *event;
 	held->event.data = memcpy(held->data, event->data, event->data_size);
+	/* The thread will be somewhere else by its first record. */
+	if (pc >= 0)
+		held->event.fields[pc] = 0;
 	g_queue_push_tail(queue, held);
-	return held;
 }
 
 void copy_pass_over(struct copy *copy, const struct tracerd_batch *batch,
@@ -220,27 +223,16 @@ void copy_pass_over(struct copy *copy, const struct tracerd_batch *batch,
 {
 	struct thread *thread = DENSE_AT(&copy->threads, struct thread, batch->thread);
 	GQueue *layout = DENSE_AT(&copy->held_by_space, GQueue, batch->space);
+	const struct event_kind *kind = event_kind(event->kind);
+	enum event_reach reach = kind->reach;
 
-	switch (event->kind) {
-	case TRACERD_THREAD_START:
-		/* The thread will be somewhere else by its first record. */
-		hold(&thread->held, event)->event.fields[THREAD_START_PC] = 0;
-		break;
-	case TRACERD_THREAD_END:
+	if (reach == REACH_RANGE)
+		reach = event->event->fields[event_field_index(kind, FIELD_SIZE)] ? REACH_SPACE
+										  : REACH_THREAD;
+	if (event->kind == TRACERD_THREAD_END)
 		g_queue_clear_full(&thread->held, g_free);
-		break;
-	case TRACERD_MEMORY_POLICY:
-		hold(event->event->fields[2] ? layout : &thread->held, event);
-		break;
-	case TRACERD_MAP:
-	case TRACERD_UNMAP:
-	case TRACERD_AFFINITY:
-	case TRACERD_PLACEMENT:
-		hold(layout, event);
-		break;
-	default:
-		break;
-	}
+	else if (reach == REACH_THREAD || reach == REACH_SPACE)
+		hold(reach == REACH_SPACE ? layout : &thread->held, event);
 }
 
 bool copy_failed(const struct copy *copy)

@@ -5,7 +5,8 @@
 #include "client/report/output.h"
 #include "common/cleanup.h"
 #include "common/quantity.h"
-#include "proto/read/private.h"
+#include "proto/events.h"
+#include "proto/reader.h"
 
 #include <sys/stat.h>
 
@@ -22,12 +23,12 @@ struct cut {
 
 static char *skip_text, *count_text;
 
-static bool selects_thread(const struct cut *cut, const struct chunk_header *header)
+static bool selects_thread(const struct cut *cut, const struct chunk_summary *chunk)
 {
 	const GArray *windows = cut->job.windows;
 	const struct tracerd_batch batch = {
-		.tid = header->tid,
-		.thread = header->thread,
+		.tid = chunk->tid,
+		.thread = chunk->thread,
 		.window = windows->len ? g_array_index(windows, uint64_t, 0) : 0,
 	};
 
@@ -45,21 +46,21 @@ static bool selects_a_window(const struct cut *cut, uint64_t first, uint64_t las
 	return !cut->job.windows->len;
 }
 
-static bool needs_chunk(void *context, const struct chunk_header *header)
+static bool needs_chunk(void *context, const struct chunk_summary *chunk)
 {
 	struct cut *cut = context;
-	uint64_t *window = DENSE_AT(&cut->last_windows, uint64_t, header->thread);
+	uint64_t *window = DENSE_AT(&cut->last_windows, uint64_t, chunk->thread);
 	uint64_t window_before = *window;
 
-	*window = header->last_window;
-	return header->last_time >= cut->start_time && selects_thread(cut, header) &&
-	       selects_a_window(cut, window_before, header->last_window);
+	*window = chunk->last_window;
+	return chunk->last_time >= cut->start_time && selects_thread(cut, chunk) &&
+	       selects_a_window(cut, window_before, chunk->last_window);
 }
 
 static int by_first_time(const void *a, const void *b)
 {
-	uint64_t first = ((const struct chunk_header *)a)->first_time;
-	uint64_t second = ((const struct chunk_header *)b)->first_time;
+	uint64_t first = ((const struct chunk_summary *)a)->first_time;
+	uint64_t second = ((const struct chunk_summary *)b)->first_time;
 
 	return (first > second) - (first < second);
 }
@@ -71,9 +72,9 @@ static int by_first_time(const void *a, const void *b)
 static void seek(struct cut *cut)
 {
 	size_t count = 0;
-	const struct chunk_header *index = cut->from && !cut->job.windows->len
-						   ? reader_index(cut->trace->reader, &count)
-						   : NULL;
+	const struct chunk_summary *index = cut->from && !cut->job.windows->len
+						    ? reader_index(cut->trace->reader, &count)
+						    : NULL;
 	g_autoptr(GArray) chunks = g_array_new(false, false, sizeof(*index));
 	uint64_t most = 0;
 
@@ -82,12 +83,13 @@ static void seek(struct cut *cut)
 			g_array_append_val(chunks, index[i]);
 	g_array_sort(chunks, by_first_time);
 	for (guint i = 0; i < chunks->len && most < cut->from; i++) {
-		cut->start_time = g_array_index(chunks, struct chunk_header, i).first_time;
-		most += g_array_index(chunks, struct chunk_header, i).instructions;
+		cut->start_time = g_array_index(chunks, struct chunk_summary, i).first_time;
+		most += g_array_index(chunks, struct chunk_summary, i).instructions;
 	}
 	for (guint i = 0; i < chunks->len; i++)
-		if (g_array_index(chunks, struct chunk_header, i).last_time < cut->start_time)
-			cut->position += g_array_index(chunks, struct chunk_header, i).instructions;
+		if (g_array_index(chunks, struct chunk_summary, i).last_time < cut->start_time)
+			cut->position +=
+				g_array_index(chunks, struct chunk_summary, i).instructions;
 }
 
 static void take_run(struct cut *cut, const struct tracerd_batch *batch,
@@ -105,8 +107,7 @@ static void take_run(struct cut *cut, const struct tracerd_batch *batch,
 /* An event goes with the instruction before it, unless it announces the next. */
 static bool is_in_range(const struct cut *cut, const struct tracerd_record *event)
 {
-	if (event->kind == TRACERD_SAMPLE || event->kind == TRACERD_WATCH_HIT ||
-	    event->kind == TRACERD_RSEQ_ENTER)
+	if (event_kind(event->kind)->announces)
 		return cut->position >= cut->from && cut->position < cut->to;
 	return cut->position > cut->from || !cut->from;
 }

@@ -1,7 +1,7 @@
 /* The hierarchy against a model with time stamps, in which a write searches every cache. */
 #include "client/report/cache/hierarchy.h"
 #include "common/cleanup.h"
-#include "proto/read/private.h"
+#include "proto/reader.h"
 #include "tests/unit/models/models.h"
 
 #define CORES 6

@@ -1,8 +1,7 @@
-/* What the reader offers, beyond the public header, to programs that rewrite traces. */
+/* What the reader offers to tracerd's own programs, beyond tracerd.h. It is not installed. */
 #pragma once
 
 #include "proto/block.h"
-#include "proto/format/chunk.h"
 
 /* With TRACERD_WANT_BLOCKS: a block record is a whole run, for the functions below. */
 #define WANT_RUNS (UINT32_C(1) << 31)
@@ -33,11 +32,17 @@ struct note {
 /* In the file's order; NULL past the last so far. */
 const struct note *reader_note_at(const struct tracerd_reader *reader, size_t index);
 
+/* What is known of a chunk of records without reading it. */
+struct chunk_summary {
+	uint32_t thread, tid, instructions;
+	uint64_t first_time, last_time, last_window;
+};
+
 /*
  * Is asked about each chunk of records in the file's order, before it is read. One that it turns
  * down is treated as another share's.
  */
-typedef bool chunk_filter(void *context, const struct chunk_header *header);
+typedef bool chunk_filter(void *context, const struct chunk_summary *chunk);
 void reader_set_filter(struct tracerd_reader *reader, chunk_filter *filter, void *context);
 
 /* Is called before the notes or mappings change, for the sake of a thread that looks at them. */
@@ -45,7 +50,7 @@ typedef void change_guard(void *context);
 void reader_set_guard(struct tracerd_reader *reader, change_guard *guard, void *context);
 
 /*
- * The headers of all chunks of records, from the index, which live as long as the reader. NULL for
- * a pipe, or a file without a sound index.
+ * All chunks of records, from the index. They live as long as the reader. NULL for a pipe, or a
+ * file without a sound index.
  */
-const struct chunk_header *reader_index(struct tracerd_reader *reader, size_t *count);
+const struct chunk_summary *reader_index(struct tracerd_reader *reader, size_t *count);
