@@ -12,8 +12,8 @@
  *	HELLO			->
  *				<-	HELLO
  *	TRACE			->	(within 5 s of connecting)
- *				<-	ATTACHED, DATA, WARNING, PROGRESS, TELL, QUESTION, PULSE
- *	ANSWER, STOP, PULSE	->	(all in any order)
+ *				<-	ATTACHED, DATA, WARNING, PROGRESS, TELL, QUESTION, HEARTBEAT
+ *	ANSWER, STOP, HEARTBEAT	->	(all in any order)
  *				<-	DONE or ERROR
  *
  * LIST in place of TRACE gives any number of PROCESS and RUNNING, then DONE. A client that only
@@ -79,7 +79,7 @@ enum wire_type {
 	 * From the worker, {interval_ms}: it will let the target go if the client stalls. From the
 	 * client, {}: it has got on with its work in the last interval, even if it read nothing.
 	 */
-	WIRE_PULSE = 16,
+	WIRE_HEARTBEAT = 16,
 };
 
 #define WIRE_FAILURE (wire_failure_quark())

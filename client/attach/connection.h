@@ -1,7 +1,7 @@
 /* The line to a worker, of the system's daemon or of a private one. */
 #pragma once
 
-#include "client/attach/options.h"
+#include "client/attach/cli/options.h"
 #include "proto/wire.h"
 
 typedef struct connection {

@@ -1,6 +1,6 @@
+#include "client/attach/cli/message.h"
 #include "client/attach/doctor.h"
 #include "client/attach/list.h"
-#include "client/attach/message.h"
 #include "client/attach/session.h"
 #include "common/streams.h"
 

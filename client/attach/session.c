@@ -1,12 +1,12 @@
 #include "client/attach/session.h"
 
-#include "client/attach/header.h"
-#include "client/attach/message.h"
-#include "client/attach/pulse.h"
+#include "client/attach/cli/message.h"
+#include "client/attach/heartbeat.h"
+#include "client/attach/launch/signals.h"
+#include "client/attach/output/header.h"
+#include "client/attach/questions/questions.h"
 #include "client/attach/seccomp.h"
-#include "client/attach/signals.h"
 #include "client/attach/summary.h"
-#include "client/attach/topics.h"
 #include "common/cleanup.h"
 
 #include <signal.h>
@@ -68,12 +68,12 @@ static bool take_message(struct session *session, const struct wire_message *mes
 	case WIRE_PROGRESS:
 		show_progress(session, message->body);
 		return true;
-	case WIRE_PULSE:
-		if (!session->pulse)
-			session->pulse =
-				pulse_start(session->connection,
-					    number_member(message->body, "interval_ms"), error);
-		return session->pulse != NULL;
+	case WIRE_HEARTBEAT:
+		if (!session->heartbeat)
+			session->heartbeat =
+				heartbeat_start(session->connection,
+						number_member(message->body, "interval_ms"), error);
+		return session->heartbeat != NULL;
 	default:
 		return true;
 	}
@@ -170,7 +170,7 @@ static bool run_trace(struct session *session)
 		receive_trace(session);
 	/* Whatever went wrong, the worker must let go of a command that we are to wait for. */
 	shutdown(session->connection->fd, SHUT_RDWR);
-	g_clear_pointer(&session->pulse, pulse_stop);
+	g_clear_pointer(&session->heartbeat, heartbeat_stop);
 
 	bool ends_command = should_end_command(session);
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/attach/connection.h"
-#include "client/attach/launch.h"
-#include "client/attach/output.h"
+#include "client/attach/launch/launch.h"
+#include "client/attach/output/output.h"
 #include "common/symbols/symbols.h"
 
 #include <stdatomic.h>
@@ -13,7 +13,7 @@ struct session {
 	struct launch launch;
 	struct connection *connection;
 	struct output *output;
-	struct pulse *pulse; /* NULL unless the worker has asked for one */
+	struct heartbeat *heartbeat; /* NULL unless the worker has asked for one */
 
 	struct symbolizer *symbolizer;
 	GHashTable *spaces; /* pid -> struct module_set */

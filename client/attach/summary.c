@@ -1,6 +1,6 @@
 #include "client/attach/summary.h"
 
-#include "client/attach/message.h"
+#include "client/attach/cli/message.h"
 #include "common/escape.h"
 #include "common/quantity.h"
 

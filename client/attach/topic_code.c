@@ -1,5 +1,5 @@
 /* Code was mapped: notes which file it is, and keeps each process's modules for other topics. */
-#include "client/attach/topics.h"
+#include "client/attach/questions/questions.h"
 #include "common/cleanup.h"
 
 struct module_set *session_modules(struct session *session, pid_t pid)

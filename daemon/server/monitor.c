@@ -11,7 +11,7 @@
 
 #define TICK_US 200000
 #define STALL_TICKS (STALL_SECONDS * G_USEC_PER_SEC / TICK_US)
-#define PULSE_INTERVAL_MS 500
+#define HEARTBEAT_INTERVAL_MS 500
 #define NEVER INT64_MAX
 
 enum {
@@ -102,8 +102,8 @@ void monitor_set_duration(struct monitor *monitor, uint64_t duration_ns)
 void monitor_watch_for_stall(struct monitor *monitor)
 {
 	monitor->watches_for_stall = true;
-	outbox_message(monitor->outbox, WIRE_PULSE,
-		       json_pack("{s:i}", "interval_ms", PULSE_INTERVAL_MS), NULL);
+	outbox_message(monitor->outbox, WIRE_HEARTBEAT,
+		       json_pack("{s:i}", "interval_ms", HEARTBEAT_INTERVAL_MS), NULL);
 }
 
 json_t *monitor_ask(struct monitor *monitor, json_t *question, GError **error)
@@ -149,7 +149,7 @@ static void read_client(struct monitor *monitor)
 	monitor->messages_read += status == WIRE_READY;
 	if (status == WIRE_READY && message->type == WIRE_STOP)
 		monitor_stop(monitor, STOP_ASKED);
-	else if (status == WIRE_READY && message->type != WIRE_PULSE &&
+	else if (status == WIRE_READY && message->type != WIRE_HEARTBEAT &&
 		 (message->type != WIRE_ANSWER || !accept_answer(monitor, message->body)))
 		fail(&error, ERROR_USAGE, "the client sent an unexpected message of type %u",
 		     message->type);

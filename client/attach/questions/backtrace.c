@@ -1,5 +1,5 @@
 /* Keeps the pieces of a held thread's stack, and unwinds it for the question that follows them. */
-#include "client/attach/backtrace.h"
+#include "client/attach/questions/backtrace.h"
 
 #define STATE "stack pieces"
 

@@ -1,7 +1,7 @@
 /* The call stack of the thread that a question is about. */
 #pragma once
 
-#include "client/attach/topics.h"
+#include "client/attach/questions/questions.h"
 
 #define BACKTRACE_FRAMES 256
 

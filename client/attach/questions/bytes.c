@@ -1,5 +1,5 @@
 /* Gives the worker code that a process no longer has: {pid, path, address, size} -> {bytes}. */
-#include "client/attach/topics.h"
+#include "client/attach/questions/questions.h"
 
 static bool handle(struct session *session, const json_t *body, json_t *answer,
 		   G_GNUC_UNUSED GError **error)

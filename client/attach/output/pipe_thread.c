@@ -1,4 +1,4 @@
-#include "client/attach/pipe_thread.h"
+#include "client/attach/output/pipe_thread.h"
 
 #include <fcntl.h>
 #include <limits.h>

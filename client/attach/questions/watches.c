@@ -1,7 +1,7 @@
 /* --watch: tells the worker where each one lies. daemon/target/watches.h has the messages. */
-#include "client/attach/message.h"
-#include "client/attach/topics.h"
-#include "client/attach/watch_spec.h"
+#include "client/attach/cli/message.h"
+#include "client/attach/cli/watch_spec.h"
+#include "client/attach/questions/questions.h"
 #include "common/cleanup.h"
 #include "common/debug_registers.h"
 #include "common/escape.h"

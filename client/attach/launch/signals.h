@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/attach/launch.h"
+#include "client/attach/launch/launch.h"
 
 struct signal_actions {
 	void (*stop)(void *context);

@@ -1,7 +1,7 @@
-#include "client/attach/heap_watcher.h"
+#include "client/attach/output/heap_watcher.h"
 
-#include "client/attach/message.h"
-#include "client/attach/pipe_thread.h"
+#include "client/attach/cli/message.h"
+#include "client/attach/output/pipe_thread.h"
 #include "client/common/heap/story.h"
 #include "common/cleanup.h"
 

@@ -1,7 +1,7 @@
 /* --allocations: adds the allocators' entry points to the answer when code is mapped. */
-#include "client/attach/message.h"
-#include "client/attach/pools.h"
-#include "client/attach/topics.h"
+#include "client/attach/cli/message.h"
+#include "client/attach/cli/pools.h"
+#include "client/attach/questions/questions.h"
 #include "common/escape.h"
 
 #define STATE "allocators"

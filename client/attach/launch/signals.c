@@ -1,6 +1,6 @@
-#include "client/attach/signals.h"
+#include "client/attach/launch/signals.h"
 
-#include "client/attach/witness.h"
+#include "client/attach/launch/witness.h"
 #include "common/cleanup.h"
 
 #include <poll.h>

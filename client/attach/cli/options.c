@@ -1,4 +1,4 @@
-#include "client/attach/options.h"
+#include "client/attach/cli/options.h"
 
 #include "common/quantity.h"
 

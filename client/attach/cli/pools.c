@@ -1,4 +1,4 @@
-#include "client/attach/pools.h"
+#include "client/attach/cli/pools.h"
 
 #define REGISTER_ARGUMENTS 6
 

@@ -1,6 +1,6 @@
-#include "client/attach/header.h"
+#include "client/attach/output/header.h"
 
-#include "client/attach/message.h"
+#include "client/attach/cli/message.h"
 #include "common/cleanup.h"
 #include "common/escape.h"
 #include "common/topology.h"

@@ -1,4 +1,4 @@
-#include "client/attach/watch_spec.h"
+#include "client/attach/cli/watch_spec.h"
 
 #include "common/quantity.h"
 

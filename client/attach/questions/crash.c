@@ -1,6 +1,6 @@
 /* A signal is about to end the target: adds names, a stack and a cause to the worker's facts. */
-#include "client/attach/backtrace.h"
-#include "client/attach/heap_watcher.h"
+#include "client/attach/output/heap_watcher.h"
+#include "client/attach/questions/backtrace.h"
 #include "client/common/heap/story.h"
 #include "common/escape.h"
 

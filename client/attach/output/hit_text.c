@@ -1,4 +1,4 @@
-#include "client/attach/hit_text.h"
+#include "client/attach/output/hit_text.h"
 
 #include "common/escape.h"
 

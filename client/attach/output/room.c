@@ -1,4 +1,4 @@
-#include "client/attach/room.h"
+#include "client/attach/output/room.h"
 
 #include "common/quantity.h"
 

@@ -1,6 +1,6 @@
-#include "client/attach/launch.h"
+#include "client/attach/launch/launch.h"
 
-#include "client/attach/message.h"
+#include "client/attach/cli/message.h"
 #include "common/cleanup.h"
 
 #include <fcntl.h>

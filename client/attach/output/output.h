@@ -1,7 +1,7 @@
 /* Where the trace goes: a file, stdout, or the thread that prints it as text. */
 #pragma once
 
-#include "client/attach/options.h"
+#include "client/attach/cli/options.h"
 
 struct output;
 

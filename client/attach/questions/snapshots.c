@@ -1,5 +1,5 @@
 /* Unwinds the worker's snapshots of stacks, and notes each distinct stack once. */
-#include "client/attach/topics.h"
+#include "client/attach/questions/questions.h"
 
 #define STATE "stacks"
 #define MAX_FRAMES 256

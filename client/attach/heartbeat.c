@@ -1,11 +1,11 @@
-#include "client/attach/pulse.h"
+#include "client/attach/heartbeat.h"
 
 #include <poll.h>
 #include <time.h>
 
 #define NS_PER_SECOND INT64_C(1000000000)
 
-struct pulse {
+struct heartbeat {
 	struct connection *connection;
 	uint64_t interval_us;
 	GThread *thread;
@@ -46,40 +46,41 @@ static bool has_room(const struct connection *connection)
 
 static void *beat(void *argument)
 {
-	struct pulse *pulse = argument;
+	struct heartbeat *heartbeat = argument;
 	struct bounds before = others_cpu_time();
 
-	while (!g_async_queue_timeout_pop(pulse->quit, pulse->interval_us)) {
+	while (!g_async_queue_timeout_pop(heartbeat->quit, heartbeat->interval_us)) {
 		struct bounds now = others_cpu_time();
 
-		if (now.least > before.most && has_room(pulse->connection))
-			connection_send(pulse->connection, WIRE_PULSE, NULL, NULL);
+		if (now.least > before.most && has_room(heartbeat->connection))
+			connection_send(heartbeat->connection, WIRE_HEARTBEAT, NULL, NULL);
 		before = now;
 	}
 	return NULL;
 }
 
-struct pulse *pulse_start(struct connection *connection, uint64_t interval_ms, GError **error)
+struct heartbeat *heartbeat_start(struct connection *connection, uint64_t interval_ms,
+				  GError **error)
 {
-	struct pulse *pulse = g_new(struct pulse, 1);
+	struct heartbeat *heartbeat = g_new(struct heartbeat, 1);
 
-	*pulse = (struct pulse){
+	*heartbeat = (struct heartbeat){
 		.connection = connection,
 		.interval_us = MAX(interval_ms, 1) * G_TIME_SPAN_MILLISECOND,
 		.quit = g_async_queue_new(),
 	};
-	pulse->thread = g_thread_try_new("pulse", beat, pulse, error);
-	if (!pulse->thread)
-		g_clear_pointer(&pulse, pulse_stop);
-	return pulse;
+	heartbeat->thread = g_thread_try_new("heartbeat", beat, heartbeat, error);
+	if (!heartbeat->thread)
+		g_clear_pointer(&heartbeat, heartbeat_stop);
+	return heartbeat;
 }
 
-void pulse_stop(struct pulse *pulse)
+void heartbeat_stop(struct heartbeat *heartbeat)
 {
-	if (pulse->thread) {
-		g_async_queue_push(pulse->quit, pulse);
-		g_thread_join(pulse->thread);
+	if (heartbeat->thread) {
+		g_async_queue_push(heartbeat->quit, heartbeat);
+		g_thread_join(heartbeat->thread);
 	}
-	g_async_queue_unref(pulse->quit);
-	g_free(pulse);
+	g_async_queue_unref(heartbeat->quit);
+	g_free(heartbeat);
 }

@@ -1,4 +1,4 @@
-#include "client/attach/message.h"
+#include "client/attach/cli/message.h"
 
 #include "common/error.h"
 #include "common/escape.h"

@@ -3,8 +3,9 @@
 
 #include "client/attach/connection.h"
 
-struct pulse;
+struct heartbeat;
 
 /* The calling thread's signal mask is the new thread's. */
-struct pulse *pulse_start(struct connection *connection, uint64_t interval_ms, GError **error);
-void pulse_stop(struct pulse *pulse);
+struct heartbeat *heartbeat_start(struct connection *connection, uint64_t interval_ms,
+				  GError **error);
+void heartbeat_stop(struct heartbeat *heartbeat);

@@ -1,4 +1,4 @@
-#include "client/attach/witness.h"
+#include "client/attach/launch/witness.h"
 
 #include "common/cleanup.h"
 

@@ -1,8 +1,8 @@
-#include "client/attach/text.h"
+#include "client/attach/output/text.h"
 
-#include "client/attach/hit_text.h"
-#include "client/attach/pipe_thread.h"
-#include "client/attach/room.h"
+#include "client/attach/output/hit_text.h"
+#include "client/attach/output/pipe_thread.h"
+#include "client/attach/output/room.h"
 #include "client/common/line.h"
 #include "common/cleanup.h"
 

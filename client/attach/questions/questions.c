@@ -1,4 +1,4 @@
-#include "client/attach/topics.h"
+#include "client/attach/questions/questions.h"
 
 static const struct topic *const topics[] = {
 	&code_topic,  &function_topic,	 &allocators_topic, &stack_piece_topic, &frames_topic,

@@ -1,6 +1,6 @@
 /* --function: adds its entry points to the answer when code is mapped. */
-#include "client/attach/message.h"
-#include "client/attach/topics.h"
+#include "client/attach/cli/message.h"
+#include "client/attach/questions/questions.h"
 
 #define STATE "function"
 
