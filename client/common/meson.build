@@ -5,6 +5,7 @@ client_common_sources = files(
   'heap/blocks.c',
   'heap/code_roles.c',
   'heap/ledger.c',
+  'heap/snapshot.c',
   'heap/story.c',
   'heap/story_text.c',
   'heap/usage.c',

@@ -146,6 +146,12 @@ static void narrow_to_outside_modules(const struct space *space, struct answer *
 		narrow(answer, 0, module_start(module_set_find(space->modules, region->end - 1)));
 }
 
+static void narrow_to_gap(struct answer *answer, const struct extent *below,
+			  const struct extent *above)
+{
+	narrow(answer, below ? below->start + below->size : 0, above ? above->start : UINT64_MAX);
+}
+
 static const struct extent *work_out(struct objects *objects, struct space *space, uint64_t address)
 {
 	struct answer answer = {.address = address, .end = UINT64_MAX};
@@ -153,11 +159,12 @@ static const struct extent *work_out(struct objects *objects, struct space *spac
 	load_modules(objects, space);
 
 	struct neighbours near = neighbours_of(space->extents, address);
-	const struct extent *below = value_of(near.before), *above = value_of(near.after);
+	struct snapshot_neighbours aside = snapshot_near(space->at_fork, address);
 	const struct region *region = space_region_at(space, address);
 	struct module *module = module_set_find(space->modules, address);
 
-	narrow(&answer, below ? below->start + below->size : 0, above ? above->start : UINT64_MAX);
+	narrow_to_gap(&answer, value_of(near.before), value_of(near.after));
+	narrow_to_gap(&answer, aside.below.value, aside.above.value);
 	if (!region) {
 		answer_unmapped(objects, space, &answer);
 	} else {
@@ -190,6 +197,9 @@ const struct extent *objects_at(struct objects *objects, uint32_t space, uint64_
 		return *page;
 	if (!holds(*granule, space, address)) {
 		struct space *known = objects_space(objects, space);
+
+		space_recall(objects, known, address);
+
 		const struct extent *extent =
 			value_of(neighbours_of(known->extents, address).before);
 

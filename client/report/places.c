@@ -23,7 +23,10 @@ struct entry {
 
 static guint entry_hash(const void *key)
 {
-	return g_int64_hash(&((const struct entry *)key)->pc);
+	const struct entry *entry = key;
+
+	/* Forked children have the same code at the same addresses, each in its own mappings. */
+	return g_int64_hash(&entry->pc) + (entry->mapping ? entry->mapping->id : 0) * 2654435761U;
 }
 
 static gboolean entry_equal(const void *a, const void *b)

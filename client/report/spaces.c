@@ -58,6 +58,7 @@ static void space_free(struct space *space)
 		return;
 	g_tree_unref(space->regions);
 	g_tree_unref(space->extents);
+	snapshot_free(space->at_fork);
 	g_tree_unref(space->stacks);
 	g_hash_table_unref(space->heap_sites);
 	g_hash_table_unref(space->globals);
@@ -125,9 +126,46 @@ static void extent_remove(struct objects *objects, struct space *space, struct e
 	g_ptr_array_add(objects->spare_extents, extent);
 }
 
+/* Counts a block towards the space's object for its stack. */
+static const struct object *site_of(struct objects *objects, struct space *space,
+				    const struct object *block)
+{
+	struct named_object *site = g_hash_table_lookup(space->heap_sites, KEY(block->stack));
+
+	if (!site) {
+		site = space_new_object(objects, space, OBJECT_HEAP, block->start, 0);
+		site->object.stack = block->stack;
+		site->object.thread = block->thread;
+		site->object.tid = block->tid;
+		g_hash_table_insert(space->heap_sites, KEY(block->stack), site);
+	}
+	site->object.size = MAX(site->object.size, block->size);
+	return &site->object;
+}
+
+static void recall_block(struct objects *objects, struct space *space, struct extent block)
+{
+	snapshot_remove(&space->at_fork, block.start);
+	block.object = site_of(objects, space, block.object);
+	space_add_extent(objects, space, block);
+}
+
+void space_recall(struct objects *objects, struct space *space, uint64_t address)
+{
+	const struct extent *block = snapshot_near(space->at_fork, address).below.value;
+
+	if (block && address - block->start < block->size)
+		recall_block(objects, space, *block);
+}
+
 void space_forget(struct objects *objects, struct space *space, uint64_t start, uint64_t end,
 		  bool heap_too)
 {
+	for (const struct extent *block;
+	     heap_too && space->at_fork && end > start &&
+	     (block = snapshot_near(space->at_fork, end - 1).below.value) &&
+	     block->start + block->size > start;)
+		snapshot_remove(&space->at_fork, block->start);
 	while (end > start) {
 		struct extent *extent = value_of(neighbours_of(space->extents, end - 1).before);
 
@@ -204,25 +242,17 @@ static void on_allocate(struct objects *objects, struct space *space, const stru
 
 	if (!block->start || end == block->start)
 		return;
-
-	struct named_object *site = g_hash_table_lookup(space->heap_sites, KEY(block->stack));
-
-	if (!site) {
-		site = space_new_object(objects, space, OBJECT_HEAP, block->start, 0);
-		site->object.stack = block->stack;
-		site->object.thread = block->thread;
-		site->object.tid = block->tid;
-		g_hash_table_insert(space->heap_sites, KEY(block->stack), site);
-	}
-	site->object.size = MAX(site->object.size, block->size);
 	space_forget(objects, space, block->start, end, true);
-	space_add_extent(
-		objects, space,
-		(struct extent){block->start, end - block->start, block->start, &site->object});
+	space_add_extent(objects, space,
+			 (struct extent){block->start, end - block->start, block->start,
+					 site_of(objects, space, block)});
 }
 
-static struct extent *block_starting_at(const struct space *space, uint64_t address)
+static struct extent *block_starting_at(struct objects *objects, struct space *space,
+					uint64_t address)
 {
+	space_recall(objects, space, address);
+
 	struct extent *extent = g_tree_lookup(space->extents, KEY(address));
 
 	return extent && extent->object->kind == OBJECT_HEAP ? extent : NULL;
@@ -230,7 +260,7 @@ static struct extent *block_starting_at(const struct space *space, uint64_t addr
 
 static void on_free(struct objects *objects, struct space *space, uint32_t thread, uint64_t address)
 {
-	struct extent *block = block_starting_at(space, address);
+	struct extent *block = block_starting_at(objects, space, address);
 
 	*DENSE_AT(&objects->last_freed, struct extent, thread) = block ? *block : no_extent;
 	if (block)
@@ -258,7 +288,7 @@ static void on_failed_realloc(struct objects *objects, struct space *space, uint
 static void on_usable_size(struct objects *objects, struct space *space, uint64_t address,
 			   uint64_t size)
 {
-	const struct extent *block = block_starting_at(space, address);
+	const struct extent *block = block_starting_at(objects, space, address);
 
 	if (block && size > block->size)
 		put_back(objects, space, (struct extent){address, size, address, block->object});
@@ -289,18 +319,25 @@ static void on_thread_start(struct objects *objects, struct space *space,
 		g_tree_insert(space->stacks, KEY(inside), stack);
 }
 
-static void inherit(struct objects *objects, struct space *child, const struct space *parent)
+/* Empties `extents`, so that the next fork has only what was used in between to deal with. */
+static void put_blocks_aside(struct objects *objects, struct space *space)
 {
-	GTreeNode *node = NULL;
-
-	for (node = g_tree_node_first(parent->regions); node; node = g_tree_node_next(node))
-		region_add(child, *(const struct region *)value_of(node));
-	for (node = g_tree_node_first(parent->extents); node; node = g_tree_node_next(node)) {
-		const struct extent *extent = value_of(node);
-
+	for (struct extent *extent; (extent = value_of(g_tree_node_first(space->extents)));) {
 		if (extent->object->kind == OBJECT_HEAP)
-			put_back(objects, child, *extent);
+			snapshot_put(&space->at_fork, extent->start, extent, sizeof(*extent));
+		extent_remove(objects, space, extent);
 	}
+}
+
+static void inherit(struct objects *objects, struct space *child, struct space *parent)
+{
+	for (GTreeNode *node = g_tree_node_first(parent->regions); node;
+	     node = g_tree_node_next(node))
+		region_add(child, *(const struct region *)value_of(node));
+	put_blocks_aside(objects, parent);
+	/* Only in a damaged trace does the child have a past. */
+	space_forget(objects, child, 0, UINT64_MAX, true);
+	child->at_fork = snapshot_copy(parent->at_fork);
 	module_set_free(child->modules);
 	child->modules = module_set_copy(parent->modules);
 	g_ptr_array_extend(child->code, parent->code, NULL, NULL);

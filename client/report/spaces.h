@@ -1,6 +1,7 @@
 /* The inside of struct objects: spaces.c follows the events, objects.c answers look-ups. */
 #pragma once
 
+#include "client/common/heap/snapshot.h"
 #include "client/report/memory.h"
 #include "client/report/objects.h"
 #include "common/symbols/symbols.h"
@@ -23,8 +24,11 @@ struct region {
 /* Trees are keyed by start address, and their ranges never overlap. */
 struct space {
 	uint32_t index;
-	GTree *regions;		/* struct region: what is mapped */
-	GTree *extents;		/* struct extent: live heap blocks, and other answers so far */
+	GTree *regions; /* struct region: what is mapped */
+	GTree *extents; /* struct extent: live heap blocks, and other answers so far */
+	/* struct extent: live heap blocks from before a fork, until they are needed in `extents`.
+	 */
+	struct snapshot *at_fork;
 	GTree *stacks;		/* a thread's first stack pointer -> struct named_object */
 	GHashTable *heap_sites; /* stack id -> object */
 	GHashTable *globals;	/* address -> object */
@@ -62,6 +66,8 @@ const struct extent *space_add_extent(struct objects *objects, struct space *spa
 /* Forgets the answers that overlap a range. Heap blocks are facts, and go only if told to. */
 void space_forget(struct objects *objects, struct space *space, uint64_t start, uint64_t end,
 		  bool heap_too);
+/* Moves the block of `at_fork` that holds this address, if any, to `extents`. */
+void space_recall(struct objects *objects, struct space *space, uint64_t address);
 const struct region *space_region_at(const struct space *space, uint64_t address);
 
 struct neighbours {

@@ -59,7 +59,7 @@ static const struct heap_block *as_handed_out(const struct heap *heap,
 {
 	const struct blocks *pools = &heap->layers[LAYER_POOLS];
 	const struct heap_block *inner =
-		pools->count ? blocks_starting_at(pools, block->start) : NULL;
+		blocks_are_empty(pools) ? NULL : blocks_starting_at(pools, block->start);
 
 	return inner && block_is_live(inner) && inner->life.size == block->life.size ? inner
 										     : block;

@@ -63,6 +63,14 @@ void blocks_clear(struct blocks *blocks)
 	g_free(blocks->by_start);
 	arena_clear(&blocks->records);
 	g_clear_pointer(&blocks->history, g_free);
+	snapshot_free(blocks->at_fork);
+	g_clear_pointer(&blocks->changed, g_hash_table_unref);
+}
+
+static void note_change(struct blocks *blocks, const struct heap_block *block)
+{
+	if (G_UNLIKELY(blocks->changed))
+		g_hash_table_add(blocks->changed, GSIZE_TO_POINTER(block->start));
 }
 
 static struct shelf *shelf_of(GTreeNode *node)
@@ -122,7 +130,7 @@ static struct heap_block *block_after(struct place place)
 	return shelf ? shelf->blocks[0] : NULL;
 }
 
-struct near_blocks blocks_near(const struct blocks *blocks, uint64_t address)
+static struct near_blocks shelved_near(const struct blocks *blocks, uint64_t address)
 {
 	if (!blocks->count)
 		return (struct near_blocks){0};
@@ -145,7 +153,7 @@ static struct heap_block **slot_for(const struct blocks *blocks, uint64_t start)
 	return &blocks->by_start[start / USUAL_ALIGNMENT & blocks->start_mask];
 }
 
-struct heap_block *blocks_starting_at(const struct blocks *blocks, uint64_t start)
+static struct heap_block *shelved_at(const struct blocks *blocks, uint64_t start)
 {
 	if (!blocks->count)
 		return NULL;
@@ -177,16 +185,9 @@ void blocks_prefetch(const struct blocks *blocks, const uint64_t *starts, size_t
 	}
 }
 
-struct heap_block *blocks_holding(const struct blocks *blocks, uint64_t address)
-{
-	struct heap_block *block = blocks_near(blocks, address).below;
-
-	return block && address < block_end(block) ? block : NULL;
-}
-
 struct heap_block *blocks_next(const struct blocks *blocks, const struct heap_block *block)
 {
-	struct near_blocks near = blocks_near(blocks, block ? block->start : 0);
+	struct near_blocks near = shelved_near(blocks, block ? block->start : 0);
 
 	return !block && near.below ? near.below : near.above;
 }
@@ -254,19 +255,73 @@ static struct heap_block *add(struct blocks *blocks, uint64_t start)
 	return *slot_for(blocks, start) = block;
 }
 
-static void add_life(struct blocks *blocks, uint64_t start, const struct life *life)
+static void list_as_freed(struct blocks *blocks, struct heap_block *block)
 {
-	struct heap_block *block = add(blocks, start);
-
-	block->life = *life;
-	if (!block_is_live(block))
-		blocks_free(blocks, block);
+	TAILQ_INSERT_TAIL(&blocks->freed, block, in_freed);
+	blocks->freed_count++;
 }
 
-void blocks_copy(struct blocks *to, const struct blocks *from)
+/* It drops nothing, as the caller may hold other blocks. */
+static void shelve(struct blocks *blocks, struct snapshot_entry entry)
 {
-	for (const struct heap_block *block = NULL; (block = blocks_next(from, block));)
-		add_life(to, block->start, &block->life);
+	if (!entry.value || shelved_at(blocks, entry.key))
+		return;
+
+	struct heap_block *block = add(blocks, entry.key);
+
+	block->life = *(const struct life *)entry.value;
+	if (!block_is_live(block))
+		list_as_freed(blocks, block);
+}
+
+/* No answer changes by this, so look-ups count as constant. */
+static void shelve_inherited_near(const struct blocks *blocks, uint64_t address)
+{
+	if (G_LIKELY(!blocks->is_inherited))
+		return;
+
+	struct snapshot_neighbours near = snapshot_near(blocks->at_fork, address);
+
+	shelve((struct blocks *)blocks, near.below);
+	shelve((struct blocks *)blocks, near.above);
+}
+
+struct near_blocks blocks_near(const struct blocks *blocks, uint64_t address)
+{
+	shelve_inherited_near(blocks, address);
+	return shelved_near(blocks, address);
+}
+
+struct heap_block *blocks_starting_at(const struct blocks *blocks, uint64_t start)
+{
+	shelve_inherited_near(blocks, start);
+	return shelved_at(blocks, start);
+}
+
+struct heap_block *blocks_holding(const struct blocks *blocks, uint64_t address)
+{
+	struct heap_block *block = blocks_near(blocks, address).below;
+
+	return block && address < block_end(block) ? block : NULL;
+}
+
+static void keep_for_fork(struct blocks *blocks, const struct heap_block *block)
+{
+	snapshot_put(&blocks->at_fork, block->start, &block->life, sizeof(block->life));
+}
+
+void blocks_copy(struct blocks *to, struct blocks *from)
+{
+	g_autoptr(GHashTable) changed = g_steal_pointer(&from->changed);
+	g_autoptr(GList) starts = changed ? g_hash_table_get_keys(changed) : NULL;
+
+	for (const struct heap_block *block = NULL; !changed && (block = blocks_next(from, block));)
+		keep_for_fork(from, block);
+	for (const GList *start = starts; start; start = start->next)
+		keep_for_fork(from, shelved_at(from, GPOINTER_TO_SIZE(start->data)));
+	from->changed = g_hash_table_new(NULL, NULL);
+	to->at_fork = snapshot_copy(from->at_fork);
+	to->is_inherited = to->at_fork;
 }
 
 static void end_life(struct blocks *blocks, struct heap_block *block)
@@ -289,6 +344,9 @@ void blocks_empty(struct blocks *blocks)
 	arena_clear(&blocks->records);
 	g_clear_pointer(&blocks->history, g_free);
 	blocks->start_mask = blocks->count = 0;
+	g_clear_pointer(&blocks->at_fork, snapshot_free);
+	g_clear_pointer(&blocks->changed, g_hash_table_unref);
+	blocks->is_inherited = false;
 }
 
 static void drop(struct blocks *blocks, struct heap_block *block)
@@ -298,6 +356,10 @@ static void drop(struct blocks *blocks, struct heap_block *block)
 	unsigned index = place.index, moved = shelf->count - index;
 
 	end_life(blocks, block);
+	if (G_UNLIKELY(blocks->at_fork))
+		snapshot_remove(&blocks->at_fork, block->start);
+	if (G_UNLIKELY(blocks->changed))
+		g_hash_table_remove(blocks->changed, GSIZE_TO_POINTER(block->start));
 	if (*slot_for(blocks, block->start) == block)
 		*slot_for(blocks, block->start) = NULL;
 	arena_give_back(&blocks->records, block);
@@ -345,8 +407,16 @@ static uint64_t start_after(struct place place)
 void blocks_grow(struct blocks *blocks, struct heap_block *block, uint64_t size)
 {
 	block->life.size = MIN(size, UINT64_MAX - block->start);
-	for (struct place place; start_after(place = place_of(blocks, block)) < block_end(block);)
+	note_change(blocks, block);
+	for (;;) {
+		shelve_inherited_near(blocks, block->start);
+
+		struct place place = place_of(blocks, block);
+
+		if (start_after(place) >= block_end(block))
+			return;
 		drop(blocks, block_after(place));
+	}
 }
 
 struct heap_block *blocks_allocate(struct blocks *blocks, uint64_t start, uint64_t size)
@@ -365,13 +435,15 @@ struct heap_block *blocks_allocate(struct blocks *blocks, uint64_t start, uint64
 		blocks_grow(blocks, block, size);
 	else
 		block->life.size = size;
+	note_change(blocks, block);
 	return block;
 }
 
 void blocks_free(struct blocks *blocks, struct heap_block *block)
 {
-	TAILQ_INSERT_TAIL(&blocks->freed, block, in_freed);
-	if (++blocks->freed_count > blocks->max_freed)
+	note_change(blocks, block);
+	list_as_freed(blocks, block);
+	if (blocks->freed_count > blocks->max_freed)
 		drop(blocks, TAILQ_FIRST(&blocks->freed));
 }
 
@@ -379,6 +451,7 @@ void blocks_restore(struct blocks *blocks, struct heap_block *block)
 {
 	end_life(blocks, block);
 	block->life.freed.tid = 0;
+	note_change(blocks, block);
 }
 
 void blocks_split(struct blocks *blocks, uint64_t address)
@@ -392,5 +465,8 @@ void blocks_split(struct blocks *blocks, uint64_t address)
 
 	rest.size = block_end(block) - address;
 	block->life.size -= rest.size;
-	add_life(blocks, address, &rest);
+	note_change(blocks, block);
+	block = add(blocks, address);
+	block->life = rest;
+	note_change(blocks, block);
 }

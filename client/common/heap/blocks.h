@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/common/heap/arena.h"
+#include "client/common/heap/snapshot.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -48,6 +49,13 @@ struct blocks {
 	struct past_life *history; /* a ring of MAX_PAST_LIVES, or NULL */
 	uint64_t past_lives;
 	size_t count, freed_count, max_freed;
+	/*
+	 * struct life: all blocks as they were at the latest fork, less those dropped since. A
+	 * child takes each into its shelves when it first comes near it.
+	 */
+	struct snapshot *at_fork;
+	GHashTable *changed; /* the starts of those that differ from it; NULL before any fork */
+	bool is_inherited;
 	/* Called for a live block that is replaced or dropped without a free. May be NULL. */
 	void (*lost)(void *context, struct heap_block *block);
 	void *context;
@@ -57,8 +65,16 @@ void blocks_init(struct blocks *blocks);
 void blocks_clear(struct blocks *blocks);
 /* Drops them all, and gives back their memory. */
 void blocks_empty(struct blocks *blocks);
-/* The copies have no site and no earlier lives. */
-void blocks_copy(struct blocks *to, const struct blocks *from);
+/*
+ * For a fork, into an empty set. The copies have no site and no earlier lives. It takes time only
+ * for the blocks that have changed since the last call.
+ */
+void blocks_copy(struct blocks *to, struct blocks *from);
+
+static inline bool blocks_are_empty(const struct blocks *blocks)
+{
+	return !blocks->count && !blocks->at_fork;
+}
 
 static inline bool block_is_live(const struct heap_block *block)
 {
@@ -80,7 +96,7 @@ struct heap_block *blocks_starting_at(const struct blocks *blocks, uint64_t star
 /* These will soon be looked up. Their cache misses can then overlap. */
 void blocks_prefetch(const struct blocks *blocks, const uint64_t *starts, size_t count);
 struct heap_block *blocks_holding(const struct blocks *blocks, uint64_t address);
-/* The one after this block by address, or the first for NULL. */
+/* The one after this block by address, or the first for NULL. Skips inherited ones never used. */
 struct heap_block *blocks_next(const struct blocks *blocks, const struct heap_block *block);
 /* The earlier life with this number, from 0 for the newest; or NULL. */
 const struct life *block_earlier(const struct heap_block *block, unsigned number);

@@ -170,7 +170,7 @@ static void on_allocate(struct ledger *ledger, struct heap *heap, const struct t
 	block->life.family = fields[3];
 	block->life.flags = fields[4];
 	for (enum layer inner = layer + 1; inner < LAYERS; inner++)
-		if (heap->layers[inner].count)
+		if (!blocks_are_empty(&heap->layers[inner]))
 			blocks_forget(&heap->layers[inner], address, block_end(block));
 	ledger->allocations += layer != LAYER_MAPPINGS;
 	if (layer == LAYER_STANDARD)
@@ -225,7 +225,7 @@ static void on_free(struct ledger *ledger, struct heap *heap, const struct trace
 	blocks_free(blocks, block);
 }
 
-static void on_fork(struct ledger *ledger, const struct heap *parent, const uint64_t *fields)
+static void on_fork(struct ledger *ledger, struct heap *parent, const uint64_t *fields)
 {
 	if (fields[1] & CLONE_VM || !header_says(ledger, "follow"))
 		return;

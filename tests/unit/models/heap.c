@@ -115,6 +115,35 @@ static void change_one(struct blocks *blocks, GArray *list, struct slow_block *s
 	}
 }
 
+static void change_at(struct blocks *blocks, GArray *list, uint64_t address, uint64_t size,
+		      uint64_t step, GRand *random)
+{
+	struct slow_block *slow = slow_below(list, address);
+	uint64_t choice = below(random, 100);
+
+	if (choice < 55) {
+		blocks_allocate(blocks, address, size);
+		slow_allocate(list, address, size);
+	} else if (choice < 57) {
+		blocks_forget(blocks, address, address + 1 + 4 * size);
+		slow_forget(list, address, address + 1 + 4 * size);
+	} else if (slow) {
+		change_one(blocks, list, slow, step, random);
+	}
+}
+
+static void compare_at(const struct blocks *blocks, GArray *list, uint64_t address)
+{
+	const struct slow_block *slow = slow_below(list, address);
+
+	assert_same(blocks_near(blocks, address).below, slow);
+	assert_same(blocks_near(blocks, address).above, slow_above(list, address));
+	assert_same(blocks_starting_at(blocks, address),
+		    slow && slow->start == address ? slow : NULL);
+	assert_same(blocks_holding(blocks, address),
+		    slow && address - slow->start < slow->size ? slow : NULL);
+}
+
 static void compare_blocks(unsigned seed, uint32_t places, uint64_t alignment, uint32_t max_size)
 {
 	g_autoptr(GRand) random = g_rand_new_with_seed(seed);
@@ -125,29 +154,48 @@ static void compare_blocks(unsigned seed, uint32_t places, uint64_t alignment, u
 	blocks.max_freed = 50;
 	for (uint64_t step = 1; step < 8000; step++) {
 		uint64_t address = BASE + skewed(random, places) * alignment;
-		uint64_t size = skewed(random, max_size), choice = below(random, 100);
-		struct slow_block *slow = slow_below(list, address);
 
-		if (choice < 55) {
-			blocks_allocate(&blocks, address, size);
-			slow_allocate(list, address, size);
-		} else if (choice < 57) {
-			blocks_forget(&blocks, address, address + 1 + 4 * size);
-			slow_forget(list, address, address + 1 + 4 * size);
-		} else if (slow) {
-			change_one(&blocks, list, slow, step, random);
-		}
-		address = BASE - 2 + skewed(random, places + 1) * alignment + below(random, 4);
-		slow = slow_below(list, address);
+		change_at(&blocks, list, address, skewed(random, max_size), step, random);
 		assert_int_equal(blocks.count, list->len);
-		assert_same(blocks_near(&blocks, address).below, slow);
-		assert_same(blocks_near(&blocks, address).above, slow_above(list, address));
-		assert_same(blocks_starting_at(&blocks, address),
-			    slow && slow->start == address ? slow : NULL);
-		assert_same(blocks_holding(&blocks, address),
-			    slow && address - slow->start < slow->size ? slow : NULL);
+		address = BASE - 2 + skewed(random, places + 1) * alignment;
+		compare_at(&blocks, list, address + below(random, 4));
 	}
 	blocks_clear(&blocks);
+}
+
+#define PROCESSES 4
+
+/* Any process may fork, and its child takes the place of another. */
+static void forked_blocks_agree_with_copied_lists(G_GNUC_UNUSED void **state)
+{
+	g_autoptr(GRand) random = g_rand_new_with_seed(5);
+	struct blocks blocks[PROCESSES];
+	GArray *lists[PROCESSES];
+
+	for (size_t i = 0; i < PROCESSES; i++) {
+		blocks_init(&blocks[i]);
+		lists[i] = g_array_new(false, false, sizeof(struct slow_block));
+	}
+	for (uint64_t step = 1; step < 30000; step++) {
+		size_t one = below(random, PROCESSES), other = 1 + below(random, PROCESSES - 1);
+		uint64_t address = BASE + 16 * (uint64_t)below(random, 2000);
+
+		change_at(&blocks[one], lists[one], address, skewed(random, 400), step, random);
+		if (one != other && !below(random, 50)) {
+			blocks_empty(&blocks[other]);
+			blocks_copy(&blocks[other], &blocks[one]);
+			assert_int_equal(blocks[other].count, 0);
+			g_array_unref(lists[other]);
+			lists[other] = g_array_copy(lists[one]);
+			FOR_EACH_BLOCK (lists[other])
+				block->earlier_count = 0;
+		}
+		compare_at(&blocks[other], lists[other], BASE - 2 + below(random, 16 * 2001));
+	}
+	for (size_t i = 0; i < PROCESSES; i++) {
+		blocks_clear(&blocks[i]);
+		g_array_unref(lists[i]);
+	}
 }
 
 static void blocks_agree_with_a_list(G_GNUC_UNUSED void **state)
@@ -335,6 +383,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(blocks_agree_with_a_list),
+		cmocka_unit_test(forked_blocks_agree_with_copied_lists),
 		cmocka_unit_test(history_is_bounded),
 		cmocka_unit_test(ledger_agrees_with_a_tally),
 	};
