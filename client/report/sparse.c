@@ -115,8 +115,12 @@ static void visit_group(const struct sparse *sparse, const struct sparse_slot *s
 
 void sparse_visit(const struct sparse *sparse, sparse_visitor *visit, void *context)
 {
+	/* Keys that came in the order of their hashes would pile up in a smaller table. */
+	size_t stride = sparse_hash(sparse, 0, 1) | 1;
+
 	for (size_t i = 0; i < slot_count(sparse); i++)
-		visit_group(sparse, &sparse->slots[i], 0, UINT64_MAX, visit, context);
+		visit_group(sparse, &sparse->slots[i * stride & (slot_count(sparse) - 1)], 0,
+			    UINT64_MAX, visit, context);
 }
 
 void sparse_visit_range(const struct sparse *sparse, uint32_t space, uint64_t first, uint64_t end,

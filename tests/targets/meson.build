@@ -35,12 +35,14 @@ targets = [
   ['counted_loop.c', 'bare'],
   ['crash_among_threads.c', 'static'],
   ['crashes.c', 'dynamic', '-g', '-fno-optimize-sibling-calls'],
+  ['crowd.c', 'static'],
   ['fault_context.c', 'static'],
   ['first_touch.c', 'static-openmp'],
   ['function_calls.c', 'static'],
   ['hand_offs.c', 'static'],
   ['heap_misuse.c', 'dynamic', '-g', '-fno-optimize-sibling-calls'],
   ['kernels.c', 'openmp'],
+  ['long_rep.c', 'static'],
   ['long_transfer.c', 'static'],
   ['malloc_loop.c', 'dynamic'],
   ['many_lines.c', 'static'],
@@ -89,6 +91,14 @@ executable(
   'per_cpu_counters.c',
   c_args: kinds['static']['compile'] + '-DTHROUGH_POINTER',
   link_args: kinds['static']['link'],
+  override_options: ['b_sanitize=none', 'optimization=2'],
+)
+
+executable(
+  'crowd_dynamic',
+  'crowd.c',
+  c_args: kinds['dynamic']['compile'],
+  link_args: kinds['dynamic']['link'],
   override_options: ['b_sanitize=none', 'optimization=2'],
 )
 

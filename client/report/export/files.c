@@ -74,6 +74,22 @@ bool files_close(struct files *files, GError **error)
 	return !files->whole || sink_close(g_steal_pointer(&files->whole), error);
 }
 
+/* After an exec, or in a long run, one tid names several threads. */
+static uint32_t unused_tid(struct files *files, uint32_t tid)
+{
+	void *key = GUINT_TO_POINTER(tid);
+
+	/* Start from the number that this tid got last. */
+	tid = GPOINTER_TO_UINT(g_hash_table_lookup(files->tids, key)) ?: tid;
+	while (g_hash_table_contains(files->tids, GUINT_TO_POINTER(tid)))
+		/* Going round once would bring the same numbers again. */
+		tid = tid > UINT32_MAX - TID_LIMIT ? tid % TID_LIMIT + TID_LIMIT + 1
+						   : tid + TID_LIMIT;
+	g_hash_table_add(files->tids, GUINT_TO_POINTER(tid));
+	g_hash_table_insert(files->tids, key, GUINT_TO_POINTER(tid));
+	return tid;
+}
+
 bool files_connect(struct files *files, struct outlet *outlet, GError **error)
 {
 	if (files->whole && files->threads && !files->format->mixes_threads) {
@@ -85,9 +101,7 @@ bool files_connect(struct files *files, struct outlet *outlet, GError **error)
 		outlet->sink = files->whole;
 		return true;
 	}
-	/* After an exec, or in a long run, one tid names two threads. */
-	while (!g_hash_table_add(files->tids, GUINT_TO_POINTER(outlet->tid)))
-		outlet->tid += TID_LIMIT;
+	outlet->tid = unused_tid(files, outlet->tid);
 
 	g_autoptr(GString) path = g_string_new(files->pattern);
 	g_autofree char *tid = g_strdup_printf("%u", outlet->tid);

@@ -2,6 +2,8 @@
 
 /* Bounds the search at each transfer. Later sites of a side still count in its totals. */
 #define SITES_PER_SIDE 32
+/* Up to this many, a search is quicker than a table, and takes no memory. */
+#define FEW_SIDES 64
 
 struct contention *contention_new(uint32_t space, uint64_t line)
 {
@@ -22,6 +24,7 @@ void contention_free(struct contention *contention)
 	for (uint32_t i = 0; i < contention->side_count; i++)
 		g_free(contention->sides[i].sites);
 	g_free(contention->sides);
+	g_clear_pointer(&contention->positions, g_hash_table_unref);
 	g_free(contention);
 }
 
@@ -32,22 +35,71 @@ void contention_set_past(struct contention *contention, uint32_t thread, uint64_
 		contention_touch(contention, contention_side(contention, thread), written, true);
 }
 
+/* side_count if the thread has no side. */
+static uint32_t find_side(const struct contention *contention, uint32_t thread)
+{
+	uint32_t i = 0;
+
+	if (contention->positions) {
+		i = GPOINTER_TO_UINT(
+			g_hash_table_lookup(contention->positions, GUINT_TO_POINTER(thread)));
+		return i ? i - 1 : contention->side_count;
+	}
+	while (i < contention->side_count && contention->sides[i].thread != thread)
+		i++;
+	return i;
+}
+
+static void add_side(struct contention *contention, uint32_t thread)
+{
+	uint32_t count = ++contention->side_count;
+
+	contention->sides = g_renew(struct side, contention->sides,
+				    count <= FEW_SIDES ? count : 1U << g_bit_storage(count));
+	contention->sides[count - 1] = (struct side){.thread = thread};
+	contention->footprint += sizeof(struct side);
+	if (count <= FEW_SIDES)
+		return;
+	if (!contention->positions)
+		contention->positions = g_hash_table_new(NULL, NULL);
+	for (uint32_t i = g_hash_table_size(contention->positions); i < count; i++)
+		g_hash_table_insert(contention->positions,
+				    GUINT_TO_POINTER(contention->sides[i].thread),
+				    GUINT_TO_POINTER(i + 1));
+}
+
 struct side *contention_side(struct contention *contention, uint32_t thread)
 {
 	uint32_t i = contention->current;
 
 	if (i < contention->side_count && contention->sides[i].thread == thread)
 		return &contention->sides[i];
-	for (i = 0; i < contention->side_count && contention->sides[i].thread != thread;)
-		i++;
-	if (i == contention->side_count) {
-		contention->sides =
-			g_renew(struct side, contention->sides, ++contention->side_count);
-		contention->sides[i] = (struct side){.thread = thread};
-		contention->footprint += sizeof(struct side);
-	}
-	contention->current = i;
+	i = contention->current = find_side(contention, thread);
+	if (i == contention->side_count)
+		add_side(contention, thread);
 	return &contention->sides[i];
+}
+
+static void own(struct contention *line, struct side *side, uint64_t bytes)
+{
+	if (bytes && !side->owned) {
+		side->next_owner = line->first_owner;
+		line->first_owner = side - line->sides + 1;
+	}
+	side->owned |= bytes;
+}
+
+static void disown(struct contention *line, uint64_t bytes)
+{
+	for (uint32_t *link = &line->first_owner; *link;) {
+		struct side *side = &line->sides[*link - 1];
+
+		side->owned &= ~bytes;
+		if (side->owned)
+			link = &side->next_owner;
+		else
+			*link = side->next_owner;
+	}
 }
 
 static enum verdict touch_by_read(struct contention *line, struct side *side, uint64_t bytes)
@@ -59,7 +111,7 @@ static enum verdict touch_by_read(struct contention *line, struct side *side, ui
 	if (foreign & line->dirty)
 		verdict = VERDICT_TRUE;
 	side->read |= bytes;
-	side->owned |= bytes & ~line->touched;
+	own(line, side, bytes & ~line->touched);
 	line->shared |= foreign;
 	line->dirty &= ~foreign;
 	/* An unseen write stays in doubt: it may have been this thread's own. */
@@ -72,12 +124,12 @@ static enum verdict touch_by_write(struct contention *line, struct side *side, u
 	uint64_t foreign = bytes & line->touched & (line->shared | ~side->owned);
 	enum verdict verdict = bytes & line->maybe_touched ? VERDICT_UNKNOWN : VERDICT_FALSE;
 
-	if (foreign)
+	if (foreign) {
 		verdict = VERDICT_TRUE;
-	for (uint32_t i = 0; foreign && i < line->side_count; i++)
-		line->sides[i].owned &= ~bytes;
+		disown(line, bytes);
+	}
 	side->written |= bytes;
-	side->owned |= bytes;
+	own(line, side, bytes);
 	line->shared &= ~bytes;
 	line->dirty |= bytes;
 	line->maybe_dirty &= ~bytes;

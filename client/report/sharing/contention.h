@@ -40,6 +40,7 @@ struct side {
 	uint64_t read, written;
 	uint64_t owned; /* bytes that no other thread has a copy of */
 	uint64_t transfers;
+	uint32_t next_owner; /* while it owns any */
 };
 
 struct contention {
@@ -61,7 +62,10 @@ struct contention {
 
 	struct side *sides;
 	uint32_t side_count, current;
-	size_t footprint; /* bytes of memory that it takes */
+	/* The sides that own bytes, so at most 64, are a list of positions plus 1. */
+	uint32_t first_owner;
+	GHashTable *positions; /* thread -> position plus 1; NULL while the sides are few */
+	size_t footprint;      /* bytes of memory that it takes */
 };
 
 struct contention *contention_new(uint32_t space, uint64_t line);

@@ -88,6 +88,13 @@ static const struct object *busiest_object(const struct context *context,
 	return objects_get(context->trace->objects, busiest->holder.object);
 }
 
+static int busiest_side_first(const void *first, const void *second)
+{
+	const struct side *a = first, *b = second;
+
+	return (a->transfers < b->transfers) - (a->transfers > b->transfers);
+}
+
 static json_t *line_to_json(const struct context *context, const struct contention *line)
 {
 	json_t *json =
@@ -96,13 +103,16 @@ static json_t *line_to_json(const struct context *context, const struct contenti
 			  object_to_json(context->trace->objects, busiest_object(context, line)));
 	struct transfers transfers = {line->transfers, line->verdicts[VERDICT_TRUE],
 				      line->verdicts[VERDICT_FALSE]};
+	g_autoptr(GArray) ranked = g_array_new(false, false, sizeof(struct side));
 	json_t *sides = json_array();
 
 	counters_to_json(&transfer_counters, &transfers, json);
 	json_set_count(json, "threads", line->side_count);
-	for (uint32_t i = 0; i < line->side_count; i++)
-		json_array_append_new(sides, side_to_json(context, &line->sides[i]));
-	json_rank(sides, "transfers", SIDES_LISTED);
+	g_array_append_vals(ranked, line->sides, line->side_count);
+	g_array_sort(ranked, busiest_side_first);
+	for (uint32_t i = 0; i < MIN(ranked->len, SIDES_LISTED); i++)
+		json_array_append_new(
+			sides, side_to_json(context, &g_array_index(ranked, struct side, i)));
 	json_object_set_new(json, "sides", sides);
 	return json;
 }

@@ -1,0 +1,17 @@
+"""Every way in which trace-report reads a trace."""
+
+from pathlib import Path
+
+
+def every_report(directory: Path) -> dict[str, list[str | Path]]:
+    """The arguments for each. Those that write files do so in this empty directory."""
+    plain = ("counts", "check", "dump", "hot", "heap", "sharing", "numa", "cache", "reuse", "html")
+    return {
+        **{name: [name] for name in plain},
+        "hot --folded": ["hot", "--folded"],
+        "bbv": ["bbv", "--interval", "10K"],
+        "cut": ["cut", "-o", directory / "part.trace"],
+        "drmemtrace": ["export", "--format", "drmemtrace", "-o", directory],
+        "champsim": ["export", "--format", "champsim", "-o", directory / "%t"],
+        **{form: ["export", "--format", form] for form in ("lackey", "din")},
+    }
