@@ -88,7 +88,9 @@ privilege. A _FILE_ of *-* is stdin, so no trace need be stored:
 
 # INCOMPLETE TRACES
 
-A cut or damaged trace is read up to its last good chunk, with a warning.
+A cut or damaged trace is read up to its last good chunk, with a warning. Counts
+and lengths that no program can have given are damage too, whatever the checksums
+say; *tracerd-reader*(3) lists them.
 
 On a sampled or watched trace, a report such as *counts* or *hot* counts what was
 recorded, and says so. One that needs every access refuses such a trace.

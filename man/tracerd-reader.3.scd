@@ -109,6 +109,25 @@ layout events of the others, flagged *TRACERD_RECORD_OTHER_SHARE*.
 After any but the first, later calls return the same, and
 *tracerd_reader_error*() says why in one line.
 
+# LIMITS
+
+Checksums do not show that a count is right, and a few bytes can stand for billions
+of records. So a trace is also *TRACERD_ERROR_DAMAGED*, before the records in
+question are delivered, if it has:
+
+- more runs or instructions in a chunk than the chunk's header states;
+- an operand above 64 KiB, or an element of a vector or a rep above 64 bytes;
+- a placement on a node that is longer than 1 GiB;
+- an access of over 1 MiB that cannot have happened.
+
+Such an access must fit in the sum of all mappings so far, and above 1 GiB also in
+the time since the trace began, at 1024 bytes a nanosecond. The main stack grows
+with no mapping, so an access in the 1 TiB below its top may exceed the mappings by
+64 bytes for each nanosecond. If no later time stamp is in its chunk, the time counts
+as 17 s.
+
+A reader takes at most 512 MiB of memory, plus 4 KiB for each byte that it has read.
+
 # COMPATIBILITY
 
 Programs built against libtracerd.so.1 keep working with later releases, and

@@ -234,6 +234,8 @@ bytes:
 	_size_ bytes (2, 4 or 8) at _A_ + _size_ times floor(_B_ / bits in _size_), _B_
 	being the low _size_ bytes of _X_, signed.
 
+*tracerd-reader*(3) limits the sizes of operands, accesses and placements.
+
 A _path_ is a block up to and including one of its instructions. Paths are
 numbered from 1 over all instructions of all blocks, in order. A block's _slot_ is
 the sum of the values of all earlier blocks, each rounded up to a multiple of 4.

@@ -11,6 +11,7 @@ reader_sources = files(
   'read/cursor.c',
   'read/decoder.c',
   'read/definitions.c',
+  'read/extents.c',
   'read/input.c',
   'read/merge.c',
   'read/reader.c',

@@ -9,9 +9,13 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-static uint64_t power_of_two_or(uint64_t value, uint64_t otherwise)
+/* Analyses take an access apart into lines and pages, so no header may make these tiny. */
+#define SMALLEST_LINE 16
+#define SMALLEST_PAGE 4096
+
+static uint64_t power_of_two_or(uint64_t value, uint64_t least, uint64_t otherwise)
 {
-	return value && !(value & (value - 1)) && value <= UINT32_MAX ? value : otherwise;
+	return value >= least && !(value & (value - 1)) && value <= UINT32_MAX ? value : otherwise;
 }
 
 static bool read_header(struct trace *trace, GError **error)
@@ -29,8 +33,10 @@ static bool read_header(struct trace *trace, GError **error)
 			    "%s is a trace of %s code, and this trace-report decodes "
 			    "only " TRACE_ARCHITECTURE,
 			    trace->name, architecture);
-	trace->line_size = power_of_two_or(json_count_at(trace->header, "line_size"), 64);
-	trace->page_size = power_of_two_or(json_count_at(trace->header, "page_size"), 4096);
+	trace->line_size =
+		power_of_two_or(json_count_at(trace->header, "line_size"), SMALLEST_LINE, 64);
+	trace->page_size =
+		power_of_two_or(json_count_at(trace->header, "page_size"), SMALLEST_PAGE, 4096);
 	trace->exact = (g_str_equal(engine, "translate") || g_str_equal(engine, "step")) &&
 		       !json_array_size(json_at(trace->header, "watches"));
 	return true;

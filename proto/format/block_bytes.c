@@ -11,6 +11,9 @@ enum {
 };
 
 #define SHAPE_SHIFT 3
+/* Above the largest save area, and the largest element of a vector or a rep. */
+#define MAX_FIXED_SIZE (1 << 16)
+#define MAX_ELEMENT_SIZE 64
 
 static bool operand_is_valid(const struct block_operand *operand, unsigned values)
 {
@@ -21,6 +24,9 @@ static bool operand_is_valid(const struct block_operand *operand, unsigned value
 	if (operand->shape != SHAPE_FIXED && operand->extra >= values)
 		return false;
 	if (operand->shape != SHAPE_RANGE && !operand->size)
+		return false;
+	if (operand->shape != SHAPE_RANGE &&
+	    operand->size > (operand->shape == SHAPE_FIXED ? MAX_FIXED_SIZE : MAX_ELEMENT_SIZE))
 		return false;
 
 	switch (operand->shape) {

@@ -8,6 +8,9 @@
 #define WANT_PATHS (TRACERD_WANT_INSTRUCTIONS | TRACERD_WANT_BLOCKS | WANT_VALUES)
 #define MAX_STATE_SIZE 256
 #define NO_MARK UINT64_MAX
+/* Engines stamp the time far more often, so hardly a sound chunk has more runs after its marks. */
+#define USUAL_TAIL_RUNS (1 << 16)
+#define WRONG_COUNT "a chunk's runs do not have the number of instructions that it states"
 
 struct state {
 	uint64_t runs, window;
@@ -81,6 +84,11 @@ struct cursor *cursor_open(const struct definitions *definitions, const struct c
 		return NULL;
 	}
 
+	if (state.runs > chunk->header.instructions) {
+		context_damaged(context, chunk->offset, WRONG_COUNT);
+		return NULL;
+	}
+
 	bool with_runs = !layout_only && definitions->want & WANT_PATHS;
 	bool with_values = with_runs && definitions->want & WANT_VALUES;
 	size_t end = with_values ? SECTION_COUNT
@@ -137,16 +145,40 @@ static inline void expand_step(const struct step *step, const uint64_t *values,
 	};
 }
 
-static struct tracerd_record *expand_special_run(const struct path *path, const uint64_t *values,
-						 struct tracerd_record *out)
+static bool refuse(struct cursor *cursor, const char *damage)
+{
+	cursor->damage = damage;
+	return false;
+}
+
+/* The chunk's next later time, by which the runs in hand are over. */
+static uint64_t next_time(const struct cursor *cursor)
+{
+	for (struct span times = cursor->times; span_left(&times);) {
+		uint64_t step = take_at_most(&times, cursor->header.last_time - cursor->time);
+
+		if (step || times.bad)
+			return cursor->time + step;
+	}
+	return TIME_NOT_KNOWN;
+}
+
+static struct tracerd_record *expand_special_run(struct cursor *cursor, const struct path *path,
+						 const uint64_t *values, struct tracerd_record *out)
 {
 	for (const struct step *step = path->steps; step < path->steps + path->step_count; step++) {
 		if (step->kind != STEP_SPECIAL) {
 			expand_step(step, values, out++);
 			continue;
 		}
-		for (size_t count = block_operand_expand(&step->special->operand, values, out);
-		     count; count--)
+
+		size_t count = block_operand_expand(&step->special->operand, values, out);
+
+		if (count && __builtin_expect(out->size > EXTENT_UNQUESTIONED, false) &&
+		    !extents_allow(&cursor->definitions->extents, out, next_time(cursor)))
+			refuse(cursor,
+			       "an access is longer than the program's memory and time allow");
+		for (; count && step->special->is_wanted; count--)
 			(out++)->instruction = step->special->instruction;
 	}
 	return out;
@@ -180,7 +212,7 @@ static void expand_runs(struct cursor *cursor, struct batch *batch)
 				.block = path.block,
 			};
 		if (__builtin_expect(path.has_special, false))
-			out = expand_special_run(&known[*run - 1], values, out);
+			out = expand_special_run(cursor, &known[*run - 1], values, out);
 		else
 			for (size_t i = 0; i < path.step_count; i++)
 				expand_step(&path.steps[i], values, out++);
@@ -235,6 +267,9 @@ static bool take_event(struct cursor *cursor, struct batch *batch)
 	if (cursor->mark == TRACERD_MAP &&
 	    event->fields[0] - 1 >= cursor->definitions->mappings.count)
 		return false;
+	if (cursor->mark == TRACERD_PLACEMENT && event->fields[2] != TRACERD_NODE_NOT_ASKED &&
+	    event->fields[1] > PLACEMENT_MAX_LENGTH)
+		return refuse(cursor, "a placement is longer than 1 GiB");
 	if (cursor->mark == TRACERD_LOSS)
 		cursor->lost += event->fields[1];
 	if (cursor->mark == TRACERD_WINDOW_START)
@@ -264,6 +299,25 @@ static bool agrees_with_header(const struct cursor *cursor)
 				      cursor->decoder.lost + cursor->lost == header->lost);
 }
 
+/*
+ * Runs are predicted for as long as the chunk claims to have some. A wrong claim is best found
+ * before millions of them are delivered.
+ */
+static bool advance(struct cursor *cursor)
+{
+	struct decoder *decoder = &cursor->decoder;
+	uint64_t stated = cursor->header.instructions;
+
+	if (cursor->mark == NO_MARK && decoder->runs_left > USUAL_TAIL_RUNS &&
+	    !cursor->is_tail_checked) {
+		cursor->is_tail_checked = true;
+		if (!decoder_will_reach(decoder, cursor->definitions, stated))
+			return refuse(cursor, WRONG_COUNT);
+	}
+	return decoder_advance(decoder, cursor->definitions) &&
+	       (decoder->instructions <= stated || refuse(cursor, WRONG_COUNT));
+}
+
 static bool fill(struct cursor *cursor, struct batch *batch)
 {
 	struct decoder *decoder = &cursor->decoder;
@@ -275,9 +329,11 @@ static bool fill(struct cursor *cursor, struct batch *batch)
 			/* The batch points at values that the next group would replace. */
 			if (is_drained && batch->values && cursor->definitions->want & WANT_RUNS)
 				break;
-			if (is_drained && !decoder_advance(decoder, cursor->definitions))
+			if (is_drained && !advance(cursor))
 				return false;
 			expand_runs(cursor, batch);
+			if (cursor->damage)
+				return false;
 		} else if (cursor->mark == NO_MARK) {
 			cursor->is_done = true;
 			return agrees_with_header(cursor);
@@ -314,6 +370,10 @@ bool cursor_fill(struct cursor *cursor, struct batch *batch)
 	};
 	if (fill(cursor, batch) && !cursor->marks.bad && !cursor->times.bad)
 		return true;
-	return context_damaged(cursor->definitions->context, cursor->offset,
-			       "a chunk's records are invalid");
+
+	struct context *context = cursor->definitions->context;
+
+	return context->status != TRACERD_ERROR_SYSTEM &&
+	       context_damaged(context, cursor->offset,
+			       cursor->damage ? cursor->damage : "a chunk's records are invalid");
 }

@@ -25,7 +25,8 @@ struct cursor {
 
 	uint64_t time, window;
 	uint32_t cpu;
-	bool is_done;
+	bool is_done, is_tail_checked;
+	const char *damage; /* what is wrong, where there is more to say than that something is */
 
 	struct span marks, times;
 	uint64_t runs_before_mark, runs_after_mark;

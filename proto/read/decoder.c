@@ -147,6 +147,28 @@ bool decoder_advance(struct decoder *decoder, const struct definitions *definiti
 	       !decoder->value.misses.bad && !decoder->value.literals.bad;
 }
 
+bool decoder_will_reach(const struct decoder *decoder, const struct definitions *definitions,
+			uint64_t instructions)
+{
+	size_t size = table_memory(decoder->table_bits, false);
+	struct decoder copy = *decoder;
+	uint32_t paths[GROUP_RUNS];
+
+	copy.paths = paths;
+	copy.value = (struct value_decoder){0};
+	copy.path_guesses = context_allocate(definitions->context, size);
+	if (!copy.path_guesses)
+		return false;
+	memcpy(copy.path_guesses, decoder->path_guesses, size);
+
+	bool is_valid = true;
+
+	while (is_valid && copy.runs_left && copy.instructions <= instructions)
+		is_valid = decoder_advance(&copy, definitions);
+	context_release(definitions->context, copy.path_guesses, size);
+	return is_valid && !copy.runs_left && copy.instructions == instructions;
+}
+
 bool decoder_is_spent(const struct decoder *decoder)
 {
 	return decoder->path_hits > MAX_GAP && !span_left(&decoder->path_literals) &&

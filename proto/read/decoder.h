@@ -32,5 +32,11 @@ size_t decoder_memory(uint64_t runs, unsigned table_bits, bool with_values);
 void decoder_start(struct decoder *decoder, void *memory, bool with_values);
 /* Makes more runs ready, once all are taken. False if the chunk is invalid. */
 bool decoder_advance(struct decoder *decoder, const struct definitions *definitions);
+/*
+ * Decodes the paths of all runs that are left, on a copy. False if they are invalid, or do not
+ * bring the instructions to this number; also after a failure to allocate.
+ */
+bool decoder_will_reach(const struct decoder *decoder, const struct definitions *definitions,
+			uint64_t instructions);
 /* After the last run: whether nothing is left over. */
 bool decoder_is_spent(const struct decoder *decoder);

@@ -89,7 +89,10 @@ static bool add_mapping(struct definitions *definitions, struct span *span)
 	if (!path)
 		return false;
 	mapping->path = context_keep_copy(definitions->context, path, size);
-	return mapping->path && ARRAY_ADD(definitions->context, definitions->mappings, mapping);
+	if (!mapping->path)
+		return false;
+	extents_add(&definitions->extents, mapping);
+	return ARRAY_ADD(definitions->context, definitions->mappings, mapping);
 }
 
 static bool add_note(struct definitions *definitions, struct span *span)
@@ -191,6 +194,14 @@ static bool is_wanted(const struct definitions *definitions, const struct block_
 	       (definitions->want & TRACERD_WANT_VARYING_ACCESSES && varies(operand));
 }
 
+/* Whoever takes whole runs works out their accesses from the values. */
+static bool needs_step(const struct definitions *definitions, const struct block_operand *operand)
+{
+	return is_wanted(definitions, operand) ||
+	       (definitions->want & WANT_RUNS &&
+		(operand->shape == SHAPE_RANGE || operand->shape == SHAPE_STRING));
+}
+
 static bool plan_operand(struct definitions *definitions, const struct block_operand *operand,
 			 const struct tracerd_instruction *instruction, struct step *step)
 {
@@ -208,7 +219,7 @@ static bool plan_operand(struct definitions *definitions, const struct block_ope
 		return true;
 	}
 
-	struct special_step special = {.instruction = instruction, .operand = *operand};
+	struct special_step special = {instruction, *operand, is_wanted(definitions, operand)};
 
 	*step = (struct step){
 		.kind = STEP_SPECIAL,
@@ -236,7 +247,7 @@ static bool add_paths(struct definitions *definitions, const struct block *from,
 				.kind = TRACERD_INSTR,
 			};
 		for (; operand < from->operands + from->instructions[i].operands_end; operand++) {
-			if (!is_wanted(definitions, operand))
+			if (!needs_step(definitions, operand))
 				continue;
 			if (!plan_operand(definitions, operand, instruction,
 					  &steps[path.step_count++]))

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "proto/read/context.h"
+#include "proto/read/extents.h"
 #include "proto/reader.h"
 
 /* How to make one wanted record of a block, or all those of an operand that varies. */
@@ -22,6 +23,7 @@ struct step {
 struct special_step {
 	const struct tracerd_instruction *instruction;
 	struct block_operand operand;
+	bool is_wanted; /* else its accesses are only checked */
 };
 
 struct kept_block {
@@ -51,6 +53,7 @@ struct definitions {
 	ARRAY(struct path) paths; /* from path 1 */
 	ARRAY(const struct note *) notes_in_order;
 	struct table instructions, notes;
+	struct extents extents;
 	uint32_t spaces, blocks, rows;
 	change_guard *guard;
 	void *guard_context;

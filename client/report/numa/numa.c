@@ -9,6 +9,8 @@
 
 /* The kernel returns errors as the last 4095 numbers. */
 #define FIRST_ERROR ((uint64_t)-4095)
+/* The most that one call reads: the kernel's MAX_RW_COUNT. */
+#define LONGEST_READ 0x7ffff000
 
 static char *bind_text, *page_size_text;
 static bool bind_close;
@@ -220,7 +222,7 @@ static void follow_return(struct numa *numa, const struct tracerd_batch *batch,
 	case SYS_read:
 	case SYS_pread64:
 	case SYS_recvfrom:
-		filled.size = call->near ? MIN(result, argument[2]) : 0;
+		filled.size = call->near && result <= LONGEST_READ ? MIN(result, argument[2]) : 0;
 		visit.instruction = call->near ? call->near->index : 0;
 		touch_range(numa, batch, &visit, &filled, false);
 		break;

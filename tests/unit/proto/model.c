@@ -36,6 +36,11 @@ static struct block_operand random_operand(GRand *random, unsigned values)
 	return operand;
 }
 
+static bool has_any_length(const struct block_operand *operand)
+{
+	return operand->shape == SHAPE_RANGE || operand->shape == SHAPE_STRING;
+}
+
 static void random_block(GRand *random, struct block *block, uint32_t mapping)
 {
 	bool is_long = !below(random, 20);
@@ -49,8 +54,16 @@ static void random_block(GRand *random, struct block *block, uint32_t mapping)
 
 		values += below(random, 3);
 		values = MIN(values, BLOCK_MAX_VALUES);
-		for (unsigned count = below(random, 3); count; count--)
-			block->operands[operands++] = random_operand(random, values);
+		for (unsigned count = below(random, 3); count; count--) {
+			struct block_operand *operand = &block->operands[operands++];
+
+			*operand = random_operand(random, values);
+			/* With a value of its own, its length can be kept to a possible one. */
+			if (has_any_length(operand) && values < BLOCK_MAX_VALUES)
+				operand->extra = values++;
+			else if (has_any_length(operand))
+				operand->shape = SHAPE_PACKED;
+		}
 		instruction->pc = pc;
 		instruction->length = 1 + below(random, 15);
 		instruction->flags = below(random, 200) ? 0 : TRACERD_INSTRUCTION_OPAQUE;
@@ -197,6 +210,20 @@ void model_expect_run(struct model_thread *thread, unsigned block, unsigned skip
 	}
 }
 
+static void limit_lengths(const struct block *block, uint64_t *values)
+{
+	for (unsigned i = 0; i < block->instructions[block->count - 1].operands_end; i++) {
+		const struct block_operand *operand = &block->operands[i];
+		uint64_t start = operand->base == BLOCK_NO_VALUE ? 0 : values[operand->base];
+		uint64_t *extra = &values[operand->extra];
+
+		if (operand->shape == SHAPE_RANGE)
+			*extra = (uint16_t)*extra;
+		else if (operand->shape == SHAPE_STRING)
+			*extra = start + (int16_t)(*extra - start);
+	}
+}
+
 static void add_run(struct model_thread *thread, GArray *words, bool is_regular)
 {
 	GRand *random = thread->random;
@@ -217,6 +244,7 @@ static void add_run(struct model_thread *thread, GArray *words, bool is_regular)
 
 		values[i] += deltas[is_regular ? 0 : below(random, G_N_ELEMENTS(deltas))];
 	}
+	limit_lengths(block, values);
 	g_array_append_val(words, word);
 	g_array_append_vals(words, values, count);
 	model_expect_run(thread, thread->block, 0, last, values);
