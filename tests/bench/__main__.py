@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import analyses, heap, latency, length, overhead, reports, slowdown, table
+from . import analyses, crowds, heap, latency, length, overhead, reports, slowdown, table
 from .measure import Failure
 from .settings import Settings
 from .tools import PEERS, TOOLS
@@ -34,6 +34,9 @@ SECTIONS: dict[str, Callable[[Settings], list[table.Row]]] = {
     "analyses": analyses.rates,
     "sharing": analyses.sharing,
     "reports": reports.reports,
+    "crowd-reports": crowds.reports,
+    "crowd-attach": crowds.attach,
+    "crowd-follow": crowds.follow,
 }
 
 

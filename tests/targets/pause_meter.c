@@ -1,6 +1,7 @@
 /*
- * Has 48 threads, most of them asleep. Answers each line with the longest time, in nanoseconds,
- * that one thread's 200-microsecond sleeps took since the line before.
+ * Has 48 threads, or as many as its argument says, most of them asleep. Answers each line with the
+ * longest time, in nanoseconds, that one thread's 200-microsecond sleeps took since the line
+ * before.
  */
 #include "target.h"
 
@@ -29,9 +30,9 @@ static void *measure(void *unused)
 	return unused;
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-	for (int i = 0; i < 46; i++)
+	for (long i = argc > 1 ? strtol(argv[1], NULL, 10) : 48; i > 2; i--)
 		start_thread(doze, NULL);
 	start_thread(measure, NULL);
 	while (await_line()) {
