@@ -1,4 +1,6 @@
 subdir('common')
+subdir('symbols')
+subdir('model')
 subdir('attach')
 subdir('report')
 subdir('completion')

@@ -11,5 +11,4 @@ common_lib = static_library(
 )
 common = declare_dependency(link_with: common_lib, dependencies: proto)
 
-subdir('symbols')
 subdir('x86')

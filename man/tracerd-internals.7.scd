@@ -22,7 +22,7 @@ reasons for that split.
 :[ Wire messages, and the trace's format, writer and reader
 |  _common/x86/_
 :  Bytes to instructions to accesses, and which values a block must log
-|  _common/symbols/_
+|  _client/symbols/_
 :  ELF, DWARF and unwinding, for clients only
 |  _daemon/server/_
 :  Socket, limits and privilege. _gate.h_ is the one way to a target
@@ -138,7 +138,7 @@ block logs only those, and a return takes its call back off the ring if nothing 
 logged in between. Such code may never fill its ring, so its loops test a robust
 futex word for the worker's death (_lifeline.c_).
 
-The worker keeps no table of blocks. _client/common/heap/_ builds it from the events
+The worker keeps no table of blocks. _client/model/_ builds it from the events
 in order of time, both for *trace-report heap* and for *trace-attach*, which reads
 its own trace as it writes it. At a crash the worker gathers the facts
 (_crash.c_), and the client adds the stack and the cause. The signal then waits until
@@ -146,8 +146,8 @@ the client has read that far, and printed.
 
 # REPORTS
 
-Start at _client/report/analysis.h_. _pass.c_ feeds an analysis with batches, which
-_ahead.c_ decodes on a second thread. Most analyses take a record for each access.
+Start at _client/report/framework/analysis.h_. _pass.c_ feeds an analysis with batches, which
+_decoder_thread.c_ decodes on a second thread. Most analyses take a record for each access.
 *counts* and *cache* take whole runs, and work out each path only once.
 
 # SEE ALSO

@@ -31,6 +31,6 @@ attach_lib = static_library(
   'session.c',
   'summary.c',
   'topic_code.c',
-  dependencies: client_common,
+  dependencies: model,
 )
-attach = declare_dependency(link_with: attach_lib, dependencies: client_common)
+attach = declare_dependency(link_with: attach_lib, dependencies: model)

@@ -4,7 +4,7 @@
 #include "client/attach/connection.h"
 #include "client/attach/launch/launch.h"
 #include "client/attach/output/output.h"
-#include "common/symbols/symbols.h"
+#include "client/symbols/symbols.h"
 
 #include <stdatomic.h>
 

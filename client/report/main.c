@@ -1,7 +1,8 @@
-#include "client/report/exit.h"
-#include "client/report/memory.h"
-#include "client/report/output.h"
-#include "client/report/report.h"
+#include "client/common/exit.h"
+#include "client/common/memory.h"
+#include "client/report/framework/output.h"
+#include "client/report/framework/report.h"
+#include "client/report/subcommands.h"
 #include "common/error.h"
 #include "common/streams.h"
 

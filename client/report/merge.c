@@ -1,7 +1,8 @@
 /* Combines the JSON reports that ranks, or separate runs, made of different traces. */
-#include "client/report/job.h"
-#include "client/report/output.h"
-#include "client/report/report.h"
+#include "client/report/framework/job.h"
+#include "client/report/framework/output.h"
+#include "client/report/framework/report.h"
+#include "client/report/subcommands.h"
 #include "common/cleanup.h"
 #include "common/error.h"
 

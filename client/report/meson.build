@@ -1,68 +1,29 @@
-report_sources = files(
-  'ahead.c',
-  'analyses.c',
-  'bbv.c',
-  'cache/cache.c',
-  'cache/hierarchy.c',
-  'cache/holders.c',
-  'cache/layout.c',
-  'cache/misses.c',
-  'cache/plan.c',
-  'cache/store.c',
-  'check.c',
-  'counts/result.c',
-  'counts/tally.c',
-  'cut/copy.c',
-  'cut/cut.c',
-  'dump/dump.c',
-  'dump/events.c',
-  'dump/lines.c',
-  'export/champsim.c',
-  'export/drmemtrace.c',
-  'export/export.c',
-  'export/files.c',
-  'export/sink.c',
-  'export/text.c',
-  'flow.c',
-  'heap/accesses.c',
-  'heap/bounds.c',
-  'heap/heap.c',
-  'hot/calls.c',
-  'hot/cells.c',
-  'hot/result.c',
-  'job.c',
-  'memory.c',
-  'merge.c',
-  'names.c',
-  'numa/bindings.c',
-  'numa/counts.c',
-  'numa/findings.c',
-  'numa/numa.c',
-  'numa/pages.c',
-  'numa/result.c',
-  'numa/usage.c',
-  'object_names.c',
-  'objects.c',
-  'output.c',
-  'pass.c',
-  'places.c',
-  'progress.c',
-  'report.c',
-  'reuse/distances.c',
-  'reuse/reuse.c',
-  'sharing/coherence.c',
-  'sharing/contention.c',
-  'sharing/matrix.c',
-  'sharing/numalize.c',
-  'sharing/sharing.c',
-  'sharing/verdicts.c',
-  'spaces.c',
-  'sparse.c',
-  'study.c',
-  'trace.c',
-)
-subdir('html')
+# Each subcommand's name and folder, in the order of --help. The folder defines NAME_analysis.
+subcommands = [
+  ['counts', 'analyses/counts'],
+  ['dump', 'analyses/dump'],
+  ['check', 'analyses/check'],
+  ['hot', 'analyses/hot'],
+  ['heap', 'analyses/heap'],
+  ['export', 'exports'],
+  ['bbv', 'analyses/bbv'],
+  ['cache', 'analyses/cache'],
+  ['reuse', 'analyses/reuse'],
+  ['sharing', 'analyses/sharing'],
+  ['numa', 'analyses/numa'],
+  ['html', 'page'],
+  ['cut', 'analyses/cut'],
+]
 
-report_needs = [client_common, symbols, x86, math, dependency('libarchive'), dependency('libseccomp')]
+report_sources = files('merge.c', 'subcommands.c')
+subcommand_list = ''
+subdir('framework')
+foreach subcommand : subcommands
+  subcommand_list += ' X(@0@)'.format(subcommand[0])
+  subdir(subcommand[1])
+endforeach
+configure_file(output: 'subcommand_list.h', configuration: {'SUBCOMMANDS(X)': subcommand_list})
+
+report_needs = [model, x86, math, dependency('libarchive'), dependency('libseccomp')]
 report_lib = static_library('report', report_sources, dependencies: report_needs)
 report = declare_dependency(link_with: report_lib, dependencies: report_needs)

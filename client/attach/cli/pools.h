@@ -1,7 +1,7 @@
 /* --allocator: a pair of the program's own functions that hand out and take back blocks. */
 #pragma once
 
-#include "client/common/heap/allocators.h"
+#include "client/symbols/allocators.h"
 
 #define POOL_SYNTAX "ALLOC[,size=N[*M]][,out=N],FREE[,pointer=N]"
 

@@ -2,7 +2,7 @@
 
 #include "client/attach/cli/message.h"
 #include "client/attach/output/pipe_thread.h"
-#include "client/common/heap/story.h"
+#include "client/model/heap/story.h"
 #include "common/cleanup.h"
 
 #include <fcntl.h>

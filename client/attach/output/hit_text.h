@@ -1,7 +1,7 @@
 /* What a line of text adds for a watch hit: the value, and the nearest callers. */
 #pragma once
 
-#include "common/symbols/symbols.h"
+#include "client/symbols/symbols.h"
 
 typedef struct hit_formatter HitFormatter;
 

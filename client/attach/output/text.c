@@ -3,7 +3,7 @@
 #include "client/attach/output/hit_text.h"
 #include "client/attach/output/pipe_thread.h"
 #include "client/attach/output/room.h"
-#include "client/common/line.h"
+#include "client/model/access_line.h"
 #include "common/cleanup.h"
 
 #include <limits.h>

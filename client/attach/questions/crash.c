@@ -1,7 +1,7 @@
 /* A signal is about to end the target: adds names, a stack and a cause to the worker's facts. */
 #include "client/attach/output/heap_watcher.h"
 #include "client/attach/questions/backtrace.h"
-#include "client/common/heap/story.h"
+#include "client/model/heap/story.h"
 #include "common/escape.h"
 
 #include <signal.h>

@@ -1,5 +1,5 @@
 /* The hierarchy against a model with time stamps, in which a write searches every cache. */
-#include "client/report/cache/hierarchy.h"
+#include "client/report/analyses/cache/hierarchy.h"
 #include "common/cleanup.h"
 #include "proto/reader.h"
 #include "tests/unit/models/models.h"

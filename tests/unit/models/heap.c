@@ -1,6 +1,6 @@
 /* The table of blocks against a list that is searched in full, and the ledger against a tally. */
-#include "client/common/heap/ledger.h"
-#include "client/common/heap/story.h"
+#include "client/model/heap/ledger.h"
+#include "client/model/heap/story.h"
 #include "common/cleanup.h"
 #include "proto/file.h"
 #include "proto/writer.h"

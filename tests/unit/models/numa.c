@@ -1,6 +1,6 @@
 /* Placements that arrive late, move and come in huge pages, on a machine with gaps in its ids. */
-#include "client/report/numa/bindings.h"
-#include "client/report/numa/pages.h"
+#include "client/report/analyses/numa/bindings.h"
+#include "client/report/analyses/numa/pages.h"
 #include "common/cleanup.h"
 #include "tests/unit/models/models.h"
 

@@ -1,5 +1,5 @@
 /* Reuse distances against a stack that is searched from the top. */
-#include "client/report/reuse/distances.h"
+#include "client/report/analyses/reuse/distances.h"
 #include "tests/unit/models/models.h"
 
 static uint64_t slow_touch(GArray *stack, uint64_t key)

@@ -1,5 +1,5 @@
 /* The table of lines against a model that keeps every thread's copy of every line and byte. */
-#include "client/report/sharing/coherence.h"
+#include "client/report/analyses/sharing/coherence.h"
 #include "tests/unit/models/models.h"
 
 #define THREADS 7

@@ -1,5 +1,6 @@
 /* trace-report cut gives just the records that a plain filter over the model's rows does. */
-#include "client/report/analysis.h"
+#include "client/report/framework/analysis.h"
+#include "client/report/subcommands.h"
 #include "common/error.h"
 #include "proto/format/chunk.h"
 #include "tests/unit/proto/model.h"

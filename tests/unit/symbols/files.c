@@ -1,6 +1,6 @@
 /* Finding a file again after the trace, and refusing any other. */
+#include "client/symbols/image.h"
 #include "common/cleanup.h"
-#include "common/symbols/image.h"
 #include "support.h"
 
 #include <dlfcn.h>

@@ -1,4 +1,4 @@
-#include "common/symbols/names.h"
+#include "client/symbols/names.h"
 
 #include <setjmp.h>
 

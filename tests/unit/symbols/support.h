@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/symbols/symbols.h"
+#include "client/symbols/symbols.h"
 #include "subject.h"
 
 #include <setjmp.h>

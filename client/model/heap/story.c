@@ -1,0 +1,181 @@
+#include "client/model/heap/story.h"
+
+#include "common/escape.h"
+
+#include <inttypes.h>
+
+/* A fault this near a block is surely about it; past the farthest, surely not. */
+#define CLOSE_BYTES 4096
+#define FARTHEST_BYTES (UINT64_C(512) << 20)
+
+const char *story_text(const json_t *object, const char *name)
+{
+	return json_string_value(json_object_get(object, name)) ?: "";
+}
+
+uint64_t story_number(const json_t *object, const char *name)
+{
+	const json_t *value = json_object_get(object, name);
+
+	return json_is_string(value) ? g_ascii_strtoull(json_string_value(value), NULL, 16)
+				     : (uint64_t)json_integer_value(value);
+}
+
+static json_t *hex(uint64_t value)
+{
+	return json_sprintf("0x%" PRIx64, value);
+}
+
+void story_add_frames(json_t *stack, struct module *module, uint64_t pc)
+{
+	const struct code_location *location = module_locate(module, pc);
+
+	for (size_t i = 0; i < location->count; i++) {
+		const struct source_frame *source = &location->frames[i];
+		json_t *frame = json_pack("{so}", "pc", hex(pc));
+
+		if (source->function)
+			json_object_set_new(frame, "function", json_text(source->function));
+		if (source->file)
+			json_object_update_new(frame,
+					       json_pack("{sosI}", "file", json_text(source->file),
+							 "line", (json_int_t)source->line));
+		if (module)
+			json_object_update_new(
+				frame, json_pack("{soso}", "module", json_text(module_name(module)),
+						 "offset", hex(pc - module_bias(module))));
+		json_array_append_new(stack, frame);
+	}
+}
+
+json_t *story_stack(const struct ledger *ledger, const struct heap *heap, uint64_t stack)
+{
+	size_t size = 0;
+	const uint64_t *pcs = tracerd_reader_note(ledger->reader, TRACERD_NOTE_STACK, stack, &size);
+	json_t *frames = json_array();
+
+	for (size_t i = 0; pcs && i < size / sizeof(*pcs); i++) {
+		uint64_t pc = pcs[i] - (i > 0);
+
+		story_add_frames(frames, heap_module_at(ledger, heap, pc), pc);
+	}
+	return frames;
+}
+
+json_t *story_family(const struct ledger *ledger, uint64_t family)
+{
+	static const char *const names[] = {"malloc",	     "new",  "new[]",
+					    "malloc or new", "mmap", "brk"};
+	json_t *pool = json_array_get(json_object_get(ledger->header, "pools"),
+				      family - TRACERD_FAMILY_FIRST_POOL);
+
+	if (family < G_N_ELEMENTS(names))
+		return json_string(names[family]);
+	return json_is_string(pool) ? json_incref(pool)
+				    : json_sprintf("allocator %" PRIu64, family);
+}
+
+json_t *story_begin(const char *kind, const struct tracerd_batch *batch, uint64_t address)
+{
+	return json_pack("{sssIsIsIso}", "kind", kind, "pid", (json_int_t)batch->pid, "tid",
+			 (json_int_t)batch->tid, "time_ns", (json_int_t)batch->time, "address",
+			 hex(address));
+}
+
+static json_t *describe_deed(const struct ledger *ledger, const struct heap *heap,
+			     const struct deed *deed)
+{
+	if (!deed->tid)
+		return NULL;
+	return json_pack("{sIsIso}", "tid", (json_int_t)deed->tid, "time_ns",
+			 (json_int_t)deed->time, "stack", story_stack(ledger, heap, deed->stack));
+}
+
+static json_t *describe_life(const struct ledger *ledger, const struct heap *heap,
+			     const struct life *life)
+{
+	return json_pack("{sIsoso*so*}", "size", (json_int_t)life->size, "family",
+			 story_family(ledger, life->family), "allocated",
+			 describe_deed(ledger, heap, &life->allocated), "freed",
+			 describe_deed(ledger, heap, &life->freed));
+}
+
+/* As memcheck counts: the first byte past the end is 0 after, the last before the start 1 before.
+ */
+static uint64_t distance(const struct heap_block *block, uint64_t address)
+{
+	if (address < block->start)
+		return block->start - address;
+	return address - MIN(address, block_end(block));
+}
+
+void story_set_block(json_t *finding, const struct ledger *ledger, const struct heap *heap,
+		     const struct heap_block *block, uint64_t address)
+{
+	json_t *json = describe_life(ledger, heap, &block->life), *earlier = json_array();
+	bool is_inside = address == block->start || address - block->start < block->life.size;
+	const struct life *life;
+
+	for (unsigned i = 0; (life = block_earlier(block, i)); i++)
+		json_array_append_new(earlier, describe_life(ledger, heap, life));
+	json_object_update_new(
+		json, json_pack("{soso}", "address", hex(block->start), "earlier", earlier));
+	json_object_update_new(finding,
+			       json_pack("{sssIso}", "relation",
+					 is_inside		  ? "inside"
+					 : address < block->start ? "before"
+								  : "after",
+					 "distance",
+					 (json_int_t)(is_inside ? address - block->start
+								: distance(block, address)),
+					 "block", json));
+}
+
+static const struct heap_block *nearer(const struct heap_block *best,
+				       const struct heap_block *other, uint64_t address)
+{
+	return other && (!best || distance(other, address) < distance(best, address)) ? other
+										      : best;
+}
+
+static const struct heap_block *nearest_in(const struct heap *heap, enum layer layer,
+					   const struct heap_block *best, uint64_t address)
+{
+	struct near_blocks near = blocks_near(&heap->layers[layer], address);
+
+	return blocks_holding(&heap->layers[layer], address) && !(best && !distance(best, address))
+		       ? near.below
+		       : nearer(nearer(best, near.below, address), near.above, address);
+}
+
+static const struct heap_block *block_behind_fault(const struct heap *heap, uint64_t address,
+						   bool is_unmapped)
+{
+	const struct heap_block *block = nearest_in(
+		heap, LAYER_STANDARD, nearest_in(heap, LAYER_POOLS, NULL, address), address);
+	const struct heap_block *mapping = blocks_holding(&heap->layers[LAYER_MAPPINGS], address);
+
+	if (block && distance(block, address) < CLOSE_BYTES)
+		return block;
+	if (mapping || !is_unmapped)
+		return mapping;
+	block = nearest_in(heap, LAYER_MAPPINGS, block, address);
+	return block && distance(block, address) < FARTHEST_BYTES ? block : NULL;
+}
+
+void story_explain_crash(json_t *crash, const struct ledger *ledger, const struct heap *heap)
+{
+	static const char *const unrelated[] = {"", "null", "stack-overflow", "non-canonical",
+						NULL};
+	const char *cause = story_text(crash, "cause");
+	uint64_t address = story_number(crash, "address");
+
+	if (g_strv_contains(unrelated, cause) || json_object_get(crash, "variable"))
+		return;
+
+	const struct heap_block *block = block_behind_fault(
+		heap, address, g_str_equal(cause, "unmapped") || g_str_equal(cause, "no-access"));
+
+	if (block)
+		story_set_block(crash, ledger, heap, block, address);
+}

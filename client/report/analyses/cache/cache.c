@@ -1,0 +1,344 @@
+#include "client/report/analyses/cache/hierarchy.h"
+#include "client/report/framework/analysis.h"
+#include "client/report/framework/output.h"
+#include "client/report/framework/study.h"
+#include "common/cleanup.h"
+#include "common/quantity.h"
+#include "proto/reader.h"
+
+#define MAX_CORES (1 << 20)
+#define NO_CORES_OPTION INT_MIN
+
+static char **changes;
+static char *policy, *line_size_text, *page_size_text;
+static uint64_t line_size, page_size;
+static int cores = NO_CORES_OPTION;
+static gboolean recorded_cpus, no_invalidation, prefetch;
+
+static const GOptionEntry options[] = {
+	{"level", 0, 0, G_OPTION_ARG_STRING_ARRAY, &changes,
+	 "Set a cache or TLB, as in L1D=48K,12 or L3=8M,16,srrip,shared or L2=none", "LEVEL=SPEC"},
+	{"policy", 0, 0, G_OPTION_ARG_STRING, &policy,
+	 "Replacement in all levels: lru (default), fifo, lfu, srrip or random", "NAME"},
+	{"line-size", 0, 0, G_OPTION_ARG_STRING, &line_size_text, "Size of a cache line", "SIZE"},
+	{"page-size", 0, 0, G_OPTION_ARG_STRING, &page_size_text, "Size of a page in the TLBs",
+	 "SIZE"},
+	{"cores", 0, 0, G_OPTION_ARG_INT, &cores, "Simulate this many cores", "N"},
+	{"recorded-cpus", 0, 0, G_OPTION_ARG_NONE, &recorded_cpus,
+	 "Run threads where they really ran, not each on one core", NULL},
+	{"no-invalidation", 0, 0, G_OPTION_ARG_NONE, &no_invalidation,
+	 "Let a write leave other cores' copies alone", NULL},
+	{"prefetch", 0, 0, G_OPTION_ARG_NONE, &prefetch,
+	 "Fetch the next line after each first-level data miss", NULL},
+	STUDY_OPTION_TOPOLOGY,
+	STUDY_OPTION_TOP,
+	{0},
+};
+
+/* Parallel to struct misses. */
+static const char *const miss_paths[1 + LEVEL_COUNT] = {
+	"accesses",  "misses.L1I",  "misses.L1D",  "misses.L2",	  "misses.L3",
+	"misses.L4", "misses.ITLB", "misses.DTLB", "misses.STLB",
+};
+
+struct cache {
+	struct trace *trace;
+	struct layout *layout;
+	struct hierarchy *hierarchy;
+	struct dense thread_ids;
+	struct dense core_of_thread; /* uint32_t, plus 1 */
+	struct dense core_of_cpu;    /* the same */
+	uint32_t *load;		     /* live threads on each core */
+};
+
+static bool apply_options(struct layout *layout, GError **error)
+{
+	layout->invalidate = !no_invalidation;
+	layout->prefetch = prefetch;
+	if (cores != NO_CORES_OPTION)
+		layout_set_cores(layout, cores);
+	if (policy && !layout_set_policy(layout, policy, error)) {
+		g_prefix_error(error, "--policy: ");
+		return false;
+	}
+	for (char **change = changes; change && *change; change++) {
+		if (!layout_change(layout, *change, error)) {
+			g_prefix_error(error, "--level %s: ", *change);
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
+{
+	g_autoptr(Layout) trial = layout_new(NULL, 64, 4096);
+
+	if (cores != NO_CORES_OPTION && (cores < 1 || cores > MAX_CORES))
+		return fail(error, ERROR_USAGE, "--cores must be from 1 to %d", MAX_CORES);
+	if (recorded_cpus && (cores != NO_CORES_OPTION || study.topology_text))
+		return fail(
+			error, ERROR_USAGE,
+			"--recorded-cpus needs the traced machine: drop --cores and --topology");
+	return study_configure(error) &&
+	       study_parse_size("--line-size", line_size_text, 4, &line_size, error) &&
+	       study_parse_size("--page-size", page_size_text, 4, &page_size, error) &&
+	       apply_options(trial, error);
+}
+
+static uint32_t locate(void *objects, uint32_t space, uint32_t instruction, uint64_t address)
+{
+	return objects_by_hint(objects, space, instruction, address)->object->index;
+}
+
+static struct layout *make_layout(struct trace *trace, GError **error)
+{
+	/* A machine that is only a shape gets the traced one's caches. */
+	bool shape = study.topology && !json_array_size(json_at(study.topology->json, "caches"));
+	g_autoptr(Topology) topology =
+		shape ? topology_from_json(json_at(trace->header, "topology"), NULL)
+		      : study_topology(trace);
+	g_autoptr(Layout) layout = layout_new(topology, line_size ? line_size : trace->line_size,
+					      page_size ? page_size : trace->page_size);
+
+	if (shape)
+		layout_set_cores(layout, study.topology->cpus->len);
+	if (layout->page_size < layout->line_size) {
+		fail(error, ERROR_USAGE, "a page cannot be smaller than a line");
+		return NULL;
+	}
+	if (!apply_options(layout, error) || !layout_check(layout, error))
+		return NULL;
+	if (layout->assumed && !changes)
+		trace_warn(trace, "the machine's caches are not described, so common ones are "
+				  "simulated; see --level");
+	return g_steal_pointer(&layout);
+}
+
+static void *start(struct trace *trace, GError **error)
+{
+	struct layout *layout = make_layout(trace, error);
+
+	if (!layout)
+		return NULL;
+
+	struct cache *cache = g_new0(struct cache, 1);
+
+	cache->trace = trace;
+	cache->layout = layout;
+	cache->load = g_new0(uint32_t, layout->cores->len);
+	cache->hierarchy = hierarchy_new(layout);
+	cache->hierarchy->locate = locate;
+	cache->hierarchy->context = trace->objects;
+	cache->hierarchy->describe = reader_block;
+	for (uint32_t i = 0; recorded_cpus && i < layout->cores->len; i++)
+		*DENSE_AT(&cache->core_of_cpu, uint32_t,
+			  g_array_index(layout->cores, struct layout_core, i).cpu) = i + 1;
+	return cache;
+}
+
+static void free_cache(void *state)
+{
+	struct cache *cache = state;
+
+	hierarchy_free(cache->hierarchy);
+	layout_free(cache->layout);
+	g_free(cache->thread_ids.items);
+	g_free(cache->core_of_thread.items);
+	g_free(cache->core_of_cpu.items);
+	g_free(cache->load);
+	g_free(cache);
+}
+
+/* A thread starts on the first of the least busy cores, and stays there. */
+static uint32_t choose_core(struct cache *cache, const struct tracerd_batch *batch)
+{
+	uint32_t *core = DENSE_AT(&cache->core_of_thread, uint32_t, batch->thread);
+
+	if (batch->cpu < cache->core_of_cpu.count &&
+	    *DENSE_AT(&cache->core_of_cpu, uint32_t, batch->cpu))
+		*core = *DENSE_AT(&cache->core_of_cpu, uint32_t, batch->cpu);
+	if (!*core) {
+		uint32_t best = 0;
+
+		for (uint32_t i = 1; i < cache->layout->cores->len; i++)
+			if (cache->load[i] < cache->load[best])
+				best = i;
+		cache->load[best]++;
+		*core = best + 1;
+	}
+	return *core - 1;
+}
+
+static bool consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSED GError **error)
+{
+	struct cache *cache = state;
+	uint32_t core = choose_core(cache, batch);
+
+	study_note_thread(&cache->thread_ids, batch);
+	hierarchy_consume(cache->hierarchy, core, batch);
+	if (batch->count && batch->records[batch->count - 1].kind == TRACERD_THREAD_END)
+		cache->load[core] -= cache->load[core] > 0;
+	return true;
+}
+
+static json_t *level_to_json(const struct cache *cache, const struct unit *unit)
+{
+	const struct level_counts *counts = &cache->hierarchy->levels[unit->level];
+	json_t *json = json_pack("{s:s s:s}", "name", level_names[unit->level], "policy",
+				 policy_names[unit->policy]);
+
+	json_set_count(json, level_is_tlb(unit->level) ? "entries" : "size", unit->size);
+	json_set_count(json, "ways", layout_ways(cache->layout, unit));
+	json_set_count(json, "shared_by", layout_sharers(cache->layout, unit->level));
+	json_set_count(json, "accesses", counts->accesses);
+	json_set_count(json, "hits", counts->accesses - counts->misses);
+	json_set_count(json, "misses", counts->misses);
+	json_set_count(json, "fills", counts->fills);
+	json_set_count(json, "invalidations", counts->invalidations);
+	json_object_set_new(json, "miss_ratio",
+			    json_real(share_of(counts->misses, counts->accesses)));
+	json_object_set_new(
+		json, "mpki",
+		json_real(1000 * share_of(counts->misses, cache->hierarchy->instruction_count)));
+	return json;
+}
+
+static json_t *threads_to_json(struct cache *cache, const struct counters *counters)
+{
+	json_t *rows = json_array();
+
+	for (uint32_t i = 0; i < study_thread_count(&cache->thread_ids); i++) {
+		uint32_t core = *DENSE_AT(&cache->core_of_thread, uint32_t, i);
+
+		if (!core)
+			continue;
+
+		json_t *row = study_thread_row(&cache->thread_ids, i);
+
+		json_set_count(
+			row, "cpu",
+			g_array_index(cache->layout->cores, struct layout_core, core - 1).cpu);
+		counters_to_json(counters, DENSE_AT(&cache->hierarchy->by_thread, struct misses, i),
+				 row);
+		json_array_append_new(rows, row);
+	}
+	return rows;
+}
+
+static void find(json_t *result, const struct level_counts *data)
+{
+	const json_t *line = json_array_get(json_at(result, "source_lines"), 0);
+	const json_t *object = json_array_get(json_at(result, "objects"), 0);
+	double ratio = share_of(data->misses, data->accesses);
+
+	if (!data->misses)
+		return;
+	study_finding(result, "cache_misses", ratio > 0.1, line,
+		      "%.1f%% of data accesses miss the first-level cache. %s in %s causes %.0f%% "
+		      "of those misses, and %.0f%% fall in %s.",
+		      100 * ratio, json_text_at(line, "location"), json_text_at(line, "function"),
+		      100 * share_of(json_count_at(line, "misses.L1D"), data->misses),
+		      100 * share_of(json_count_at(object, "misses.L1D"), data->misses),
+		      json_text_at(object, "name"));
+}
+
+static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
+{
+	struct cache *cache = state;
+	struct hierarchy *hierarchy = cache->hierarchy;
+	const char *paths[G_N_ELEMENTS(miss_paths)] = {miss_paths[0]};
+	struct counters counters = {paths, G_N_ELEMENTS(paths), 1 + LEVEL_L1D};
+	json_t *result = json_pack("{s:[] s:{}}", "findings", "levels");
+
+	hierarchy_finish(hierarchy);
+	json_set_count(result, "instructions", hierarchy->instruction_count);
+	json_set_count(result, "accesses", hierarchy->levels[LEVEL_L1D].accesses);
+	json_set_count(result, "data_misses", hierarchy->levels[LEVEL_L1D].misses);
+	json_set_count(result, "prefetches", hierarchy->prefetches);
+	json_set_count(result, "cores", cache->layout->cores->len);
+	json_set_count(result, "line_size", cache->layout->line_size);
+	json_set_count(result, "page_size", cache->layout->page_size);
+	for (enum level level = 0; level < LEVEL_COUNT; level++) {
+		const struct unit *unit = layout_unit(cache->layout, 0, level);
+
+		if (!unit)
+			continue;
+		paths[1 + level] = miss_paths[1 + level];
+		json_object_set_new(json_at(result, "levels"), level_names[level],
+				    level_to_json(cache, unit));
+	}
+	json_object_set_new(result, "threads", threads_to_json(cache, &counters));
+	study_code_tables(result, cache->trace, &counters, &hierarchy->by_instruction,
+			  &hierarchy->instructions);
+	paths[0] = paths[1 + LEVEL_L1I] = paths[1 + LEVEL_ITLB] = NULL;
+	study_object_table(result, cache->trace, &counters, &hierarchy->by_object);
+	find(result, &hierarchy->levels[LEVEL_L1D]);
+	return result;
+}
+
+/* The counters that the rows have, then what names them. */
+static void print_misses(FILE *out, const char *title, const json_t *rows, struct column name,
+			 struct column detail)
+{
+	struct column columns[G_N_ELEMENTS(miss_paths) + 3] = {0}, *column = columns;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(miss_paths); i++)
+		if (json_at(json_array_get(rows, 0), miss_paths[i]))
+			*column++ = (struct column){i ? level_names[i - 1] : "accesses",
+						    miss_paths[i], COLUMN_COUNT};
+	column[0] = name;
+	column[1] = detail;
+	print_table(out, title, rows, columns);
+}
+
+static void print(const json_t *result, FILE *out)
+{
+	static const struct column columns[] = {
+		{"level", "name", COLUMN_TEXT},
+		{"size", "size", COLUMN_BYTES},
+		{"entries", "entries", COLUMN_COUNT},
+		{"ways", "ways", COLUMN_COUNT},
+		{"policy", "policy", COLUMN_TEXT},
+		{"cores", "shared_by", COLUMN_COUNT},
+		{"accesses", "accesses", COLUMN_COUNT},
+		{"misses", "misses", COLUMN_COUNT},
+		{"ratio", "miss_ratio", COLUMN_PERCENT},
+		{"MPKI", "mpki", COLUMN_REAL},
+		{"invalidations", "invalidations", COLUMN_COUNT},
+		{0},
+	};
+	const struct column function = {"function", "function", COLUMN_TEXT}, none = {0};
+	g_autoptr(json_t) levels = json_array();
+	const char *name;
+	json_t *level;
+
+	study_print_findings(result, out);
+	json_object_foreach (json_at(result, "levels"), name, level)
+		json_array_append(levels, level);
+	print_table(out, "Levels", levels, columns);
+	print_misses(out, "Misses by function", json_at(result, "functions"), function, none);
+	print_misses(out, "Misses by source line", json_at(result, "source_lines"),
+		     (struct column){"line", "location", COLUMN_TEXT}, function);
+	print_misses(out, "Misses by object", json_at(result, "objects"),
+		     (struct column){"object", "name", COLUMN_TEXT}, none);
+	if (json_array_size(json_at(result, "threads")) > 1)
+		print_misses(out, "Misses by thread", json_at(result, "threads"),
+			     (struct column){"thread", "thread", COLUMN_ID},
+			     (struct column){"tid", "tid", COLUMN_ID});
+}
+
+struct analysis cache_analysis = {
+	.name = "cache",
+	.summary = "Cache and TLB simulation, with misses by function, line and object",
+	.flags = ANALYSIS_OBJECTS,
+	.options = options,
+	.configure = configure,
+	.want = TRACERD_WANT_BLOCKS | WANT_RUNS,
+	.start = start,
+	.consume = consume,
+	.finish = finish,
+	.free = free_cache,
+	.print = print,
+	.totals = (const char *const[]){"instructions", "accesses", "data_misses", NULL},
+};

@@ -1,0 +1,337 @@
+#include "client/report/analyses/cache/layout.h"
+
+#include "client/common/memory.h"
+#include "common/quantity.h"
+
+#define SHARED_BY_ALL UINT32_MAX
+#define MAX_ENTRIES (UINT64_C(1) << 31)
+
+const char *const level_names[LEVEL_COUNT] = {"L1I", "L1D",  "L2",   "L3",
+					      "L4",  "ITLB", "DTLB", "STLB"};
+
+/* For a machine that does not say. */
+static const struct unit common_units[] = {
+	{LEVEL_L1I, POLICY_LRU, 32 << 10, 8}, {LEVEL_L1D, POLICY_LRU, 32 << 10, 8},
+	{LEVEL_L2, POLICY_LRU, 1 << 20, 16},  {LEVEL_L3, POLICY_LRU, 32 << 20, 16},
+	{LEVEL_ITLB, POLICY_LRU, 128, 8},     {LEVEL_DTLB, POLICY_LRU, 64, 4},
+	{LEVEL_STLB, POLICY_LRU, 1536, 12},
+};
+
+static struct layout_core *core_at(const struct layout *layout, uint32_t core)
+{
+	return &g_array_index(layout->cores, struct layout_core, core);
+}
+
+const struct unit *layout_unit(const struct layout *layout, uint32_t core, enum level level)
+{
+	uint32_t position = core_at(layout, core)->units[level];
+
+	return position == LAYOUT_NO_UNIT ? NULL
+					  : &g_array_index(layout->units, struct unit, position);
+}
+
+uint64_t layout_entries(const struct layout *layout, const struct unit *unit)
+{
+	return level_is_tlb(unit->level) ? unit->size : unit->size / layout->line_size;
+}
+
+uint32_t layout_ways(const struct layout *layout, const struct unit *unit)
+{
+	return unit->ways ? unit->ways : layout_entries(layout, unit);
+}
+
+uint32_t layout_sharers(const struct layout *layout, enum level level)
+{
+	uint32_t sharers = 0;
+
+	for (uint32_t i = 0; i < layout->cores->len; i++)
+		sharers += core_at(layout, i)->units[level] == core_at(layout, 0)->units[level];
+	return sharers;
+}
+
+static void add_core(struct layout *layout, uint32_t cpu)
+{
+	struct layout_core core = {.cpu = cpu};
+
+	memset(core.units, 0xff, sizeof(core.units));
+	g_array_append_val(layout->cores, core);
+}
+
+/* Gives each run of `sharers` cores a unit like this one. */
+static void deal_units(struct layout *layout, struct unit unit, uint32_t sharers)
+{
+	for (uint32_t i = 0; i < layout->cores->len; i++) {
+		if (i % sharers == 0)
+			g_array_append_val(layout->units, unit);
+		core_at(layout, i)->units[unit.level] = layout->units->len - 1;
+	}
+}
+
+static int compare_cpus(const void *a, const void *b)
+{
+	uint32_t first = ((const struct layout_core *)a)->cpu;
+	uint32_t second = ((const struct layout_core *)b)->cpu;
+
+	return (first > second) - (first < second);
+}
+
+static uint64_t number_in(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}
+
+static bool is_for_code(const json_t *json)
+{
+	return !g_strcmp0(json_string_value(json_object_get(json, "type")), "instruction");
+}
+
+static void add_machine_cache(struct layout *layout, const json_t *json)
+{
+	uint64_t level = number_in(json, "level");
+	struct unit unit = {
+		.level = is_for_code(json) ? LEVEL_L1I : LEVEL_L1I + level,
+		.size = number_in(json, "size"),
+		.ways = number_in(json, "ways"),
+	};
+	const json_t *list;
+	size_t index;
+
+	if (level < 1 || level > (is_for_code(json) ? 1 : 4) || !unit.size)
+		return;
+	json_array_foreach (json_object_get(json, "cpus"), index, list) {
+		g_autoptr(GArray) cpus = id_list_parse(json_string_value(list), NULL);
+
+		g_array_append_val(layout->units, unit);
+		for (size_t i = 0; cpus && i < cpus->len; i++) {
+			struct layout_core key = {.cpu = g_array_index(cpus, uint32_t, i)};
+			guint core;
+
+			if (g_array_binary_search(layout->cores, &key, compare_cpus, &core))
+				core_at(layout, core)->units[unit.level] = layout->units->len - 1;
+		}
+	}
+}
+
+static void add_machine_tlb(struct layout *layout, const json_t *json)
+{
+	struct unit unit = {.size = number_in(json, "entries"), .ways = number_in(json, "ways")};
+
+	if (number_in(json, "level") == 1)
+		unit.level = is_for_code(json) ? LEVEL_ITLB : LEVEL_DTLB;
+	else if (!is_for_code(json))
+		unit.level = LEVEL_STLB;
+	else
+		return;
+	if (unit.size && unit.ways && unit.size % unit.ways == 0)
+		deal_units(layout, unit, 1);
+}
+
+/* So that two threads get two physical cores, however the kernel numbers hyperthreads. */
+static void put_siblings_last(struct layout *layout)
+{
+	g_autoptr(GArray) waiting = layout->cores;
+
+	layout->cores = g_array_new(false, false, sizeof(struct layout_core));
+	while (waiting->len) {
+		g_autofree bool *taken =
+			memory_zeroed(layout->units->len, sizeof(bool), "the cores");
+		size_t kept = 0;
+
+		for (size_t i = 0; i < waiting->len; i++) {
+			struct layout_core core = g_array_index(waiting, struct layout_core, i);
+
+			if (taken[core.units[LEVEL_L1D]])
+				g_array_index(waiting, struct layout_core, kept++) = core;
+			else
+				g_array_append_val(layout->cores, core);
+			taken[core.units[LEVEL_L1D]] = true;
+		}
+		g_array_set_size(waiting, kept);
+	}
+}
+
+struct layout *layout_new(const struct topology *topology, uint64_t line_size, uint64_t page_size)
+{
+	struct layout *layout = g_new(struct layout, 1);
+	const json_t *json = topology ? topology->json : NULL, *entry;
+	size_t index;
+
+	*layout = (struct layout){
+		.units = g_array_new(false, false, sizeof(struct unit)),
+		.cores = g_array_new(false, false, sizeof(struct layout_core)),
+		.line_size = line_size,
+		.page_size = page_size,
+		.invalidate = true,
+	};
+	for (size_t i = 0; i < (topology ? topology->cpus->len : 1); i++)
+		add_core(layout, topology ? g_array_index(topology->cpus, uint32_t, i) : 0);
+	json_array_foreach (json_object_get(json, "caches"), index, entry)
+		add_machine_cache(layout, entry);
+	for (uint32_t i = 0; i < layout->cores->len; i++)
+		layout->assumed |= !layout_unit(layout, i, LEVEL_L1D);
+	for (size_t i = 0; i < G_N_ELEMENTS(common_units); i++)
+		if (layout->assumed || level_is_tlb(common_units[i].level))
+			deal_units(layout, common_units[i],
+				   common_units[i].level == LEVEL_L3 ? SHARED_BY_ALL : 1);
+	json_array_foreach (json_object_get(json, "tlbs"), index, entry)
+		add_machine_tlb(layout, entry);
+	put_siblings_last(layout);
+	return layout;
+}
+
+void layout_free(struct layout *layout)
+{
+	if (!layout)
+		return;
+	g_array_unref(layout->units);
+	g_array_unref(layout->cores);
+	g_free(layout);
+}
+
+void layout_set_cores(struct layout *layout, uint32_t count)
+{
+	struct layout_core first = *core_at(layout, 0);
+	bool shared[LEVEL_COUNT];
+
+	/* On a machine with one core, sharing cannot be seen; levels beyond L2 always are shared.
+	 */
+	for (enum level level = 0; level < LEVEL_COUNT; level++)
+		shared[level] = level == LEVEL_L3 || level == LEVEL_L4 ||
+				layout_sharers(layout, level) > layout_sharers(layout, LEVEL_L1D);
+	g_array_set_size(layout->cores, 0);
+	for (uint32_t i = 0; i < count; i++)
+		add_core(layout, i);
+	for (enum level level = 0; level < LEVEL_COUNT; level++)
+		if (first.units[level] != LAYOUT_NO_UNIT)
+			deal_units(layout,
+				   g_array_index(layout->units, struct unit, first.units[level]),
+				   shared[level] ? SHARED_BY_ALL : 1);
+}
+
+/* `count` if there is none. */
+static unsigned find_name(const char *const *names, unsigned count, const char *name)
+{
+	unsigned i = 0;
+
+	while (i < count && g_ascii_strcasecmp(names[i], name))
+		i++;
+	return i;
+}
+
+bool layout_set_policy(struct layout *layout, const char *name, GError **error)
+{
+	enum policy policy = find_name(policy_names, POLICY_COUNT, name);
+
+	if (policy == POLICY_COUNT)
+		return fail(error, ERROR_USAGE, "'%s' is not lru, fifo, lfu, srrip or random",
+			    name);
+	for (size_t i = 0; i < layout->units->len; i++)
+		g_array_index(layout->units, struct unit, i).policy = policy;
+	return true;
+}
+
+static bool parse_positive(const char *text, uint32_t *number)
+{
+	guint64 value = 0;
+
+	g_ascii_string_to_unsigned(text, 10, 1, UINT32_MAX, &value, NULL);
+	*number = value;
+	return value;
+}
+
+static bool parse_word(const char *word, struct unit *unit, uint32_t *sharers, GError **error)
+{
+	enum policy policy = find_name(policy_names, POLICY_COUNT, word);
+
+	if (policy < POLICY_COUNT)
+		unit->policy = policy;
+	else if (!strcmp(word, "private"))
+		*sharers = 1;
+	else if (!strcmp(word, "shared"))
+		*sharers = SHARED_BY_ALL;
+	else if (!strcmp(word, "full"))
+		unit->ways = 0;
+	else if (g_str_has_prefix(word, "shared=") ? !parse_positive(strchr(word, '=') + 1, sharers)
+						   : !parse_positive(word, &unit->ways))
+		return fail(error, ERROR_USAGE,
+			    "'%s' is not a number of ways, full, private, shared, shared=CORES, "
+			    "lru, fifo, lfu, srrip or random",
+			    word);
+	return true;
+}
+
+static bool change_level(struct layout *layout, enum level level, char **words, GError **error)
+{
+	uint32_t old = core_at(layout, 0)->units[level];
+	struct unit unit = {.level = level, .ways = 16};
+	uint32_t sharers = level == LEVEL_L3 || level == LEVEL_L4 ? SHARED_BY_ALL : 1;
+
+	if (old != LAYOUT_NO_UNIT) {
+		unit = g_array_index(layout->units, struct unit, old);
+		sharers = 0; /* as they are */
+	}
+	if (!strcmp(g_strstrip(words[0]), "none")) {
+		for (uint32_t i = 0; i < layout->cores->len; i++)
+			core_at(layout, i)->units[level] = LAYOUT_NO_UNIT;
+		return level != LEVEL_L1D || fail(error, ERROR_USAGE, "L1D cannot be left out");
+	}
+	if (!parse_size(words[0], &unit.size, error))
+		return false;
+	for (char **word = words + 1; *word; word++)
+		if (!parse_word(g_strstrip(*word), &unit, &sharers, error))
+			return false;
+	if (sharers)
+		deal_units(layout, unit, sharers);
+	for (size_t i = 0; i < layout->units->len; i++)
+		if (g_array_index(layout->units, struct unit, i).level == level)
+			g_array_index(layout->units, struct unit, i) = unit;
+	return true;
+}
+
+bool layout_change(struct layout *layout, const char *change, GError **error)
+{
+	g_autofree char *lower = g_ascii_strdown(change, -1);
+	g_auto(GStrv) halves = g_strsplit(lower, "=", 2);
+
+	if (g_strv_length(halves) != 2 || !*halves[1])
+		return fail(error, ERROR_USAGE, "it must look like L1D=48K,12");
+
+	enum level level = find_name(level_names, LEVEL_COUNT, g_strstrip(halves[0]));
+	g_auto(GStrv) words = g_strsplit(halves[1], ",", -1);
+
+	if (level == LEVEL_COUNT)
+		return fail(error, ERROR_USAGE,
+			    "the levels are L1I, L1D, L2, L3, L4, ITLB, DTLB and STLB");
+	return change_level(layout, level, words, error);
+}
+
+static bool check_unit(const struct layout *layout, const struct unit *unit, GError **error)
+{
+	const char *name = level_names[unit->level];
+	uint64_t entries = layout_entries(layout, unit);
+
+	if (entries > MAX_ENTRIES)
+		return fail(error, ERROR_USAGE, "%s has more than 2^31 entries", name);
+	if (level_is_tlb(unit->level) && (!entries || entries % layout_ways(layout, unit)))
+		return fail(error, ERROR_USAGE, "%s: %lu entries do not make whole sets of %u ways",
+			    name, entries, unit->ways);
+	if (!level_is_tlb(unit->level) &&
+	    (!entries || unit->size % (layout_ways(layout, unit) * layout->line_size)))
+		return fail(error, ERROR_USAGE,
+			    "%s: %lu bytes do not make whole sets of %u lines of %lu bytes", name,
+			    unit->size, MAX(unit->ways, 1), layout->line_size);
+	return true;
+}
+
+bool layout_check(const struct layout *layout, GError **error)
+{
+	for (uint32_t core = 0; core < layout->cores->len; core++) {
+		for (enum level level = 0; level < LEVEL_COUNT; level++) {
+			const struct unit *unit = layout_unit(layout, core, level);
+
+			if (unit && !check_unit(layout, unit, error))
+				return false;
+		}
+	}
+	return true;
+}

@@ -1,0 +1,55 @@
+/* A batch on its way through a core. Only the files of the hierarchy use this. */
+#pragma once
+
+#include "client/report/analyses/cache/hierarchy.h"
+
+struct core {
+	struct store *stores[LEVEL_COUNT];
+	uint32_t position;	 /* in hierarchy.active */
+	uint64_t fetched, space; /* the address of the line that it last fetched */
+};
+
+struct pass {
+	struct hierarchy *hierarchy;
+	struct core *core;
+	const struct tracerd_batch *batch;
+	struct misses *thread;
+	const struct store *caches[ACTION_COUNT], *tlbs[ACTION_COUNT]; /* of the first level */
+	uint64_t space;						       /* as it stands in a tag */
+	unsigned line_shift, to_page; /* from an address to its line, and on to its page */
+	bool coherent;		      /* there are other cores to keep in step */
+};
+
+static inline uint64_t tag_of(const struct pass *pass, uint64_t number)
+{
+	return number ^ pass->space;
+}
+
+static inline void count_accesses(const struct pass *pass, uint64_t accesses)
+{
+	pass->thread->accesses += accesses;
+	pass->hierarchy->levels[LEVEL_L1D].accesses += accesses;
+	pass->hierarchy->levels[LEVEL_DTLB].accesses += accesses;
+}
+
+/* misses.c: any step, the long way. */
+void misses_take_step(const struct pass *pass, const struct step *step, const uint64_t *values);
+/* Takes the queued misses through the later levels. */
+void misses_settle(const struct pass *pass);
+
+/* holders.c: keeps the caches of the other cores in step. */
+void holders_note_fill(const struct pass *pass, uint64_t tag);
+void holders_take(const struct pass *pass, uint32_t *holder, uint64_t tag);
+void holders_flush(struct hierarchy *hierarchy, uint64_t tag);
+
+/*
+ * The table of holders spares most writes a search of every core. It reads as the first core until
+ * set, so it needs no upkeep while that core is alone.
+ */
+static inline void holders_note_write(const struct pass *pass, uint64_t tag)
+{
+	uint32_t *holder = SPARSE_AT(&pass->hierarchy->holders, uint32_t, 0, tag);
+
+	if (G_UNLIKELY(*holder != pass->core->position))
+		holders_take(pass, holder, tag);
+}

@@ -1,0 +1,66 @@
+/* The counters of `counts`: tally.c fills them, and result.c reports them. */
+#pragma once
+
+#include "client/common/memory.h"
+#include "client/report/framework/analysis.h"
+
+#define MAX_LANES 16
+
+/* By record kind up to TRACERD_FLUSH; TRACERD_INSTR counts instructions. */
+enum counter {
+	COUNTER_READ_BYTES = TRACERD_FLUSH + 1,
+	COUNTER_WRITE_BYTES,
+	COUNTER_SYSCALLS,
+	COUNTER_SIGNALS,
+	COUNTER_SAMPLES,
+	COUNTER_WATCH_HITS,
+	COUNTER_LOST,
+	COUNTERS,
+};
+
+struct tally {
+	uint64_t of[COUNTERS];
+	bool seen;
+};
+
+struct thread_tally {
+	struct tally tally;
+	uint32_t pid, tid;
+	char name[16];
+};
+
+struct instruction_tally {
+	const struct tracerd_instruction *instruction; /* NULL if it never ran */
+	uint64_t runs;
+	uint64_t lanes, lines; /* of a gather or scatter, over all runs */
+};
+
+struct counts {
+	struct trace *trace;
+	struct dense threads;	   /* struct thread_tally */
+	struct dense instructions; /* struct instruction_tally */
+	GHashTable *windows;	   /* id -> struct tally */
+	GHashTable *syscalls;	   /* syscall_key() -> calls */
+	/* Gathers and scatters by their active lanes, and by their cache lines; none counts at 0.
+	 */
+	uint64_t by_lanes[MAX_LANES + 1], by_lines[2 * MAX_LANES + 1];
+
+	/* What is not yet added to the above. It is all of one thread and window. */
+	uint32_t thread;
+	uint64_t window;
+	struct tally pending;
+	struct dense block_runs; /* uint64_t *: for each length of a block, its runs */
+	GArray *paths;		 /* struct tracerd_record: the runs that are not 0 there */
+};
+
+static inline size_t syscall_key(uint64_t number, uint64_t abi)
+{
+	return (uint32_t)number | (size_t)(abi == TRACERD_ABI_I386) << 32;
+}
+
+void *counts_start(struct trace *trace, GError **error);
+bool counts_consume(void *state, const struct tracerd_batch *batch, GError **error);
+void counts_absorb(void *state, void *other);
+/* Adds what is pending to the totals. */
+void counts_settle(struct counts *counts);
+void counts_free(void *state);

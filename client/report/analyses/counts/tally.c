@@ -1,0 +1,274 @@
+#include "client/report/analyses/counts/counts.h"
+
+void *counts_start(struct trace *trace, G_GNUC_UNUSED GError **error)
+{
+	struct counts *counts = g_new0(struct counts, 1);
+
+	counts->trace = trace;
+	counts->windows = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+	counts->syscalls = g_hash_table_new(NULL, NULL);
+	counts->paths = g_array_new(false, false, sizeof(struct tracerd_record));
+	return counts;
+}
+
+void counts_free(void *state)
+{
+	struct counts *counts = state;
+
+	for (size_t i = 0; i < counts->block_runs.count; i++)
+		g_free(*DENSE_AT(&counts->block_runs, uint64_t *, i));
+	g_free(counts->block_runs.items);
+	g_free(counts->threads.items);
+	g_free(counts->instructions.items);
+	g_hash_table_unref(counts->windows);
+	g_hash_table_unref(counts->syscalls);
+	g_array_unref(counts->paths);
+	g_free(counts);
+}
+
+static void tally_add(struct tally *sum, const struct tally *tally)
+{
+	for (size_t i = 0; i < COUNTERS; i++)
+		sum->of[i] += tally->of[i];
+	sum->seen |= tally->seen;
+}
+
+static struct tally *window_tally(struct counts *counts, uint64_t window)
+{
+	struct tally *tally = g_hash_table_lookup(counts->windows, GSIZE_TO_POINTER(window));
+
+	if (!tally) {
+		tally = g_new0(struct tally, 1);
+		g_hash_table_insert(counts->windows, GSIZE_TO_POINTER(window), tally);
+	}
+	return tally;
+}
+
+static void add_calls(struct counts *counts, void *key, size_t calls)
+{
+	calls += GPOINTER_TO_SIZE(g_hash_table_lookup(counts->syscalls, key));
+	g_hash_table_insert(counts->syscalls, key, GSIZE_TO_POINTER(calls));
+}
+
+static struct instruction_tally *tally_of(struct counts *counts,
+					  const struct tracerd_instruction *instruction)
+{
+	struct instruction_tally *tally =
+		DENSE_AT(&counts->instructions, struct instruction_tally, instruction->index);
+
+	tally->instruction = instruction;
+	return tally;
+}
+
+static void count_instruction(struct counts *counts, const struct tracerd_instruction *instruction,
+			      uint64_t runs)
+{
+	tally_of(counts, instruction)->runs += runs;
+	counts->pending.of[TRACERD_INSTR] += runs;
+	if (instruction->flags & TRACERD_INSTRUCTION_OPAQUE)
+		counts->pending.of[COUNTER_LOST] += runs;
+}
+
+static void settle_path(struct counts *counts, const struct tracerd_block *block, size_t length)
+{
+	uint64_t *runs = &(*DENSE_AT(&counts->block_runs, uint64_t *, block->index))[length - 1];
+	const struct tracerd_fixed_accesses *fixed = &block->fixed[length - 1];
+
+	for (size_t i = 0; i < length; i++)
+		count_instruction(counts, block->instructions[i], *runs);
+	/* Otherwise the fixed accesses came as records, too. */
+	if (!(counts->trace->want & TRACERD_WANT_ACCESSES)) {
+		for (size_t i = 0; i < G_N_ELEMENTS(fixed->count); i++)
+			counts->pending.of[TRACERD_READ + i] += *runs * fixed->count[i];
+		counts->pending.of[COUNTER_READ_BYTES] += *runs * fixed->bytes[0];
+		counts->pending.of[COUNTER_WRITE_BYTES] += *runs * fixed->bytes[1];
+	}
+	*runs = 0;
+}
+
+void counts_settle(struct counts *counts)
+{
+	for (guint i = 0; i < counts->paths->len; i++) {
+		const struct tracerd_record *run =
+			&g_array_index(counts->paths, struct tracerd_record, i);
+
+		settle_path(counts, run->block, run->size);
+	}
+	g_array_set_size(counts->paths, 0);
+	if (counts->pending.seen)
+		tally_add(&DENSE_AT(&counts->threads, struct thread_tally, counts->thread)->tally,
+			  &counts->pending);
+	if (counts->pending.of[TRACERD_INSTR])
+		tally_add(window_tally(counts, counts->window), &counts->pending);
+	counts->pending = (struct tally){0};
+}
+
+/* The hot path: one increment for a run, however many instructions and accesses it has. */
+static inline void count_run(struct counts *counts, const struct tracerd_record *run)
+{
+	uint64_t **runs = DENSE_AT(&counts->block_runs, uint64_t *, run->block->index);
+
+	if (G_UNLIKELY(!*runs))
+		*runs = g_new0(uint64_t, run->block->count);
+	if (G_UNLIKELY(!(*runs)[run->size - 1]++))
+		g_array_append_vals(counts->paths, run, 1);
+}
+
+static void count_access(struct tally *tally, const struct tracerd_record *access)
+{
+	tally->of[access->kind]++;
+	if (access->kind <= TRACERD_WRITE)
+		tally->of[COUNTER_READ_BYTES + access->kind - TRACERD_READ] += access->size;
+}
+
+static unsigned add_line(uint64_t *lines, unsigned count, uint64_t line)
+{
+	bool known = false;
+
+	for (unsigned i = 0; i < count; i++)
+		known |= lines[i] == line;
+	lines[count] = line;
+	return count + !known;
+}
+
+/* Counts all lanes of the gather that begins at `first`, and returns how many there are. */
+static size_t count_gather(struct counts *counts, const struct tracerd_record *first, size_t left)
+{
+	unsigned shift = __builtin_ctzll(counts->trace->line_size);
+	uint64_t lines[2 * MAX_LANES];
+	unsigned lanes = 0, line_count = 0;
+
+	for (; lanes < MIN(left, MAX_LANES); lanes++) {
+		const struct tracerd_record *lane = first + lanes;
+
+		if (!(lane->flags & TRACERD_RECORD_LANE) ||
+		    lane->instruction != first->instruction ||
+		    (lanes && lane->flags & TRACERD_RECORD_FIRST_LANE))
+			break;
+
+		uint64_t low = lane->address >> shift;
+		uint64_t high = (lane->address + lane->size - 1) >> shift;
+
+		count_access(&counts->pending, lane);
+		line_count = add_line(lines, line_count, low);
+		if (high != low)
+			line_count = add_line(lines, line_count, high);
+	}
+
+	struct instruction_tally *tally = tally_of(counts, first->instruction);
+
+	tally->lanes += lanes;
+	tally->lines += line_count;
+	counts->by_lanes[lanes]++;
+	counts->by_lines[line_count]++;
+	return lanes;
+}
+
+static void count_event(struct counts *counts, struct thread_tally *thread,
+			const struct tracerd_record *record)
+{
+	const struct tracerd_event *event = record->event;
+
+	switch (record->kind) {
+	case TRACERD_THREAD_START:
+		if (event->data_size)
+			g_strlcpy(thread->name, event->data, sizeof(thread->name));
+		break;
+	case TRACERD_SYSCALL:
+		counts->pending.of[COUNTER_SYSCALLS]++;
+		add_calls(counts, GSIZE_TO_POINTER(syscall_key(event->fields[0], event->fields[7])),
+			  1);
+		break;
+	case TRACERD_SIGNAL:
+		counts->pending.of[COUNTER_SIGNALS]++;
+		break;
+	case TRACERD_SAMPLE:
+		counts->pending.of[COUNTER_SAMPLES]++;
+		break;
+	case TRACERD_WATCH_HIT:
+		counts->pending.of[COUNTER_WATCH_HITS]++;
+		break;
+	case TRACERD_LOSS:
+		counts->pending.of[COUNTER_LOST] += event->fields[1];
+		break;
+	default:
+		break;
+	}
+}
+
+bool counts_consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSED GError **error)
+{
+	struct counts *counts = state;
+	const struct tracerd_record *end = batch->records + batch->count;
+
+	if (batch->thread != counts->thread || batch->window != counts->window)
+		counts_settle(counts);
+
+	struct thread_tally *thread =
+		DENSE_AT(&counts->threads, struct thread_tally, batch->thread);
+
+	thread->pid = batch->pid;
+	thread->tid = batch->tid;
+	counts->thread = batch->thread;
+	counts->window = batch->window;
+	counts->pending.seen = true;
+	for (const struct tracerd_record *record = batch->records; record < end; record++) {
+		if (G_LIKELY(record->kind == TRACERD_BLOCK))
+			count_run(counts, record);
+		else if (record->kind == TRACERD_INSTR)
+			count_instruction(counts, record->instruction, 1);
+		else if (!record_is_access(record))
+			count_event(counts, thread, record);
+		else if (record->flags & TRACERD_RECORD_LANE)
+			record += count_gather(counts, record, end - record) - 1;
+		else
+			count_access(&counts->pending, record);
+	}
+	return true;
+}
+
+static void absorb_thread(struct thread_tally *into, const struct thread_tally *from)
+{
+	if (!from->tally.seen)
+		return;
+	tally_add(&into->tally, &from->tally);
+	into->pid = from->pid;
+	into->tid = from->tid;
+	if (*from->name)
+		memcpy(into->name, from->name, sizeof(into->name));
+}
+
+void counts_absorb(void *state, void *other)
+{
+	struct counts *into = state, *from = other;
+	GHashTableIter entries;
+	void *key = NULL, *value = NULL;
+
+	counts_settle(from);
+	for (size_t i = 0; i < from->threads.count; i++)
+		absorb_thread(DENSE_AT(&into->threads, struct thread_tally, i),
+			      DENSE_AT(&from->threads, struct thread_tally, i));
+	for (size_t i = 0; i < from->instructions.count; i++) {
+		const struct instruction_tally *tally =
+			DENSE_AT(&from->instructions, struct instruction_tally, i);
+
+		if (!tally->instruction)
+			continue;
+
+		struct instruction_tally *sum = tally_of(into, tally->instruction);
+
+		sum->runs += tally->runs;
+		sum->lanes += tally->lanes;
+		sum->lines += tally->lines;
+	}
+	for (g_hash_table_iter_init(&entries, from->windows);
+	     g_hash_table_iter_next(&entries, &key, &value);)
+		tally_add(window_tally(into, GPOINTER_TO_SIZE(key)), value);
+	for (g_hash_table_iter_init(&entries, from->syscalls);
+	     g_hash_table_iter_next(&entries, &key, &value);)
+		add_calls(into, key, GPOINTER_TO_SIZE(value));
+	for (size_t i = 0; i < G_N_ELEMENTS(into->by_lanes); i++)
+		into->by_lanes[i] += from->by_lanes[i];
+	for (size_t i = 0; i < G_N_ELEMENTS(into->by_lines); i++)
+		into->by_lines[i] += from->by_lines[i];
+}

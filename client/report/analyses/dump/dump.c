@@ -1,0 +1,289 @@
+#include "client/report/analyses/dump/lines.h"
+#include "client/report/framework/objects.h"
+#include "client/report/framework/report.h"
+#include "client/report/framework/x86/names.h"
+#include "client/symbols/symbols.h"
+#include "common/quantity.h"
+
+#define KINDS 64
+#define ACCESS_KINDS \
+	(1 << TRACERD_READ | 1 << TRACERD_WRITE | 1 << TRACERD_PREFETCH | 1 << TRACERD_FLUSH)
+#define EVENT_KINDS (UINT64_MAX << TRACERD_THREAD_START)
+
+static char *format_option, *limit_option;
+static char **kind_options, **address_options, **functions, **object_names;
+
+static struct line_style style;
+static uint64_t kinds, limit = UINT64_MAX;
+static GArray *ranges;
+
+struct range {
+	uint64_t first, last;
+};
+
+static const GOptionEntry options[] = {
+	{"format", 'f', 0, G_OPTION_ARG_STRING, &format_option, "text (default), csv or jsonl",
+	 "FORMAT"},
+	{"kind", 'k', 0, G_OPTION_ARG_STRING_ARRAY, &kind_options,
+	 "Only these kinds, such as read,write; also access and event", "LIST"},
+	{"address", 'a', 0, G_OPTION_ARG_STRING_ARRAY, &address_options,
+	 "Only what touches ADDRESS, START-END or START+LENGTH", "RANGE"},
+	{"function", 0, 0, G_OPTION_ARG_STRING_ARRAY, &functions,
+	 "Only this function's instructions and accesses", "NAME"},
+	{"object", 0, 0, G_OPTION_ARG_STRING_ARRAY, &object_names,
+	 "Only accesses to this variable, or other object that hot names", "NAME"},
+	{"limit", 'n', 0, G_OPTION_ARG_STRING, &limit_option, "Stop after this many records", "N"},
+	{"disassemble", 'd', 0, G_OPTION_ARG_NONE, &style.disassembly, "Show instructions", NULL},
+	{"symbols", 's', 0, G_OPTION_ARG_NONE, &style.symbols,
+	 "Add function and source line to CSV and JSON", NULL},
+	{"time", 0, 0, G_OPTION_ARG_NONE, &style.times, "Show time and CPU", NULL},
+	{0},
+};
+
+static bool parse_format(GError **error)
+{
+	const char *name = format_option	 ? g_strstrip(format_option)
+			   : report_wants_json() ? "jsonl"
+						 : "text";
+
+	if (!g_ascii_strcasecmp(name, "text"))
+		style.format = FORMAT_TEXT;
+	else if (!g_ascii_strcasecmp(name, "csv"))
+		style.format = FORMAT_CSV;
+	else if (!g_ascii_strcasecmp(name, "jsonl") || !g_ascii_strcasecmp(name, "json"))
+		style.format = FORMAT_JSONL;
+	else
+		return fail(error, ERROR_USAGE, "--format: '%s' is not text, csv or jsonl", name);
+	if (report_wants_json() && style.format != FORMAT_JSONL)
+		return fail(error, ERROR_USAGE, "--json and --format %s disagree", name);
+	return true;
+}
+
+static bool add_kind(char *word, GError **error)
+{
+	g_autoptr(GString) known = g_string_new("access, event");
+	uint64_t named = 0;
+
+	g_strdelimit(g_strstrip(word), "-", '_');
+	if (!g_ascii_strcasecmp(word, "access"))
+		named = ACCESS_KINDS;
+	if (!g_ascii_strcasecmp(word, "event"))
+		named = EVENT_KINDS;
+	for (unsigned kind = 0; kind < KINDS; kind++) {
+		if (!kind_name(kind))
+			continue;
+		if (!g_ascii_strcasecmp(word, kind_name(kind)))
+			named = UINT64_C(1) << kind;
+		g_string_append_printf(known, ", %s", kind_name(kind));
+	}
+	kinds |= named;
+	return named || fail(error, ERROR_USAGE, "--kind: '%s' is none of %s", word, known->str);
+}
+
+static bool add_range(char *text, GError **error)
+{
+	char *mark = strpbrk(text, "-+:");
+	bool has_end = mark && *mark == '-';
+	uint64_t start = 0, second = 1;
+
+	if (mark)
+		*mark++ = '\0';
+	if (!parse_address(text, &start, error) ||
+	    (mark && !parse_address(mark, &second, has_end ? error : NULL) &&
+	     (has_end || !parse_size(mark, &second, error)))) {
+		g_prefix_error(error, "--address: ");
+		return false;
+	}
+
+	struct range range = {start, (has_end ? second : start + second) - 1};
+
+	if (!second || range.last < range.first)
+		return fail(error, ERROR_USAGE, "--address: the range from %s is empty", text);
+	g_array_append_val(ranges, range);
+	return true;
+}
+
+static bool for_each_word(char **lists, bool (*add)(char *, GError **), GError **error)
+{
+	for (; lists && *lists; lists++) {
+		g_auto(GStrv) words = g_strsplit(**lists ? *lists : " ", ",", -1);
+
+		for (char **word = words; *word; word++)
+			if (!add(*word, error))
+				return false;
+	}
+	return true;
+}
+
+static bool configure(struct analysis *self, GError **error)
+{
+	ranges = g_array_new(false, false, sizeof(struct range));
+	if (!parse_format(error) || !for_each_word(kind_options, add_kind, error) ||
+	    !for_each_word(address_options, add_range, error))
+		return false;
+	if (limit_option && !parse_count(limit_option, &limit, error)) {
+		g_prefix_error(error, "--limit: ");
+		return false;
+	}
+	/* Events have no function or address to filter by, so with those they must be asked for. */
+	if (!kinds)
+		kinds = object_names		   ? ACCESS_KINDS
+			: ranges->len || functions ? ~EVENT_KINDS
+						   : UINT64_MAX;
+	self->want = (kinds & 1 << TRACERD_INSTR ? TRACERD_WANT_INSTRUCTIONS : 0) |
+		     (kinds & ACCESS_KINDS ? TRACERD_WANT_ACCESSES : 0) |
+		     (kinds & EVENT_KINDS ? TRACERD_WANT_EVENTS : 0);
+	if (object_names)
+		self->flags |= ANALYSIS_OBJECTS;
+	return true;
+}
+
+enum verdict {
+	UNDECIDED,
+	TAKEN,
+	LEFT,
+};
+
+struct dump {
+	struct lines lines;
+	struct dense by_instruction, by_object; /* enum verdict, a byte each */
+	GString *out;
+	bool any;
+};
+
+static bool flush(struct dump *dump, GError **error)
+{
+	bool written = fwrite(dump->out->str, 1, dump->out->len, stdout) == dump->out->len;
+
+	g_string_truncate(dump->out, 0);
+	return written || fail_errno(error, "cannot write the records");
+}
+
+static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
+{
+	static bool has_header;
+	struct dump *dump = g_new0(struct dump, 1);
+
+	dump->lines = (struct lines){.style = style, .trace = trace};
+	dump->out = g_string_new(NULL);
+	if (!has_header)
+		lines_append_header(&style, dump->out);
+	has_header = true;
+	return dump;
+}
+
+static void dump_free(void *state)
+{
+	struct dump *dump = state;
+
+	lines_clear(&dump->lines);
+	g_free(dump->by_instruction.items);
+	g_free(dump->by_object.items);
+	g_string_free(dump->out, true);
+	g_free(dump);
+}
+
+/* "f" is also "ns::f(int)", "f<int>" and the compiler's "f.part.0". */
+static bool is_named(const char *name, char **wanted)
+{
+	for (; name && *wanted; wanted++) {
+		const char *at = strstr(name, *wanted);
+
+		if (at && (at == name || at[-1] == ':' || at[-1] == ' ') &&
+		    strchr("(<. ", at[strlen(*wanted)]) && !memchr(name, '(', at - name))
+			return true;
+	}
+	return false;
+}
+
+static bool in_function(struct dump *dump, const struct tracerd_instruction *instruction)
+{
+	uint8_t *verdict = DENSE_AT(&dump->by_instruction, uint8_t, instruction->index);
+	struct places *places = dump->lines.trace->places;
+
+	if (*verdict == UNDECIDED) {
+		const struct code_location *location =
+			module_locate(places_module(places, instruction->mapping), instruction->pc);
+
+		*verdict = is_named(places_of(places, instruction)->function, functions) ? TAKEN
+											 : LEFT;
+		for (size_t i = 0; i < location->count; i++)
+			if (is_named(location->frames[i].function, functions))
+				*verdict = TAKEN;
+	}
+	return *verdict == TAKEN;
+}
+
+static bool in_object(struct dump *dump, const struct tracerd_batch *batch,
+		      const struct tracerd_record *access)
+{
+	struct objects *objects = dump->lines.trace->objects;
+	const struct object *object = objects_of(objects, batch, access)->object;
+	uint8_t *verdict = DENSE_AT(&dump->by_object, uint8_t, object->index);
+
+	if (*verdict == UNDECIDED)
+		*verdict = is_named(object_name(objects, object), object_names) ? TAKEN : LEFT;
+	return *verdict == TAKEN;
+}
+
+static bool in_range(const struct tracerd_record *record)
+{
+	for (guint i = 0; i < ranges->len; i++) {
+		const struct range *range = &g_array_index(ranges, struct range, i);
+
+		if (record->address <= range->last &&
+		    record->address + record->size - 1 >= range->first)
+			return true;
+	}
+	return false;
+}
+
+static bool selects(struct dump *dump, const struct tracerd_batch *batch,
+		    const struct tracerd_record *record)
+{
+	if (record->kind >= KINDS || !(kinds >> record->kind & 1) || !kind_name(record->kind))
+		return false;
+	if (record_is_event(record))
+		return true;
+	return (!ranges->len || in_range(record)) &&
+	       (!functions || in_function(dump, record->instruction)) &&
+	       (!object_names || (record_is_access(record) && in_object(dump, batch, record)));
+}
+
+static bool consume(void *state, const struct tracerd_batch *batch, GError **error)
+{
+	struct dump *dump = state;
+
+	for (size_t i = 0; i < batch->count && limit; i++) {
+		if (!selects(dump, batch, &batch->records[i]))
+			continue;
+		lines_append(&dump->lines, batch, &batch->records[i], dump->out);
+		dump->any = true;
+		limit--;
+	}
+	dump->lines.trace->done = !limit;
+	return flush(dump, error);
+}
+
+static json_t *finish(void *state, GError **error)
+{
+	struct dump *dump = state;
+
+	if (!dump->any && limit && (functions || object_names))
+		trace_warn(dump->lines.trace, "no record matches; 'trace-report hot --top 0' lists "
+					      "the functions and objects");
+	return flush(dump, error) ? json_object() : NULL;
+}
+
+struct analysis dump_analysis = {
+	.name = "dump",
+	.summary = "Every record, as text, CSV or JSON lines",
+	.flags = ANALYSIS_STREAMS | ANALYSIS_ESTIMATES,
+	.options = options,
+	.configure = configure,
+	.order = TRACERD_ORDER_MERGED,
+	.start = start,
+	.consume = consume,
+	.finish = finish,
+	.free = dump_free,
+};

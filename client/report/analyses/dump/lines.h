@@ -1,0 +1,29 @@
+/* A record as a line of text, CSV or JSON. */
+#pragma once
+
+#include "client/common/memory.h"
+#include "client/report/framework/trace.h"
+
+enum line_format {
+	FORMAT_TEXT,
+	FORMAT_CSV,
+	FORMAT_JSONL,
+};
+
+struct line_style {
+	enum line_format format;
+	gboolean symbols, disassembly, times;
+};
+
+/* Start with a style and a trace, and zeros. */
+struct lines {
+	struct line_style style;
+	struct trace *trace;
+	struct line_formatter *formatter;
+	struct dense endings; /* for each instruction, how its lines end */
+};
+
+void lines_clear(struct lines *lines);
+void lines_append_header(const struct line_style *style, GString *out);
+void lines_append(struct lines *lines, const struct tracerd_batch *batch,
+		  const struct tracerd_record *record, GString *out);

@@ -1,0 +1,1 @@
+report_sources += files('dump.c', 'events.c', 'lines.c')

@@ -1,0 +1,11 @@
+/* What an address is to a heap. There are no red zones, so only what is certain counts as wrong. */
+#pragma once
+
+#include "client/model/heap/ledger.h"
+
+struct verdict {
+	const struct heap_block *block; /* that the access misuses; NULL if it is fine */
+	uint64_t start, end;		/* if it is fine: then so is all within these */
+};
+
+struct verdict bounds_judge(const struct heap *heap, uint64_t address, uint64_t size);

@@ -1,0 +1,1 @@
+report_sources += files('accesses.c', 'bounds.c', 'heap.c')

@@ -1,0 +1,9 @@
+report_sources += files(
+  'bindings.c',
+  'counts.c',
+  'findings.c',
+  'numa.c',
+  'pages.c',
+  'result.c',
+  'usage.c',
+)

@@ -1,0 +1,382 @@
+#include "client/report/analyses/numa/numa.h"
+
+#include "client/report/framework/analysis.h"
+#include "client/report/framework/numalize.h"
+#include "client/report/framework/study.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+/* The kernel returns errors as the last 4095 numbers. */
+#define FIRST_ERROR ((uint64_t)-4095)
+/* The most that one call reads: the kernel's MAX_RW_COUNT. */
+#define LONGEST_READ 0x7ffff000
+
+static char *bind_text, *page_size_text;
+static bool bind_close;
+static uint64_t page_size = 1 << SMALL_PAGE_SHIFT;
+
+static const GOptionEntry options[] = {
+	STUDY_OPTION_TOPOLOGY,
+	{"bind", 0, 0, G_OPTION_ARG_STRING, &bind_text,
+	 "In a replay, deal threads to the nodes (spread, the default) or fill each (close)",
+	 "HOW"},
+	{"page-size", 0, 0, G_OPTION_ARG_STRING, &page_size_text,
+	 "In a replay, place pages of this size, such as 2M", "SIZE"},
+	STUDY_OPTION_NUMALIZE,
+	STUDY_OPTION_INTERVAL("With --numalize, write a file for each interval"),
+	STUDY_OPTION_TOP,
+	{0},
+};
+
+struct span {
+	uint64_t start, length;
+};
+
+struct call {
+	uint64_t number, arguments[6];
+	bool open;
+	/* A call is blamed on the thread's latest access, which lies in the same wrapper. */
+	const struct tracerd_instruction *near;
+};
+
+static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
+{
+	bind_close = bind_text && !g_ascii_strcasecmp(bind_text, "close");
+	if (bind_text && !bind_close && g_ascii_strcasecmp(bind_text, "spread"))
+		return fail(error, ERROR_USAGE, "--bind takes spread or close, not '%s'",
+			    bind_text);
+	if ((bind_text || page_size_text) && !study.topology_text)
+		return fail(error, ERROR_USAGE, "--bind and --page-size need --topology");
+	return study_configure(error) && study_parse_size("--page-size", page_size_text,
+							  1 << SMALL_PAGE_SHIFT, &page_size, error);
+}
+
+static GArray *list_replay_nodes(const struct topology *topology)
+{
+	GArray *nodes = g_array_new(false, false, sizeof(uint32_t));
+
+	for (uint32_t node = 0; node < topology->node_count; node++) {
+		uint32_t cpus = topology->nodes[node].cpus->len;
+
+		for (uint32_t i = 0; i < (bind_close ? cpus : MIN(cpus, 1)); i++)
+			g_array_append_val(nodes, node);
+	}
+	return nodes;
+}
+
+static void warn_of_unseen_touches(struct trace *trace)
+{
+	if (study.topology)
+		trace_warn(trace,
+			   "the trace covers only a part of the run, so the replay takes the "
+			   "first write that it sees as each page's first touch");
+}
+
+static void *start(struct trace *trace, GError **error)
+{
+	g_autoptr(Topology) topology = study_topology(trace);
+
+	if (!topology) {
+		fail(error, ERROR_UNSUPPORTED,
+		     "the trace does not describe its machine; give one with --topology");
+		return NULL;
+	}
+	if (study.topology && !trace->exact) {
+		fail(error, ERROR_UNSUPPORTED,
+		     "a replay needs every first touch, which only an exact trace has");
+		return NULL;
+	}
+	if (!numalize_prepare(trace, error))
+		return NULL;
+
+	struct numa *numa = g_new0(struct numa, 1);
+
+	numa->trace = trace;
+	numa->topology = g_steal_pointer(&topology);
+	numa->replay_nodes = study.topology ? list_replay_nodes(numa->topology) : NULL;
+	numa_counts_init(&numa->counts, numa->topology);
+	pages_init(&numa->pages, &numa->counts, study.topology, __builtin_ctzll(page_size));
+	bindings_init(&numa->bindings, numa->topology);
+	usage_init(&numa->usage, trace);
+	if (!json_is_true(json_object_get(trace->header, "launched"))) {
+		warn_of_unseen_touches(trace);
+		if (!study.topology && numa->topology->node_count > 1)
+			DENSE_AT(&numa->not_asked, struct span, 0)->length = UINT64_MAX;
+	}
+	return numa;
+}
+
+static void free_numa(void *state)
+{
+	struct numa *numa = state;
+
+	usage_clear(&numa->usage);
+	bindings_clear(&numa->bindings);
+	pages_clear(&numa->pages);
+	numa_counts_clear(&numa->counts);
+	topology_free(numa->topology);
+	g_clear_pointer(&numa->replay_nodes, g_array_unref);
+	g_free(numa->thread_ids.items);
+	g_free(numa->instructions.items);
+	g_free(numa->calls.items);
+	g_free(numa->not_asked.items);
+	g_free(numa);
+}
+
+uint32_t numa_pinned_node(struct numa *numa, uint32_t thread)
+{
+	if (numa->replay_nodes)
+		return g_array_index(numa->replay_nodes, uint32_t,
+				     thread % numa->replay_nodes->len);
+	return DENSE_AT(&numa->bindings.by_thread, struct binding, thread)->pinned_node;
+}
+
+static struct visit visit_of(struct numa *numa, const struct tracerd_batch *batch)
+{
+	struct visit visit = {
+		.thread = batch->thread,
+		.cpu_node = numa->replay_nodes ? TOPOLOGY_NO_NODE
+					       : topology_node_of_cpu(numa->topology, batch->cpu),
+		.pinned_node = numa_pinned_node(numa, batch->thread),
+	};
+
+	if (visit.pinned_node != TOPOLOGY_NO_NODE)
+		visit.cpu_node = visit.pinned_node;
+	return visit;
+}
+
+static bool is_not_asked(struct numa *numa, uint32_t space, uint64_t address)
+{
+	const struct span *span = DENSE_AT(&numa->not_asked, struct span, space);
+
+	return address - span->start < span->length;
+}
+
+static void touch(struct numa *numa, const struct tracerd_batch *batch, struct visit *visit,
+		  const struct object *object, uint64_t address, bool write, uint64_t accesses)
+{
+	/* A sample is hardly ever a page's first touch, nor is a write to what may be present. */
+	struct placing placing = {
+		.write = write && numa->trace->exact && !is_not_asked(numa, batch->space, address),
+	};
+
+	if (placing.write && pages_is_fresh(&numa->pages, batch->space, address)) {
+		uint32_t policy = bindings_policy(&numa->bindings, batch, address);
+
+		placing.pinned = visit->pinned_node != TOPOLOGY_NO_NODE || policy_pins(policy);
+		placing.interleaved = policy_interleaves(policy);
+	}
+	visit->object = object->index;
+	visit->flags = (object->kind == OBJECT_STACK ? VISIT_STACK : 0) |
+		       (object->kind == OBJECT_HEAP ? VISIT_HEAP : 0);
+	pages_touch(&numa->pages, batch->space, address, visit, placing, accesses);
+}
+
+/* If counted, it is one access for each cache line. */
+static void touch_range(struct numa *numa, const struct tracerd_batch *batch, struct visit *visit,
+			const struct tracerd_record *range, bool counted)
+{
+	const uint64_t page = 1 << SMALL_PAGE_SHIFT, line = numa->trace->line_size;
+
+	for (uint64_t done = 0, bytes; done < range->size; done += bytes) {
+		uint64_t address = range->address + done;
+
+		bytes = MIN(page - address % page, range->size - done);
+		touch(numa, batch, visit,
+		      objects_at(numa->trace->objects, batch->space, address)->object, address,
+		      range->kind == TRACERD_WRITE,
+		      counted ? (address + bytes - 1) / line - address / line + 1 : 0);
+	}
+}
+
+static void follow_access(struct numa *numa, const struct tracerd_batch *batch, struct visit *visit,
+			  const struct tracerd_record *access, bool counted)
+{
+	visit->instruction = access->instruction->index;
+	*DENSE_AT(&numa->instructions, const void *, visit->instruction) = access->instruction;
+	if (access->size > numa->trace->line_size)
+		touch_range(numa, batch, visit, access, counted);
+	else
+		touch(numa, batch, visit, objects_of(numa->trace->objects, batch, access)->object,
+		      access->address, access->kind == TRACERD_WRITE, counted);
+	if (study.numalize && counted)
+		usage_add(&numa->usage, batch, access);
+}
+
+static void unmap(struct numa *numa, uint32_t space, uint64_t start, uint64_t length)
+{
+	pages_drop(&numa->pages, space, start, length);
+	bindings_unmap(&numa->bindings, space, start, length);
+}
+
+/* The calls that place, move or discard pages. */
+static void follow_return(struct numa *numa, const struct tracerd_batch *batch,
+			  const struct call *call, uint64_t result)
+{
+	const uint64_t *argument = call->arguments;
+	struct visit visit = visit_of(numa, batch);
+	struct tracerd_record filled = {.kind = TRACERD_WRITE, .address = argument[1]};
+
+	switch (call->number) {
+	case SYS_read:
+	case SYS_pread64:
+	case SYS_recvfrom:
+		filled.size = call->near && result <= LONGEST_READ ? MIN(result, argument[2]) : 0;
+		visit.instruction = call->near ? call->near->index : 0;
+		touch_range(numa, batch, &visit, &filled, false);
+		break;
+	case SYS_mmap:
+		unmap(numa, batch->space, result, argument[1]);
+		break;
+	case SYS_mremap:
+		if (argument[2] < argument[1])
+			unmap(numa, batch->space, argument[0] + argument[2],
+			      argument[1] - argument[2]);
+		if (result != argument[0])
+			pages_move(&numa->pages, batch->space, argument[0], argument[1], result);
+		break;
+	case SYS_madvise:
+		if (argument[2] == MADV_DONTNEED)
+			pages_drop(&numa->pages, batch->space, argument[0], argument[1]);
+		break;
+	default:
+		break;
+	}
+}
+
+/* The first write to such a page makes a copy on the writer's node. */
+static bool is_copied_on_write(const struct tracerd_mapping *mapping)
+{
+	return mapping && mapping->inode && !(mapping->flags & TRACERD_MAPPING_SHARED);
+}
+
+static void follow_placement(struct numa *numa, uint32_t space, const uint64_t *field)
+{
+	uint32_t node = topology_find_node(numa->topology, field[2]);
+
+	if (numa->replay_nodes)
+		return;
+	if (field[2] == TRACERD_NODE_NOT_ASKED)
+		*DENSE_AT(&numa->not_asked, struct span, space) = (struct span){field[0], field[1]};
+	if (node == TOPOLOGY_NO_NODE)
+		return;
+
+	uint64_t moved = pages_place(&numa->pages, space, field[0], field[1], node, field[3],
+				     numa->windows || is_not_asked(numa, space, field[0]));
+
+	if (moved && !is_copied_on_write(objects_mapping(numa->trace->objects, space, field[0])))
+		numa->migrated += moved;
+}
+
+static void follow_event(struct numa *numa, const struct tracerd_batch *batch, struct call *call,
+			 const struct tracerd_record *record)
+{
+	const uint64_t *field = record->event->fields;
+
+	bindings_follow(&numa->bindings, batch, record);
+	switch (record->kind) {
+	case TRACERD_SYSCALL:
+		call->open = field[7] == TRACERD_ABI_X86_64;
+		call->number = field[0];
+		memcpy(call->arguments, field + 1, sizeof(call->arguments));
+		break;
+	case TRACERD_SYSCALL_RETURN:
+		if (call->open && call->number == field[0] && field[1] < FIRST_ERROR)
+			follow_return(numa, batch, call, field[1]);
+		call->open = false;
+		break;
+	case TRACERD_UNMAP:
+		if (!call->open || call->number != SYS_mremap)
+			unmap(numa, batch->space, field[0], field[1]);
+		break;
+	case TRACERD_MEMORY_POLICY:
+		if (policy_pins(field[0]))
+			pages_pin(&numa->pages, batch->space, field[1], field[2]);
+		break;
+	case TRACERD_PLACEMENT:
+		follow_placement(numa, batch->space, field);
+		break;
+	case TRACERD_WINDOW_START:
+		numa->windows = true;
+		warn_of_unseen_touches(numa->trace);
+		break;
+	case TRACERD_ALLOCATE:
+		numa->allocations = true;
+		break;
+	default:
+		break;
+	}
+}
+
+/* What a filter leaves out still places pages. */
+static void follow(struct numa *numa, const struct tracerd_batch *batch, bool counted)
+{
+	struct call *call = DENSE_AT(&numa->calls, struct call, batch->thread);
+
+	study_note_thread(&numa->thread_ids, batch);
+	bindings_of(&numa->bindings, batch);
+
+	struct visit visit = visit_of(numa, batch);
+
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct tracerd_record *record = &batch->records[i];
+
+		if (record->kind == TRACERD_READ || record->kind == TRACERD_WRITE) {
+			follow_access(numa, batch, &visit, record, counted);
+			call->near = record->instruction;
+		} else if (record_is_event(record)) {
+			follow_event(numa, batch, call, record);
+			visit = visit_of(numa, batch);
+		}
+	}
+}
+
+static bool write_pages(struct numa *numa, GError **error)
+{
+	numa->usage.threads = study_thread_count(&numa->thread_ids);
+	return numalize_write(numa->trace, study.interval ? numa->interval++ : NUMALIZE_WHOLE,
+			      "page.csv", usage_write_csv, &numa->usage, error);
+}
+
+static bool consume(void *state, const struct tracerd_batch *batch, GError **error)
+{
+	struct numa *numa = state;
+
+	while (study.numalize && study.interval && batch->time / study.interval > numa->interval)
+		if (!numalize_check_interval(batch->time, error) || !write_pages(numa, error))
+			return false;
+	follow(numa, batch, true);
+	return true;
+}
+
+static void skip(void *state, const struct tracerd_batch *batch)
+{
+	follow(state, batch, false);
+}
+
+static json_t *finish(void *state, GError **error)
+{
+	struct numa *numa = state;
+
+	if (study.numalize && !write_pages(numa, error))
+		return NULL;
+	pages_finish(&numa->pages);
+	return numa_result(numa);
+}
+
+struct analysis numa_analysis = {
+	.name = "numa",
+	.summary = "Local and remote accesses, first touch and page placement",
+	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES,
+	.options = options,
+	.configure = configure,
+	.want = TRACERD_WANT_ACCESSES | TRACERD_WANT_EVENTS,
+	.start = start,
+	.consume = consume,
+	.skip = skip,
+	.finish = finish,
+	.free = free_numa,
+	.print = numa_print,
+	.totals = (const char *const[]){"accesses", "local", "remote", "unknown", NULL},
+};

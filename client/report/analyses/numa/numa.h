@@ -1,0 +1,29 @@
+/* The state of the numa analysis, which numa.c fills and result.c and findings.c read. */
+#pragma once
+
+#include "client/report/analyses/numa/bindings.h"
+#include "client/report/analyses/numa/pages.h"
+#include "client/report/analyses/numa/usage.h"
+
+struct numa {
+	struct trace *trace;
+	struct topology *topology;
+	struct numa_counts counts;
+	struct pages pages;
+	struct bindings bindings;
+	struct usage usage;
+	struct dense thread_ids;
+	struct dense instructions; /* parallel to counts.by_instruction */
+	struct dense calls;	   /* each thread's system call in progress */
+	struct dense not_asked;	   /* for each space, where placement is still to come */
+	GArray *replay_nodes;	   /* uint32_t: where threads go, in turn; NULL if not a replay */
+	uint64_t interval, migrated;
+	bool allocations, windows;
+};
+
+/* The node that all of a thread's CPUs are on, or TOPOLOGY_NO_NODE. */
+uint32_t numa_pinned_node(struct numa *numa, uint32_t thread);
+
+json_t *numa_result(struct numa *numa);
+void numa_find(struct numa *numa, json_t *result);
+void numa_print(const json_t *result, FILE *out);

@@ -1,0 +1,51 @@
+/*
+ * The state of every cache line, in 12 bytes each: whom it last served, for numalize's rule, and
+ * who holds it. A transfer is a read of a line that another thread has modified, or a write to one
+ * that another thread holds. Caches are taken to be endless, and one for each thread.
+ *
+ * Every transfer is counted. Lines are also followed byte by byte from their first transfer on;
+ * when those outgrow a budget, only the busier ones stay followed.
+ */
+#pragma once
+
+#include "client/common/memory.h"
+#include "client/common/sparse.h"
+#include "client/report/analyses/sharing/contention.h"
+
+/* Threads are numbered below this. */
+#define COHERENCE_THREAD_LIMIT ((1U << 24) - 1)
+
+struct transfers {
+	uint64_t all, true_sharing, false_sharing;
+};
+
+typedef struct holder coherence_locator(void *context, const struct tracerd_batch *batch,
+					const struct tracerd_record *access, uint64_t address);
+
+struct coherence {
+	/* The caller's to set. */
+	size_t budget; /* bytes for followed lines */
+	coherence_locator *locate;
+	void *context;
+
+	/* uint64_t under (accessing thread, remembered thread). The caller may empty it. */
+	struct sparse matrix;
+	uint64_t accesses, count, shared_count;
+	struct transfers transfers;
+	struct dense by_object, by_instruction; /* struct transfers */
+	struct dense instructions;		/* those in by_instruction, under the same index */
+	GPtrArray *followed;			/* struct contention */
+	uint32_t threshold;			/* transfers after which a line is followed */
+
+	struct sparse table;
+	unsigned shift;
+	size_t footprint;
+	bool many_threads;
+};
+
+/* Lines are 2^shift bytes long. */
+void coherence_init(struct coherence *lines, unsigned shift);
+void coherence_clear(struct coherence *lines);
+void coherence_consume(struct coherence *lines, const struct tracerd_batch *batch);
+/* Settles the open verdicts and ranks `followed` by transfers. Nothing is consumed after it. */
+void coherence_finish(struct coherence *lines);

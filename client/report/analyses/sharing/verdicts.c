@@ -1,0 +1,252 @@
+#include "client/report/analyses/sharing/verdicts.h"
+
+#include "client/report/framework/output.h"
+#include "client/report/framework/study.h"
+#include "common/cleanup.h"
+#include "common/quantity.h"
+
+/* A line lists its busiest threads, and each of those its busiest sites. */
+#define SIDES_LISTED 64
+#define SITES_LISTED 4
+#define SIDES_PRINTED 6
+#define MAX_FINDINGS 3
+/* Starting and joining threads moves a few lines a few times, in every program. */
+#define NOTABLE_TRANSFERS 20
+
+static const char *const verdict_names[] = {"false", "unknown", "true"};
+static const struct counters transfer_counters = {
+	(const char *const[]){"transfers", "true_transfers", "false_transfers"}, 3, 0};
+
+struct context {
+	struct trace *trace;
+	const struct dense *thread_ids;
+	unsigned shift;
+};
+
+/* Such as "0-7,16-23". */
+static json_t *offsets_to_json(uint64_t mask, unsigned shift)
+{
+	g_autoptr(GString) text = g_string_new("");
+	unsigned scale = shift > 6 ? shift - 6 : 0;
+
+	for (uint64_t first = 0, end; first < 64; first = end + 1) {
+		for (end = first; end < 64 && mask >> end & 1;)
+			end++;
+		if (end == first)
+			continue;
+		g_string_append_printf(text, "%s%lu", text->len ? "," : "", first << scale);
+		if ((end - first) << scale > 1)
+			g_string_append_printf(text, "-%lu", (end << scale) - 1);
+	}
+	return json_string(text->str);
+}
+
+static json_t *site_to_json(const struct context *context, const struct site *site)
+{
+	struct objects *objects = context->trace->objects;
+	const struct object *object = objects_get(objects, site->holder.object);
+	json_t *json = place_to_json(places_of(context->trace->places, site->instruction));
+	g_autofree char *field = object_field(object, site->address);
+
+	if (!field)
+		field = g_strdup_printf("%s + %lu", object_name(objects, object),
+					site->address - site->holder.base);
+	json_object_set_new(json, "field", json_text(field));
+	json_object_set_new(json, "kind", json_string(site->write ? "write" : "read"));
+	json_object_set_new(json, "address", json_address(site->address));
+	json_set_count(json, "size", site->size);
+	json_set_count(json, "transfers", site->transfers);
+	return json;
+}
+
+static json_t *side_to_json(const struct context *context, const struct side *side)
+{
+	json_t *json = study_thread_row(context->thread_ids, side->thread);
+	json_t *sites = json_array();
+
+	for (uint32_t i = 0; i < side->site_count; i++)
+		json_array_append_new(sites, site_to_json(context, &side->sites[i]));
+	json_rank(sites, "transfers", SITES_LISTED);
+	json_set_count(json, "transfers", side->transfers);
+	json_object_set_new(json, "read", offsets_to_json(side->read, context->shift));
+	json_object_set_new(json, "written", offsets_to_json(side->written, context->shift));
+	json_object_set_new(json, "sites", sites);
+	return json;
+}
+
+static const struct object *busiest_object(const struct context *context,
+					   const struct contention *line)
+{
+	const struct site *busiest = NULL;
+
+	for (const struct side *side = line->sides; side < line->sides + line->side_count; side++)
+		for (uint32_t i = 0; i < side->site_count; i++)
+			if (!busiest || side->sites[i].transfers > busiest->transfers)
+				busiest = &side->sites[i];
+	/* The transfer that made the line followed left a site. */
+	g_assert(busiest);
+	return objects_get(context->trace->objects, busiest->holder.object);
+}
+
+static int busiest_side_first(const void *first, const void *second)
+{
+	const struct side *a = first, *b = second;
+
+	return (a->transfers < b->transfers) - (a->transfers > b->transfers);
+}
+
+static json_t *line_to_json(const struct context *context, const struct contention *line)
+{
+	json_t *json =
+		json_pack("{s:o s:s s:o}", "address", json_address(line->line << context->shift),
+			  "verdict", verdict_names[contention_verdict(line)], "object",
+			  object_to_json(context->trace->objects, busiest_object(context, line)));
+	struct transfers transfers = {line->transfers, line->verdicts[VERDICT_TRUE],
+				      line->verdicts[VERDICT_FALSE]};
+	g_autoptr(GArray) ranked = g_array_new(false, false, sizeof(struct side));
+	json_t *sides = json_array();
+
+	counters_to_json(&transfer_counters, &transfers, json);
+	json_set_count(json, "threads", line->side_count);
+	g_array_append_vals(ranked, line->sides, line->side_count);
+	g_array_sort(ranked, busiest_side_first);
+	for (uint32_t i = 0; i < MIN(ranked->len, SIDES_LISTED); i++)
+		json_array_append_new(
+			sides, side_to_json(context, &g_array_index(ranked, struct side, i)));
+	json_object_set_new(json, "sides", sides);
+	return json;
+}
+
+static const json_t *first_site(const json_t *side)
+{
+	return json_array_get(json_at(side, "sites"), 0);
+}
+
+static char *describe_side(const json_t *side)
+{
+	const json_t *site = first_site(side);
+
+	return g_strdup_printf("T%lu %s %s at %s", json_count_at(side, "thread"),
+			       *json_text_at(side, "written") ? "writes" : "reads",
+			       json_text_at(site, "field"), json_text_at(site, "location"));
+}
+
+static void find_in_line(json_t *result, const json_t *line, bool is_false)
+{
+	const json_t *one = json_array_get(json_at(line, "sides"), 0);
+	const json_t *other = json_array_get(json_at(line, "sides"), 1);
+	g_autofree char *first = describe_side(one);
+	g_autofree char *second = describe_side(other);
+	g_autofree char *transfers = format_count(json_count_at(line, "transfers"));
+	g_autofree char *size = format_size(json_count_at(result, "granularity"));
+	g_autofree char *advice =
+		is_false ? g_strdup_printf("Align each thread's data to %s.", size)
+			 : g_strdup("Padding will not help; exchange this data less often.");
+
+	study_finding(result, is_false ? "false_sharing" : "true_sharing", is_false,
+		      first_site(one),
+		      "%s sharing in %s: %s, and %s, on one line that moved %s times among %lu "
+		      "threads. %s",
+		      is_false ? "False" : "True", json_text_at(line, "object.name"), first, second,
+		      transfers, json_count_at(line, "threads"), advice);
+}
+
+/* One for each object, from its worst line. */
+static size_t find(json_t *result, enum verdict verdict, size_t limit)
+{
+	g_autoptr(json_t) named = json_object();
+	const json_t *line;
+	size_t i;
+
+	json_array_foreach (json_at(result, "lines"), i, line) {
+		const char *name = json_text_at(line, "object.name");
+
+		if (json_object_size(named) == limit || json_object_get(named, name) ||
+		    json_count_at(line, "transfers") < NOTABLE_TRANSFERS ||
+		    !first_site(json_array_get(json_at(line, "sides"), 1)) ||
+		    !g_str_equal(json_text_at(line, "verdict"), verdict_names[verdict]))
+			continue;
+		/* True sharing in a runtime's barriers and locks is their purpose. */
+		if (verdict == VERDICT_TRUE &&
+		    !json_at(first_site(json_array_get(json_at(line, "sides"), 0)), "file"))
+			continue;
+		json_object_set(named, name, json_true());
+		find_in_line(result, line, verdict == VERDICT_FALSE);
+	}
+	return json_object_size(named);
+}
+
+void verdicts_report(json_t *result, struct trace *trace, const struct coherence *lines,
+		     const struct dense *thread_ids)
+{
+	struct context context = {trace, thread_ids, lines->shift};
+	json_t *table = json_array();
+
+	counters_to_json(&transfer_counters, &lines->transfers, result);
+	json_set_count(result, "followed_from", lines->threshold);
+	for (size_t i = 0; i < lines->followed->len && (!study.top || i < (size_t)study.top); i++)
+		json_array_append_new(table, line_to_json(&context, lines->followed->pdata[i]));
+	json_object_set_new(result, "lines", table);
+	study_object_table(result, trace, &transfer_counters, &lines->by_object);
+	study_code_tables(result, trace, &transfer_counters, &lines->by_instruction,
+			  &lines->instructions);
+
+	if (study_thread_count(thread_ids) < 2)
+		study_finding(result, "one_thread", false, NULL,
+			      "Only one thread ran, so nothing is shared.");
+	else if (!find(result, VERDICT_FALSE, MAX_FINDINGS))
+		study_finding(result, "no_false_sharing", false, NULL,
+			      "None of the busiest lines shows false sharing worth a change.");
+	find(result, VERDICT_TRUE, 1);
+}
+
+static void print_line_of(const json_t *line, FILE *out)
+{
+	g_autofree char *transfers = format_count(json_count_at(line, "transfers"));
+	const json_t *side;
+	size_t i;
+
+	print_line(out, "  %s  %s transfers, %s sharing, %lu threads, in %s",
+		   json_text_at(line, "address"), transfers, json_text_at(line, "verdict"),
+		   json_count_at(line, "threads"), json_text_at(line, "object.name"));
+	json_array_foreach (json_at(line, "sides"), i, side) {
+		const json_t *site = first_site(side);
+		const char *written = json_text_at(side, "written");
+
+		if (i == SIDES_PRINTED)
+			break;
+
+		g_autofree char *where = g_strdup_printf(
+			": %s at %s in %s", json_text_at(site, "field"),
+			json_text_at(site, "location"), json_text_at(site, "function"));
+
+		print_line(out, "    T%-3lu %s bytes %s%s", json_count_at(side, "thread"),
+			   *written ? "writes" : "reads ",
+			   *written ? written : json_text_at(side, "read"), site ? where : "");
+	}
+}
+
+#define TRANSFER_COLUMNS                                                                    \
+	{"transfers", "transfers", COLUMN_COUNT}, {"true", "true_transfers", COLUMN_COUNT}, \
+	{                                                                                   \
+		"false", "false_transfers", COLUMN_COUNT                                    \
+	}
+
+void verdicts_print(const json_t *result, FILE *out)
+{
+	const json_t *line;
+	size_t i;
+
+	json_array_foreach (json_at(result, "lines"), i, line) {
+		if (!i)
+			fputs("\nLines by transfers\n", out);
+		print_line_of(line, out);
+	}
+	print_table(out, "By object", json_at(result, "objects"),
+		    (struct column[]){TRANSFER_COLUMNS, {"object", "name", COLUMN_TEXT}, {0}});
+	print_table(out, "By source line", json_at(result, "source_lines"),
+		    (struct column[]){TRANSFER_COLUMNS,
+				      {"line", "location", COLUMN_TEXT},
+				      {"function", "function", COLUMN_TEXT},
+				      {0}});
+}

@@ -1,0 +1,340 @@
+/* drmemtrace's trace_entry_t stream, version 7, with encodings and without chunks. */
+#include "client/model/successors.h"
+#include "client/report/exports/format.h"
+#include "client/report/framework/output.h"
+#include "client/report/framework/x86/names.h"
+
+enum entry_type {
+	TYPE_READ = 0,
+	TYPE_WRITE = 1,
+	TYPE_PREFETCH = 2,
+	TYPE_PREFETCH_T0 = 3, /* then t1, t2 and nta */
+	TYPE_INSTRUCTION = 10,
+	TYPE_JUMP = 11,
+	TYPE_INDIRECT_JUMP = 12,
+	TYPE_CALL = 14,
+	TYPE_INDIRECT_CALL = 15,
+	TYPE_RETURN = 16,
+	TYPE_FLUSH = 20,
+	TYPE_THREAD = 22,
+	TYPE_THREAD_EXIT = 23,
+	TYPE_PROCESS = 24,
+	TYPE_HEADER = 25,
+	TYPE_FOOTER = 26,
+	TYPE_MARKER = 28,
+	TYPE_NO_FETCH = 29,
+	TYPE_ENCODING = 47,
+	TYPE_TAKEN = 48,
+	TYPE_NOT_TAKEN = 49,
+};
+
+enum marker {
+	MARKER_KERNEL_EVENT = 0,
+	MARKER_KERNEL_TRANSFER = 1,
+	MARKER_TIMESTAMP = 2,
+	MARKER_CPU = 3,
+	MARKER_FILE_TYPE = 9,
+	MARKER_LINE_SIZE = 10,
+	MARKER_VERSION = 12,
+	MARKER_WINDOW = 14,
+	MARKER_PAGE_SIZE = 18,
+	MARKER_CHUNK_LENGTH = 20,
+	MARKER_SYSCALL = 25,
+	MARKER_BRANCH_TARGET = 29,
+	MARKER_SIGNAL = 40,
+};
+
+#define VERSION 7
+/* x86-64, with encodings and syscall markers. */
+#define FILE_TYPE UINT64_C(0x640)
+/*
+ * "Data filtered". It only stops the invariant checker from demanding one access for each memory
+ * operand, which no gather, scatter or masked access meets, in drmemtrace's own traces either.
+ */
+#define FILE_TYPE_UNEVEN UINT64_C(0x100)
+#define UNEVEN_INSTRUCTIONS \
+	(TRACERD_INSTRUCTION_GATHER | TRACERD_INSTRUCTION_MASKED | TRACERD_INSTRUCTION_OPAQUE)
+#define MICROSECONDS_FROM_1601_TO_1970 UINT64_C(11644473600000000)
+/* The format has no way to leave a target out, and no code has this address. */
+#define UNKNOWN_TARGET UINT64_MAX
+#define NESTING_KEPT 64
+
+struct __attribute__((packed)) entry {
+	uint16_t type, size;
+	uint64_t value;
+};
+
+struct thread {
+	GHashTable *encoded; /* pc -> the instruction whose bytes this file gave last */
+	/* A cache of that table. */
+	const struct tracerd_instruction *recent[1 << 14];
+	struct flow flow;
+	uint64_t epoch_ns, time;
+	uint32_t cpu;
+	uint64_t window;
+	uint64_t interrupted[NESTING_KEPT], depth; /* the pcs that open signal handlers return to */
+	bool after_branch, broke_off, uneven;
+};
+
+static inline void put(struct outlet *outlet, enum entry_type type, uint16_t size, uint64_t value)
+{
+	sink_write(outlet->sink, &(struct entry){type, size, value}, sizeof(struct entry));
+}
+
+static void mark(struct outlet *outlet, enum marker marker, uint64_t value)
+{
+	put(outlet, TYPE_MARKER, marker, value);
+}
+
+static void stamp(struct outlet *outlet, uint64_t time, uint32_t cpu)
+{
+	struct thread *thread = outlet->own;
+
+	thread->time = MAX(thread->time, time);
+	thread->cpu = cpu;
+	mark(outlet, MARKER_TIMESTAMP,
+	     MICROSECONDS_FROM_1601_TO_1970 + (thread->epoch_ns + thread->time) / 1000);
+	mark(outlet, MARKER_CPU, cpu == UINT32_MAX ? UINT64_MAX : cpu);
+}
+
+static void begin(struct outlet *outlet, const struct step *first)
+{
+	struct thread *thread = outlet->own = g_new0(struct thread, 1);
+
+	thread->encoded = g_hash_table_new(NULL, NULL);
+	thread->epoch_ns = json_count_at(outlet->trace->header, "start_unix_ns");
+	put(outlet, TYPE_HEADER, 0, VERSION);
+	mark(outlet, MARKER_VERSION, VERSION);
+	mark(outlet, MARKER_FILE_TYPE,
+	     FILE_TYPE | (outlet->sink->can_patch ? 0 : FILE_TYPE_UNEVEN));
+	put(outlet, TYPE_THREAD, sizeof(outlet->tid), outlet->tid);
+	put(outlet, TYPE_PROCESS, sizeof(outlet->pid), outlet->pid);
+	mark(outlet, MARKER_LINE_SIZE, outlet->trace->line_size);
+	mark(outlet, MARKER_CHUNK_LENGTH, 0);
+	mark(outlet, MARKER_PAGE_SIZE, outlet->trace->page_size);
+	stamp(outlet, first->time, first->cpu);
+	/* basic_counts refuses a file with several windows unless they begin at 0. */
+	mark(outlet, MARKER_WINDOW, 0);
+	thread->broke_off = outlet->window > 0;
+}
+
+static void end(struct outlet *outlet)
+{
+	struct thread *thread = outlet->own;
+	const uint64_t type = FILE_TYPE | FILE_TYPE_UNEVEN;
+
+	put(outlet, TYPE_THREAD_EXIT, sizeof(outlet->tid), outlet->tid);
+	put(outlet, TYPE_FOOTER, 0, 0);
+	if (thread->uneven && outlet->sink->can_patch)
+		sink_patch(outlet->sink, 2 * sizeof(struct entry) + offsetof(struct entry, value),
+			   &type, sizeof(type));
+	g_hash_table_unref(thread->encoded);
+	g_free(thread);
+}
+
+static void put_encoding(struct outlet *outlet, const struct tracerd_instruction *instruction)
+{
+	struct thread *thread = outlet->own;
+	const struct tracerd_instruction **recent =
+		&thread->recent[instruction->pc % G_N_ELEMENTS(thread->recent)];
+	void *key = GSIZE_TO_POINTER(instruction->pc);
+
+	if (G_LIKELY(*recent == instruction))
+		return;
+	*recent = instruction;
+	if (g_hash_table_lookup(thread->encoded, key) == instruction)
+		return;
+	g_hash_table_insert(thread->encoded, key, (void *)instruction);
+	thread->uneven |= (instruction->flags & UNEVEN_INSTRUCTIONS) != 0;
+	for (size_t done = 0; done < instruction->length; done += sizeof(uint64_t)) {
+		size_t size = MIN(instruction->length - done, sizeof(uint64_t));
+		uint64_t bytes = 0;
+
+		memcpy(&bytes, instruction->bytes + done, size);
+		put(outlet, TYPE_ENCODING, size, bytes);
+	}
+}
+
+/* Only a new window number excuses a jump that no instruction or signal made. */
+static void explain_arrival(struct outlet *outlet, uint64_t pc)
+{
+	struct thread *thread = outlet->own;
+
+	if (G_LIKELY(!thread->broke_off && flow_allows(&thread->flow, pc)))
+		return;
+	if (!thread->broke_off && thread->flow.last && thread->flow.last->pc == pc) {
+		/* The kernel restarted it, with no handler in between. */
+		mark(outlet, MARKER_KERNEL_EVENT, pc);
+		mark(outlet, MARKER_KERNEL_TRANSFER, pc);
+	} else {
+		thread->window = MAX(thread->window + 1, outlet->window);
+		mark(outlet, MARKER_WINDOW, thread->window);
+	}
+	thread->broke_off = false;
+}
+
+static enum entry_type instruction_type(const struct step *step)
+{
+	switch (step->instruction->branch) {
+	case TRACERD_BRANCH_JUMP:
+		return TYPE_JUMP;
+	case TRACERD_BRANCH_CONDITIONAL:
+		return step_is_taken(step) ? TYPE_TAKEN : TYPE_NOT_TAKEN;
+	case TRACERD_BRANCH_INDIRECT_JUMP:
+		return TYPE_INDIRECT_JUMP;
+	case TRACERD_BRANCH_CALL:
+		return TYPE_CALL;
+	case TRACERD_BRANCH_INDIRECT_CALL:
+		return TYPE_INDIRECT_CALL;
+	case TRACERD_BRANCH_RETURN:
+		return TYPE_RETURN;
+	default:
+		return TYPE_INSTRUCTION;
+	}
+}
+
+static enum entry_type hint_type(struct outlet *outlet, const struct tracerd_record *access)
+{
+	static const char *const levels[] = {"prefetcht0", "prefetcht1", "prefetcht2",
+					     "prefetchnta"};
+	uint8_t *known = DENSE_AT(outlet->by_instruction, uint8_t, access->instruction->index);
+
+	if (!*known) {
+		const char *mnemonic = mnemonic_of(access->instruction);
+		enum entry_type type = access->kind == TRACERD_PREFETCH ? TYPE_PREFETCH
+				       : g_str_equal(mnemonic, "clwb")	? TYPE_READ
+									: TYPE_FLUSH;
+
+		for (size_t i = 0; i < G_N_ELEMENTS(levels); i++)
+			if (g_str_equal(mnemonic, levels[i]))
+				type = TYPE_PREFETCH_T0 + i;
+		*known = type + 1;
+	}
+	return *known - 1;
+}
+
+static inline enum entry_type access_type(struct outlet *outlet,
+					  const struct tracerd_record *access)
+{
+	return access->kind == TRACERD_READ    ? TYPE_READ
+	       : access->kind == TRACERD_WRITE ? TYPE_WRITE
+					       : hint_type(outlet, access);
+}
+
+static void put_elements(struct outlet *outlet, const struct step *step, uint64_t repeats)
+{
+	for (uint64_t element = 0; element < repeats; element++) {
+		if (element)
+			put(outlet, TYPE_NO_FETCH, step->instruction->length,
+			    step->instruction->pc);
+		for (size_t i = 0; i < step->count; i++)
+			put(outlet, access_type(outlet, &step->accesses[i]),
+			    step->accesses[i].element_size,
+			    element_address(&step->accesses[i], element));
+	}
+	outlet->totals->split += repeats > 1 ? step->count : 0;
+}
+
+static void put_accesses(struct outlet *outlet, const struct step *step)
+{
+	for (size_t i = 0; i < step->count; i++) {
+		const struct tracerd_record *access = &step->accesses[i];
+
+		for (uint64_t done = 0, piece = 0; done < access->size; done += piece) {
+			piece = first_piece(access->address + done, access->size - done);
+			put(outlet, access_type(outlet, access), piece, access->address + done);
+		}
+		outlet->totals->split += access->size > UINT16_MAX;
+	}
+	/* A nested enter is the only other instruction with more accesses than operands. */
+	((struct thread *)outlet->own)->uneven |= step->count > 2;
+}
+
+static void drmemtrace_step(struct outlet *outlet, const struct step *step)
+{
+	struct thread *thread = outlet->own;
+	const struct tracerd_instruction *instruction = step->instruction;
+	enum entry_type type = instruction_type(step);
+
+	/* Readers switch threads at timestamps, and want a branch's target right after it. */
+	if ((step->time >= thread->time + 1000 || step->cpu != thread->cpu) &&
+	    !thread->after_branch)
+		stamp(outlet, step->time, step->cpu);
+	explain_arrival(outlet, instruction->pc);
+	put_encoding(outlet, instruction);
+	if (branch_is_indirect(instruction->branch))
+		mark(outlet, MARKER_BRANCH_TARGET, step->next_pc ? step->next_pc : UNKNOWN_TARGET);
+	put(outlet, type, instruction->length, instruction->pc);
+	if (outlet->expand_rep && step_repeats(step))
+		put_elements(outlet, step, step_repeats(step));
+	else
+		put_accesses(outlet, step);
+	flow_step(&thread->flow, instruction);
+	thread->after_branch = type != TYPE_INSTRUCTION;
+	thread->broke_off = thread->after_branch && !step->next_pc;
+}
+
+static void divert(struct outlet *outlet, uint64_t interrupted)
+{
+	struct thread *thread = outlet->own;
+
+	if (!thread->flow.last || thread->flow.last->pc != interrupted || thread->broke_off)
+		explain_arrival(outlet, interrupted);
+	mark(outlet, MARKER_KERNEL_EVENT, interrupted);
+	thread->interrupted[thread->depth++ % NESTING_KEPT] = interrupted;
+	thread->flow = (struct flow){0};
+	thread->after_branch = false;
+}
+
+static void resume(struct outlet *outlet, const struct tracerd_batch *batch, uint64_t pc)
+{
+	struct thread *thread = outlet->own;
+	const struct tracerd_instruction *last = thread->flow.last;
+
+	/* The format cannot say that a handler changed where the thread goes on. */
+	if (!last ||
+	    (thread->depth && thread->interrupted[(thread->depth - 1) % NESTING_KEPT] != pc)) {
+		thread->broke_off = true;
+		return;
+	}
+	thread->depth -= thread->depth > 0;
+	mark(outlet, MARKER_KERNEL_TRANSFER, last->pc + last->length);
+	stamp(outlet, batch->time, batch->cpu);
+	thread->flow = (struct flow){.next = {pc}, .count = 1};
+}
+
+static void event(struct outlet *outlet, const struct tracerd_batch *batch,
+		  const struct tracerd_record *record)
+{
+	struct thread *thread = outlet->own;
+	const uint64_t *fields = record->event->fields;
+	bool after_syscall =
+		thread->flow.last && thread->flow.last->branch == TRACERD_BRANCH_SYSCALL;
+
+	if (record->kind == TRACERD_SYSCALL && after_syscall) {
+		stamp(outlet, batch->time, batch->cpu);
+		mark(outlet, MARKER_SYSCALL, fields[0]);
+	} else if (record->kind == TRACERD_SYSCALL_RETURN && after_syscall) {
+		stamp(outlet, batch->time, batch->cpu);
+	} else if (record->kind == TRACERD_SIGNAL && fields[2] && fields[4]) {
+		divert(outlet, fields[2]);
+		mark(outlet, MARKER_SIGNAL, fields[0]);
+		stamp(outlet, batch->time, batch->cpu);
+	} else if (record->kind == TRACERD_RSEQ_ABORT && fields[0]) {
+		divert(outlet, fields[0]);
+	} else if (record->kind == TRACERD_SIGNAL_RETURN) {
+		resume(outlet, batch, fields[0]);
+	} else if (record->kind == TRACERD_WINDOW_START) {
+		thread->broke_off = true;
+	}
+}
+
+const struct format drmemtrace_format = {
+	.name = "drmemtrace",
+	.binary = true,
+	.needs_next_pc = true,
+	.begin = begin,
+	.step = drmemtrace_step,
+	.event = event,
+	.end = end,
+};

@@ -1,0 +1,80 @@
+/* An export format turns one thread's instructions and events into bytes. */
+#pragma once
+
+#include "client/common/memory.h"
+#include "client/report/exports/sink.h"
+#include "client/report/framework/trace.h"
+
+/* One run of one instruction. */
+struct step {
+	const struct tracerd_instruction *instruction;
+	const struct tracerd_record *accesses;
+	size_t count;
+	/* Where a branch went, if the format asks; 0 if the trace ends or breaks off there. */
+	uint64_t next_pc;
+	uint64_t time;
+	uint32_t cpu;
+};
+
+struct export_totals {
+	uint64_t instructions, accesses; /* that the format was given */
+	uint64_t did_not_fit;		 /* accesses for which no slot was left */
+	uint64_t shortened;	/* accesses of several lines, of which only the first went in */
+	uint64_t no_equivalent; /* prefetches and flushes that the format cannot say */
+	uint64_t split;		/* accesses that became several */
+};
+
+/* Where a thread's records go. */
+struct outlet {
+	const struct trace *trace;
+	struct sink *sink;
+	struct export_totals *totals;
+	struct dense *by_instruction; /* the format's own; all threads share it */
+	void *own;		      /* the format's own, for this thread */
+	uint32_t pid, tid;
+	uint64_t window;
+	bool expand_rep;
+};
+
+struct format {
+	const char *name;
+	bool binary;
+	bool mixes_threads; /* in one file */
+	bool needs_next_pc;
+	/* All but step() are optional. A thread begins at its first instruction. */
+	void (*begin)(struct outlet *outlet, const struct step *first);
+	void (*step)(struct outlet *outlet, const struct step *step);
+	void (*event)(struct outlet *outlet, const struct tracerd_batch *batch,
+		      const struct tracerd_record *record);
+	void (*end)(struct outlet *outlet);
+};
+
+extern const struct format champsim_format, din_format, drmemtrace_format, lackey_format;
+
+/* How many elements a rep went through; 0 for any other instruction. */
+static inline uint64_t step_repeats(const struct step *step)
+{
+	return step->instruction->flags & TRACERD_INSTRUCTION_REP && step->count &&
+			       step->accesses->element_size
+		       ? step->accesses->size / step->accesses->element_size
+		       : 0;
+}
+
+/* The address of a rep's element, in the order that it ran. */
+static inline uint64_t element_address(const struct tracerd_record *access, uint64_t index)
+{
+	return access->flags & TRACERD_RECORD_BACKWARD
+		       ? access->address + access->size - (index + 1) * access->element_size
+		       : access->address + index * access->element_size;
+}
+
+/* For formats with 16-bit sizes. Pieces end on aligned addresses, so no line is counted twice. */
+static inline uint64_t first_piece(uint64_t address, uint64_t size)
+{
+	return size <= UINT16_MAX ? size : 0x8000 - address % 0x8000;
+}
+
+static inline bool step_is_taken(const struct step *step)
+{
+	return step->next_pc && step->next_pc != step->instruction->pc + step->instruction->length;
+}

@@ -1,0 +1,81 @@
+/*
+ * An analysis turns the batches of one trace into a JSON object, and prints that object as text.
+ * The framework supplies options, files, filters, threads, progress and output. To add one, define
+ * a struct analysis and list its folder in client/report/meson.build.
+ */
+#pragma once
+
+#include "client/report/framework/trace.h"
+
+#include <stdio.h>
+
+enum analysis_flag {
+	/* Keeps trace->objects current. Implies events, and merged order. */
+	ANALYSIS_OBJECTS = 1 << 0,
+	/* Takes sample and watch traces, and the report says what they are. Else it refuses. */
+	ANALYSIS_ESTIMATES = 1 << 1,
+	/* Writes its own output as it reads: files are taken in turn, and no result is printed. */
+	ANALYSIS_STREAMS = 1 << 2,
+	ANALYSIS_ONE_FILE = 1 << 3,
+	/* It judges the file itself: any kind of trace, no filters, and no warning for damage. */
+	ANALYSIS_WHOLE = 1 << 4,
+	/* What present() writes is not for a terminal. */
+	ANALYSIS_DOCUMENT = 1 << 5,
+};
+
+struct analysis {
+	const char *name;
+	const char *summary; /* one line for --help, with no full stop */
+	unsigned flags;
+
+	/* Point into the analysis's own statics, which are constant once configure() has run. */
+	const GOptionEntry *options;
+	/* Optional. Checks the options, and may change `self`: what it wants can depend on them. */
+	bool (*configure)(struct analysis *self, GError **error);
+
+	/*
+	 * enum tracerd_want. In a shared pass more may arrive, so ignore other kinds; instructions
+	 * then replace blocks, and all accesses the varying ones. trace->want tells which.
+	 */
+	uint32_t want;
+	uint32_t order; /* enum tracerd_order */
+
+	/* Returns the state for one trace. Several traces may be read at once, on other threads. */
+	void *(*start)(struct trace *trace, GError **error);
+	bool (*consume)(void *state, const struct tracerd_batch *batch, GError **error);
+	/* Optional. Gets the batches that --thread and --window leave out, for their events. */
+	void (*skip)(void *state, const struct tracerd_batch *batch);
+	/*
+	 * Optional. With it, a file's chunks are dealt to one state for each core, with gaps in
+	 * every thread; each is then absorbed into the first. Its trace is still open at that time.
+	 */
+	void (*absorb)(void *state, void *other);
+	/* The trace is still open. The names "report", "version" and "trace" are taken. */
+	json_t *(*finish)(void *state, GError **error);
+	void (*free)(void *state);
+
+	/* Uses nothing but the result, which may come from a file that `merge` read. */
+	void (*print)(const json_t *result, FILE *out);
+	/* Optional. The exit status for a result; the highest over all files counts. */
+	int (*status)(const json_t *result);
+
+	/*
+	 * The integer members of a result that add up over files, ending with NULL. A report on
+	 * many files has these sums, and each file's result in the array "traces".
+	 */
+	const char *const *totals;
+	/* Optional. Adds more to the sums; the text form is then print(total), not one per file. */
+	void (*combine)(json_t *total, const json_t *results);
+
+	/*
+	 * Instead of start() to print(): runs these in one pass, with their options. The result of
+	 * a file has a member for each, by name; one that refuses the trace has {"refused": why}.
+	 */
+	struct analysis *const *parts; /* ends with NULL */
+	/* Optional. Takes the whole report in place of printing it as text. */
+	bool (*present)(const json_t *report, GError **error);
+
+	/* Instead of all the above, for a subcommand that is no pass over traces. argv[0] is name.
+	 */
+	bool (*run)(int argc, char **argv, int *status, GError **error);
+};

@@ -1,0 +1,339 @@
+#include "client/report/framework/job.h"
+
+#include "client/common/private_file.h"
+#include "client/report/framework/output.h"
+#include "common/cleanup.h"
+#include "common/error.h"
+#include "common/quantity.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/stat.h>
+#include <sys/sysinfo.h>
+
+/* Not SLURM_NTASKS: a batch script has that too, and there one process must read every file. */
+static const struct {
+	const char *rank, *ranks;
+} launchers[] = {
+	{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+	{"PMI_RANK", "PMI_SIZE"},
+	{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+};
+
+static bool number_from_environment(const char *name, guint64 *number)
+{
+	const char *text = g_getenv(name);
+
+	return text && g_ascii_string_to_unsigned(text, 10, 0, UINT_MAX, number, NULL);
+}
+
+static void find_rank(unsigned *rank, unsigned *ranks)
+{
+	for (size_t i = 0; i < G_N_ELEMENTS(launchers); i++) {
+		guint64 own = 0, all = 0;
+
+		if (number_from_environment(launchers[i].rank, &own) &&
+		    number_from_environment(launchers[i].ranks, &all) && own < all) {
+			*rank = own;
+			*ranks = all;
+			return;
+		}
+	}
+}
+
+/* A batch system confines each rank to its own cores. */
+static unsigned usable_cores(void)
+{
+	size_t size = CPU_ALLOC_SIZE(MAX(get_nprocs_conf(), CPU_SETSIZE));
+	cpu_set_t *allowed = g_alloca(size);
+
+	return sched_getaffinity(0, size, allowed) ? g_get_num_processors()
+						   : (unsigned)CPU_COUNT_S(size, allowed);
+}
+
+/* `numbered` takes the words that start with a T, and may be NULL. */
+static bool parse_lists(char **lists, const char *option, GArray *plain, GArray *numbered,
+			GError **error)
+{
+	for (; lists && *lists; lists++) {
+		g_auto(GStrv) words = g_strsplit(**lists ? *lists : " ", ",", -1);
+
+		for (char **word = words; *word; word++) {
+			bool by_number = numbered && g_ascii_toupper(*g_strstrip(*word)) == 'T';
+			guint64 value = 0;
+
+			if (!g_ascii_string_to_unsigned(g_strstrip(*word + by_number), 10, 0,
+							UINT64_MAX, &value, NULL))
+				return fail(error, ERROR_USAGE, "%s: '%s' is not a %s", option,
+					    *word,
+					    numbered ? "thread id, or T0, T1, ..." : "number");
+			g_array_append_val(by_number ? numbered : plain, value);
+		}
+	}
+	return true;
+}
+
+/* GLib takes "-j 4" but not "-j4". */
+static char **separate_numbers(char **words, int count)
+{
+	g_autoptr(GStrvBuilder) apart = g_strv_builder_new();
+	bool in_options = true;
+
+	for (int i = 0; i < count; i++) {
+		const char *word = words[i];
+		bool joined = in_options && word[0] == '-' && g_ascii_isalpha(word[1]) &&
+			      g_ascii_isdigit(word[2]);
+
+		if (joined)
+			g_strv_builder_add(apart, (char[]){'-', word[1], '\0'});
+		g_strv_builder_add(apart, joined ? word + 2 : word);
+		in_options &= !g_str_equal(word, "--");
+	}
+	return g_strv_builder_end(apart);
+}
+
+bool options_parse(GOptionContext *context, int argc, char **argv, char ***operands, GError **error)
+{
+	const GOptionEntry rest[] = {
+		{G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, operands, NULL, NULL},
+		{0},
+	};
+	g_autoptr(GError) cause = NULL;
+	g_autofree char *name = g_strconcat("trace-report ", argv[0], NULL);
+	g_auto(GStrv) words = separate_numbers(argv, argc);
+
+	g_set_prgname(name);
+	g_option_context_add_main_entries(context, rest, NULL);
+	if (!g_option_context_parse_strv(context, &words, &cause))
+		return fail(error, ERROR_USAGE, "%s; see '%s --help'", cause->message, name);
+	if (!*operands)
+		return fail(error, ERROR_USAGE, "name a file, or - for stdin; see '%s --help'",
+			    name);
+	return true;
+}
+
+static bool has_option(const GOptionEntry *options, const GOptionEntry *option)
+{
+	for (; options && options->long_name; options++)
+		if (g_str_equal(options->long_name, option->long_name) ||
+		    (option->short_name && options->short_name == option->short_name))
+			return true;
+	return false;
+}
+
+static void add_options(GOptionContext *context, const struct analysis *analysis,
+			const GOptionEntry *common)
+{
+	if (analysis->options)
+		g_option_context_add_main_entries(context, analysis->options, NULL);
+	for (; common->long_name; common++) {
+		const GOptionEntry one[] = {*common, {0}};
+
+		if (!has_option(analysis->options, common))
+			g_option_context_add_main_entries(context, one, NULL);
+	}
+	/* GLib turns a name that two groups share into --GROUP-NAME. */
+	for (struct analysis *const *part = analysis->parts; part && *part; part++) {
+		if (!(*part)->options)
+			continue;
+
+		g_autofree char *title = g_strdup_printf("Options of %s:", (*part)->name);
+		g_autofree char *help = g_strdup_printf("Show the options of %s", (*part)->name);
+		GOptionGroup *group = g_option_group_new((*part)->name, title, help, NULL, NULL);
+
+		g_option_group_add_entries(group, (*part)->options);
+		g_option_context_add_group(context, group);
+	}
+}
+
+static bool configure(struct analysis *analysis, GError **error)
+{
+	if (analysis->configure && !analysis->configure(analysis, error))
+		return false;
+	for (struct analysis *const *part = analysis->parts; part && *part; part++)
+		if (!configure(*part, error))
+			return false;
+	return true;
+}
+
+static bool take_files(struct job *job, char **files, bool split, GError **error)
+{
+	unsigned ranks = 0;
+
+	job->many = g_strv_length(files) > 1;
+	if (job->many && job->analysis->flags & ANALYSIS_ONE_FILE)
+		return fail(error, ERROR_USAGE, "%s takes one trace at a time",
+			    job->analysis->name);
+	find_rank(&job->rank, &ranks);
+	/* A single file is each rank's own. */
+	if (split && job->many && ranks > 1)
+		job->ranks = ranks;
+	for (unsigned i = 0; files[i]; i++) {
+		if (g_strv_contains((const char *const *)files + i + 1, files[i]))
+			return fail(error, ERROR_USAGE, "%s is named twice", files[i]);
+		if (!job->ranks || i % job->ranks == job->rank)
+			g_ptr_array_add(job->files, g_strdup(files[i]));
+	}
+	if (job->output) {
+		g_autoptr(GString) path = g_string_new(job->output);
+		g_autofree char *rank = g_strdup_printf("%u", job->rank);
+
+		if (!g_string_replace(path, "%r", rank, 0) && job->ranks &&
+		    !g_str_equal(path->str, "-"))
+			return fail(error, ERROR_USAGE,
+				    "%u ranks would all write %s; put %%r in the name", job->ranks,
+				    job->output);
+		g_free(job->output);
+		job->output = g_strdup(path->str);
+	}
+	return true;
+}
+
+bool job_parse(struct job *job, struct analysis *analysis, int argc, char **argv, GError **error)
+{
+	g_autoptr(GOptionContext) context = g_option_context_new("FILE...");
+	g_auto(GStrv) files = NULL;
+	g_auto(GStrv) threads = NULL;
+	g_auto(GStrv) windows = NULL;
+	gboolean split = true;
+	int cores = usable_cores();
+	int no_filters = analysis->flags & ANALYSIS_WHOLE ? G_OPTION_FLAG_HIDDEN : 0;
+	int no_result = analysis->flags & ANALYSIS_STREAMS ? G_OPTION_FLAG_HIDDEN : 0;
+	const GOptionEntry common[] = {
+		{"json", 0, 0, G_OPTION_ARG_NONE, &job->json, "Print JSON", NULL},
+		{"output", 'o', 0, G_OPTION_ARG_FILENAME, &job->output,
+		 "Write to this file; %r is the MPI or Slurm rank", "FILE"},
+		{"thread", 0, no_filters, G_OPTION_ARG_STRING_ARRAY, &threads,
+		 "Only these threads: ids, or T0, T1, ... in order of start", "LIST"},
+		{"window", 0, no_filters, G_OPTION_ARG_STRING_ARRAY, &windows,
+		 "Only these windows, counted from 0", "LIST"},
+		{"jobs", 'j', no_result, G_OPTION_ARG_INT, &cores,
+		 "Use this many cores (default: all)", "N"},
+		{"no-split", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &split,
+		 "Read every file, even under srun or mpirun", NULL},
+		{0},
+	};
+
+	*job = (struct job){
+		.analysis = analysis,
+		.files = g_ptr_array_new_with_free_func(g_free),
+		.tids = g_array_new(false, false, sizeof(uint64_t)),
+		.thread_numbers = g_array_new(false, false, sizeof(uint64_t)),
+		.windows = g_array_new(false, false, sizeof(uint64_t)),
+	};
+	g_option_context_set_summary(context, analysis->summary);
+	add_options(context, analysis, common);
+	if (!options_parse(context, argc, argv, &files, error) ||
+	    !parse_lists(threads, "--thread", job->tids, job->thread_numbers, error) ||
+	    !parse_lists(windows, "--window", job->windows, NULL, error))
+		return false;
+	if (no_filters && job_filters(job))
+		return fail(error, ERROR_USAGE, "%s reads a whole trace, and takes no filter",
+			    analysis->name);
+	if (cores < 1)
+		return fail(error, ERROR_USAGE, "--jobs must be at least 1");
+	job->cores = cores;
+	return take_files(job, files, split, error) && configure(analysis, error);
+}
+
+void job_clear(struct job *job)
+{
+	g_clear_pointer(&job->files, g_ptr_array_unref);
+	g_clear_pointer(&job->tids, g_array_unref);
+	g_clear_pointer(&job->thread_numbers, g_array_unref);
+	g_clear_pointer(&job->windows, g_array_unref);
+	g_clear_pointer(&job->output, g_free);
+}
+
+static bool lists(const GArray *numbers, uint64_t number)
+{
+	for (guint i = 0; i < numbers->len; i++)
+		if (g_array_index(numbers, uint64_t, i) == number)
+			return true;
+	return false;
+}
+
+bool job_filters(const struct job *job)
+{
+	return job->tids->len || job->thread_numbers->len || job->windows->len;
+}
+
+bool job_selects(const struct job *job, const struct tracerd_batch *batch)
+{
+	if (job->windows->len && !lists(job->windows, batch->window))
+		return false;
+	return (!job->tids->len && !job->thread_numbers->len) || lists(job->tids, batch->tid) ||
+	       lists(job->thread_numbers, batch->thread);
+}
+
+static bool is_trace(const char *path)
+{
+	struct stat status;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return false;
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct tracerd_reader *reader = NULL;
+
+	if (fd < 0)
+		return false;
+
+	enum tracerd_status opened = tracerd_reader_open(fd, NULL, &reader);
+
+	tracerd_reader_close(reader);
+	return opened == TRACERD_OK || opened == TRACERD_ERROR_NEWER_VERSION;
+}
+
+/* Addresses and names from a trace are as private as the trace. */
+static int open_output(const char *path, GError **error)
+{
+	if (is_trace(path)) {
+		fail(error, ERROR_USAGE,
+		     "%s is a trace, and would be overwritten; name another file", path);
+		return -1;
+	}
+
+	bool is_old = access(path, F_OK) == 0;
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, PRIVATE_FILE_MODE);
+	g_autoptr(GError) warning = NULL;
+
+	if (fd < 0) {
+		fail_errno(error, "cannot write %s", path);
+		return -1;
+	}
+	if (is_old && !private_file_check_owner(fd, path, error))
+		return -1;
+	if (!private_file_set_mode(fd, path, &warning))
+		print_line(stderr, "trace-report: warning: %s", warning->message);
+	return g_steal_fd(&fd);
+}
+
+/* Pipes and devices cannot be cut, and need not be. */
+static bool empty_output(int fd, const char *path, GError **error)
+{
+	return !ftruncate(fd, 0) || errno == EINVAL || fail_errno(error, "cannot write %s", path);
+}
+
+int output_open(const char *path, GError **error)
+{
+	AUTO_CLOSE int fd = open_output(path, error);
+
+	return fd >= 0 && empty_output(fd, path, error) ? g_steal_fd(&fd) : -1;
+}
+
+bool output_redirect(const char *path, GError **error)
+{
+	if (!path || g_str_equal(path, "-"))
+		return true;
+
+	AUTO_CLOSE int fd = open_output(path, error);
+
+	return fd >= 0 &&
+	       (dup2(fd, STDOUT_FILENO) >= 0 || fail_errno(error, "cannot write %s", path));
+}
+
+bool output_begin(const char *path, GError **error)
+{
+	return !path || g_str_equal(path, "-") || empty_output(STDOUT_FILENO, path, error);
+}

@@ -1,0 +1,16 @@
+report_sources += files(
+  'decoder_thread.c',
+  'job.c',
+  'numalize.c',
+  'object_names.c',
+  'objects.c',
+  'output.c',
+  'pass.c',
+  'places.c',
+  'progress.c',
+  'report.c',
+  'spaces.c',
+  'study.c',
+  'trace.c',
+  'x86/names.c',
+)

@@ -1,0 +1,274 @@
+#include "client/report/framework/pass.h"
+
+#include "client/report/framework/objects.h"
+#include "client/report/framework/output.h"
+#include "client/report/framework/progress.h"
+#include "common/cleanup.h"
+#include "common/error.h"
+
+#include <sys/stat.h>
+
+/* Every reader decodes all definitions, which for a small share costs more than it saves. */
+#define LEAST_SHARE_BYTES (256 << 10)
+
+struct part {
+	const struct analysis *analysis;
+	void *state; /* NULL if it refused the trace */
+	char *refusal;
+};
+
+/* A reader, and the analyses that it feeds. */
+struct share {
+	const struct job *job;
+	const char *file;
+	struct tracerd_options options;
+	struct trace *trace;
+	GArray *parts;
+	bool reads_ahead;
+	bool matched; /* some batch passed the filters */
+	GThread *thread;
+	GError *error;
+};
+
+#define PART(share, i) (&g_array_index((share)->parts, struct part, i))
+
+static void share_add(struct share *share, const struct analysis *analysis)
+{
+	struct part part = {.analysis = analysis};
+	uint32_t *want = &share->options.want;
+
+	g_array_append_val(share->parts, part);
+	*want |= analysis->want;
+	if (analysis->flags & ANALYSIS_OBJECTS)
+		*want |= TRACERD_WANT_EVENTS;
+	if (*want & TRACERD_WANT_INSTRUCTIONS)
+		*want &= ~TRACERD_WANT_BLOCKS;
+	if (*want & TRACERD_WANT_ACCESSES)
+		*want &= ~TRACERD_WANT_VARYING_ACCESSES;
+	if (analysis->order == TRACERD_ORDER_MERGED || analysis->flags & ANALYSIS_OBJECTS)
+		share->options.order = TRACERD_ORDER_MERGED;
+}
+
+static struct share *share_new(const struct job *job, const char *file, unsigned index,
+			       unsigned count)
+{
+	struct share *share = g_new0(struct share, 1);
+
+	share->job = job;
+	share->file = file;
+	share->parts = g_array_new(false, false, sizeof(struct part));
+	share->options = (struct tracerd_options){.size = sizeof(share->options),
+						  .order = TRACERD_ORDER_PER_THREAD,
+						  .share = index,
+						  .shares = count > 1 ? count : 0};
+	if (!job->analysis->parts)
+		share_add(share, job->analysis);
+	for (struct analysis *const *part = job->analysis->parts; part && *part; part++)
+		share_add(share, *part);
+	return share;
+}
+
+static void share_free(void *pointer)
+{
+	struct share *share = pointer;
+
+	for (guint i = 0; i < share->parts->len; i++) {
+		if (PART(share, i)->state)
+			PART(share, i)->analysis->free(PART(share, i)->state);
+		g_free(PART(share, i)->refusal);
+	}
+	g_array_unref(share->parts);
+	trace_close(share->trace);
+	g_clear_error(&share->error);
+	g_free(share);
+}
+
+static void *start(const struct analysis *analysis, struct trace *trace, GError **error)
+{
+	if (!trace->exact && !(analysis->flags & (ANALYSIS_ESTIMATES | ANALYSIS_WHOLE))) {
+		const char *engine = trace_engine(trace);
+
+		fail(error, ERROR_UNSUPPORTED,
+		     "%s needs every access, and this trace has %s; record one with --mode exact",
+		     analysis->name,
+		     g_str_equal(engine, "sample")   ? "only samples"
+		     : g_str_equal(engine, "faults") ? "none"
+						     : "only those that were watched");
+		return NULL;
+	}
+	if (analysis->flags & ANALYSIS_OBJECTS && !trace->objects)
+		trace->objects = objects_new(trace);
+	return analysis->start(trace, error);
+}
+
+static bool share_start(struct share *share, GError **error)
+{
+	share->trace = trace_open(share->file, &share->options, error);
+	if (!share->trace)
+		return false;
+	share->trace->filtered = job_filters(share->job);
+	share->trace->only = !share->job->many;
+	for (guint i = 0; i < share->parts->len; i++) {
+		struct part *part = PART(share, i);
+		g_autoptr(GError) cause = NULL;
+
+		part->state = start(part->analysis, share->trace, &cause);
+		if (part->state)
+			continue;
+		if (!share->job->analysis->parts || cause->code != ERROR_UNSUPPORTED)
+			return fail(error, cause->code, "%s: %s", share->file, cause->message);
+		part->refusal = g_strdup(cause->message);
+	}
+	return true;
+}
+
+static bool deliver(struct share *share, const struct tracerd_batch *batch, bool selected,
+		    GError **error)
+{
+	for (guint i = 0; batch->count && i < share->parts->len; i++) {
+		const struct part *part = PART(share, i);
+
+		if (!part->state)
+			continue;
+		if (selected && !part->analysis->consume(part->state, batch, error))
+			return false;
+		if (!selected && part->analysis->skip)
+			part->analysis->skip(part->state, batch);
+	}
+	return true;
+}
+
+/* An event that changes an address space takes effect, and then begins the next piece. */
+static bool deliver_in_pieces(struct share *share, const struct tracerd_batch *batch, bool selected,
+			      GError **error)
+{
+	const struct tracerd_record *end = batch->records + batch->count;
+	struct tracerd_batch piece = *batch;
+
+	for (const struct tracerd_record *record = batch->records; record < end; record++) {
+		if (G_LIKELY(!objects_changed_by(record)))
+			continue;
+		piece.count = record - piece.records;
+		if (!deliver(share, &piece, selected, error))
+			return false;
+		objects_apply(share->trace->objects, batch, record);
+		piece.records = record;
+	}
+	piece.count = end - piece.records;
+	return deliver(share, &piece, selected, error);
+}
+
+static bool share_read(struct share *share, GError **error)
+{
+	struct trace *trace = share->trace;
+	const struct tracerd_batch *batch = NULL;
+	uint64_t reported = 0;
+
+	if (share->reads_ahead)
+		trace_read_ahead(trace);
+	while (!trace->done) {
+		if (!trace_next(trace, &batch, error))
+			return false;
+		if (!batch)
+			break;
+
+		bool selected = job_selects(share->job, batch);
+
+		share->matched |= selected;
+		if (!(trace->objects && batch->events ? deliver_in_pieces
+						      : deliver)(share, batch, selected, error))
+			return false;
+		if (trace->position > reported && !share->options.share) {
+			progress_advance(trace->position - reported);
+			reported = trace->position;
+		}
+	}
+	return true;
+}
+
+static void *share_run(void *pointer)
+{
+	struct share *share = pointer;
+
+	if (share_start(share, &share->error))
+		share_read(share, &share->error);
+	return NULL;
+}
+
+static json_t *share_finish(struct share *share, GError **error)
+{
+	const struct analysis *whole = share->job->analysis;
+	g_autoptr(json_t) members = json_object();
+
+	if (share->trace->damage && !(whole->flags & ANALYSIS_WHOLE))
+		trace_warn(share->trace, "%s; the report covers what came before that",
+			   share->trace->damage);
+	if (share->trace->filtered && !share->matched)
+		trace_warn(share->trace, "--thread or --window matches nothing; "
+					 "'trace-report counts' lists them");
+	for (guint i = 0; i < share->parts->len; i++) {
+		const struct part *part = PART(share, i);
+		json_t *result = part->state
+					 ? part->analysis->finish(part->state, error)
+					 : json_pack("{s:o}", "refused", json_text(part->refusal));
+
+		if (!result)
+			return NULL;
+		if (whole->parts)
+			json_object_set_new(members, part->analysis->name, result);
+		else
+			json_object_update_new(members, result);
+	}
+
+	json_t *result = json_pack("{s:o}", "trace", trace_describe(share->trace));
+
+	json_object_update(result, members);
+	return result;
+}
+
+static unsigned count_shares(const struct job *job, const char *file, unsigned cores)
+{
+	struct stat status;
+
+	if (!job->analysis->absorb || g_str_equal(file, "-") || stat(file, &status) ||
+	    !S_ISREG(status.st_mode))
+		return 1;
+	return CLAMP(status.st_size / LEAST_SHARE_BYTES, 1, cores);
+}
+
+json_t *pass_run(const struct job *job, const char *file, unsigned cores, GError **error)
+{
+	unsigned count = count_shares(job, file, cores);
+	g_autoptr(GPtrArray) shares = g_ptr_array_new_with_free_func(share_free);
+	struct share *first = share_new(job, file, 0, count);
+
+	/* One that streams must answer a slow pipe at once, and may stop before its end. */
+	first->reads_ahead =
+		cores > 1 && !job->analysis->absorb && !(job->analysis->flags & ANALYSIS_STREAMS);
+	g_ptr_array_add(shares, first);
+	for (unsigned i = 1; i < count; i++) {
+		struct share *share = share_new(job, file, i, count);
+
+		g_ptr_array_add(shares, share);
+		share->thread = g_thread_try_new("share", share_run, share, &share->error);
+	}
+	share_run(first);
+	for (unsigned i = 1; i < count; i++)
+		g_clear_pointer(&((struct share *)shares->pdata[i])->thread, g_thread_join);
+
+	for (unsigned i = 0; i < count; i++) {
+		struct share *share = shares->pdata[i];
+
+		if (share->error) {
+			g_propagate_error(error, g_steal_pointer(&share->error));
+			return NULL;
+		}
+		/* Only the reader of a damaged chunk stops at it; the others went on past. */
+		if (g_strcmp0(share->trace->damage, first->trace->damage))
+			return pass_run(job, file, 1, error);
+		if (share != first)
+			job->analysis->absorb(PART(first, 0)->state, PART(share, 0)->state);
+		first->matched |= share->matched;
+	}
+	return share_finish(first, error);
+}

@@ -1,0 +1,38 @@
+/*
+ * Where code is in the source. A first look-up reads debug information, so count by
+ * instruction->index and ask at the end. All results live as long as the trace.
+ */
+#pragma once
+
+#include "client/report/framework/trace.h"
+
+struct module;
+struct symbolizer;
+
+/* Strings are valid UTF-8, but come from the target: escape them for a terminal or a page. */
+struct place {
+	const char *function; /* demangled; else made from the module's name. Never NULL */
+	const char *frames;   /* "outer;inner": `function` last, after those it was inlined into */
+	const char *module;   /* base name; "" if anonymous */
+	const char *file;     /* NULL if unknown */
+	uint32_t line;
+	const char *location; /* "file:line" with the file's base name; else "module+0xoffset" */
+	/* Dense, from 0: equal for places of one function, and of one source line. */
+	uint32_t function_index, line_index;
+};
+
+struct places *places_new(struct trace *trace);
+void places_free(struct places *places);
+
+/* Code that was inlined from a system header, such as an intrinsic, counts as its caller's. */
+const struct place *places_of(struct places *places, const struct tracerd_instruction *instruction);
+/* mapping may be NULL. */
+const struct place *places_at(struct places *places, const struct tracerd_mapping *mapping,
+			      uint64_t pc);
+
+struct symbolizer *places_symbolizer(struct places *places);
+/* Of an executable mapping, for common/symbols. NULL if the trace names none so far. */
+struct module *places_module(struct places *places, const struct tracerd_mapping *mapping);
+
+/* {"function", "module", "location"}, with "file" and "line" where known. */
+json_t *place_to_json(const struct place *place);

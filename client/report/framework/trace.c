@@ -1,0 +1,172 @@
+#include "client/report/framework/trace.h"
+
+#include "client/report/framework/decoder_thread.h"
+#include "client/report/framework/objects.h"
+#include "client/report/framework/output.h"
+#include "common/error.h"
+#include "proto/reader.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+/* Analyses take an access apart into lines and pages, so no header may make these tiny. */
+#define SMALLEST_LINE 16
+#define SMALLEST_PAGE 4096
+
+static uint64_t power_of_two_or(uint64_t value, uint64_t least, uint64_t otherwise)
+{
+	return value >= least && !(value & (value - 1)) && value <= UINT32_MAX ? value : otherwise;
+}
+
+static bool read_header(struct trace *trace, GError **error)
+{
+	trace->header = json_loads(tracerd_reader_header(trace->reader), JSON_ALLOW_NUL, NULL);
+	if (!json_is_object(trace->header))
+		return fail(error, ERROR_FAILED, "%s: the trace's header is damaged", trace->name);
+
+	const char *engine = json_text_at(trace->header, "engine");
+	/* The first release had only one, and did not name it. */
+	const char *architecture = json_text_at(trace->header, "architecture");
+
+	if (*architecture && !g_str_equal(architecture, TRACE_ARCHITECTURE))
+		return fail(error, ERROR_UNSUPPORTED,
+			    "%s is a trace of %s code, and this trace-report decodes "
+			    "only " TRACE_ARCHITECTURE,
+			    trace->name, architecture);
+	trace->line_size =
+		power_of_two_or(json_count_at(trace->header, "line_size"), SMALLEST_LINE, 64);
+	trace->page_size =
+		power_of_two_or(json_count_at(trace->header, "page_size"), SMALLEST_PAGE, 4096);
+	trace->exact = (g_str_equal(engine, "translate") || g_str_equal(engine, "step")) &&
+		       !json_array_size(json_at(trace->header, "watches"));
+	return true;
+}
+
+static bool start_reading(struct trace *trace, const struct tracerd_options *options,
+			  GError **error)
+{
+	if (g_str_equal(trace->name, "-")) {
+		if (isatty(STDIN_FILENO))
+			return fail(error, ERROR_USAGE,
+				    "stdin is a terminal; pipe a trace into it");
+		trace->fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+	} else {
+		trace->fd = open(trace->name, O_RDONLY | O_CLOEXEC);
+	}
+	if (trace->fd < 0)
+		return fail_errno(error, "cannot open %s", trace->name);
+	if (tracerd_reader_open(trace->fd, options, &trace->reader) != TRACERD_OK)
+		return fail(error, ERROR_FAILED, "%s: %s", trace->name,
+			    tracerd_reader_error(trace->reader));
+	return read_header(trace, error);
+}
+
+struct trace *trace_open(const char *name, const struct tracerd_options *options, GError **error)
+{
+	struct trace *trace = g_new0(struct trace, 1);
+
+	trace->name = name;
+	trace->fd = -1;
+	trace->want = options->want;
+	trace->warnings = g_ptr_array_new_with_free_func(g_free);
+	trace->places = places_new(trace);
+	if (start_reading(trace, options, error))
+		return trace;
+	trace_close(trace);
+	return NULL;
+}
+
+void trace_close(struct trace *trace)
+{
+	if (!trace)
+		return;
+	ahead_free(trace->ahead);
+	objects_free(trace->objects);
+	places_free(trace->places);
+	if (trace->reader)
+		tracerd_reader_close(trace->reader);
+	if (trace->fd >= 0)
+		close(trace->fd);
+	json_decref(trace->header);
+	json_decref(trace->footer);
+	g_ptr_array_unref(trace->warnings);
+	g_free(trace->damage);
+	g_free(trace);
+}
+
+void trace_read_ahead(struct trace *trace)
+{
+	trace->ahead = ahead_new(trace->reader, trace->want & WANT_RUNS);
+}
+
+static enum tracerd_status next_batch(struct trace *trace, const struct tracerd_batch **batch)
+{
+	if (trace->ahead)
+		return ahead_next(trace->ahead, batch, &trace->position);
+
+	enum tracerd_status status = tracerd_reader_next(trace->reader, batch);
+
+	trace->position = tracerd_reader_position(trace->reader);
+	return status;
+}
+
+bool trace_next(struct trace *trace, const struct tracerd_batch **batch, GError **error)
+{
+	enum tracerd_status status = next_batch(trace, batch);
+
+	if (status == TRACERD_OK)
+		return true;
+	*batch = NULL;
+	if (status == TRACERD_END)
+		trace->footer =
+			json_loads(tracerd_reader_footer(trace->reader), JSON_ALLOW_NUL, NULL);
+	else if (status == TRACERD_ERROR_CUT || status == TRACERD_ERROR_DAMAGED)
+		trace->damage = g_strdup(tracerd_reader_error(trace->reader));
+	else
+		return fail(error, ERROR_FAILED, "%s: %s", trace->name,
+			    tracerd_reader_error(trace->reader));
+	return true;
+}
+
+void trace_warn(struct trace *trace, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	char *message = g_strdup_vprintf(format, arguments);
+	va_end(arguments);
+
+	if (g_ptr_array_find_with_equal_func(trace->warnings, message, g_str_equal, NULL))
+		g_free(message);
+	else
+		g_ptr_array_add(trace->warnings, message);
+}
+
+const char *trace_engine(const struct trace *trace)
+{
+	const char *last = json_text_at(trace->footer, "engine");
+
+	return *last ? last : json_text_at(trace->header, "engine");
+}
+
+json_t *trace_describe(const struct trace *trace)
+{
+	static const char *const from_header[] = {"command", "pid",  "host",
+						  "rank",    "mode", "start_unix_ns"};
+	static const char *const from_footer[] = {"fallback", "end"};
+	json_t *warnings = json_array();
+	json_t *about =
+		json_pack("{s:o, s:o, s:b, s:b, s:b}", "file", json_text(trace->name), "engine",
+			  json_text(trace_engine(trace)), "complete", !trace->damage, "exact",
+			  trace->exact, "estimate", g_str_equal(trace_engine(trace), "sample"));
+
+	/* jansson sets nothing for a member that is missing. */
+	for (size_t i = 0; i < G_N_ELEMENTS(from_header); i++)
+		json_object_set(about, from_header[i], json_at(trace->header, from_header[i]));
+	for (size_t i = 0; i < G_N_ELEMENTS(from_footer); i++)
+		json_object_set(about, from_footer[i], json_at(trace->footer, from_footer[i]));
+	for (guint i = 0; i < trace->warnings->len; i++)
+		json_array_append_new(warnings, json_text(trace->warnings->pdata[i]));
+	json_object_set_new(about, "warnings", warnings);
+	return about;
+}

@@ -1,0 +1,197 @@
+/*
+ * Accesses by address and time, in a grid of fixed size. Rows are the pieces of memory that were
+ * touched, so gaps take no room. When rows or columns run out, neighbours merge.
+ */
+#include "client/common/sparse.h"
+#include "client/report/framework/analysis.h"
+#include "client/report/framework/objects.h"
+#include "client/report/framework/output.h"
+#include "client/report/page/html.h"
+
+#define ROWS 384
+#define COLUMNS 256
+#define FIRST_ROW_SHIFT 8
+/* In a key, the address space stands above the address. */
+#define SPACE_SHIFT 48
+
+/* Boyer and Moore's vote: if any value has a majority, it is this one. */
+struct majority {
+	uint64_t lead;
+	uint32_t value;
+};
+
+struct cell {
+	uint64_t accesses;
+	struct majority thread;
+};
+
+struct row {
+	uint64_t key;
+	struct majority object;
+	struct cell cells[COLUMNS];
+};
+
+struct address_map {
+	struct trace *trace;
+	uint64_t accesses;
+	unsigned row_shift, column_shift;
+	struct sparse positions; /* uint32_t: of each key's row, plus 1 */
+	size_t row_count;
+	struct row rows[ROWS];
+};
+
+static inline void vote(struct majority *majority, struct majority votes)
+{
+	if (votes.value == majority->value)
+		majority->lead += votes.lead;
+	else if (votes.lead <= majority->lead)
+		majority->lead -= votes.lead;
+	else
+		*majority = (struct majority){votes.lead - majority->lead, votes.value};
+}
+
+static void merge_cell(struct cell *into, struct cell other)
+{
+	into->accesses += other.accesses;
+	vote(&into->thread, other.thread);
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+	const struct row *a = first, *b = second;
+
+	return (a->key > b->key) - (a->key < b->key);
+}
+
+static void merge_rows(struct address_map *map)
+{
+	size_t kept = 0;
+
+	qsort(map->rows, map->row_count, sizeof(struct row), compare_rows);
+	sparse_clear(&map->positions);
+	sparse_init(&map->positions, sizeof(uint32_t), "the address map");
+	map->row_shift++;
+	for (struct row *row = map->rows; row < map->rows + map->row_count; row++) {
+		row->key /= 2;
+		if (!kept || map->rows[kept - 1].key != row->key) {
+			memmove(&map->rows[kept++], row, sizeof(*row));
+			*SPARSE_AT(&map->positions, uint32_t, 0, row->key) = kept;
+			continue;
+		}
+		vote(&map->rows[kept - 1].object, row->object);
+		for (size_t i = 0; i < COLUMNS; i++)
+			merge_cell(&map->rows[kept - 1].cells[i], row->cells[i]);
+	}
+	map->row_count = kept;
+}
+
+static void merge_columns(struct address_map *map)
+{
+	map->column_shift++;
+	for (struct row *row = map->rows; row < map->rows + map->row_count; row++) {
+		for (size_t i = 0; i < COLUMNS / 2; i++) {
+			row->cells[i] = row->cells[2 * i];
+			merge_cell(&row->cells[i], row->cells[2 * i + 1]);
+		}
+		memset(row->cells + COLUMNS / 2, 0, sizeof(row->cells) / 2);
+	}
+}
+
+static inline struct row *row_of(struct address_map *map, uint64_t place)
+{
+	while (G_UNLIKELY(map->row_count == ROWS))
+		merge_rows(map);
+
+	uint32_t *position = SPARSE_AT(&map->positions, uint32_t, 0, place >> map->row_shift);
+
+	if (G_UNLIKELY(!*position)) {
+		map->rows[map->row_count] = (struct row){.key = place >> map->row_shift};
+		*position = ++map->row_count;
+	}
+	return &map->rows[*position - 1];
+}
+
+static inline void add(struct address_map *map, const struct tracerd_batch *batch, uint64_t address,
+		       uint32_t object)
+{
+	uint64_t space = (uint64_t)batch->space << SPACE_SHIFT;
+	struct row *row = row_of(map, space | address % (UINT64_C(1) << SPACE_SHIFT));
+
+	if (G_UNLIKELY(map->accesses >> map->column_shift == COLUMNS))
+		merge_columns(map);
+	vote(&row->object, (struct majority){1, object});
+	merge_cell(&row->cells[map->accesses++ >> map->column_shift],
+		   (struct cell){1, {1, batch->thread}});
+}
+
+static bool consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSED GError **error)
+{
+	struct address_map *map = state;
+
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct tracerd_record *access = &batch->records[i];
+
+		if (access->kind != TRACERD_READ && access->kind != TRACERD_WRITE)
+			continue;
+
+		uint32_t object = objects_of(map->trace->objects, batch, access)->object->index;
+
+		for (uint64_t done = 0; done < access->size; done += map->trace->line_size)
+			add(map, batch, access->address + done, object);
+	}
+	return true;
+}
+
+static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
+{
+	struct address_map *map = g_malloc0(sizeof(*map));
+
+	map->trace = trace;
+	map->row_shift = FIRST_ROW_SHIFT;
+	sparse_init(&map->positions, sizeof(uint32_t), "the address map");
+	return map;
+}
+
+static void free_map(void *state)
+{
+	sparse_clear(&((struct address_map *)state)->positions);
+	g_free(state);
+}
+
+static json_t *row_to_json(const struct address_map *map, const struct row *row)
+{
+	struct objects *objects = map->trace->objects;
+	json_t *accesses = json_array(), *threads = json_array();
+
+	for (uint64_t i = 0; i << map->column_shift < map->accesses; i++) {
+		json_array_append_new(accesses, json_integer(row->cells[i].accesses));
+		json_array_append_new(threads, json_integer(row->cells[i].thread.value));
+	}
+	return json_pack("{s:o s:s s:o s:o}", "address",
+			 json_address((row->key << map->row_shift) % (UINT64_C(1) << SPACE_SHIFT)),
+			 "object", object_name(objects, objects_get(objects, row->object.value)),
+			 "accesses", accesses, "threads", threads);
+}
+
+static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
+{
+	struct address_map *map = state;
+	json_t *result = json_pack("{s:[]}", "rows");
+
+	qsort(map->rows, map->row_count, sizeof(struct row), compare_rows);
+	json_set_count(result, "row_size", UINT64_C(1) << map->row_shift);
+	json_set_count(result, "column_accesses", UINT64_C(1) << map->column_shift);
+	for (size_t i = 0; i < map->row_count; i++)
+		json_array_append_new(json_at(result, "rows"), row_to_json(map, &map->rows[i]));
+	return result;
+}
+
+struct analysis address_map_analysis = {
+	.name = "address_map",
+	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES,
+	.want = TRACERD_WANT_ACCESSES,
+	.start = start,
+	.consume = consume,
+	.finish = finish,
+	.free = free_map,
+};

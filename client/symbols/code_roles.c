@@ -1,0 +1,127 @@
+#include "client/symbols/code_roles.h"
+
+struct module_roles {
+	bool is_libc, has_malloc;
+	/* glibc's malloc.c, most of whose functions have no name in a stripped library. */
+	uint64_t malloc_start, malloc_end;
+	GArray *copiers; /* struct symbol */
+};
+
+struct code_roles {
+	GHashTable *modules;
+};
+
+static void module_roles_free(void *pointer)
+{
+	g_array_unref(((struct module_roles *)pointer)->copiers);
+	g_free(pointer);
+}
+
+struct code_roles *code_roles_new(void)
+{
+	struct code_roles *roles = g_new(struct code_roles, 1);
+
+	roles->modules = g_hash_table_new_full(NULL, NULL, NULL, module_roles_free);
+	return roles;
+}
+
+void code_roles_free(struct code_roles *roles)
+{
+	g_hash_table_unref(roles->modules);
+	g_free(roles);
+}
+
+static bool has_any_prefix(const char *text, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++)
+		if (g_str_has_prefix(text, *prefixes))
+			return true;
+	return false;
+}
+
+static void study_function(void *context, const char *name, uint64_t pc)
+{
+	static const char *const in_malloc_c[] = {
+		"__libc_malloc",   "__libc_free",    "__libc_realloc", "__libc_calloc",
+		"__libc_memalign", "__libc_mallopt", "malloc_info",    NULL,
+	};
+	struct module_roles *found = context;
+
+	found->has_malloc |= g_str_equal(name, "malloc") || g_str_equal(name, "je_malloc");
+	if (!g_strv_contains(in_malloc_c, name))
+		return;
+	found->malloc_start = MIN(found->malloc_start, pc);
+	found->malloc_end = MAX(found->malloc_end, pc);
+}
+
+static const struct module_roles *study(struct code_roles *roles, struct module *module)
+{
+	static const char *const libcs[] = {"libc.so", "libc-", "ld-", NULL};
+	static const char *const copiers[] = {"memcpy", "memmove", "mempcpy"};
+	struct module_roles *found = g_hash_table_lookup(roles->modules, module);
+
+	if (found)
+		return found;
+	found = g_new(struct module_roles, 1);
+	*found = (struct module_roles){.is_libc = has_any_prefix(module_name(module), libcs),
+				       .malloc_start = UINT64_MAX,
+				       .copiers = g_array_new(false, false, sizeof(struct symbol))};
+	module_each_function(module, study_function, found);
+	for (size_t i = 0; found->is_libc && i < G_N_ELEMENTS(copiers); i++)
+		module_lookup(module, SYMBOL_FUNCTION, copiers[i], found->copiers);
+	g_hash_table_insert(roles->modules, module, found);
+	return found;
+}
+
+static bool is_copier(const struct module_roles *found, uint64_t entry)
+{
+	for (unsigned i = 0; i < found->copiers->len; i++)
+		if (g_array_index(found->copiers, struct symbol, i).address == entry)
+			return true;
+	return false;
+}
+
+/* In a static program, libraries can be told from the rest only by their functions' names. */
+static enum code_role role_by_name(struct module *module, uint64_t pc)
+{
+	static const char *const allocators[] = {
+		"je_",
+		"tcmalloc::",
+		"tcache_thread_shutdown",
+		"malloc_arena_thread_freeres",
+		"tcache_bin",
+		"tsd_cleanup",
+		NULL,
+	};
+	static const char scanner[] =
+		"^(str(n?(len|cmp|casecmp|cpy|cat)|r?chr|chrnul|c?spn|pbrk|str|lcpy)|stpn?cpy|"
+		"(raw)?memr?chr|memcmp(eq)?|wcs(n?(len|cmp|cpy|cat)|r?chr)|wmem(chr|cmp))"
+		"(_(l|sse|ssse|avx|evex|generic).*)?$";
+	struct symbol function;
+
+	if (!module_function_at(module, pc, &function))
+		return CODE_PROGRAM;
+
+	const char *name = function.name + strspn(function.name, "_");
+
+	if (has_any_prefix(name, allocators))
+		return CODE_ALLOCATOR;
+	if (g_regex_match_simple("^mem(p?cpy|move)(_(sse|ssse|avx|evex|erms).*)?$", name, 0, 0))
+		return CODE_COPIES;
+	return g_regex_match_simple(scanner, name, 0, 0) ? CODE_READS_AHEAD : CODE_PROGRAM;
+}
+
+enum code_role code_role_at(struct code_roles *roles, struct module *module, uint64_t pc)
+{
+	if (!module)
+		return CODE_PROGRAM;
+
+	const struct module_roles *found = study(roles, module);
+
+	if ((pc >= found->malloc_start && pc < found->malloc_end) ||
+	    (found->has_malloc && !found->is_libc && !module_is_program(module)))
+		return CODE_ALLOCATOR;
+	if (!found->is_libc)
+		return role_by_name(module, pc);
+	return is_copier(found, module_locate(module, pc)->entry) ? CODE_COPIES : CODE_READS_AHEAD;
+}

@@ -1,0 +1,267 @@
+/* From a data address to the field or element of a variable. */
+#include "client/symbols/image.h"
+
+#include <dwarf.h>
+#include <inttypes.h>
+
+#define MAX_DIMENSIONS 16
+
+/* 0 unless it has one fixed address. */
+static uint64_t address_of(Dwarf_Die *die)
+{
+	Dwarf_Attribute location, indirect;
+	Dwarf_Addr address;
+	Dwarf_Op *operations;
+	Dwarf_Die first;
+	size_t count;
+
+	/* gfortran locates only the members of a common block. */
+	if (dwarf_tag(die) == DW_TAG_common_block && dwarf_child(die, &first) == 0)
+		die = &first;
+	if (!dwarf_attr(die, DW_AT_location, &location) ||
+	    dwarf_getlocation(&location, &operations, &count) != 0 || count != 1)
+		return 0;
+	if (operations->atom == DW_OP_addr)
+		return operations->number;
+	if (operations->atom == DW_OP_addrx &&
+	    dwarf_getlocation_attr(&location, operations, &indirect) == 0 &&
+	    dwarf_formaddr(&indirect, &address) == 0)
+		return address;
+	return 0;
+}
+
+static void add_variable(void *variables, Dwarf_Die *die)
+{
+	uint64_t address = address_of(die);
+
+	if (address)
+		g_hash_table_insert(variables, address_key(address), g_memdup2(die, sizeof(*die)));
+}
+
+static bool is_fortran(Dwarf_Die *die)
+{
+	Dwarf_Die unit;
+	int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : 0;
+
+	return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+	       language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+	       language == DW_LANG_Fortran08;
+}
+
+Dwarf_Die *image_variable(struct image *image, uint64_t address)
+{
+	if (!image->variables) {
+		Dwarf *dwarf = image_dwarf(image);
+		Dwarf_CU *unit = NULL;
+		Dwarf_Die die;
+
+		image->variables = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+		while (next_unit(dwarf, &unit, &die)) {
+			for_each_die(&die, DW_TAG_variable, add_variable, image->variables, 0);
+			if (is_fortran(&die))
+				for_each_die(&die, DW_TAG_common_block, add_variable,
+					     image->variables, 0);
+		}
+	}
+	return g_hash_table_lookup(image->variables, address_key(address));
+}
+
+/* The type of a variable, member or array's elements, without typedefs and qualifiers. */
+static bool type_of(Dwarf_Die *die, Dwarf_Die *type)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type) &&
+	       dwarf_peel_type(type, type) == 0;
+}
+
+static bool number_of(Dwarf_Die *die, unsigned name, Dwarf_Word *value)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), value) == 0;
+}
+
+struct field_path {
+	GString *text;
+	Dwarf_Die type;
+	uint64_t offset; /* within type */
+	bool is_fortran;
+};
+
+struct dimension {
+	uint64_t first, count; /* a count of 0 is unknown */
+	uint64_t index;
+};
+
+static size_t read_dimensions(struct field_path *path, struct dimension *dimensions)
+{
+	size_t count = 0;
+	Dwarf_Die range;
+
+	for (int end = dwarf_child(&path->type, &range); !end;
+	     end = dwarf_siblingof(&range, &range)) {
+		struct dimension dimension = {.first = path->is_fortran};
+		Dwarf_Word last;
+
+		if (dwarf_tag(&range) != DW_TAG_subrange_type || count == MAX_DIMENSIONS)
+			return 0;
+		number_of(&range, DW_AT_lower_bound, &dimension.first);
+		if (number_of(&range, DW_AT_upper_bound, &last))
+			dimension.count = last - dimension.first + 1;
+		number_of(&range, DW_AT_count, &dimension.count);
+		dimensions[count++] = dimension;
+	}
+	return count;
+}
+
+static bool enter_array(struct field_path *path)
+{
+	struct dimension dimensions[MAX_DIMENSIONS];
+	size_t count = read_dimensions(path, dimensions);
+	Dwarf_Die element;
+	Dwarf_Word size;
+
+	/* A Fortran array with a data location is only a descriptor of data elsewhere. */
+	if (!count || dwarf_hasattr(&path->type, DW_AT_data_location) ||
+	    !type_of(&path->type, &element) || dwarf_aggregate_size(&element, &size) != 0 || !size)
+		return false;
+
+	uint64_t rest = path->offset / size;
+
+	/* From the index that varies fastest: Fortran's first, everyone else's last. */
+	for (size_t i = 0; i < count; i++) {
+		struct dimension *dimension = &dimensions[path->is_fortran ? i : count - 1 - i];
+		bool is_slowest = i == count - 1;
+
+		if (is_slowest ? dimension->count && rest >= dimension->count : !dimension->count)
+			return false;
+		dimension->index = dimension->first + (is_slowest ? rest : rest % dimension->count);
+		rest /= MAX(dimension->count, 1);
+	}
+	for (size_t i = 0; i < count; i++) {
+		const char *before = !path->is_fortran ? "[" : i ? "," : "(";
+		const char *after = !path->is_fortran ? "]" : i == count - 1 ? ")" : "";
+
+		g_string_append_printf(path->text, "%s%" PRId64 "%s", before,
+				       (int64_t)dimensions[i].index, after);
+	}
+	path->offset %= size;
+	path->type = element;
+	return true;
+}
+
+/* The bytes that a member takes up. False for static members and virtual bases. */
+static bool member_extent(Dwarf_Die *member, Dwarf_Die *type, uint64_t *start, uint64_t *size)
+{
+	Dwarf_Word bit, bits, storage;
+
+	*start = 0;
+	if (dwarf_hasattr(member, DW_AT_declaration) || !type_of(member, type) ||
+	    (dwarf_hasattr(member, DW_AT_data_member_location) &&
+	     !number_of(member, DW_AT_data_member_location, start)))
+		return false;
+	if (dwarf_aggregate_size(type, size) != 0)
+		*size = dwarf_tag(type) == DW_TAG_array_type ? UINT64_MAX - *start : 0;
+	if (!number_of(member, DW_AT_bit_size, &bits))
+		return true;
+	if (!number_of(member, DW_AT_data_bit_offset, &bit)) {
+		/* Before DWARF 4, bits count from the top of the storage unit. */
+		if (!number_of(member, DW_AT_bit_offset, &bit) ||
+		    !number_of(member, DW_AT_byte_size, &storage))
+			return true;
+		bit = (*start + storage) * 8 - bit - bits;
+	}
+	*start = bit / 8;
+	*size = (bit % 8 + bits + 7) / 8;
+	return true;
+}
+
+/* Of members that overlap, as in a union, the first wins; a base class yields to any member. */
+static bool enter_member(struct field_path *path)
+{
+	Dwarf_Die member, type, found_type;
+	uint64_t start, size, found_start = 0;
+	const char *name = NULL;
+	bool found = false;
+
+	for (int end = dwarf_child(&path->type, &member); !end;
+	     end = dwarf_siblingof(&member, &member)) {
+		int tag = dwarf_tag(&member);
+
+		if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
+		    !member_extent(&member, &type, &start, &size) || path->offset - start >= size ||
+		    path->offset < start)
+			continue;
+		found = true;
+		found_type = type;
+		found_start = start;
+		if (tag == DW_TAG_member) {
+			name = dwarf_diename(&member);
+			break;
+		}
+	}
+	if (!found)
+		return false;
+	if (name)
+		g_string_append_printf(path->text, "%c%s", path->is_fortran ? '%' : '.', name);
+	path->offset -= found_start;
+	path->type = found_type;
+	return true;
+}
+
+static bool enter_part(struct field_path *path)
+{
+	switch (dwarf_tag(&path->type)) {
+	case DW_TAG_array_type:
+		return enter_array(path);
+	case DW_TAG_structure_type:
+	case DW_TAG_class_type:
+	case DW_TAG_union_type:
+		return enter_member(path);
+	default:
+		return false;
+	}
+}
+
+/* A Fortran common block is one symbol, of variables that each have an address. */
+static bool enter_common_block(struct field_path *path, Dwarf_Die *block)
+{
+	Dwarf_Die member;
+	Dwarf_Word size;
+
+	for (int end = dwarf_child(block, &member); !end; end = dwarf_siblingof(&member, &member)) {
+		uint64_t within = address_of(block) + path->offset - address_of(&member);
+
+		if (type_of(&member, &path->type) &&
+		    dwarf_aggregate_size(&path->type, &size) == 0 && within < size) {
+			g_string_append_printf(path->text, "%%%s", dwarf_diename(&member) ?: "?");
+			path->offset = within;
+			return true;
+		}
+	}
+	return false;
+}
+
+char *module_field_at(struct module *module, uint64_t address)
+{
+	struct symbol variable;
+
+	if (!module_variable_at(module, address, &variable))
+		return NULL;
+
+	Dwarf_Die *die = image_variable(module->image, variable.address - module->bias);
+	struct field_path path = {
+		.text = g_string_new(variable.name),
+		.offset = address - variable.address,
+		.is_fortran = die && is_fortran(die),
+	};
+
+	if (die && (dwarf_tag(die) == DW_TAG_common_block ? enter_common_block(&path, die)
+							  : type_of(die, &path.type)))
+		for (unsigned depth = 0; depth < MAX_DIE_DEPTH && enter_part(&path); depth++)
+			;
+	if (path.offset)
+		g_string_append_printf(path.text, "+%" PRIu64, path.offset);
+	return g_string_free(path.text, FALSE);
+}

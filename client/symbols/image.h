@@ -1,0 +1,142 @@
+/* Inside the symbols library. An image is one ELF file; its addresses are the file's own. */
+#pragma once
+
+#include "client/symbols/symbols.h"
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
+
+#define VDSO_PATH "[vdso]"
+/* Damaged DWARF can nest, or refer to itself, without end. */
+#define MAX_DIE_DEPTH 256
+
+struct symbolizer {
+	symbolizer_warning *warn;
+	void *context;
+	GHashTable *warnings; /* those given so far */
+	GStringChunk *strings;
+	GHashTable *images;	  /* identity -> struct image */
+	GHashTable *live_images;  /* "device:inode" -> struct image */
+	GHashTable *modules;	  /* identity, bias and path -> struct module */
+	GHashTable *module_notes; /* GBytes -> struct module */
+};
+
+/* Either build_id or hash is set. */
+struct identity {
+	const char *build_id;
+	const char *hash;
+};
+
+/* Offsets from the start of .eh_frame, laid out as in the table of .eh_frame_hdr. */
+struct frame_entry {
+	int32_t start, description;
+};
+
+struct frame_index {
+	uint64_t address;
+	const uint8_t *bytes;
+	GArray *entries; /* sorted */
+};
+
+struct image {
+	struct symbolizer *symbolizer;
+	struct identity identity;
+	const char *path;
+	/* A process that had it mapped, and where: ways to the file through /proc. */
+	pid_t pid;
+	uint64_t mapping_start, mapping_end;
+
+	/* Each is filled in by its accessor, on first use. */
+	bool searched, searched_debug, searched_dwarf;
+	Elf *elf, *debug_elf, *shared_elf;
+	Dwarf *dwarf, *shared_dwarf;
+	struct symbol_table *table;
+	GArray *units;	       /* struct die_range */
+	GHashTable *functions; /* a unit's offset -> GArray of struct die_range */
+	GHashTable *variables; /* address -> Dwarf_Die */
+	struct frame_index frame_index;
+};
+
+struct module {
+	struct image *image;
+	const char *path;
+	uint64_t bias, start, end, code_start, code_end;
+	bool is_program;
+	GHashTable *locations; /* pc -> struct code_location */
+};
+
+struct module_set {
+	GPtrArray *modules; /* by address */
+	struct unw_addr_space *unwinder;
+};
+
+void symbolizer_warn(struct symbolizer *symbolizer, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* A regular file's descriptor, or -1. Never opens a FIFO or a device. */
+int open_regular_file(const char *path);
+/* A 64-bit x86 ELF file, or NULL. It outlives fd. */
+Elf *elf_from_descriptor(int fd);
+Elf *elf_from_path(const char *path);
+/* The vdso of this process, which is that of every 64-bit process on this kernel. */
+Elf *elf_from_vdso(void);
+const char *intern_hex(struct symbolizer *symbolizer, const uint8_t *bytes, size_t size);
+struct identity elf_identity(struct symbolizer *symbolizer, Elf *elf);
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
+
+struct image *image_get(struct symbolizer *symbolizer, const struct identity *identity,
+			const char *path);
+void image_free(void *pointer);
+/* These return NULL if there is no such file that matches. */
+Elf *image_elf(struct image *image);
+Elf *image_debug_elf(struct image *image);
+Dwarf *image_dwarf(struct image *image);
+/* What the file has for this address, and how many bytes of the segment follow; or NULL. */
+const uint8_t *image_bytes(struct image *image, uint64_t address, size_t *size, unsigned *flags);
+
+const struct frame_index *image_frame_index(struct image *image);
+/* Where the code that one unwind description covers starts, or 0. */
+uint64_t image_frame_start(struct image *image, uint64_t address);
+
+/* *unit starts as NULL. dwarf may be NULL. */
+bool next_unit(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *die);
+/* Calls visit for each entry with this tag below parent. depth starts at 0. */
+void for_each_die(Dwarf_Die *parent, int tag, void (*visit)(void *context, Dwarf_Die *die),
+		  void *context, unsigned depth);
+/* The variable that starts at this address, or NULL. */
+Dwarf_Die *image_variable(struct image *image, uint64_t address);
+/* The main source file of the unit that defines what starts at this address, or NULL. */
+const char *image_source_file(struct image *image, enum symbol_kind kind, uint64_t address);
+
+/* The path of a mapping's file, without what /proc adds to it. */
+const char *mapping_file_path(struct symbolizer *symbolizer, const struct tracerd_mapping *mapping);
+/* Calls visit for each mapping of a live thread. The mapping lasts for the call. */
+void for_each_mapping(pid_t tid, void (*visit)(void *context, const struct tracerd_mapping *),
+		      void *context);
+
+/* Appends the addresses in the file that this ifunc resolver can return. */
+void image_ifunc_targets(struct image *image, uint64_t resolver, uint64_t size, GArray *targets);
+
+void unwinder_free(struct unw_addr_space *unwinder);
+
+/* How many start at or below this address. The items are sorted, and begin with their addresses. */
+static inline size_t count_up_to(const GArray *items, uint64_t address)
+{
+	size_t size = g_array_get_element_size((GArray *)items), low = 0, high = items->len;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (*(const uint64_t *)(const void *)(items->data + middle * size) > address)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+static inline void *address_key(uint64_t address)
+{
+	return GSIZE_TO_POINTER(address);
+}
