@@ -18,6 +18,8 @@ static inline void close_fd(int *fd)
 }
 
 #define AUTO_CLOSE __attribute__((cleanup(close_fd), unused))
+#define LOCK_UNTIL_RETURN(mutex) \
+	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(mutex)
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(FILE, fclose)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)

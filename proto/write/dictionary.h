@@ -8,8 +8,6 @@
 
 #include "proto/write/queue.h"
 
-#include <stdatomic.h>
-
 /* What the encoder needs to know of a path, in one word so that it can be read without a lock. */
 enum {
 	/* The low bits are those of a run word. With this one set, no run word matches. */

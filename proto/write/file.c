@@ -1,5 +1,6 @@
 #include "proto/file.h"
 
+#include "common/cleanup.h"
 #include "proto/write/output.h"
 
 #include <errno.h>
@@ -13,8 +14,8 @@ struct trace_file {
 	int fd;
 	struct output output;
 	bool has_header;
-	struct draft *early_notes;
-	char *footer;
+	struct draft *notes;
+	json_t *footer;
 	GError *error;
 
 	uint64_t max_size;
@@ -59,8 +60,8 @@ void trace_file_free(struct trace_file *file)
 	if (!file)
 		return;
 	output_clear(&file->output);
-	draft_free(file->early_notes);
-	g_free(file->footer);
+	draft_free(file->notes);
+	json_decref(file->footer);
 	g_clear_error(&file->error);
 	g_free(file);
 }
@@ -132,33 +133,34 @@ static void pass_preamble(struct trace_file *file, const void *bytes, size_t siz
 		output_preamble(&file->output, &file->error);
 }
 
-static bool write_footer(struct trace_file *file, json_t *footer)
+static bool write_footer(struct trace_file *file)
 {
-	if (trace_file_is_out_of_room(file) && !json_object_get(footer, "error"))
-		json_object_set_new(footer, "end", json_string("disk"));
-
-	bool is_written = output_footer(&file->output, footer, &file->error);
-
-	g_free(file->footer);
-	file->footer = json_dumps(footer, JSON_COMPACT);
-	return is_written;
+	if (trace_file_is_out_of_room(file) && !json_object_get(file->footer, "error"))
+		json_object_set_new(file->footer, "end", json_string("disk"));
+	return output_footer(&file->output, file->footer, &file->error);
 }
 
 /* The footer is written anew, as its totals change if notes pushed records past the limit. */
 static void pass_footer(struct trace_file *file, const uint8_t *payload, size_t size)
 {
 	struct stored_section sections[CHUNK_MAX_SECTIONS];
-	json_t *footer = NULL;
 
 	if (chunk_split(payload, size, sections))
-		footer = json_loadb((const char *)sections[0].bytes, sections[0].stored_size, 0,
-				    NULL);
-	file->was_writer_full = json_is_true(json_object_get(footer, "full"));
-	if (!json_is_object(footer))
+		file->footer = json_loadb((const char *)sections[0].bytes, sections[0].stored_size,
+					  0, NULL);
+	file->was_writer_full = json_is_true(json_object_get(file->footer, "full"));
+	if (!json_is_object(file->footer))
 		refuse(file, "the daemon sent a damaged footer");
-	else if (!write_footer(file, footer) && give_back(file))
-		write_footer(file, footer);
-	json_decref(footer);
+	else if (!write_footer(file) && give_back(file))
+		write_footer(file);
+}
+
+/* Notes wait until the header is out. */
+static void write_notes(struct trace_file *file)
+{
+	if (file->has_header && file->notes)
+		output_chunk(&file->output, draft_pack(g_steal_pointer(&file->notes), NULL),
+			     &file->error);
 }
 
 static void pass_chunk(struct trace_file *file, const uint8_t *bytes, size_t size)
@@ -176,10 +178,8 @@ static void pass_chunk(struct trace_file *file, const uint8_t *bytes, size_t siz
 		return;
 	}
 	file->has_header = true;
-	if (output_parts(&file->output, header, bytes + sizeof(header), &file->error) &&
-	    file->early_notes)
-		output_chunk(&file->output, draft_pack(g_steal_pointer(&file->early_notes), NULL),
-			     &file->error);
+	if (output_parts(&file->output, header, bytes + sizeof(header), &file->error))
+		write_notes(file);
 }
 
 bool trace_file_write(void *context, const void *bytes, size_t size, GError **error)
@@ -203,12 +203,10 @@ bool trace_file_note(struct trace_file *file, uint32_t type, uint64_t id, const 
 	if (file->error)
 		return outcome(file, error);
 
-	if (!file->early_notes)
-		file->early_notes = draft_new(CHUNK_DEFINITIONS, 1);
-	draft_define_note(file->early_notes, type, id, bytes, size);
-	if (file->has_header)
-		output_chunk(&file->output, draft_pack(g_steal_pointer(&file->early_notes), NULL),
-			     &file->error);
+	if (!file->notes)
+		file->notes = draft_new(CHUNK_DEFINITIONS, 1);
+	draft_define_note(file->notes, type, id, bytes, size);
+	write_notes(file);
 	return outcome(file, error);
 }
 
@@ -216,13 +214,9 @@ bool trace_file_finish(struct trace_file *file, GError **error)
 {
 	if (!file->error && !file->footer)
 		refuse(file, "the trace ended before its footer");
-	if (!file->error && !output_index(&file->output, &file->error) && give_back(file)) {
-		json_t *footer = json_loads(file->footer, 0, NULL);
-
-		if (write_footer(file, footer))
-			output_index(&file->output, &file->error);
-		json_decref(footer);
-	}
+	if (!file->error && !output_index(&file->output, &file->error) && give_back(file) &&
+	    write_footer(file))
+		output_index(&file->output, &file->error);
 	return outcome(file, error);
 }
 

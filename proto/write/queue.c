@@ -1,9 +1,5 @@
 #include "proto/write/queue.h"
 
-#include <pthread.h>
-#include <signal.h>
-#include <stdatomic.h>
-
 #define MAX_COMPRESSORS 8
 #define MAX_QUEUED_BYTES (16 << 20)
 
@@ -13,35 +9,18 @@ struct job {
 	GByteArray *chunk;
 };
 
-struct queue {
-	GMutex lock;
-	GCond work, progress;
-	GQueue jobs;	/* all, in order */
-	GQueue waiting; /* those that no compressor has taken */
-	size_t queued_bytes;
-	pthread_t compressors[MAX_COMPRESSORS];
-	unsigned compressor_count, max_compressors, idle;
-	bool stopping;
+static void compress_job(void *data, void *context);
 
-	/* Whoever sets output_busy may use the output without the lock. */
-	bool output_busy;
-	struct output output;
-
-	_Atomic(GError *) error;
-	atomic_bool dropped;
-	_Atomic uint64_t bytes_out;
-};
-
-struct queue *queue_new(writer_sink *sink, void *context)
+void queue_init(struct queue *queue, writer_sink *sink, void *context)
 {
-	struct queue *queue = g_new0(struct queue, 1);
-
+	*queue = (struct queue){0};
 	g_mutex_init(&queue->lock);
-	g_cond_init(&queue->work);
 	g_cond_init(&queue->progress);
+	/* An exclusive pool's threads are started by the caller, and so have its signal mask. */
+	queue->compressors = g_thread_pool_new(compress_job, queue, 0, true, NULL);
+	g_thread_pool_set_max_unused_threads(0);
 	queue->max_compressors = CLAMP(g_get_num_processors() / 2, 1, MAX_COMPRESSORS);
 	output_init(&queue->output, sink, context, false);
-	return queue;
 }
 
 static void job_free(void *data)
@@ -53,24 +32,15 @@ static void job_free(void *data)
 	g_free(job);
 }
 
-void queue_free(struct queue *queue)
+void queue_clear(struct queue *queue)
 {
-	g_mutex_lock(&queue->lock);
-	queue->stopping = true;
-	g_cond_broadcast(&queue->work);
-	g_mutex_unlock(&queue->lock);
-	for (unsigned i = 0; i < queue->compressor_count; i++)
-		pthread_join(queue->compressors[i], NULL);
-
-	g_queue_clear(&queue->waiting);
+	g_thread_pool_free(queue->compressors, true, true);
 	g_queue_clear_full(&queue->jobs, job_free);
 	output_clear(&queue->output);
 	if (queue->error)
 		g_error_free(queue->error);
-	g_cond_clear(&queue->work);
 	g_cond_clear(&queue->progress);
 	g_mutex_clear(&queue->lock);
-	g_free(queue);
 }
 
 void queue_fail(struct queue *queue, GError *error)
@@ -97,8 +67,7 @@ static void output_ready_jobs(struct queue *queue)
 {
 	struct job *job;
 
-	while (!queue->output_busy && !queue->stopping && (job = g_queue_peek_head(&queue->jobs)) &&
-	       job->chunk) {
+	while (!queue->output_busy && (job = g_queue_peek_head(&queue->jobs)) && job->chunk) {
 		GError *error = NULL;
 
 		queue->output_busy = true;
@@ -112,68 +81,38 @@ static void output_ready_jobs(struct queue *queue)
 	}
 }
 
-/* Called with the lock, which it drops while it compresses. */
-static void run_job(struct queue *queue, ZSTD_CCtx *zstd)
+static void free_zstd(void *zstd)
 {
-	struct job *job = g_queue_pop_head(&queue->waiting);
+	ZSTD_freeCCtx(zstd);
+}
 
-	g_mutex_unlock(&queue->lock);
+static void compress_job(void *data, void *context)
+{
+	static GPrivate zstd = G_PRIVATE_INIT(free_zstd);
+	struct queue *queue = context;
+	struct job *job = data;
 
-	GByteArray *chunk = draft_pack(g_steal_pointer(&job->draft), zstd);
+	if (!g_private_get(&zstd))
+		g_private_set(&zstd, ZSTD_createCCtx());
 
-	g_mutex_lock(&queue->lock);
+	GByteArray *chunk = draft_pack(g_steal_pointer(&job->draft), g_private_get(&zstd));
+	LOCK_UNTIL_RETURN(&queue->lock);
+
 	job->chunk = chunk;
 	output_ready_jobs(queue);
-}
-
-static void *compress_jobs(void *data)
-{
-	struct queue *queue = data;
-	ZSTD_CCtx *zstd = ZSTD_createCCtx();
-
-	g_mutex_lock(&queue->lock);
-	while (!queue->stopping) {
-		if (queue->waiting.length) {
-			run_job(queue, zstd);
-		} else {
-			queue->idle++;
-			g_cond_wait(&queue->work, &queue->lock);
-			queue->idle--;
-		}
-	}
-	g_mutex_unlock(&queue->lock);
-	ZSTD_freeCCtx(zstd);
-	return NULL;
-}
-
-/* The thread blocks all signals, as the program may be taking them through a signalfd. */
-static int add_compressor(struct queue *queue)
-{
-	sigset_t all, saved;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &saved);
-
-	int cause = pthread_create(&queue->compressors[queue->compressor_count], NULL,
-				   compress_jobs, queue);
-
-	pthread_sigmask(SIG_SETMASK, &saved, NULL);
-	if (!cause)
-		queue->compressor_count++;
-	return cause;
 }
 
 void queue_push(struct queue *queue, struct draft *draft)
 {
 	LOCK_UNTIL_RETURN(&queue->lock);
-	int cause = 0;
+	unsigned threads = g_thread_pool_get_num_threads(queue->compressors);
+	g_autoptr(GError) error = NULL;
 
-	if (!queue->idle && queue->compressor_count < queue->max_compressors)
-		cause = add_compressor(queue);
-	if (!queue->compressor_count) {
-		queue_fail(queue, g_error_new(G_FILE_ERROR, g_file_error_from_errno(cause),
-					      "cannot start a thread to compress the trace: %s",
-					      g_strerror(cause)));
+	if (threads <= queue->jobs.length && threads < queue->max_compressors &&
+	    !g_thread_pool_set_max_threads(queue->compressors, (int)threads + 1, &error) &&
+	    !threads) {
+		g_prefix_error(&error, "cannot compress the trace: ");
+		queue_fail(queue, g_steal_pointer(&error));
 		draft_free(draft);
 		return;
 	}
@@ -183,8 +122,7 @@ void queue_push(struct queue *queue, struct draft *draft)
 	*job = (struct job){.draft = draft, .size = draft_size(draft)};
 	queue->queued_bytes += job->size;
 	g_queue_push_tail(&queue->jobs, job);
-	g_queue_push_tail(&queue->waiting, job);
-	g_cond_signal(&queue->work);
+	g_thread_pool_push(queue->compressors, job, NULL);
 }
 
 void queue_throttle(struct queue *queue)
@@ -211,19 +149,4 @@ void queue_return_output(struct queue *queue, GError *error)
 	release_output(queue, error);
 	output_ready_jobs(queue);
 	g_mutex_unlock(&queue->lock);
-}
-
-const GError *queue_error(const struct queue *queue)
-{
-	return queue->error;
-}
-
-bool queue_dropped(const struct queue *queue)
-{
-	return queue->dropped;
-}
-
-uint64_t queue_bytes_out(const struct queue *queue)
-{
-	return queue->bytes_out;
 }

@@ -1,16 +1,32 @@
 /* Compresses drafts on a few threads, and outputs them in the order in which they came. */
 #pragma once
 
+#include "common/cleanup.h"
 #include "proto/write/output.h"
 
-#define LOCK_UNTIL_RETURN(mutex) \
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(mutex)
+#include <stdatomic.h>
 
-struct queue;
+struct queue {
+	GMutex lock;
+	GCond progress;
+	GQueue jobs; /* in order */
+	size_t queued_bytes;
+	GThreadPool *compressors;
+	unsigned max_compressors;
 
-struct queue *queue_new(writer_sink *sink, void *context);
+	/* Whoever sets output_busy may use the output without the lock. */
+	bool output_busy;
+	struct output output;
+
+	/* Anyone may read these three, and so need not wait for the sink. */
+	_Atomic(GError *) error;
+	atomic_bool dropped;
+	_Atomic uint64_t bytes_out;
+};
+
+void queue_init(struct queue *queue, writer_sink *sink, void *context);
 /* Drops what is still queued. */
-void queue_free(struct queue *queue);
+void queue_clear(struct queue *queue);
 
 /* Takes ownership, and never blocks. */
 void queue_push(struct queue *queue, struct draft *draft);
@@ -23,7 +39,3 @@ void queue_return_output(struct queue *queue, GError *error);
 
 /* Takes ownership. Only the first failure is kept, and nothing is output after it. */
 void queue_fail(struct queue *queue, GError *error);
-/* These three never wait for the sink. */
-const GError *queue_error(const struct queue *queue);
-bool queue_dropped(const struct queue *queue);
-uint64_t queue_bytes_out(const struct queue *queue);

@@ -11,7 +11,7 @@
 #include "proto/write/dictionary.h"
 
 struct writer {
-	struct queue *queue;
+	struct queue queue;
 	struct dictionary *dictionary;
 	uint64_t start_ticks;
 	uint64_t tick_ns; /* with 32 bits of fraction */

@@ -106,7 +106,7 @@ static void close_chunk(struct stream *stream)
 		draft_set_state(chunk->draft, chunk->runs, chunk->encoder.table_bits,
 				chunk->first_cpu, chunk->first_window);
 		dictionary_flush(writer->dictionary);
-		queue_push(writer->queue, chunk->draft);
+		queue_push(&writer->queue, chunk->draft);
 	} else {
 		draft_free(chunk->draft);
 	}
@@ -137,7 +137,7 @@ void stream_close(struct stream *stream)
 	g_mutex_unlock(&writer->lock);
 	g_mutex_clear(&stream->lock);
 	g_free(stream);
-	queue_throttle(writer->queue);
+	queue_throttle(&writer->queue);
 }
 
 /* False if nothing more will reach the file. Otherwise end_update() must follow. */
@@ -172,7 +172,7 @@ static void end_update(struct stream *stream, uint64_t instructions, uint64_t lo
 	g_mutex_unlock(&stream->lock);
 
 	if (is_complete)
-		queue_throttle(writer->queue);
+		queue_throttle(&writer->queue);
 	writer_pace(writer);
 }
 
@@ -338,7 +338,7 @@ void stream_event(struct stream *stream, enum tracerd_kind kind, const uint64_t 
 {
 	if (kind < TRACERD_THREAD_START || field_count > TRACERD_EVENT_FIELDS ||
 	    data_size > DATA_MAX_SIZE)
-		queue_fail(stream->writer->queue,
+		queue_fail(&stream->writer->queue,
 			   g_error_new(G_FILE_ERROR, G_FILE_ERROR_INVAL,
 				       "an event of kind %d does not fit in the trace", kind));
 	if (!begin_update(stream))

@@ -12,8 +12,8 @@ struct writer *writer_new(writer_sink *sink, void *context)
 	struct writer *writer = g_new0(struct writer, 1);
 
 	g_mutex_init(&writer->lock);
-	writer->queue = queue_new(sink, context);
-	writer->dictionary = dictionary_new(writer->queue);
+	queue_init(&writer->queue, sink, context);
+	writer->dictionary = dictionary_new(&writer->queue);
 	writer->round_end = writer->round_size = MAX_ROUND_SIZE;
 	return writer;
 }
@@ -22,11 +22,11 @@ void writer_free(struct writer *writer)
 {
 	if (!writer)
 		return;
-	queue_fail(writer->queue, g_error_new_literal(G_FILE_ERROR, G_FILE_ERROR_FAILED, "freed"));
+	queue_fail(&writer->queue, g_error_new_literal(G_FILE_ERROR, G_FILE_ERROR_FAILED, "freed"));
 	while (writer->streams.head)
 		stream_close(writer->streams.head->data);
 	dictionary_free(writer->dictionary);
-	queue_free(writer->queue);
+	queue_clear(&writer->queue);
 	g_mutex_clear(&writer->lock);
 	g_free(writer);
 }
@@ -42,9 +42,9 @@ static void start_round(struct writer *writer)
 	uint64_t size = MAX_ROUND_SIZE;
 
 	if (writer->limit) {
-		uint64_t room = output_room(queue_borrow_output(writer->queue));
+		uint64_t room = output_room(queue_borrow_output(&writer->queue));
 
-		queue_return_output(writer->queue, NULL);
+		queue_return_output(&writer->queue, NULL);
 		size = CLAMP(room - room / 4, MIN_ROUND_SIZE, MAX_ROUND_SIZE);
 	}
 	writer->round_size = size;
@@ -57,7 +57,7 @@ static void end_round(struct writer *writer)
 	dictionary_flush(writer->dictionary);
 	for (const GList *link = writer->streams.head; link; link = link->next)
 		stream_flush(link->data);
-	queue_throttle(writer->queue);
+	queue_throttle(&writer->queue);
 }
 
 void writer_pace(struct writer *writer)
@@ -79,7 +79,7 @@ static json_t *copy_members(const json_t *object)
 
 void writer_start(struct writer *writer, const json_t *header, const struct writer_clock *clock)
 {
-	json_t *members = copy_members(header);
+	g_autoptr(json_t) members = copy_members(header);
 	GError *error = NULL;
 
 	writer->start_ticks = clock->start_ticks;
@@ -91,15 +91,14 @@ void writer_start(struct writer *writer, const json_t *header, const struct writ
 
 	g_autofree char *text = json_dumps(members, JSON_COMPACT);
 	struct draft *draft = draft_new(CHUNK_HEADER, 1);
-	struct output *output = queue_borrow_output(writer->queue);
+	struct output *output = queue_borrow_output(&writer->queue);
 
-	json_decref(members);
 	if (!writer_failed(writer))
 		output_preamble(output, &error);
-	queue_return_output(writer->queue, error);
+	queue_return_output(&writer->queue, error);
 
 	g_byte_array_append(draft->sections[0], (const uint8_t *)text, strlen(text));
-	queue_push(writer->queue, draft);
+	queue_push(&writer->queue, draft);
 	/* The header tells the client that tracing has begun, so wait until it is out. */
 	writer_limit_size(writer, writer->limit);
 }
@@ -107,29 +106,28 @@ void writer_start(struct writer *writer, const json_t *header, const struct writ
 bool writer_finish(struct writer *writer, const json_t *footer, GError **error)
 {
 	LOCK_UNTIL_RETURN(&writer->lock);
-	json_t *members = copy_members(footer);
+	g_autoptr(json_t) members = copy_members(footer);
 	GError *failure = NULL;
 
 	end_round(writer);
 
-	struct output *output = queue_borrow_output(writer->queue);
+	struct output *output = queue_borrow_output(&writer->queue);
 
 	if (!writer_failed(writer))
 		output_footer(output, members, &failure);
 	writer->instructions = output->totals.instructions;
 	writer->lost = output->totals.lost;
 	writer->threads = output->totals.threads;
-	queue_return_output(writer->queue, failure);
-	json_decref(members);
+	queue_return_output(&writer->queue, failure);
 
 	if (writer_failed(writer))
-		g_propagate_error(error, g_error_copy(queue_error(writer->queue)));
+		g_propagate_error(error, g_error_copy(writer->queue.error));
 	return !writer_failed(writer);
 }
 
 bool writer_failed(const struct writer *writer)
 {
-	return queue_error(writer->queue) != NULL;
+	return writer->queue.error != NULL;
 }
 
 struct writer_totals writer_totals(const struct writer *writer)
@@ -138,23 +136,23 @@ struct writer_totals writer_totals(const struct writer *writer)
 		.instructions = writer->instructions,
 		.lost = writer->lost,
 		.threads = writer->threads,
-		.bytes = queue_bytes_out(writer->queue),
+		.bytes = writer->queue.bytes_out,
 	};
 }
 
 void writer_limit_size(struct writer *writer, uint64_t bytes)
 {
-	g_mutex_lock(&writer->lock);
+	LOCK_UNTIL_RETURN(&writer->lock);
+
 	writer->limit = bytes;
-	queue_borrow_output(writer->queue)->limit = bytes;
-	queue_return_output(writer->queue, NULL);
+	queue_borrow_output(&writer->queue)->limit = bytes;
+	queue_return_output(&writer->queue, NULL);
 	start_round(writer);
-	g_mutex_unlock(&writer->lock);
 }
 
 bool writer_is_full(const struct writer *writer)
 {
-	return queue_dropped(writer->queue);
+	return writer->queue.dropped;
 }
 
 uint32_t writer_define_mapping(struct writer *writer, const struct tracerd_mapping *mapping)
@@ -209,12 +207,12 @@ void writer_watermark(struct writer *writer, uint64_t ticks)
 	writer->watermark = MAX(writer->watermark, writer_time(writer, ticks));
 	end_round(writer);
 	draft->header.first_time = draft->header.last_time = writer->watermark;
-	queue_push(writer->queue, draft);
+	queue_push(&writer->queue, draft);
 	start_round(writer);
 }
 
 void writer_await_sink(struct writer *writer)
 {
-	queue_borrow_output(writer->queue);
-	queue_return_output(writer->queue, NULL);
+	queue_borrow_output(&writer->queue);
+	queue_return_output(&writer->queue, NULL);
 }
