@@ -5,20 +5,23 @@
 #include "daemon/server/status.h"
 
 #include <poll.h>
-#include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
+#include <sys/timerfd.h>
 
-#define TICK_US 200000
-#define STALL_TICKS (STALL_SECONDS * G_USEC_PER_SEC / TICK_US)
+#define NS_PER_SECOND 1000000000
+#define TICK_NS 200000000
+#define STALL_TICKS (STALL_SECONDS * (NS_PER_SECOND / TICK_NS))
 #define HEARTBEAT_INTERVAL_MS 500
-#define NEVER INT64_MAX
 
-enum {
+enum source {
 	CLIENT,
 	SERVER,
+	/* From here on the descriptors are the monitor's own. */
 	SIGNALS,
-	CONTROL,
+	TICK,
+	DURATION,
+	TIME_LIMIT,
 	SOURCE_COUNT
 };
 
@@ -27,8 +30,7 @@ struct monitor {
 	struct wire_reader reader;
 	struct pollfd sources[SOURCE_COUNT];
 	int news_fd;
-	pthread_t thread;
-	_Atomic int64_t duration_end, limit_end;
+	GThread *thread;
 	_Atomic enum stop_reason reason;
 	atomic_bool news, finished;
 	GError *error;
@@ -37,15 +39,17 @@ struct monitor {
 	uint64_t messages_read, last_progress;
 	unsigned stalled_ticks;
 
-	GMutex lock;
-	GCond changed;
-	unsigned unanswered;
-	json_t *answer;
+	atomic_int unanswered;
+	GAsyncQueue *answers; /* JSON's null stands for the stop */
 };
 
-static int64_t from_now(uint64_t nanoseconds)
+static void set_timer(struct monitor *monitor, enum source timer, uint64_t nanoseconds)
 {
-	return g_get_monotonic_time() + (int64_t)(nanoseconds / 1000);
+	struct itimerspec time = {
+		.it_value = {nanoseconds / NS_PER_SECOND, nanoseconds % NS_PER_SECOND},
+		.it_interval.tv_nsec = timer == TICK ? TICK_NS : 0};
+
+	timerfd_settime(monitor->sources[timer].fd, 0, &time, NULL);
 }
 
 int monitor_descriptor(const struct monitor *monitor)
@@ -53,27 +57,17 @@ int monitor_descriptor(const struct monitor *monitor)
 	return monitor->news_fd;
 }
 
-/* The flag spares the main thread a system call; the lock keeps it in step with the eventfd. */
+/* The flag spares the main thread a system call. Only whoever raises it writes to the eventfd. */
 void monitor_wake(struct monitor *monitor)
 {
-	g_mutex_lock(&monitor->lock);
-	monitor->news = true;
-	eventfd_write(monitor->news_fd, 1);
-	g_cond_broadcast(&monitor->changed);
-	g_mutex_unlock(&monitor->lock);
+	if (!atomic_exchange(&monitor->news, true))
+		eventfd_write(monitor->news_fd, 1);
 }
 
 bool monitor_take_news(struct monitor *monitor)
 {
-	eventfd_t count;
-
-	if (!monitor->news)
-		return false;
-	g_mutex_lock(&monitor->lock);
-	monitor->news = false;
-	eventfd_read(monitor->news_fd, &count);
-	g_mutex_unlock(&monitor->lock);
-	return true;
+	return monitor->news && eventfd_read(monitor->news_fd, &(eventfd_t){0}) == 0 &&
+	       atomic_exchange(&monitor->news, false);
 }
 
 void monitor_stop(struct monitor *monitor, enum stop_reason reason)
@@ -84,6 +78,7 @@ void monitor_stop(struct monitor *monitor, enum stop_reason reason)
 		monitor->outbox->impatient = true;
 	if (atomic_compare_exchange_strong(&monitor->reason, &none, reason)) {
 		outbox_hurry(monitor->outbox);
+		g_async_queue_push(monitor->answers, json_null());
 		monitor_wake(monitor);
 	}
 }
@@ -95,8 +90,7 @@ enum stop_reason monitor_reason(const struct monitor *monitor)
 
 void monitor_set_duration(struct monitor *monitor, uint64_t duration_ns)
 {
-	monitor->duration_end = from_now(duration_ns);
-	eventfd_write(monitor->sources[CONTROL].fd, 1);
+	set_timer(monitor, DURATION, duration_ns);
 }
 
 void monitor_watch_for_stall(struct monitor *monitor)
@@ -108,36 +102,16 @@ void monitor_watch_for_stall(struct monitor *monitor)
 
 json_t *monitor_ask(struct monitor *monitor, json_t *question, GError **error)
 {
-	g_mutex_lock(&monitor->lock);
 	monitor->unanswered++;
-	g_mutex_unlock(&monitor->lock);
-	if (!outbox_message(monitor->outbox, WIRE_QUESTION, question, error))
-		return NULL;
-	g_mutex_lock(&monitor->lock);
-	monitor->awaits_answer = true;
-	while (!monitor->answer && !monitor->reason)
-		g_cond_wait(&monitor->changed, &monitor->lock);
-	monitor->awaits_answer = false;
-
-	json_t *answer = g_steal_pointer(&monitor->answer);
-
-	g_mutex_unlock(&monitor->lock);
-	return answer;
-}
-
-static bool accept_answer(struct monitor *monitor, const json_t *answer)
-{
-	g_mutex_lock(&monitor->lock);
-
-	bool expected = monitor->unanswered > 0;
-
 	/* After a stop nobody waits, so a late answer could pass for that of the next question. */
-	if (expected && !monitor->reason)
-		monitor->answer = json_deep_copy(answer);
-	monitor->unanswered -= expected;
-	g_cond_broadcast(&monitor->changed);
-	g_mutex_unlock(&monitor->lock);
-	return expected;
+	if (!outbox_message(monitor->outbox, WIRE_QUESTION, question, error) || monitor->reason)
+		return NULL;
+	monitor->awaits_answer = true;
+
+	json_t *answer = g_async_queue_pop(monitor->answers);
+
+	monitor->awaits_answer = false;
+	return json_is_null(answer) ? NULL : answer;
 }
 
 static void read_client(struct monitor *monitor)
@@ -149,8 +123,9 @@ static void read_client(struct monitor *monitor)
 	monitor->messages_read += status == WIRE_READY;
 	if (status == WIRE_READY && message->type == WIRE_STOP)
 		monitor_stop(monitor, STOP_ASKED);
-	else if (status == WIRE_READY && message->type != WIRE_HEARTBEAT &&
-		 (message->type != WIRE_ANSWER || !accept_answer(monitor, message->body)))
+	else if (status == WIRE_READY && message->type == WIRE_ANSWER && monitor->unanswered-- > 0)
+		g_async_queue_push(monitor->answers, json_deep_copy(message->body));
+	else if (status == WIRE_READY && message->type != WIRE_HEARTBEAT)
 		fail(&error, ERROR_USAGE, "the client sent an unexpected message of type %u",
 		     message->type);
 	if (!error)
@@ -171,22 +146,6 @@ static void read_signal(struct monitor *monitor)
 		     signal.ssi_signo == SIGNAL_MEMORY_LIMIT && monitor->sources[SERVER].fd >= 0
 			     ? STOP_MEMORY_LIMIT
 			     : STOP_SHUTDOWN);
-}
-
-static void handle_sources(struct monitor *monitor)
-{
-	eventfd_t count;
-
-	if (monitor->sources[CLIENT].revents)
-		read_client(monitor);
-	if (monitor->sources[SIGNALS].revents)
-		read_signal(monitor);
-	if (monitor->sources[CONTROL].revents)
-		eventfd_read(monitor->sources[CONTROL].fd, &count);
-	if (monitor->sources[SERVER].revents) {
-		monitor->sources[SERVER].fd = -1;
-		monitor_stop(monitor, STOP_SHUTDOWN);
-	}
 }
 
 /* It counts ticks, not time, so that a job that is suspended along with us has not stalled. */
@@ -218,84 +177,89 @@ static void tick(struct monitor *monitor)
 	monitor_wake(monitor);
 }
 
-static void expire(struct monitor *monitor, _Atomic int64_t *end, int64_t now,
-		   enum stop_reason reason)
+static bool has_expired(const struct pollfd *timer)
 {
-	if (now >= *end) {
-		*end = NEVER;
-		monitor_stop(monitor, reason);
-	}
+	return timer->revents && read(timer->fd, &(uint64_t){0}, sizeof(uint64_t)) > 0;
 }
 
 static void *watch(void *context)
 {
 	struct monitor *monitor = context;
-	int64_t now = g_get_monotonic_time(), next_tick = now + TICK_US;
+	struct pollfd *sources = monitor->sources;
 
-	while (!monitor->finished) {
-		int64_t wait = MIN(next_tick, MIN(monitor->duration_end, monitor->limit_end)) - now;
-
-		if (poll(monitor->sources, SOURCE_COUNT, MAX(wait + 999, 0) / 1000) > 0)
-			handle_sources(monitor);
-		now = g_get_monotonic_time();
-		expire(monitor, &monitor->duration_end, now, STOP_DURATION);
-		expire(monitor, &monitor->limit_end, now, STOP_TIME_LIMIT);
-		if (now >= next_tick) {
-			next_tick = now + TICK_US;
-			tick(monitor);
+	while (TEMP_FAILURE_RETRY(poll(sources, SOURCE_COUNT, -1)) > 0 && !monitor->finished) {
+		if (sources[CLIENT].revents)
+			read_client(monitor);
+		if (sources[SIGNALS].revents)
+			read_signal(monitor);
+		if (sources[SERVER].revents) {
+			sources[SERVER].fd = -1;
+			monitor_stop(monitor, STOP_SHUTDOWN);
 		}
+		if (has_expired(&sources[DURATION]))
+			monitor_stop(monitor, STOP_DURATION);
+		if (has_expired(&sources[TIME_LIMIT]))
+			monitor_stop(monitor, STOP_TIME_LIMIT);
+		if (has_expired(&sources[TICK]))
+			tick(monitor);
 	}
+	/* With nobody to watch, the target could be held for ever. */
+	monitor_stop(monitor, STOP_FAILED);
 	return NULL;
 }
 
 static void monitor_free(struct monitor *monitor)
 {
 	close_fd(&monitor->news_fd);
-	close_fd(&monitor->sources[SIGNALS].fd);
-	close_fd(&monitor->sources[CONTROL].fd);
+	for (enum source source = SIGNALS; source < SOURCE_COUNT; source++)
+		close_fd(&monitor->sources[source].fd);
 	wire_reader_clear(&monitor->reader);
-	json_decref(monitor->answer);
+	g_async_queue_unref(monitor->answers);
 	g_clear_error(&monitor->error);
-	g_mutex_clear(&monitor->lock);
-	g_cond_clear(&monitor->changed);
 	g_free(monitor);
 }
 
 struct monitor *monitor_start(struct outbox *outbox, int channel, uint64_t time_limit_ns,
 			      GError **error)
 {
-	struct monitor *monitor = g_new0(struct monitor, 1);
-	struct pollfd *sources = monitor->sources;
+	struct monitor *monitor = g_new(struct monitor, 1);
 	sigset_t signals;
 
 	stop_signals(&signals);
-	g_mutex_init(&monitor->lock);
-	g_cond_init(&monitor->changed);
-	monitor->outbox = outbox;
-	monitor->duration_end = NEVER;
-	monitor->limit_end = from_now(time_limit_ns);
-	monitor->news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	sources[CLIENT] = (struct pollfd){outbox->socket, POLLIN, 0};
-	/* Only its hang-up: replies are the main thread's. */
-	sources[SERVER] = (struct pollfd){channel, 0, 0};
-	sources[SIGNALS] =
-		(struct pollfd){signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN, 0};
-	sources[CONTROL] = (struct pollfd){eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), POLLIN, 0};
-	if (monitor->news_fd >= 0 && sources[SIGNALS].fd >= 0 && sources[CONTROL].fd >= 0) {
-		errno = pthread_create(&monitor->thread, NULL, watch, monitor);
-		if (errno == 0)
-			return monitor;
+	*monitor = (struct monitor){
+		.outbox = outbox,
+		.sources[CLIENT] = {outbox->socket, POLLIN, 0},
+		/* Only its hang-up: replies are the main thread's. */
+		.sources[SERVER] = {channel, 0, 0},
+		.news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
+		.answers = g_async_queue_new_full((GDestroyNotify)json_decref),
+	};
+
+	bool is_ready = monitor->news_fd >= 0;
+
+	for (enum source source = SIGNALS; source < SOURCE_COUNT; source++) {
+		int fd = source == SIGNALS
+				 ? signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)
+				 : timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+
+		monitor->sources[source] = (struct pollfd){fd, POLLIN, 0};
+		is_ready &= fd >= 0;
 	}
-	fail_errno(error, "cannot start the worker's monitor");
-	monitor_free(monitor);
-	return NULL;
+	if (is_ready || fail_errno(error, "cannot start the worker's monitor")) {
+		set_timer(monitor, TICK, TICK_NS);
+		set_timer(monitor, TIME_LIMIT, time_limit_ns);
+		monitor->thread = g_thread_try_new("monitor", watch, monitor, error);
+	}
+	if (!monitor->thread)
+		g_clear_pointer(&monitor, monitor_free);
+	return monitor;
 }
 
 void monitor_finish(struct monitor *monitor, GError **error)
 {
 	monitor->finished = true;
-	eventfd_write(monitor->sources[CONTROL].fd, 1);
-	pthread_join(monitor->thread, NULL);
+	set_timer(monitor, TICK, 1);
+	g_thread_join(monitor->thread);
 	if (!*error)
 		*error = g_steal_pointer(&monitor->error);
 	monitor_free(monitor);
