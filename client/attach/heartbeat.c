@@ -5,15 +5,13 @@
 
 #define NS_PER_SECOND INT64_C(1000000000)
 
-struct heartbeat {
-	struct connection *connection;
-	uint64_t interval_us;
-	GThread *thread;
-	GAsyncQueue *quit;
-};
-
 struct bounds {
 	int64_t least, most;
+};
+
+struct heartbeat {
+	struct connection *connection;
+	struct bounds before;
 };
 
 static int64_t read_clock(clockid_t clock)
@@ -44,43 +42,21 @@ static bool has_room(const struct connection *connection)
 	return poll(&(struct pollfd){.fd = connection->fd, .events = POLLOUT}, 1, 0) > 0;
 }
 
-static void *beat(void *argument)
+static gboolean beat(void *argument)
 {
 	struct heartbeat *heartbeat = argument;
-	struct bounds before = others_cpu_time();
+	struct bounds now = others_cpu_time();
 
-	while (!g_async_queue_timeout_pop(heartbeat->quit, heartbeat->interval_us)) {
-		struct bounds now = others_cpu_time();
-
-		if (now.least > before.most && has_room(heartbeat->connection))
-			connection_send(heartbeat->connection, WIRE_HEARTBEAT, NULL, NULL);
-		before = now;
-	}
-	return NULL;
+	if (now.least > heartbeat->before.most && has_room(heartbeat->connection))
+		connection_send(heartbeat->connection, WIRE_HEARTBEAT, NULL, NULL);
+	heartbeat->before = now;
+	return G_SOURCE_CONTINUE;
 }
 
-struct heartbeat *heartbeat_start(struct connection *connection, uint64_t interval_ms,
-				  GError **error)
+unsigned heartbeat_start(struct connection *connection, unsigned interval_ms)
 {
-	struct heartbeat *heartbeat = g_new(struct heartbeat, 1);
+	struct heartbeat *heartbeat = g_new0(struct heartbeat, 1);
 
-	*heartbeat = (struct heartbeat){
-		.connection = connection,
-		.interval_us = MAX(interval_ms, 1) * G_TIME_SPAN_MILLISECOND,
-		.quit = g_async_queue_new(),
-	};
-	heartbeat->thread = g_thread_try_new("heartbeat", beat, heartbeat, error);
-	if (!heartbeat->thread)
-		g_clear_pointer(&heartbeat, heartbeat_stop);
-	return heartbeat;
-}
-
-void heartbeat_stop(struct heartbeat *heartbeat)
-{
-	if (heartbeat->thread) {
-		g_async_queue_push(heartbeat->quit, heartbeat);
-		g_thread_join(heartbeat->thread);
-	}
-	g_async_queue_unref(heartbeat->quit);
-	g_free(heartbeat);
+	heartbeat->connection = connection;
+	return g_timeout_add_full(G_PRIORITY_DEFAULT, MAX(interval_ms, 1), beat, heartbeat, g_free);
 }

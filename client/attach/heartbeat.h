@@ -3,9 +3,5 @@
 
 #include "client/attach/connection.h"
 
-struct heartbeat;
-
-/* The calling thread's signal mask is the new thread's. */
-struct heartbeat *heartbeat_start(struct connection *connection, uint64_t interval_ms,
-				  GError **error);
-void heartbeat_stop(struct heartbeat *heartbeat);
+/* It runs on the signal thread. Returns an id for g_source_remove(). */
+unsigned heartbeat_start(struct connection *connection, unsigned interval_ms);

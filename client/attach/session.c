@@ -70,10 +70,9 @@ static bool take_message(struct session *session, const struct wire_message *mes
 		return true;
 	case WIRE_HEARTBEAT:
 		if (!session->heartbeat)
-			session->heartbeat =
-				heartbeat_start(session->connection,
-						number_member(message->body, "interval_ms"), error);
-		return session->heartbeat != NULL;
+			session->heartbeat = heartbeat_start(
+				session->connection, number_member(message->body, "interval_ms"));
+		return true;
 	default:
 		return true;
 	}
@@ -143,7 +142,6 @@ static bool prepare(struct session *session, const char *program, GError **error
 	if (!topics_prepare(session, error) ||
 	    !(session->output = output_open(options, program, error)))
 		return false;
-	request->max_size = output_small_room(session->output) ?: request->max_size;
 	if (program)
 		drop_inherited_descriptors(options->output == NULL);
 	session->connection = connection_open(options, error);
@@ -170,7 +168,7 @@ static bool run_trace(struct session *session)
 		receive_trace(session);
 	/* Whatever went wrong, the worker must let go of a command that we are to wait for. */
 	shutdown(session->connection->fd, SHUT_RDWR);
-	g_clear_pointer(&session->heartbeat, heartbeat_stop);
+	g_clear_handle_id(&session->heartbeat, g_source_remove);
 
 	bool ends_command = should_end_command(session);
 
@@ -230,6 +228,8 @@ int session_run(struct options *options)
 	bool was_ended = false;
 	int status = 0;
 
+	/* Now, as GLib aborts if no descriptor is left for it. */
+	g_main_context_default();
 	if (options->command &&
 	    !(program = find_command(options->command[0], &status, &session.failure))) {
 		say_error(session.failure);

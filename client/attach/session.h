@@ -13,7 +13,7 @@ struct session {
 	struct launch launch;
 	struct connection *connection;
 	struct output *output;
-	struct heartbeat *heartbeat; /* NULL unless the worker has asked for one */
+	unsigned heartbeat; /* 0 unless the worker has asked for one */
 
 	struct symbolizer *symbolizer;
 	GHashTable *spaces; /* pid -> struct module_set */

@@ -1,5 +1,6 @@
 #include "client/attach/cli/message.h"
 
+#include "common/cleanup.h"
 #include "common/error.h"
 #include "common/escape.h"
 
@@ -13,13 +14,11 @@
 static GMutex lock;
 static bool status_is_shown;
 
-static void say_line(const char *label, const char *format, va_list arguments) G_GNUC_PRINTF(2, 0);
-
-static void say_line(const char *label, const char *format, va_list arguments)
+G_GNUC_PRINTF(2, 0) static void say_line(const char *label, const char *format, va_list arguments)
 {
 	g_autofree char *raw = g_strdup_vprintf(format, arguments);
 	g_autofree char *text = escape_text(raw);
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	LOCK_UNTIL_RETURN(&lock);
 
 	fprintf(stderr, "%strace-attach: %s%s\n", status_is_shown ? ERASE_LINE : "", label, text);
 	status_is_shown = false;
@@ -69,7 +68,7 @@ static bool may_draw(void)
 
 void show_status(const char *text)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&lock);
+	LOCK_UNTIL_RETURN(&lock);
 	struct winsize window = {0};
 
 	if ((!text && !status_is_shown) || !may_draw())

@@ -10,11 +10,18 @@
 #define FIRST_CODE 256
 #define NOT_AN_OPTION 1
 
-struct spec;
-typedef bool setter(struct options *options, const struct spec *spec, const char *value,
-		    GError **error);
-static setter set_flag, set_text, set_action, set_mode, set_count, set_count_or_zero, set_size,
-	set_duration, set_exit, add_watch, add_allocator;
+enum value_kind {
+	FLAG,
+	TEXT,
+	TEXTS, /* it may be repeated */
+	ACTION,
+	MODE,
+	COUNT,
+	COUNT_OR_ZERO, /* as in drmemtrace, 0 turns a window option off */
+	SIZE,
+	DURATION,
+	EXIT, /* a flag, with an optional count */
+};
 
 #define AT(member) offsetof(struct options, member)
 
@@ -22,78 +29,63 @@ static const struct spec {
 	const char *name;
 	char letter;
 	const char *value; /* its name in the help; in brackets if it is optional */
-	setter *set;
-	size_t where;
+	enum value_kind kind;
+	size_t where;	     /* in struct options; or the action */
 	const char *help;    /* NULL hides it */
 	const char *heading; /* of the group that it starts */
 } specs[] = {
-	{"output", 'o', "FILE", set_text, AT(output),
+	{"output", 'o', "FILE", TEXT, AT(output),
 	 "write a binary trace; - is stdout; %p pid, %h host, %r rank", "Output"},
-	{"quiet", 'q', NULL, set_flag, AT(quiet), "no progress line and no summary", NULL},
-	{"wait-for-reader", 0, NULL, set_flag, AT(request.wait_for_reader),
+	{"quiet", 'q', NULL, FLAG, AT(quiet), "no progress line and no summary", NULL},
+	{"wait-for-reader", 0, NULL, FLAG, AT(request.wait_for_reader),
 	 "hold PID while the output is stalled, even beyond 10 s", NULL},
 
-	{"mode", 0, "MODE", set_mode, 0, "exact (default), step, sample, watch or faults",
+	{"mode", 0, "MODE", MODE, 0, "exact (default), step, sample, watch or faults",
 	 "What to record"},
-	{"frequency", 0, "HZ", set_count, AT(request.frequency), "samples a second, in each thread",
+	{"frequency", 0, "HZ", COUNT, AT(request.frequency), "samples a second, in each thread",
 	 NULL},
-	{"watch", 0, "WHERE[:LEN][:w|rw]", add_watch, 0,
+	{"watch", 0, "WHERE[:LEN][:w|rw]", TEXTS, AT(watches),
 	 "only this symbol, symbol+offset or 0xaddress; repeatable", NULL},
-	{"allocations", 0, NULL, set_flag, AT(request.allocations),
+	{"allocations", 0, NULL, FLAG, AT(request.allocations),
 	 "also allocations and frees, with stacks", NULL},
-	{"allocator", 0, "ALLOC,FREE", add_allocator, 0,
+	{"allocator", 0, "ALLOC,FREE", TEXTS, AT(allocators),
 	 "also these functions of your own; repeatable", NULL},
-	{"function", 0, "NAME", set_text, AT(function), "only within this function and its callees",
+	{"function", 0, "NAME", TEXT, AT(function), "only within this function and its callees",
 	 NULL},
-	{"follow", 'f', NULL, set_flag, AT(request.follow), "also child processes", NULL},
+	{"follow", 'f', NULL, FLAG, AT(request.follow), "also child processes", NULL},
 
-	{"duration", 0, "TIME", set_duration, AT(request.duration_ns),
+	{"duration", 0, "TIME", DURATION, AT(request.duration_ns),
 	 "detach after a time, such as 500ms, 10s or 5m", "When (K, M and G are powers of 1024)"},
-	{"max-size", 0, "SIZE", set_size, AT(request.max_size), "detach at this size of the trace",
+	{"max-size", 0, "SIZE", SIZE, AT(request.max_size), "detach at this size of the trace",
 	 NULL},
-	{"trace-after-instrs", 0, "N", set_count_or_zero, AT(request.trace_after),
+	{"trace-after-instrs", 0, "N", COUNT_OR_ZERO, AT(request.trace_after),
 	 "skip N instructions first", NULL},
-	{"trace-for-instrs", 0, "N", set_count_or_zero, AT(request.trace_for),
+	{"trace-for-instrs", 0, "N", COUNT_OR_ZERO, AT(request.trace_for),
 	 "trace a window of N instructions", NULL},
-	{"retrace-every-instrs", 0, "N", set_count_or_zero, AT(request.retrace_every),
+	{"retrace-every-instrs", 0, "N", COUNT_OR_ZERO, AT(request.retrace_every),
 	 "open another window after a gap of N", NULL},
-	{"exit-after-tracing", 0, "[=N]", set_exit, AT(request.max_records),
+	{"exit-after-tracing", 0, "[=N]", EXIT, AT(request.max_records),
 	 "end COMMAND when tracing ends, or after N records", NULL},
 
-	{"socket", 0, "PATH", set_text, AT(socket), "use this daemon; also TRACERD_SOCKET",
+	{"socket", 0, "PATH", TEXT, AT(socket), "use this daemon; also TRACERD_SOCKET",
 	 "The daemon"},
-	{"private", 0, NULL, set_flag, AT(private_daemon),
-	 "use a private one, with your own rights", NULL},
-	{"trust-seccomp", 0, NULL, set_flag, AT(request.seccomp_vouched),
+	{"private", 0, NULL, FLAG, AT(private_daemon), "use a private one, with your own rights",
+	 NULL},
+	{"trust-seccomp", 0, NULL, FLAG, AT(request.seccomp_vouched),
 	 "the target's seccomp filter allows the translator's calls", NULL},
-	{"cache-size", 0, "SIZE", set_size, AT(request.cache_size), NULL, NULL},
+	{"cache-size", 0, "SIZE", SIZE, AT(request.cache_size), NULL, NULL},
 
-	{"list", 0, NULL, set_action, ACTION_LIST, "show running traces and what you can trace",
+	{"list", 0, NULL, ACTION, ACTION_LIST, "show running traces and what you can trace",
 	 "Other"},
-	{"json", 0, NULL, set_flag, AT(json), "with --list: print JSON", NULL},
-	{"doctor", 0, NULL, set_action, ACTION_DOCTOR,
+	{"json", 0, NULL, FLAG, AT(json), "with --list: print JSON", NULL},
+	{"doctor", 0, NULL, ACTION, ACTION_DOCTOR,
 	 "show which modes work here, and how to enable the rest", NULL},
-	{"help", 'h', NULL, set_action, ACTION_HELP, "show this help", NULL},
-	{"version", 'V', NULL, set_action, ACTION_VERSION, "show the version", NULL},
+	{"help", 'h', NULL, ACTION, ACTION_HELP, "show this help", NULL},
+	{"version", 'V', NULL, ACTION, ACTION_VERSION, "show the version", NULL},
 };
 
-static void *member(struct options *options, const struct spec *spec)
+static bool set_text(const char **text, const char *value, GError **error)
 {
-	return (char *)options + spec->where;
-}
-
-static bool set_flag(struct options *options, const struct spec *spec,
-		     G_GNUC_UNUSED const char *value, G_GNUC_UNUSED GError **error)
-{
-	*(bool *)member(options, spec) = true;
-	return true;
-}
-
-static bool set_text(struct options *options, const struct spec *spec, const char *value,
-		     GError **error)
-{
-	const char **text = member(options, spec);
-
 	if (!value[strspn(value, " \t\r\n")])
 		return fail(error, ERROR_USAGE, "the value is empty");
 	if (*text && strcmp(*text, value) != 0)
@@ -102,15 +94,7 @@ static bool set_text(struct options *options, const struct spec *spec, const cha
 	return true;
 }
 
-static bool set_action(struct options *options, const struct spec *spec,
-		       G_GNUC_UNUSED const char *value, G_GNUC_UNUSED GError **error)
-{
-	options->action = spec->where;
-	return true;
-}
-
-static bool set_mode(struct options *options, G_GNUC_UNUSED const struct spec *spec,
-		     const char *value, GError **error)
+static bool set_mode(struct options *options, const char *value, GError **error)
 {
 	g_autofree char *name = g_strstrip(g_strdup(value));
 
@@ -120,59 +104,40 @@ static bool set_mode(struct options *options, G_GNUC_UNUSED const struct spec *s
 }
 
 /* A request takes 0 for "no limit", the opposite of what was asked. */
-static bool require_positive(const uint64_t *number, GError **error)
+static bool set_number(uint64_t *number, enum value_kind kind, const char *value, GError **error)
 {
-	return *number > 0 || fail(error, ERROR_USAGE, "it must be above 0");
+	return (kind == SIZE	   ? parse_size
+		: kind == DURATION ? parse_duration
+				   : parse_count)(value, number, error) &&
+	       (*number > 0 || kind == COUNT_OR_ZERO ||
+		fail(error, ERROR_USAGE, "it must be above 0"));
 }
 
-/* As in drmemtrace, 0 turns a window option off. */
-static bool set_count_or_zero(struct options *options, const struct spec *spec, const char *value,
-			      GError **error)
+static bool set_option(struct options *options, const struct spec *spec, const char *value,
+		       GError **error)
 {
-	return parse_count(value, member(options, spec), error);
-}
+	void *member = (char *)options + spec->where;
 
-static bool set_count(struct options *options, const struct spec *spec, const char *value,
-		      GError **error)
-{
-	return parse_count(value, member(options, spec), error) &&
-	       require_positive(member(options, spec), error);
-}
-
-static bool set_size(struct options *options, const struct spec *spec, const char *value,
-		     GError **error)
-{
-	return parse_size(value, member(options, spec), error) &&
-	       require_positive(member(options, spec), error);
-}
-
-static bool set_duration(struct options *options, const struct spec *spec, const char *value,
-			 GError **error)
-{
-	return parse_duration(value, member(options, spec), error) &&
-	       require_positive(member(options, spec), error);
-}
-
-static bool set_exit(struct options *options, const struct spec *spec, const char *value,
-		     GError **error)
-{
-	options->exit_after_tracing = true;
-	return !value || set_count(options, spec, value, error);
-}
-
-static bool add_watch(struct options *options, G_GNUC_UNUSED const struct spec *spec,
-		      const char *value, G_GNUC_UNUSED GError **error)
-{
-	g_ptr_array_add(options->watches, (char *)value);
-	return true;
-}
-
-static bool add_allocator(struct options *options, G_GNUC_UNUSED const struct spec *spec,
-			  const char *value, G_GNUC_UNUSED GError **error)
-{
-	g_ptr_array_add(options->allocators, (char *)value);
-	options->request.allocations = true;
-	return true;
+	switch (spec->kind) {
+	case FLAG:
+		*(bool *)member = true;
+		return true;
+	case TEXT:
+		return set_text(member, value, error);
+	case TEXTS:
+		g_ptr_array_add(*(GPtrArray **)member, (char *)value);
+		return true;
+	case ACTION:
+		options->action = spec->where;
+		return true;
+	case MODE:
+		return set_mode(options, value, error);
+	case EXIT:
+		options->exit_after_tracing = true;
+		return !value || set_number(member, COUNT, value, error);
+	default:
+		return set_number(member, spec->kind, value, error);
+	}
 }
 
 static bool set_pid(struct options *options, const char *word, GError **error)
@@ -246,7 +211,7 @@ static bool read_arguments(struct options *options, int argc, char **argv, GErro
 				return false;
 		} else if (!spec) {
 			return fail_option(code, argv[optind - 1], error);
-		} else if (!spec->set(options, spec, optarg, error)) {
+		} else if (!set_option(options, spec, optarg, error)) {
 			g_prefix_error(error, "--%s: ", spec->name);
 			return false;
 		}
@@ -321,6 +286,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 
 	request->launched = options->command != NULL;
 	request->function = options->function != NULL;
+	request->allocations |= options->allocators->len > 0;
 	request->watch = options->watches->len > 0;
 	if (!options->has_mode && request->watch)
 		request->mode = MODE_WATCH;

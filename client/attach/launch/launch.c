@@ -62,27 +62,32 @@ static G_NORETURN void run_child(int fd, const char *path, char **command, bool 
 	_exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
-bool launch_start(struct launch *launch, const char *path, char **command, bool lend_stderr,
-		  GError **error)
+pid_t fork_with_socket(int *fd)
 {
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return fail_errno(error, "cannot launch %s", command[0]);
+		return -1;
 
 	pid_t pid = fork();
 
-	if (pid == 0) {
-		close(ends[0]);
-		run_child(ends[1], path, command, lend_stderr);
-	}
-	close_fd(&ends[1]);
-	if (pid < 0) {
-		close_fd(&ends[0]);
-		return fail_errno(error, "cannot launch %s", command[0]);
-	}
-	*launch = (struct launch){.pid = pid, .fd = ends[0], .name = command[0]};
-	return true;
+	close_fd(&ends[pid != 0]);
+	*fd = ends[pid == 0];
+	if (pid < 0)
+		close_fd(fd);
+	return pid;
+}
+
+bool launch_start(struct launch *launch, const char *path, char **command, bool lend_stderr,
+		  GError **error)
+{
+	pid_t pid = fork_with_socket(&launch->fd);
+
+	if (pid == 0)
+		run_child(launch->fd, path, command, lend_stderr);
+	launch->pid = MAX(pid, 0);
+	launch->name = command[0];
+	return pid > 0 || fail_errno(error, "cannot launch %s", command[0]);
 }
 
 void drop_inherited_descriptors(bool keep_stdout)

@@ -15,6 +15,9 @@ struct launch {
 /* The file that a command's name stands for. Else NULL, and the exit status that a shell gives. */
 char *find_command(const char *name, int *status, GError **error);
 
+/* As fork(), and gives each side its end of a socket for packets. */
+pid_t fork_with_socket(int *fd);
+
 /*
  * Forks. Call it before changing anything that a command inherits, and before starting a thread.
  * lend_stderr makes our stderr its stdout.

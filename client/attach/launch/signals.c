@@ -3,9 +3,9 @@
 #include "client/attach/launch/witness.h"
 #include "common/cleanup.h"
 
-#include <poll.h>
+#include <glib-unix.h>
 #include <signal.h>
-#include <sys/eventfd.h>
+#include <stdatomic.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
@@ -18,7 +18,8 @@ struct signal_thread {
 	struct signal_actions actions;
 	struct witness witness;
 	GThread *thread;
-	int signal_fd, quit_fd;
+	int signal_fd;
+	atomic_bool should_quit;
 	int64_t stop_time; /* of the first request, or 0 */
 	int64_t shared_times[NSIG];
 	int pending_pause; /* the signal that should stop us once it has stopped the command */
@@ -115,16 +116,22 @@ static void handle(struct signal_thread *thread, const struct signalfd_siginfo *
 	pause_with_command(thread);
 }
 
-static void *take_signals(void *argument)
+static gboolean take_signal(int fd, G_GNUC_UNUSED GIOCondition condition, void *thread)
 {
-	struct signal_thread *thread = argument;
-	struct pollfd fds[] = {{.fd = thread->quit_fd, .events = POLLIN},
-			       {.fd = thread->signal_fd, .events = POLLIN}};
 	struct signalfd_siginfo info;
 
-	while (TEMP_FAILURE_RETRY(poll(fds, G_N_ELEMENTS(fds), -1)) > 0 && !fds[0].revents)
-		if (read(thread->signal_fd, &info, sizeof(info)) == sizeof(info))
-			handle(thread, &info);
+	if (read(fd, &info, sizeof(info)) == sizeof(info))
+		handle(thread, &info);
+	return G_SOURCE_CONTINUE;
+}
+
+static void *run_loop(void *argument)
+{
+	struct signal_thread *thread = argument;
+
+	g_unix_fd_add(thread->signal_fd, G_IO_IN, take_signal, thread);
+	while (!thread->should_quit)
+		g_main_context_iteration(NULL, true);
 	return NULL;
 }
 
@@ -139,12 +146,11 @@ struct signal_thread *signal_thread_start(const struct launch *launch,
 		.launch = launch,
 		.actions = *actions,
 		.signal_fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK),
-		.quit_fd = eventfd(0, EFD_CLOEXEC),
 	};
-	if (thread->signal_fd < 0 || thread->quit_fd < 0)
+	if (thread->signal_fd < 0)
 		fail_errno(error, "cannot wait for signals");
 	else if (!launch->pid || witness_start(&thread->witness, error))
-		thread->thread = g_thread_try_new("signals", take_signals, thread, error);
+		thread->thread = g_thread_try_new("signals", run_loop, thread, error);
 	if (!thread->thread)
 		g_clear_pointer(&thread, signal_thread_stop);
 	return thread;
@@ -152,12 +158,10 @@ struct signal_thread *signal_thread_start(const struct launch *launch,
 
 void signal_thread_stop(struct signal_thread *thread)
 {
-	if (thread->thread) {
-		eventfd_write(thread->quit_fd, 1);
-		g_thread_join(thread->thread);
-	}
+	thread->should_quit = true;
+	g_main_context_wakeup(NULL);
+	g_clear_pointer(&thread->thread, g_thread_join);
 	witness_stop(&thread->witness);
 	close_fd(&thread->signal_fd);
-	close_fd(&thread->quit_fd);
 	g_free(thread);
 }

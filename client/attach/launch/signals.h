@@ -1,6 +1,7 @@
 /*
  * A thread takes our signals, so that Ctrl-C acts even while a write blocks. It ends the trace, and
  * makes us stand in for a launched command: that gets each signal once, and we stop when it does.
+ * It runs GLib's default main context, and so any timeout that is added to that.
  */
 #pragma once
 

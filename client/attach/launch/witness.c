@@ -1,5 +1,6 @@
 #include "client/attach/launch/witness.h"
 
+#include "client/attach/launch/launch.h"
 #include "common/cleanup.h"
 
 #include <poll.h>
@@ -36,22 +37,12 @@ static G_NORETURN void serve(int fd)
 
 bool witness_start(struct witness *witness, GError **error)
 {
-	int ends[2];
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-		return fail_errno(error, "cannot make a socket");
-
-	pid_t pid = fork();
+	pid_t pid = fork_with_socket(&witness->fd);
 
 	if (pid == 0)
-		serve(ends[1]);
-	close_fd(&ends[1]);
-	if (pid < 0) {
-		close_fd(&ends[0]);
-		return fail_errno(error, "cannot fork");
-	}
-	*witness = (struct witness){.pid = pid, .fd = ends[0]};
-	return true;
+		serve(witness->fd);
+	witness->pid = MAX(pid, 0);
+	return pid > 0 || fail_errno(error, "cannot fork");
 }
 
 bool witness_saw(const struct witness *witness, int number)

@@ -1,9 +1,10 @@
 #include "client/attach/output/heap_watcher.h"
 
 #include "client/attach/cli/message.h"
-#include "client/attach/output/pipe_thread.h"
+#include "client/attach/output/live_reader.h"
 #include "client/model/heap/story.h"
 #include "common/cleanup.h"
+#include "proto/file.h"
 
 #include <fcntl.h>
 
@@ -12,8 +13,9 @@
 #define PATIENCE_US (30 * G_TIME_SPAN_SECOND)
 
 struct heap_watcher {
-	GThread *thread;
-	int fd;
+	struct live_reader live;
+	int fd; /* of the copy */
+	struct trace_file *copy;
 	GAsyncQueue *told; /* an item for each crash that has been */
 	unsigned expected;
 };
@@ -27,10 +29,10 @@ void say_finding(const json_t *finding)
 	fputs(text->str, stderr);
 }
 
-static void follow(struct heap_watcher *watcher, struct tracerd_reader *reader)
+/* Whoever cuts the trace short has the better reason to give, so errors go unsaid. */
+static void follow(void *context, struct tracerd_reader *reader, struct symbolizer *symbolizer)
 {
-	/* A symbolizer takes one thread, and the session's has warned of files already. */
-	g_autoptr(Symbolizer) symbolizer = symbolizer_new(NULL, NULL);
+	struct heap_watcher *watcher = context;
 	struct ledger *ledger = ledger_new(reader, symbolizer);
 	const struct tracerd_batch *batch;
 
@@ -48,30 +50,18 @@ static void follow(struct heap_watcher *watcher, struct tracerd_reader *reader)
 	ledger_free(ledger);
 }
 
-/* Whoever cuts the trace short has the better reason to give, so errors go unsaid. */
-static void *run_watcher(void *argument)
-{
-	struct heap_watcher *watcher = argument;
-	struct tracerd_options options = {.size = sizeof(options), .want = TRACERD_WANT_EVENTS};
-	struct tracerd_reader *reader;
-
-	if (tracerd_reader_open(watcher->fd, &options, &reader) == TRACERD_OK)
-		follow(watcher, reader);
-	tracerd_reader_close(reader);
-	pipe_drain(watcher->fd);
-	return NULL;
-}
-
-struct heap_watcher *heap_watcher_start(int *fd, GError **error)
+struct heap_watcher *heap_watcher_start(struct trace_file **copy, GError **error)
 {
 	struct heap_watcher *watcher = g_new0(struct heap_watcher, 1);
 
+	watcher->live = (struct live_reader){TRACERD_WANT_EVENTS, follow, .context = watcher};
 	watcher->told = g_async_queue_new();
-	watcher->thread = pipe_thread_start("heap", run_watcher, watcher, &watcher->fd, fd, error);
-	if (watcher->thread)
-		fcntl(*fd, F_SETPIPE_SZ, PIPE_BYTES);
-	else
-		g_clear_pointer(&watcher, heap_watcher_finish);
+	if (!live_reader_start(&watcher->live, &watcher->fd, error)) {
+		heap_watcher_finish(watcher);
+		return NULL;
+	}
+	fcntl(watcher->fd, F_SETPIPE_SZ, PIPE_BYTES);
+	*copy = watcher->copy = trace_file_new(watcher->fd, 0);
 	return watcher;
 }
 
@@ -88,9 +78,11 @@ void heap_watcher_await_crashes(struct heap_watcher *watcher)
 
 void heap_watcher_finish(struct heap_watcher *watcher)
 {
-	if (watcher->thread)
-		g_thread_join(watcher->thread);
+	if (watcher->copy)
+		trace_file_finish(watcher->copy, NULL);
+	trace_file_free(watcher->copy);
 	close_fd(&watcher->fd);
+	live_reader_clear(&watcher->live);
 	g_async_queue_unref(watcher->told);
 	g_free(watcher);
 }

@@ -6,9 +6,10 @@
 #include <jansson.h>
 
 struct heap_watcher;
+struct trace_file;
 
-/* Write the trace to *fd, and close it before heap_watcher_finish(). */
-struct heap_watcher *heap_watcher_start(int *fd, GError **error);
+/* Write the trace to *copy, which is the watcher's. */
+struct heap_watcher *heap_watcher_start(struct trace_file **copy, GError **error);
 /* A crash is on its way in the trace. */
 void heap_watcher_expect_crash(struct heap_watcher *watcher);
 /* Waits until it has told of those, and so of all before them. They must have been written. */

@@ -1,37 +1,58 @@
-#include "client/attach/output/pipe_thread.h"
+#include "client/attach/output/live_reader.h"
+
+#include "common/cleanup.h"
 
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
-#include <unistd.h>
 
-GThread *pipe_thread_start(const char *name, GThreadFunc run, void *argument, int *read_end,
-			   int *write_end, GError **error)
+static void *read_trace(void *argument)
+{
+	struct live_reader *live = argument;
+	struct tracerd_options options = {.size = sizeof(options), .want = live->want};
+	/* A symbolizer takes one thread, and the session's has warned of files already. */
+	g_autoptr(Symbolizer) symbolizer = symbolizer_new(NULL, NULL);
+	struct tracerd_reader *reader;
+	char rest[PIPE_BUF];
+
+	if (tracerd_reader_open(live->fd, &options, &reader) == TRACERD_OK)
+		live->consume(live->context, reader, symbolizer);
+	else
+		fail(&live->error, ERROR_FAILED, "%s", tracerd_reader_error(reader));
+	tracerd_reader_close(reader);
+	while (!live->error && TEMP_FAILURE_RETRY(read(live->fd, rest, sizeof(rest))) > 0)
+		continue;
+	close_fd(&live->fd);
+	return NULL;
+}
+
+bool live_reader_start(struct live_reader *live, int *write_end, GError **error)
 {
 	sigset_t all, before;
 	int ends[2] = {-1, -1};
 	int result = pipe2(ends, O_CLOEXEC);
 
-	*read_end = ends[0];
+	live->fd = ends[0];
 	*write_end = ends[1];
-	if (result < 0) {
-		fail_errno(error, "cannot make a pipe");
-		return NULL;
-	}
+	if (result < 0)
+		return fail_errno(error, "cannot make a pipe");
 	/* Signals are another thread's to take. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
-
-	GThread *thread = g_thread_try_new(name, run, argument, error);
-
+	live->thread = g_thread_try_new("reader", read_trace, live, error);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	return thread;
+	return live->thread;
 }
 
-void pipe_drain(int read_end)
+bool live_reader_wait(struct live_reader *live, GError **error)
 {
-	char rest[PIPE_BUF];
+	g_clear_pointer(&live->thread, g_thread_join);
+	return !live->error || fail(error, ERROR_FAILED, "%s", live->error->message);
+}
 
-	while (TEMP_FAILURE_RETRY(read(read_end, rest, sizeof(rest))) > 0)
-		;
+void live_reader_clear(struct live_reader *live)
+{
+	live_reader_wait(live, NULL);
+	close_fd(&live->fd);
+	g_clear_error(&live->error);
 }

@@ -1,10 +1,25 @@
-/* A thread that reads a copy of the trace from a pipe. */
+/* A thread that reads the trace from a pipe while it is being written. */
 #pragma once
 
-#include "common/error.h"
+#include "client/symbols/symbols.h"
 
-/* Sets both ends before the thread runs. They are the caller's to close, also on failure. */
-GThread *pipe_thread_start(const char *name, GThreadFunc run, void *argument, int *read_end,
-			   int *write_end, GError **error);
-/* Reads to the end, so that the writer never blocks. */
-void pipe_drain(int read_end);
+struct live_reader {
+	uint32_t want; /* enum tracerd_want */
+	/*
+	 * Runs on the thread, with a symbolizer of its own. If it sets `error` the pipe is closed.
+	 * Otherwise the rest is read and dropped, so that the writer never blocks.
+	 */
+	void (*consume)(void *context, struct tracerd_reader *reader,
+			struct symbolizer *symbolizer);
+	void *context;
+
+	GThread *thread;
+	int fd;
+	GError *error;
+};
+
+/* The first three members are set. The caller closes *write_end, also on failure. */
+bool live_reader_start(struct live_reader *live, int *write_end, GError **error);
+/* Waits for the thread, once the write end is closed, and gives its failure. May be repeated. */
+bool live_reader_wait(struct live_reader *live, GError **error);
+void live_reader_clear(struct live_reader *live);

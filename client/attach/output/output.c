@@ -31,7 +31,6 @@ struct output {
 	/* With --allocations, a copy of the trace goes here. */
 	struct heap_watcher *watcher;
 	struct trace_file *copy;
-	int copy_fd;
 };
 
 /* Fills in %p, %h, %r and %%. Anything else after a % is ERROR_USAGE. */
@@ -129,29 +128,12 @@ static bool refuse_terminal(const struct output *output, GError **error)
 					   "or leave out -o for text");
 }
 
-static bool start_watcher(struct output *output, GError **error)
-{
-	output->watcher = heap_watcher_start(&output->copy_fd, error);
-	if (output->watcher)
-		output->copy = trace_file_new(output->copy_fd, 0);
-	return output->watcher;
-}
-
-static void finish_watcher(struct output *output)
-{
-	if (output->copy && output->is_begun)
-		trace_file_finish(output->copy, NULL);
-	g_clear_pointer(&output->copy, trace_file_free);
-	close_fd(&output->copy_fd);
-	g_clear_pointer(&output->watcher, heap_watcher_finish);
-}
-
 static const char *name_of(const struct output *output)
 {
 	return output->path ?: "stdout";
 }
 
-static bool find_room(struct output *output, const struct request *request, GError **error)
+static bool find_room(struct output *output, struct request *request, GError **error)
 {
 	output->room = room_new(output->fd, (struct room_terms){.max_size = request->max_size,
 								.replaces = output->is_regular});
@@ -160,24 +142,26 @@ static bool find_room(struct output *output, const struct request *request, GErr
 	g_autofree char *bound = room_describe(output->room);
 
 	if (room < SMALL_ROOM && (!request->max_size || room < request->max_size))
-		output->ceiling = room;
+		output->ceiling = request->max_size = room;
 	return room > json_dumpb(request->header, NULL, 0, JSON_COMPACT) + FRAME_BYTES ||
 	       fail(error, ERROR_FAILED, "%s: there is no room for a trace, in order %s; " REMEDY,
 		    name_of(output), bound);
 }
 
-struct output *output_open(const struct options *options, const char *program, GError **error)
+struct output *output_open(struct options *options, const char *program, GError **error)
 {
 	struct output *output = g_new(struct output, 1);
+	uint64_t max_size = options->request.max_size;
 
-	*output = (struct output){.fd = -1, .copy_fd = -1, .ceiling = UINT64_MAX};
+	*output = (struct output){.fd = -1, .ceiling = UINT64_MAX};
 	if (!open_destination(output, options, program, error) || !refuse_terminal(output, error) ||
 	    (!output->printer && !find_room(output, &options->request, error)) ||
-	    (options->request.allocations && !start_watcher(output, error))) {
+	    (options->request.allocations &&
+	     !(output->watcher = heap_watcher_start(&output->copy, error)))) {
 		output_free(output);
 		return NULL;
 	}
-	output->file = trace_file_new(output->fd, options->request.max_size);
+	output->file = trace_file_new(output->fd, max_size);
 	return output;
 }
 
@@ -185,16 +169,13 @@ void output_free(struct output *output)
 {
 	if (!output)
 		return;
-	finish_watcher(output);
+	g_clear_pointer(&output->watcher, heap_watcher_finish);
 	if (output->is_new && !output->is_begun)
 		unlink(output->path);
 	close_fd(&output->fd);
-	if (output->printer) {
-		text_printer_wait(output->printer, NULL);
-		text_printer_free(output->printer);
-	}
-	g_clear_pointer(&output->file, trace_file_free);
-	g_clear_pointer(&output->room, room_free);
+	g_clear_pointer(&output->printer, text_printer_free);
+	trace_file_free(output->file);
+	g_free(output->room);
 	g_free(output->path);
 	g_free(output);
 }
@@ -210,7 +191,7 @@ static bool fail_to_write(struct output *output, GError *cause, GError **error)
 		remedy = "; the trace is cut short: make room, write elsewhere or use --max-size";
 	close_fd(&output->fd);
 	/* A printer closes its end when it fails, and knows why. */
-	if (!output->printer || text_printer_wait(output->printer, error))
+	if (!output->printer || live_reader_wait(&output->printer->live, error))
 		fail(error, ERROR_FAILED, "%s: %s%s", name_of(output), cause->message, remedy);
 	g_error_free(cause);
 	return false;
@@ -229,7 +210,7 @@ static bool begin(struct output *output, GError **error)
 	       fail_errno(error, "cannot empty %s", output->path);
 }
 
-/* Returns the size so far, for count_written(). */
+/* Returns the size so far, for account(). */
 static uint64_t allow_for(struct output *output, size_t wanted)
 {
 	uint64_t size = output_size(output);
@@ -241,10 +222,12 @@ static uint64_t allow_for(struct output *output, size_t wanted)
 	return size;
 }
 
-static void count_written(struct output *output, uint64_t size_before)
+/* After a write that allow_for() preceded. Takes its failure, or NULL. */
+static bool account(struct output *output, uint64_t size_before, GError *cause, GError **error)
 {
 	if (output->room)
 		room_spend(output->room, MAX(output_size(output), size_before) - size_before);
+	return !cause || fail_to_write(output, cause, error);
 }
 
 bool output_write(struct output *output, const void *bytes, size_t size, GError **error)
@@ -253,14 +236,13 @@ bool output_write(struct output *output, const void *bytes, size_t size, GError 
 
 	if (!output->is_begun && !begin(output, error))
 		return false;
-	if (output->copy)
+	if (output->watcher)
 		trace_file_write(output->copy, bytes, size, NULL);
 
 	uint64_t before = allow_for(output, size);
-	bool is_written = trace_file_write(output->file, bytes, size, &cause);
 
-	count_written(output, before);
-	return is_written || fail_to_write(output, cause, error);
+	trace_file_write(output->file, bytes, size, &cause);
+	return account(output, before, cause, error);
 }
 
 bool output_note(struct output *output, uint32_t type, uint64_t id, const void *bytes, size_t size,
@@ -268,24 +250,18 @@ bool output_note(struct output *output, uint32_t type, uint64_t id, const void *
 {
 	GError *cause = NULL;
 
-	if (output->copy)
+	if (output->watcher)
 		trace_file_note(output->copy, type, id, bytes, size, NULL);
 
 	uint64_t before = allow_for(output, size);
-	bool is_written = trace_file_note(output->file, type, id, bytes, size, &cause);
 
-	count_written(output, before);
-	return is_written || fail_to_write(output, cause, error);
+	trace_file_note(output->file, type, id, bytes, size, &cause);
+	return account(output, before, cause, error);
 }
 
 bool output_is_out_of_room(const struct output *output)
 {
 	return trace_file_is_out_of_room(output->file);
-}
-
-uint64_t output_small_room(const struct output *output)
-{
-	return output->ceiling == UINT64_MAX ? 0 : output->ceiling;
 }
 
 static bool fail_for_room(const struct output *output, GError **error)
@@ -308,7 +284,7 @@ bool output_finish(struct output *output, GError **error)
 {
 	GError *cause = NULL;
 
-	finish_watcher(output);
+	g_clear_pointer(&output->watcher, heap_watcher_finish);
 	if (!output->is_begun || output->fd < 0)
 		return true;
 	if (!trace_file_finish(output->file, &cause))
@@ -322,13 +298,13 @@ bool output_finish(struct output *output, GError **error)
 		return fail_errno(error, "cannot write %s", name_of(output));
 	if (output_is_out_of_room(output))
 		return fail_for_room(output, error);
-	return !output->printer || text_printer_wait(output->printer, error);
+	return !output->printer || live_reader_wait(&output->printer->live, error);
 }
 
 void output_hurry(struct output *output)
 {
 	if (output->printer)
-		text_printer_mute(output->printer);
+		output->printer->is_muted = true;
 }
 
 struct heap_watcher *output_watcher(const struct output *output)

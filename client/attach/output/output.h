@@ -8,8 +8,9 @@ struct output;
 /*
  * Makes sure that the output can be written. An old file stays as it is until the first write, and
  * a new one is removed if there is none. program, which may be NULL, is never overwritten.
+ * If there is little room, the request's max_size is lowered to that.
  */
-struct output *output_open(const struct options *options, const char *program, GError **error);
+struct output *output_open(struct options *options, const char *program, GError **error);
 void output_free(struct output *output);
 
 /* Errors name the cause and the remedy. After one, the output takes nothing more. */
@@ -17,8 +18,6 @@ bool output_write(struct output *output, const void *bytes, size_t size, GError 
 /* type is an enum tracerd_note_type. */
 bool output_note(struct output *output, uint32_t type, uint64_t id, const void *bytes, size_t size,
 		 GError **error);
-/* The room for the trace if that is small and below --max-size, for the worker to keep to; or 0. */
-uint64_t output_small_room(const struct output *output);
 /* The trace should be stopped. What ends it is still written, and the rest dropped. */
 bool output_is_out_of_room(const struct output *output);
 /* Completes the trace if it was begun, and closes the output. Being out of room is a failure. */

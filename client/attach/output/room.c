@@ -144,11 +144,6 @@ struct room *room_new(int fd, struct room_terms terms)
 	return room;
 }
 
-void room_free(struct room *room)
-{
-	g_free(room);
-}
-
 uint64_t room_at_start(const struct room *room)
 {
 	return room->at_start;

@@ -12,9 +12,8 @@ struct room_terms {
 	bool is_shared;	   /* the job writes to it too, and must not meet `ulimit -f` */
 };
 
-/* fd stays the caller's. What is no regular file has endless room. */
+/* For g_free(). fd stays the caller's. What is no regular file has endless room. */
 struct room *room_new(int fd, struct room_terms terms);
-void room_free(struct room *room);
 
 /* The bytes that could be written when the room was made. */
 uint64_t room_at_start(const struct room *room);

@@ -1,22 +1,11 @@
 #include "client/attach/output/text.h"
 
 #include "client/attach/output/hit_text.h"
-#include "client/attach/output/pipe_thread.h"
-#include "client/attach/output/room.h"
 #include "client/model/access_line.h"
-#include "common/cleanup.h"
 
 #include <limits.h>
 #include <poll.h>
-#include <stdatomic.h>
-
-struct text_printer {
-	GThread *thread;
-	int fd;
-	struct room *room;
-	atomic_bool is_muted;
-	GError *error;
-};
+#include <unistd.h>
 
 static bool take_room(struct room *room, size_t size, GError **error)
 {
@@ -36,7 +25,7 @@ static bool take_room(struct room *room, size_t size, GError **error)
 
 static bool write_lines(struct text_printer *printer, GString *lines)
 {
-	GError **error = &printer->error;
+	GError **error = &printer->live.error;
 
 	if (!take_room(printer->room, lines->len, error))
 		return false;
@@ -94,10 +83,9 @@ static bool print_batch(struct text_printer *printer, struct line_formatter *for
 	return write_lines(printer, lines);
 }
 
-static void print_trace(struct text_printer *printer, struct tracerd_reader *reader)
+static void print_trace(void *context, struct tracerd_reader *reader, struct symbolizer *symbolizer)
 {
-	/* A symbolizer takes one thread, and the session's has warned of files already. */
-	g_autoptr(Symbolizer) symbolizer = symbolizer_new(NULL, NULL);
+	struct text_printer *printer = context;
 	g_autoptr(LineFormatter) formatter = line_formatter_new(symbolizer, reader);
 	g_autoptr(HitFormatter) hits = hit_formatter_new(symbolizer, reader);
 	g_autoptr(GString) lines = g_string_new(NULL);
@@ -109,56 +97,26 @@ static void print_trace(struct text_printer *printer, struct tracerd_reader *rea
 			return;
 	/* Whoever cut the trace has a better reason to give. */
 	if (status < 0 && status != TRACERD_ERROR_CUT)
-		fail(&printer->error, ERROR_FAILED, "%s", tracerd_reader_error(reader));
-}
-
-static void *run_printer(void *argument)
-{
-	struct text_printer *printer = argument;
-	struct tracerd_options options = {
-		.size = sizeof(options),
-		.want = TRACERD_WANT_ACCESSES | TRACERD_WANT_EVENTS,
-	};
-	struct tracerd_reader *reader;
-
-	if (tracerd_reader_open(printer->fd, &options, &reader) == TRACERD_OK)
-		print_trace(printer, reader);
-	else
-		fail(&printer->error, ERROR_FAILED, "%s", tracerd_reader_error(reader));
-	tracerd_reader_close(reader);
-	if (!printer->error)
-		pipe_drain(printer->fd);
-	close_fd(&printer->fd);
-	return NULL;
+		fail(&printer->live.error, ERROR_FAILED, "%s", tracerd_reader_error(reader));
 }
 
 struct text_printer *text_printer_start(int *fd, bool shares_stdout, GError **error)
 {
-	struct text_printer *printer = g_new0(struct text_printer, 1);
+	struct text_printer *printer = g_new(struct text_printer, 1);
 
-	printer->room = room_new(STDOUT_FILENO, (struct room_terms){.is_shared = shares_stdout});
-	printer->thread = pipe_thread_start("text", run_printer, printer, &printer->fd, fd, error);
-	if (!printer->thread)
+	*printer = (struct text_printer){
+		.live = {TRACERD_WANT_ACCESSES | TRACERD_WANT_EVENTS, print_trace,
+			 .context = printer},
+		.room = room_new(STDOUT_FILENO, (struct room_terms){.is_shared = shares_stdout}),
+	};
+	if (!live_reader_start(&printer->live, fd, error))
 		g_clear_pointer(&printer, text_printer_free);
 	return printer;
 }
 
-void text_printer_mute(struct text_printer *printer)
-{
-	printer->is_muted = true;
-}
-
-bool text_printer_wait(struct text_printer *printer, GError **error)
-{
-	if (printer->thread)
-		g_thread_join(g_steal_pointer(&printer->thread));
-	return !printer->error || fail(error, ERROR_FAILED, "%s", printer->error->message);
-}
-
 void text_printer_free(struct text_printer *printer)
 {
-	close_fd(&printer->fd);
-	room_free(printer->room);
-	g_clear_error(&printer->error);
+	live_reader_clear(&printer->live);
+	g_free(printer->room);
 	g_free(printer);
 }
