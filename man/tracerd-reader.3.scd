@@ -39,19 +39,36 @@ pipe. It sets _\*reader_ on failure too, and the caller closes it in either case
 The descriptor stays the caller's. A file is read from its current offset, which
 does not move.
 
-*tracerd_reader_next*() gives a batch: some consecutive records of one thread,
-with their pid, tid, address space, CPU, window and time, and the number of _events_
-among them. An instruction is
-followed by its accesses, in the same batch. A batch and its events are valid
-until the next call. Instructions, blocks, mappings and notes are valid until the
-reader is closed, and their _index_ or _id_ is dense, so tables can be arrays.
+*tracerd_reader_next*() gives a batch: an array of consecutive records of one
+thread. The batch has what they have in common: pid, tid, address space, CPU, window
+and time. Each record has a _kind_, which says what else it holds:
+
+*TRACERD_INSTR*
+	An instruction ran. _instruction_ has its pc, bytes and mapping.
+
+*TRACERD_READ*, *TRACERD_WRITE*, *TRACERD_PREFETCH*, *TRACERD_FLUSH*
+	An access of _size_ bytes at _address_, made by _instruction_. It follows that
+	instruction's own record, in the same batch.
+
+*TRACERD_BLOCK*
+	Several instructions ran; only with *TRACERD_WANT_BLOCKS*.
+
+*TRACERD_THREAD_START* and above
+	An event, such as a system call or a new mapping. _event_ has its fields, which
+	*tracerd-trace*(5) lists. The batch's _events_ says how many it has.
+
+A batch and its events are valid until the next call. Instructions, blocks, mappings
+and notes are valid until the reader is closed. Their _index_ or _id_ counts up with
+no gaps, so what you keep for each can be in an array, as in the example below.
 
 *tracerd_reader_header*() and *tracerd_reader_footer*() give JSON text, whose
 members *tracerd-trace*(5) lists. The footer is NULL until *TRACERD_END*.
 
-*tracerd_reader_mapping*() and *tracerd_reader_note*() give NULL for what the
-trace has not defined so far. *tracerd_reader_position*() is the number of bytes
-dealt with, for a progress bar.
+*tracerd_reader_mapping*() gives the range and file of the mapping that a
+*TRACERD_MAP* event names. *tracerd_reader_note*() gives what else events name by
+id, such as the call stack of an allocation. Both give NULL for what the trace has
+not defined so far. *tracerd_reader_position*() is the number of bytes dealt with,
+for a progress bar.
 
 A reader takes one caller at a time. Separate readers share nothing.
 
@@ -66,15 +83,18 @@ _want_ is a set of these. What is not wanted is not decoded.
 	One record for each.
 
 *TRACERD_WANT_BLOCKS*
-	In place of instructions, one record for each run of the first _size_
-	instructions of _block_, before the accesses of that run.
+	In place of instructions, one record each time that a thread goes through a
+	block: a series of instructions that run in order. It says that the first _size_
+	instructions of _block_ ran, and their accesses follow it. This is much faster.
 
 *TRACERD_WANT_VARYING_ACCESSES*
-	Only accesses whose number or size differs from run to run. With
-	_block->fixed_, which sums all others, that is the fastest way to count.
+	Only accesses whose number or size can differ each time, as those of a *rep* or a
+	gather do. All others are summed in _block->fixed_[_size_ - 1]. So with
+	*TRACERD_WANT_BLOCKS*, this is the fastest way to count accesses.
 
 *TRACERD_WANT_LAYOUT*
-	The events on threads, mappings, windows and placement, from all shares.
+	The events whose effect lasts: those on threads, mappings, windows and NUMA
+	placement. It is for readers of a share, described below.
 
 _order_ is *TRACERD_ORDER_MERGED*, by time, or *TRACERD_ORDER_PER_THREAD*, which
 keeps only each thread's own order and holds one chunk in memory. A record's time
@@ -82,11 +102,15 @@ is that of the last time stamp before it in its thread. On a pipe, merged record
 come as soon as the tracer has promised that no earlier ones will, about twice a
 second; past 32 MB, those that wait go to a temporary file.
 
-To use several cores, open one reader for each on the same file, with _shares_
-set to their number and _share_ counting from 0. Every record then goes to exactly
-one of them, and each sees gaps in every thread. All have the same indices,
-mappings, notes and footer. With *TRACERD_WANT_LAYOUT* a reader also gets the
-layout events of the others, flagged *TRACERD_RECORD_OTHER_SHARE*.
+To use several cores, open one reader for each on the same file. Set _shares_ to
+their number, and _share_ to 0 in the first, 1 in the second and so on. The file's
+chunks are dealt out to them in turn, so every record goes to exactly one reader, and
+each sees gaps in every thread. That suits counting, but not a simulation that needs
+every access in order. All readers have the same indices, mappings, notes and footer.
+
+A reader that must know what is mapped where needs events that went to the others.
+With *TRACERD_WANT_LAYOUT* it gets those too, flagged *TRACERD_RECORD_OTHER_SHARE* so
+that it does not count them a second time.
 
 # RETURN VALUE
 
@@ -133,7 +157,8 @@ A reader takes at most 512 MiB of memory, plus 4 KiB for each byte that it has r
 Programs built against libtracerd.so.1 keep working with later releases, and
 later releases read all earlier traces. Ignore record kinds and flags that you do
 not know. Paths and names in a trace are the traced program's choice: escape them
-before you show them.
+before you show them. If you decode instructions or system call numbers, check the
+header's *architecture* first.
 
 # EXAMPLE
 

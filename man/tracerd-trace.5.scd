@@ -10,18 +10,63 @@ This page specifies version 1 of the format that *trace-attach*(1) writes. Most
 programs should use *tracerd-reader*(3) and need only *HEADER AND FOOTER*,
 *EVENTS* and *NOTES* from here.
 
-A trace describes each block of instructions once. A thread's history is then a
-series of runs, each of which names a block and carries the few values from which
-its addresses follow. Runs are predicted, and only the misses are stored.
+# HOW A TRACE WORKS
+
+A trace does not store one record for each access. It describes each *block* of
+instructions once, and says how the block's addresses follow from a few *values*,
+such as the contents of a register. Take this loop:
+
+```
+0x1000  mov rax, [rbx + 8]     reads 8 bytes at value 0 + 8
+0x1004  mov [rbx + 16], rax    writes 8 bytes at value 0 + 16
+0x1008  add rbx, 64
+0x100c  cmp rbx, rcx
+0x100f  jne 0x1000
+```
+
+It is a block of five instructions with two memory *operands* and one value, rbx.
+Each time that a thread goes through it, the trace gets a *run*: how far the
+thread got in the block, and the values. From the run "all five, 0x5000" a reader
+makes five instructions, a read at 0x5008 and a write at 0x5010.
+
+Writer and reader both guess each run from the earlier ones, by the same rules,
+and the file holds only the wrong guesses, or *misses*. Here the guess soon becomes
+"the same block again, with rbx 64 higher", so further rounds take no space.
+
+Whatever is not an instruction or an access is an *event*: a thread starts, memory
+is mapped, a system call is made. Events lie between the runs. Other words on this
+page are:
+
+*chunk*
+	The unit of the file. A chunk of records holds a stretch of one thread, and can
+	be decoded without the chunks of records before it.
+
+*layout event*
+	One whose effect lasts, such as a new mapping. A reader that skips chunks must
+	still take these, so a flag shows which chunks have any.
+
+*address space*
+	The memory that a process's threads share. A fork or an exec makes a new one.
+
+*window*
+	A stretch of the program that was traced, when *--trace-for-instrs* or the like
+	leaves gaps. Windows are numbered from 0.
+
+*snapshot*
+	A copy of the stack, taken at a sample or a watch hit. The trace keeps only the
+	call stack that was unwound from it.
+
+*note*
+	A fact that belongs to no thread, such as a call stack. Events name it by id.
 
 # NOTATION
 
 _u8_ to _u64_ are little-endian. A _varint_ has 7 bits in each byte, lowest first,
 and the top bit set in all but its last byte; it is at most 10 bytes long. A
-_signed_ number is a varint _n_ that stands for (_n_ >> 1) xor -(_n_ & 1). _data_
-is a varint size, that many bytes, and a zero byte. Fields are varints unless
-another type is given. Arithmetic is modulo 2^64. Times are nanoseconds from the
-start of the trace.
+_signed_ number is a varint _n_ that stands for (_n_ >> 1) xor -(_n_ & 1), so that
+0, 1, 2, 3 mean 0, -1, 1, -2. _data_ is a varint size, that many bytes, and a zero
+byte. Fields are varints unless another type is given. Arithmetic is modulo 2^64.
+Times are nanoseconds from the start of the trace.
 
 # FILE
 
@@ -41,10 +86,10 @@ u32  check        low half of XXH64 of the next 60 bytes,
 u16  type
 u16  flags        1: holds a layout event; 2: holds THREAD_END
 u32  size         of the payload
-u32  thread
+u32  thread       its number, from the definitions
 u64  checksum     XXH64 of the payload, with seed 0
-u64  first_time
-u64  last_time
+u64  first_time   of its first record
+u64  last_time    of its last record
 u32  tid          of that thread
 u32  instructions in the chunk's runs
 u64  lost         its LOSS counts, plus its opaque instructions
@@ -70,7 +115,7 @@ sum of its sections exceeds 32 MiB.
 :  Runs and events of one thread.
 |  4
 :  watermark
-:  Nothing. No later chunk starts before its first_time.
+:  Nothing. It promises that no later chunk starts before its first_time, so a reader on a pipe can merge the threads up to there.
 |  5
 :  footer
 :  A JSON object. No records or watermarks follow.
@@ -100,8 +145,9 @@ Members that do not apply are left out. The header has:
 	instruction and access, unless *watches* is present.
 
 *mode*, *function*, *watches*, *allocations*
-	What was asked for. With *allocations* come *follow*, and *pools*: the names of
-	the allocator families from 16 on. The footer then has *allocator_found*, if one was.
+	The options of *trace-attach*(1) that were given. With *allocations* come *follow*,
+	and *pools*: the names of the allocator families from 16 on (see ALLOCATE below).
+	The footer then has *allocator_found* if any allocator's functions were found.
 
 *pid*, *command*, *host*, *rank*
 	The first process, its arguments as an array, and where it ran.
@@ -149,8 +195,10 @@ The footer has:
 	- _cut_: *trace-report cut* made the trace.
 
 *source*, *frequency*, *ticks*, *missed_ticks*
-	What took the samples, and how often. For the task clock, its ticks in user code,
-	and those near an access that gave no sample.
+	With *--mode sample*: what took the samples, and how many a second were asked for.
+	If that was the task clock, *ticks* counts how often it fired in user code, and
+	*missed_ticks* how many of those were near an access and still gave no sample.
+	See *tracerd-sampling*(7).
 
 *full*
 	True if records were dropped at the size limit, or for lack of room. Each thread
@@ -158,7 +206,8 @@ The footer has:
 
 # DEFINITIONS
 
-The section is a series of definitions: a type, a size, and a body of that size.
+A chunk of definitions has one section, which is a series of definitions. Each is
+a type, a size, and a body of that size. The types and their bodies are:
 
 *1*, thread
 	pid, tid, address space. Threads are numbered from 0 in this order. Spaces are
@@ -203,9 +252,10 @@ signed  offset; without a base, less the pc
 5 u8    unless shape is 0: extra, lanes, elements, scale, index_size
 ```
 
-Let _A_ be value _base_ + _offset_, or the offset alone; _X_ value _extra_; and
-_M_ the low _lanes_ bits of _X_. An operand makes these accesses, less any of 0
-bytes:
+The shape says which accesses the operand makes in a run. Most operands have shape
+0. Below, _A_ is the run's value number _base_, plus _offset_; without a base it is
+the offset alone. _X_ is value number _extra_, and _M_ is the low _lanes_ bits of
+_X_. An access of 0 bytes is left out.
 
 *0*, fixed
 	_size_ bytes at _A_.
@@ -236,22 +286,42 @@ bytes:
 
 *tracerd-reader*(3) limits the sizes of operands, accesses and placements.
 
-A _path_ is a block up to and including one of its instructions. Paths are
-numbered from 1 over all instructions of all blocks, in order. A block's _slot_ is
-the sum of the values of all earlier blocks, each rounded up to a multiple of 4.
-A _run_ is a path with its values. It stands for each of those instructions,
-followed by the accesses of its operands.
+A thread can leave a block early, at a conditional branch. So a run names not a
+block but a _path_: a block up to and including one of its instructions. Paths are
+numbered from 1 over all instructions of all blocks, in order. If the first two
+blocks have 5 and 3 instructions, path 5 is all of the first, and path 6 is the
+first instruction of the second.
+
+A _run_ is a path with the values that its instructions add. It stands for each of
+those instructions, followed by the accesses of its operands.
+
+A block's _slot_ is where the guesses for its values are kept (see *Values*). It is
+the sum of the numbers of values of all earlier blocks, each rounded up to a
+multiple of 4.
 
 # RECORDS
 
-A chunk of records depends on the definitions alone. Its sections are: 0 state,
-1 marks, 2 times, 3 path misses, 4 path literals, 5 value misses, 6 value literals.
+A chunk of records depends on the definitions alone. It has these sections:
 
-The state is the number of runs (at most 2^25), the table size _bits_ (6 to 15),
-the CPU + 1 (0 if unknown), and the window. Time starts at first_time.
+```
+0  state            how to start
+1  marks            time stamps and events, and where they lie among the runs
+2  times            how far each time stamp moves the time
+3  path misses      which runs had their path guessed wrongly
+4  path literals    the right paths for those
+5  value misses     which values were guessed wrongly
+6  value literals   the right values for those
+```
 
-Marks lie between the runs. Each is the number of runs since the last mark, and a
-kind. Runs that remain come after the last mark.
+To decode it, work out the paths first, then the values, whose number follows from
+the paths, and then put the marks between the runs.
+
+The state is the number of runs (at most 2^25), _bits_ (6 to 15), which sizes the
+tables of guesses, the CPU + 1 (0 if unknown), and the window. Time starts at
+first_time.
+
+Each mark is the number of runs since the last mark, and then one of these kinds.
+Runs that remain come after the last mark.
 
 *0*
 	Time grows by the next varint of the times section.
@@ -265,9 +335,13 @@ kind. Runs that remain come after the last mark.
 
 ## Paths
 
-Each varint of the path misses is _hits_ times 2 + _spelled_: that many runs are
-predicted, and the next is not. All runs after the last miss are predicted. With
-_history_, _path_ and two tables of 2^_bits_ entries at 0, for each run:
+The next path is guessed from the last four. For each such history, one table keeps
+the path that followed it last time, and another the one before that.
+
+Each varint of the path misses is _hits_ times 2 + _spelled_: _hits_ runs are
+predicted, and the next is not. Its path is in the literals if _spelled_ is 1, and
+is otherwise the second guess. All runs after the last miss are predicted. Start
+with _history_, _path_ and two tables of 2^_bits_ entries at 0, and for each run:
 
 ```
 i = history * 0x9e3779b97f4a7c15 >> (64 - bits)
@@ -281,6 +355,10 @@ history = (history << 16) + path
 ```
 
 ## Values
+
+A value is guessed to differ from the last one in its slot by that slot's stride.
+The difference is its _delta_, and a delta becomes the stride once it has come twice
+in a row.
 
 The values of all runs form one series. Each byte of the value misses is _hits_
 times 16 + _code_; if _hits_ is 15, a varint follows that adds to it. That many
@@ -310,7 +388,8 @@ value = last[i]
 
 # EVENTS
 
-Layout events are marked L.
+Each line has an event's number, its name, an L if it is a layout event, and its
+fields in order. *trace-report dump --kind event* prints them.
 
 ```
 16 THREAD_START     L  creator's tid or 0, stack pointer, pc; data: name
@@ -356,6 +435,8 @@ Layout events are marked L.
 
 # NOTES
 
+The types of note are:
+
 *1*, module
 	The id is an executable mapping's. A JSON object: *path*; *build_id*, or for a
 	file without one *xxh128* of its contents; *bias*, which added to an address in
@@ -367,7 +448,8 @@ Layout events are marked L.
 	The pcs of a call stack, as u64, innermost first.
 
 *3*, snapshot's stack
-	The id is a snapshot's. A u64: the id of its stack.
+	The id is the snapshot field of a SAMPLE or WATCH_HIT. A u64: the id of the note
+	of type 2 that has its call stack. Many snapshots can share one.
 
 # COMPATIBILITY
 

@@ -16,11 +16,19 @@ tracerd - memory access tracing service
 user of a machine, and gives each one ptrace and perf events on their own
 processes and nothing more. It stays in the foreground and logs to stderr.
 
-Nobody needs it to start with: without a system daemon, *trace-attach* runs a
-private one with the caller's own rights. The system daemon adds attaching at
-kernel.yama.ptrace_scope 1, sampling and watchpoints at
-kernel.perf_event_paranoid 3, a worker that the user cannot kill by accident,
-limits, and an audit log.
+You do not have to install it as a service. If no system daemon answers,
+*trace-attach* starts a private one, which has the caller's own rights and ends with
+the trace. A system daemon adds:
+
+- Attaching to a running process where kernel.yama.ptrace_scope is 1, which normally
+  lets a user trace only their own children.
+- Sampling and watchpoints where kernel.perf_event_paranoid is 3, which normally
+  denies perf events to users.
+- Tracing that the user cannot kill by accident.
+- Limits for each user, and a log of who traced what.
+
+The daemon is a small *server*, which forks a *worker* for each connection. The
+*client* is *trace-attach*, and the *target* is the process that is traced.
 
 # OPTIONS
 
@@ -47,7 +55,7 @@ The exit status is 0 after a clean stop, 1 on failure and 2 for a usage error.
 # SIGNALS
 
 *SIGHUP* reloads the settings. *SIGTERM*, *SIGINT* and *SIGQUIT* stop the daemon:
-every trace detaches and gets its footer first. A worker does the same on any
+every trace first detaches and is completed. A worker does the same on any
 signal that it can catch, and when the server dies. A client that has stopped
 reading is then given up after 2 seconds, and its file ends early.
 
@@ -81,6 +89,9 @@ refused uid=1001 client=820 target=790 mode=exact reason="process 790 belongs to
 refused uid=1001 more=412
 ```
 
+*client*, *worker* and *target* are process ids. *broker* says which brokers the trace
+used, and *outcome* is an error message or the *end* of *tracerd-trace*(5).
+
 After a burst of 30, a user's refusals get one line a second, and the rest are
 counted in a *more* line. The log holds nothing from a target's memory, and
 process names in it are escaped.
@@ -96,8 +107,8 @@ Root and the kernel are trusted.
 ## Processes
 
 *The server*
-	is root. It identifies the peer by the socket, applies the limits, forks and
-	logs. It reads no byte from a client, and only fixed-size packets from workers.
+	is root. It asks the kernel who has connected (the *peer*), applies the limits,
+	forks and logs. It reads no byte from a client, and only fixed-size packets from workers.
 	A connection that sends nothing costs a descriptor, for 5 seconds.
 
 *A worker*
@@ -109,16 +120,19 @@ Root and the kernel are trusted.
 	that a user names and parses no ELF or DWARF. The client launches commands.
 
 *A broker*
-	lives for one step, with the peer's ids and one capability. See below.
+	is forked by the server when the kernel denies a worker one step: see *Yama* and
+	*perf events* below. It has the user's ids and one capability, takes that step and
+	exits.
 
 ## Who may trace what
 
 A user may trace a thread only if its real, effective and saved user and group
-ids are all the user's, it is dumpable, it holds no capability, and no security
-module objects. That is checked for each thread before and after attaching, and
-again at exec, at each new task, and after calls that change credentials. A trace
-whose target fails the check ends, and the target runs on. Processes are pinned,
-so a reused pid is never followed.
+ids are all the user's, it is dumpable (see *PR_SET_DUMPABLE* in *prctl*(2)), it holds
+no capability, and no security module objects. That is checked for each thread before
+and after attaching, and again at exec, at each new task, and after calls that change
+credentials. A trace whose target fails the check ends, and the target runs on. The
+worker keeps the process's directory in _/proc_ open, so it never follows a pid that
+has been reused.
 
 The attachment carries no privilege, so a setuid or file-capability program that
 a traced process runs gains none: *sudo* fails under a user's trace.
@@ -133,6 +147,8 @@ namespace is refused, and can use *trace-attach --private* instead.
 
 ## Yama
 
+Yama is the security module that restricts ptrace, by kernel.yama.ptrace_scope.
+
 [[ *ptrace_scope*
 :[ *A user may*
 |  0
@@ -144,12 +160,14 @@ namespace is refused, and can use *trace-attach --private* instead.
 |  3
 :  do nothing; nor may root
 
-At level 1 the broker attaches to one thread with CAP_SYS_PTRACE, drops the
+At level 1 a process may name one other process that is allowed to trace it. So the
+broker attaches to one thread with CAP_SYS_PTRACE, drops the
 capability, checks the thread, makes it call *prctl*(PR_SET_PTRACER) naming the
 worker, restores it and detaches. The worker then attaches without privilege.
 This waives level 1 within one uid, and replaces any ptracer that the target had
 named. It is refused for a target in another pid namespace, and for one under a
-seccomp filter that the user has not vouched for.
+seccomp filter, which might kill it for that call, unless *trace-attach*(1) knows the
+filter to allow it or is given *--trust-seccomp*.
 
 That one thread can notice the broker in two ways. If it is part of the way
 through a blocking *write* or a *recv* with MSG_WAITALL, the call returns its
@@ -181,7 +199,7 @@ never gets the descriptor, nor a sample that holds the kernel's registers.
 
 _tracerd.service_ has no network, no devices and a read-only file system. With
 systemd 252, *systemd-analyze security tracerd.service* rates its exposure at 2.3
-of 10. What it still lists is needed:
+of 10. The permissions that it still lists are needed:
 
 [[ *Open*
 :< *Because*

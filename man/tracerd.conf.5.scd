@@ -36,6 +36,10 @@ no more than that user's own rights.
 
 # [broker]
 
+A broker is a short-lived helper that takes one step for a user which the kernel's
+settings would otherwise deny, and only on that user's own processes. *tracerd*(8)
+says what each does. Turn one off if you set the sysctl in order to stop just that.
+
 *yama* = *yes* | *no*
 	Whether users may attach to their own running processes when
 	kernel.yama.ptrace_scope is 1. Default: yes.
@@ -47,8 +51,8 @@ no more than that user's own rights.
 # [limits]
 
 A limit is a positive number or *unlimited*. K, M and G are powers of 1024. Each
-of the first four counts all users together, and has a twin that ends in
-*\_per\_user* and counts one uid.
+name in this table limits all users together. Add *\_per\_user* to it, as in
+*traces\_per\_user*, for the limit on one uid.
 
 [[ *Name*
 :[ *Default*
@@ -73,8 +77,9 @@ of the first four counts all users together, and has a twin that ends in
 
 *connections* can be at most 65536. Root may connect past the total, to see who
 has taken it. *threads* counts the most threads that each running trace has held
-at once. *memory* is the workers' resident memory, which they report five times
-a second; it is a size, or a percentage of the machine's memory.
+at once. *memory* is the resident memory of the daemon's workers, one for each
+trace, and not that of the traced programs. They report it five times a second. Give
+a size, or a percentage of the machine's memory.
 
 *connection\_rate* = _number_
 	New connections per user and second. Default: 512.
