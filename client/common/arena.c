@@ -1,21 +1,9 @@
 #include "client/common/arena.h"
 
-#include <sys/mman.h>
+#include "client/common/memory.h"
 
-#define HUGE_PAGE_BYTES ((size_t)2 << 20)
 #define FIRST_PIECES 16
-#define MAX_SLAB_BYTES (8 * HUGE_PAGE_BYTES)
-
-void *allocate_huge(size_t size)
-{
-	if (size < HUGE_PAGE_BYTES)
-		return g_malloc(size);
-
-	void *memory = g_aligned_alloc(1, size, HUGE_PAGE_BYTES);
-
-	madvise(memory, size, MADV_HUGEPAGE);
-	return memory;
-}
+#define MAX_SLAB_BYTES ((size_t)16 << 20)
 
 void *arena_take(struct arena *arena)
 {
@@ -30,7 +18,7 @@ void *arena_take(struct arena *arena)
 			      << g_bit_storage(MAX(arena->total, FIRST_PIECES * arena->size));
 
 		size = MIN(size, MAX_SLAB_BYTES);
-		arena->unused = allocate_huge(size);
+		arena->unused = memory_aligned(1, size, "records");
 		arena->end = arena->unused + size;
 		arena->total += size;
 		arena->slabs = g_slist_prepend(arena->slabs, arena->unused);

@@ -1,5 +1,5 @@
 /*
- * Pieces of one size. A large heap's records are reached in no order, so they get huge pages, where
+ * Pieces of one size. Many records are reached in no order, so they get huge pages, where
  * the C library would give each its own miss in the TLB.
  */
 #pragma once
@@ -20,6 +20,3 @@ void *arena_take(struct arena *arena);
 void arena_give_back(struct arena *arena, void *piece);
 /* Frees all pieces. */
 void arena_clear(struct arena *arena);
-
-/* Memory for g_free(), in huge pages if it is large enough. It is not zeroed. */
-void *allocate_huge(size_t size);

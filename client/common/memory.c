@@ -1,16 +1,12 @@
 #include "client/common/memory.h"
 
-#include "client/common/exit.h"
-
-#include <inttypes.h>
 #include <jansson.h>
 #include <malloc.h>
 #include <stdatomic.h>
-#include <stdio.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <unistd.h>
 
 #define CACHE_LINE 64
 #define MIB (UINT64_C(1) << 20)
@@ -18,13 +14,13 @@
 /* The kernel's figures are read again each time this much has been asked for. */
 #define CHECK_INTERVAL (32 * MIB)
 
+static void (*guard)(const char *what);
+
 static G_NORETURN void out_of_memory(const char *what)
 {
-	fprintf(stderr,
-		"trace-report: out of memory for %s; try --thread, --window or --jobs 1, "
-		"or a machine with more\n",
-		what);
-	_exit(EXIT_TROUBLE);
+	if (guard)
+		guard(what);
+	g_error("out of memory for %s", what);
 }
 
 /* The number after `label` in a file, or `otherwise`. */
@@ -73,7 +69,7 @@ static void reserve(size_t bytes, const char *what)
 {
 	static _Atomic uint64_t unchecked;
 
-	if (atomic_fetch_add(&unchecked, bytes) + bytes < CHECK_INTERVAL)
+	if (!guard || atomic_fetch_add(&unchecked, bytes) + bytes < CHECK_INTERVAL)
 		return;
 	unchecked = 0;
 
@@ -132,16 +128,6 @@ void *memory_aligned(size_t count, size_t size, const char *what)
 	return block;
 }
 
-void dense_grow(struct dense *dense, size_t index, size_t item_size)
-{
-	size_t count = MAX(index + 1, dense->count + dense->count / 2);
-
-	dense->items = memory_resize(dense->items, count, item_size, "counters");
-	memset((char *)dense->items + dense->count * item_size, 0,
-	       (count - dense->count) * item_size);
-	dense->count = count;
-}
-
 static void *allocate_json(size_t size)
 {
 	return memory_resize(NULL, 1, size, "the report");
@@ -155,8 +141,9 @@ static void on_glib_error(const char *domain, GLogLevelFlags level, const char *
 	g_log_default_handler(domain, level, message, context);
 }
 
-void memory_guard(void)
+void memory_guard(void (*give_up)(const char *what))
 {
+	guard = give_up;
 	json_set_alloc_funcs(allocate_json, free);
 	g_log_set_handler("GLib", G_LOG_LEVEL_ERROR | G_LOG_FLAG_FATAL | G_LOG_FLAG_RECURSION,
 			  on_glib_error, NULL);

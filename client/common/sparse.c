@@ -1,7 +1,5 @@
 #include "client/common/sparse.h"
 
-#include "client/common/memory.h"
-
 #define FIRST_SLOT_BITS 8
 
 static size_t slot_count(const struct sparse *sparse)
@@ -14,20 +12,21 @@ static size_t group_size(const struct sparse *sparse)
 	return SPARSE_GROUP_ITEMS * sparse->item_size;
 }
 
-void sparse_init(struct sparse *sparse, size_t item_size, const char *what)
+void sparse_empty(struct sparse *sparse)
 {
-	*sparse = (struct sparse){
-		.slots = g_new0(struct sparse_slot, 1U << FIRST_SLOT_BITS),
-		.hash_shift = 64 - FIRST_SLOT_BITS,
-		.item_size = item_size,
-		.what = what,
-	};
+	g_free(sparse->slots);
+	g_clear_pointer(&sparse->groups, g_free);
+	sparse->slots = g_new0(struct sparse_slot, 1U << FIRST_SLOT_BITS);
+	sparse->hash_shift = 64 - FIRST_SLOT_BITS;
+	sparse->group_count = sparse->group_capacity = 0;
 }
 
-void sparse_clear(struct sparse *sparse)
+void sparse_init(struct sparse *sparse, size_t item_size, const char *what)
 {
-	g_clear_pointer(&sparse->slots, g_free);
-	g_clear_pointer(&sparse->groups, g_free);
+	*sparse = (struct sparse){.item_size = item_size, .what = what};
+	OWNED(&sparse->slots, free_pointer_at);
+	OWNED(&sparse->groups, free_pointer_at);
+	sparse_empty(sparse);
 }
 
 /* The group's slot, or the empty one where it belongs. */

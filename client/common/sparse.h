@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include <glib.h>
-#include <stdint.h>
+#include "client/common/containers.h"
 
 #define SPARSE_GROUP_BITS 6
 #define SPARSE_GROUP_ITEMS (1U << SPARSE_GROUP_BITS)
@@ -25,9 +24,9 @@ struct sparse {
 	const char *what;
 };
 
-/* `what` names the table if memory runs out. */
+/* It joins the scope, and must not move. `what` names the table if memory runs out. */
 void sparse_init(struct sparse *sparse, size_t item_size, const char *what);
-void sparse_clear(struct sparse *sparse);
+void sparse_empty(struct sparse *sparse);
 
 /* The slow half of sparse_item(). */
 void *sparse_group(struct sparse *sparse, uint32_t space, uint64_t number);

@@ -10,54 +10,20 @@ struct frame {
 	uint32_t node;
 };
 
-static guint node_hash(const void *key)
-{
-	const struct call_node *node = key;
-
-	return node->parent * 2654435761U + node->call->index;
-}
-
-static gboolean node_equal(const void *a, const void *b)
-{
-	const struct call_node *first = a, *second = b;
-
-	return first->parent == second->parent && first->call == second->call;
-}
-
-void calls_init(struct calls *calls)
-{
-	*calls = (struct calls){.nodes = g_ptr_array_new_with_free_func(g_free),
-				.children = g_hash_table_new(node_hash, node_equal)};
-	g_ptr_array_add(calls->nodes, g_new0(struct call_node, 1));
-}
-
 void calls_forget(struct calls *calls, uint32_t thread)
 {
-	g_clear_pointer(DENSE_AT(&calls->threads, GArray *, thread), g_array_unref);
-}
+	GArray *frames = *DENSE_AT(&calls->threads, GArray *, thread);
 
-void calls_clear(struct calls *calls)
-{
-	for (size_t i = 0; i < calls->threads.count; i++)
-		calls_forget(calls, i);
-	g_free(calls->threads.items);
-	g_hash_table_unref(calls->children);
-	g_ptr_array_unref(calls->nodes);
+	if (frames)
+		frames->len = 0;
 }
 
 static uint32_t child_of(struct calls *calls, uint32_t parent,
 			 const struct tracerd_instruction *call)
 {
-	struct call_node key = {calls->nodes->len, parent, call};
-	struct call_node *node = g_hash_table_lookup(calls->children, &key);
+	struct call_node node = {parent, call, calls->nodes.count + 1};
 
-	if (!node) {
-		node = memory_zeroed(1, sizeof(*node), "call stacks");
-		*node = key;
-		g_ptr_array_add(calls->nodes, node);
-		g_hash_table_add(calls->children, node);
-	}
-	return node->index;
+	return TABLE_ROW(&calls->nodes, &node, index)->index;
 }
 
 static uint32_t top_node(const GArray *frames)
@@ -82,7 +48,7 @@ uint32_t calls_follow(struct calls *calls, uint32_t thread, const struct tracerd
 	enum tracerd_branch branch = access->instruction->branch;
 
 	if (!*frames)
-		*frames = g_array_new(false, false, sizeof(struct frame));
+		*frames = SCOPE_ARRAY(struct frame);
 	if (branch == TRACERD_BRANCH_RETURN) {
 		unwind_to(*frames, access->address - 1);
 

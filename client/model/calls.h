@@ -4,22 +4,20 @@
  */
 #pragma once
 
-#include "client/common/memory.h"
+#include "client/common/containers.h"
 #include "client/report/framework/trace.h"
 
 struct call_node {
-	uint32_t index, parent;
+	uint64_t parent;
 	const struct tracerd_instruction *call;
+	uint32_t index;
 };
 
 struct calls {
-	GPtrArray *nodes;
-	GHashTable *children;
+	struct table nodes;   /* from node 1 */
 	struct dense threads; /* GArray * of frames */
 };
 
-void calls_init(struct calls *calls);
-void calls_clear(struct calls *calls);
 /* Takes every access of a thread in order, and returns the stack under which it was made. If it is
  * a call, `caller` stands for it in the tree. */
 uint32_t calls_follow(struct calls *calls, uint32_t thread, const struct tracerd_record *access,

@@ -1,13 +1,18 @@
-#include "client/common/exit.h"
-#include "client/common/memory.h"
-#include "client/report/framework/output.h"
 #include "client/report/framework/report.h"
 #include "client/report/subcommands.h"
-#include "common/error.h"
 #include "common/streams.h"
 
 #include <locale.h>
 #include <signal.h>
+
+static void give_up_on_memory(const char *what)
+{
+	fprintf(stderr,
+		"trace-report: out of memory for %s; try --thread, --window or --jobs 1, "
+		"or a machine with more\n",
+		what);
+	_exit(EXIT_TROUBLE);
+}
 
 static void print_usage(FILE *out)
 {
@@ -65,7 +70,9 @@ int main(int argc, char **argv)
 	setlocale(LC_CTYPE, "C.UTF-8");
 	/* `| head` ends us quietly, even under a parent that ignores the signal. */
 	signal(SIGPIPE, SIG_DFL);
-	memory_guard();
+	memory_guard(give_up_on_memory);
+	/* For what outlives the traces. It ends with the program. */
+	scope_begin();
 	if (dispatch(argc - 1, argv + 1, &status, &error) && flush_report(argv[1], &error))
 		return status;
 	print_line(stderr, "trace-report: %s", error->message);

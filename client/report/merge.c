@@ -1,10 +1,7 @@
 /* Combines the JSON reports that ranks, or separate runs, made of different traces. */
 #include "client/report/framework/job.h"
-#include "client/report/framework/output.h"
 #include "client/report/framework/report.h"
 #include "client/report/subcommands.h"
-#include "common/cleanup.h"
-#include "common/error.h"
 
 struct merge {
 	const struct analysis *analysis;
@@ -33,8 +30,6 @@ static bool add_result(struct merge *merge, json_t *result, GError **error)
 static bool add_report(struct merge *merge, json_t *report, GError **error)
 {
 	const struct analysis *analysis = analysis_find(json_text_at(report, "report"));
-	size_t i = 0;
-	json_t *result = NULL;
 
 	if (json_count_at(report, "version") > REPORT_VERSION)
 		return fail(error, ERROR_FAILED, "it is from a newer trace-report");
@@ -51,7 +46,7 @@ static bool add_report(struct merge *merge, json_t *report, GError **error)
 	}
 	if (!json_at(report, "traces"))
 		return add_result(merge, report, error);
-	json_array_foreach (json_at(report, "traces"), i, result)
+	FOR_EACH_JSON (result, json_at(report, "traces"))
 		if (!add_result(merge, result, error))
 			return false;
 	return true;
@@ -100,9 +95,8 @@ static bool merge_run(int argc, char **argv, int *status, GError **error)
 	g_autoptr(GOptionContext) context = g_option_context_new("REPORT.json...");
 	g_auto(GStrv) files = NULL;
 	g_autofree char *output = NULL;
-	gboolean json = false;
 	const GOptionEntry options[] = {
-		{"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON", NULL},
+		{"json", 0, 0, G_OPTION_ARG_NONE, &settings.json, "Print JSON", NULL},
 		{"output", 'o', 0, G_OPTION_ARG_FILENAME, &output, "Write to this file", "FILE"},
 		{0},
 	};
@@ -129,7 +123,8 @@ static bool merge_run(int argc, char **argv, int *status, GError **error)
 	g_autoptr(json_t) report = report_of_many(merge.analysis, results);
 
 	return output_redirect(output, error) && output_begin(output, error) &&
-	       report_emit(merge.analysis, report, json || merge.analysis->parts, status, error);
+	       report_emit(merge.analysis, report, settings.json || merge.analysis->parts, status,
+			   error);
 }
 
 struct analysis merge_analysis = {

@@ -1,4 +1,5 @@
 #include "client/symbols/code_roles.h"
+#include "client/common/text.h"
 
 struct module_roles {
 	bool is_libc, has_malloc;
@@ -31,15 +32,7 @@ void code_roles_free(struct code_roles *roles)
 	g_free(roles);
 }
 
-static bool has_any_prefix(const char *text, const char *const *prefixes)
-{
-	for (; *prefixes; prefixes++)
-		if (g_str_has_prefix(text, *prefixes))
-			return true;
-	return false;
-}
-
-static void study_function(void *context, const char *name, uint64_t pc)
+static void note_function(void *context, const char *name, uint64_t pc)
 {
 	static const char *const in_malloc_c[] = {
 		"__libc_malloc",   "__libc_free",    "__libc_realloc", "__libc_calloc",
@@ -54,7 +47,7 @@ static void study_function(void *context, const char *name, uint64_t pc)
 	found->malloc_end = MAX(found->malloc_end, pc);
 }
 
-static const struct module_roles *study(struct code_roles *roles, struct module *module)
+static const struct module_roles *roles_of(struct code_roles *roles, struct module *module)
 {
 	static const char *const libcs[] = {"libc.so", "libc-", "ld-", NULL};
 	static const char *const copiers[] = {"memcpy", "memmove", "mempcpy"};
@@ -66,7 +59,7 @@ static const struct module_roles *study(struct code_roles *roles, struct module 
 	*found = (struct module_roles){.is_libc = has_any_prefix(module_name(module), libcs),
 				       .malloc_start = UINT64_MAX,
 				       .copiers = g_array_new(false, false, sizeof(struct symbol))};
-	module_each_function(module, study_function, found);
+	module_each_function(module, note_function, found);
 	for (size_t i = 0; found->is_libc && i < G_N_ELEMENTS(copiers); i++)
 		module_lookup(module, SYMBOL_FUNCTION, copiers[i], found->copiers);
 	g_hash_table_insert(roles->modules, module, found);
@@ -116,7 +109,7 @@ enum code_role code_role_at(struct code_roles *roles, struct module *module, uin
 	if (!module)
 		return CODE_PROGRAM;
 
-	const struct module_roles *found = study(roles, module);
+	const struct module_roles *found = roles_of(roles, module);
 
 	if ((pc >= found->malloc_start && pc < found->malloc_end) ||
 	    (found->has_malloc && !found->is_libc && !module_is_program(module)))

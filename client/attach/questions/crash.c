@@ -15,31 +15,31 @@
 
 static bool is_stack_overflow(const json_t *crash)
 {
-	uint64_t address = story_number(crash, "address");
-	uint64_t pointer = story_number(crash, "stack_pointer");
-	bool has_room = story_number(crash, "stack_room") > 0;
+	uint64_t address = json_count_at(crash, "address");
+	uint64_t pointer = json_count_at(crash, "stack_pointer");
+	bool has_room = json_count_at(crash, "stack_room") > 0;
 
 	/* With no room for a handler's frame, the kernel sends a second signal with no address. */
 	if (!json_object_get(crash, "address"))
-		return !has_room && story_number(crash, "code") == SI_KERNEL;
+		return !has_room && json_count_at(crash, "code") == SI_KERNEL;
 	return address < pointer ? pointer - address <= STACK_REACH : !has_room;
 }
 
 static const char *cause_of(const json_t *crash)
 {
 	const json_t *mapping = json_object_get(crash, "mapping");
-	const char *protection = story_text(mapping, "protection");
-	const char *access = story_text(crash, "access");
+	const char *protection = json_text_at(mapping, "protection");
+	const char *access = json_text_at(crash, "access");
 	bool is_readable = *protection == 'r', has_address = json_object_get(crash, "address");
 
-	if (story_number(crash, "signal") == SIGBUS)
-		return has_address && *story_text(mapping, "path") &&
-				       story_number(crash, "code") == BUS_ADRERR
+	if (json_count_at(crash, "signal") == SIGBUS)
+		return has_address && *json_text_at(mapping, "path") &&
+				       json_count_at(crash, "code") == BUS_ADRERR
 			       ? "past-end-of-file"
 			       : NULL;
-	if (story_number(crash, "signal") != SIGSEGV)
+	if (json_count_at(crash, "signal") != SIGSEGV)
 		return NULL;
-	if (has_address && !mapping && story_number(crash, "address") < NULL_BYTES)
+	if (has_address && !mapping && json_count_at(crash, "address") < NULL_BYTES)
 		return "null";
 	if (!is_readable && is_stack_overflow(crash))
 		return "stack-overflow";
@@ -71,11 +71,11 @@ static json_t *describe_stack(const struct backtrace *backtrace)
 static void add_hint(json_t *crash, const struct request *request)
 {
 	static const char *const plain[] = {"null", "stack-overflow", "past-end-of-file", NULL};
-	uint64_t number = story_number(crash, "signal");
+	uint64_t number = json_count_at(crash, "signal");
 	const char *hint = "to learn which heap block this may concern, trace with --allocations";
 
 	if ((number != SIGSEGV && number != SIGBUS && number != SIGABRT) ||
-	    g_strv_contains(plain, story_text(crash, "cause")) ||
+	    g_strv_contains(plain, json_text_at(crash, "cause")) ||
 	    json_object_get(crash, "variable"))
 		return;
 	if (request->allocations && request->mode != MODE_EXACT && request->mode != MODE_STEP)
@@ -90,7 +90,7 @@ static bool handle(struct session *session, const json_t *body, json_t *crash,
 		   G_GNUC_UNUSED GError **error)
 {
 	const struct request *request = &session->options->request;
-	uint64_t address = story_number(body, "address");
+	uint64_t address = json_count_at(body, "address");
 	struct backtrace backtrace;
 
 	backtrace_take(session, body, &backtrace);

@@ -1,4 +1,5 @@
 #include "client/model/heap/blocks.h"
+#include "client/common/containers.h"
 
 #include <string.h>
 
@@ -31,11 +32,6 @@ struct place {
 	unsigned index;
 };
 
-static int compare_pages(const void *a, const void *b, G_GNUC_UNUSED void *context)
-{
-	return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
-}
-
 static void shelf_destroy(void *pointer)
 {
 	struct shelf *shelf = pointer;
@@ -48,7 +44,7 @@ static void shelf_destroy(void *pointer)
 void blocks_init(struct blocks *blocks)
 {
 	*blocks = (struct blocks){
-		.shelves = g_tree_new_full(compare_pages, NULL, NULL, shelf_destroy),
+		.shelves = g_tree_new_full(compare_keys, NULL, NULL, shelf_destroy),
 		.records.size = sizeof(struct heap_block),
 
 		.max_freed = MAX_FREED_BLOCKS,
@@ -218,7 +214,8 @@ static void grow_cache(struct blocks *blocks)
 	size_t slots = (size_t)1 << g_bit_storage(SLOTS_PER_BLOCK * blocks->count);
 
 	g_free(blocks->by_start);
-	blocks->by_start = memset(allocate_huge(slots * sizeof(void *)), 0, slots * sizeof(void *));
+	blocks->by_start = memset(memory_aligned(slots, sizeof(void *), "heap blocks"), 0,
+				  slots * sizeof(void *));
 	blocks->start_mask = slots - 1;
 	for (GTreeNode *node = g_tree_node_first(blocks->shelves); node;
 	     node = g_tree_node_next(node)) {

@@ -1,30 +1,10 @@
 #include "client/model/heap/story.h"
 
-#include "common/escape.h"
-
 #include <inttypes.h>
 
 /* A fault this near a block is surely about it; past the farthest, surely not. */
 #define CLOSE_BYTES 4096
 #define FARTHEST_BYTES (UINT64_C(512) << 20)
-
-const char *story_text(const json_t *object, const char *name)
-{
-	return json_string_value(json_object_get(object, name)) ?: "";
-}
-
-uint64_t story_number(const json_t *object, const char *name)
-{
-	const json_t *value = json_object_get(object, name);
-
-	return json_is_string(value) ? g_ascii_strtoull(json_string_value(value), NULL, 16)
-				     : (uint64_t)json_integer_value(value);
-}
-
-static json_t *hex(uint64_t value)
-{
-	return json_sprintf("0x%" PRIx64, value);
-}
 
 void story_add_frames(json_t *stack, struct module *module, uint64_t pc)
 {
@@ -32,7 +12,7 @@ void story_add_frames(json_t *stack, struct module *module, uint64_t pc)
 
 	for (size_t i = 0; i < location->count; i++) {
 		const struct source_frame *source = &location->frames[i];
-		json_t *frame = json_pack("{so}", "pc", hex(pc));
+		json_t *frame = json_pack("{so}", "pc", json_address(pc));
 
 		if (source->function)
 			json_object_set_new(frame, "function", json_text(source->function));
@@ -43,7 +23,7 @@ void story_add_frames(json_t *stack, struct module *module, uint64_t pc)
 		if (module)
 			json_object_update_new(
 				frame, json_pack("{soso}", "module", json_text(module_name(module)),
-						 "offset", hex(pc - module_bias(module))));
+						 "offset", json_address(pc - module_bias(module))));
 		json_array_append_new(stack, frame);
 	}
 }
@@ -79,7 +59,7 @@ json_t *story_begin(const char *kind, const struct tracerd_batch *batch, uint64_
 {
 	return json_pack("{sssIsIsIso}", "kind", kind, "pid", (json_int_t)batch->pid, "tid",
 			 (json_int_t)batch->tid, "time_ns", (json_int_t)batch->time, "address",
-			 hex(address));
+			 json_address(address));
 }
 
 static json_t *describe_deed(const struct ledger *ledger, const struct heap *heap,
@@ -118,8 +98,8 @@ void story_set_block(json_t *finding, const struct ledger *ledger, const struct 
 
 	for (unsigned i = 0; (life = block_earlier(block, i)); i++)
 		json_array_append_new(earlier, describe_life(ledger, heap, life));
-	json_object_update_new(
-		json, json_pack("{soso}", "address", hex(block->start), "earlier", earlier));
+	json_object_update_new(json, json_pack("{soso}", "address", json_address(block->start),
+					       "earlier", earlier));
 	json_object_update_new(finding,
 			       json_pack("{sssIso}", "relation",
 					 is_inside		  ? "inside"
@@ -167,8 +147,8 @@ void story_explain_crash(json_t *crash, const struct ledger *ledger, const struc
 {
 	static const char *const unrelated[] = {"", "null", "stack-overflow", "non-canonical",
 						NULL};
-	const char *cause = story_text(crash, "cause");
-	uint64_t address = story_number(crash, "address");
+	const char *cause = json_text_at(crash, "cause");
+	uint64_t address = json_count_at(crash, "address");
 
 	if (g_strv_contains(unrelated, cause) || json_object_get(crash, "variable"))
 		return;

@@ -1,9 +1,8 @@
 /* Findings as JSON, as trace-report-heap(1) describes them, and as text. */
 #pragma once
 
+#include "client/common/json.h"
 #include "client/model/heap/ledger.h"
-
-#include <stdio.h>
 
 /* Appends the frames at this pc, inlined ones first. Pass a return address less one. */
 void story_add_frames(json_t *stack, struct module *module, uint64_t pc);
@@ -16,10 +15,6 @@ json_t *story_begin(const char *kind, const struct tracerd_batch *batch, uint64_
 void story_set_block(json_t *finding, const struct ledger *ledger, const struct heap *heap,
 		     const struct heap_block *block, uint64_t address);
 void story_explain_crash(json_t *crash, const struct ledger *ledger, const struct heap *heap);
-
-/* A member that is missing or of another type reads as "" or 0. Addresses are strings in hex. */
-const char *story_text(const json_t *object, const char *name);
-uint64_t story_number(const json_t *object, const char *name);
 
 /* These append whole lines, escaped for a terminal. */
 void story_append(GString *out, const json_t *finding);

@@ -1,5 +1,4 @@
 #include "client/model/heap/story.h"
-#include "common/escape.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -26,18 +25,19 @@ static const char *plural(uint64_t count)
 
 static void append_frame(GString *out, size_t number, const json_t *frame)
 {
-	const char *function = *story_text(frame, "function") ? story_text(frame, "function") : "?";
-	const char *file = story_text(frame, "file");
+	const char *function =
+		*json_text_at(frame, "function") ? json_text_at(frame, "function") : "?";
+	const char *file = json_text_at(frame, "file");
 
 	if (*file)
 		line(out, "    #%zu %s %s:%" PRIu64, number, function,
 		     strrchr(file, '/') ? strrchr(file, '/') + 1 : file,
-		     story_number(frame, "line"));
-	else if (*story_text(frame, "module"))
-		line(out, "    #%zu %s %s+%s", number, function, story_text(frame, "module"),
-		     story_text(frame, "offset"));
+		     json_count_at(frame, "line"));
+	else if (*json_text_at(frame, "module"))
+		line(out, "    #%zu %s %s+%s", number, function, json_text_at(frame, "module"),
+		     json_text_at(frame, "offset"));
 	else
-		line(out, "    #%zu %s", number, story_text(frame, "pc"));
+		line(out, "    #%zu %s", number, json_text_at(frame, "pc"));
 }
 
 void story_append_stack(GString *out, const json_t *stack)
@@ -57,7 +57,7 @@ void story_append_stack(GString *out, const json_t *stack)
 		if (next > i + 1)
 			line(out, "       (%zu times)", next - i);
 		/* What lies beyond is the same in every program. */
-		if (g_str_equal(story_text(frame, "function"), "main"))
+		if (g_str_equal(json_text_at(frame, "function"), "main"))
 			return;
 	}
 }
@@ -68,29 +68,29 @@ static void append_deed(GString *out, const json_t *life, const char *name)
 
 	if (!deed)
 		return;
-	line(out, "  %s by thread %" PRIu64 " at %.6f s:", name, story_number(deed, "tid"),
-	     (double)story_number(deed, "time_ns") / 1e9);
+	line(out, "  %s by thread %" PRIu64 " at %.6f s:", name, json_count_at(deed, "tid"),
+	     (double)json_count_at(deed, "time_ns") / 1e9);
 	story_append_stack(out, json_object_get(deed, "stack"));
 }
 
 static void append_block(GString *out, const json_t *finding)
 {
 	const json_t *block = json_object_get(finding, "block"), *life;
-	uint64_t distance = story_number(finding, "distance"), size = story_number(block, "size");
+	uint64_t distance = json_count_at(finding, "distance"), size = json_count_at(block, "size");
 	size_t index;
 
 	if (!block)
 		return;
 	line(out, "  %s is %" PRIu64 " byte%s %s a %s block of %" PRIu64 " byte%s at %s, from %s",
-	     story_text(finding, "address"), distance, plural(distance),
-	     story_text(finding, "relation"), json_object_get(block, "freed") ? "freed" : "live",
-	     size, plural(size), story_text(block, "address"), story_text(block, "family"));
+	     json_text_at(finding, "address"), distance, plural(distance),
+	     json_text_at(finding, "relation"), json_object_get(block, "freed") ? "freed" : "live",
+	     size, plural(size), json_text_at(block, "address"), json_text_at(block, "family"));
 	append_deed(out, block, "freed");
 	append_deed(out, block, "allocated");
 	json_array_foreach (json_object_get(block, "earlier"), index, life) {
-		size = story_number(life, "size");
+		size = json_count_at(life, "size");
 		line(out, "  earlier block %zu at that address had %" PRIu64 " byte%s, from %s",
-		     index + 1, size, plural(size), story_text(life, "family"));
+		     index + 1, size, plural(size), json_text_at(life, "family"));
 		append_deed(out, life, "freed");
 		append_deed(out, life, "allocated");
 	}
@@ -98,9 +98,9 @@ static void append_block(GString *out, const json_t *finding)
 
 static char *describe_access(const json_t *finding)
 {
-	const char *access = story_text(finding, "access"),
-		   *address = story_text(finding, "address");
-	uint64_t size = story_number(finding, "size");
+	const char *access = json_text_at(finding, "access"),
+		   *address = json_text_at(finding, "address");
+	uint64_t size = json_count_at(finding, "size");
 	GString *text = g_string_new(NULL);
 
 	if (g_str_equal(access, "execute"))
@@ -111,10 +111,10 @@ static char *describe_access(const json_t *finding)
 	else
 		g_string_printf(text, "access at %s", address);
 	if (json_object_get(finding, "lane"))
-		g_string_append_printf(text, ", in lane %" PRIu64, story_number(finding, "lane"));
+		g_string_append_printf(text, ", in lane %" PRIu64, json_count_at(finding, "lane"));
 	if (json_object_get(finding, "index"))
 		g_string_append_printf(text, " with index %" PRId64,
-				       (int64_t)story_number(finding, "index"));
+				       (int64_t)json_count_at(finding, "index"));
 	return g_string_free(text, false);
 }
 
@@ -140,51 +140,53 @@ static void append_cause(GString *out, const json_t *crash)
 		{"unmapped", "nothing is mapped there"},
 		{NULL, NULL},
 	};
-	const char *cause = look_up(causes, story_text(crash, "cause"));
+	const char *cause = look_up(causes, json_text_at(crash, "cause"));
 	const json_t *mapping = json_object_get(crash, "mapping");
 
 	if (cause)
 		line(out, "  cause: %s", cause);
 	if (json_object_get(crash, "variable"))
-		line(out, "  the address is in the global %s", story_text(crash, "variable"));
+		line(out, "  the address is in the global %s", json_text_at(crash, "variable"));
 	if (mapping)
-		line(out, "  mapping: %s-%s %s %s", story_text(mapping, "start"),
-		     story_text(mapping, "end"), story_text(mapping, "protection"),
-		     *story_text(mapping, "path") ? story_text(mapping, "path") : "(anonymous)");
+		line(out, "  mapping: %s-%s %s %s", json_text_at(mapping, "start"),
+		     json_text_at(mapping, "end"), json_text_at(mapping, "protection"),
+		     *json_text_at(mapping, "path") ? json_text_at(mapping, "path")
+						    : "(anonymous)");
 }
 
 static void append_crash(GString *out, const json_t *crash)
 {
-	int number = (int)story_number(crash, "signal");
+	int number = (int)json_count_at(crash, "signal");
 	g_autofree char *access = describe_access(crash);
 
 	line(out, "crash: SIG%s (%s) in thread %" PRIu64 " (%s) of process %" PRIu64,
 	     sigabbrev_np(number) ?: "?", sigdescr_np(number) ?: "unknown",
-	     story_number(crash, "tid"), story_text(crash, "thread_name"),
-	     story_number(crash, "pid"));
+	     json_count_at(crash, "tid"), json_text_at(crash, "thread_name"),
+	     json_count_at(crash, "pid"));
 	if (json_object_get(crash, "sender"))
-		line(out, "  sent by process %" PRIu64 "%s", story_number(crash, "sender"),
-		     story_number(crash, "sender") == story_number(crash, "pid") ? " itself" : "");
+		line(out, "  sent by process %" PRIu64 "%s", json_count_at(crash, "sender"),
+		     json_count_at(crash, "sender") == json_count_at(crash, "pid") ? " itself"
+										   : "");
 	if (json_object_get(crash, "address"))
 		line(out, "  %s", access);
 	if (json_object_get(crash, "instruction"))
-		line(out, "  instruction at %s: %s", story_text(crash, "pc"),
-		     story_text(crash, "instruction"));
+		line(out, "  instruction at %s: %s", json_text_at(crash, "pc"),
+		     json_text_at(crash, "instruction"));
 	story_append_stack(out, json_object_get(crash, "stack"));
 	append_cause(out, crash);
 	append_block(out, crash);
 	if (json_object_get(crash, "hint"))
-		line(out, "  %s", story_text(crash, "hint"));
+		line(out, "  %s", json_text_at(crash, "hint"));
 }
 
 static char *describe_free(const json_t *finding)
 {
-	const char *address = story_text(finding, "address");
+	const char *address = json_text_at(finding, "address");
 
-	if (g_str_equal(story_text(finding, "kind"), "mismatched-free"))
+	if (g_str_equal(json_text_at(finding, "kind"), "mismatched-free"))
 		return g_strdup_printf("%s is from %s, but is freed as if from %s", address,
-				       story_text(json_object_get(finding, "block"), "family"),
-				       story_text(finding, "family"));
+				       json_text_at(json_object_get(finding, "block"), "family"),
+				       json_text_at(finding, "family"));
 	return g_strconcat(address, json_object_get(finding, "block") ? "" : " is not allocated",
 			   NULL);
 }
@@ -196,7 +198,7 @@ void story_append(GString *out, const json_t *finding)
 		{"mismatched-free", "mismatched free"}, {"use-after-free", "use after free"},
 		{"out-of-bounds", "out of bounds"},	{NULL, NULL},
 	};
-	const char *kind = story_text(finding, "kind");
+	const char *kind = json_text_at(finding, "kind");
 
 	if (g_str_equal(kind, "crash")) {
 		append_crash(out, finding);
@@ -207,9 +209,9 @@ void story_append(GString *out, const json_t *finding)
 								   : describe_free(finding);
 
 	line(out, "%s: %s, in thread %" PRIu64, look_up(titles, kind) ?: kind, what,
-	     story_number(finding, "tid"));
-	if (story_number(finding, "count") > 1)
-		line(out, "  the first of %" PRIu64 " from here", story_number(finding, "count"));
+	     json_count_at(finding, "tid"));
+	if (json_count_at(finding, "count") > 1)
+		line(out, "  the first of %" PRIu64 " from here", json_count_at(finding, "count"));
 	story_append_stack(out, json_object_get(finding, "stack"));
 	append_block(out, finding);
 }

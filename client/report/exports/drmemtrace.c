@@ -1,7 +1,6 @@
 /* drmemtrace's trace_entry_t stream, version 7, with encodings and without chunks. */
 #include "client/model/successors.h"
 #include "client/report/exports/format.h"
-#include "client/report/framework/output.h"
 #include "client/report/framework/x86/names.h"
 
 enum entry_type {

@@ -1,10 +1,4 @@
 #include "client/report/exports/files.h"
-#include "client/report/framework/output.h"
-#include "client/report/framework/report.h"
-#include "common/error.h"
-#include "common/quantity.h"
-
-#include <inttypes.h>
 
 static const struct format *const formats[] = {&drmemtrace_format, &champsim_format, &lackey_format,
 					       &din_format};
@@ -35,14 +29,6 @@ static const char *path(void)
 	return path_option ? path_option : "-";
 }
 
-static bool parse_option(const char *name, const char *text, uint64_t *value, GError **error)
-{
-	if (!text || parse_count(text, value, error))
-		return true;
-	g_prefix_error(error, "%s: ", name);
-	return false;
-}
-
 static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 {
 	for (size_t i = 0; format_option && i < G_N_ELEMENTS(formats); i++)
@@ -54,8 +40,8 @@ static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 	if (format->binary && (!path_option || (g_str_equal(path(), "-") && isatty(STDOUT_FILENO))))
 		return fail(error, ERROR_USAGE, "%s is binary; give -o PATH, or -o - into a pipe",
 			    format->name);
-	return parse_option("--skip-instrs", skip_option, &skip, error) &&
-	       parse_option("--max-instrs", count_option, &count, error);
+	return option_number("--skip-instrs", skip_option, parse_count, &skip, error) &&
+	       option_number("--max-instrs", count_option, parse_count, &count, error);
 }
 
 /* An indirect call through memory has two. */
@@ -97,31 +83,24 @@ static bool end_thread(struct exporter *exporter, struct thread *thread, GError 
 	return files_disconnect(&exporter->files, &thread->outlet, error);
 }
 
-static void exporter_free(void *state)
+/* Also after a failure, so that a compressed file is not left cut short. */
+static bool close_files(struct exporter *exporter, GError **error)
 {
-	struct exporter *exporter = state;
+	bool ok = true;
 
-	for (size_t i = 0; i < exporter->threads.count; i++) {
-		struct thread *thread = *DENSE_AT(&exporter->threads, struct thread *, i);
-
-		end_thread(exporter, thread, NULL);
-		g_free(thread);
-	}
-	files_close(&exporter->files, NULL);
-	g_free(exporter->threads.items);
-	g_free(exporter->by_instruction.items);
-	g_free(exporter);
+	FOR_EACH_ITEM (struct thread *, thread, exporter->threads.items, exporter->threads.count)
+		ok &= end_thread(exporter, *thread, ok ? error : NULL);
+	return files_close(&exporter->files, ok ? error : NULL) && ok;
 }
 
 static void *start(struct trace *trace, GError **error)
 {
-	struct exporter *exporter = g_new0(struct exporter, 1);
+	struct exporter *exporter = SCOPE_NEW(struct exporter, 1);
 
 	exporter->trace = trace;
-	if (files_open(&exporter->files, format, path(), compress ? ".gz" : "", trace, error))
-		return exporter;
-	exporter_free(exporter);
-	return NULL;
+	return files_open(&exporter->files, format, path(), compress ? ".gz" : "", trace, error)
+		       ? exporter
+		       : NULL;
 }
 
 static struct thread *thread_of(struct exporter *exporter, const struct tracerd_batch *batch)
@@ -129,7 +108,7 @@ static struct thread *thread_of(struct exporter *exporter, const struct tracerd_
 	struct thread **thread = DENSE_AT(&exporter->threads, struct thread *, batch->thread);
 
 	if (!*thread) {
-		*thread = g_new0(struct thread, 1);
+		*thread = SCOPE_NEW(struct thread, 1);
 		(*thread)->outlet = (struct outlet){.trace = exporter->trace,
 						    .totals = &exporter->totals,
 						    .by_instruction = &exporter->by_instruction,
@@ -204,9 +183,8 @@ static bool take_event(struct exporter *exporter, struct thread *thread,
 	return true;
 }
 
-static bool consume(void *state, const struct tracerd_batch *batch, GError **error)
+static bool take_batch(struct exporter *exporter, const struct tracerd_batch *batch, GError **error)
 {
-	struct exporter *exporter = state;
 	struct thread *thread = thread_of(exporter, batch);
 	const struct tracerd_record *end = batch->records + batch->count;
 
@@ -231,6 +209,15 @@ static bool consume(void *state, const struct tracerd_batch *batch, GError **err
 	return !sink || !sink->error || fail(error, ERROR_FAILED, "%s", sink->error->message);
 }
 
+static bool consume(void *state, const struct tracerd_batch *batch, GError **error)
+{
+	bool ok = take_batch(state, batch, error);
+
+	if (!ok)
+		close_files(state, NULL);
+	return ok;
+}
+
 /* A thread whose records are left out went on somewhere else. */
 static void skip_batch(void *state, const struct tracerd_batch *batch)
 {
@@ -246,10 +233,7 @@ static json_t *finish(void *state, GError **error)
 	struct exporter *exporter = state;
 	const struct export_totals *totals = &exporter->totals;
 
-	for (size_t i = 0; i < exporter->threads.count; i++)
-		if (!end_thread(exporter, *DENSE_AT(&exporter->threads, struct thread *, i), error))
-			return NULL;
-	if (!files_close(&exporter->files, error))
+	if (!close_files(exporter, error))
 		return NULL;
 	if (exporter->files.left_out)
 		trace_warn(exporter->trace,
@@ -287,9 +271,8 @@ static bool present(const json_t *report, G_GNUC_UNUSED GError **error)
 	};
 	bool to_stdout = g_str_equal(path(), "-");
 
-	if (report_wants_json()) {
-		json_dumpf(report, to_stdout ? stderr : stdout, JSON_INDENT(1));
-		fputc('\n', to_stdout ? stderr : stdout);
+	if (settings.json) {
+		print_json(to_stdout ? stderr : stdout, report, JSON_INDENT(1));
 		return true;
 	}
 	if (!to_stdout)
@@ -318,6 +301,5 @@ struct analysis export_analysis = {
 	.consume = consume,
 	.skip = skip_batch,
 	.finish = finish,
-	.free = exporter_free,
 	.present = present,
 };

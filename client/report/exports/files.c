@@ -1,8 +1,6 @@
 #include "client/report/exports/files.h"
 
 #include "client/common/private_file.h"
-#include "client/report/framework/output.h"
-#include "common/error.h"
 
 #include <sys/resource.h>
 
@@ -20,9 +18,7 @@ static bool names_a_file(const char *path)
 static char *make_directory(const char *path, const char *suffix, const struct trace *trace,
 			    GError **error)
 {
-	const char *program =
-		json_string_value(json_array_get(json_at(trace->header, "command"), 0));
-	g_autofree char *name = g_path_get_basename(program && *program ? program : "app");
+	g_autofree char *name = trace_program_name(trace, "app");
 	g_autofree char *inner = g_build_filename(path, "trace", NULL);
 
 	if (g_mkdir_with_parents(inner, PRIVATE_DIRECTORY_MODE)) {
@@ -52,16 +48,16 @@ static void allow_a_file_for_each_thread(void)
 bool files_open(struct files *files, const struct format *format, const char *path,
 		const char *suffix, const struct trace *trace, GError **error)
 {
-	*files = (struct files){format, path, .tids = g_hash_table_new(NULL, NULL)};
+	*files = (struct files){format, .tids = SCOPE_MAP()};
 	allow_a_file_for_each_thread();
 	if (format == &drmemtrace_format && !names_a_file(path))
-		files->pattern = make_directory(path, suffix, trace, error);
+		files->pattern = OWNED(make_directory(path, suffix, trace, error), g_free);
 	else if (*suffix)
 		fail(error, ERROR_USAGE,
 		     "--compress is for a drmemtrace directory; "
 		     "a file is compressed if it ends in .gz, .xz, .bz2 or .zst");
 	else if (strstr(path, "%t"))
-		files->pattern = g_strdup(path);
+		files->pattern = path;
 	else
 		files->whole = sink_open(path, error);
 	return files->pattern || files->whole;
@@ -69,24 +65,22 @@ bool files_open(struct files *files, const struct format *format, const char *pa
 
 bool files_close(struct files *files, GError **error)
 {
-	g_clear_pointer(&files->pattern, g_free);
-	g_clear_pointer(&files->tids, g_hash_table_unref);
 	return !files->whole || sink_close(g_steal_pointer(&files->whole), error);
 }
 
 /* After an exec, or in a long run, one tid names several threads. */
 static uint32_t unused_tid(struct files *files, uint32_t tid)
 {
-	void *key = GUINT_TO_POINTER(tid);
+	void *key = KEY(tid);
 
 	/* Start from the number that this tid got last. */
 	tid = GPOINTER_TO_UINT(g_hash_table_lookup(files->tids, key)) ?: tid;
-	while (g_hash_table_contains(files->tids, GUINT_TO_POINTER(tid)))
+	while (g_hash_table_contains(files->tids, KEY(tid)))
 		/* Going round once would bring the same numbers again. */
 		tid = tid > UINT32_MAX - TID_LIMIT ? tid % TID_LIMIT + TID_LIMIT + 1
 						   : tid + TID_LIMIT;
-	g_hash_table_add(files->tids, GUINT_TO_POINTER(tid));
-	g_hash_table_insert(files->tids, key, GUINT_TO_POINTER(tid));
+	g_hash_table_add(files->tids, KEY(tid));
+	g_hash_table_insert(files->tids, key, KEY(tid));
 	return tid;
 }
 

@@ -5,15 +5,14 @@
 
 struct files {
 	const struct format *format;
-	const char *path;   /* as the user gave it */
-	char *pattern;	    /* of each thread's file; NULL if there is one file for all */
-	struct sink *whole; /* that one file */
+	const char *pattern; /* of each thread's file; NULL if there is one file for all */
+	struct sink *whole;  /* that one file */
 	GHashTable *tids;
 	unsigned threads;
 	unsigned left_out; /* threads after the first, where one file cannot hold them */
 };
 
-/* suffix, such as ".gz", goes on the names that it makes up. Close it even if this fails. */
+/* suffix, such as ".gz", goes on the names that it makes up.  */
 bool files_open(struct files *files, const struct format *format, const char *path,
 		const char *suffix, const struct trace *trace, GError **error);
 bool files_close(struct files *files, GError **error);

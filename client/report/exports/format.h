@@ -1,9 +1,8 @@
 /* An export format turns one thread's instructions and events into bytes. */
 #pragma once
 
-#include "client/common/memory.h"
 #include "client/report/exports/sink.h"
-#include "client/report/framework/trace.h"
+#include "client/report/framework/analysis.h"
 
 /* One run of one instruction. */
 struct step {

@@ -1,6 +1,6 @@
 #include "client/report/exports/sink.h"
 
-#include "client/report/framework/job.h"
+#include "client/report/framework/output.h"
 #include "common/error.h"
 
 #include <archive.h>

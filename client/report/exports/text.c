@@ -1,5 +1,4 @@
 /* Valgrind lackey's lines, and Dinero IV's extended din. */
-#include "client/common/digits.h"
 #include "client/report/exports/format.h"
 
 #define LONGEST_LINE 48

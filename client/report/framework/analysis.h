@@ -5,9 +5,17 @@
  */
 #pragma once
 
-#include "client/report/framework/trace.h"
+/* An analysis needs no other header of the framework. */
+#include "client/common/sparse.h"
+#include "client/report/framework/results.h"
+#include "common/quantity.h"
 
-#include <stdio.h>
+#include <inttypes.h>
+
+enum exit_status {
+	EXIT_FINDINGS = 1, /* the report was made, and it found something wrong */
+	EXIT_TROUBLE = 2,  /* no report: a usage error, or input that cannot be read */
+};
 
 enum analysis_flag {
 	/* Keeps trace->objects current. Implies events, and merged order. */
@@ -40,7 +48,10 @@ struct analysis {
 	uint32_t want;
 	uint32_t order; /* enum tracerd_order */
 
-	/* Returns the state for one trace. Several traces may be read at once, on other threads. */
+	/*
+	 * Returns the state for one trace, made in its scope. Several traces may be read at once,
+	 * on other threads.
+	 */
 	void *(*start)(struct trace *trace, GError **error);
 	bool (*consume)(void *state, const struct tracerd_batch *batch, GError **error);
 	/* Optional. Gets the batches that --thread and --window leave out, for their events. */
@@ -52,7 +63,6 @@ struct analysis {
 	void (*absorb)(void *state, void *other);
 	/* The trace is still open. The names "report", "version" and "trace" are taken. */
 	json_t *(*finish)(void *state, GError **error);
-	void (*free)(void *state);
 
 	/* Uses nothing but the result, which may come from a file that `merge` read. */
 	void (*print)(const json_t *result, FILE *out);

@@ -1,14 +1,6 @@
 #include "client/report/framework/job.h"
 
-#include "client/common/private_file.h"
-#include "client/report/framework/output.h"
-#include "common/cleanup.h"
-#include "common/error.h"
-#include "common/quantity.h"
-
-#include <fcntl.h>
 #include <sched.h>
-#include <sys/stat.h>
 #include <sys/sysinfo.h>
 
 /* Not SLURM_NTASKS: a batch script has that too, and there one process must read every file. */
@@ -55,60 +47,18 @@ static unsigned usable_cores(void)
 static bool parse_lists(char **lists, const char *option, GArray *plain, GArray *numbered,
 			GError **error)
 {
-	for (; lists && *lists; lists++) {
-		g_auto(GStrv) words = g_strsplit(**lists ? *lists : " ", ",", -1);
+	g_auto(GStrv) words = option_words(lists);
 
-		for (char **word = words; *word; word++) {
-			bool by_number = numbered && g_ascii_toupper(*g_strstrip(*word)) == 'T';
-			guint64 value = 0;
+	for (char **word = words; *word; word++) {
+		bool by_number = numbered && g_ascii_toupper(*g_strstrip(*word)) == 'T';
+		guint64 value = 0;
 
-			if (!g_ascii_string_to_unsigned(g_strstrip(*word + by_number), 10, 0,
-							UINT64_MAX, &value, NULL))
-				return fail(error, ERROR_USAGE, "%s: '%s' is not a %s", option,
-					    *word,
-					    numbered ? "thread id, or T0, T1, ..." : "number");
-			g_array_append_val(by_number ? numbered : plain, value);
-		}
+		if (!g_ascii_string_to_unsigned(g_strstrip(*word + by_number), 10, 0, UINT64_MAX,
+						&value, NULL))
+			return fail(error, ERROR_USAGE, "%s: '%s' is not a %s", option, *word,
+				    numbered ? "thread id, or T0, T1, ..." : "number");
+		g_array_append_val(by_number ? numbered : plain, value);
 	}
-	return true;
-}
-
-/* GLib takes "-j 4" but not "-j4". */
-static char **separate_numbers(char **words, int count)
-{
-	g_autoptr(GStrvBuilder) apart = g_strv_builder_new();
-	bool in_options = true;
-
-	for (int i = 0; i < count; i++) {
-		const char *word = words[i];
-		bool joined = in_options && word[0] == '-' && g_ascii_isalpha(word[1]) &&
-			      g_ascii_isdigit(word[2]);
-
-		if (joined)
-			g_strv_builder_add(apart, (char[]){'-', word[1], '\0'});
-		g_strv_builder_add(apart, joined ? word + 2 : word);
-		in_options &= !g_str_equal(word, "--");
-	}
-	return g_strv_builder_end(apart);
-}
-
-bool options_parse(GOptionContext *context, int argc, char **argv, char ***operands, GError **error)
-{
-	const GOptionEntry rest[] = {
-		{G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, operands, NULL, NULL},
-		{0},
-	};
-	g_autoptr(GError) cause = NULL;
-	g_autofree char *name = g_strconcat("trace-report ", argv[0], NULL);
-	g_auto(GStrv) words = separate_numbers(argv, argc);
-
-	g_set_prgname(name);
-	g_option_context_add_main_entries(context, rest, NULL);
-	if (!g_option_context_parse_strv(context, &words, &cause))
-		return fail(error, ERROR_USAGE, "%s; see '%s --help'", cause->message, name);
-	if (!*operands)
-		return fail(error, ERROR_USAGE, "name a file, or - for stdin; see '%s --help'",
-			    name);
 	return true;
 }
 
@@ -148,6 +98,9 @@ static void add_options(GOptionContext *context, const struct analysis *analysis
 
 static bool configure(struct analysis *analysis, GError **error)
 {
+	for (const GOptionEntry *option = analysis->options; option && option->long_name; option++)
+		if (g_str_equal(option->long_name, "top") && *(int *)option->arg_data < 0)
+			return fail(error, ERROR_USAGE, "--top cannot be negative");
 	if (analysis->configure && !analysis->configure(analysis, error))
 		return false;
 	for (struct analysis *const *part = analysis->parts; part && *part; part++)
@@ -183,8 +136,7 @@ static bool take_files(struct job *job, char **files, bool split, GError **error
 			return fail(error, ERROR_USAGE,
 				    "%u ranks would all write %s; put %%r in the name", job->ranks,
 				    job->output);
-		g_free(job->output);
-		job->output = g_strdup(path->str);
+		job->output = OWNED(g_strdup(path->str), g_free);
 	}
 	return true;
 }
@@ -192,6 +144,7 @@ static bool take_files(struct job *job, char **files, bool split, GError **error
 bool job_parse(struct job *job, struct analysis *analysis, int argc, char **argv, GError **error)
 {
 	g_autoptr(GOptionContext) context = g_option_context_new("FILE...");
+	g_autofree char *output = NULL;
 	g_auto(GStrv) files = NULL;
 	g_auto(GStrv) threads = NULL;
 	g_auto(GStrv) windows = NULL;
@@ -200,8 +153,8 @@ bool job_parse(struct job *job, struct analysis *analysis, int argc, char **argv
 	int no_filters = analysis->flags & ANALYSIS_WHOLE ? G_OPTION_FLAG_HIDDEN : 0;
 	int no_result = analysis->flags & ANALYSIS_STREAMS ? G_OPTION_FLAG_HIDDEN : 0;
 	const GOptionEntry common[] = {
-		{"json", 0, 0, G_OPTION_ARG_NONE, &job->json, "Print JSON", NULL},
-		{"output", 'o', 0, G_OPTION_ARG_FILENAME, &job->output,
+		{"json", 0, 0, G_OPTION_ARG_NONE, &settings.json, "Print JSON", NULL},
+		{"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
 		 "Write to this file; %r is the MPI or Slurm rank", "FILE"},
 		{"thread", 0, no_filters, G_OPTION_ARG_STRING_ARRAY, &threads,
 		 "Only these threads: ids, or T0, T1, ... in order of start", "LIST"},
@@ -216,10 +169,10 @@ bool job_parse(struct job *job, struct analysis *analysis, int argc, char **argv
 
 	*job = (struct job){
 		.analysis = analysis,
-		.files = g_ptr_array_new_with_free_func(g_free),
-		.tids = g_array_new(false, false, sizeof(uint64_t)),
-		.thread_numbers = g_array_new(false, false, sizeof(uint64_t)),
-		.windows = g_array_new(false, false, sizeof(uint64_t)),
+		.files = OWNED(g_ptr_array_new_with_free_func(g_free), g_ptr_array_unref),
+		.tids = SCOPE_ARRAY(uint64_t),
+		.thread_numbers = SCOPE_ARRAY(uint64_t),
+		.windows = SCOPE_ARRAY(uint64_t),
 	};
 	g_option_context_set_summary(context, analysis->summary);
 	add_options(context, analysis, common);
@@ -233,22 +186,15 @@ bool job_parse(struct job *job, struct analysis *analysis, int argc, char **argv
 	if (cores < 1)
 		return fail(error, ERROR_USAGE, "--jobs must be at least 1");
 	job->cores = cores;
-	return take_files(job, files, split, error) && configure(analysis, error);
-}
-
-void job_clear(struct job *job)
-{
-	g_clear_pointer(&job->files, g_ptr_array_unref);
-	g_clear_pointer(&job->tids, g_array_unref);
-	g_clear_pointer(&job->thread_numbers, g_array_unref);
-	g_clear_pointer(&job->windows, g_array_unref);
-	g_clear_pointer(&job->output, g_free);
+	job->output = OWNED(g_steal_pointer(&output), g_free);
+	return take_files(job, files, split, error) && settings_parse(error) &&
+	       configure(analysis, error);
 }
 
 static bool lists(const GArray *numbers, uint64_t number)
 {
-	for (guint i = 0; i < numbers->len; i++)
-		if (g_array_index(numbers, uint64_t, i) == number)
+	FOR_EACH (uint64_t, listed, numbers)
+		if (*listed == number)
 			return true;
 	return false;
 }
@@ -264,76 +210,4 @@ bool job_selects(const struct job *job, const struct tracerd_batch *batch)
 		return false;
 	return (!job->tids->len && !job->thread_numbers->len) || lists(job->tids, batch->tid) ||
 	       lists(job->thread_numbers, batch->thread);
-}
-
-static bool is_trace(const char *path)
-{
-	struct stat status;
-
-	if (stat(path, &status) || !S_ISREG(status.st_mode))
-		return false;
-
-	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
-	struct tracerd_reader *reader = NULL;
-
-	if (fd < 0)
-		return false;
-
-	enum tracerd_status opened = tracerd_reader_open(fd, NULL, &reader);
-
-	tracerd_reader_close(reader);
-	return opened == TRACERD_OK || opened == TRACERD_ERROR_NEWER_VERSION;
-}
-
-/* Addresses and names from a trace are as private as the trace. */
-static int open_output(const char *path, GError **error)
-{
-	if (is_trace(path)) {
-		fail(error, ERROR_USAGE,
-		     "%s is a trace, and would be overwritten; name another file", path);
-		return -1;
-	}
-
-	bool is_old = access(path, F_OK) == 0;
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, PRIVATE_FILE_MODE);
-	g_autoptr(GError) warning = NULL;
-
-	if (fd < 0) {
-		fail_errno(error, "cannot write %s", path);
-		return -1;
-	}
-	if (is_old && !private_file_check_owner(fd, path, error))
-		return -1;
-	if (!private_file_set_mode(fd, path, &warning))
-		print_line(stderr, "trace-report: warning: %s", warning->message);
-	return g_steal_fd(&fd);
-}
-
-/* Pipes and devices cannot be cut, and need not be. */
-static bool empty_output(int fd, const char *path, GError **error)
-{
-	return !ftruncate(fd, 0) || errno == EINVAL || fail_errno(error, "cannot write %s", path);
-}
-
-int output_open(const char *path, GError **error)
-{
-	AUTO_CLOSE int fd = open_output(path, error);
-
-	return fd >= 0 && empty_output(fd, path, error) ? g_steal_fd(&fd) : -1;
-}
-
-bool output_redirect(const char *path, GError **error)
-{
-	if (!path || g_str_equal(path, "-"))
-		return true;
-
-	AUTO_CLOSE int fd = open_output(path, error);
-
-	return fd >= 0 &&
-	       (dup2(fd, STDOUT_FILENO) >= 0 || fail_errno(error, "cannot write %s", path));
-}
-
-bool output_begin(const char *path, GError **error)
-{
-	return !path || g_str_equal(path, "-") || empty_output(STDOUT_FILENO, path, error);
 }

@@ -1,72 +1,101 @@
 #include "client/report/framework/output.h"
 
+#include "client/common/private_file.h"
 #include "common/quantity.h"
+#include "proto/tracerd.h"
 
-#include <inttypes.h>
-#include <string.h>
+#include <fcntl.h>
+#include <sys/stat.h>
 
-json_t *json_address(uint64_t address)
+static bool is_trace(const char *path)
 {
-	return json_sprintf("0x%" PRIx64, address);
+	struct stat status;
+
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return false;
+
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC);
+	struct tracerd_reader *reader = NULL;
+
+	if (fd < 0)
+		return false;
+
+	enum tracerd_status opened = tracerd_reader_open(fd, NULL, &reader);
+
+	tracerd_reader_close(reader);
+	return opened == TRACERD_OK || opened == TRACERD_ERROR_NEWER_VERSION;
 }
 
-void json_set_count(json_t *object, const char *key, uint64_t count)
+/* Addresses and names from a trace are as private as the trace. */
+static int open_output(const char *path, GError **error)
 {
-	json_object_set_new(object, key, json_integer((json_int_t)MIN(count, INT64_MAX)));
-}
-
-json_t *json_at(const json_t *object, const char *path)
-{
-	const char *dot = NULL;
-
-	for (; (dot = strchr(path, '.')); path = dot + 1)
-		object = json_object_getn(object, path, dot - path);
-	return json_object_get(object, path);
-}
-
-uint64_t json_count_at(const json_t *object, const char *path)
-{
-	return json_integer_value(json_at(object, path));
-}
-
-const char *json_text_at(const json_t *object, const char *path)
-{
-	const char *text = json_string_value(json_at(object, path));
-
-	return text ? text : "";
-}
-
-struct ranked {
-	double key;
-	json_t *row;
-};
-
-static int by_falling_key(const void *a, const void *b)
-{
-	const struct ranked *first = a, *second = b;
-
-	return (first->key < second->key) - (first->key > second->key);
-}
-
-void json_rank(json_t *rows, const char *path, size_t limit)
-{
-	g_autoptr(GArray) order = g_array_new(false, false, sizeof(struct ranked));
-	size_t i = 0;
-	json_t *row = NULL;
-
-	json_array_foreach (rows, i, row) {
-		struct ranked ranked = {json_number_value(json_at(row, path)), json_incref(row)};
-
-		g_array_append_val(order, ranked);
+	if (is_trace(path)) {
+		fail(error, ERROR_USAGE,
+		     "%s is a trace, and would be overwritten; name another file", path);
+		return -1;
 	}
-	g_array_sort(order, by_falling_key);
-	json_array_clear(rows);
-	for (i = 0; i < order->len; i++) {
-		row = g_array_index(order, struct ranked, i).row;
-		if (!limit || i < limit)
-			json_array_append(rows, row);
-		json_decref(row);
+
+	bool is_old = access(path, F_OK) == 0;
+	AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, PRIVATE_FILE_MODE);
+	g_autoptr(GError) warning = NULL;
+
+	if (fd < 0) {
+		fail_errno(error, "cannot write %s", path);
+		return -1;
 	}
+	if (is_old && !private_file_check_owner(fd, path, error))
+		return -1;
+	if (!private_file_set_mode(fd, path, &warning))
+		print_line(stderr, "trace-report: warning: %s", warning->message);
+	return g_steal_fd(&fd);
+}
+
+/* Pipes and devices cannot be cut, and need not be. */
+static bool empty_output(int fd, const char *path, GError **error)
+{
+	return !ftruncate(fd, 0) || errno == EINVAL || fail_errno(error, "cannot write %s", path);
+}
+
+int output_open(const char *path, GError **error)
+{
+	AUTO_CLOSE int fd = open_output(path, error);
+
+	return fd >= 0 && empty_output(fd, path, error) ? g_steal_fd(&fd) : -1;
+}
+
+bool output_redirect(const char *path, GError **error)
+{
+	if (!path || g_str_equal(path, "-"))
+		return true;
+
+	AUTO_CLOSE int fd = open_output(path, error);
+
+	return fd >= 0 &&
+	       (dup2(fd, STDOUT_FILENO) >= 0 || fail_errno(error, "cannot write %s", path));
+}
+
+bool output_begin(const char *path, GError **error)
+{
+	return !path || g_str_equal(path, "-") || empty_output(STDOUT_FILENO, path, error);
+}
+
+FILE *output_fopen(const char *path, GError **error)
+{
+	AUTO_CLOSE int fd = output_open(path, error);
+	FILE *file = fd < 0 ? NULL : fdopen(fd, "w");
+
+	if (file)
+		g_steal_fd(&fd);
+	else if (fd >= 0)
+		fail_errno(error, "cannot write %s", path);
+	return file;
+}
+
+bool output_fclose(FILE *file, const char *path, GError **error)
+{
+	bool failed = ferror(file);
+
+	return (!fclose(file) && !failed) || fail_errno(error, "cannot write %s", path);
 }
 
 static char *format_cell(const json_t *value, enum column_format format)
@@ -121,10 +150,9 @@ void print_table(FILE *out, const char *title, const json_t *rows, const struct 
 		g_ptr_array_add(cells, g_strdup(columns[count++].title));
 	if (!json_array_size(rows) || !count)
 		return;
-	for (size_t r = 0; r < json_array_size(rows); r++)
+	FOR_EACH_JSON (row, rows)
 		for (size_t c = 0; c < count; c++)
-			g_ptr_array_add(cells, format_cell(json_at(json_array_get(rows, r),
-								   columns[c].path),
+			g_ptr_array_add(cells, format_cell(json_at(row, columns[c].path),
 							   columns[c].format));
 
 	int *widths = g_newa0(int, count);
@@ -159,15 +187,50 @@ void print_fields(FILE *out, const json_t *object, const struct column *columns)
 	}
 }
 
-void print_line(FILE *out, const char *format, ...)
+void print_joined(FILE *out, const char *title, const json_t *rows, const struct column *first,
+		  const struct column *rest)
 {
-	va_list arguments;
+	g_autoptr(GArray) columns = g_array_new(true, true, sizeof(struct column));
 
-	va_start(arguments, format);
-	g_autofree char *line = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
+	for (; first->title; first++)
+		g_array_append_val(columns, *first);
+	for (; rest->title; rest++)
+		g_array_append_val(columns, *rest);
+	print_table(out, title, rows, (const struct column *)columns->data);
+}
 
-	g_autofree char *escaped = escape_text(line);
+void print_matrix(FILE *out, const char *title, const json_t *matrix, char *const *names)
+{
+	size_t count = json_array_size(matrix);
+	g_autofree struct column *columns =
+		memory_zeroed(count + 2, sizeof(*columns), "the matrix");
+	g_autoptr(json_t) rows = json_array();
 
-	fprintf(out, "%s\n", escaped);
+	columns[0] = (struct column){"", "name", COLUMN_TEXT};
+	for (size_t i = 0; i < count && names[i]; i++) {
+		json_t *row = json_pack("{s:s}", "name", names[i]);
+
+		for (size_t j = 0; j < count && names[j]; j++)
+			json_object_set(row, names[j],
+					json_array_get(json_array_get(matrix, i), j));
+		json_array_append_new(rows, row);
+		columns[i + 1] = (struct column){names[i], names[i], COLUMN_COUNT};
+	}
+	print_table(out, title, rows, columns);
+}
+
+void print_json(FILE *out, const json_t *json, size_t flags)
+{
+	json_dumpf(json, out, flags);
+	fputc('\n', out);
+}
+
+const char *count_text(uint64_t count)
+{
+	return OWNED(format_count(count), g_free);
+}
+
+const char *size_text(uint64_t bytes)
+{
+	return OWNED(format_size(bytes), g_free);
 }

@@ -1,24 +1,20 @@
-/* Building results, and printing them as text. */
+/* Where a report goes, and results as text. */
 #pragma once
 
-#include "common/escape.h"
+#include "client/common/json.h"
+#include "client/common/text.h"
 
-#include <glib.h>
-#include <jansson.h>
-#include <stdint.h>
-#include <stdio.h>
-
-/* "0x...", since many readers of JSON keep only 53 bits of a number. */
-json_t *json_address(uint64_t address);
-void json_set_count(json_t *object, const char *key, uint64_t count);
-
-/* `path` is a member's name, or several joined by dots. What is missing reads as NULL, 0 or "". */
-json_t *json_at(const json_t *object, const char *path);
-uint64_t json_count_at(const json_t *object, const char *path);
-const char *json_text_at(const json_t *object, const char *path);
-
-/* Sorts an array of objects by a number, largest first and stably, and keeps `limit` (0: all). */
-void json_rank(json_t *rows, const char *path, size_t limit);
+/* Opens a file to write, unless it is a trace: `-o` before a list of them must not lose one. */
+int output_open(const char *path, GError **error);
+/*
+ * The first makes that file stdout, and the second empties it: a report that fails in between
+ * leaves the last one as it was. NULL and "-" change nothing.
+ */
+bool output_redirect(const char *path, GError **error);
+bool output_begin(const char *path, GError **error);
+/* output_open() as a stream, and the check that all of it was written. */
+FILE *output_fopen(const char *path, GError **error);
+bool output_fclose(FILE *file, const char *path, GError **error);
 
 enum column_format {
 	COLUMN_TEXT,	/* left-aligned, and escaped for a terminal */
@@ -35,9 +31,19 @@ struct column {
 	enum column_format format;
 };
 
+#define COLUMNS(...) ((const struct column[]){__VA_ARGS__, {0}})
+
 /* An array of objects, under a title that may be NULL. Prints nothing for an empty one. */
 void print_table(FILE *out, const char *title, const json_t *rows, const struct column *columns);
+/* The same with two lists of columns, for tables that begin alike. */
+void print_joined(FILE *out, const char *title, const json_t *rows, const struct column *first,
+		  const struct column *rest);
 /* One object, as a line for each column that it has. */
 void print_fields(FILE *out, const json_t *object, const struct column *columns);
-/* As fprintf() and a newline, with the whole line escaped for a terminal. */
-void print_line(FILE *out, const char *format, ...) G_GNUC_PRINTF(2, 3);
+/* An array of rows of counts, in which row and column i have the same name. */
+void print_matrix(FILE *out, const char *title, const json_t *matrix, char *const *names);
+void print_json(FILE *out, const json_t *json, size_t flags);
+
+/* format_count() and format_size(), in strings that the scope frees. */
+const char *count_text(uint64_t count);
+const char *size_text(uint64_t bytes);

@@ -1,10 +1,6 @@
 #include "client/report/framework/pass.h"
 
-#include "client/report/framework/objects.h"
-#include "client/report/framework/output.h"
 #include "client/report/framework/progress.h"
-#include "common/cleanup.h"
-#include "common/error.h"
 
 #include <sys/stat.h>
 
@@ -14,7 +10,7 @@
 struct part {
 	const struct analysis *analysis;
 	void *state; /* NULL if it refused the trace */
-	char *refusal;
+	const char *refusal;
 };
 
 /* A reader, and the analyses that it feeds. */
@@ -24,13 +20,13 @@ struct share {
 	struct tracerd_options options;
 	struct trace *trace;
 	GArray *parts;
-	bool reads_ahead;
+	bool has_decoder_thread;
 	bool matched; /* some batch passed the filters */
 	GThread *thread;
 	GError *error;
 };
 
-#define PART(share, i) (&g_array_index((share)->parts, struct part, i))
+#define FIRST_STATE(share) (g_array_index((share)->parts, struct part, 0).state)
 
 static void share_add(struct share *share, const struct analysis *analysis)
 {
@@ -72,11 +68,6 @@ static void share_free(void *pointer)
 {
 	struct share *share = pointer;
 
-	for (guint i = 0; i < share->parts->len; i++) {
-		if (PART(share, i)->state)
-			PART(share, i)->analysis->free(PART(share, i)->state);
-		g_free(PART(share, i)->refusal);
-	}
 	g_array_unref(share->parts);
 	trace_close(share->trace);
 	g_clear_error(&share->error);
@@ -97,7 +88,7 @@ static void *start(const struct analysis *analysis, struct trace *trace, GError 
 		return NULL;
 	}
 	if (analysis->flags & ANALYSIS_OBJECTS && !trace->objects)
-		trace->objects = objects_new(trace);
+		trace->objects = OWNED(objects_new(trace), objects_free);
 	return analysis->start(trace, error);
 }
 
@@ -108,8 +99,7 @@ static bool share_start(struct share *share, GError **error)
 		return false;
 	share->trace->filtered = job_filters(share->job);
 	share->trace->only = !share->job->many;
-	for (guint i = 0; i < share->parts->len; i++) {
-		struct part *part = PART(share, i);
+	FOR_EACH (struct part, part, share->parts) {
 		g_autoptr(GError) cause = NULL;
 
 		part->state = start(part->analysis, share->trace, &cause);
@@ -117,7 +107,7 @@ static bool share_start(struct share *share, GError **error)
 			continue;
 		if (!share->job->analysis->parts || cause->code != ERROR_UNSUPPORTED)
 			return fail(error, cause->code, "%s: %s", share->file, cause->message);
-		part->refusal = g_strdup(cause->message);
+		part->refusal = OWNED(g_strdup(cause->message), g_free);
 	}
 	return true;
 }
@@ -125,10 +115,8 @@ static bool share_start(struct share *share, GError **error)
 static bool deliver(struct share *share, const struct tracerd_batch *batch, bool selected,
 		    GError **error)
 {
-	for (guint i = 0; batch->count && i < share->parts->len; i++) {
-		const struct part *part = PART(share, i);
-
-		if (!part->state)
+	FOR_EACH (const struct part, part, share->parts) {
+		if (!part->state || !batch->count)
 			continue;
 		if (selected && !part->analysis->consume(part->state, batch, error))
 			return false;
@@ -145,7 +133,7 @@ static bool deliver_in_pieces(struct share *share, const struct tracerd_batch *b
 	const struct tracerd_record *end = batch->records + batch->count;
 	struct tracerd_batch piece = *batch;
 
-	for (const struct tracerd_record *record = batch->records; record < end; record++) {
+	FOR_EACH_RECORD (record, batch) {
 		if (G_LIKELY(!objects_changed_by(record)))
 			continue;
 		piece.count = record - piece.records;
@@ -164,8 +152,8 @@ static bool share_read(struct share *share, GError **error)
 	const struct tracerd_batch *batch = NULL;
 	uint64_t reported = 0;
 
-	if (share->reads_ahead)
-		trace_read_ahead(trace);
+	if (share->has_decoder_thread)
+		trace_decode_on_thread(trace);
 	while (!trace->done) {
 		if (!trace_next(trace, &batch, error))
 			return false;
@@ -206,8 +194,7 @@ static json_t *share_finish(struct share *share, GError **error)
 	if (share->trace->filtered && !share->matched)
 		trace_warn(share->trace, "--thread or --window matches nothing; "
 					 "'trace-report counts' lists them");
-	for (guint i = 0; i < share->parts->len; i++) {
-		const struct part *part = PART(share, i);
+	FOR_EACH (const struct part, part, share->parts) {
 		json_t *result = part->state
 					 ? part->analysis->finish(part->state, error)
 					 : json_pack("{s:o}", "refused", json_text(part->refusal));
@@ -239,11 +226,13 @@ static unsigned count_shares(const struct job *job, const char *file, unsigned c
 json_t *pass_run(const struct job *job, const char *file, unsigned cores, GError **error)
 {
 	unsigned count = count_shares(job, file, cores);
+	/* The first is freed first: while it absorbs the others, its scope may come to point into
+	 * theirs. */
 	g_autoptr(GPtrArray) shares = g_ptr_array_new_with_free_func(share_free);
 	struct share *first = share_new(job, file, 0, count);
 
 	/* One that streams must answer a slow pipe at once, and may stop before its end. */
-	first->reads_ahead =
+	first->has_decoder_thread =
 		cores > 1 && !job->analysis->absorb && !(job->analysis->flags & ANALYSIS_STREAMS);
 	g_ptr_array_add(shares, first);
 	for (unsigned i = 1; i < count; i++) {
@@ -253,11 +242,10 @@ json_t *pass_run(const struct job *job, const char *file, unsigned cores, GError
 		share->thread = g_thread_try_new("share", share_run, share, &share->error);
 	}
 	share_run(first);
-	for (unsigned i = 1; i < count; i++)
-		g_clear_pointer(&((struct share *)shares->pdata[i])->thread, g_thread_join);
+	FOR_EACH_POINTER (struct share, share, shares)
+		g_clear_pointer(&share->thread, g_thread_join);
 
-	for (unsigned i = 0; i < count; i++) {
-		struct share *share = shares->pdata[i];
+	FOR_EACH_POINTER (struct share, share, shares) {
 
 		if (share->error) {
 			g_propagate_error(error, g_steal_pointer(&share->error));
@@ -267,7 +255,7 @@ json_t *pass_run(const struct job *job, const char *file, unsigned cores, GError
 		if (g_strcmp0(share->trace->damage, first->trace->damage))
 			return pass_run(job, file, 1, error);
 		if (share != first)
-			job->analysis->absorb(PART(first, 0)->state, PART(share, 0)->state);
+			job->analysis->absorb(FIRST_STATE(first), FIRST_STATE(share));
 		first->matched |= share->matched;
 	}
 	return share_finish(first, error);

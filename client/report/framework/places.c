@@ -1,6 +1,5 @@
 #include "client/report/framework/places.h"
 
-#include "client/common/memory.h"
 #include "client/report/framework/output.h"
 #include "client/symbols/symbols.h"
 
@@ -38,7 +37,7 @@ static gboolean entry_equal(const void *a, const void *b)
 
 struct places *places_new(struct trace *trace)
 {
-	struct places *places = g_new0(struct places, 1);
+	struct places *places = SCOPE_NEW(struct places, 1);
 
 	places->trace = trace;
 	places->by_pc = g_hash_table_new_full(entry_hash, entry_equal, g_free, NULL);
@@ -54,12 +53,10 @@ void places_free(struct places *places)
 		return;
 	if (places->symbolizer)
 		symbolizer_free(places->symbolizer);
-	g_free(places->by_instruction.items);
 	g_hash_table_unref(places->by_pc);
 	g_hash_table_unref(places->functions);
 	g_hash_table_unref(places->lines);
 	g_string_chunk_free(places->strings);
-	g_free(places);
 }
 
 static void warn_of_file(void *trace, const char *message)
@@ -109,13 +106,6 @@ static uint32_t index_of(GHashTable *indices, char *key)
 		number = g_hash_table_size(indices) + 1;
 	g_hash_table_insert(indices, key, GUINT_TO_POINTER(number));
 	return number - 1;
-}
-
-static const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
 }
 
 static const char *chain_frames(struct places *places, const struct code_location *location,

@@ -1,19 +1,11 @@
 #include "client/report/framework/report.h"
 
-#include "client/report/framework/output.h"
 #include "client/report/framework/pass.h"
 #include "client/report/framework/progress.h"
-#include "common/cleanup.h"
-#include "common/error.h"
 
 #include <sys/stat.h>
 
 static struct job job;
-
-bool report_wants_json(void)
-{
-	return job.json;
-}
 
 struct task {
 	const char *file;
@@ -40,8 +32,7 @@ static void start_progress(void)
 	if (!isatty(STDERR_FILENO) || (job.analysis->flags & ANALYSIS_STREAMS &&
 				       isatty(STDOUT_FILENO) && !job.analysis->present))
 		return;
-	for (guint i = 0; i < job.files->len; i++) {
-		const char *file = job.files->pdata[i];
+	FOR_EACH_POINTER (const char, file, job.files) {
 		struct stat status;
 
 		if (g_str_equal(file, "-") ? fstat(STDIN_FILENO, &status) : stat(file, &status))
@@ -57,10 +48,8 @@ static void start_progress(void)
 
 static void print_warnings(const json_t *result)
 {
-	size_t i = 0;
-	const json_t *warning = NULL;
 
-	json_array_foreach (json_at(result, "trace.warnings"), i, warning)
+	FOR_EACH_JSON (warning, json_at(result, "trace.warnings"))
 		print_line(stderr, "trace-report: warning: %s: %s",
 			   json_text_at(result, "trace.file"), json_string_value(warning));
 }
@@ -70,7 +59,7 @@ static json_t *read_files(GError **error)
 {
 	guint count = job.files->len;
 	unsigned at_once = job.analysis->flags & ANALYSIS_STREAMS ? 1 : CLAMP(count, 1, job.cores);
-	struct task *tasks = g_new0(struct task, count + 1);
+	struct task *tasks = SCOPE_NEW(struct task, count);
 	int failed = false;
 	GThreadPool *pool =
 		at_once > 1 ? g_thread_pool_new(task_run, &failed, at_once, false, NULL) : NULL;
@@ -94,7 +83,6 @@ static json_t *read_files(GError **error)
 			*error = g_steal_pointer(&tasks[i].error);
 		g_clear_error(&tasks[i].error);
 	}
-	g_free(tasks);
 	return failed ? NULL : g_steal_pointer(&results);
 }
 
@@ -103,31 +91,15 @@ static json_t *report_new(const struct analysis *analysis)
 	return json_pack("{s:s, s:i}", "report", analysis->name, "version", REPORT_VERSION);
 }
 
-static int by_rank(const void *a, const void *b)
-{
-	uint64_t first = json_count_at(*(json_t *const *)a, "trace.rank");
-	uint64_t second = json_count_at(*(json_t *const *)b, "trace.rank");
-
-	return (first > second) - (first < second);
-}
-
 json_t *report_of_many(const struct analysis *analysis, json_t *results)
 {
 	json_t *report = report_new(analysis);
-	json_t *traces = json_array();
-	g_autoptr(GPtrArray) order = g_ptr_array_new();
-	size_t i = 0;
-	json_t *result = NULL;
+	json_t *traces = json_sorted(results, "trace.rank", false, 0);
 
-	json_array_foreach (results, i, result)
-		g_ptr_array_add(order, result);
-	g_ptr_array_sort(order, by_rank);
-	for (i = 0; i < order->len; i++)
-		json_array_append(traces, order->pdata[i]);
 	for (const char *const *name = analysis->totals; name && *name; name++) {
 		uint64_t sum = 0;
 
-		json_array_foreach (traces, i, result)
+		FOR_EACH_JSON (result, traces)
 			sum += json_count_at(result, *name);
 		json_set_count(report, *name, sum);
 	}
@@ -140,11 +112,9 @@ json_t *report_of_many(const struct analysis *analysis, json_t *results)
 static void print_heading(const struct analysis *analysis, const json_t *about)
 {
 	g_autoptr(GString) line = g_string_new(json_text_at(about, "file"));
-	size_t i = 0;
-	const json_t *word = NULL;
 
 	g_string_append_c(line, ':');
-	json_array_foreach (json_at(about, "command"), i, word)
+	FOR_EACH_JSON (word, json_at(about, "command"))
 		if (json_is_string(word) && line->len < 100)
 			g_string_append_printf(line, " %.60s%s", json_string_value(word),
 					       json_string_length(word) > 60 ? "..." : "");
@@ -162,54 +132,41 @@ static void print_heading(const struct analysis *analysis, const json_t *about)
 
 static void print_ranks(const struct analysis *analysis, const json_t *report)
 {
-	static const struct column first[] = {
-		{"rank", "trace.rank", COLUMN_ID},
-		{"host", "trace.host", COLUMN_TEXT},
-	};
 	g_autoptr(GArray) columns = g_array_new(true, true, sizeof(struct column));
 	g_autoptr(json_t) rows = json_copy(json_at(report, "traces"));
 	json_t *sums = json_copy((json_t *)report);
 
-	g_array_append_vals(columns, first, G_N_ELEMENTS(first));
 	for (const char *const *name = analysis->totals; name && *name; name++)
 		g_array_append_vals(columns, &(struct column){*name, *name, COLUMN_COUNT}, 1);
 	g_array_append_vals(columns, &(struct column){"file", "trace.file", COLUMN_TEXT}, 1);
 	json_object_set_new(sums, "trace",
 			    json_pack("{s:s, s:s, s:s}", "rank", "total", "host", "", "file", ""));
 	json_array_append_new(rows, sums);
-	print_table(stdout, "By rank", rows, (const struct column *)columns->data);
+	print_joined(
+		stdout, "By rank", rows,
+		COLUMNS({"rank", "trace.rank", COLUMN_ID}, {"host", "trace.host", COLUMN_TEXT}),
+		(const struct column *)columns->data);
 }
 
 static void print_many(const struct analysis *analysis, const json_t *report)
 {
-	size_t i = 0;
-	const json_t *result = NULL;
 	bool estimate = false;
 
-	json_array_foreach (json_at(report, "traces"), i, result) {
+	FOR_EACH_JSON (result, json_at(report, "traces")) {
 		estimate |= json_is_true(json_at(result, "trace.estimate"));
 		if (analysis->combine)
 			continue;
-		if (i)
+		if (result_index)
 			putchar('\n');
 		print_heading(analysis, json_at(result, "trace"));
 		analysis->print(result, stdout);
 	}
 	if (analysis->combine) {
-		printf("%zu traces%s\n", i,
+		printf("%zu traces%s\n", json_array_size(json_at(report, "traces")),
 		       estimate ? ". This is an estimate: some hold only samples." : "");
 		analysis->print(report, stdout);
 	}
 	print_ranks(analysis, report);
-}
-
-static int worst_status(const struct analysis *analysis, const json_t *results)
-{
-	int worst = 0;
-
-	for (size_t i = 0; i < json_array_size(results); i++)
-		worst = MAX(worst, analysis->status(json_array_get(results, i)));
-	return worst;
 }
 
 bool report_emit(const struct analysis *analysis, const json_t *report, bool json, int *status,
@@ -217,16 +174,17 @@ bool report_emit(const struct analysis *analysis, const json_t *report, bool jso
 {
 	const json_t *traces = json_at(report, "traces");
 
-	if (analysis->status)
-		*status = traces ? worst_status(analysis, traces) : analysis->status(report);
+	if (analysis->status && !traces)
+		*status = analysis->status(report);
+	for (size_t i = 0; analysis->status && i < json_array_size(traces); i++)
+		*status = MAX(*status, analysis->status(json_array_get(traces, i)));
 	if (analysis->flags & ANALYSIS_STREAMS || (analysis->present && !json))
 		return !analysis->present || analysis->present(report, error);
 	if (json) {
 		/* One line from each rank, since launchers mix the ranks' output line by line. */
-		json_dumpf(report, stdout,
+		print_json(stdout, report,
 			   (json_at(report, "part") ? JSON_COMPACT : JSON_INDENT(1)) |
 				   JSON_REAL_PRECISION(10));
-		putchar('\n');
 	} else if (traces) {
 		print_many(analysis, report);
 	} else {
@@ -242,12 +200,12 @@ static bool run_job(int *status, GError **error)
 	bool streams = job.analysis->flags & ANALYSIS_STREAMS;
 
 	/* Now, and not after hours on the files before it. */
-	for (guint i = 0; i < job.files->len; i++)
-		if (!g_str_equal(job.files->pdata[i], "-") && access(job.files->pdata[i], R_OK))
-			return fail_errno(error, "cannot open %s", (char *)job.files->pdata[i]);
+	FOR_EACH_POINTER (const char, file, job.files)
+		if (!g_str_equal(file, "-") && access(file, R_OK))
+			return fail_errno(error, "cannot open %s", file);
 	if (!output_redirect(job.output, error) || (streams && !output_begin(job.output, error)))
 		return false;
-	if (job.analysis->flags & ANALYSIS_DOCUMENT && !job.json && isatty(STDOUT_FILENO))
+	if (job.analysis->flags & ANALYSIS_DOCUMENT && !settings.json && isatty(STDOUT_FILENO))
 		return fail(error, ERROR_USAGE, "name a file to write with -o");
 
 	g_autoptr(json_t) results = read_files(error);
@@ -263,16 +221,12 @@ static bool run_job(int *status, GError **error)
 	if (job.ranks)
 		json_object_set_new(report, "part",
 				    json_pack("{s:i, s:i}", "rank", job.rank, "ranks", job.ranks));
-	return report_emit(job.analysis, report, job.json, status, error);
+	return report_emit(job.analysis, report, settings.json, status, error);
 }
 
 bool report_run(struct analysis *analysis, int argc, char **argv, int *status, GError **error)
 {
 	if (analysis->run)
 		return analysis->run(argc, argv, status, error);
-
-	bool done = job_parse(&job, analysis, argc, argv, error) && run_job(status, error);
-
-	job_clear(&job);
-	return done;
+	return job_parse(&job, analysis, argc, argv, error) && run_job(status, error);
 }

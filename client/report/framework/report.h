@@ -13,6 +13,3 @@ json_t *report_of_many(const struct analysis *analysis, json_t *results);
 /* Prints it on stdout, or hands it to present(), and sets the exit status. */
 bool report_emit(const struct analysis *analysis, const json_t *report, bool json, int *status,
 		 GError **error);
-
-/* Whether the running subcommand was given --json, for one that writes its own output. */
-bool report_wants_json(void);

@@ -30,28 +30,6 @@ static void object_free(void *named)
 	g_free(named);
 }
 
-struct space *objects_space(struct objects *objects, uint32_t index)
-{
-	struct space **slot = DENSE_AT(&objects->spaces, struct space *, index);
-
-	if (*slot)
-		return *slot;
-
-	struct space *space = *slot = g_new0(struct space, 1);
-
-	space->index = index;
-	space->regions = g_tree_new_full(by_address, NULL, NULL, g_free);
-	space->extents = g_tree_new_with_data(by_address, NULL);
-	space->stacks = g_tree_new_with_data(by_address, NULL);
-	space->heap_sites = g_hash_table_new(NULL, NULL);
-	space->globals = g_hash_table_new(NULL, NULL);
-	space->mapped = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	space->modules = module_set_new();
-	space->code = g_ptr_array_new();
-	space->without_note = g_ptr_array_new();
-	return space;
-}
-
 static void space_free(struct space *space)
 {
 	if (!space)
@@ -69,9 +47,32 @@ static void space_free(struct space *space)
 	g_free(space);
 }
 
+struct space *objects_space(struct objects *objects, uint32_t index)
+{
+	struct space **slot = DENSE_AT(&objects->spaces, struct space *, index);
+
+	if (*slot)
+		return *slot;
+
+	struct space *space = *slot = g_new0(struct space, 1);
+
+	OWNED(space, space_free);
+	space->index = index;
+	space->regions = g_tree_new_full(by_address, NULL, NULL, g_free);
+	space->extents = g_tree_new_with_data(by_address, NULL);
+	space->stacks = g_tree_new_with_data(by_address, NULL);
+	space->heap_sites = g_hash_table_new(NULL, NULL);
+	space->globals = g_hash_table_new(NULL, NULL);
+	space->mapped = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+	space->modules = module_set_new();
+	space->code = g_ptr_array_new();
+	space->without_note = g_ptr_array_new();
+	return space;
+}
+
 struct objects *objects_new(struct trace *trace)
 {
-	struct objects *objects = memory_zeroed(1, sizeof(*objects), "data objects");
+	struct objects *objects = SCOPE_NEW(struct objects, 1);
 
 	for (size_t i = 0; i < OBJECTS_HINTS; i++)
 		objects->hints.by_instruction[i] = &no_extent;
@@ -87,16 +88,10 @@ void objects_free(struct objects *objects)
 {
 	if (!objects)
 		return;
-	for (size_t i = 0; i < objects->spaces.count; i++)
-		space_free(*DENSE_AT(&objects->spaces, struct space *, i));
-	g_free(objects->spaces.items);
-	g_free(objects->stacks.items);
-	g_free(objects->last_freed.items);
 	g_ptr_array_unref(objects->all);
 	g_hash_table_unref(objects->parents);
 	g_ptr_array_unref(objects->extent_slabs);
 	g_ptr_array_unref(objects->spare_extents);
-	g_free(objects);
 }
 
 const struct extent *space_add_extent(struct objects *objects, struct space *space,

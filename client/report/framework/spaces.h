@@ -1,7 +1,7 @@
 /* The inside of struct objects: spaces.c follows the events, objects.c answers look-ups. */
 #pragma once
 
-#include "client/common/memory.h"
+#include "client/common/containers.h"
 #include "client/model/heap/snapshot.h"
 #include "client/report/framework/objects.h"
 #include "client/symbols/symbols.h"
@@ -18,8 +18,6 @@ struct region {
 	uint64_t start, end;
 	const struct tracerd_mapping *mapping;
 };
-
-#define KEY(address) GSIZE_TO_POINTER(address)
 
 /* Trees are keyed by start address, and their ranges never overlap. */
 struct space {

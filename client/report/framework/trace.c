@@ -7,7 +7,6 @@
 #include "proto/reader.h"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 /* Analyses take an access apart into lines and pages, so no header may make these tiny. */
 #define SMALLEST_LINE 16
@@ -20,7 +19,9 @@ static uint64_t power_of_two_or(uint64_t value, uint64_t least, uint64_t otherwi
 
 static bool read_header(struct trace *trace, GError **error)
 {
-	trace->header = json_loads(tracerd_reader_header(trace->reader), JSON_ALLOW_NUL, NULL);
+	trace->header =
+		OWNED(json_loads(tracerd_reader_header(trace->reader), JSON_ALLOW_NUL, NULL),
+		      json_decref);
 	if (!json_is_object(trace->header))
 		return fail(error, ERROR_FAILED, "%s: the trace's header is damaged", trace->name);
 
@@ -45,17 +46,23 @@ static bool read_header(struct trace *trace, GError **error)
 static bool start_reading(struct trace *trace, const struct tracerd_options *options,
 			  GError **error)
 {
-	if (g_str_equal(trace->name, "-")) {
-		if (isatty(STDIN_FILENO))
-			return fail(error, ERROR_USAGE,
-				    "stdin is a terminal; pipe a trace into it");
-		trace->fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-	} else {
-		trace->fd = open(trace->name, O_RDONLY | O_CLOEXEC);
-	}
-	if (trace->fd < 0)
+	bool is_stdin = g_str_equal(trace->name, "-");
+
+	if (is_stdin && isatty(STDIN_FILENO))
+		return fail(error, ERROR_USAGE, "stdin is a terminal; pipe a trace into it");
+
+	int *fd = SCOPE_NEW(int, 1);
+
+	*fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+		       : open(trace->name, O_RDONLY | O_CLOEXEC);
+	if (*fd < 0)
 		return fail_errno(error, "cannot open %s", trace->name);
-	if (tracerd_reader_open(trace->fd, options, &trace->reader) != TRACERD_OK)
+	OWNED(fd, close_fd);
+
+	enum tracerd_status status = tracerd_reader_open(*fd, options, &trace->reader);
+
+	OWNED(trace->reader, tracerd_reader_close);
+	if (status != TRACERD_OK)
 		return fail(error, ERROR_FAILED, "%s: %s", trace->name,
 			    tracerd_reader_error(trace->reader));
 	return read_header(trace, error);
@@ -63,13 +70,14 @@ static bool start_reading(struct trace *trace, const struct tracerd_options *opt
 
 struct trace *trace_open(const char *name, const struct tracerd_options *options, GError **error)
 {
-	struct trace *trace = g_new0(struct trace, 1);
+	struct scope *scope = scope_begin();
+	struct trace *trace = SCOPE_NEW(struct trace, 1);
 
+	trace->scope = scope;
 	trace->name = name;
-	trace->fd = -1;
 	trace->want = options->want;
-	trace->warnings = g_ptr_array_new_with_free_func(g_free);
-	trace->places = places_new(trace);
+	trace->warnings = OWNED(json_array(), json_decref);
+	trace->places = OWNED(places_new(trace), places_free);
 	if (start_reading(trace, options, error))
 		return trace;
 	trace_close(trace);
@@ -78,31 +86,19 @@ struct trace *trace_open(const char *name, const struct tracerd_options *options
 
 void trace_close(struct trace *trace)
 {
-	if (!trace)
-		return;
-	ahead_free(trace->ahead);
-	objects_free(trace->objects);
-	places_free(trace->places);
-	if (trace->reader)
-		tracerd_reader_close(trace->reader);
-	if (trace->fd >= 0)
-		close(trace->fd);
-	json_decref(trace->header);
-	json_decref(trace->footer);
-	g_ptr_array_unref(trace->warnings);
-	g_free(trace->damage);
-	g_free(trace);
+	if (trace)
+		scope_end(trace->scope);
 }
 
-void trace_read_ahead(struct trace *trace)
+void trace_decode_on_thread(struct trace *trace)
 {
-	trace->ahead = ahead_new(trace->reader, trace->want & WANT_RUNS);
+	trace->decoder = decoder_thread_start(trace->reader, trace->want & WANT_RUNS);
 }
 
 static enum tracerd_status next_batch(struct trace *trace, const struct tracerd_batch **batch)
 {
-	if (trace->ahead)
-		return ahead_next(trace->ahead, batch, &trace->position);
+	if (trace->decoder)
+		return decoder_thread_next(trace->decoder, batch, &trace->position);
 
 	enum tracerd_status status = tracerd_reader_next(trace->reader, batch);
 
@@ -118,10 +114,11 @@ bool trace_next(struct trace *trace, const struct tracerd_batch **batch, GError 
 		return true;
 	*batch = NULL;
 	if (status == TRACERD_END)
-		trace->footer =
-			json_loads(tracerd_reader_footer(trace->reader), JSON_ALLOW_NUL, NULL);
+		trace->footer = OWNED(
+			json_loads(tracerd_reader_footer(trace->reader), JSON_ALLOW_NUL, NULL),
+			json_decref);
 	else if (status == TRACERD_ERROR_CUT || status == TRACERD_ERROR_DAMAGED)
-		trace->damage = g_strdup(tracerd_reader_error(trace->reader));
+		trace->damage = tracerd_reader_error(trace->reader);
 	else
 		return fail(error, ERROR_FAILED, "%s: %s", trace->name,
 			    tracerd_reader_error(trace->reader));
@@ -133,13 +130,22 @@ void trace_warn(struct trace *trace, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	char *message = g_strdup_vprintf(format, arguments);
+	g_autofree char *message = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
 
-	if (g_ptr_array_find_with_equal_func(trace->warnings, message, g_str_equal, NULL))
-		g_free(message);
-	else
-		g_ptr_array_add(trace->warnings, message);
+	g_autoptr(json_t) text = json_text(message);
+
+	FOR_EACH_JSON (said, trace->warnings)
+		if (json_equal(said, text))
+			return;
+	json_array_append(trace->warnings, text);
+}
+
+char *trace_program_name(const struct trace *trace, const char *otherwise)
+{
+	const char *path = json_string_value(json_array_get(json_at(trace->header, "command"), 0));
+
+	return g_path_get_basename(path && *path ? path : otherwise);
 }
 
 const char *trace_engine(const struct trace *trace)
@@ -154,7 +160,6 @@ json_t *trace_describe(const struct trace *trace)
 	static const char *const from_header[] = {"command", "pid",  "host",
 						  "rank",    "mode", "start_unix_ns"};
 	static const char *const from_footer[] = {"fallback", "end"};
-	json_t *warnings = json_array();
 	json_t *about =
 		json_pack("{s:o, s:o, s:b, s:b, s:b}", "file", json_text(trace->name), "engine",
 			  json_text(trace_engine(trace)), "complete", !trace->damage, "exact",
@@ -165,8 +170,6 @@ json_t *trace_describe(const struct trace *trace)
 		json_object_set(about, from_header[i], json_at(trace->header, from_header[i]));
 	for (size_t i = 0; i < G_N_ELEMENTS(from_footer); i++)
 		json_object_set(about, from_footer[i], json_at(trace->footer, from_footer[i]));
-	for (guint i = 0; i < trace->warnings->len; i++)
-		json_array_append_new(warnings, json_text(trace->warnings->pdata[i]));
-	json_object_set_new(about, "warnings", warnings);
+	json_object_set(about, "warnings", trace->warnings);
 	return about;
 }

@@ -7,7 +7,6 @@
 #include <jansson.h>
 #include <stdbool.h>
 
-struct ahead;
 struct objects;
 struct places;
 
@@ -15,9 +14,9 @@ struct trace {
 	const char *name; /* the file's, as the user gave it */
 	struct tracerd_reader *reader;
 	json_t *header;
-	json_t *footer; /* NULL until the end, and if the trace is cut or damaged */
-	char *damage;	/* why reading ended early, or NULL */
-	uint32_t want;	/* what the reader delivers */
+	json_t *footer;	    /* NULL until the end, and if the trace is cut or damaged */
+	const char *damage; /* why reading ended early, or NULL */
+	uint32_t want;	    /* what the reader delivers */
 	uint64_t line_size, page_size;
 	bool exact;    /* it has every access, not samples or watch hits */
 	bool filtered; /* --thread or --window leaves records out */
@@ -26,21 +25,23 @@ struct trace {
 
 	struct places *places;	 /* see places.h */
 	struct objects *objects; /* see objects.h; NULL without ANALYSIS_OBJECTS */
-	GPtrArray *warnings;
-	int fd;
-	struct ahead *ahead;
+	json_t *warnings;
+	struct scope *scope; /* frees all of it, and of its analyses */
+	struct decoder_thread *decoder;
 	uint64_t position; /* bytes of the input up to the latest batch */
 };
 
-/* "-" is stdin. */
+/* "-" is stdin. It begins a scope, which closing it ends. */
 struct trace *trace_open(const char *name, const struct tracerd_options *options, GError **error);
 void trace_close(struct trace *trace);
-/* Decodes on a second thread from now on. ahead.h says what is then left of `reader`. */
-void trace_read_ahead(struct trace *trace);
+/* Decodes on a second thread from now on. decoder_thread.h says what is then left of `reader`. */
+void trace_decode_on_thread(struct trace *trace);
 /* *batch is NULL at the end, which may be early: see `damage`. */
 bool trace_next(struct trace *trace, const struct tracerd_batch **batch, GError **error);
 /* The "trace" member of a result. */
 json_t *trace_describe(const struct trace *trace);
+/* The last part of the traced program's path, or `otherwise`. The caller frees it. */
+char *trace_program_name(const struct trace *trace, const char *otherwise);
 /* The engine that ran last, as far as is known. */
 const char *trace_engine(const struct trace *trace);
 
@@ -55,4 +56,9 @@ static inline bool record_is_access(const struct tracerd_record *record)
 static inline bool record_is_event(const struct tracerd_record *record)
 {
 	return record->kind >= TRACERD_THREAD_START;
+}
+
+static inline bool record_is_read_or_write(const struct tracerd_record *record)
+{
+	return record->kind == TRACERD_READ || record->kind == TRACERD_WRITE;
 }

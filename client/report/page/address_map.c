@@ -2,14 +2,10 @@
  * Accesses by address and time, in a grid of fixed size. Rows are the pieces of memory that were
  * touched, so gaps take no room. When rows or columns run out, neighbours merge.
  */
-#include "client/common/sparse.h"
-#include "client/report/framework/analysis.h"
-#include "client/report/framework/objects.h"
-#include "client/report/framework/output.h"
 #include "client/report/page/html.h"
 
-#define ROWS 384
-#define COLUMNS 256
+#define MAP_ROWS 384
+#define MAP_COLUMNS 256
 #define FIRST_ROW_SHIFT 8
 /* In a key, the address space stands above the address. */
 #define SPACE_SHIFT 48
@@ -28,7 +24,7 @@ struct cell {
 struct row {
 	uint64_t key;
 	struct majority object;
-	struct cell cells[COLUMNS];
+	struct cell cells[MAP_COLUMNS];
 };
 
 struct address_map {
@@ -37,7 +33,7 @@ struct address_map {
 	unsigned row_shift, column_shift;
 	struct sparse positions; /* uint32_t: of each key's row, plus 1 */
 	size_t row_count;
-	struct row rows[ROWS];
+	struct row rows[MAP_ROWS];
 };
 
 static inline void vote(struct majority *majority, struct majority votes)
@@ -60,7 +56,7 @@ static int compare_rows(const void *first, const void *second)
 {
 	const struct row *a = first, *b = second;
 
-	return (a->key > b->key) - (a->key < b->key);
+	return COMPARE(a->key, b->key);
 }
 
 static void merge_rows(struct address_map *map)
@@ -68,8 +64,7 @@ static void merge_rows(struct address_map *map)
 	size_t kept = 0;
 
 	qsort(map->rows, map->row_count, sizeof(struct row), compare_rows);
-	sparse_clear(&map->positions);
-	sparse_init(&map->positions, sizeof(uint32_t), "the address map");
+	sparse_empty(&map->positions);
 	map->row_shift++;
 	for (struct row *row = map->rows; row < map->rows + map->row_count; row++) {
 		row->key /= 2;
@@ -79,7 +74,7 @@ static void merge_rows(struct address_map *map)
 			continue;
 		}
 		vote(&map->rows[kept - 1].object, row->object);
-		for (size_t i = 0; i < COLUMNS; i++)
+		for (size_t i = 0; i < MAP_COLUMNS; i++)
 			merge_cell(&map->rows[kept - 1].cells[i], row->cells[i]);
 	}
 	map->row_count = kept;
@@ -89,17 +84,17 @@ static void merge_columns(struct address_map *map)
 {
 	map->column_shift++;
 	for (struct row *row = map->rows; row < map->rows + map->row_count; row++) {
-		for (size_t i = 0; i < COLUMNS / 2; i++) {
+		for (size_t i = 0; i < MAP_COLUMNS / 2; i++) {
 			row->cells[i] = row->cells[2 * i];
 			merge_cell(&row->cells[i], row->cells[2 * i + 1]);
 		}
-		memset(row->cells + COLUMNS / 2, 0, sizeof(row->cells) / 2);
+		memset(row->cells + MAP_COLUMNS / 2, 0, sizeof(row->cells) / 2);
 	}
 }
 
 static inline struct row *row_of(struct address_map *map, uint64_t place)
 {
-	while (G_UNLIKELY(map->row_count == ROWS))
+	while (G_UNLIKELY(map->row_count == MAP_ROWS))
 		merge_rows(map);
 
 	uint32_t *position = SPARSE_AT(&map->positions, uint32_t, 0, place >> map->row_shift);
@@ -117,7 +112,7 @@ static inline void add(struct address_map *map, const struct tracerd_batch *batc
 	uint64_t space = (uint64_t)batch->space << SPACE_SHIFT;
 	struct row *row = row_of(map, space | address % (UINT64_C(1) << SPACE_SHIFT));
 
-	if (G_UNLIKELY(map->accesses >> map->column_shift == COLUMNS))
+	if (G_UNLIKELY(map->accesses >> map->column_shift == MAP_COLUMNS))
 		merge_columns(map);
 	vote(&row->object, (struct majority){1, object});
 	merge_cell(&row->cells[map->accesses++ >> map->column_shift],
@@ -128,10 +123,9 @@ static bool consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSE
 {
 	struct address_map *map = state;
 
-	for (size_t i = 0; i < batch->count; i++) {
-		const struct tracerd_record *access = &batch->records[i];
+	FOR_EACH_RECORD (access, batch) {
 
-		if (access->kind != TRACERD_READ && access->kind != TRACERD_WRITE)
+		if (!record_is_read_or_write(access))
 			continue;
 
 		uint32_t object = objects_of(map->trace->objects, batch, access)->object->index;
@@ -144,18 +138,12 @@ static bool consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSE
 
 static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 {
-	struct address_map *map = g_malloc0(sizeof(*map));
+	struct address_map *map = SCOPE_NEW(struct address_map, 1);
 
 	map->trace = trace;
 	map->row_shift = FIRST_ROW_SHIFT;
 	sparse_init(&map->positions, sizeof(uint32_t), "the address map");
 	return map;
-}
-
-static void free_map(void *state)
-{
-	sparse_clear(&((struct address_map *)state)->positions);
-	g_free(state);
 }
 
 static json_t *row_to_json(const struct address_map *map, const struct row *row)
@@ -193,5 +181,4 @@ struct analysis address_map_analysis = {
 	.start = start,
 	.consume = consume,
 	.finish = finish,
-	.free = free_map,
 };

@@ -1,7 +1,5 @@
 /* The source text around each line that a report names. */
-#include "client/report/framework/output.h"
 #include "client/report/page/html.h"
-#include "common/cleanup.h"
 
 #include <sys/stat.h>
 
@@ -15,15 +13,14 @@ static void find_places(json_t *json, json_t *wanted)
 {
 	const char *file = json_text_at(json, "file"), *key;
 	json_t *member;
-	size_t i;
 
 	if (*file && json_count_at(json, "line")) {
 		if (!json_object_get(wanted, file))
 			json_object_set_new(wanted, file, json_array());
 		json_array_append(json_object_get(wanted, file), json_at(json, "line"));
 	}
-	json_array_foreach (json, i, member)
-		find_places(member, wanted);
+	FOR_EACH_JSON (element, json)
+		find_places(element, wanted);
 	json_object_foreach (json, key, member)
 		find_places(member, wanted);
 }
@@ -50,9 +47,7 @@ static json_t *read_excerpts(const char *path, const json_t *numbers, uint64_t t
 			     size_t *spent)
 {
 	g_autofree char *text = NULL;
-	const json_t *number;
 	struct stat status;
-	size_t i;
 
 	if (stat(path, &status) || !S_ISREG(status.st_mode) || !status.st_size ||
 	    status.st_size > LARGEST_FILE || !g_file_get_contents(path, &text, NULL, NULL))
@@ -62,7 +57,7 @@ static json_t *read_excerpts(const char *path, const json_t *numbers, uint64_t t
 	size_t count = g_strv_length(lines);
 	json_t *excerpt = json_object();
 
-	json_array_foreach (numbers, i, number)
+	FOR_EACH_JSON (number, numbers)
 		if (*spent < BUDGET)
 			*spent += add_excerpt(excerpt, lines, count, json_integer_value(number));
 	return json_pack("{s:b s:o}", "changed",

@@ -1,10 +1,6 @@
 /* Cuts a report down to what a page can hold, and writes the page around it. */
 #include "client/report/page/html.h"
 
-#include "client/report/framework/output.h"
-#include "client/report/framework/study.h"
-#include "common/cleanup.h"
-
 #define DEFAULT_ROWS 100
 /* With the scripts, the page stays under 10 MB. */
 #define LARGEST_REPORT 9000000
@@ -24,37 +20,34 @@ static const GOptionEntry options[] = {
 	 "Put the command's arguments in the page", NULL},
 	{"no-source", 0, 0, G_OPTION_ARG_NONE, &no_source, "Put no source text in the page", NULL},
 	{"top", 0, 0, G_OPTION_ARG_INT, &rows, "Rows in each table (default: 100)", "N"},
-	STUDY_OPTION_TOPOLOGY,
+	OPTION_TOPOLOGY,
 	{0},
 };
 
 static bool configure(G_GNUC_UNUSED struct analysis *self, G_GNUC_UNUSED GError **error)
 {
-	study.top = rows;
+	settings.top = rows;
 	return true;
 }
 
 /* Replaces the pairs and the matrix by one of at most MATRIX_SIDE groups of threads. */
 static void group_threads(json_t *sharing)
 {
-	size_t threads = json_array_size(json_at(sharing, "threads")), i;
+	size_t threads = json_array_size(json_at(sharing, "threads"));
 	size_t group = MAX((threads + MATRIX_SIDE - 1) / MATRIX_SIDE, 1);
 	size_t side = (threads + group - 1) / group;
 	g_autofree uint64_t *cells = memory_zeroed(side * side, sizeof(uint64_t), "the matrix");
-	json_t *matrix = json_array(), *pair;
+	json_t *matrix = json_array();
 
-	json_array_foreach (json_at(sharing, "pairs"), i, pair) {
+	FOR_EACH_JSON (pair, json_at(sharing, "pairs")) {
 		size_t a = json_integer_value(json_array_get(pair, 0)) / group;
 		size_t b = json_integer_value(json_array_get(pair, 1)) / group;
 
 		cells[a * side + b] += json_integer_value(json_array_get(pair, 2));
 		cells[b * side + a] = cells[a * side + b];
 	}
-	for (i = 0; i < side * side; i++) {
-		if (i % side == 0)
-			json_array_append_new(matrix, json_array());
-		json_array_append_new(json_array_get(matrix, i / side), json_integer(cells[i]));
-	}
+	for (size_t row = 0; row < side; row++)
+		json_array_append_new(matrix, json_counts(cells + row * side, side));
 	json_object_set_new(sharing, "matrix", matrix);
 	json_set_count(sharing, "threads_per_row", group);
 	json_set_count(sharing, "thread_count", threads);
@@ -66,12 +59,10 @@ static void drop_unused(json_t *report)
 		{"sharing", "pairs"}, {"sharing", "intervals"}, {"sharing", "threads"},
 		{"numa", "topology"}, {"counts", "windows"},	{"reuse", "histogram"},
 	};
-	json_t *node;
-	size_t i;
 
-	for (i = 0; i < G_N_ELEMENTS(unused); i++)
+	for (size_t i = 0; i < G_N_ELEMENTS(unused); i++)
 		json_object_del(json_at(report, unused[i][0]), unused[i][1]);
-	json_array_foreach (json_at(report, "numa.nodes"), i, node)
+	FOR_EACH_JSON (node, json_at(report, "numa.nodes"))
 		json_object_del(node, "distances");
 }
 
@@ -98,7 +89,6 @@ static void shorten(json_t *json, const char *key, size_t most_rows, size_t long
 {
 	bool table = !is_chart(key) && !json_is_number(json_array_get(json, 0));
 	json_t *member;
-	size_t i;
 
 	if (json_string_length(json) > longest && !g_str_equal(key, "file")) {
 		g_autofree char *start = g_utf8_make_valid(json_string_value(json), longest);
@@ -108,8 +98,8 @@ static void shorten(json_t *json, const char *key, size_t most_rows, size_t long
 	}
 	while (table && json_array_size(json) > most_rows)
 		json_array_remove(json, json_array_size(json) - 1);
-	json_array_foreach (json, i, member)
-		shorten(member, key, MIN(most_rows, MOST_INNER_ROWS), longest);
+	FOR_EACH_JSON (element, json)
+		shorten(element, key, MIN(most_rows, MOST_INNER_ROWS), longest);
 	json_object_foreach (json, key, member)
 		shorten(member, key, most_rows, longest);
 }

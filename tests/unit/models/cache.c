@@ -289,10 +289,11 @@ static void feed_both(GRand *random, const struct program *program, struct hiera
 
 static void agrees_on_random_traces(G_GNUC_UNUSED void **state)
 {
+	SCOPE_UNTIL_RETURN;
 	for (unsigned seed = 0; seed < 3 * POLICY_RANDOM; seed++) {
 		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
 		g_autofree struct slow *slow = g_new0(struct slow, 1);
-		g_autoptr(Layout) layout = small_layout(seed % POLICY_RANDOM);
+		struct layout *layout = small_layout(seed % POLICY_RANDOM);
 		g_autofree struct program *program = random_program(random);
 		struct hierarchy *hierarchy = hierarchy_of(layout);
 
@@ -306,7 +307,6 @@ static void agrees_on_random_traces(G_GNUC_UNUSED void **state)
 		for (size_t i = 0; i < BLOCKS; i++)
 			assert_memory_equal(DENSE_AT(&hierarchy->by_instruction, struct misses, i),
 					    &slow->by_instruction[i], sizeof(struct misses));
-		hierarchy_free(hierarchy);
 	}
 }
 
@@ -328,15 +328,15 @@ static uint64_t misses_of_sweeps(const struct layout *layout, unsigned lines, un
 
 	uint64_t misses = hierarchy->levels[LEVEL_L1D].misses;
 
-	hierarchy_free(hierarchy);
 	return misses;
 }
 
 /* One line too many in each set of four: LRU misses all, and a random victim two in five. */
 static void policies_differ_on_a_loop(G_GNUC_UNUSED void **state)
 {
-	g_autoptr(Layout) lru = small_layout(POLICY_LRU);
-	g_autoptr(Layout) random = small_layout(POLICY_RANDOM);
+	SCOPE_UNTIL_RETURN;
+	struct layout *lru = small_layout(POLICY_LRU);
+	struct layout *random = small_layout(POLICY_RANDOM);
 
 	assert_int_equal(misses_of_sweeps(lru, 20, 1000), 20000);
 	assert_int_equal(misses_of_sweeps(random, 16, 1000), 16);
@@ -347,6 +347,7 @@ static void policies_differ_on_a_loop(G_GNUC_UNUSED void **state)
 
 static void a_block_fetches_only_the_lines_of_its_instructions(G_GNUC_UNUSED void **state)
 {
+	SCOPE_UNTIL_RETURN;
 	static const struct tracerd_instruction call = {.pc = 100 * LINE - 2, .length = 5},
 						far = {.pc = 9002 * LINE, .length = 2},
 						back = {.pc = 5 * LINE, .length = 1};
@@ -355,18 +356,18 @@ static void a_block_fetches_only_the_lines_of_its_instructions(G_GNUC_UNUSED voi
 	const uint64_t unused = 0;
 	struct tracerd_record runs[] = {run_of(&block, 2, 2, &unused),
 					run_of(&block, 3, 3, &unused)};
-	g_autoptr(Layout) layout = small_layout(POLICY_LRU);
+	struct layout *layout = small_layout(POLICY_LRU);
 	struct hierarchy *hierarchy = hierarchy_of(layout);
 
 	hierarchy_consume(hierarchy, 0, &(struct tracerd_batch){.records = runs, .count = 2});
 	hierarchy_finish(hierarchy);
 	assert_int_equal(hierarchy->levels[LEVEL_L1I].accesses, 3 + 4);
 	assert_int_equal(hierarchy->levels[LEVEL_L1I].misses, 4);
-	hierarchy_free(hierarchy);
 }
 
 static void takes_the_machines_caches(G_GNUC_UNUSED void **state)
 {
+	SCOPE_UNTIL_RETURN;
 	g_autoptr(json_t) json = json_loads(
 		"{\"nodes\": [{\"cpus\": \"0-1,4-5\"}], \"caches\": ["
 		"{\"level\": 1, \"type\": \"data\", \"size\": 49152, \"ways\": 12,"
@@ -376,7 +377,7 @@ static void takes_the_machines_caches(G_GNUC_UNUSED void **state)
 		"\"tlbs\": [{\"level\": 1, \"type\": \"data\", \"entries\": 96, \"ways\": 96}]}",
 		0, NULL);
 	g_autoptr(Topology) topology = topology_from_json(json, NULL);
-	g_autoptr(Layout) layout = layout_new(topology, 64, 4096);
+	struct layout *layout = layout_new(topology, 64, 4096);
 	static const uint32_t order[] = {0, 4, 1, 5};
 
 	for (size_t i = 0; i < G_N_ELEMENTS(order); i++)

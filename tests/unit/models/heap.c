@@ -339,8 +339,8 @@ static void assert_ledger_is(const struct ledger *ledger, const struct tally *ta
 
 	json_array_foreach (ledger->findings, index, finding)
 		g_string_append_printf(
-			errors, "%s %d\n", story_text(finding, "kind"),
-			(int)story_number(json_object_get(finding, "block"), "size"));
+			errors, "%s %d\n", json_text_at(finding, "kind"),
+			(int)json_count_at(json_object_get(finding, "block"), "size"));
 	assert_true(index > 100);
 	assert_string_equal(errors->str, tally->errors->str);
 	tally_live(tally, live);

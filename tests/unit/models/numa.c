@@ -25,6 +25,7 @@ struct machine {
 	struct numa_counts counts;
 	struct pages pages;
 	struct bindings bindings;
+	struct scope *scope;
 };
 
 static int set_up(void **state)
@@ -36,6 +37,7 @@ static int set_up(void **state)
 		"{\"id\": 7, \"cpus\": \"1023\", \"memory\": 0, \"distances\": [30, 12, 30, 10]}]}",
 		0, NULL);
 
+	machine->scope = scope_begin();
 	machine->topology = topology_from_json(json, NULL);
 	numa_counts_init(&machine->counts, machine->topology);
 	pages_init(&machine->pages, &machine->counts, false, SMALL_PAGE_SHIFT);
@@ -47,9 +49,7 @@ static int tear_down(void **state)
 {
 	g_autofree struct machine *machine = *state;
 
-	bindings_clear(&machine->bindings);
-	pages_clear(&machine->pages);
-	numa_counts_clear(&machine->counts);
+	scope_end(machine->scope);
 	topology_free(machine->topology);
 	return 0;
 }

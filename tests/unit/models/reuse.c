@@ -32,6 +32,7 @@ static uint64_t distinct(const uint32_t *keys, size_t count, uint32_t limit)
 /* Long enough for the stamps to be renumbered several times. */
 static void agrees_on_random_traces(G_GNUC_UNUSED void **state)
 {
+	SCOPE_UNTIL_RETURN;
 	static const uint32_t sizes[] = {1, 3, 63, 64, 65, 127, 1000, 6000};
 
 	for (size_t seed = 0; seed < G_N_ELEMENTS(sizes); seed++) {
@@ -58,13 +59,13 @@ static void agrees_on_random_traces(G_GNUC_UNUSED void **state)
 					 distinct(keys + i * interval, interval, sizes[seed]));
 		assert_int_equal(scale->open, distinct(keys + scale->count * interval,
 						       count % interval, sizes[seed]));
-		distances_free(distances);
 		g_free(keys);
 	}
 }
 
 static void a_sweep_is_reused_at_its_length(G_GNUC_UNUSED void **state)
 {
+	SCOPE_UNTIL_RETURN;
 	const uint64_t lines = 300007;
 	struct distances *distances = distances_new(10);
 
@@ -72,7 +73,6 @@ static void a_sweep_is_reused_at_its_length(G_GNUC_UNUSED void **state)
 		assert_int_equal(distances_touch(distances, 0, i % lines),
 				 i < lines ? DISTANCE_COLD : lines - 1);
 	assert_int_equal(*DENSE_AT(&distances->histogram, uint64_t, lines - 1), 8 * lines);
-	distances_free(distances);
 }
 
 int main(void)

@@ -174,6 +174,7 @@ static void agrees_on_random_traces(G_GNUC_UNUSED void **state)
 		g_autoptr(GRand) random = g_rand_new_with_seed(seed);
 		g_autofree struct slow *slow = g_new0(struct slow, 1);
 		struct coherence lines;
+		SCOPE_UNTIL_RETURN;
 
 		slow->shift = shifts[seed / 2];
 		coherence_init(&lines, slow->shift);
@@ -183,7 +184,6 @@ static void agrees_on_random_traces(G_GNUC_UNUSED void **state)
 		assert_true(slow->shift != 6 || (lines.threshold > 1) == seed % 2);
 		compare_totals(&lines, slow);
 		compare_lines(&lines, slow);
-		coherence_clear(&lines);
 	}
 }
 
@@ -212,13 +212,13 @@ static void scores_as_numalize_does(G_GNUC_UNUSED void **state)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		struct coherence lines;
+		SCOPE_UNTIL_RETURN;
 
 		play(&lines, cases[i].steps, 1);
 		assert_int_equal(*SPARSE_AT(&lines.matrix, uint64_t, 0, 1) +
 					 *SPARSE_AT(&lines.matrix, uint64_t, 1, 0),
 				 cases[i].score);
 		assert_int_equal(lines.transfers.all, 0);
-		coherence_clear(&lines);
 	}
 }
 
@@ -239,10 +239,10 @@ static void calls_the_classic_patterns(G_GNUC_UNUSED void **state)
 
 	for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
 		struct coherence lines;
+		SCOPE_UNTIL_RETURN;
 
 		play(&lines, cases[i].steps, cases[i].rounds);
 		assert_int_equal(contention_verdict(lines.followed->pdata[0]), cases[i].verdict);
-		coherence_clear(&lines);
 	}
 }
 

@@ -104,6 +104,7 @@ static void read_part(int fd, GArray *found)
 
 static bool run_cut(int in, int out, const struct part *part, GError **error)
 {
+	SCOPE_UNTIL_RETURN;
 	g_autoptr(GString) line = g_string_new(NULL);
 	int status = 0;
 

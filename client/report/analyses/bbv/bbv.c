@@ -1,14 +1,5 @@
 /* Basic-block vectors for SimPoint, in the format of Valgrind's exp-bbv. */
-#include "client/common/memory.h"
-#include "client/report/framework/job.h"
-#include "client/report/framework/output.h"
-#include "client/report/framework/places.h"
-#include "client/report/framework/report.h"
-#include "common/cleanup.h"
-#include "common/error.h"
-#include "common/quantity.h"
-
-#include <inttypes.h>
+#include "client/report/framework/analysis.h"
 
 static char *interval_option, *pc_path;
 static gboolean partial;
@@ -42,56 +33,28 @@ struct bbv {
 
 static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 {
-	if (interval_option && !parse_count(interval_option, &interval, error)) {
-		g_prefix_error(error, "--interval: ");
-		return false;
-	}
-	return interval || fail(error, ERROR_USAGE, "--interval must be at least 1");
+	return option_number("--interval", interval_option, parse_count, &interval, error) &&
+	       (interval || fail(error, ERROR_USAGE, "--interval must be at least 1"));
 }
 
 static void *start(struct trace *trace, GError **error)
 {
-	int pc_fd = pc_path ? output_open(pc_path, error) : -1;
 
-	if (pc_path && pc_fd < 0)
-		return NULL;
-
-	struct bbv *bbv = g_new0(struct bbv, 1);
+	struct bbv *bbv = SCOPE_NEW(struct bbv, 1);
 
 	bbv->trace = trace;
-	bbv->blocks = g_array_set_size(g_array_new(false, true, sizeof(struct basic_block)), 1);
-	bbv->touched = g_array_new(false, false, sizeof(uint32_t));
+	bbv->blocks = g_array_set_size(SCOPE_ARRAY(struct basic_block), 1);
+	bbv->touched = SCOPE_ARRAY(uint32_t);
 	bbv->left = interval;
-	bbv->vectors = report_wants_json() ? json_array() : NULL;
-	bbv->pcs = pc_path ? fdopen(pc_fd, "w") : NULL;
-	return bbv;
-}
-
-static void bbv_free(void *state)
-{
-	struct bbv *bbv = state;
-
-	g_array_unref(bbv->blocks);
-	g_array_unref(bbv->touched);
-	g_free(bbv->ids.items);
-	g_free(bbv->current.items);
-	json_decref(bbv->vectors);
-	g_clear_pointer(&bbv->pcs, fclose);
-	g_free(bbv);
-}
-
-static int by_id(const void *a, const void *b)
-{
-	uint32_t first = *(const uint32_t *)a, second = *(const uint32_t *)b;
-
-	return (first > second) - (first < second);
+	bbv->vectors = settings.json ? OWNED(json_array(), json_decref) : NULL;
+	return !pc_path || (bbv->pcs = output_fopen(pc_path, error)) ? bbv : NULL;
 }
 
 static void end_interval(struct bbv *bbv)
 {
 	json_t *vector = bbv->vectors ? json_array() : NULL;
 
-	g_array_sort(bbv->touched, by_id);
+	SORT_NUMBERS(bbv->touched);
 	for (guint i = 0; i < bbv->touched->len; i++) {
 		uint32_t id = g_array_index(bbv->touched, uint32_t, i);
 		struct basic_block *block = &g_array_index(bbv->blocks, struct basic_block, id);
@@ -147,8 +110,7 @@ static bool consume(void *state, const struct tracerd_batch *batch, GError **err
 	struct bbv *bbv = state;
 	uint32_t *current = DENSE_AT(&bbv->current, uint32_t, batch->thread);
 
-	for (size_t i = 0; i < batch->count; i++) {
-		const struct tracerd_record *record = &batch->records[i];
+	FOR_EACH_RECORD (record, batch) {
 
 		if (record->kind == TRACERD_BLOCK)
 			*current = count_run(bbv, *current, record);
@@ -177,10 +139,8 @@ static json_t *finish(void *state, GError **error)
 		print_line(bbv->pcs, "F:%u:%" PRIx64 ":%s", id, entry->pc,
 			   places_of(bbv->trace->places, entry)->function);
 	}
-	if (bbv->pcs && (fflush(bbv->pcs) || ferror(bbv->pcs))) {
-		fail_errno(error, "cannot write %s", pc_path);
+	if (bbv->pcs && !output_fclose(bbv->pcs, pc_path, error))
 		return NULL;
-	}
 	return json_pack("{s:I, s:I, s:I, s:I, s:O*}", "interval", (json_int_t)interval,
 			 "intervals", (json_int_t)bbv->intervals, "instructions",
 			 (json_int_t)bbv->instructions, "blocks", (json_int_t)bbv->blocks->len - 1,
@@ -189,9 +149,8 @@ static json_t *finish(void *state, GError **error)
 
 static bool present(const json_t *report, G_GNUC_UNUSED GError **error)
 {
-	if (report_wants_json()) {
-		json_dumpf(report, stdout, JSON_COMPACT);
-		putchar('\n');
+	if (settings.json) {
+		print_json(stdout, report, JSON_COMPACT);
 	} else {
 		printf("# Total intervals: %" PRIu64 " (Interval Size %" PRIu64 ")\n"
 		       "# Total instructions: %" PRIu64 "\n",
@@ -212,6 +171,5 @@ struct analysis bbv_analysis = {
 	.start = start,
 	.consume = consume,
 	.finish = finish,
-	.free = bbv_free,
 	.present = present,
 };

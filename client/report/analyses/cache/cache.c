@@ -1,9 +1,5 @@
 #include "client/report/analyses/cache/hierarchy.h"
 #include "client/report/framework/analysis.h"
-#include "client/report/framework/output.h"
-#include "client/report/framework/study.h"
-#include "common/cleanup.h"
-#include "common/quantity.h"
 #include "proto/reader.h"
 
 #define MAX_CORES (1 << 20)
@@ -30,8 +26,8 @@ static const GOptionEntry options[] = {
 	 "Let a write leave other cores' copies alone", NULL},
 	{"prefetch", 0, 0, G_OPTION_ARG_NONE, &prefetch,
 	 "Fetch the next line after each first-level data miss", NULL},
-	STUDY_OPTION_TOPOLOGY,
-	STUDY_OPTION_TOP,
+	OPTION_TOPOLOGY,
+	OPTION_TOP,
 	{0},
 };
 
@@ -72,17 +68,16 @@ static bool apply_options(struct layout *layout, GError **error)
 
 static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 {
-	g_autoptr(Layout) trial = layout_new(NULL, 64, 4096);
+	struct layout *trial = layout_new(NULL, 64, 4096);
 
 	if (cores != NO_CORES_OPTION && (cores < 1 || cores > MAX_CORES))
 		return fail(error, ERROR_USAGE, "--cores must be from 1 to %d", MAX_CORES);
-	if (recorded_cpus && (cores != NO_CORES_OPTION || study.topology_text))
+	if (recorded_cpus && (cores != NO_CORES_OPTION || settings.topology_text))
 		return fail(
 			error, ERROR_USAGE,
 			"--recorded-cpus needs the traced machine: drop --cores and --topology");
-	return study_configure(error) &&
-	       study_parse_size("--line-size", line_size_text, 4, &line_size, error) &&
-	       study_parse_size("--page-size", page_size_text, 4, &page_size, error) &&
+	return option_power_of_two("--line-size", line_size_text, 4, &line_size, error) &&
+	       option_power_of_two("--page-size", page_size_text, 4, &page_size, error) &&
 	       apply_options(trial, error);
 }
 
@@ -94,15 +89,17 @@ static uint32_t locate(void *objects, uint32_t space, uint32_t instruction, uint
 static struct layout *make_layout(struct trace *trace, GError **error)
 {
 	/* A machine that is only a shape gets the traced one's caches. */
-	bool shape = study.topology && !json_array_size(json_at(study.topology->json, "caches"));
-	g_autoptr(Topology) topology =
-		shape ? topology_from_json(json_at(trace->header, "topology"), NULL)
-		      : study_topology(trace);
-	g_autoptr(Layout) layout = layout_new(topology, line_size ? line_size : trace->line_size,
-					      page_size ? page_size : trace->page_size);
+	bool shape =
+		settings.topology && !json_array_size(json_at(settings.topology->json, "caches"));
+	const struct topology *topology =
+		shape ? OWNED(topology_from_json(json_at(trace->header, "topology"), NULL),
+			      topology_free)
+		      : trace_topology(trace);
+	struct layout *layout = layout_new(topology, line_size ? line_size : trace->line_size,
+					   page_size ? page_size : trace->page_size);
 
 	if (shape)
-		layout_set_cores(layout, study.topology->cpus->len);
+		layout_set_cores(layout, settings.topology->cpus->len);
 	if (layout->page_size < layout->line_size) {
 		fail(error, ERROR_USAGE, "a page cannot be smaller than a line");
 		return NULL;
@@ -112,7 +109,7 @@ static struct layout *make_layout(struct trace *trace, GError **error)
 	if (layout->assumed && !changes)
 		trace_warn(trace, "the machine's caches are not described, so common ones are "
 				  "simulated; see --level");
-	return g_steal_pointer(&layout);
+	return layout;
 }
 
 static void *start(struct trace *trace, GError **error)
@@ -122,11 +119,11 @@ static void *start(struct trace *trace, GError **error)
 	if (!layout)
 		return NULL;
 
-	struct cache *cache = g_new0(struct cache, 1);
+	struct cache *cache = SCOPE_NEW(struct cache, 1);
 
 	cache->trace = trace;
 	cache->layout = layout;
-	cache->load = g_new0(uint32_t, layout->cores->len);
+	cache->load = SCOPE_NEW(uint32_t, layout->cores->len);
 	cache->hierarchy = hierarchy_new(layout);
 	cache->hierarchy->locate = locate;
 	cache->hierarchy->context = trace->objects;
@@ -135,19 +132,6 @@ static void *start(struct trace *trace, GError **error)
 		*DENSE_AT(&cache->core_of_cpu, uint32_t,
 			  g_array_index(layout->cores, struct layout_core, i).cpu) = i + 1;
 	return cache;
-}
-
-static void free_cache(void *state)
-{
-	struct cache *cache = state;
-
-	hierarchy_free(cache->hierarchy);
-	layout_free(cache->layout);
-	g_free(cache->thread_ids.items);
-	g_free(cache->core_of_thread.items);
-	g_free(cache->core_of_cpu.items);
-	g_free(cache->load);
-	g_free(cache);
 }
 
 /* A thread starts on the first of the least busy cores, and stays there. */
@@ -234,13 +218,13 @@ static void find(json_t *result, const struct level_counts *data)
 
 	if (!data->misses)
 		return;
-	study_finding(result, "cache_misses", ratio > 0.1, line,
-		      "%.1f%% of data accesses miss the first-level cache. %s in %s causes %.0f%% "
-		      "of those misses, and %.0f%% fall in %s.",
-		      100 * ratio, json_text_at(line, "location"), json_text_at(line, "function"),
-		      100 * share_of(json_count_at(line, "misses.L1D"), data->misses),
-		      100 * share_of(json_count_at(object, "misses.L1D"), data->misses),
-		      json_text_at(object, "name"));
+	add_finding(result, "cache_misses", ratio > 0.1, line,
+		    "%.1f%% of data accesses miss the first-level cache. %s in %s causes %.0f%% "
+		    "of those misses, and %.0f%% fall in %s.",
+		    100 * ratio, json_text_at(line, "location"), json_text_at(line, "function"),
+		    100 * share_of(json_count_at(line, "misses.L1D"), data->misses),
+		    100 * share_of(json_count_at(object, "misses.L1D"), data->misses),
+		    json_text_at(object, "name"));
 }
 
 static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
@@ -269,27 +253,25 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 				    level_to_json(cache, unit));
 	}
 	json_object_set_new(result, "threads", threads_to_json(cache, &counters));
-	study_code_tables(result, cache->trace, &counters, &hierarchy->by_instruction,
-			  &hierarchy->instructions);
+	add_code_tables(result, cache->trace, &counters, &hierarchy->by_instruction,
+			&hierarchy->instructions);
 	paths[0] = paths[1 + LEVEL_L1I] = paths[1 + LEVEL_ITLB] = NULL;
-	study_object_table(result, cache->trace, &counters, &hierarchy->by_object);
+	add_object_table(result, cache->trace, &counters, &hierarchy->by_object);
 	find(result, &hierarchy->levels[LEVEL_L1D]);
 	return result;
 }
 
 /* The counters that the rows have, then what names them. */
-static void print_misses(FILE *out, const char *title, const json_t *rows, struct column name,
-			 struct column detail)
+static void print_misses(FILE *out, const char *title, const json_t *rows,
+			 const struct column *names)
 {
-	struct column columns[G_N_ELEMENTS(miss_paths) + 3] = {0}, *column = columns;
+	struct column columns[G_N_ELEMENTS(miss_paths) + 1] = {0}, *column = columns;
 
 	for (size_t i = 0; i < G_N_ELEMENTS(miss_paths); i++)
 		if (json_at(json_array_get(rows, 0), miss_paths[i]))
 			*column++ = (struct column){i ? level_names[i - 1] : "accesses",
 						    miss_paths[i], COLUMN_COUNT};
-	column[0] = name;
-	column[1] = detail;
-	print_table(out, title, rows, columns);
+	print_joined(out, title, rows, columns, names);
 }
 
 static void print(const json_t *result, FILE *out)
@@ -308,24 +290,20 @@ static void print(const json_t *result, FILE *out)
 		{"invalidations", "invalidations", COLUMN_COUNT},
 		{0},
 	};
-	const struct column function = {"function", "function", COLUMN_TEXT}, none = {0};
 	g_autoptr(json_t) levels = json_array();
 	const char *name;
 	json_t *level;
 
-	study_print_findings(result, out);
+	print_findings(result, out);
 	json_object_foreach (json_at(result, "levels"), name, level)
 		json_array_append(levels, level);
 	print_table(out, "Levels", levels, columns);
-	print_misses(out, "Misses by function", json_at(result, "functions"), function, none);
-	print_misses(out, "Misses by source line", json_at(result, "source_lines"),
-		     (struct column){"line", "location", COLUMN_TEXT}, function);
-	print_misses(out, "Misses by object", json_at(result, "objects"),
-		     (struct column){"object", "name", COLUMN_TEXT}, none);
+	print_misses(out, "Misses by function", json_at(result, "functions"), function_columns);
+	print_misses(out, "Misses by source line", json_at(result, "source_lines"), line_columns);
+	print_misses(out, "Misses by object", json_at(result, "objects"), object_columns);
 	if (json_array_size(json_at(result, "threads")) > 1)
 		print_misses(out, "Misses by thread", json_at(result, "threads"),
-			     (struct column){"thread", "thread", COLUMN_ID},
-			     (struct column){"tid", "tid", COLUMN_ID});
+			     COLUMNS({"thread", "thread", COLUMN_ID}, {"tid", "tid", COLUMN_ID}));
 }
 
 struct analysis cache_analysis = {
@@ -338,7 +316,6 @@ struct analysis cache_analysis = {
 	.start = start,
 	.consume = consume,
 	.finish = finish,
-	.free = free_cache,
 	.print = print,
 	.totals = (const char *const[]){"instructions", "accesses", "data_misses", NULL},
 };

@@ -14,36 +14,18 @@ struct run {
 
 struct hierarchy *hierarchy_new(const struct layout *layout)
 {
-	struct hierarchy *hierarchy = g_new(struct hierarchy, 1);
+	struct hierarchy *hierarchy = SCOPE_NEW(struct hierarchy, 1);
 
 	*hierarchy = (struct hierarchy){
 		.layout = layout,
-		.stores = g_malloc0_n(layout->units->len, sizeof(void *)),
-		.cores = g_new0(struct core, layout->cores->len),
-		.active = g_ptr_array_new(),
+		.stores = SCOPE_NEW(struct store *, layout->units->len),
+		.cores = SCOPE_NEW(struct core, layout->cores->len),
+		.active = SCOPE_POINTERS(),
 		.nothing = store_new(1, 1, POLICY_LRU),
+		.planner.line_size = layout->line_size,
 	};
-	planner_init(&hierarchy->planner, layout->line_size);
 	sparse_init(&hierarchy->holders, sizeof(uint32_t), "the table of cache lines");
 	return hierarchy;
-}
-
-void hierarchy_free(struct hierarchy *hierarchy)
-{
-	for (size_t i = 0; i < hierarchy->layout->units->len; i++)
-		store_free(hierarchy->stores[i]);
-	planner_clear(&hierarchy->planner);
-	g_free(hierarchy->plans.items);
-	store_free(hierarchy->nothing);
-	g_free(hierarchy->stores);
-	g_free(hierarchy->cores);
-	g_ptr_array_unref(hierarchy->active);
-	sparse_clear(&hierarchy->holders);
-	g_free(hierarchy->by_instruction.items);
-	g_free(hierarchy->by_object.items);
-	g_free(hierarchy->by_thread.items);
-	g_free(hierarchy->instructions.items);
-	g_free(hierarchy);
 }
 
 static struct core *activate(struct hierarchy *hierarchy, uint32_t index)

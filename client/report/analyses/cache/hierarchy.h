@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "client/common/memory.h"
 #include "client/common/sparse.h"
 #include "client/report/analyses/cache/layout.h"
 #include "client/report/analyses/cache/plan.h"
@@ -64,7 +63,6 @@ struct hierarchy {
 
 /* The layout must outlive it. */
 struct hierarchy *hierarchy_new(const struct layout *layout);
-void hierarchy_free(struct hierarchy *hierarchy);
 /* Takes the records of WANT_RUNS. `core` is a position in layout.cores. */
 void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
 		       const struct tracerd_batch *batch);

@@ -1,6 +1,7 @@
 #include "client/report/analyses/cache/layout.h"
 
-#include "client/common/memory.h"
+#include "client/common/json.h"
+#include "client/common/text.h"
 #include "common/quantity.h"
 
 #define SHARED_BY_ALL UINT32_MAX
@@ -69,36 +70,26 @@ static void deal_units(struct layout *layout, struct unit unit, uint32_t sharers
 
 static int compare_cpus(const void *a, const void *b)
 {
-	uint32_t first = ((const struct layout_core *)a)->cpu;
-	uint32_t second = ((const struct layout_core *)b)->cpu;
-
-	return (first > second) - (first < second);
-}
-
-static uint64_t number_in(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
+	return COMPARE(((const struct layout_core *)a)->cpu, ((const struct layout_core *)b)->cpu);
 }
 
 static bool is_for_code(const json_t *json)
 {
-	return !g_strcmp0(json_string_value(json_object_get(json, "type")), "instruction");
+	return g_str_equal(json_text_at(json, "type"), "instruction");
 }
 
 static void add_machine_cache(struct layout *layout, const json_t *json)
 {
-	uint64_t level = number_in(json, "level");
+	uint64_t level = json_count_at(json, "level");
 	struct unit unit = {
 		.level = is_for_code(json) ? LEVEL_L1I : LEVEL_L1I + level,
-		.size = number_in(json, "size"),
-		.ways = number_in(json, "ways"),
+		.size = json_count_at(json, "size"),
+		.ways = json_count_at(json, "ways"),
 	};
-	const json_t *list;
-	size_t index;
 
 	if (level < 1 || level > (is_for_code(json) ? 1 : 4) || !unit.size)
 		return;
-	json_array_foreach (json_object_get(json, "cpus"), index, list) {
+	FOR_EACH_JSON (list, json_object_get(json, "cpus")) {
 		g_autoptr(GArray) cpus = id_list_parse(json_string_value(list), NULL);
 
 		g_array_append_val(layout->units, unit);
@@ -114,9 +105,10 @@ static void add_machine_cache(struct layout *layout, const json_t *json)
 
 static void add_machine_tlb(struct layout *layout, const json_t *json)
 {
-	struct unit unit = {.size = number_in(json, "entries"), .ways = number_in(json, "ways")};
+	struct unit unit = {.size = json_count_at(json, "entries"),
+			    .ways = json_count_at(json, "ways")};
 
-	if (number_in(json, "level") == 1)
+	if (json_count_at(json, "level") == 1)
 		unit.level = is_for_code(json) ? LEVEL_ITLB : LEVEL_DTLB;
 	else if (!is_for_code(json))
 		unit.level = LEVEL_STLB;
@@ -129,9 +121,9 @@ static void add_machine_tlb(struct layout *layout, const json_t *json)
 /* So that two threads get two physical cores, however the kernel numbers hyperthreads. */
 static void put_siblings_last(struct layout *layout)
 {
-	g_autoptr(GArray) waiting = layout->cores;
+	GArray *waiting = layout->cores;
 
-	layout->cores = g_array_new(false, false, sizeof(struct layout_core));
+	layout->cores = SCOPE_ARRAY(struct layout_core);
 	while (waiting->len) {
 		g_autofree bool *taken =
 			memory_zeroed(layout->units->len, sizeof(bool), "the cores");
@@ -152,20 +144,19 @@ static void put_siblings_last(struct layout *layout)
 
 struct layout *layout_new(const struct topology *topology, uint64_t line_size, uint64_t page_size)
 {
-	struct layout *layout = g_new(struct layout, 1);
-	const json_t *json = topology ? topology->json : NULL, *entry;
-	size_t index;
+	struct layout *layout = SCOPE_NEW(struct layout, 1);
+	const json_t *json = topology ? topology->json : NULL;
 
 	*layout = (struct layout){
-		.units = g_array_new(false, false, sizeof(struct unit)),
-		.cores = g_array_new(false, false, sizeof(struct layout_core)),
+		.units = SCOPE_ARRAY(struct unit),
+		.cores = SCOPE_ARRAY(struct layout_core),
 		.line_size = line_size,
 		.page_size = page_size,
 		.invalidate = true,
 	};
 	for (size_t i = 0; i < (topology ? topology->cpus->len : 1); i++)
 		add_core(layout, topology ? g_array_index(topology->cpus, uint32_t, i) : 0);
-	json_array_foreach (json_object_get(json, "caches"), index, entry)
+	FOR_EACH_JSON (entry, json_object_get(json, "caches"))
 		add_machine_cache(layout, entry);
 	for (uint32_t i = 0; i < layout->cores->len; i++)
 		layout->assumed |= !layout_unit(layout, i, LEVEL_L1D);
@@ -173,19 +164,10 @@ struct layout *layout_new(const struct topology *topology, uint64_t line_size, u
 		if (layout->assumed || level_is_tlb(common_units[i].level))
 			deal_units(layout, common_units[i],
 				   common_units[i].level == LEVEL_L3 ? SHARED_BY_ALL : 1);
-	json_array_foreach (json_object_get(json, "tlbs"), index, entry)
+	FOR_EACH_JSON (entry, json_object_get(json, "tlbs"))
 		add_machine_tlb(layout, entry);
 	put_siblings_last(layout);
 	return layout;
-}
-
-void layout_free(struct layout *layout)
-{
-	if (!layout)
-		return;
-	g_array_unref(layout->units);
-	g_array_unref(layout->cores);
-	g_free(layout);
 }
 
 void layout_set_cores(struct layout *layout, uint32_t count)
@@ -208,25 +190,15 @@ void layout_set_cores(struct layout *layout, uint32_t count)
 				   shared[level] ? SHARED_BY_ALL : 1);
 }
 
-/* `count` if there is none. */
-static unsigned find_name(const char *const *names, unsigned count, const char *name)
-{
-	unsigned i = 0;
-
-	while (i < count && g_ascii_strcasecmp(names[i], name))
-		i++;
-	return i;
-}
-
 bool layout_set_policy(struct layout *layout, const char *name, GError **error)
 {
-	enum policy policy = find_name(policy_names, POLICY_COUNT, name);
+	enum policy policy = find_word(name, policy_names, POLICY_COUNT);
 
 	if (policy == POLICY_COUNT)
 		return fail(error, ERROR_USAGE, "'%s' is not lru, fifo, lfu, srrip or random",
 			    name);
-	for (size_t i = 0; i < layout->units->len; i++)
-		g_array_index(layout->units, struct unit, i).policy = policy;
+	FOR_EACH (struct unit, unit, layout->units)
+		unit->policy = policy;
 	return true;
 }
 
@@ -241,7 +213,7 @@ static bool parse_positive(const char *text, uint32_t *number)
 
 static bool parse_word(const char *word, struct unit *unit, uint32_t *sharers, GError **error)
 {
-	enum policy policy = find_name(policy_names, POLICY_COUNT, word);
+	enum policy policy = find_word(word, policy_names, POLICY_COUNT);
 
 	if (policy < POLICY_COUNT)
 		unit->policy = policy;
@@ -282,9 +254,9 @@ static bool change_level(struct layout *layout, enum level level, char **words, 
 			return false;
 	if (sharers)
 		deal_units(layout, unit, sharers);
-	for (size_t i = 0; i < layout->units->len; i++)
-		if (g_array_index(layout->units, struct unit, i).level == level)
-			g_array_index(layout->units, struct unit, i) = unit;
+	FOR_EACH (struct unit, other, layout->units)
+		if (other->level == level)
+			*other = unit;
 	return true;
 }
 
@@ -296,7 +268,7 @@ bool layout_change(struct layout *layout, const char *change, GError **error)
 	if (g_strv_length(halves) != 2 || !*halves[1])
 		return fail(error, ERROR_USAGE, "it must look like L1D=48K,12");
 
-	enum level level = find_name(level_names, LEVEL_COUNT, g_strstrip(halves[0]));
+	enum level level = find_word(halves[0], level_names, LEVEL_COUNT);
 	g_auto(GStrv) words = g_strsplit(halves[1], ",", -1);
 
 	if (level == LEVEL_COUNT)

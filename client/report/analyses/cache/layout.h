@@ -38,19 +38,17 @@ struct layout_core {
 	uint32_t units[LEVEL_COUNT]; /* positions in layout.units */
 };
 
-typedef struct layout {
+struct layout {
 	GArray *units; /* struct unit. Some may serve no core */
 	/* struct layout_core. Each physical core's first CPU comes before all second ones. */
 	GArray *cores;
 	uint64_t line_size, page_size;
 	bool invalidate, prefetch;
 	bool assumed; /* the machine's caches are unknown, and common ones stand in */
-} Layout;
+};
 
 /* The machine's own hierarchy under LRU, with one core for each CPU. topology may be NULL. */
 struct layout *layout_new(const struct topology *topology, uint64_t line_size, uint64_t page_size);
-void layout_free(struct layout *layout);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Layout, layout_free)
 
 /* Keeps each level's geometry. One that physical cores share serves all; others are private. */
 void layout_set_cores(struct layout *layout, uint32_t count);

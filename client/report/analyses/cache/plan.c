@@ -1,6 +1,6 @@
 #include "client/report/analyses/cache/plan.h"
 
-#include "client/common/memory.h"
+#include "client/common/containers.h"
 
 #define SLAB_BYTES (2 << 20)
 /* An instruction of 15 bytes can lie in five lines of 4. */
@@ -8,19 +8,6 @@
 #define MOST_BYTES                                                \
 	(sizeof(struct plan) + MOST_STEPS * sizeof(struct step) + \
 	 BLOCK_MAX_OPERANDS * sizeof(struct block_operand))
-
-void planner_init(struct planner *planner, uint64_t line_size)
-{
-	*planner = (struct planner){
-		.line_size = line_size,
-		.slabs = g_ptr_array_new_with_free_func(g_free),
-	};
-}
-
-void planner_clear(struct planner *planner)
-{
-	g_ptr_array_unref(planner->slabs);
-}
 
 /* A block goes on through direct jumps and calls, so its lines need not be adjacent. */
 static void add_fetches(struct plan *plan, const struct tracerd_instruction *instruction,
@@ -70,9 +57,8 @@ struct plan *planner_add(struct planner *planner, const struct tracerd_block *bl
 			 const struct block *layout, size_t length)
 {
 	if (planner->left < MOST_BYTES) {
-		planner->next = memory_aligned(SLAB_BYTES, 1, "the program's code");
+		planner->next = OWNED(memory_aligned(SLAB_BYTES, 1, "the program's code"), g_free);
 		planner->left = SLAB_BYTES;
-		g_ptr_array_add(planner->slabs, planner->next);
 	}
 
 	const struct block_operand *operand = layout->operands;

@@ -37,16 +37,13 @@ static inline uint64_t step_address(const struct step *step, const uint64_t *val
 	return step->offset + (values[step->base] & (uint64_t)(int64_t)step->base_mask);
 }
 
-/* Plans lie close together, in the order in which their paths first ran. */
+/* Plans lie close together, in the order in which their paths first ran. Start with a line size. */
 struct planner {
 	uint64_t line_size;
-	GPtrArray *slabs;
 	char *next;
 	size_t left;
 };
 
-void planner_init(struct planner *planner, uint64_t line_size);
-void planner_clear(struct planner *planner);
 /* For the first `length` instructions. `layout` describes `block`. */
 struct plan *planner_add(struct planner *planner, const struct tracerd_block *block,
 			 const struct block *layout, size_t length);

@@ -1,6 +1,6 @@
 #include "client/report/analyses/cache/store.h"
 
-#include "client/common/memory.h"
+#include "client/common/containers.h"
 
 #include <emmintrin.h>
 
@@ -19,7 +19,7 @@ enum {
 
 struct set {
 	uint64_t *groups;
-	uint16_t *prints;
+	uint16_t *fingerprints;
 };
 
 const char *const policy_names[POLICY_COUNT] = {"lru", "fifo", "lfu", "srrip", "random"};
@@ -38,18 +38,19 @@ static void make_empty(struct set set, size_t way)
 {
 	*tag_at(set, way) = EMPTY;
 	*mark_at(set, way) = 0;
-	set.prints[way] = 0;
+	set.fingerprints[way] = 0;
 }
 
 struct store *store_new(uint64_t sets, uint32_t ways, enum policy policy)
 {
 	static const char what[] = "a simulated cache";
 	static uint64_t no_hint = EMPTY;
-	struct store *store = g_new(struct store, 1);
+	struct store *store = SCOPE_NEW(struct store, 1);
 	uint32_t padded = (ways + STORE_GROUP - 1) & -STORE_GROUP;
 
 	*store = (struct store){
-		.groups = memory_aligned(sets * padded, 2 * sizeof(*store->groups), what),
+		.groups = OWNED(memory_aligned(sets * padded, 2 * sizeof(*store->groups), what),
+				g_free),
 		.sets = sets,
 		.ways = ways,
 		.padded_ways = padded,
@@ -57,25 +58,16 @@ struct store *store_new(uint64_t sets, uint32_t ways, enum policy policy)
 		.policy = policy,
 		.random = 1,
 	};
-	store->prints = memory_aligned(sets * padded, sizeof(*store->prints), what);
-	store->keys = memory_aligned(padded, sizeof(*store->keys), what);
+	store->fingerprints =
+		OWNED(memory_aligned(sets * padded, sizeof(*store->fingerprints), what), g_free);
+	store->keys = OWNED(memory_aligned(padded, sizeof(*store->keys), what), g_free);
 	for (size_t i = 0; i < sets * padded; i++)
-		make_empty((struct set){store->groups, store->prints}, i);
+		make_empty((struct set){store->groups, store->fingerprints}, i);
 	for (uint32_t way = 0; way < padded; way++)
 		store->keys[way] = way < ways ? LEAST_KEY + way : PADDING_KEY;
 	for (size_t i = 0; i < STORE_HINTS; i++)
 		store->hints[i] = &no_hint;
 	return store;
-}
-
-void store_free(struct store *store)
-{
-	if (!store)
-		return;
-	g_free(store->groups);
-	g_free(store->prints);
-	g_free(store->keys);
-	g_free(store);
 }
 
 static inline struct set set_of(const struct store *store, uint64_t tag)
@@ -85,11 +77,11 @@ static inline struct set set_of(const struct store *store, uint64_t tag)
 	if (G_UNLIKELY(store->sets & mask))
 		number = (tag & ((UINT64_C(1) << STORE_SPACE_SHIFT) - 1)) % store->sets;
 	number *= store->padded_ways;
-	return (struct set){store->groups + 2 * number, store->prints + number};
+	return (struct set){store->groups + 2 * number, store->fingerprints + number};
 }
 
 /* Never 0, which is an empty way's. */
-static inline uint16_t print_of(uint64_t tag)
+static inline uint16_t fingerprint_of(uint64_t tag)
 {
 	return tag * UINT64_C(0x9e3779b97f4a7c15) >> 48 | 1;
 }
@@ -102,15 +94,16 @@ static inline __m128i load(const void *from)
 /* Takes two groups at a time, so that the usual cache needs no loop whose end is a guess. */
 static inline uint32_t find(struct set set, uint32_t padded_ways, uint64_t tag)
 {
-	const __m128i print = _mm_set1_epi16((short)print_of(tag));
+	const __m128i fingerprint = _mm_set1_epi16((short)fingerprint_of(tag));
 	size_t first = 0;
 
 	do {
-		__m128i low = _mm_cmpeq_epi16(load(set.prints + first), print);
+		__m128i low = _mm_cmpeq_epi16(load(set.fingerprints + first), fingerprint);
 		__m128i high = _mm_setzero_si128();
 
 		if (first + STORE_GROUP < padded_ways)
-			high = _mm_cmpeq_epi16(load(set.prints + first + STORE_GROUP), print);
+			high = _mm_cmpeq_epi16(load(set.fingerprints + first + STORE_GROUP),
+					       fingerprint);
 		for (unsigned alike = _mm_movemask_epi8(_mm_packs_epi16(low, high)); alike;
 		     alike &= alike - 1)
 			if (G_LIKELY(*tag_at(set, first + __builtin_ctz(alike)) == tag))
@@ -151,7 +144,7 @@ static inline uint32_t lowest_way(const struct store *store, struct set set, uin
 static inline void put(struct set set, uint32_t way, uint64_t tag)
 {
 	*tag_at(set, way) = tag;
-	set.prints[way] = print_of(tag);
+	set.fingerprints[way] = fingerprint_of(tag);
 }
 
 static uint32_t choose_victim(struct store *store, struct set set)
@@ -251,7 +244,7 @@ void store_expect(const struct store *store, uint64_t tag)
 {
 	struct set set = set_of(store, tag);
 
-	__builtin_prefetch(set.prints);
+	__builtin_prefetch(set.fingerprints);
 	for (size_t way = 0; way < MIN(store->padded_ways, 3 * STORE_GROUP); way += STORE_GROUP) {
 		__builtin_prefetch(tag_at(set, way));
 		__builtin_prefetch(mark_at(set, way));

@@ -29,8 +29,8 @@ struct store {
 	 * time, a count or a prediction. The way with the lowest mark is evicted.
 	 */
 	uint64_t *groups;
-	uint16_t *prints; /* a short hash of each way's tag */
-	uint64_t *keys;	  /* see lowest_way() */
+	uint16_t *fingerprints; /* a short hash of each way's tag */
+	uint64_t *keys;		/* see lowest_way() */
 	uint64_t sets;
 	uint32_t ways, padded_ways;
 	unsigned way_bits;
@@ -41,7 +41,6 @@ struct store {
 };
 
 struct store *store_new(uint64_t sets, uint32_t ways, enum policy policy);
-void store_free(struct store *store);
 
 /* Returns whether the tag was there. It is afterwards. `now` grows with each call, from 1. */
 bool store_access(struct store *store, uint64_t tag, uint64_t now);

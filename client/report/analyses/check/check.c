@@ -1,12 +1,7 @@
 /* The reader verifies checksums and encoding; this verifies that the records make sense. */
-#include "client/common/exit.h"
-#include "client/common/memory.h"
 #include "client/model/successors.h"
 #include "client/report/framework/analysis.h"
-#include "client/report/framework/output.h"
 #include "common/x86/instruction.h"
-
-#include <inttypes.h>
 
 #define PROBLEMS_LISTED 20
 /* With five-level paging. Above it only the vsyscall page can be read. */
@@ -58,21 +53,11 @@ static G_GNUC_PRINTF(4, 5) void problem(struct check *check, const struct thread
 
 static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 {
-	struct check *check = g_new0(struct check, 1);
+	struct check *check = SCOPE_NEW(struct check, 1);
 
 	check->trace = trace;
-	check->listed = json_array();
+	check->listed = OWNED(json_array(), json_decref);
 	return check;
-}
-
-static void check_free(void *state)
-{
-	struct check *check = state;
-
-	g_free(check->threads.items);
-	g_free(check->blocks.items);
-	json_decref(check->listed);
-	g_free(check);
 }
 
 static void report_gap(struct check *check, const struct thread *thread, const struct flow *flow,
@@ -226,14 +211,13 @@ static bool consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSE
 {
 	struct check *check = state;
 	struct thread *thread = DENSE_AT(&check->threads, struct thread, batch->thread);
-	const struct tracerd_record *end = batch->records + batch->count;
 
 	thread->seen = true;
 	thread->tid = batch->tid;
 	if (batch->time < thread->time)
 		problem(check, thread, "time", "its clock runs backwards");
 	thread->time = batch->time;
-	for (const struct tracerd_record *record = batch->records; record < end; record++) {
+	FOR_EACH_RECORD (record, batch) {
 		if (record->kind == TRACERD_BLOCK)
 			check_run(check, thread, record);
 		else if (record_is_access(record))
@@ -260,8 +244,7 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 	bool whole = !check->trace->damage;
 	uint64_t threads = 0;
 
-	for (size_t i = 0; i < check->threads.count; i++) {
-		const struct thread *thread = DENSE_AT(&check->threads, struct thread, i);
+	FOR_EACH_ITEM (const struct thread, thread, check->threads.items, check->threads.count) {
 
 		threads += thread->seen;
 		if (thread->seen && whole && !(thread->started && thread->ended))
@@ -292,18 +275,15 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 static void print(const json_t *result, FILE *out)
 {
 	uint64_t problems = json_count_at(result, "problems");
-	size_t i = 0;
-	const json_t *row = NULL;
 
-	json_array_foreach (json_at(result, "first_problems"), i, row) {
+	FOR_EACH_JSON (row, json_at(result, "first_problems")) {
 		if (json_at(row, "tid"))
 			fprintf(out, "thread %" PRIu64 ", after %" PRIu64 " instructions: ",
 				json_count_at(row, "tid"), json_count_at(row, "instruction"));
 		print_line(out, "%s", json_text_at(row, "message"));
 	}
 	if (problems)
-		fprintf(out, "FAILED, with %" PRIu64 " problem%s", problems,
-			problems > 1 ? "s" : "");
+		fprintf(out, "FAILED, with %" PRIu64 " problem%s", problems, plural(problems));
 	else
 		fputs("ok: whole and consistent", out);
 	fprintf(out, " (instructions: %" PRIu64 ", threads: %" PRIu64 ", lost: %" PRIu64 ")\n",
@@ -325,7 +305,6 @@ struct analysis check_analysis = {
 	.start = start,
 	.consume = consume,
 	.finish = finish,
-	.free = check_free,
 	.print = print,
 	.status = status,
 	.totals = (const char *const[]){"instructions", "threads", "lost", "problems", NULL},

@@ -1,7 +1,6 @@
 /* The counters of `counts`: tally.c fills them, and result.c reports them. */
 #pragma once
 
-#include "client/common/memory.h"
 #include "client/report/framework/analysis.h"
 
 #define MAX_LANES 16
@@ -20,7 +19,17 @@ enum counter {
 
 struct tally {
 	uint64_t of[COUNTERS];
-	bool seen;
+	uint64_t batches;
+};
+
+struct window_tally {
+	uint64_t window;
+	struct tally tally;
+};
+
+struct syscall_tally {
+	uint32_t number, is_i386;
+	uint64_t calls;
 };
 
 struct thread_tally {
@@ -29,18 +38,21 @@ struct thread_tally {
 	char name[16];
 };
 
+struct runs {
+	uint64_t count;
+	uint64_t lanes, lines; /* of a gather or scatter, over all runs */
+};
+
 struct instruction_tally {
 	const struct tracerd_instruction *instruction; /* NULL if it never ran */
-	uint64_t runs;
-	uint64_t lanes, lines; /* of a gather or scatter, over all runs */
+	struct runs runs;
 };
 
 struct counts {
 	struct trace *trace;
 	struct dense threads;	   /* struct thread_tally */
 	struct dense instructions; /* struct instruction_tally */
-	GHashTable *windows;	   /* id -> struct tally */
-	GHashTable *syscalls;	   /* syscall_key() -> calls */
+	struct table windows, syscalls;
 	/* Gathers and scatters by their active lanes, and by their cache lines; none counts at 0.
 	 */
 	uint64_t by_lanes[MAX_LANES + 1], by_lines[2 * MAX_LANES + 1];
@@ -53,14 +65,8 @@ struct counts {
 	GArray *paths;		 /* struct tracerd_record: the runs that are not 0 there */
 };
 
-static inline size_t syscall_key(uint64_t number, uint64_t abi)
-{
-	return (uint32_t)number | (size_t)(abi == TRACERD_ABI_I386) << 32;
-}
-
 void *counts_start(struct trace *trace, GError **error);
 bool counts_consume(void *state, const struct tracerd_batch *batch, GError **error);
 void counts_absorb(void *state, void *other);
 /* Adds what is pending to the totals. */
 void counts_settle(struct counts *counts);
-void counts_free(void *state);

@@ -1,9 +1,5 @@
 #include "client/report/analyses/counts/counts.h"
-#include "client/report/framework/output.h"
-#include "client/report/framework/places.h"
 #include "client/report/framework/x86/names.h"
-#include "common/cleanup.h"
-#include "common/error.h"
 
 static int top = 10;
 
@@ -12,11 +8,6 @@ static const GOptionEntry options[] = {
 	 "Rows of opcodes, syscalls and gathers in the text (default: 10; 0: all)", "N"},
 	{0},
 };
-
-static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
-{
-	return top >= 0 || fail(error, ERROR_USAGE, "--top cannot be negative");
-}
 
 static const char *const counter_names[COUNTERS] = {
 	[TRACERD_INSTR] = "instructions",
@@ -35,9 +26,7 @@ static const char *const counter_names[COUNTERS] = {
 
 static json_t *with_tally(json_t *object, const struct tally *tally)
 {
-	for (size_t i = 0; i < COUNTERS; i++)
-		json_set_count(object, counter_names[i], tally->of[i]);
-	return object;
+	return counters_to_json(&(struct counters){counter_names, COUNTERS, 0}, tally, object);
 }
 
 static void add_threads(json_t *result, struct counts *counts)
@@ -49,10 +38,9 @@ static void add_threads(json_t *result, struct counts *counts)
 		const struct thread_tally *thread =
 			DENSE_AT(&counts->threads, struct thread_tally, i);
 
-		if (!thread->tally.seen)
+		if (!thread->tally.batches)
 			continue;
-		for (size_t c = 0; c < COUNTERS; c++)
-			sum.of[c] += thread->tally.of[c];
+		add_counts(&sum, &thread->tally, sizeof(sum));
 		json_array_append_new(
 			rows, with_tally(json_pack("{s:I, s:I, s:I, s:o}", "thread", (json_int_t)i,
 						   "pid", (json_int_t)thread->pid, "tid",
@@ -63,21 +51,15 @@ static void add_threads(json_t *result, struct counts *counts)
 	json_object_set_new(with_tally(result, &sum), "threads", rows);
 }
 
-static int by_value(const void *a, const void *b)
-{
-	return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
-}
-
 static json_t *window_rows(const struct counts *counts)
 {
-	g_autoptr(GList) ids = g_list_sort(g_hash_table_get_keys(counts->windows), by_value);
-	json_t *rows = json_array();
+	g_autoptr(json_t) rows = json_array();
 
-	for (const GList *id = ids; id; id = id->next)
-		json_array_append_new(rows,
-				      with_tally(json_pack("{s:I}", "window", (json_int_t)id->data),
-						 g_hash_table_lookup(counts->windows, id->data)));
-	return rows;
+	FOR_EACH_ROW (const struct window_tally, row, &counts->windows)
+		json_array_append_new(
+			rows, with_tally(json_pack("{s:I}", "window", (json_int_t)row->window),
+					 &row->tally));
+	return json_sorted(rows, "window", false, 0);
 }
 
 static void add_to(json_t *mix, const char *name, uint64_t count)
@@ -89,7 +71,7 @@ static void add_to(json_t *mix, const char *name, uint64_t count)
 static json_t *mix_rows(json_t *mix)
 {
 	g_autoptr(GList) names = NULL;
-	json_t *rows = json_array();
+	g_autoptr(json_t) rows = json_array();
 	const char *name = NULL;
 	json_t *count = NULL;
 	double total = 0;
@@ -104,68 +86,55 @@ static json_t *mix_rows(json_t *mix)
 						      "count", count, "share",
 						      json_number_value(count) / MAX(total, 1)));
 	}
-	json_rank(rows, "count", 0);
-	return rows;
+	return json_sorted(rows, "count", true, 0);
 }
 
 static json_t *syscall_rows(const struct counts *counts)
 {
 	g_autoptr(json_t) mix = json_object();
-	GHashTableIter entries;
-	void *key = NULL, *calls = NULL;
 
-	for (g_hash_table_iter_init(&entries, counts->syscalls);
-	     g_hash_table_iter_next(&entries, &key, &calls);) {
-		g_autofree char *name =
-			syscall_name((uint32_t)GPOINTER_TO_SIZE(key), GPOINTER_TO_SIZE(key) >> 32);
+	FOR_EACH_ROW (const struct syscall_tally, row, &counts->syscalls) {
+		g_autofree char *name = syscall_name(row->number, row->is_i386);
 
-		add_to(mix, name, GPOINTER_TO_SIZE(calls));
+		add_to(mix, name, row->calls);
 	}
 	return mix_rows(mix);
 }
 
-static json_t *with_gathers(json_t *object, const struct instruction_tally *tally)
+static json_t *with_gathers(json_t *object, const struct runs *tally)
 {
-	double runs = MAX(tally->runs, 1);
-
-	json_set_count(object, "count", tally->runs);
+	json_set_count(object, "count", tally->count);
 	json_set_count(object, "lanes", tally->lanes);
 	json_set_count(object, "lines", tally->lines);
-	json_object_set_new(object, "mean_lanes", json_real(tally->lanes / runs));
-	json_object_set_new(object, "mean_lines", json_real(tally->lines / runs));
+	json_object_set_new(object, "mean_lanes", json_real(share_of(tally->lanes, tally->count)));
+	json_object_set_new(object, "mean_lines", json_real(share_of(tally->lines, tally->count)));
 	return object;
 }
 
 /* A gather with an empty mask left no record, so those are what the others do not add up to. */
-static json_t *histogram(const uint64_t *buckets, size_t count, uint64_t total)
+static json_t *histogram(uint64_t *buckets, size_t count, uint64_t total)
 {
-	json_t *array = json_array();
-
 	while (count > 1 && !buckets[count - 1])
 		count--;
-	for (size_t i = 1; i < count; i++) {
-		json_array_append_new(array, json_integer(buckets[i]));
+	for (size_t i = 1; i < count; i++)
 		total -= MIN(total, buckets[i]);
-	}
-	json_array_insert_new(array, 0, json_integer(total));
-	return array;
+	buckets[0] = total;
+	return json_counts(buckets, count);
 }
 
 static void add_instructions(json_t *result, struct counts *counts)
 {
 	g_autoptr(json_t) mix = json_object();
-	json_t *sites = json_array();
-	struct instruction_tally gathers = {0};
+	g_autoptr(json_t) sites = json_array();
+	struct runs gathers = {0};
 	uint64_t distinct = 0;
 
-	for (size_t i = 0; i < counts->instructions.count; i++) {
-		const struct instruction_tally *tally =
-			DENSE_AT(&counts->instructions, struct instruction_tally, i);
-
-		if (!tally->runs)
+	FOR_EACH_ITEM (const struct instruction_tally, tally, counts->instructions.items,
+		       counts->instructions.count) {
+		if (!tally->runs.count)
 			continue;
 		distinct++;
-		add_to(mix, mnemonic_of(tally->instruction), tally->runs);
+		add_to(mix, mnemonic_of(tally->instruction), tally->runs.count);
 		if (!(tally->instruction->flags & TRACERD_INSTRUCTION_GATHER))
 			continue;
 
@@ -173,23 +142,20 @@ static void add_instructions(json_t *result, struct counts *counts)
 
 		json_object_set_new(site, "pc", json_address(tally->instruction->pc));
 		json_object_set_new(site, "opcode", json_string(mnemonic_of(tally->instruction)));
-		json_array_append_new(sites, with_gathers(site, tally));
-		gathers.runs += tally->runs;
-		gathers.lanes += tally->lanes;
-		gathers.lines += tally->lines;
+		json_array_append_new(sites, with_gathers(site, &tally->runs));
+		add_counts(&gathers, &tally->runs, sizeof(gathers));
 	}
-	json_rank(sites, "count", 0);
 	json_set_count(result, "distinct_instructions", distinct);
 	json_object_set_new(result, "opcode_mix", mix_rows(mix));
 	json_object_set_new(
 		result, "gathers",
 		with_gathers(json_pack("{s:o, s:o, s:o}", "by_lanes",
 				       histogram(counts->by_lanes, G_N_ELEMENTS(counts->by_lanes),
-						 gathers.runs),
+						 gathers.count),
 				       "by_lines",
 				       histogram(counts->by_lines, G_N_ELEMENTS(counts->by_lines),
-						 gathers.runs),
-				       "sites", sites),
+						 gathers.count),
+				       "sites", json_sorted(sites, "count", true, 0)),
 			     &gathers));
 }
 
@@ -210,11 +176,9 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 static json_t *summed_mix(const json_t *results, const char *member)
 {
 	g_autoptr(json_t) mix = json_object();
-	size_t i = 0, j = 0;
-	const json_t *result = NULL, *row = NULL;
 
-	json_array_foreach (results, i, result)
-		json_array_foreach (json_at(result, member), j, row)
+	FOR_EACH_JSON (result, results)
+		FOR_EACH_JSON (row, json_at(result, member))
 			add_to(mix, json_text_at(row, "name"), json_count_at(row, "count"));
 	return mix_rows(mix);
 }
@@ -222,14 +186,12 @@ static json_t *summed_mix(const json_t *results, const char *member)
 static void combine(json_t *total, const json_t *results)
 {
 	struct tally sum = {0};
-	struct instruction_tally gathers = {0};
-	size_t i = 0;
-	const json_t *result = NULL;
+	struct runs gathers = {0};
 
-	json_array_foreach (results, i, result) {
+	FOR_EACH_JSON (result, results) {
 		for (size_t c = 0; c < COUNTERS; c++)
 			sum.of[c] += json_count_at(result, counter_names[c]);
-		gathers.runs += json_count_at(result, "gathers.count");
+		gathers.count += json_count_at(result, "gathers.count");
 		gathers.lanes += json_count_at(result, "gathers.lanes");
 		gathers.lines += json_count_at(result, "gathers.lines");
 	}
@@ -242,10 +204,9 @@ static void combine(json_t *total, const json_t *results)
 static void print_top(FILE *out, const char *title, const json_t *rows,
 		      const struct column *columns)
 {
-	g_autoptr(json_t) first = json_copy((json_t *)rows);
+	g_autoptr(json_t) first = json_sorted(rows, "count", true, top);
 	size_t all = json_array_size(rows);
 
-	json_rank(first, "count", top);
 	print_table(out, title, first, columns);
 	if (all > json_array_size(first))
 		fprintf(out, "  and %zu more\n", all - json_array_size(first));
@@ -282,12 +243,10 @@ static void print_totals(const json_t *result, FILE *out)
 	print_fields(out, shown, totals);
 }
 
-#define MAIN_COUNTS                                                                       \
-	{"instructions", "instructions", COLUMN_COUNT}, {"reads", "reads", COLUMN_COUNT}, \
-		{"writes", "writes", COLUMN_COUNT},                                       \
-	{                                                                                 \
-		"lost", "lost", COLUMN_COUNT                                              \
-	}
+// clang-format off
+#define MAIN_COUNTS {"instructions", "instructions", COLUMN_COUNT}, {"reads", "reads", COLUMN_COUNT}, \
+	{"writes", "writes", COLUMN_COUNT}, {"lost", "lost", COLUMN_COUNT}
+// clang-format on
 
 static void print(const json_t *result, FILE *out)
 {
@@ -331,14 +290,12 @@ struct analysis counts_analysis = {
 	.summary = "Totals, by thread and window; opcodes, syscalls and gathers",
 	.flags = ANALYSIS_ESTIMATES,
 	.options = options,
-	.configure = configure,
 	.want = TRACERD_WANT_BLOCKS | TRACERD_WANT_VARYING_ACCESSES | TRACERD_WANT_EVENTS,
 	.order = TRACERD_ORDER_PER_THREAD,
 	.start = counts_start,
 	.consume = counts_consume,
 	.absorb = counts_absorb,
 	.finish = finish,
-	.free = counts_free,
 	.print = print,
 	.totals = (const char *const[]){"instructions", "reads", "writes", "lost", NULL},
 	.combine = combine,

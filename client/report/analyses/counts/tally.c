@@ -2,52 +2,24 @@
 
 void *counts_start(struct trace *trace, G_GNUC_UNUSED GError **error)
 {
-	struct counts *counts = g_new0(struct counts, 1);
+	struct counts *counts = SCOPE_NEW(struct counts, 1);
 
 	counts->trace = trace;
-	counts->windows = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-	counts->syscalls = g_hash_table_new(NULL, NULL);
-	counts->paths = g_array_new(false, false, sizeof(struct tracerd_record));
+	counts->paths = SCOPE_ARRAY(struct tracerd_record);
 	return counts;
 }
 
-void counts_free(void *state)
+static void add_window(struct counts *counts, uint64_t window, const struct tally *tally)
 {
-	struct counts *counts = state;
+	struct window_tally like = {.window = window};
 
-	for (size_t i = 0; i < counts->block_runs.count; i++)
-		g_free(*DENSE_AT(&counts->block_runs, uint64_t *, i));
-	g_free(counts->block_runs.items);
-	g_free(counts->threads.items);
-	g_free(counts->instructions.items);
-	g_hash_table_unref(counts->windows);
-	g_hash_table_unref(counts->syscalls);
-	g_array_unref(counts->paths);
-	g_free(counts);
+	add_counts(&TABLE_ROW(&counts->windows, &like, tally)->tally, tally, sizeof(*tally));
 }
 
-static void tally_add(struct tally *sum, const struct tally *tally)
+static void add_calls(struct counts *counts, struct syscall_tally like, uint64_t calls)
 {
-	for (size_t i = 0; i < COUNTERS; i++)
-		sum->of[i] += tally->of[i];
-	sum->seen |= tally->seen;
-}
-
-static struct tally *window_tally(struct counts *counts, uint64_t window)
-{
-	struct tally *tally = g_hash_table_lookup(counts->windows, GSIZE_TO_POINTER(window));
-
-	if (!tally) {
-		tally = g_new0(struct tally, 1);
-		g_hash_table_insert(counts->windows, GSIZE_TO_POINTER(window), tally);
-	}
-	return tally;
-}
-
-static void add_calls(struct counts *counts, void *key, size_t calls)
-{
-	calls += GPOINTER_TO_SIZE(g_hash_table_lookup(counts->syscalls, key));
-	g_hash_table_insert(counts->syscalls, key, GSIZE_TO_POINTER(calls));
+	like.calls = 0;
+	TABLE_ROW(&counts->syscalls, &like, calls)->calls += calls;
 }
 
 static struct instruction_tally *tally_of(struct counts *counts,
@@ -63,7 +35,7 @@ static struct instruction_tally *tally_of(struct counts *counts,
 static void count_instruction(struct counts *counts, const struct tracerd_instruction *instruction,
 			      uint64_t runs)
 {
-	tally_of(counts, instruction)->runs += runs;
+	tally_of(counts, instruction)->runs.count += runs;
 	counts->pending.of[TRACERD_INSTR] += runs;
 	if (instruction->flags & TRACERD_INSTRUCTION_OPAQUE)
 		counts->pending.of[COUNTER_LOST] += runs;
@@ -88,18 +60,13 @@ static void settle_path(struct counts *counts, const struct tracerd_block *block
 
 void counts_settle(struct counts *counts)
 {
-	for (guint i = 0; i < counts->paths->len; i++) {
-		const struct tracerd_record *run =
-			&g_array_index(counts->paths, struct tracerd_record, i);
-
+	FOR_EACH (const struct tracerd_record, run, counts->paths)
 		settle_path(counts, run->block, run->size);
-	}
 	g_array_set_size(counts->paths, 0);
-	if (counts->pending.seen)
-		tally_add(&DENSE_AT(&counts->threads, struct thread_tally, counts->thread)->tally,
-			  &counts->pending);
+	add_counts(&DENSE_AT(&counts->threads, struct thread_tally, counts->thread)->tally,
+		   &counts->pending, sizeof(struct tally));
 	if (counts->pending.of[TRACERD_INSTR])
-		tally_add(window_tally(counts, counts->window), &counts->pending);
+		add_window(counts, counts->window, &counts->pending);
 	counts->pending = (struct tally){0};
 }
 
@@ -109,7 +76,7 @@ static inline void count_run(struct counts *counts, const struct tracerd_record 
 	uint64_t **runs = DENSE_AT(&counts->block_runs, uint64_t *, run->block->index);
 
 	if (G_UNLIKELY(!*runs))
-		*runs = g_new0(uint64_t, run->block->count);
+		*runs = SCOPE_NEW(uint64_t, run->block->count);
 	if (G_UNLIKELY(!(*runs)[run->size - 1]++))
 		g_array_append_vals(counts->paths, run, 1);
 }
@@ -155,10 +122,10 @@ static size_t count_gather(struct counts *counts, const struct tracerd_record *f
 			line_count = add_line(lines, line_count, high);
 	}
 
-	struct instruction_tally *tally = tally_of(counts, first->instruction);
+	struct runs *runs = &tally_of(counts, first->instruction)->runs;
 
-	tally->lanes += lanes;
-	tally->lines += line_count;
+	runs->lanes += lanes;
+	runs->lines += line_count;
 	counts->by_lanes[lanes]++;
 	counts->by_lines[line_count]++;
 	return lanes;
@@ -176,7 +143,9 @@ static void count_event(struct counts *counts, struct thread_tally *thread,
 		break;
 	case TRACERD_SYSCALL:
 		counts->pending.of[COUNTER_SYSCALLS]++;
-		add_calls(counts, GSIZE_TO_POINTER(syscall_key(event->fields[0], event->fields[7])),
+		add_calls(counts,
+			  (struct syscall_tally){event->fields[0],
+						 event->fields[7] == TRACERD_ABI_I386, 0},
 			  1);
 		break;
 	case TRACERD_SIGNAL:
@@ -211,8 +180,8 @@ bool counts_consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSE
 	thread->tid = batch->tid;
 	counts->thread = batch->thread;
 	counts->window = batch->window;
-	counts->pending.seen = true;
-	for (const struct tracerd_record *record = batch->records; record < end; record++) {
+	counts->pending.batches++;
+	FOR_EACH_RECORD (record, batch) {
 		if (G_LIKELY(record->kind == TRACERD_BLOCK))
 			count_run(counts, record);
 		else if (record->kind == TRACERD_INSTR)
@@ -227,48 +196,32 @@ bool counts_consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSE
 	return true;
 }
 
-static void absorb_thread(struct thread_tally *into, const struct thread_tally *from)
-{
-	if (!from->tally.seen)
-		return;
-	tally_add(&into->tally, &from->tally);
-	into->pid = from->pid;
-	into->tid = from->tid;
-	if (*from->name)
-		memcpy(into->name, from->name, sizeof(into->name));
-}
-
 void counts_absorb(void *state, void *other)
 {
 	struct counts *into = state, *from = other;
-	GHashTableIter entries;
-	void *key = NULL, *value = NULL;
 
 	counts_settle(from);
-	for (size_t i = 0; i < from->threads.count; i++)
-		absorb_thread(DENSE_AT(&into->threads, struct thread_tally, i),
-			      DENSE_AT(&from->threads, struct thread_tally, i));
-	for (size_t i = 0; i < from->instructions.count; i++) {
-		const struct instruction_tally *tally =
-			DENSE_AT(&from->instructions, struct instruction_tally, i);
+	for (size_t i = 0; i < from->threads.count; i++) {
+		struct thread_tally *sum = DENSE_AT(&into->threads, struct thread_tally, i);
+		const struct thread_tally *thread =
+			DENSE_AT(&from->threads, struct thread_tally, i);
 
-		if (!tally->instruction)
-			continue;
-
-		struct instruction_tally *sum = tally_of(into, tally->instruction);
-
-		sum->runs += tally->runs;
-		sum->lanes += tally->lanes;
-		sum->lines += tally->lines;
+		add_counts(&sum->tally, &thread->tally, sizeof(sum->tally));
+		sum->pid = MAX(sum->pid, thread->pid);
+		sum->tid = MAX(sum->tid, thread->tid);
+		if (*thread->name)
+			memcpy(sum->name, thread->name, sizeof(sum->name));
 	}
-	for (g_hash_table_iter_init(&entries, from->windows);
-	     g_hash_table_iter_next(&entries, &key, &value);)
-		tally_add(window_tally(into, GPOINTER_TO_SIZE(key)), value);
-	for (g_hash_table_iter_init(&entries, from->syscalls);
-	     g_hash_table_iter_next(&entries, &key, &value);)
-		add_calls(into, key, GPOINTER_TO_SIZE(value));
-	for (size_t i = 0; i < G_N_ELEMENTS(into->by_lanes); i++)
-		into->by_lanes[i] += from->by_lanes[i];
-	for (size_t i = 0; i < G_N_ELEMENTS(into->by_lines); i++)
-		into->by_lines[i] += from->by_lines[i];
+	FOR_EACH_ITEM (struct instruction_tally, tally, from->instructions.items,
+		       from->instructions.count)
+
+		if (tally->instruction)
+			add_counts(&tally_of(into, tally->instruction)->runs, &tally->runs,
+				   sizeof(tally->runs));
+	FOR_EACH_ROW (const struct window_tally, row, &from->windows)
+		add_window(into, row->window, &row->tally);
+	FOR_EACH_ROW (const struct syscall_tally, row, &from->syscalls)
+		add_calls(into, *row, row->calls);
+	add_counts(into->by_lanes, from->by_lanes, sizeof(into->by_lanes));
+	add_counts(into->by_lines, from->by_lines, sizeof(into->by_lines));
 }

@@ -1,8 +1,6 @@
 #include "client/report/analyses/cut/copy.h"
 
-#include "client/common/memory.h"
 #include "client/report/framework/output.h"
-#include "common/cleanup.h"
 #include "proto/events.h"
 #include "proto/file.h"
 #include "proto/reader.h"
@@ -48,7 +46,7 @@ struct copy {
 
 struct copy *copy_new(const struct trace *trace, int fd)
 {
-	struct copy *copy = g_new0(struct copy, 1);
+	struct copy *copy = SCOPE_NEW(struct copy, 1);
 	g_autoptr(json_t) header = json_copy(trace->header);
 	const struct writer_clock clock = {
 		.ticks_per_second = NS_PER_SECOND,
@@ -63,20 +61,14 @@ struct copy *copy_new(const struct trace *trace, int fd)
 	return copy;
 }
 
-void copy_free(struct copy *copy)
+void copy_close(struct copy *copy)
 {
-	if (!copy)
-		return;
 	for (size_t i = 0; i < copy->threads.count; i++)
 		g_queue_clear_full(&DENSE_AT(&copy->threads, struct thread, i)->held, g_free);
 	for (size_t i = 0; i < copy->held_by_space.count; i++)
 		g_queue_clear_full(DENSE_AT(&copy->held_by_space, GQueue, i), g_free);
-	g_free(copy->threads.items);
-	g_free(copy->blocks.items);
-	g_free(copy->held_by_space.items);
 	writer_free(copy->writer);
 	trace_file_free(copy->file);
-	g_free(copy);
 }
 
 /* All mappings are copied, in order, so that events and notes keep their ids. */
@@ -248,8 +240,7 @@ bool copy_finish(struct copy *copy, struct writer_totals *totals, GError **error
 	json_object_set(footer, "fallback", json_at(copy->trace->footer, "fallback"));
 	flush_runs(copy);
 	copy_definitions(copy);
-	for (size_t i = 0; i < copy->threads.count; i++) {
-		struct thread *thread = DENSE_AT(&copy->threads, struct thread, i);
+	FOR_EACH_ITEM (struct thread, thread, copy->threads.items, copy->threads.count) {
 
 		if (!thread->stream)
 			continue;

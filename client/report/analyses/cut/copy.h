@@ -11,7 +11,7 @@ struct copy;
 
 /* The trace must be read in merged order, with WANT_RUNS. fd stays open. */
 struct copy *copy_new(const struct trace *trace, int fd);
-void copy_free(struct copy *copy);
+void copy_close(struct copy *copy);
 
 /* Keeps `count` of a block record's instructions, after its first `skip`. */
 void copy_run(struct copy *copy, const struct tracerd_batch *batch,

@@ -1,10 +1,6 @@
 /* Chooses the part of a trace to keep, and which chunks need not be decoded to find it. */
-#include "client/common/memory.h"
 #include "client/report/analyses/cut/copy.h"
 #include "client/report/framework/job.h"
-#include "client/report/framework/output.h"
-#include "common/cleanup.h"
-#include "common/quantity.h"
 #include "proto/events.h"
 #include "proto/reader.h"
 
@@ -21,7 +17,7 @@ struct cut {
 	bool is_past_end;
 };
 
-static char *skip_text, *count_text;
+static char *skip_option, *count_option;
 
 static bool selects_thread(const struct cut *cut, const struct chunk_summary *chunk)
 {
@@ -37,12 +33,9 @@ static bool selects_thread(const struct cut *cut, const struct chunk_summary *ch
 
 static bool selects_a_window(const struct cut *cut, uint64_t first, uint64_t last)
 {
-	for (guint i = 0; i < cut->job.windows->len; i++) {
-		uint64_t window = g_array_index(cut->job.windows, uint64_t, i);
-
-		if (window >= MIN(first, last) && window <= MAX(first, last))
+	FOR_EACH (const uint64_t, window, cut->job.windows)
+		if (*window >= MIN(first, last) && *window <= MAX(first, last))
 			return true;
-	}
 	return !cut->job.windows->len;
 }
 
@@ -55,14 +48,6 @@ static bool needs_chunk(void *context, const struct chunk_summary *chunk)
 	*window = chunk->last_window;
 	return chunk->last_time >= cut->start_time && selects_thread(cut, chunk) &&
 	       selects_a_window(cut, window_before, chunk->last_window);
-}
-
-static int by_first_time(const void *a, const void *b)
-{
-	uint64_t first = ((const struct chunk_summary *)a)->first_time;
-	uint64_t second = ((const struct chunk_summary *)b)->first_time;
-
-	return (first > second) - (first < second);
 }
 
 /*
@@ -81,15 +66,16 @@ static void seek(struct cut *cut)
 	for (size_t i = 0; index && i < count; i++)
 		if (selects_thread(cut, &index[i]))
 			g_array_append_val(chunks, index[i]);
-	g_array_sort(chunks, by_first_time);
-	for (guint i = 0; i < chunks->len && most < cut->from; i++) {
-		cut->start_time = g_array_index(chunks, struct chunk_summary, i).first_time;
-		most += g_array_index(chunks, struct chunk_summary, i).instructions;
+	SORT_BY(chunks, struct chunk_summary, first_time);
+	FOR_EACH (const struct chunk_summary, chunk, chunks) {
+		if (most >= cut->from)
+			break;
+		cut->start_time = chunk->first_time;
+		most += chunk->instructions;
 	}
-	for (guint i = 0; i < chunks->len; i++)
-		if (g_array_index(chunks, struct chunk_summary, i).last_time < cut->start_time)
-			cut->position +=
-				g_array_index(chunks, struct chunk_summary, i).instructions;
+	FOR_EACH (const struct chunk_summary, chunk, chunks)
+		if (chunk->last_time < cut->start_time)
+			cut->position += chunk->instructions;
 }
 
 static void take_run(struct cut *cut, const struct tracerd_batch *batch,
@@ -134,14 +120,9 @@ static bool parse_range(struct cut *cut, GError **error)
 {
 	uint64_t count = UINT64_MAX;
 
-	if (skip_text && !parse_count(skip_text, &cut->from, error)) {
-		g_prefix_error(error, "--skip-instrs: ");
+	if (!option_number("--skip-instrs", skip_option, parse_count, &cut->from, error) ||
+	    !option_number("--max-instrs", count_option, parse_count, &count, error))
 		return false;
-	}
-	if (count_text && !parse_count(count_text, &count, error)) {
-		g_prefix_error(error, "--max-instrs: ");
-		return false;
-	}
 	if (!count)
 		return fail(error, ERROR_USAGE, "--max-instrs must be at least 1");
 	cut->to = cut->from + MIN(count, UINT64_MAX - cut->from);
@@ -193,21 +174,18 @@ static bool copy_part(struct cut *cut, struct writer_totals *totals, GError **er
 
 static void print_summary(const struct cut *cut, const struct writer_totals *totals)
 {
-	g_autofree char *instructions = format_count(totals->instructions);
-	g_autofree char *size = format_size(totals->bytes);
 	g_autoptr(json_t) result =
 		json_pack("{s:s, s:o}", "report", "cut", "file", json_text(cut->job.output));
-	FILE *out = cut->job.json && !is_to_stdout(cut) ? stdout : stderr;
+	FILE *out = settings.json && !is_to_stdout(cut) ? stdout : stderr;
 
 	json_set_count(result, "instructions", totals->instructions);
 	json_set_count(result, "threads", totals->threads);
 	json_set_count(result, "bytes", totals->bytes);
-	if (cut->job.json) {
-		json_dumpf(result, out, JSON_INDENT(1));
-		fputc('\n', out);
-	} else if (!is_to_stdout(cut)) {
-		print_line(out, "%s: %s instructions, %s", cut->job.output, instructions, size);
-	}
+	if (settings.json)
+		print_json(out, result, JSON_INDENT(1));
+	else if (!is_to_stdout(cut))
+		print_line(out, "%s: %s instructions, %s", cut->job.output,
+			   count_text(totals->instructions), size_text(totals->bytes));
 }
 
 static bool cut_trace(struct cut *cut, GError **error)
@@ -231,7 +209,7 @@ static bool cut_trace(struct cut *cut, GError **error)
 
 	bool ok = copy_part(cut, &totals, error);
 
-	g_clear_pointer(&cut->copy, copy_free);
+	g_clear_pointer(&cut->copy, copy_close);
 	if (ok)
 		print_summary(cut, &totals);
 	else if (!is_to_stdout(cut) && !lstat(cut->job.output, &status) && S_ISREG(status.st_mode))
@@ -248,10 +226,8 @@ static bool run(int argc, char **argv, G_GNUC_UNUSED int *status, GError **error
 		  parse_range(&cut, error) && cut_trace(&cut, error);
 
 	trace_close(cut.trace);
-	g_free(cut.last_windows.items);
-	job_clear(&cut.job);
-	g_clear_pointer(&skip_text, g_free);
-	g_clear_pointer(&count_text, g_free);
+	g_clear_pointer(&skip_option, g_free);
+	g_clear_pointer(&count_option, g_free);
 	return ok;
 }
 
@@ -261,9 +237,9 @@ struct analysis cut_analysis = {
 	.flags = ANALYSIS_ONE_FILE | ANALYSIS_STREAMS,
 	.options =
 		(const GOptionEntry[]){
-			{"skip-instrs", 0, 0, G_OPTION_ARG_STRING, &skip_text,
+			{"skip-instrs", 0, 0, G_OPTION_ARG_STRING, &skip_option,
 			 "Leave out the first N instructions", "N"},
-			{"max-instrs", 0, 0, G_OPTION_ARG_STRING, &count_text,
+			{"max-instrs", 0, 0, G_OPTION_ARG_STRING, &count_option,
 			 "Keep at most N instructions", "N"},
 			{0},
 		},

@@ -1,9 +1,6 @@
 #include "client/report/analyses/dump/lines.h"
-#include "client/report/framework/objects.h"
-#include "client/report/framework/report.h"
 #include "client/report/framework/x86/names.h"
 #include "client/symbols/symbols.h"
-#include "common/quantity.h"
 
 #define KINDS 64
 #define ACCESS_KINDS \
@@ -42,19 +39,16 @@ static const GOptionEntry options[] = {
 
 static bool parse_format(GError **error)
 {
-	const char *name = format_option	 ? g_strstrip(format_option)
-			   : report_wants_json() ? "jsonl"
-						 : "text";
+	const char *name = format_option   ? g_strstrip(format_option)
+			   : settings.json ? "jsonl"
+					   : "text";
+	/* In the order of enum line_format; the last is another name for jsonl. */
+	unsigned format = find_word(name, (const char *[]){"text", "csv", "jsonl", "json"}, 4);
 
-	if (!g_ascii_strcasecmp(name, "text"))
-		style.format = FORMAT_TEXT;
-	else if (!g_ascii_strcasecmp(name, "csv"))
-		style.format = FORMAT_CSV;
-	else if (!g_ascii_strcasecmp(name, "jsonl") || !g_ascii_strcasecmp(name, "json"))
-		style.format = FORMAT_JSONL;
-	else
+	style.format = MIN(format, FORMAT_JSONL);
+	if (format == 4)
 		return fail(error, ERROR_USAGE, "--format: '%s' is not text, csv or jsonl", name);
-	if (report_wants_json() && style.format != FORMAT_JSONL)
+	if (settings.json && style.format != FORMAT_JSONL)
 		return fail(error, ERROR_USAGE, "--json and --format %s disagree", name);
 	return true;
 }
@@ -103,28 +97,22 @@ static bool add_range(char *text, GError **error)
 	return true;
 }
 
-static bool for_each_word(char **lists, bool (*add)(char *, GError **), GError **error)
-{
-	for (; lists && *lists; lists++) {
-		g_auto(GStrv) words = g_strsplit(**lists ? *lists : " ", ",", -1);
-
-		for (char **word = words; *word; word++)
-			if (!add(*word, error))
-				return false;
-	}
-	return true;
-}
-
 static bool configure(struct analysis *self, GError **error)
 {
-	ranges = g_array_new(false, false, sizeof(struct range));
-	if (!parse_format(error) || !for_each_word(kind_options, add_kind, error) ||
-	    !for_each_word(address_options, add_range, error))
+	g_auto(GStrv) kind_words = option_words(kind_options);
+	g_auto(GStrv) range_words = option_words(address_options);
+
+	ranges = SCOPE_ARRAY(struct range);
+	if (!parse_format(error))
 		return false;
-	if (limit_option && !parse_count(limit_option, &limit, error)) {
-		g_prefix_error(error, "--limit: ");
+	for (char **word = kind_words; *word; word++)
+		if (!add_kind(*word, error))
+			return false;
+	for (char **word = range_words; *word; word++)
+		if (!add_range(*word, error))
+			return false;
+	if (!option_number("--limit", limit_option, parse_count, &limit, error))
 		return false;
-	}
 	/* Events have no function or address to filter by, so with those they must be asked for. */
 	if (!kinds)
 		kinds = object_names		   ? ACCESS_KINDS
@@ -159,28 +147,22 @@ static bool flush(struct dump *dump, GError **error)
 	return written || fail_errno(error, "cannot write the records");
 }
 
+static void free_string(GString *string)
+{
+	g_string_free(string, true);
+}
+
 static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 {
 	static bool has_header;
-	struct dump *dump = g_new0(struct dump, 1);
+	struct dump *dump = SCOPE_NEW(struct dump, 1);
 
 	dump->lines = (struct lines){.style = style, .trace = trace};
-	dump->out = g_string_new(NULL);
+	dump->out = OWNED(g_string_new(NULL), free_string);
 	if (!has_header)
 		lines_append_header(&style, dump->out);
 	has_header = true;
 	return dump;
-}
-
-static void dump_free(void *state)
-{
-	struct dump *dump = state;
-
-	lines_clear(&dump->lines);
-	g_free(dump->by_instruction.items);
-	g_free(dump->by_object.items);
-	g_string_free(dump->out, true);
-	g_free(dump);
 }
 
 /* "f" is also "ns::f(int)", "f<int>" and the compiler's "f.part.0". */
@@ -228,13 +210,10 @@ static bool in_object(struct dump *dump, const struct tracerd_batch *batch,
 
 static bool in_range(const struct tracerd_record *record)
 {
-	for (guint i = 0; i < ranges->len; i++) {
-		const struct range *range = &g_array_index(ranges, struct range, i);
-
+	FOR_EACH (const struct range, range, ranges)
 		if (record->address <= range->last &&
 		    record->address + record->size - 1 >= range->first)
 			return true;
-	}
 	return false;
 }
 
@@ -285,5 +264,4 @@ struct analysis dump_analysis = {
 	.start = start,
 	.consume = consume,
 	.finish = finish,
-	.free = dump_free,
 };

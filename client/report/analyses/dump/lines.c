@@ -1,15 +1,9 @@
 #include "client/report/analyses/dump/lines.h"
 
-#include "client/common/digits.h"
 #include "client/model/access_line.h"
 #include "client/report/analyses/dump/events.h"
-#include "client/report/framework/places.h"
 #include "client/report/framework/x86/names.h"
-#include "common/cleanup.h"
-#include "common/escape.h"
 #include "common/x86/instruction.h"
-
-#include <inttypes.h>
 
 /* Room for all numbers of a line, with their names. */
 #define NUMBERS_ROOM 400
@@ -17,16 +11,6 @@
 struct endings {
 	char *of[2]; /* an access, the instruction */
 };
-
-void lines_clear(struct lines *lines)
-{
-	for (size_t i = 0; i < lines->endings.count; i++) {
-		g_free(DENSE_AT(&lines->endings, struct endings, i)->of[0]);
-		g_free(DENSE_AT(&lines->endings, struct endings, i)->of[1]);
-	}
-	g_free(lines->endings.items);
-	line_formatter_free(lines->formatter);
-}
 
 void lines_append_header(const struct line_style *style, GString *out)
 {
@@ -191,8 +175,9 @@ static void begin_text(struct lines *lines, const struct row *row, GString *out)
 		return;
 	}
 	if (!lines->formatter)
-		lines->formatter = line_formatter_new(places_symbolizer(lines->trace->places),
-						      lines->trace->reader);
+		lines->formatter = OWNED(line_formatter_new(places_symbolizer(lines->trace->places),
+							    lines->trace->reader),
+					 line_formatter_free);
 	line_formatter_append(lines->formatter, out, batch->tid, row->record);
 	if (is_lane(row))
 		g_string_append_printf(out, "  lane %u", row->record->lane);
@@ -227,6 +212,6 @@ void lines_append(struct lines *lines, const struct tracerd_batch *batch,
 				 ->of[own_line];
 
 	if (!*ending)
-		*ending = make_ending(lines, record->instruction, own_line);
+		*ending = OWNED(make_ending(lines, record->instruction, own_line), g_free);
 	g_string_append(out, *ending);
 }

@@ -1,8 +1,7 @@
 /* A record as a line of text, CSV or JSON. */
 #pragma once
 
-#include "client/common/memory.h"
-#include "client/report/framework/trace.h"
+#include "client/report/framework/analysis.h"
 
 enum line_format {
 	FORMAT_TEXT,
@@ -23,7 +22,6 @@ struct lines {
 	struct dense endings; /* for each instruction, how its lines end */
 };
 
-void lines_clear(struct lines *lines);
 void lines_append_header(const struct line_style *style, GString *out);
 void lines_append(struct lines *lines, const struct tracerd_batch *batch,
 		  const struct tracerd_record *record, GString *out);

@@ -1,6 +1,5 @@
 #include "client/report/analyses/heap/accesses.h"
 
-#include "client/common/memory.h"
 #include "client/model/heap/story.h"
 #include "client/report/analyses/heap/bounds.h"
 #include "client/report/framework/trace.h"
@@ -62,23 +61,12 @@ static void suspect_clear(void *pointer)
 
 struct checker *checker_new(struct ledger *ledger)
 {
-	struct checker *checker = g_new0(struct checker, 1);
+	struct checker *checker = SCOPE_NEW(struct checker, 1);
 
 	checker->ledger = ledger;
-	checker->suspects = g_array_new(false, false, sizeof(struct suspect));
+	checker->suspects = SCOPE_ARRAY(struct suspect);
 	g_array_set_clear_func(checker->suspects, suspect_clear);
 	return checker;
-}
-
-void checker_free(struct checker *checker)
-{
-	for (size_t i = 0; i < checker->threads.count; i++)
-		g_clear_pointer(&DENSE_AT(&checker->threads, struct checked_thread, i)->callers,
-				g_array_unref);
-	g_free(checker->threads.items);
-	g_free(checker->memos.items);
-	g_array_unref(checker->suspects);
-	g_free(checker);
 }
 
 /* Those of one thread, or of all for UINT32_MAX. */
@@ -309,16 +297,15 @@ void checker_take(struct checker *checker, const struct tracerd_batch *batch, bo
 	struct heap *heap = ledger_heap(checker->ledger, batch);
 
 	if (!thread->callers)
-		thread->callers = g_array_new(false, false, sizeof(struct caller));
+		thread->callers = SCOPE_ARRAY(struct caller);
 	if (batch->time > thread->time)
 		convict(checker, batch->thread);
 	thread->time = batch->time;
 	ledger_look_ahead(heap, batch);
-	for (const struct tracerd_record *record = batch->records;
-	     record < batch->records + batch->count; record++) {
+	FOR_EACH_RECORD (record, batch) {
 		if (record_is_event(record))
 			take_event(checker, heap, batch, thread, record);
-		if (record->kind != TRACERD_READ && record->kind != TRACERD_WRITE)
+		if (!record_is_read_or_write(record))
 			continue;
 		if (is_selected && !thread->in_allocator && heap->changes)
 			check_access(checker, heap, batch, thread, record);

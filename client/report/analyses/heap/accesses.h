@@ -6,7 +6,6 @@
 struct checker;
 
 struct checker *checker_new(struct ledger *ledger);
-void checker_free(struct checker *checker);
 
 /* Gives the events to the ledger too. Unless is_selected, the accesses are not checked. */
 void checker_take(struct checker *checker, const struct tracerd_batch *batch, bool is_selected);

@@ -1,13 +1,7 @@
 /* trace-report heap: misuse of the heap, the crash if there was one, and what the heap held. */
-#include "client/common/exit.h"
 #include "client/model/heap/story.h"
 #include "client/report/analyses/heap/accesses.h"
 #include "client/report/framework/analysis.h"
-#include "client/report/framework/output.h"
-#include "client/report/framework/places.h"
-#include "common/quantity.h"
-
-#include <inttypes.h>
 
 static int top = 5;
 
@@ -23,29 +17,16 @@ struct state {
 	struct checker *checker;
 };
 
-static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
-{
-	return top >= 0 || fail(error, ERROR_USAGE, "--top cannot be negative");
-}
-
 static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 {
-	struct state *state = g_new(struct state, 1);
+	struct state *state = SCOPE_NEW(struct state, 1);
 
 	state->trace = trace;
-	state->ledger = ledger_new(trace->reader, places_symbolizer(trace->places));
+	state->ledger =
+		OWNED(ledger_new(trace->reader, places_symbolizer(trace->places)), ledger_free);
 	state->ledger->sites = sites_new();
 	state->checker = checker_new(state->ledger);
 	return state;
-}
-
-static void free_state(void *pointer)
-{
-	struct state *state = pointer;
-
-	checker_free(state->checker);
-	ledger_free(state->ledger);
-	g_free(state);
 }
 
 static bool consume(void *pointer, const struct tracerd_batch *batch, G_GNUC_UNUSED GError **error)
@@ -160,11 +141,9 @@ static void append_usage(GString *out, const char *before, const json_t *usage)
 
 static void append_stacks(GString *out, const char *title, const json_t *usage)
 {
-	const json_t *row;
-	size_t index;
 
 	append_usage(out, title, usage);
-	json_array_foreach (json_at(usage, "stacks"), index, row) {
+	FOR_EACH_JSON (row, json_at(usage, "stacks")) {
 		append_usage(out, "  ", row);
 		story_append_stack(out, json_at(row, "stack"));
 	}
@@ -174,10 +153,8 @@ static void print(const json_t *result, FILE *out)
 {
 	g_autoptr(GString) text = g_string_new(NULL);
 	uint64_t errors = json_count_at(result, "errors");
-	const json_t *finding;
-	size_t index;
 
-	json_array_foreach (json_at(result, "findings"), index, finding) {
+	FOR_EACH_JSON (finding, json_at(result, "findings")) {
 		g_string_append_c(text, '\n');
 		story_append(text, finding);
 	}
@@ -215,14 +192,12 @@ struct analysis heap_analysis = {
 	.summary = "Use after free, out of bounds, bad frees, and the crash",
 	.flags = ANALYSIS_ESTIMATES,
 	.options = options,
-	.configure = configure,
 	.want = TRACERD_WANT_ACCESSES | TRACERD_WANT_EVENTS,
 	.order = TRACERD_ORDER_MERGED,
 	.start = start,
 	.consume = consume,
 	.skip = skip,
 	.finish = finish,
-	.free = free_state,
 	.print = print,
 	.status = status,
 	.totals = (const char *const[]){"errors", "allocations", "frees", NULL},

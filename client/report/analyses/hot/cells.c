@@ -11,65 +11,6 @@ struct stream {
 	uint32_t thread;
 };
 
-static guint cell_hash(const void *key)
-{
-	const struct cell *cell = key;
-
-	return (cell->stack * 2654435761U + cell->instruction->index) * 2654435761U +
-	       cell->object->index;
-}
-
-static gboolean cell_equal(const void *a, const void *b)
-{
-	const struct cell *first = a, *second = b;
-
-	return first->instruction == second->instruction && first->object == second->object &&
-	       first->stack == second->stack;
-}
-
-struct hot *hot_new(struct trace *trace, enum stacks stacks)
-{
-	struct hot *hot = g_new0(struct hot, 1);
-
-	hot->trace = trace;
-	hot->stacks = stacks;
-	hot->delegates_by_frames = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-	hot->cells = g_ptr_array_new_with_free_func(g_free);
-	hot->cell_set = g_hash_table_new(cell_hash, cell_equal);
-	calls_init(&hot->calls);
-	return hot;
-}
-
-void hot_free(void *state)
-{
-	struct hot *hot = state;
-
-	g_hash_table_unref(hot->cell_set);
-	g_ptr_array_unref(hot->cells);
-	g_hash_table_unref(hot->delegates_by_frames);
-	g_free(hot->delegates.items);
-	g_free(hot->streams.items);
-	g_free(hot->snapshots.items);
-	calls_clear(&hot->calls);
-	g_free(hot);
-}
-
-static G_GNUC_NO_INLINE struct cell *find_cell(struct hot *hot,
-					       const struct tracerd_instruction *instruction,
-					       const struct object *object, uint64_t stack)
-{
-	struct cell key = {instruction, object, .stack = stack};
-	struct cell *cell = g_hash_table_lookup(hot->cell_set, &key);
-
-	if (!cell) {
-		cell = memory_zeroed(1, sizeof(*cell), "counters");
-		*cell = key;
-		g_ptr_array_add(hot->cells, cell);
-		g_hash_table_add(hot->cell_set, cell);
-	}
-	return cell;
-}
-
 static uint64_t *edge_slot(struct hot *hot, uint64_t address)
 {
 	return &hot->edges[address * UINT64_C(0x9e3779b97f4a7c15) >> 56];
@@ -120,30 +61,33 @@ static inline void count_access(struct hot *hot, const struct tracerd_batch *bat
 	struct cell *cell = stream->cell;
 	bool follows = cell && stream->thread == batch->thread && hot->trace->exact;
 
-	if (G_UNLIKELY(!cell || cell->object != object || cell->stack != stack))
-		cell = stream->cell = find_cell(hot, access->instruction, object, stack);
+	if (G_UNLIKELY(!cell || cell->object != object || cell->stack != stack)) {
+		struct cell like = {access->instruction, object, .stack = stack};
+
+		cell = stream->cell = TABLE_ROW(&hot->cells, &like, traffic);
+	}
 	stream->thread = batch->thread;
 	cell->traffic.count[direction]++;
 	cell->traffic.bytes += access->size;
 	cell->traffic.patterns[classify(hot, stream, access, follows)]++;
 }
 
-static const struct tracerd_instruction *delegate_of(struct hot *hot,
-						     const struct tracerd_instruction *instruction)
+static const struct tracerd_instruction *
+representative_of(struct hot *hot, const struct tracerd_instruction *instruction)
 {
-	const struct tracerd_instruction **delegate =
-		DENSE_AT(&hot->delegates, const struct tracerd_instruction *, instruction->index);
+	const struct tracerd_instruction **representative = DENSE_AT(
+		&hot->representatives, const struct tracerd_instruction *, instruction->index);
 
-	if (G_LIKELY(*delegate))
-		return *delegate;
+	if (G_LIKELY(*representative))
+		return *representative;
 
 	const struct place *place = places_of(hot->trace->places, instruction);
 	char *key = g_strconcat(place->frames, ";",
 				hot->stacks == STACKS_OF_LINES ? place->location : "", NULL);
 
-	*delegate = g_hash_table_lookup(hot->delegates_by_frames, key) ?: instruction;
-	g_hash_table_insert(hot->delegates_by_frames, key, (void *)*delegate);
-	return *delegate;
+	*representative = g_hash_table_lookup(hot->representatives_by_frames, key) ?: instruction;
+	g_hash_table_insert(hot->representatives_by_frames, key, (void *)*representative);
+	return *representative;
 }
 
 static void count_under_stack(struct hot *hot, const struct tracerd_batch *batch,
@@ -151,7 +95,7 @@ static void count_under_stack(struct hot *hot, const struct tracerd_batch *batch
 {
 	struct tracerd_record alike = *access;
 
-	alike.instruction = delegate_of(hot, access->instruction);
+	alike.instruction = representative_of(hot, access->instruction);
 
 	const struct object *object = objects_of(hot->trace->objects, batch, access)->object;
 	uint64_t stack = hot->trace->exact ? calls_follow(&hot->calls, batch->thread, access,
@@ -172,10 +116,9 @@ static void follow_event(struct hot *hot, uint32_t thread, const struct tracerd_
 bool hot_consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSED GError **error)
 {
 	struct hot *hot = state;
-	const struct tracerd_record *end = batch->records + batch->count;
 
-	for (const struct tracerd_record *record = batch->records; record < end; record++) {
-		bool counts = record->kind == TRACERD_READ || record->kind == TRACERD_WRITE;
+	FOR_EACH_RECORD (record, batch) {
+		bool counts = record_is_read_or_write(record);
 
 		if (counts && !hot->stacks)
 			count_access(hot, batch, record,

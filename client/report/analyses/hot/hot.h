@@ -3,7 +3,6 @@
 
 #include "client/model/calls.h"
 #include "client/report/framework/analysis.h"
-#include "client/report/framework/objects.h"
 
 enum pattern {
 	PATTERN_SEQUENTIAL,
@@ -44,10 +43,9 @@ struct hot {
 	enum stacks stacks;
 	/* With stacks, one instruction stands for all that print alike, or cells would be legion.
 	 */
-	struct dense delegates;
-	GHashTable *delegates_by_frames;
-	GPtrArray *cells;
-	GHashTable *cell_set;
+	struct dense representatives;
+	GHashTable *representatives_by_frames;
+	struct table cells;
 	struct dense streams;	/* two for each instruction: its reads, its writes */
 	struct dense snapshots; /* by thread: that of its latest sample or hit */
 	/* Where recent accesses ended or, going down, began. */
@@ -55,6 +53,4 @@ struct hot {
 	struct calls calls;
 };
 
-struct hot *hot_new(struct trace *trace, enum stacks stacks);
 bool hot_consume(void *state, const struct tracerd_batch *batch, GError **error);
-void hot_free(void *state);

@@ -1,9 +1,4 @@
 #include "client/report/analyses/hot/hot.h"
-#include "client/report/framework/output.h"
-#include "common/cleanup.h"
-#include "common/error.h"
-
-#include <inttypes.h>
 
 enum view {
 	BY_FUNCTION,
@@ -32,10 +27,8 @@ static const GOptionEntry options[] = {
 
 static void print_folded(const json_t *result, FILE *out)
 {
-	size_t i = 0;
-	const json_t *row = NULL;
 
-	json_array_foreach (json_at(result, "folded"), i, row)
+	FOR_EACH_JSON (row, json_at(result, "folded"))
 		print_line(out, "%s %" PRIu64, json_text_at(row, "stack"),
 			   json_count_at(row, "accesses"));
 }
@@ -43,23 +36,18 @@ static void print_folded(const json_t *result, FILE *out)
 /* Flame graph tools take nothing but the stacks, and add up those that repeat. */
 static bool present_folded(const json_t *report, G_GNUC_UNUSED GError **error)
 {
-	size_t i = 0;
-	const json_t *result = NULL;
 
 	print_folded(report, stdout);
-	json_array_foreach (json_at(report, "traces"), i, result)
+	FOR_EACH_JSON (result, json_at(report, "traces"))
 		print_folded(result, stdout);
 	return true;
 }
 
 static bool configure(struct analysis *self, GError **error)
 {
-	if (top < 0)
-		return fail(error, ERROR_USAGE, "--top cannot be negative");
-	for (enum view view = 0; by_option && view < VIEWS; view++)
-		if (!g_ascii_strcasecmp(g_strstrip(by_option), view_names[view]) ||
-		    !g_ascii_strcasecmp(by_option, view_members[view]))
-			only_view = view;
+	if (by_option)
+		only_view = MIN(find_word(g_strstrip(by_option), view_names, VIEWS),
+				find_word(by_option, view_members, VIEWS));
 	if (by_option && only_view == VIEWS)
 		return fail(error, ERROR_USAGE, "--by: '%s' is not function, line or object",
 			    by_option);
@@ -70,9 +58,13 @@ static bool configure(struct analysis *self, GError **error)
 
 static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 {
-	return hot_new(trace, !folded		     ? STACKS_NONE
-			      : only_view == BY_LINE ? STACKS_OF_LINES
-						     : STACKS_OF_FUNCTIONS);
+	struct hot *hot = SCOPE_NEW(struct hot, 1);
+
+	hot->trace = trace;
+	if (folded)
+		hot->stacks = only_view == BY_LINE ? STACKS_OF_LINES : STACKS_OF_FUNCTIONS;
+	hot->representatives_by_frames = SCOPE_STRING_MAP();
+	return hot;
 }
 
 static uint64_t accesses_of(const struct traffic *traffic)
@@ -81,6 +73,7 @@ static uint64_t accesses_of(const struct traffic *traffic)
 }
 
 struct group {
+	uint64_t accesses;
 	struct traffic traffic;
 	const struct cell *busiest, *most_strided;
 };
@@ -89,11 +82,8 @@ static void group_add(struct group *group, const struct cell *cell)
 {
 	const struct traffic *traffic = &cell->traffic;
 
-	group->traffic.count[0] += traffic->count[0];
-	group->traffic.count[1] += traffic->count[1];
-	group->traffic.bytes += traffic->bytes;
-	for (size_t i = 0; i < PATTERNS; i++)
-		group->traffic.patterns[i] += traffic->patterns[i];
+	add_counts(&group->traffic, traffic, sizeof(*traffic));
+	group->accesses += accesses_of(traffic);
 	if (!group->busiest || accesses_of(traffic) > accesses_of(&group->busiest->traffic))
 		group->busiest = cell;
 	if (!group->most_strided || traffic->patterns[PATTERN_STRIDED] >
@@ -139,18 +129,10 @@ static json_t *group_row(struct trace *trace, enum view view, const struct group
 	json_t *row = view == BY_OBJECT ? object : place;
 
 	with_traffic(row, &group->traffic);
-	json_object_set_new(row, "share", json_real((double)accesses_of(&group->traffic) / total));
+	json_object_set_new(row, "share", json_real(share_of(group->accesses, total)));
 	add_patterns(row, group);
 	json_object_set_new(row, "busiest", view == BY_OBJECT ? place : object);
 	return row;
-}
-
-static int by_falling_accesses(const void *a, const void *b)
-{
-	uint64_t first = accesses_of(&((const struct group *)a)->traffic);
-	uint64_t second = accesses_of(&((const struct group *)b)->traffic);
-
-	return (first < second) - (first > second);
 }
 
 static uint32_t group_index(struct trace *trace, enum view view, const struct cell *cell)
@@ -168,20 +150,18 @@ static json_t *view_rows(const struct hot *hot, enum view view, uint64_t total)
 	g_autoptr(GArray) groups = g_array_new(false, true, sizeof(struct group));
 	json_t *rows = json_array();
 
-	for (guint i = 0; i < hot->cells->len; i++) {
-		uint32_t index = group_index(hot->trace, view, hot->cells->pdata[i]);
+	FOR_EACH_ROW (const struct cell, cell, &hot->cells) {
+		uint32_t index = group_index(hot->trace, view, cell);
 
 		if (index >= groups->len)
 			g_array_set_size(groups, index + 1);
-		group_add(&g_array_index(groups, struct group, index), hot->cells->pdata[i]);
+		group_add(&g_array_index(groups, struct group, index), cell);
 	}
-	g_array_sort(groups, by_falling_accesses);
-	for (guint i = 0; i < groups->len && (!top || i < (guint)top); i++) {
-		const struct group *group = &g_array_index(groups, struct group, i);
-
+	RANK_BY(groups, struct group, accesses);
+	FOR_EACH_ITEM (const struct group, group, groups->data,
+		       MIN(groups->len, (guint)top ?: UINT_MAX))
 		if (group->busiest)
 			json_array_append_new(rows, group_row(hot->trace, view, group, total));
-	}
 	return rows;
 }
 
@@ -195,9 +175,10 @@ static void prepend_callers(const struct hot *hot, const struct cell *cell, GStr
 	struct trace *trace = hot->trace;
 
 	if (trace->exact) {
-		for (const struct call_node *node = hot->calls.nodes->pdata[cell->stack];
-		     node->call; node = hot->calls.nodes->pdata[node->parent])
-			prepend_frames(stack, places_of(trace->places, node->call));
+		const struct call_node *const *nodes = hot->calls.nodes.rows.items;
+
+		for (uint64_t node = cell->stack; node; node = nodes[node - 1]->parent)
+			prepend_frames(stack, places_of(trace->places, nodes[node - 1]->call));
 		return;
 	}
 
@@ -218,10 +199,9 @@ static void prepend_callers(const struct hot *hot, const struct cell *cell, GStr
 static json_t *folded_rows(const struct hot *hot)
 {
 	g_autoptr(json_t) by_stack = json_object();
-	json_t *rows = json_array();
+	g_autoptr(json_t) rows = json_array();
 
-	for (guint i = 0; i < hot->cells->len; i++) {
-		const struct cell *cell = hot->cells->pdata[i];
+	FOR_EACH_ROW (const struct cell, cell, &hot->cells) {
 		const struct place *place = places_of(hot->trace->places, cell->instruction);
 		g_autoptr(GString) stack = g_string_new(place->frames);
 
@@ -245,8 +225,7 @@ static json_t *folded_rows(const struct hot *hot)
 		json_set_count(row, "accesses",
 			       json_count_at(row, "accesses") + accesses_of(&cell->traffic));
 	}
-	json_rank(rows, "accesses", 0);
-	return rows;
+	return json_sorted(rows, "accesses", true, 0);
 }
 
 static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
@@ -254,77 +233,54 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 	const struct hot *hot = state;
 	struct group all = {0};
 
-	for (guint i = 0; i < hot->cells->len; i++)
-		group_add(&all, hot->cells->pdata[i]);
+	FOR_EACH_ROW (const struct cell, cell, &hot->cells)
+		group_add(&all, cell);
 
 	json_t *result = with_traffic(json_object(), &all.traffic);
 
 	for (enum view view = 0; view < VIEWS; view++)
 		if (!folded && (only_view == VIEWS || only_view == view))
 			json_object_set_new(result, view_members[view],
-					    view_rows(hot, view, accesses_of(&all.traffic)));
+					    view_rows(hot, view, all.accesses));
 	if (folded)
 		json_object_set_new(result, "folded", folded_rows(hot));
 	return result;
 }
 
-#define TRAFFIC_COLUMNS                                                               \
-	{"share", "share", COLUMN_PERCENT}, {"reads", "reads", COLUMN_COUNT},         \
-		{"writes", "writes", COLUMN_COUNT}, {"bytes", "bytes", COLUMN_BYTES}, \
-	{                                                                             \
-		"pattern", "pattern", COLUMN_TEXT                                     \
-	}
-
 static void print_view(FILE *out, const char *title, const json_t *rows,
 		       const struct column *columns)
 {
+	static const struct column traffic[] = {
+		{"share", "share", COLUMN_PERCENT},  {"reads", "reads", COLUMN_COUNT},
+		{"writes", "writes", COLUMN_COUNT},  {"bytes", "bytes", COLUMN_BYTES},
+		{"pattern", "pattern", COLUMN_TEXT}, {0},
+	};
 	g_autoptr(json_t) shown = json_deep_copy(rows);
-	size_t i = 0;
-	json_t *row = NULL;
 
-	json_array_foreach (shown, i, row)
+	FOR_EACH_JSON (row, shown)
 		if (json_at(row, "stride"))
 			json_object_set_new(row, "pattern",
 					    json_sprintf("strided %" PRId64,
 							 (int64_t)json_count_at(row, "stride")));
-	print_table(out, title, shown, columns);
+	print_joined(out, title, shown, traffic, columns);
 }
 
 static void print(const json_t *result, FILE *out)
 {
-	static const struct column totals[] = {
-		{"reads", "reads", COLUMN_COUNT},
-		{"writes", "writes", COLUMN_COUNT},
-		{"bytes", "bytes", COLUMN_BYTES},
-		{0},
-	};
-	static const struct column functions[] = {
-		TRAFFIC_COLUMNS,
-		{"module", "module", COLUMN_TEXT},
-		{"function", "function", COLUMN_TEXT},
-		{0},
-	};
-	static const struct column lines[] = {
-		TRAFFIC_COLUMNS,
-		{"line", "location", COLUMN_TEXT},
-		{"function", "function", COLUMN_TEXT},
-		{"busiest object", "busiest.name", COLUMN_TEXT},
-		{0},
-	};
-	static const struct column objects[] = {
-		TRAFFIC_COLUMNS,
-		{"kind", "kind", COLUMN_TEXT},
-		{"size", "size", COLUMN_BYTES},
-		{"object", "name", COLUMN_TEXT},
-		{"busiest line", "busiest.location", COLUMN_TEXT},
-		{0},
-	};
-
 	fputc('\n', out);
-	print_fields(out, result, totals);
-	print_view(out, "Functions", json_at(result, "functions"), functions);
-	print_view(out, "Source lines", json_at(result, "lines"), lines);
-	print_view(out, "Data objects", json_at(result, "objects"), objects);
+	print_fields(out, result,
+		     COLUMNS({"reads", "reads", COLUMN_COUNT}, {"writes", "writes", COLUMN_COUNT},
+			     {"bytes", "bytes", COLUMN_BYTES}));
+	print_view(
+		out, "Functions", json_at(result, "functions"),
+		COLUMNS({"module", "module", COLUMN_TEXT}, {"function", "function", COLUMN_TEXT}));
+	print_view(out, "Source lines", json_at(result, "lines"),
+		   COLUMNS({"line", "location", COLUMN_TEXT}, {"function", "function", COLUMN_TEXT},
+			   {"busiest object", "busiest.name", COLUMN_TEXT}));
+	print_view(out, "Data objects", json_at(result, "objects"),
+		   COLUMNS({"kind", "kind", COLUMN_TEXT}, {"size", "size", COLUMN_BYTES},
+			   {"object", "name", COLUMN_TEXT},
+			   {"busiest line", "busiest.location", COLUMN_TEXT}));
 }
 
 struct analysis hot_analysis = {
@@ -337,7 +293,6 @@ struct analysis hot_analysis = {
 	.start = start,
 	.consume = hot_consume,
 	.finish = finish,
-	.free = hot_free,
 	.print = print,
 	.totals = (const char *const[]){"accesses", "reads", "writes", "bytes", NULL},
 };

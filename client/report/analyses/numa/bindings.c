@@ -42,27 +42,9 @@ void bindings_init(struct bindings *bindings, const struct topology *topology)
 {
 	*bindings = (struct bindings){
 		.topology = topology,
-		.by_tid = g_hash_table_new(NULL, NULL),
-		.ranges = g_tree_new_full(compare_ranges, NULL, g_free, NULL),
+		.by_tid = SCOPE_MAP(),
+		.ranges = OWNED(g_tree_new_full(compare_ranges, NULL, g_free, NULL), g_tree_unref),
 	};
-}
-
-void bindings_clear(struct bindings *bindings)
-{
-	struct binding *all = bindings->by_thread.items;
-
-	for (size_t i = 0; i < bindings->by_thread.count; i++) {
-		json_decref(all[i].affinity_log);
-		json_decref(all[i].policy_log);
-	}
-	g_free(all);
-	g_hash_table_unref(bindings->by_tid);
-	g_tree_unref(bindings->ranges);
-}
-
-static void *as_pointer(uint32_t number)
-{
-	return GUINT_TO_POINTER(number);
 }
 
 static GArray *ids_in_bitmap(const struct tracerd_event *event)
@@ -115,17 +97,16 @@ struct binding *bindings_of(struct bindings *bindings, const struct tracerd_batc
 	*binding = (struct binding){
 		.started = true,
 		.pinned_node = bindings->topology->node_count == 1 ? 0 : TOPOLOGY_NO_NODE,
-		.affinity_log = json_array(),
-		.policy_log = json_array(),
+		.affinity_log = OWNED(json_array(), json_decref),
+		.policy_log = OWNED(json_array(), json_decref),
 	};
-	g_hash_table_insert(bindings->by_tid, as_pointer(batch->tid),
-			    as_pointer(batch->thread + 1));
+	g_hash_table_insert(bindings->by_tid, KEY(batch->tid), KEY(batch->thread + 1));
 	return binding;
 }
 
 static struct binding *find_tid(struct bindings *bindings, uint32_t tid)
 {
-	uint32_t thread = GPOINTER_TO_UINT(g_hash_table_lookup(bindings->by_tid, as_pointer(tid)));
+	uint32_t thread = GPOINTER_TO_UINT(g_hash_table_lookup(bindings->by_tid, KEY(tid)));
 
 	return thread ? DENSE_AT(&bindings->by_thread, struct binding, thread - 1) : NULL;
 }

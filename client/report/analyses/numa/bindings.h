@@ -1,7 +1,7 @@
 /* The CPUs that each thread may use, and the memory policies of threads and address ranges. */
 #pragma once
 
-#include "client/common/memory.h"
+#include "client/common/containers.h"
 #include "common/topology.h"
 #include "proto/tracerd.h"
 
@@ -20,7 +20,6 @@ struct bindings {
 };
 
 void bindings_init(struct bindings *bindings, const struct topology *topology);
-void bindings_clear(struct bindings *bindings);
 
 /* Valid until the next call. */
 struct binding *bindings_of(struct bindings *bindings, const struct tracerd_batch *batch);

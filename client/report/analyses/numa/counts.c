@@ -21,44 +21,17 @@ uint32_t nearest_with_memory(const struct topology *topology, uint32_t node)
 	return nearest(topology, node, true);
 }
 
-static guint first_touch_hash(const void *key)
-{
-	const struct first_touch *touch = key;
-
-	return (touch->object * 8191 + touch->thread) * 131071 + touch->instruction;
-}
-
-static gboolean first_touch_equal(const void *first, const void *second)
-{
-	const struct first_touch *a = first, *b = second;
-
-	return a->object == b->object && a->thread == b->thread && a->instruction == b->instruction;
-}
-
 void numa_counts_init(struct numa_counts *counts, const struct topology *topology)
 {
 	size_t side = topology->node_count + 1;
 
 	*counts = (struct numa_counts){
 		.topology = topology,
-		.matrix = memory_zeroed(side * side, sizeof(uint64_t), "the matrix of nodes"),
-		.first_touches =
-			g_hash_table_new_full(first_touch_hash, first_touch_equal, g_free, NULL),
-		.nearest_cpus = g_new(uint32_t, topology->node_count),
+		.matrix = SCOPE_NEW(uint64_t, side * side),
+		.nearest_cpus = SCOPE_NEW(uint32_t, topology->node_count),
 	};
 	for (uint32_t i = 0; i < topology->node_count; i++)
 		counts->nearest_cpus[i] = nearest(topology, i, false);
-}
-
-void numa_counts_clear(struct numa_counts *counts)
-{
-	g_free(counts->by_thread.items);
-	g_free(counts->by_instruction.items);
-	g_free(counts->by_object.items);
-	g_free(counts->object_nodes.items);
-	g_free(counts->matrix);
-	g_free(counts->nearest_cpus);
-	g_hash_table_unref(counts->first_touches);
 }
 
 /* The first of numaprof's counters that fits, or NUMA_COUNTERS. It leaves stacks out. */
@@ -81,18 +54,6 @@ static enum numa_counter numaprof_counter(const struct numa_counts *counts,
 	if (!page_pinned)
 		return NUMAPROF_UNPINNED_PAGE;
 	return visit->pinned_node == node ? NUMAPROF_LOCAL : NUMAPROF_REMOTE;
-}
-
-static void add_first_touch(struct numa_counts *counts, const struct visit *visit, uint64_t pages)
-{
-	struct first_touch key = {visit->object, visit->thread, visit->instruction, 0};
-	struct first_touch *touch = g_hash_table_lookup(counts->first_touches, &key);
-
-	if (!touch) {
-		touch = g_memdup2(&key, sizeof(key));
-		g_hash_table_add(counts->first_touches, touch);
-	}
-	touch->pages += pages;
 }
 
 void numa_counts_add(struct numa_counts *counts, const struct visit *visit, uint32_t page_node,
@@ -126,8 +87,11 @@ void numa_counts_add(struct numa_counts *counts, const struct visit *visit, uint
 		if (!(visit->flags & (VISIT_STACK | VISIT_HEAP)))
 			rows[i]->at[NUMAPROF_NOT_ALLOCATED] += accesses;
 	}
-	if (first)
-		add_first_touch(counts, visit, pages);
+	if (first) {
+		struct first_touch like = {visit->object, visit->thread, visit->instruction, 0};
+
+		TABLE_ROW(&counts->first_touches, &like, pages)->pages += pages;
+	}
 }
 
 struct numa_row numa_counts_total(const struct numa_counts *counts)
@@ -136,7 +100,6 @@ struct numa_row numa_counts_total(const struct numa_counts *counts)
 	struct numa_row total = {0};
 
 	for (size_t i = 0; i < counts->by_thread.count; i++)
-		for (enum numa_counter counter = 0; counter < NUMA_COUNTERS; counter++)
-			total.at[counter] += rows[i].at[counter];
+		add_counts(&total, &rows[i], sizeof(total));
 	return total;
 }

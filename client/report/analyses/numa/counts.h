@@ -1,7 +1,7 @@
 /* Sorts accesses by where their thread ran and where their page lay. */
 #pragma once
 
-#include "client/common/memory.h"
+#include "client/common/containers.h"
 #include "common/topology.h"
 #include "proto/tracerd.h"
 
@@ -45,8 +45,8 @@ struct visit {
 
 /* The pages of one object that one instruction of one thread touched first. */
 struct first_touch {
-	uint32_t object, thread, instruction;
-	uint64_t pages;
+	uint32_t object, thread;
+	uint64_t instruction, pages;
 };
 
 struct object_node {
@@ -59,12 +59,11 @@ struct numa_counts {
 	struct dense object_nodes; /* struct object_node, under object * node_count + node */
 	/* By thread's node, then page's node. Both have one more, last, for unknown. */
 	uint64_t *matrix;
-	GHashTable *first_touches; /* a set of struct first_touch */
-	uint32_t *nearest_cpus;	   /* for each node, the nearest that has CPUs */
+	struct table first_touches; /* struct first_touch */
+	uint32_t *nearest_cpus;	    /* for each node, the nearest that has CPUs */
 };
 
 void numa_counts_init(struct numa_counts *counts, const struct topology *topology);
-void numa_counts_clear(struct numa_counts *counts);
 /* A visit that is a first touch places `pages` pages of 4 KiB. */
 void numa_counts_add(struct numa_counts *counts, const struct visit *visit, uint32_t page_node,
 		     uint64_t accesses, uint64_t pages);

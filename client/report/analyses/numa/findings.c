@@ -1,9 +1,5 @@
 /* Names what to change. */
 #include "client/report/analyses/numa/numa.h"
-#include "client/report/framework/output.h"
-#include "client/report/framework/study.h"
-#include "common/cleanup.h"
-#include "common/quantity.h"
 
 #define MAX_OBJECT_FINDINGS 5
 /* An object matters with this share of all accesses, if this share of its own is remote. */
@@ -12,7 +8,7 @@
 /* With this share, one thread or node stands for all. */
 #define MOST 0.8
 
-struct suspect {
+struct candidate {
 	uint32_t object;
 	uint64_t remote, known;
 };
@@ -23,7 +19,7 @@ struct spread {
 	uint64_t home_accesses;
 };
 
-static struct spread spread_of(struct numa *numa, const struct suspect *suspect)
+static struct spread spread_of(struct numa *numa, const struct candidate *candidate)
 {
 	uint32_t nodes = numa->topology->node_count;
 	struct spread spread = {0};
@@ -32,9 +28,9 @@ static struct spread spread_of(struct numa *numa, const struct suspect *suspect)
 	for (uint32_t i = 0; i < nodes; i++) {
 		const struct object_node *node =
 			DENSE_AT(&numa->counts.object_nodes, struct object_node,
-				 suspect->object * nodes + i);
+				 candidate->object * nodes + i);
 
-		spread.users += node->from * nodes * 10 >= suspect->known;
+		spread.users += node->from * nodes * 10 >= candidate->known;
 		if (node->from > most) {
 			most = node->from;
 			spread.user = i;
@@ -50,22 +46,19 @@ static struct spread spread_of(struct numa *numa, const struct suspect *suspect)
 /* The busiest first touch of the thread that placed most of the object; NULL if none did. */
 static const struct first_touch *sole_toucher(struct numa *numa, uint32_t object)
 {
-	g_autoptr(GList) touches = g_hash_table_get_keys(numa->counts.first_touches);
 	g_autofree uint64_t *pages =
 		memory_zeroed(numa->thread_ids.count, sizeof(uint64_t), "the threads");
 	const struct first_touch *best = NULL;
 	uint64_t all = 0;
 
-	for (GList *item = touches; item; item = item->next) {
-		const struct first_touch *touch = item->data;
+	FOR_EACH_ROW (const struct first_touch, touch, &numa->counts.first_touches) {
 
 		if (touch->object == object) {
 			pages[touch->thread] += touch->pages;
 			all += touch->pages;
 		}
 	}
-	for (GList *item = touches; item; item = item->next) {
-		const struct first_touch *touch = item->data;
+	FOR_EACH_ROW (const struct first_touch, touch, &numa->counts.first_touches) {
 
 		if (touch->object == object && share_of(pages[touch->thread], all) >= MOST &&
 		    (!best || touch->pages > best->pages))
@@ -85,27 +78,27 @@ static char *describe_users(const struct topology *topology, struct spread sprea
 	return g_strdup_printf("%s%u nodes", spread.users == with_cpus ? "all " : "", spread.users);
 }
 
-static void find_in_object(struct numa *numa, json_t *result, const struct suspect *suspect)
+static void find_in_object(struct numa *numa, json_t *result, const struct candidate *candidate)
 {
 	struct objects *objects = numa->trace->objects;
-	const struct object *object = objects_get(objects, suspect->object);
-	const struct first_touch *touch = sole_toucher(numa, suspect->object);
-	struct spread spread = spread_of(numa, suspect);
+	const struct object *object = objects_get(objects, candidate->object);
+	const struct first_touch *touch = sole_toucher(numa, candidate->object);
+	struct spread spread = spread_of(numa, candidate);
 	g_autofree char *users = describe_users(numa->topology, spread);
-	g_autofree char *accesses = format_count(suspect->known);
-	double remote = 100 * share_of(suspect->remote, suspect->known);
+	const char *accesses = count_text(candidate->known);
+	double remote = 100 * share_of(candidate->remote, candidate->known);
 
 	if (spread.users > 1 && object->kind == OBJECT_GLOBAL &&
 	    object->size <= numa->trace->page_size) {
-		study_finding(
+		add_finding(
 			result, "remote_object", true, NULL,
 			"%s is used from %s, and %.0f%% of its %s accesses are remote. It is too "
 			"small to split by pages: give each thread or node its own.",
 			object_name(objects, object), users, remote, accesses);
 		return;
 	}
-	if (!touch || share_of(spread.home_accesses, suspect->known) < MOST) {
-		study_finding(
+	if (!touch || share_of(spread.home_accesses, candidate->known) < MOST) {
+		add_finding(
 			result, "remote_object", true, NULL,
 			"%s is used from %s, and %.0f%% of its %s accesses are remote. Let each "
 			"thread work on the part that lies on its node.",
@@ -118,82 +111,71 @@ static void find_in_object(struct numa *numa, json_t *result, const struct suspe
 			  *DENSE_AT(&numa->instructions, const void *, touch->instruction));
 	g_autoptr(json_t) where = place_to_json(place);
 
-	study_finding(
-		result, "serial_first_touch", true, where,
-		"%s is first touched by one thread (T%u) at %s in %s, lies on node %u, and is "
-		"then used from %s: %.0f%% of its %s accesses are remote. %s",
-		object_name(objects, object), touch->thread, place->location, place->function,
-		numa->topology->nodes[spread.home].id, users, remote, accesses,
-		spread.users > 1
-			? "Initialise it in parallel, split as it is used, or interleave it."
-			: "Initialise it in the thread that uses it.");
-}
-
-static int compare_suspects(const void *first, const void *second)
-{
-	const struct suspect *a = first, *b = second;
-
-	return (a->remote < b->remote) - (a->remote > b->remote);
+	add_finding(result, "serial_first_touch", true, where,
+		    "%s is first touched by one thread (T%u) at %s in %s, lies on node %u, and is "
+		    "then used from %s: %.0f%% of its %s accesses are remote. %s",
+		    object_name(objects, object), touch->thread, place->location, place->function,
+		    numa->topology->nodes[spread.home].id, users, remote, accesses,
+		    spread.users > 1
+			    ? "Initialise it in parallel, split as it is used, or interleave it."
+			    : "Initialise it in the thread that uses it.");
 }
 
 static void find_in_objects(struct numa *numa, json_t *result)
 {
 	const struct numa_row *rows = numa->counts.by_object.items;
-	g_autoptr(GArray) suspects = g_array_new(false, false, sizeof(struct suspect));
+	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
 
 	for (uint32_t i = 0; i < numa->counts.by_object.count; i++) {
-		struct suspect suspect = {i, rows[i].at[NUMA_REMOTE],
-					  rows[i].at[NUMA_REMOTE] + rows[i].at[NUMA_LOCAL]};
+		struct candidate candidate = {i, rows[i].at[NUMA_REMOTE],
+					      rows[i].at[NUMA_REMOTE] + rows[i].at[NUMA_LOCAL]};
 
-		if (share_of(suspect.remote, suspect.known) >= REMOTE_SHARE &&
+		if (share_of(candidate.remote, candidate.known) >= REMOTE_SHARE &&
 		    objects_get(numa->trace->objects, i)->kind != OBJECT_STACK &&
-		    share_of(suspect.known, json_count_at(result, "accesses")) >= NOTABLE_SHARE)
-			g_array_append_val(suspects, suspect);
+		    share_of(candidate.known, json_count_at(result, "accesses")) >= NOTABLE_SHARE)
+			g_array_append_val(candidates, candidate);
 	}
-	g_array_sort(suspects, compare_suspects);
-	for (size_t i = 0; i < MIN(suspects->len, MAX_OBJECT_FINDINGS); i++)
-		find_in_object(numa, result, &g_array_index(suspects, struct suspect, i));
+	RANK_BY(candidates, struct candidate, remote);
+	for (size_t i = 0; i < MIN(candidates->len, MAX_OBJECT_FINDINGS); i++)
+		find_in_object(numa, result, &g_array_index(candidates, struct candidate, i));
 }
 
 static void find_unpinned(json_t *result)
 {
-	const json_t *threads = json_at(result, "threads"), *thread;
-	size_t i, unpinned = 0;
+	const json_t *threads = json_at(result, "threads");
+	size_t unpinned = 0;
 
-	json_array_foreach (threads, i, thread)
+	FOR_EACH_JSON (thread, threads)
 		unpinned += json_is_null(json_at(thread, "node")) &&
 			    json_array_size(json_at(thread, "affinity"));
 	if (unpinned)
-		study_finding(
-			result, "unpinned_threads", true, NULL,
-			"%zu of %zu threads may run on more than one node, and so leave their "
-			"pages behind. Pin them, with OMP_PROC_BIND or numactl.",
-			unpinned, json_array_size(threads));
+		add_finding(result, "unpinned_threads", true, NULL,
+			    "%zu of %zu threads may run on more than one node, and so leave their "
+			    "pages behind. Pin them, with OMP_PROC_BIND or numactl.",
+			    unpinned, json_array_size(threads));
 }
 
 void numa_find(struct numa *numa, json_t *result)
 {
 	uint64_t accesses = json_count_at(result, "accesses");
-	g_autofree char *migrated = format_size(numa->migrated << SMALL_PAGE_SHIFT);
 
 	if (numa->topology->node_count == 1) {
-		study_finding(
-			result, "one_node", false, NULL,
-			"The machine has one NUMA node, so every access is local. To predict a "
-			"server, replay the trace with an option such as --topology 4x12.");
+		add_finding(result, "one_node", false, NULL,
+			    "The machine has one NUMA node, so every access is local. To predict a "
+			    "server, replay the trace with an option such as --topology 4x12.");
 		return;
 	}
 	find_in_objects(numa, result);
 	find_unpinned(result);
-	study_finding(
-		result, "locality", false, NULL,
-		"%s %u nodes, %.1f%% of accesses are local, %.1f%% remote and %.1f%% unknown.",
-		numa->pages.replay ? "Replayed by first touch on" : "On",
-		numa->topology->node_count,
-		100 * share_of(json_count_at(result, "local"), accesses),
-		100 * share_of(json_count_at(result, "remote"), accesses),
-		100 * share_of(json_count_at(result, "unknown"), accesses));
+	add_finding(result, "locality", false, NULL,
+		    "%s %u nodes, %.1f%% of accesses are local, %.1f%% remote and %.1f%% unknown.",
+		    numa->pages.replay ? "Replayed by first touch on" : "On",
+		    numa->topology->node_count,
+		    100 * share_of(json_count_at(result, "local"), accesses),
+		    100 * share_of(json_count_at(result, "remote"), accesses),
+		    100 * share_of(json_count_at(result, "unknown"), accesses));
 	if (numa->migrated)
-		study_finding(result, "migration", false, NULL,
-			      "%s of pages moved between nodes during the trace.", migrated);
+		add_finding(result, "migration", false, NULL,
+			    "%s of pages moved between nodes during the trace.",
+			    size_text(numa->migrated << SMALL_PAGE_SHIFT));
 }

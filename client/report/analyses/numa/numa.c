@@ -1,8 +1,6 @@
 #include "client/report/analyses/numa/numa.h"
 
-#include "client/report/framework/analysis.h"
 #include "client/report/framework/numalize.h"
-#include "client/report/framework/study.h"
 
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -17,15 +15,15 @@ static bool bind_close;
 static uint64_t page_size = 1 << SMALL_PAGE_SHIFT;
 
 static const GOptionEntry options[] = {
-	STUDY_OPTION_TOPOLOGY,
+	OPTION_TOPOLOGY,
 	{"bind", 0, 0, G_OPTION_ARG_STRING, &bind_text,
 	 "In a replay, deal threads to the nodes (spread, the default) or fill each (close)",
 	 "HOW"},
 	{"page-size", 0, 0, G_OPTION_ARG_STRING, &page_size_text,
 	 "In a replay, place pages of this size, such as 2M", "SIZE"},
-	STUDY_OPTION_NUMALIZE,
-	STUDY_OPTION_INTERVAL("With --numalize, write a file for each interval"),
-	STUDY_OPTION_TOP,
+	OPTION_NUMALIZE,
+	OPTION_INTERVAL("With --numalize, write a file for each interval"),
+	OPTION_TOP,
 	{0},
 };
 
@@ -46,28 +44,15 @@ static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 	if (bind_text && !bind_close && g_ascii_strcasecmp(bind_text, "spread"))
 		return fail(error, ERROR_USAGE, "--bind takes spread or close, not '%s'",
 			    bind_text);
-	if ((bind_text || page_size_text) && !study.topology_text)
+	if ((bind_text || page_size_text) && !settings.topology_text)
 		return fail(error, ERROR_USAGE, "--bind and --page-size need --topology");
-	return study_configure(error) && study_parse_size("--page-size", page_size_text,
-							  1 << SMALL_PAGE_SHIFT, &page_size, error);
-}
-
-static GArray *list_replay_nodes(const struct topology *topology)
-{
-	GArray *nodes = g_array_new(false, false, sizeof(uint32_t));
-
-	for (uint32_t node = 0; node < topology->node_count; node++) {
-		uint32_t cpus = topology->nodes[node].cpus->len;
-
-		for (uint32_t i = 0; i < (bind_close ? cpus : MIN(cpus, 1)); i++)
-			g_array_append_val(nodes, node);
-	}
-	return nodes;
+	return option_power_of_two("--page-size", page_size_text, 1 << SMALL_PAGE_SHIFT, &page_size,
+				   error);
 }
 
 static void warn_of_unseen_touches(struct trace *trace)
 {
-	if (study.topology)
+	if (settings.topology)
 		trace_warn(trace,
 			   "the trace covers only a part of the run, so the replay takes the "
 			   "first write that it sees as each page's first touch");
@@ -75,14 +60,14 @@ static void warn_of_unseen_touches(struct trace *trace)
 
 static void *start(struct trace *trace, GError **error)
 {
-	g_autoptr(Topology) topology = study_topology(trace);
+	struct topology *topology = trace_topology(trace);
 
 	if (!topology) {
 		fail(error, ERROR_UNSUPPORTED,
 		     "the trace does not describe its machine; give one with --topology");
 		return NULL;
 	}
-	if (study.topology && !trace->exact) {
+	if (settings.topology && !trace->exact) {
 		fail(error, ERROR_UNSUPPORTED,
 		     "a replay needs every first touch, which only an exact trace has");
 		return NULL;
@@ -90,38 +75,25 @@ static void *start(struct trace *trace, GError **error)
 	if (!numalize_prepare(trace, error))
 		return NULL;
 
-	struct numa *numa = g_new0(struct numa, 1);
+	struct numa *numa = SCOPE_NEW(struct numa, 1);
 
 	numa->trace = trace;
-	numa->topology = g_steal_pointer(&topology);
-	numa->replay_nodes = study.topology ? list_replay_nodes(numa->topology) : NULL;
+	numa->topology = topology;
+	numa->replay_nodes = settings.topology ? SCOPE_ARRAY(uint32_t) : NULL;
+	for (uint32_t node = 0; settings.topology && node < topology->node_count; node++)
+		for (uint32_t i = 0;
+		     i < MIN(topology->nodes[node].cpus->len, bind_close ? UINT_MAX : 1); i++)
+			g_array_append_val(numa->replay_nodes, node);
 	numa_counts_init(&numa->counts, numa->topology);
-	pages_init(&numa->pages, &numa->counts, study.topology, __builtin_ctzll(page_size));
+	pages_init(&numa->pages, &numa->counts, settings.topology, __builtin_ctzll(page_size));
 	bindings_init(&numa->bindings, numa->topology);
 	usage_init(&numa->usage, trace);
 	if (!json_is_true(json_object_get(trace->header, "launched"))) {
 		warn_of_unseen_touches(trace);
-		if (!study.topology && numa->topology->node_count > 1)
+		if (!settings.topology && numa->topology->node_count > 1)
 			DENSE_AT(&numa->not_asked, struct span, 0)->length = UINT64_MAX;
 	}
 	return numa;
-}
-
-static void free_numa(void *state)
-{
-	struct numa *numa = state;
-
-	usage_clear(&numa->usage);
-	bindings_clear(&numa->bindings);
-	pages_clear(&numa->pages);
-	numa_counts_clear(&numa->counts);
-	topology_free(numa->topology);
-	g_clear_pointer(&numa->replay_nodes, g_array_unref);
-	g_free(numa->thread_ids.items);
-	g_free(numa->instructions.items);
-	g_free(numa->calls.items);
-	g_free(numa->not_asked.items);
-	g_free(numa);
 }
 
 uint32_t numa_pinned_node(struct numa *numa, uint32_t thread)
@@ -200,7 +172,7 @@ static void follow_access(struct numa *numa, const struct tracerd_batch *batch, 
 	else
 		touch(numa, batch, visit, objects_of(numa->trace->objects, batch, access)->object,
 		      access->address, access->kind == TRACERD_WRITE, counted);
-	if (study.numalize && counted)
+	if (settings.numalize && counted)
 		usage_add(&numa->usage, batch, access);
 }
 
@@ -319,10 +291,9 @@ static void follow(struct numa *numa, const struct tracerd_batch *batch, bool co
 
 	struct visit visit = visit_of(numa, batch);
 
-	for (size_t i = 0; i < batch->count; i++) {
-		const struct tracerd_record *record = &batch->records[i];
+	FOR_EACH_RECORD (record, batch) {
 
-		if (record->kind == TRACERD_READ || record->kind == TRACERD_WRITE) {
+		if (record_is_read_or_write(record)) {
 			follow_access(numa, batch, &visit, record, counted);
 			call->near = record->instruction;
 		} else if (record_is_event(record)) {
@@ -335,7 +306,7 @@ static void follow(struct numa *numa, const struct tracerd_batch *batch, bool co
 static bool write_pages(struct numa *numa, GError **error)
 {
 	numa->usage.threads = study_thread_count(&numa->thread_ids);
-	return numalize_write(numa->trace, study.interval ? numa->interval++ : NUMALIZE_WHOLE,
+	return numalize_write(numa->trace, settings.interval ? numa->interval++ : NUMALIZE_WHOLE,
 			      "page.csv", usage_write_csv, &numa->usage, error);
 }
 
@@ -343,7 +314,8 @@ static bool consume(void *state, const struct tracerd_batch *batch, GError **err
 {
 	struct numa *numa = state;
 
-	while (study.numalize && study.interval && batch->time / study.interval > numa->interval)
+	while (settings.numalize && settings.interval &&
+	       batch->time / settings.interval > numa->interval)
 		if (!numalize_check_interval(batch->time, error) || !write_pages(numa, error))
 			return false;
 	follow(numa, batch, true);
@@ -359,7 +331,7 @@ static json_t *finish(void *state, GError **error)
 {
 	struct numa *numa = state;
 
-	if (study.numalize && !write_pages(numa, error))
+	if (settings.numalize && !write_pages(numa, error))
 		return NULL;
 	pages_finish(&numa->pages);
 	return numa_result(numa);
@@ -376,7 +348,6 @@ struct analysis numa_analysis = {
 	.consume = consume,
 	.skip = skip,
 	.finish = finish,
-	.free = free_numa,
 	.print = numa_print,
 	.totals = (const char *const[]){"accesses", "local", "remote", "unknown", NULL},
 };

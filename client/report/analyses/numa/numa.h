@@ -4,6 +4,7 @@
 #include "client/report/analyses/numa/bindings.h"
 #include "client/report/analyses/numa/pages.h"
 #include "client/report/analyses/numa/usage.h"
+#include "client/report/framework/analysis.h"
 
 struct numa {
 	struct trace *trace;

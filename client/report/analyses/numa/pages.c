@@ -40,22 +40,15 @@ void pages_init(struct pages *pages, struct numa_counts *counts, bool replay, un
 		.counts = counts,
 		.replay = replay,
 		.shift = shift,
-		.memory_nodes = g_array_new(false, false, sizeof(uint32_t)),
-		.by_node = g_new0(struct node_pages, counts->topology->node_count),
-		.waiting = g_hash_table_new_full(waiting_hash, waiting_equal, g_free, NULL),
+		.memory_nodes = SCOPE_ARRAY(uint32_t),
+		.by_node = SCOPE_NEW(struct node_pages, counts->topology->node_count),
+		.waiting = OWNED(g_hash_table_new_full(waiting_hash, waiting_equal, g_free, NULL),
+				 g_hash_table_unref),
 	};
 	for (uint32_t i = 0; i < counts->topology->node_count; i++)
 		if (counts->topology->nodes[i].has_memory)
 			g_array_append_val(pages->memory_nodes, i);
 	sparse_init(&pages->table, sizeof(struct page), "the table of pages");
-}
-
-void pages_clear(struct pages *pages)
-{
-	g_array_unref(pages->memory_nodes);
-	g_free(pages->by_node);
-	g_hash_table_unref(pages->waiting);
-	sparse_clear(&pages->table);
 }
 
 static uint64_t small_pages(const struct pages *pages)
@@ -293,8 +286,7 @@ void pages_move(struct pages *pages, uint32_t space, uint64_t start, uint64_t le
 	g_autoptr(GArray) lifted = g_array_new(false, false, sizeof(struct moved_page));
 
 	visit_range(pages, space, start, length, lift_page, lifted);
-	for (size_t i = 0; i < lifted->len; i++) {
-		struct moved_page *moved = &g_array_index(lifted, struct moved_page, i);
+	FOR_EACH (struct moved_page, moved, lifted) {
 		uint64_t address = (moved->number << pages->shift) - start + to;
 		struct page *page =
 			SPARSE_AT(&pages->table, struct page, space, address >> pages->shift);

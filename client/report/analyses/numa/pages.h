@@ -38,7 +38,6 @@ struct pages {
 
 /* Pages are 2^shift bytes long; only a replay may have larger ones than 4 KiB. */
 void pages_init(struct pages *pages, struct numa_counts *counts, bool replay, unsigned shift);
-void pages_clear(struct pages *pages);
 
 /* Whether the next write here would place the page. Spares working out a policy for each access. */
 bool pages_is_fresh(const struct pages *pages, uint32_t space, uint64_t address);

@@ -1,7 +1,4 @@
 #include "client/report/analyses/numa/numa.h"
-#include "client/report/framework/output.h"
-#include "client/report/framework/study.h"
-#include "common/cleanup.h"
 
 #define NODES_IN_TEXT_MATRIX 16
 
@@ -46,13 +43,8 @@ static json_t *matrix_to_json(const struct numa *numa)
 	size_t side = numa->topology->node_count + 1;
 	json_t *rows = json_array();
 
-	for (size_t i = 0; i < side; i++) {
-		json_t *row = json_array();
-
-		for (size_t j = 0; j < side; j++)
-			json_array_append_new(row, json_integer(numa->counts.matrix[i * side + j]));
-		json_array_append_new(rows, row);
-	}
+	for (size_t i = 0; i < side; i++)
+		json_array_append_new(rows, json_counts(numa->counts.matrix + i * side, side));
 	return rows;
 }
 
@@ -100,30 +92,12 @@ json_t *numa_result(struct numa *numa)
 	json_object_set_new(result, "nodes", nodes_to_json(numa));
 	json_object_set_new(result, "matrix", matrix_to_json(numa));
 	json_object_set_new(result, "threads", threads_to_json(numa, &counters));
-	study_object_table(result, numa->trace, &counters, &numa->counts.by_object);
-	study_code_tables(result, numa->trace, &counters, &numa->counts.by_instruction,
-			  &numa->instructions);
+	add_object_table(result, numa->trace, &counters, &numa->counts.by_object);
+	add_code_tables(result, numa->trace, &counters, &numa->counts.by_instruction,
+			&numa->instructions);
 	json_object_set(result, "topology", numa->topology->json);
 	numa_find(numa, result);
 	return result;
-}
-
-static void print_counters(FILE *out, const char *title, const json_t *rows,
-			   const struct column *names)
-{
-	static const struct column counters[] = {
-		{"local", "local", COLUMN_COUNT},
-		{"remote", "remote", COLUMN_COUNT},
-		{"unknown", "unknown", COLUMN_COUNT},
-		{"first touch", "numaprof.firstTouch", COLUMN_COUNT},
-		{"unpinned", "numaprof.unpinnedFirstTouch", COLUMN_COUNT},
-	};
-	g_autoptr(GArray) columns = g_array_new(true, true, sizeof(struct column));
-
-	g_array_append_vals(columns, counters, G_N_ELEMENTS(counters));
-	for (; names->title; names++)
-		g_array_append_val(columns, *names);
-	print_table(out, title, rows, (const struct column *)columns->data);
 }
 
 static void print_totals(const json_t *result, FILE *out)
@@ -151,36 +125,36 @@ static void print_nodes(const json_t *result, FILE *out)
 
 	print_table(out, json_is_true(json_at(result, "replay")) ? "Nodes of the replay" : "Nodes",
 		    nodes,
-		    (struct column[]){{"node", "id", COLUMN_ID},
-				      {"memory", "has_memory", COLUMN_TEXT},
-				      {"peak pages", "peak_pages", COLUMN_COUNT},
-				      {"CPUs", "cpus", COLUMN_TEXT},
-				      {0}});
+		    COLUMNS({"node", "id", COLUMN_ID}, {"memory", "has_memory", COLUMN_TEXT},
+			    {"peak pages", "peak_pages", COLUMN_COUNT},
+			    {"CPUs", "cpus", COLUMN_TEXT}));
 	for (size_t i = 0; i < count; i++)
 		names[i] =
 			g_strdup_printf("node %lu", json_count_at(json_array_get(nodes, i), "id"));
 	names[count] = g_strdup("unknown");
 	if (count > 1 && count <= NODES_IN_TEXT_MATRIX)
-		study_print_matrix(out, "Accesses from threads (rows) to pages (columns)",
-				   json_at(result, "matrix"), names);
+		print_matrix(out, "Accesses from threads (rows) to pages (columns)",
+			     json_at(result, "matrix"), names);
 }
 
 void numa_print(const json_t *result, FILE *out)
 {
-	const struct column function = {"function", "function", COLUMN_TEXT};
+	static const struct column counts[] = {
+		{"local", "local", COLUMN_COUNT},
+		{"remote", "remote", COLUMN_COUNT},
+		{"unknown", "unknown", COLUMN_COUNT},
+		{"first touch", "numaprof.firstTouch", COLUMN_COUNT},
+		{"unpinned", "numaprof.unpinnedFirstTouch", COLUMN_COUNT},
+		{0},
+	};
 
-	study_print_findings(result, out);
+	print_findings(result, out);
 	print_totals(result, out);
 	print_nodes(result, out);
-	print_counters(out, "By object", json_at(result, "objects"),
-		       (struct column[]){{"object", "name", COLUMN_TEXT}, {0}});
-	print_counters(out, "By function", json_at(result, "functions"),
-		       (struct column[]){function, {0}});
-	print_counters(out, "By source line", json_at(result, "source_lines"),
-		       (struct column[]){{"line", "location", COLUMN_TEXT}, function, {0}});
-	print_counters(out, "By thread", json_at(result, "threads"),
-		       (struct column[]){{"thread", "thread", COLUMN_ID},
-					 {"tid", "tid", COLUMN_ID},
-					 {"pinned to", "node", COLUMN_ID},
-					 {0}});
+	print_joined(out, "By object", json_at(result, "objects"), counts, object_columns);
+	print_joined(out, "By function", json_at(result, "functions"), counts, function_columns);
+	print_joined(out, "By source line", json_at(result, "source_lines"), counts, line_columns);
+	print_joined(out, "By thread", json_at(result, "threads"), counts,
+		     COLUMNS({"thread", "thread", COLUMN_ID}, {"tid", "tid", COLUMN_ID},
+			     {"pinned to", "node", COLUMN_ID}));
 }

@@ -18,12 +18,6 @@ void usage_init(struct usage *usage, struct trace *trace)
 	sparse_init(&usage->accesses, sizeof(uint64_t), "the accesses by page and thread");
 }
 
-void usage_clear(struct usage *usage)
-{
-	sparse_clear(&usage->firsts);
-	sparse_clear(&usage->accesses);
-}
-
 /* The file has no column for a process, so equal addresses in several make one row. */
 static void add_events(struct usage *usage, const struct tracerd_batch *batch,
 		       const struct tracerd_record *access, uint64_t address, uint64_t events)
@@ -64,12 +58,6 @@ static void collect_page(void *numbers, G_GNUC_UNUSED uint32_t space, uint64_t n
 {
 	if (((struct first *)first)->instruction)
 		g_array_append_val(numbers, number);
-}
-
-static int compare_numbers(const void *a, const void *b)
-{
-	return (*(const uint64_t *)a > *(const uint64_t *)b) -
-	       (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
 /* numalize's readers know no quoting. */
@@ -127,7 +115,7 @@ void usage_write_csv(void *context, FILE *file)
 		fprintf(file, ",T%u", thread);
 	fputc('\n', file);
 	sparse_visit(&usage->firsts, collect_page, numbers);
-	g_array_sort(numbers, compare_numbers);
+	SORT_NUMBERS(numbers);
 	for (size_t i = 0; i < numbers->len; i++)
 		write_row(usage, g_array_index(numbers, uint64_t, i), file);
 }

@@ -14,7 +14,6 @@ struct usage {
 };
 
 void usage_init(struct usage *usage, struct trace *trace);
-void usage_clear(struct usage *usage);
 void usage_add(struct usage *usage, const struct tracerd_batch *batch,
 	       const struct tracerd_record *access);
 /* A numalize_writer. */

@@ -29,21 +29,14 @@ static void reset_marks(struct distances *distances)
 
 struct distances *distances_new(unsigned finest)
 {
-	struct distances *distances = g_new0(struct distances, 1);
+	struct distances *distances = SCOPE_NEW(struct distances, 1);
 
 	distances->finest = finest;
 	sparse_init(&distances->stamps, sizeof(uint32_t), WHAT);
+	OWNED(&distances->marks, free_pointer_at);
+	OWNED(&distances->tree, free_pointer_at);
 	reset_marks(distances);
 	return distances;
-}
-
-void distances_free(struct distances *distances)
-{
-	sparse_clear(&distances->stamps);
-	g_free(distances->histogram.items);
-	g_free(distances->marks);
-	g_free(distances->tree);
-	g_free(distances);
 }
 
 /* The new number of a stamp, once `tree` holds the marks before each word. */

@@ -8,10 +8,7 @@
  */
 #pragma once
 
-#include "client/common/memory.h"
 #include "client/common/sparse.h"
-
-#include <stdbool.h>
 
 /* Stamps have 32 bits, and some must be free. */
 #define DISTANCES_MAX_LINES (3U << 30)
@@ -49,6 +46,5 @@ struct distances {
 
 /* The working set's intervals are 2^finest touches long, or longer if that gives too many. */
 struct distances *distances_new(unsigned finest);
-void distances_free(struct distances *distances);
 /* Counts a touch, and returns its distance or DISTANCE_COLD. */
 uint64_t distances_touch(struct distances *distances, uint32_t space, uint64_t line);

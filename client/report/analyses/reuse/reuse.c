@@ -1,9 +1,5 @@
 #include "client/report/analyses/reuse/distances.h"
 #include "client/report/framework/analysis.h"
-#include "client/report/framework/output.h"
-#include "client/report/framework/study.h"
-#include "common/cleanup.h"
-#include "common/quantity.h"
 
 #include <math.h>
 
@@ -30,33 +26,25 @@ struct reuse {
 
 static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 {
-	return study_parse_size("--granularity", granularity_text, 1, &granularity, error);
+	return option_power_of_two("--granularity", granularity_text, 1, &granularity, error);
 }
 
 static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 {
-	struct reuse *reuse = g_new(struct reuse, 1);
+	struct reuse *reuse = SCOPE_NEW(struct reuse, 1);
 
 	reuse->distances = distances_new(SHORTEST_INTERVAL_BITS);
 	reuse->shift = __builtin_ctzll(granularity ? granularity : trace->line_size);
 	return reuse;
 }
 
-static void free_reuse(void *state)
-{
-	distances_free(((struct reuse *)state)->distances);
-	g_free(state);
-}
-
 static bool consume(void *state, const struct tracerd_batch *batch, GError **error)
 {
 	struct reuse *reuse = state;
 
-	for (size_t i = 0; i < batch->count; i++) {
-		const struct tracerd_record *access = &batch->records[i];
+	FOR_EACH_RECORD (access, batch) {
 
-		if ((access->kind != TRACERD_READ && access->kind != TRACERD_WRITE) ||
-		    !access->size)
+		if (!record_is_read_or_write(access) || !access->size)
 			continue;
 
 		uint64_t line = access->address >> reuse->shift;
@@ -154,21 +142,17 @@ static json_t *working_set_to_json(const struct distances *distances, unsigned s
 static void find(json_t *result, const struct distances *distances)
 {
 	uint64_t tolerated = distances->lines + (distances->touches - distances->lines) / 100;
-	const json_t *point;
-	size_t i;
 
-	json_array_foreach (json_at(result, "curve"), i, point) {
+	FOR_EACH_JSON (point, json_at(result, "curve")) {
 		if (json_count_at(point, "misses") > tolerated)
 			continue;
 
-		g_autofree char *footprint = format_size(json_count_at(result, "footprint"));
-		g_autofree char *size = format_size(json_count_at(point, "size"));
-
-		study_finding(
-			result, "working_set", false, NULL,
-			"The program touches %s of data. A cache of %s serves 99%% of its "
-			"reuse, and %.1f%% of accesses are first touches that no cache serves.",
-			footprint, size, 100 * share_of(distances->lines, distances->touches));
+		add_finding(result, "working_set", false, NULL,
+			    "The program touches %s of data. A cache of %s serves 99%% of its "
+			    "reuse, and %.1f%% of accesses are first touches that no cache serves.",
+			    size_text(json_count_at(result, "footprint")),
+			    size_text(json_count_at(point, "size")),
+			    100 * share_of(distances->lines, distances->touches));
 		return;
 	}
 }
@@ -201,37 +185,28 @@ static json_t *bar(double share)
 static void print_histogram(const json_t *result, FILE *out)
 {
 	g_autoptr(json_t) rows = json_deep_copy(json_at(result, "histogram"));
-	json_t *row;
-	size_t i;
 
-	json_array_foreach (rows, i, row)
+	FOR_EACH_JSON (row, rows)
 		json_object_set_new(row, "bar",
 				    bar(share_of(json_count_at(row, "count"),
 						 json_count_at(result, "accesses"))));
 	print_table(out, "Reuse distance, in lines", rows,
-		    (struct column[]){{"from", "from", COLUMN_COUNT},
-				      {"to", "to", COLUMN_COUNT},
-				      {"accesses", "count", COLUMN_COUNT},
-				      {"", "bar", COLUMN_TEXT},
-				      {0}});
+		    COLUMNS({"from", "from", COLUMN_COUNT}, {"to", "to", COLUMN_COUNT},
+			    {"accesses", "count", COLUMN_COUNT}, {"", "bar", COLUMN_TEXT}));
 }
 
 static void print_curve(const json_t *result, FILE *out)
 {
 	const json_t *curve = json_at(result, "curve");
 	g_autoptr(json_t) rows = json_array();
-	json_t *point;
-	size_t i;
 
-	json_array_foreach (curve, i, point)
+	FOR_EACH_JSON (point, curve)
 		if (__builtin_popcountll(json_count_at(point, "size")) == 1 ||
-		    i + 1 == json_array_size(curve))
+		    point_index + 1 == json_array_size(curve))
 			json_array_append(rows, point);
 	print_table(out, "Misses in a fully associative LRU cache", rows,
-		    (struct column[]){{"size", "size", COLUMN_BYTES},
-				      {"misses", "misses", COLUMN_COUNT},
-				      {"ratio", "miss_ratio", COLUMN_PERCENT},
-				      {0}});
+		    COLUMNS({"size", "size", COLUMN_BYTES}, {"misses", "misses", COLUMN_COUNT},
+			    {"ratio", "miss_ratio", COLUMN_PERCENT}));
 }
 
 static void print_working_set(const json_t *result, FILE *out)
@@ -240,8 +215,8 @@ static void print_working_set(const json_t *result, FILE *out)
 	uint64_t interval = json_count_at(result, "working_set.interval");
 	size_t count = json_array_size(sizes);
 	size_t step = (count + INTERVALS_PRINTED - 1) / INTERVALS_PRINTED;
-	g_autofree char *length = format_count(interval);
-	g_autofree char *title = g_strdup_printf("Largest working set over %s accesses", length);
+	g_autofree char *title =
+		g_strdup_printf("Largest working set over %s accesses", count_text(interval));
 	g_autoptr(json_t) rows = json_array();
 
 	for (size_t first = 0; first < count; first += step) {
@@ -256,10 +231,8 @@ static void print_working_set(const json_t *result, FILE *out)
 				  bar(share_of(largest, json_count_at(result, "footprint")))));
 	}
 	print_table(out, title, rows,
-		    (struct column[]){{"from access", "from", COLUMN_COUNT},
-				      {"size", "size", COLUMN_BYTES},
-				      {"", "bar", COLUMN_TEXT},
-				      {0}});
+		    COLUMNS({"from access", "from", COLUMN_COUNT}, {"size", "size", COLUMN_BYTES},
+			    {"", "bar", COLUMN_TEXT}));
 }
 
 static void print(const json_t *result, FILE *out)
@@ -274,7 +247,7 @@ static void print(const json_t *result, FILE *out)
 		{0},
 	};
 
-	study_print_findings(result, out);
+	print_findings(result, out);
 	fputc('\n', out);
 	print_fields(out, result, totals);
 	print_histogram(result, out);
@@ -291,7 +264,6 @@ struct analysis reuse_analysis = {
 	.start = start,
 	.consume = consume,
 	.finish = finish,
-	.free = free_reuse,
 	.print = print,
 	.totals = (const char *const[]){"accesses", "footprint", NULL},
 };

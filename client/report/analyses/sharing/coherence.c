@@ -1,4 +1,5 @@
 #include "client/report/analyses/sharing/coherence.h"
+#include "client/report/framework/trace.h"
 
 #define DEFAULT_BUDGET (128 << 20)
 #define MAX_THRESHOLD UINT8_MAX
@@ -38,28 +39,23 @@ struct touch {
 	unsigned events; /* by numalize's rule. A third by the same thread would change nothing */
 };
 
+static void free_followed(GPtrArray *followed)
+{
+	FOR_EACH_POINTER (struct contention, contention, followed)
+		contention_free(contention);
+	g_ptr_array_unref(followed);
+}
+
 void coherence_init(struct coherence *lines, unsigned shift)
 {
 	*lines = (struct coherence){
 		.budget = DEFAULT_BUDGET,
-		.followed = g_ptr_array_new(),
+		.followed = OWNED(g_ptr_array_new(), free_followed),
 		.threshold = 1,
 		.shift = shift,
 	};
 	sparse_init(&lines->table, sizeof(struct line), "the table of cache lines");
 	sparse_init(&lines->matrix, sizeof(uint64_t), "the communication matrix");
-}
-
-void coherence_clear(struct coherence *lines)
-{
-	for (size_t i = 0; i < lines->followed->len; i++)
-		contention_free(lines->followed->pdata[i]);
-	g_ptr_array_unref(lines->followed);
-	g_free(lines->by_object.items);
-	g_free(lines->by_instruction.items);
-	g_free(lines->instructions.items);
-	sparse_clear(&lines->table);
-	sparse_clear(&lines->matrix);
 }
 
 static inline uint64_t byte_mask(unsigned shift, uint64_t first, uint64_t last)
@@ -98,8 +94,7 @@ static void drop_quiet_lines(struct coherence *lines)
 	size_t kept = 0;
 
 	lines->threshold = MIN(2 * lines->threshold, MAX_THRESHOLD);
-	for (size_t i = 0; i < lines->followed->len; i++) {
-		struct contention *contention = lines->followed->pdata[i];
+	FOR_EACH_POINTER (struct contention, contention, lines->followed) {
 		struct line *line = sparse_find(&lines->table, contention->space, contention->line);
 
 		if (contention->transfers >= lines->threshold) {
@@ -317,11 +312,10 @@ void coherence_consume(struct coherence *lines, const struct tracerd_batch *batc
 	unsigned events = lines->many_threads;
 	uint64_t accesses = 0;
 
-	for (size_t i = 0; i < batch->count; i++) {
-		const struct tracerd_record *access = &batch->records[i];
+	FOR_EACH_RECORD (access, batch) {
 		uint64_t last = access->address + access->size - 1;
 
-		if (access->kind != TRACERD_READ && access->kind != TRACERD_WRITE)
+		if (!record_is_read_or_write(access))
 			continue;
 		accesses++;
 		if (G_UNLIKELY((access->address ^ last) >> lines->shift || access->element_size))
@@ -337,9 +331,7 @@ static int compare_contentions(const void *first, const void *second)
 	const struct contention *a = *(struct contention *const *)first;
 	const struct contention *b = *(struct contention *const *)second;
 
-	if (a->transfers != b->transfers)
-		return a->transfers < b->transfers ? 1 : -1;
-	return (a->line > b->line) - (a->line < b->line);
+	return COMPARE(b->transfers, a->transfers) ?: COMPARE(a->line, b->line);
 }
 
 void coherence_finish(struct coherence *lines)

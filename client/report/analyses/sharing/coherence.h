@@ -8,7 +8,6 @@
  */
 #pragma once
 
-#include "client/common/memory.h"
 #include "client/common/sparse.h"
 #include "client/report/analyses/sharing/contention.h"
 
@@ -45,7 +44,6 @@ struct coherence {
 
 /* Lines are 2^shift bytes long. */
 void coherence_init(struct coherence *lines, unsigned shift);
-void coherence_clear(struct coherence *lines);
 void coherence_consume(struct coherence *lines, const struct tracerd_batch *batch);
 /* Settles the open verdicts and ranks `followed` by transfers. Nothing is consumed after it. */
 void coherence_finish(struct coherence *lines);

@@ -1,11 +1,5 @@
 #include "client/report/analyses/sharing/matrix.h"
 
-#include <stdbool.h>
-
-struct pair {
-	uint32_t low, high;
-};
-
 static uint64_t one_way(const struct sparse *matrix, uint32_t from, uint32_t to)
 {
 	const uint64_t *count = sparse_find(matrix, from, to);
@@ -28,33 +22,26 @@ void matrix_add(struct sparse *sum, const struct sparse *part)
 	sparse_visit(part, add_cell, sum);
 }
 
+/* Each is the lower thread above the higher. */
 static void collect_pair(void *pairs, uint32_t from, uint64_t to, void *count)
 {
 	if (*(uint64_t *)count)
-		g_array_append_vals(pairs, &(struct pair){MIN(from, to), MAX(from, to)}, 1);
-}
-
-static int compare_pairs(const void *first, const void *second)
-{
-	const struct pair *a = first, *b = second;
-
-	return a->low != b->low ? (int)(a->low - b->low) : (int)(a->high - b->high);
+		g_array_append_vals(pairs, &(uint64_t){MIN(from, to) << 32 | MAX(from, to)}, 1);
 }
 
 json_t *matrix_pairs(const struct sparse *matrix)
 {
-	g_autoptr(GArray) pairs = g_array_new(false, false, sizeof(struct pair));
+	g_autoptr(GArray) pairs = g_array_new(false, false, sizeof(uint64_t));
 	json_t *json = json_array();
 
 	sparse_visit(matrix, collect_pair, pairs);
-	g_array_sort(pairs, compare_pairs);
-	for (size_t i = 0; i < pairs->len; i++) {
-		const struct pair *pair = &g_array_index(pairs, struct pair, i);
+	SORT_NUMBERS(pairs);
+	FOR_EACH (const uint64_t, pair, pairs) {
+		uint32_t low = *pair >> 32, high = *pair;
 
-		if (!i || compare_pairs(pair - 1, pair))
-			json_array_append_new(json,
-					      json_pack("[i i I]", pair->low, pair->high,
-							both_ways(matrix, pair->low, pair->high)));
+		if ((const char *)pair == pairs->data || pair[-1] != *pair)
+			json_array_append_new(json, json_pack("[i i I]", low, high,
+							      both_ways(matrix, low, high)));
 	}
 	return json;
 }

@@ -1,11 +1,6 @@
 #include "client/report/analyses/sharing/matrix.h"
 #include "client/report/analyses/sharing/verdicts.h"
-#include "client/report/framework/analysis.h"
 #include "client/report/framework/numalize.h"
-#include "client/report/framework/output.h"
-#include "client/report/framework/study.h"
-#include "common/cleanup.h"
-#include "common/quantity.h"
 
 /* Beyond these, only the pairs are given. */
 #define THREADS_IN_JSON_MATRIX 1024
@@ -17,9 +12,9 @@ static uint64_t granularity;
 static const GOptionEntry options[] = {
 	{"granularity", 0, 0, G_OPTION_ARG_STRING, &granularity_text,
 	 "Size of a line (default: the traced machine's)", "SIZE"},
-	STUDY_OPTION_INTERVAL("Also give a matrix for each interval, such as 100ms"),
-	STUDY_OPTION_NUMALIZE,
-	STUDY_OPTION_TOP,
+	OPTION_INTERVAL("Also give a matrix for each interval, such as 100ms"),
+	OPTION_NUMALIZE,
+	OPTION_TOP,
 	{0},
 };
 
@@ -34,8 +29,7 @@ struct sharing {
 
 static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 {
-	return study_configure(error) &&
-	       study_parse_size("--granularity", granularity_text, 1, &granularity, error);
+	return option_power_of_two("--granularity", granularity_text, 1, &granularity, error);
 }
 
 static struct holder locate(void *context, const struct tracerd_batch *batch,
@@ -54,27 +48,16 @@ static void *start(struct trace *trace, GError **error)
 	if (!numalize_prepare(trace, error))
 		return NULL;
 
-	struct sharing *sharing = g_new0(struct sharing, 1);
+	struct sharing *sharing = SCOPE_NEW(struct sharing, 1);
 
 	sharing->trace = trace;
-	sharing->intervals = json_array();
+	sharing->intervals = OWNED(json_array(), json_decref);
 	coherence_init(&sharing->lines,
 		       __builtin_ctzll(granularity ? granularity : trace->line_size));
 	sharing->lines.locate = locate;
 	sharing->lines.context = trace->objects;
 	sparse_init(&sharing->whole, sizeof(uint64_t), "the communication matrix");
 	return sharing;
-}
-
-static void free_sharing(void *state)
-{
-	struct sharing *sharing = state;
-
-	coherence_clear(&sharing->lines);
-	sparse_clear(&sharing->whole);
-	json_decref(sharing->intervals);
-	g_free(sharing->thread_ids.items);
-	g_free(sharing);
 }
 
 static void write_matrix(void *state, FILE *file)
@@ -88,20 +71,19 @@ static void write_matrix(void *state, FILE *file)
 static bool close_interval(struct sharing *sharing, GError **error)
 {
 	struct sparse *matrix = &sharing->lines.matrix;
-	json_int_t start_ns = sharing->interval * study.interval;
+	json_int_t start_ns = sharing->interval * settings.interval;
 	g_autofree char *suffix = g_strdup_printf("%u.comm.csv", sharing->lines.shift);
 
-	if (study.numalize &&
-	    !numalize_write(sharing->trace, study.interval ? sharing->interval : NUMALIZE_WHOLE,
+	if (settings.numalize &&
+	    !numalize_write(sharing->trace, settings.interval ? sharing->interval : NUMALIZE_WHOLE,
 			    suffix, write_matrix, sharing, error))
 		return false;
-	if (study.interval)
+	if (settings.interval)
 		json_array_append_new(sharing->intervals,
 				      json_pack("{s:I s:o}", "start_ns", start_ns, "pairs",
 						matrix_pairs(matrix)));
 	matrix_add(&sharing->whole, matrix);
-	sparse_clear(matrix);
-	sparse_init(matrix, matrix->item_size, matrix->what);
+	sparse_empty(matrix);
 	sharing->interval++;
 	return true;
 }
@@ -122,7 +104,7 @@ static bool consume(void *state, const struct tracerd_batch *batch, GError **err
 	if (batch->thread >= COHERENCE_THREAD_LIMIT)
 		return fail(error, ERROR_REFUSED, "sharing takes at most %u threads",
 			    COHERENCE_THREAD_LIMIT);
-	while (study.interval && batch->time / study.interval > sharing->interval)
+	while (settings.interval && batch->time / settings.interval > sharing->interval)
 		if (!numalize_check_interval(batch->time, error) || !close_interval(sharing, error))
 			return false;
 	study_note_thread(&sharing->thread_ids, batch);
@@ -132,11 +114,9 @@ static bool consume(void *state, const struct tracerd_batch *batch, GError **err
 
 static uint64_t sum_of(const json_t *pairs)
 {
-	const json_t *pair;
 	uint64_t sum = 0;
-	size_t i;
 
-	json_array_foreach (pairs, i, pair)
+	FOR_EACH_JSON (pair, pairs)
 		sum += json_integer_value(json_array_get(pair, 2));
 	return sum;
 }
@@ -165,51 +145,46 @@ static json_t *finish(void *state, GError **error)
 	json_object_set_new(result, "pairs", pairs);
 	if (count <= THREADS_IN_JSON_MATRIX)
 		json_object_set_new(result, "matrix", matrix_rows(&sharing->whole, count));
-	if (study.interval)
+	if (settings.interval)
 		json_object_set(result, "intervals", sharing->intervals);
 	return result;
 }
 
 static json_t *ranked_pairs(const json_t *pairs, size_t limit)
 {
-	json_t *rows = json_array(), *pair;
-	size_t i;
+	g_autoptr(json_t) rows = json_array();
 
-	json_array_foreach (pairs, i, pair)
+	FOR_EACH_JSON (pair, pairs)
 		json_array_append_new(
 			rows, json_pack("{s:o s:O}", "threads",
 					json_sprintf("T%lld - T%lld",
 						     json_integer_value(json_array_get(pair, 0)),
 						     json_integer_value(json_array_get(pair, 1))),
 					"count", json_array_get(pair, 2)));
-	json_rank(rows, "count", limit);
-	return rows;
+	return json_sorted(rows, "count", true, limit);
 }
 
 static void print_communication(const json_t *result, FILE *out)
 {
 	size_t threads = json_array_size(json_at(result, "threads"));
 	g_auto(GStrv) names = memory_zeroed(threads + 1, sizeof(char *), "the threads");
-	g_autoptr(json_t) pairs = ranked_pairs(json_at(result, "pairs"), study.top);
+	g_autoptr(json_t) pairs = ranked_pairs(json_at(result, "pairs"), settings.top);
 
 	for (size_t i = 0; i < threads; i++)
 		names[i] = g_strdup_printf("T%zu", i);
 	if (threads > 1 && threads <= THREADS_IN_TEXT_MATRIX)
-		study_print_matrix(out, "Communication", json_at(result, "matrix"), names);
+		print_matrix(out, "Communication", json_at(result, "matrix"), names);
 	else
 		print_table(out, "Pairs that communicate most (--json has the matrix)", pairs,
-			    (struct column[]){{"count", "count", COLUMN_COUNT},
-					      {"threads", "threads", COLUMN_TEXT},
-					      {0}});
+			    COLUMNS({"count", "count", COLUMN_COUNT},
+				    {"threads", "threads", COLUMN_TEXT}));
 }
 
 static void print_intervals(const json_t *result, FILE *out)
 {
 	g_autoptr(json_t) rows = json_array();
-	const json_t *interval;
-	size_t i;
 
-	json_array_foreach (json_at(result, "intervals"), i, interval) {
+	FOR_EACH_JSON (interval, json_at(result, "intervals")) {
 		g_autofree char *from = format_duration(json_count_at(interval, "start_ns"));
 		g_autoptr(json_t) pairs = ranked_pairs(json_at(interval, "pairs"), 1);
 
@@ -219,11 +194,9 @@ static void print_intervals(const json_t *result, FILE *out)
 						"top", json_array_get(pairs, 0)));
 	}
 	print_table(out, "By interval", rows,
-		    (struct column[]){{"from", "from", COLUMN_TEXT},
-				      {"communication", "all", COLUMN_COUNT},
-				      {"busiest pair", "top.threads", COLUMN_TEXT},
-				      {"its count", "top.count", COLUMN_COUNT},
-				      {0}});
+		    COLUMNS({"from", "from", COLUMN_TEXT}, {"communication", "all", COLUMN_COUNT},
+			    {"busiest pair", "top.threads", COLUMN_TEXT},
+			    {"its count", "top.count", COLUMN_COUNT}));
 }
 
 static void print(const json_t *result, FILE *out)
@@ -239,7 +212,7 @@ static void print(const json_t *result, FILE *out)
 		{0},
 	};
 
-	study_print_findings(result, out);
+	print_findings(result, out);
 	fputc('\n', out);
 	print_fields(out, result, totals);
 	print_communication(result, out);
@@ -258,7 +231,6 @@ struct analysis sharing_analysis = {
 	.consume = consume,
 	.skip = skip,
 	.finish = finish,
-	.free = free_sharing,
 	.print = print,
 	.totals = (const char *const[]){"accesses", "communication", "transfers", "true_transfers",
 					"false_transfers", NULL},

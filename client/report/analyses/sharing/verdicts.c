@@ -1,10 +1,5 @@
 #include "client/report/analyses/sharing/verdicts.h"
 
-#include "client/report/framework/output.h"
-#include "client/report/framework/study.h"
-#include "common/cleanup.h"
-#include "common/quantity.h"
-
 /* A line lists its busiest threads, and each of those its busiest sites. */
 #define SIDES_LISTED 64
 #define SITES_LISTED 4
@@ -62,15 +57,14 @@ static json_t *site_to_json(const struct context *context, const struct site *si
 static json_t *side_to_json(const struct context *context, const struct side *side)
 {
 	json_t *json = study_thread_row(context->thread_ids, side->thread);
-	json_t *sites = json_array();
+	g_autoptr(json_t) sites = json_array();
 
 	for (uint32_t i = 0; i < side->site_count; i++)
 		json_array_append_new(sites, site_to_json(context, &side->sites[i]));
-	json_rank(sites, "transfers", SITES_LISTED);
 	json_set_count(json, "transfers", side->transfers);
 	json_object_set_new(json, "read", offsets_to_json(side->read, context->shift));
 	json_object_set_new(json, "written", offsets_to_json(side->written, context->shift));
-	json_object_set_new(json, "sites", sites);
+	json_object_set_new(json, "sites", json_sorted(sites, "transfers", true, SITES_LISTED));
 	return json;
 }
 
@@ -88,13 +82,6 @@ static const struct object *busiest_object(const struct context *context,
 	return objects_get(context->trace->objects, busiest->holder.object);
 }
 
-static int busiest_side_first(const void *first, const void *second)
-{
-	const struct side *a = first, *b = second;
-
-	return (a->transfers < b->transfers) - (a->transfers > b->transfers);
-}
-
 static json_t *line_to_json(const struct context *context, const struct contention *line)
 {
 	json_t *json =
@@ -109,10 +96,9 @@ static json_t *line_to_json(const struct context *context, const struct contenti
 	counters_to_json(&transfer_counters, &transfers, json);
 	json_set_count(json, "threads", line->side_count);
 	g_array_append_vals(ranked, line->sides, line->side_count);
-	g_array_sort(ranked, busiest_side_first);
-	for (uint32_t i = 0; i < MIN(ranked->len, SIDES_LISTED); i++)
-		json_array_append_new(
-			sides, side_to_json(context, &g_array_index(ranked, struct side, i)));
+	RANK_BY(ranked, struct side, transfers);
+	FOR_EACH_ITEM (const struct side, side, ranked->data, MIN(ranked->len, SIDES_LISTED))
+		json_array_append_new(sides, side_to_json(context, side));
 	json_object_set_new(json, "sides", sides);
 	return json;
 }
@@ -137,28 +123,25 @@ static void find_in_line(json_t *result, const json_t *line, bool is_false)
 	const json_t *other = json_array_get(json_at(line, "sides"), 1);
 	g_autofree char *first = describe_side(one);
 	g_autofree char *second = describe_side(other);
-	g_autofree char *transfers = format_count(json_count_at(line, "transfers"));
-	g_autofree char *size = format_size(json_count_at(result, "granularity"));
 	g_autofree char *advice =
-		is_false ? g_strdup_printf("Align each thread's data to %s.", size)
+		is_false ? g_strdup_printf("Align each thread's data to %s.",
+					   size_text(json_count_at(result, "granularity")))
 			 : g_strdup("Padding will not help; exchange this data less often.");
 
-	study_finding(result, is_false ? "false_sharing" : "true_sharing", is_false,
-		      first_site(one),
-		      "%s sharing in %s: %s, and %s, on one line that moved %s times among %lu "
-		      "threads. %s",
-		      is_false ? "False" : "True", json_text_at(line, "object.name"), first, second,
-		      transfers, json_count_at(line, "threads"), advice);
+	add_finding(result, is_false ? "false_sharing" : "true_sharing", is_false, first_site(one),
+		    "%s sharing in %s: %s, and %s, on one line that moved %s times among %lu "
+		    "threads. %s",
+		    is_false ? "False" : "True", json_text_at(line, "object.name"), first, second,
+		    count_text(json_count_at(line, "transfers")), json_count_at(line, "threads"),
+		    advice);
 }
 
 /* One for each object, from its worst line. */
 static size_t find(json_t *result, enum verdict verdict, size_t limit)
 {
 	g_autoptr(json_t) named = json_object();
-	const json_t *line;
-	size_t i;
 
-	json_array_foreach (json_at(result, "lines"), i, line) {
+	FOR_EACH_JSON (line, json_at(result, "lines")) {
 		const char *name = json_text_at(line, "object.name");
 
 		if (json_object_size(named) == limit || json_object_get(named, name) ||
@@ -184,36 +167,35 @@ void verdicts_report(json_t *result, struct trace *trace, const struct coherence
 
 	counters_to_json(&transfer_counters, &lines->transfers, result);
 	json_set_count(result, "followed_from", lines->threshold);
-	for (size_t i = 0; i < lines->followed->len && (!study.top || i < (size_t)study.top); i++)
+	for (size_t i = 0; i < lines->followed->len && (!settings.top || i < (size_t)settings.top);
+	     i++)
 		json_array_append_new(table, line_to_json(&context, lines->followed->pdata[i]));
 	json_object_set_new(result, "lines", table);
-	study_object_table(result, trace, &transfer_counters, &lines->by_object);
-	study_code_tables(result, trace, &transfer_counters, &lines->by_instruction,
-			  &lines->instructions);
+	add_object_table(result, trace, &transfer_counters, &lines->by_object);
+	add_code_tables(result, trace, &transfer_counters, &lines->by_instruction,
+			&lines->instructions);
 
 	if (study_thread_count(thread_ids) < 2)
-		study_finding(result, "one_thread", false, NULL,
-			      "Only one thread ran, so nothing is shared.");
+		add_finding(result, "one_thread", false, NULL,
+			    "Only one thread ran, so nothing is shared.");
 	else if (!find(result, VERDICT_FALSE, MAX_FINDINGS))
-		study_finding(result, "no_false_sharing", false, NULL,
-			      "None of the busiest lines shows false sharing worth a change.");
+		add_finding(result, "no_false_sharing", false, NULL,
+			    "None of the busiest lines shows false sharing worth a change.");
 	find(result, VERDICT_TRUE, 1);
 }
 
 static void print_line_of(const json_t *line, FILE *out)
 {
-	g_autofree char *transfers = format_count(json_count_at(line, "transfers"));
-	const json_t *side;
-	size_t i;
 
 	print_line(out, "  %s  %s transfers, %s sharing, %lu threads, in %s",
-		   json_text_at(line, "address"), transfers, json_text_at(line, "verdict"),
-		   json_count_at(line, "threads"), json_text_at(line, "object.name"));
-	json_array_foreach (json_at(line, "sides"), i, side) {
+		   json_text_at(line, "address"), count_text(json_count_at(line, "transfers")),
+		   json_text_at(line, "verdict"), json_count_at(line, "threads"),
+		   json_text_at(line, "object.name"));
+	FOR_EACH_JSON (side, json_at(line, "sides")) {
 		const json_t *site = first_site(side);
 		const char *written = json_text_at(side, "written");
 
-		if (i == SIDES_PRINTED)
+		if (side_index == SIDES_PRINTED)
 			break;
 
 		g_autofree char *where = g_strdup_printf(
@@ -226,27 +208,17 @@ static void print_line_of(const json_t *line, FILE *out)
 	}
 }
 
-#define TRANSFER_COLUMNS                                                                    \
-	{"transfers", "transfers", COLUMN_COUNT}, {"true", "true_transfers", COLUMN_COUNT}, \
-	{                                                                                   \
-		"false", "false_transfers", COLUMN_COUNT                                    \
-	}
-
 void verdicts_print(const json_t *result, FILE *out)
 {
-	const json_t *line;
-	size_t i;
+	const struct column *counts = COLUMNS({"transfers", "transfers", COLUMN_COUNT},
+					      {"true", "true_transfers", COLUMN_COUNT},
+					      {"false", "false_transfers", COLUMN_COUNT});
 
-	json_array_foreach (json_at(result, "lines"), i, line) {
-		if (!i)
+	FOR_EACH_JSON (line, json_at(result, "lines")) {
+		if (!line_index)
 			fputs("\nLines by transfers\n", out);
 		print_line_of(line, out);
 	}
-	print_table(out, "By object", json_at(result, "objects"),
-		    (struct column[]){TRANSFER_COLUMNS, {"object", "name", COLUMN_TEXT}, {0}});
-	print_table(out, "By source line", json_at(result, "source_lines"),
-		    (struct column[]){TRANSFER_COLUMNS,
-				      {"line", "location", COLUMN_TEXT},
-				      {"function", "function", COLUMN_TEXT},
-				      {0}});
+	print_joined(out, "By object", json_at(result, "objects"), counts, object_columns);
+	print_joined(out, "By source line", json_at(result, "source_lines"), counts, line_columns);
 }

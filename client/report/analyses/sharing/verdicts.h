@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/report/analyses/sharing/coherence.h"
-#include "client/report/framework/trace.h"
+#include "client/report/framework/analysis.h"
 
 /* Adds the totals and tables of transfers to a result, with findings. After coherence_finish(). */
 void verdicts_report(json_t *result, struct trace *trace, const struct coherence *lines,

@@ -1,46 +1,14 @@
-#include "client/report/framework/study.h"
+#include "client/report/framework/results.h"
 
-#include "client/report/framework/output.h"
-#include "common/cleanup.h"
-#include "common/quantity.h"
+const struct column function_columns[] = {{"function", "function", COLUMN_TEXT}, {0}};
+const struct column line_columns[] = {
+	{"line", "location", COLUMN_TEXT}, {"function", "function", COLUMN_TEXT}, {0}};
+const struct column object_columns[] = {{"object", "name", COLUMN_TEXT}, {0}};
 
-#define LARGEST_SIZE (UINT64_C(1) << 40)
-
-struct study_options study = {.top = 20};
-
-bool study_configure(GError **error)
+struct topology *trace_topology(struct trace *trace)
 {
-	if (study.top < 0)
-		return fail(error, ERROR_USAGE, "--top cannot be negative");
-	if (study.interval_text && !parse_duration(study.interval_text, &study.interval, error)) {
-		g_prefix_error(error, "--interval: ");
-		return false;
-	}
-	if (study.topology_text && !study.topology) {
-		study.topology = topology_load(study.topology_text, error);
-		return study.topology;
-	}
-	return true;
-}
-
-bool study_parse_size(const char *option, const char *text, uint64_t least, uint64_t *size,
-		      GError **error)
-{
-	if (!text)
-		return true;
-	if (!parse_size(text, size, error)) {
-		g_prefix_error(error, "%s: ", option);
-		return false;
-	}
-	if (*size < least || *size > LARGEST_SIZE || *size & (*size - 1))
-		return fail(error, ERROR_USAGE, "%s must be a power of two from %lu to 1T, not %s",
-			    option, least, text);
-	return true;
-}
-
-struct topology *study_topology(struct trace *trace)
-{
-	json_t *json = study.topology ? study.topology->json : json_at(trace->header, "topology");
+	json_t *json =
+		settings.topology ? settings.topology->json : json_at(trace->header, "topology");
 	/* Traces are read on several threads, and none may touch the counts of shared JSON. */
 	g_autoptr(json_t) copy = json_deep_copy(json);
 	g_autoptr(GError) error = NULL;
@@ -48,7 +16,7 @@ struct topology *study_topology(struct trace *trace)
 
 	if (error)
 		trace_warn(trace, "the traced machine's topology is unusable: %s", error->message);
-	return topology;
+	return OWNED(topology, topology_free);
 }
 
 static void set_at(json_t *object, const char *path, uint64_t count)
@@ -63,11 +31,12 @@ static void set_at(json_t *object, const char *path, uint64_t count)
 	json_set_count(object, dot ? dot + 1 : path, count);
 }
 
-void counters_to_json(const struct counters *counters, const void *values, json_t *row)
+json_t *counters_to_json(const struct counters *counters, const void *values, json_t *row)
 {
 	for (size_t i = 0; i < counters->count; i++)
 		if (counters->paths[i])
 			set_at(row, counters->paths[i], ((const uint64_t *)values)[i]);
+	return row;
 }
 
 struct ranking {
@@ -86,7 +55,7 @@ static int compare_rows(const void *first, const void *second, void *context)
 
 	for (size_t next = 0; a[i] == b[i] && next < counters->count; next++)
 		i = next;
-	return (a[i] < b[i]) - (a[i] > b[i]);
+	return COMPARE(b[i], a[i]);
 }
 
 static const uint64_t *row_values(const struct counters *counters, const struct dense *values,
@@ -114,8 +83,8 @@ static GArray *rank_rows(const struct counters *counters, const struct dense *va
 		if (!is_empty(counters, row_values(counters, values, row)))
 			g_array_append_val(order, row);
 	g_array_sort_with_data(order, compare_rows, &ranking);
-	if (study.top && order->len > (guint)study.top)
-		g_array_set_size(order, study.top);
+	if (settings.top && order->len > (guint)settings.top)
+		g_array_set_size(order, settings.top);
 	return order;
 }
 
@@ -124,7 +93,7 @@ static json_t *code_table(struct trace *trace, const struct counters *counters,
 			  bool by_line)
 {
 	const struct tracerd_instruction *const *instruction = instructions->items;
-	struct dense sums = {0}, places = {0};
+	struct dense *sums = SCOPE_NEW(struct dense, 1), *places = SCOPE_NEW(struct dense, 1);
 	json_t *table = json_array();
 
 	for (size_t i = 0; i < MIN(instructions->count, values->count); i++) {
@@ -133,32 +102,28 @@ static json_t *code_table(struct trace *trace, const struct counters *counters,
 
 		const struct place *place = places_of(trace->places, instruction[i]);
 		size_t row = by_line ? place->line_index : place->function_index;
-		uint64_t *sum = dense_item(&sums, row, counters->count * sizeof(uint64_t));
+		size_t size = counters->count * sizeof(uint64_t);
 
-		for (size_t j = 0; j < counters->count; j++)
-			sum[j] += row_values(counters, values, i)[j];
-		*DENSE_AT(&places, const struct place *, row) = place;
+		add_counts(dense_item(sums, row, size), row_values(counters, values, i), size);
+		*DENSE_AT(places, const struct place *, row) = place;
 	}
 
-	g_autoptr(GArray) order = rank_rows(counters, &sums);
+	g_autoptr(GArray) order = rank_rows(counters, sums);
 
-	for (size_t i = 0; i < order->len; i++) {
-		size_t row = g_array_index(order, size_t, i);
-		const struct place *place = *DENSE_AT(&places, const struct place *, row);
+	FOR_EACH (size_t, row, order) {
+		const struct place *place = *DENSE_AT(places, const struct place *, *row);
 		json_t *json = by_line ? place_to_json(place)
 				       : json_pack("{s:s s:s}", "function", place->function,
 						   "module", place->module);
 
-		counters_to_json(counters, row_values(counters, &sums, row), json);
-		json_array_append_new(table, json);
+		json_array_append_new(
+			table, counters_to_json(counters, row_values(counters, sums, *row), json));
 	}
-	g_free(sums.items);
-	g_free(places.items);
 	return table;
 }
 
-void study_code_tables(json_t *result, struct trace *trace, const struct counters *counters,
-		       const struct dense *values, const struct dense *instructions)
+void add_code_tables(json_t *result, struct trace *trace, const struct counters *counters,
+		     const struct dense *values, const struct dense *instructions)
 {
 	json_object_set_new(result, "functions",
 			    code_table(trace, counters, values, instructions, false));
@@ -166,18 +131,18 @@ void study_code_tables(json_t *result, struct trace *trace, const struct counter
 			    code_table(trace, counters, values, instructions, true));
 }
 
-void study_object_table(json_t *result, struct trace *trace, const struct counters *counters,
-			const struct dense *values)
+void add_object_table(json_t *result, struct trace *trace, const struct counters *counters,
+		      const struct dense *values)
 {
 	g_autoptr(GArray) order = rank_rows(counters, values);
 	json_t *table = json_array();
 
-	for (size_t i = 0; i < order->len; i++) {
-		size_t row = g_array_index(order, size_t, i);
-		json_t *json = object_to_json(trace->objects, objects_get(trace->objects, row));
+	FOR_EACH (size_t, row, order) {
+		json_t *json = object_to_json(trace->objects, objects_get(trace->objects, *row));
 
-		counters_to_json(counters, row_values(counters, values, row), json);
-		json_array_append_new(table, json);
+		json_array_append_new(
+			table,
+			counters_to_json(counters, row_values(counters, values, *row), json));
 	}
 	json_object_set_new(result, "objects", table);
 }
@@ -199,8 +164,8 @@ json_t *study_thread_row(const struct dense *ids, uint32_t thread)
 			 "tid", (json_int_t)id.tid);
 }
 
-void study_finding(json_t *result, const char *kind, bool problem, const json_t *place,
-		   const char *format, ...)
+void add_finding(json_t *result, const char *kind, bool problem, const json_t *place,
+		 const char *format, ...)
 {
 	va_list arguments;
 
@@ -213,33 +178,11 @@ void study_finding(json_t *result, const char *kind, bool problem, const json_t 
 					"text", json_text(text), "place", json_deep_copy(place)));
 }
 
-void study_print_findings(const json_t *result, FILE *out)
+void print_findings(const json_t *result, FILE *out)
 {
-	const json_t *finding;
-	size_t i;
 
-	json_array_foreach (json_at(result, "findings"), i, finding) {
+	FOR_EACH_JSON (finding, json_at(result, "findings")) {
 		fputc('\n', out);
 		print_line(out, "%s", json_text_at(finding, "text"));
 	}
-}
-
-void study_print_matrix(FILE *out, const char *title, const json_t *matrix, char *const *names)
-{
-	size_t count = json_array_size(matrix);
-	g_autofree struct column *columns =
-		memory_zeroed(count + 2, sizeof(*columns), "the matrix");
-	g_autoptr(json_t) rows = json_array();
-
-	columns[0] = (struct column){"", "name", COLUMN_TEXT};
-	for (size_t i = 0; i < count && names[i]; i++) {
-		json_t *row = json_pack("{s:s}", "name", names[i]);
-
-		for (size_t j = 0; j < count && names[j]; j++)
-			json_object_set(row, names[j],
-					json_array_get(json_array_get(matrix, i), j));
-		json_array_append_new(rows, row);
-		columns[i + 1] = (struct column){names[i], names[i], COLUMN_COUNT};
-	}
-	print_table(out, title, rows, columns);
 }
