@@ -1,10 +1,11 @@
 common_lib = static_library(
   'common',
+  'bpf.c',
   'error.c',
   'escape.c',
-  'interruptible.c',
   'quantity.c',
   'streams.c',
+  'syscalls.c',
   'topology.c',
   'topology_host.c',
   dependencies: proto,

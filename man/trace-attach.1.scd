@@ -90,10 +90,10 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 
 *--mode* _MODE_
 	*exact*, the default, records every instruction and access through a
-	translator. Where the target cannot host one, it falls back to *step* and says
-	why.
+	translator. See *WHAT EXACT CANNOT TRACE*.
 
 	*step* gives the same records by single-stepping, thousands of times slower.
+	No other mode ever steps a thread.
 
 	*sample* records a sample of the accesses at almost full speed.
 
@@ -256,12 +256,48 @@ or else in that of *trace-attach*. Outside a job, *%r* is 0.
 A private daemon shares the CPUs that its rank is bound to. Give each rank a spare
 one (*srun -c 2*) for a faster trace.
 
+# WHAT EXACT CANNOT TRACE
+
+The translator runs the target from a _code cache_, which it maps into it. Some
+targets cannot have one. They are refused before anything is touched, or else let
+go, with a whole trace, just before the call or instruction that is the cause.
+*trace-attach* names the cause and exits with 125, and the job runs on untraced. A
+command that is refused at its start runs untraced too. Use *--mode step* or *--mode
+sample* for a target that:
+
+- uses the GS segment, a shadow stack, syscall user dispatch or 32-bit code;
+- turns *rdtsc* off, or denies itself protection key 0;
+- has a seccomp filter that might harm it; see *SECCOMP*;
+- has no vdso, or no free descriptor at the attach;
+- needs the last 2 MB that *ulimit -v* allows, or all addresses from
+  0x550000000000 to 0x555500000000;
+- has a restartable sequence with a call, an indirect branch, a *rep* or over 64
+  instructions in it.
+
+A private daemon under a *ulimit -f* of less than 2 MB, and 256 KB more for each
+thread, cannot make a cache either. *--allocations* always needs the translator,
+except under *--mode step*.
+
+# DEBUGGERS
+
+A thread can have only one tracer. So a process is let go just before *ptrace*(2)
+is used on it from within the job: by AddressSanitizer's leak check at exit, by a
+crash reporter, or by a followed parent. A warning says so, the trace is whole, and
+the exit status is as usual. A child that is not followed is free from the start.
+
+The modes that do not stop at system calls watch for this in crash handlers, and
+in programs that link *ptrace* or a leak checker.
+
 # SECCOMP
 
 The translator has the target make a few system calls: *memfd_create*, *mmap*,
-*mremap*, *munmap*, *madvise*, *close*, *getpid*, *prctl*, *rt_sigaction* and
-*rt_sigprocmask*. A seccomp filter could kill the target for them, and cannot be
-read. So a target with a filter is single-stepped, unless:
+*mremap*, *munmap*, *munlock*, *madvise*, *close*, *getpid*, *prctl*, *rt_sigaction* and
+*rt_sigprocmask*. A seccomp filter could kill the target for them.
+
+A filter that the target installs during the trace is read as it does so, and
+tracing goes on if the filter allows what is needed. The kernel shows an earlier
+one to no sandboxed or unprivileged process. A target that has one is refused,
+unless:
 
 - It has only the filters of *trace-attach* itself, as in a container, and the
   calls work in a throw-away child. A launched command has those. A running process
@@ -273,43 +309,65 @@ read. So a target with a filter is single-stepped, unless:
 
 # WHAT A TARGET CAN NOTICE
 
-Registers, flags, the stack, signal masks and actions, the order of signals and
-the results of system calls are as they would have been, apart from what follows.
+Its memory, registers, flags, signal masks and actions, the order of its signals,
+and the results and timeouts of its system calls are as they would have been. What
+follows is either beyond what a correct program can rely on, or forced by the kernel.
 
 ## In every mode
 
 - Time passes. A timer that fires faster than its handler is traced starves the
   thread: at about 10 kHz under *exact*, and 100 Hz under *step*.
-- _/proc/PID/status_ names a tracer. No debugger can attach, and the target
-  cannot use *ptrace*(2) on itself or on a followed child.
-- A set-user-ID or file-capability program that it starts gains no privilege.
-- *epoll_wait*, *sigtimedwait*, *semtimedop*, *io_getevents* and sockets with
-  timeouts begin their timeout again when we attach or detach.
-- A blocked *sendfile* or *splice*, and a batch such as *recvmmsg*, may return
-  early with a short count at those two moments. A *write*, *send* or
-  *MSG_WAITALL* receive does not: its rest runs from the last 30 bytes of the
-  vdso, and uses the stack below the red zone.
-- The last page of its vdso becomes a private copy.
+- _/proc/PID/status_ names a tracer, and no debugger from outside the job can attach.
+  Nor can one that the job starts through *exec* with no earlier sign; see
+  *DEBUGGERS*.
+- A set-user-ID or file-capability program that it runs gains no privilege. The
+  kernel has that rule for all traced processes. Children that are not followed are
+  exempt.
+- The last page of its vdso becomes a private copy, with the same bytes.
 - A stop aborts a restartable sequence, as a preemption does.
+
+## Blocked calls
+
+A ptrace stop wakes a blocked call. So a thread is not stopped while it is in a call
+that this could cut short, or whose timeout would begin again. It is looked at every
+millisecond and taken once it has run. What it ran until then counts as lost.
+
+The kernel also wakes a traced thread for signals that it ignores. The worker then
+makes the call again, and ends it when its timeout is due. The rest of a transfer
+runs from the end of the vdso, with its arguments in a mapping of ours. If the trace
+ends meanwhile, the worker stays the thread's tracer until that call returns.
+
+- A transfer can still end short if an ignored signal wakes it under a seccomp filter
+  that we cannot read.
+- The worker does not see a call return under *sample*, *watch* and *faults*, nor in a
+  thread that it has yet to stop. If such a thread is woken for an ignored signal and
+  another thread takes that first, its call may end short, or with *EINTR*. A
+  *nanosleep* that such a signal wakes stores the time that is left, as it does after
+  job control.
+- A call can end in the same way if such a signal comes in the moment of the attach
+  or detach, while only some of the threads are traced.
 
 ## Under exact
 
 - Two mappings named _/memfd:tracerd-cache_ lie just above 0x550000000000. They take
-  about 75 MB of address space, and 2 MB more for each thread. Children do not
-  inherit them. At attach and exec, a descriptor exists while all threads stand
-  still.
+  about 75 MB of address space, and 2 MB more for each thread; under *ulimit -v*, a
+  sixteenth of what is left. They are never locked, inherited or dumped. If a call
+  asks for their addresses, or fails for want of their space, they are removed and
+  the call is made without them. If all threads are in calls that must not be woken
+  at the detach, they stay, emptied, until the next attach.
+- At attach and exec a descriptor exists for a moment, while the threads are held.
 - Its own profiler sees addresses in that cache, as does the instruction pointer
   that *fnstenv* and *fxsave* store. Signal handlers do not.
-- If it writes to an ELF file that it has mapped privately, or another process
-  patches its read-only code, the old code may run on.
-- A restartable sequence is recognised by the instruction that names its
-  descriptor, or loads its address from a global. One that is only ever reached
-  through the heap or the stack loses its protection; use *--mode step* there.
-
-It falls back to *step*, before anything is touched or at the call that causes
-it, if the target uses GS, a shadow stack, syscall user dispatch or an unknown
-seccomp filter; turns off *rdtsc*; has no vdso; lacks the address space or a
-descriptor for the cache; maps something over it; or calls *mlockall* under a limit.
+- A hardware transaction always aborts, as it may on any CPU.
+- Read-only code that another process patches, or that a write to its file changes,
+  is noticed when the program next returns from a call that communicates or waits, or
+  gets a signal. The comparison is given 1% of the time. If that is used up, or the
+  program hears of the change through shared memory, its old code runs for some
+  milliseconds more.
+- A restartable sequence is found by the instruction that names its descriptor. If
+  the descriptor is built on the heap or the stack, it is found by the signature of
+  its abort handler. That must lie within 2 KB of it, or in the first or last 4 MB of
+  its file's code, as linkers place it.
 
 ## Under step
 
@@ -326,14 +384,13 @@ catch, end in a clean detach. *SIGKILL* to the worker does not:
 
 - *Under step it kills the target*, with the *SIGTRAP* of the step under way.
   The kernel offers no way around that, so the system daemon's workers cannot be
-  signalled by users. The same holds under *exact* for the moment in which it
-  steps a rare instruction, such as *int3* or a far jump.
-- Otherwise the target runs on natively, within a few milliseconds, and can be
-  attached again. The cache stays mapped, and GS keeps pointing into it.
+  signalled by users.
+- In every other mode the target runs on natively, within a few milliseconds, and can
+  be attached again. The cache stays mapped, and GS keeps pointing into it.
 - A signal that arrives in those milliseconds shows a cache address as its pc. A
   handler that forks then must not return in the child.
-- A blocked call that was being attached to or detached from just then, or one in
-  the microsecond of its start, may end with *EINTR* or a short count.
+- The kernel wakes a stopped thread of a dead tracer as a signal would. A call that
+  stood at its start just then may end with *EINTR* or a short count.
 
 # EXIT STATUS
 

@@ -50,6 +50,8 @@ These rules keep a target alive when the worker dies:
 - An injected call runs in a stub that restores the thread by itself (_inject.c_).
 - A call that our stop has woken is mended in the registers at once (_blocked.c_,
   _transfers.c_).
+- A thread in a call that a stop would spoil is not stopped (_sleepers.c_). At the
+  end, the exit of the worker's tracing thread releases it (_release.c_).
 - Threads are held and detached only at *PTRACE_EVENT_STOP*, where the kernel's
   own restart logic has yet to run.
 

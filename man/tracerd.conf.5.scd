@@ -29,7 +29,7 @@ next. Lower memory limits apply to running traces too.
 
 *modes* = _mode_, ...
 	Which of *exact*, *step*, *sample*, *watch* and *faults* may be asked for.
-	*exact* may still fall back to stepping. Default: all.
+	Default: all.
 
 These govern the system daemon. A user can always run a private one, which has
 no more than that user's own rights.

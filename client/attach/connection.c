@@ -172,7 +172,7 @@ void connection_close(struct connection *connection)
 	if (!connection)
 		return;
 	close_fd(&connection->fd);
-	if (connection->private_pid > 0)
+	if (connection->private_pid > 0 && !connection->lingers)
 		TEMP_FAILURE_RETRY(waitpid(connection->private_pid, NULL, 0));
 	wire_reader_clear(&connection->reader);
 	g_mutex_clear(&connection->send_lock);
@@ -201,6 +201,8 @@ const struct wire_message *connection_receive(struct connection *connection, int
 	const struct wire_message *message =
 		wire_receive(&connection->reader, connection->fd, timeout_ms, &cause);
 
+	if (message && (message->type == WIRE_DONE || message->type == WIRE_ERROR))
+		connection->lingers = json_is_true(json_object_get(message->body, "lingers"));
 	if (message && message->type != WIRE_ERROR)
 		return message;
 	if (message)

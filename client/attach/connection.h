@@ -9,6 +9,7 @@ typedef struct connection {
 	char *path;	   /* the socket's, or the private daemon's program */
 	pid_t private_pid; /* 0 for a daemon that we did not start */
 	bool is_activated; /* the socket is systemd's */
+	bool lingers;	   /* the worker stays, to see a call of the target's through */
 	json_t *hello;	   /* the worker's */
 	struct wire_reader reader;
 	GMutex send_lock;
@@ -16,7 +17,7 @@ typedef struct connection {
 
 /* Connects as the options say, and exchanges HELLO. */
 struct connection *connection_open(const struct options *options, GError **error);
-/* Hangs up, and waits for a private daemon to exit. */
+/* Hangs up, and waits for a private daemon to exit unless it lingers. */
 void connection_close(struct connection *connection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Connection, connection_close)
 

@@ -30,6 +30,7 @@ const char *try_injected_calls(void)
 	TRY(madvise, place, 2 * PAGE_SIZE, MADV_DONTFORK);
 	TRY(madvise, place, 2 * PAGE_SIZE, MADV_DONTDUMP);
 	TRY(mremap, place + PAGE_SIZE, PAGE_SIZE, PAGE_SIZE, 0);
+	TRY(munlock, place, PAGE_SIZE);
 	TRY(close, fd);
 	TRY(getpid);
 	TRY(prctl, PR_GET_TSC, &tsc, 0, 0, 0);

@@ -58,8 +58,24 @@ static bool has_new_program(const struct session *session, const struct module_s
 	return false;
 }
 
-static bool handle(struct session *session, const json_t *body, G_GNUC_UNUSED json_t *answer,
-		   GError **error)
+/* The worker must let such a process go in time, and in most modes it sees no calls unless told. */
+static bool may_use_ptrace(const struct session *session)
+{
+	enum trace_mode mode = session->options->request.mode;
+
+	for (unsigned i = 0;
+	     mode != MODE_EXACT && mode != MODE_STEP && i < session->new_modules->len; i++) {
+		struct module *module = session->new_modules->pdata[i];
+
+		if (module_lists_symbol(module, "ptrace", false) ||
+		    (module_is_program(module) && module_lists_symbol(module, "ptrace", true)) ||
+		    module_lists_symbol(module, "__lsan_do_leak_check", true))
+			return true;
+	}
+	return false;
+}
+
+static bool handle(struct session *session, const json_t *body, json_t *answer, GError **error)
 {
 	void *key = GINT_TO_POINTER((pid_t)number_member(body, "pid"));
 	pid_t tid = (pid_t)number_member(body, "tid");
@@ -81,6 +97,8 @@ static bool handle(struct session *session, const json_t *body, G_GNUC_UNUSED js
 	}
 	for (unsigned i = 0; i < session->new_modules->len; i++)
 		module_set_add(set, session->new_modules->pdata[i]);
+	if (may_use_ptrace(session))
+		json_object_set_new(answer, "uses_ptrace", json_true());
 	return true;
 }
 

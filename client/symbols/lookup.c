@@ -83,6 +83,27 @@ static void append_entry(struct module *module, enum symbol_kind kind, struct ta
 	}
 }
 
+bool module_lists_symbol(struct module *module, const char *name, bool is_defined)
+{
+	Elf *elf = image_elf(module->image);
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		if (!gelf_getshdr(section, &header) ||
+		    (header.sh_type != SHT_DYNSYM && header.sh_type != SHT_SYMTAB))
+			continue;
+
+		Elf_Data *data = elf_getdata(section, NULL);
+
+		for (int i = 0; gelf_getsym(data, i, &symbol); i++)
+			if ((symbol.st_shndx != SHN_UNDEF) == is_defined &&
+			    g_strcmp0(elf_strptr(elf, header.sh_link, symbol.st_name), name) == 0)
+				return true;
+	}
+	return false;
+}
+
 void module_lookup(struct module *module, enum symbol_kind kind, const char *name, GArray *symbols)
 {
 	if (!module)

@@ -117,6 +117,9 @@ enum symbol_kind {
  */
 void module_lookup(struct module *module, enum symbol_kind kind, const char *name, GArray *symbols);
 
+/* Whether a symbol table lists this exact name: as defined, or else as one to be imported. */
+bool module_lists_symbol(struct module *module, const char *name, bool is_defined);
+
 /* Every name that a function has in the symbol tables, mangled. Leaves out stubs and ifuncs. */
 void module_each_function(struct module *module,
 			  void (*visit)(void *context, const char *name, uint64_t address),

@@ -17,6 +17,7 @@ enum xsave_component {
 	XSAVE_OPMASK = 5,
 	XSAVE_ZMM_HIGH = 6,
 	XSAVE_ZMM_16_31 = 7,
+	XSAVE_KEYS = 9,
 };
 
 struct x86_xsave_layout {

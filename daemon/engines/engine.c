@@ -12,7 +12,7 @@ bool engine_run(const struct job *job, GError **error)
 	case MODE_EXACT:
 		return translate_run(job, error);
 	case MODE_STEP:
-		return tracer_run(job, &step_ops, NULL, NULL, error);
+		return tracer_run(job, &step_ops, NULL, error);
 	case MODE_SAMPLE:
 		return sample_run(job, error);
 	case MODE_WATCH:

@@ -6,11 +6,14 @@
 #include "proto/request.h"
 #include "proto/writer.h"
 
+struct tracer;
+
 struct job {
 	const struct request *request;
 	struct gate *gate;
 	struct link *link;
 	struct writer *writer;
+	struct tracer **lingerer;
 };
 
 /* The clock of every trace is the time stamp counter. */
@@ -23,6 +26,9 @@ static inline uint64_t ticks_now(void)
 
 /*
  * Runs the engine for the request's mode until the target ends or the link says to stop. On return,
- * with an error too, no thread is traced and all streams are closed.
+ * with an error too, all streams are closed. If threads are still our tracees, *job->lingerer is
+ * set: the calling thread must then call tracer_linger(), and exit at once after that.
  */
 bool engine_run(const struct job *job, GError **error);
+/* Sees calls through that we have woken. It needs only the job's request and gate. */
+void tracer_linger(struct tracer *tracer, _Atomic bool *takes_long);

@@ -7,10 +7,12 @@
 #include "proto/request.h"
 
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #ifndef PIDFD_THREAD
 #define PIDFD_THREAD O_EXCL /* Linux 6.9 */
@@ -183,16 +185,26 @@ static int reopen_memfd(pid_t pid, pid_t tid, int fd)
 	return device == expected ? open(ours, O_RDWR | O_CLOEXEC | O_NONBLOCK) : -1;
 }
 
+static int open_descriptor_table(pid_t pid, pid_t tid)
+{
+	int pidfd = pidfd_open(tid, tid == pid ? 0 : PIDFD_THREAD);
+
+	if (pidfd >= 0 || errno != EINVAL)
+		return pidfd;
+	if (syscall(SYS_kcmp, pid, tid, KCMP_FILES, 0, 0) == 0)
+		return pidfd_open(pid, 0);
+	errno = EINVAL;
+	return -1;
+}
+
 int gate_take_descriptor(struct gate *gate, pid_t pid, pid_t tid, int fd, GError **error)
 {
-	AUTO_CLOSE int pidfd = pidfd_open(tid, tid == pid ? 0 : PIDFD_THREAD);
-	int copy = -1;
+	rights_borrow_real_uid(gate->rights);
 
-	if (pidfd >= 0) {
-		rights_borrow_real_uid(gate->rights);
-		copy = pidfd_getfd(pidfd, fd, 0);
-		rights_return_real_uid(gate->rights);
-	}
+	AUTO_CLOSE int pidfd = open_descriptor_table(pid, tid);
+	int copy = pidfd < 0 ? -1 : pidfd_getfd(pidfd, fd, 0);
+
+	rights_return_real_uid(gate->rights);
 	/* Docker's default profile denies pidfd_getfd. */
 	if (copy < 0 && (errno == EINVAL || errno == EPERM || errno == ENOSYS))
 		copy = reopen_memfd(pid, tid, fd);

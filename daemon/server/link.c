@@ -119,6 +119,11 @@ bool link_should_stop(struct link *link)
 	return link->reason != STOP_NONE;
 }
 
+void link_hurry(struct link *link)
+{
+	outbox_hurry(link->outbox);
+}
+
 void link_attached(struct link *link)
 {
 	link->attached_at = g_get_monotonic_time();

@@ -32,6 +32,9 @@ int link_descriptor(const struct link *link);
  */
 bool link_should_stop(struct link *link);
 
+/* From now on no write waits for the client, so that the target can always be let go. */
+void link_hurry(struct link *link);
+
 /* The target is held and will be traced: starts the clock, and lets a launched command exec. */
 void link_attached(struct link *link);
 
@@ -41,7 +44,7 @@ void link_attached(struct link *link);
  */
 void link_start_trace(struct link *link, const char *engine, const json_t *members);
 
-/* Sets a member of the trace's footer, and takes the value. "engine" is the last one that ran. */
+/* Sets a member of the trace's footer, and takes the value. */
 void link_set_footer(struct link *link, const char *name, json_t *value);
 
 /* One line for the user. */

@@ -1,7 +1,7 @@
 #include "daemon/server/ptracer.h"
 
 #include "common/cleanup.h"
-#include "common/interruptible.h"
+#include "common/syscalls.h"
 #include "daemon/server/probe.h"
 
 #include <fcntl.h>
@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
@@ -18,7 +19,7 @@
 #define MAX_ATTEMPTS 1000
 #define CODE_SEGMENT_64 0x33
 #define SYSCALL_STOP (SIGTRAP | 0x80)
-#define SYSCALL_SIZE 2
+#define POLL_US 1000
 #define VDSO_SEARCH_SIZE 8192
 
 struct injection {
@@ -149,7 +150,7 @@ static bool find_site(struct injection *injection, GError **error)
 {
 	uint64_t vdso = vdso_address(injection);
 
-	injection->site = injection->saved.rip - SYSCALL_SIZE;
+	injection->site = injection->saved.rip - SYSCALL_LENGTH;
 	if ((int64_t)injection->saved.orig_rax >= 0 && is_syscall_at(injection, injection->site))
 		return true;
 	for (injection->site = vdso; vdso && injection->site < vdso + VDSO_SEARCH_SIZE;
@@ -184,7 +185,8 @@ static void abort_sequence(struct injection *injection)
 /* The program must not notice our stop. */
 static void restart_if_interrupted(struct user_regs_struct *registers)
 {
-	if (interruptible_call(registers->orig_rax) && (long)registers->rax == -EINTR)
+	if (syscall_traits(registers->orig_rax)->wake == WAKE_FAILS &&
+	    (long)registers->rax == -EINTR)
 		registers->rax = -ERESTARTNOHAND;
 }
 
@@ -212,7 +214,7 @@ static bool is_our_call(const struct injection *injection)
 
 	return ptrace(PTRACE_GET_SYSCALL_INFO, injection->tid, sizeof(call), &call) > 0 &&
 	       call.op == PTRACE_SYSCALL_INFO_ENTRY && call.arch == AUDIT_ARCH_X86_64 &&
-	       call.instruction_pointer == injection->site + SYSCALL_SIZE &&
+	       call.instruction_pointer == injection->site + SYSCALL_LENGTH &&
 	       call.entry.nr == SYS_prctl && call.entry.args[0] == PR_SET_PTRACER &&
 	       call.entry.args[1] == (uint64_t)injection->worker;
 }
@@ -247,6 +249,42 @@ static bool complete_call(struct injection *injection, GError **error)
 	return true;
 }
 
+/* A call that our stop could cut short, or whose timeout it would begin again. */
+static bool is_in_fragile_call(const struct injection *injection)
+{
+	g_autofree char *name = g_strdup_printf("task/%d/syscall", injection->tid);
+	g_autoptr(GString) text = proc_read(injection->directory, name, 256);
+	struct blocked_call call;
+
+	if (!text || !blocked_call_parse(text->str, &call))
+		return false;
+
+	const struct syscall_traits *traits = syscall_traits(call.number);
+	enum stop_risk risk = syscall_stop_risk(call.number, call.arguments);
+
+	if (risk != RISK_DESCRIPTOR)
+		return risk != RISK_NONE && traits->wake != WAKE_UNKNOWN;
+	return traits->cargo &&
+	       (traits->sends || traits->cargo == CARGO_MESSAGES ||
+		(traits->flags_argument && call.arguments[traits->flags_argument] & MSG_WAITALL));
+}
+
+static bool await_safe_moment(const struct injection *injection, GError **error)
+{
+	int64_t give_up = g_get_monotonic_time() + STOP_TIMEOUT_SECONDS * G_USEC_PER_SEC;
+
+	while (is_in_fragile_call(injection)) {
+		if (g_get_monotonic_time() > give_up)
+			return fail(
+				error, ERROR_FAILED,
+				"kernel.yama.ptrace_scope is 1, and thread %d is blocked in a call "
+				"that naming its tracer would disturb; try again once it runs",
+				injection->tid);
+		g_usleep(POLL_US);
+	}
+	return true;
+}
+
 bool ptracer_name(const struct rights *rights, int directory, pid_t tid, pid_t worker,
 		  bool seccomp_vouched, GError **error)
 {
@@ -256,7 +294,7 @@ bool ptracer_name(const struct rights *rights, int directory, pid_t tid, pid_t w
 				      .worker = worker,
 				      .seccomp_vouched = seccomp_vouched};
 
-	if (!check_thread(&injection, error))
+	if (!check_thread(&injection, error) || !await_safe_moment(&injection, error))
 		return false;
 	ptrace(PTRACE_INTERRUPT, tid, 0, 0);
 	if (!await_stop(&injection, error))

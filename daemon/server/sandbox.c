@@ -140,6 +140,8 @@ static int allow_narrowly(void *filter, enum role role)
 		{children, CALL(tgkill), 0, UINT32_MAX, getpid()}, /* abort() */
 		{children, CALL(prlimit64), 0, UINT32_MAX, 0},
 		{ROLE_WORKER | ROLE_SERVER, CALL(sched_setattr), 0, UINT32_MAX, 0},
+		{ROLE_WORKER | ROLE_SERVER, CALL(sched_setaffinity), 0, UINT32_MAX, 0},
+		{ROLE_WORKER, CALL(ioctl), 1, UINT32_MAX, TCGETS},
 		/* Not F_SETOWN or F_SETSIG, which would send signals. */
 		{children, CALL(fcntl), 1, UINT32_MAX, F_GETFD},
 		{children, CALL(fcntl), 1, UINT32_MAX, F_SETFD},

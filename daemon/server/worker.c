@@ -9,6 +9,11 @@
 
 #include <malloc.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define RELEASE_POLL_NS 200000
+#define LINGER_POLL_NS 100000000
 
 struct worker {
 	const struct rights *rights;
@@ -17,6 +22,10 @@ struct worker {
 	struct request request;
 	int64_t deadline;
 	bool admitted; /* the server has logged the start of a trace */
+	struct job job;
+	struct tracer *lingerer;
+	_Atomic bool lingers; /* for longer than the client should wait */
+	GError *error;
 };
 
 json_t *error_to_json(const GError *error)
@@ -72,6 +81,15 @@ static void keep_freed_memory(void)
 {
 	mallopt(M_MMAP_THRESHOLD, 8 << 20);
 	mallopt(M_TRIM_THRESHOLD, 32 << 20);
+}
+
+/* A private daemon has its job's ulimit -v, and an arena takes 64 MiB of that for each thread. */
+static void fit_address_space(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+		mallopt(M_ARENA_MAX, 1);
 }
 
 static bool confine(const struct rights *rights, int client, GError **error)
@@ -134,36 +152,31 @@ static bool admit(struct worker *worker, GError **error)
 	return worker->admitted;
 }
 
-/* Returns the summary, which there can be beside an error. */
-static json_t *trace(struct worker *worker, GError **error)
+static bool open_job(struct worker *worker, GError **error)
 {
 	const struct rights *rights = worker->rights;
-	struct job job = {.request = &worker->request};
-	json_t *summary = NULL;
+	struct job *job = &worker->job;
 
-	job.gate = gate_open(rights, job.request, error);
-	if (job.gate && admit(worker, error))
-		job.link = link_new(&worker->outbox, rights->channel, job.request,
-				    rights->config.trace_time_ns, error);
-	if (job.link) {
-		job.writer = link_writer(job.link);
-		engine_run(&job, error);
-		summary = link_finish(job.link, error);
-	}
-	gate_free(job.gate);
-	return summary;
+	*job = (struct job){.request = &worker->request, .lingerer = &worker->lingerer};
+	job->gate = gate_open(rights, job->request, error);
+	if (job->gate && admit(worker, error))
+		job->link = link_new(&worker->outbox, rights->channel, job->request,
+				     rights->config.trace_time_ns, error);
+	if (job->link)
+		job->writer = link_writer(job->link);
+	return job->link;
 }
 
-static json_t *serve(struct worker *worker, GError **error)
+/* Returns whether there is a trace to run. */
+static bool serve(struct worker *worker, GError **error)
 {
 	const struct wire_message *message = greet(worker, error) ? receive(worker, error) : NULL;
 
 	if (!message)
-		return NULL;
+		return false;
 	if (message->type == WIRE_TRACE)
-		return request_from_json(message->body, &worker->request, error)
-			       ? trace(worker, error)
-			       : NULL;
+		return request_from_json(message->body, &worker->request, error) &&
+		       open_job(worker, error);
 	if (message->type == WIRE_LIST) {
 		outbox_hurry(&worker->outbox);
 		list_send(worker->rights, &worker->outbox, error);
@@ -171,7 +184,7 @@ static json_t *serve(struct worker *worker, GError **error)
 		fail(error, ERROR_USAGE, "this tracerd (%s) knows no request of type %u",
 		     TRACERD_VERSION, message->type);
 	}
-	return NULL;
+	return false;
 }
 
 static void report_to_server(const struct worker *worker, const json_t *summary,
@@ -192,23 +205,80 @@ static void report_to_server(const struct worker *worker, const json_t *summary,
 	channel_tell(worker->rights->channel, &packet);
 }
 
+/* There can be a summary beside an error. Returns the exit status. */
+static int conclude(struct worker *worker, json_t *summary)
+{
+	const GError *error = worker->error;
+	json_t *body = error ? error_to_json(error) : json_incref(summary);
+
+	if (worker->lingers)
+		json_object_set_new(body, "lingers", json_true());
+	report_to_server(worker, summary, error);
+	outbox_hurry(&worker->outbox);
+	outbox_message(&worker->outbox, error ? WIRE_ERROR : WIRE_DONE, body, NULL);
+	outbox_drain(&worker->outbox);
+	return error ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static bool has_tracees(void)
+{
+	return waitid(P_ALL, 0, &(siginfo_t){0}, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
+/* Whoever waits for our descriptors to close must not wait for the target's call too. */
+static void outlast_tracees(const struct worker *worker)
+{
+	sigset_t signals;
+
+	stop_signals(&signals);
+	close(worker->outbox.socket);
+	close(STDERR_FILENO);
+	while (has_tracees() &&
+	       sigtimedwait(&signals, NULL, &(struct timespec){.tv_nsec = LINGER_POLL_NS}) < 0)
+		continue;
+}
+
+static void *finish_trace(void *context)
+{
+	struct worker *worker = context;
+	json_t *summary = link_finish(worker->job.link, &worker->error);
+	const char *end = json_string_value(json_object_get(summary, "end"));
+
+	/* The user may attach again, or start a debugger, as soon as the client has returned. */
+	while (!worker->lingers && has_tracees())
+		nanosleep(&(struct timespec){.tv_nsec = RELEASE_POLL_NS}, NULL);
+
+	int status = conclude(worker, summary);
+
+	if (worker->lingers && !worker->outbox.impatient && g_strcmp0(end, "shutdown") != 0)
+		outlast_tracees(worker);
+	_exit(status);
+}
+
+/*
+ * PTRACE_DETACH needs a stop, which would spoil some calls. The exit of the tracing thread releases
+ * its tracees without one, so another thread finishes the trace, however long the client takes.
+ */
+static int trace(struct worker *worker)
+{
+	engine_run(&worker->job, &worker->error);
+	if (!worker->lingerer || !g_thread_try_new("finisher", finish_trace, worker, NULL))
+		return conclude(worker, link_finish(worker->job.link, &worker->error));
+	tracer_linger(worker->lingerer, &worker->lingers);
+	/* pthread_exit() would load a library, which the sandbox forbids. */
+	return (int)syscall(SYS_exit, EXIT_SUCCESS);
+}
+
 int worker_run(const struct rights *rights, int client, int64_t deadline)
 {
-	struct worker worker = {.rights = rights, .deadline = deadline};
-	g_autoptr(GError) error = NULL;
-	g_autoptr(json_t) summary = NULL;
+	static struct worker worker;
 
+	worker = (struct worker){.rights = rights, .deadline = deadline};
 	block_signals();
 	keep_freed_memory();
-	if (outbox_init(&worker.outbox, client, &error) && confine(rights, client, &error))
-		summary = serve(&worker, &error);
-	report_to_server(&worker, summary, error);
-	outbox_hurry(&worker.outbox);
-	outbox_message(&worker.outbox, error ? WIRE_ERROR : WIRE_DONE,
-		       error ? error_to_json(error) : json_incref(summary), NULL);
-	outbox_drain(&worker.outbox);
-	outbox_clear(&worker.outbox);
-	wire_reader_clear(&worker.reader);
-	request_clear(&worker.request);
-	return error ? EXIT_FAILURE : EXIT_SUCCESS;
+	fit_address_space();
+	if (outbox_init(&worker.outbox, client, &worker.error) &&
+	    confine(rights, client, &worker.error) && serve(&worker, &worker.error))
+		return trace(&worker);
+	return conclude(&worker, NULL);
 }

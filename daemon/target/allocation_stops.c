@@ -7,8 +7,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#define MAX_ERRNO 4095
-
 static uint64_t number_at(const json_t *array, size_t index)
 {
 	return json_integer_value(json_array_get(array, index));
@@ -110,7 +108,7 @@ void allocations_after_call(struct thread *thread)
 
 	if (number == SYS_brk && !thread->call.i386)
 		after_brk(thread, result);
-	if (!is_programs_own(thread) || result >= (uint64_t)-MAX_ERRNO)
+	if (!is_programs_own(thread) || syscall_failed(result))
 		return;
 	if (number == SYS_mremap && a[1] && !(a[3] & MREMAP_DONTUNMAP))
 		record_range(thread, TRACERD_FREE, a[0], page_up(a[1]));

@@ -1,9 +1,8 @@
 #include "daemon/target/attach.h"
 
 #include "common/cleanup.h"
-#include "daemon/target/core_dump.h"
-#include "daemon/target/locality.h"
 #include "daemon/target/procfs.h"
+#include "daemon/target/sleepers.h"
 #include "daemon/target/spaces.h"
 #include "daemon/target/tasks.h"
 #include "daemon/target/wait.h"
@@ -11,14 +10,19 @@
 #include <dirent.h>
 #include <fcntl.h>
 
-/* A thread that the kernel will not wake, as on a dead file server, is waited for this long. */
-#define ATTACH_PATIENCE_US (1 * G_USEC_PER_SEC)
-#define DETACH_PATIENCE_US (5 * G_USEC_PER_SEC)
+/*
+ * How long the others are held for a thread that is slow to stop. It may be waiting for one of
+ * them, as for a page from userfaultfd. It runs none of its own code before its stop.
+ */
+#define PATIENCE_US 50000
+#define STAT_FLAGS 9
+/* The kernel's PF_IO_WORKER and PF_USER_WORKER: the threads of io_uring and vhost. */
+#define KERNEL_WORKER_FLAGS 0x4010
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
 struct census {
-	unsigned seized, unseizable;
+	unsigned seized, kernel_workers;
 };
 
 static bool seize(struct tracer *tracer, struct process *process, pid_t tid, struct census *census,
@@ -26,6 +30,14 @@ static bool seize(struct tracer *tracer, struct process *process, pid_t tid, str
 {
 	g_autoptr(GError) refusal = NULL;
 	bool seized = false;
+
+	/* They run no code of the program's, and nothing can be injected into them. */
+	if (procfs_read_stat_field(&(struct thread){.process = process, .tid = tid}, STAT_FLAGS) &
+	    KERNEL_WORKER_FLAGS) {
+		census->kernel_workers++;
+		return true;
+	}
+
 	bool allowed = gate_admit_thread(tracer->job->gate, g_hash_table_size(tracer->threads),
 					 &refusal) &&
 		       gate_seize(tracer->job->gate, process->directory, tid, TRACE_OPTIONS,
@@ -35,8 +47,6 @@ static bool seize(struct tracer *tracer, struct process *process, pid_t tid, str
 		tasks_add(tracer, process, tracer->spaces->len ? tracer->spaces->pdata[0] : NULL,
 			  tid);
 		census->seized++;
-	} else {
-		census->unseizable++;
 	}
 	if (allowed || refusal->code == ERROR_GONE)
 		return true;
@@ -64,39 +74,67 @@ static bool seize_listed(struct tracer *tracer, struct process *process, struct 
 	return true;
 }
 
-/*
- * A call that an interrupt wakes stays spoilt until its stop is handled, and for good if the worker
- * is killed by then. So whatever takes time is done first.
- */
-static void interrupt_unseen(struct space *space)
+/* A call that an interrupt wakes stays spoilt until its stop is handled, so that is not put off. */
+static void stop_unseen(struct tracer *tracer)
 {
-	FOR_EACH_THREAD (thread, space) {
-		space_look_into(thread);
-		if (!thread->seen && !thread->interrupted)
-			thread_interrupt(thread);
+	unsigned count;
+	g_autofree void **tids = g_hash_table_get_keys_as_array(tracer->threads, &count);
+
+	for (unsigned i = 0; i < count && !tracer->ending; i++) {
+		struct thread *thread = tasks_find(tracer, GPOINTER_TO_INT(tids[i]));
+
+		if (!thread || thread->seen || thread->interrupted || thread->sleeper.is_one)
+			continue;
+		thread_stop_harmlessly(thread);
+		wait_take_stops(tracer);
 	}
 }
 
-/* A vfork parent cannot stop before its child has gone on, and the child may be parked. */
-static bool all_are_parked(const struct tracer *tracer, bool patient)
+static unsigned count_unparked(const struct tracer *tracer)
 {
+	unsigned count = 0;
+
 	for (unsigned i = 0; i < tracer->spaces->len; i++) {
 		const struct space *space = tracer->spaces->pdata[i];
 
 		FOR_EACH_THREAD (thread, space)
-			if (!thread->parked && (thread->in_engine || patient) &&
-			    !(thread->vforking && space_pick_thread(space)))
-				return false;
+			count += !thread->parked && !thread->sleeper.is_one &&
+				 !thread->process->unwanted;
 	}
-	return true;
+	return count;
 }
 
-static void wait_until_parked(struct tracer *tracer, int64_t patience_us)
+static void wait_until_parked(struct tracer *tracer)
 {
-	int64_t give_up = g_get_monotonic_time() + patience_us;
+	int64_t give_up = 0;
 
-	while (!all_are_parked(tracer, g_get_monotonic_time() < give_up))
+	for (unsigned left, before = UINT_MAX; (left = count_unparked(tracer));
+	     before = MIN(before, left)) {
+		if (left < before)
+			give_up = g_get_monotonic_time() + PATIENCE_US;
+		else if (g_get_monotonic_time() > give_up)
+			return;
 		wait_for_anything(tracer);
+	}
+}
+
+/* All that can be told before any thread is touched. */
+static void vet_untouched(struct tracer *tracer)
+{
+	struct thread *thread = space_first_thread(tracer->spaces->pdata[0]);
+	struct task_status status;
+
+	if (thread->space->memory >= 0 || !procfs_read_status(thread, &status))
+		return;
+	thread->process->trap.ignored = status.ignored & signal_bit(SIGTRAP);
+	if (tracer->job->request->seccomp_vouched)
+		tracer->vouched_filters = status.seccomp_filters;
+	space_look_into(thread);
+
+	const char *obstacle = thread->space->ops->vet ? thread->space->ops->vet(thread) : NULL;
+
+	if (obstacle)
+		tracer_give_up(thread, obstacle);
 }
 
 static unsigned count_live_threads(struct process *process)
@@ -111,7 +149,7 @@ static unsigned count_live_threads(struct process *process)
 
 /*
  * A listing of /proc/PID/task can miss a thread that was started by one which then exited. Only a
- * count that matches while all known threads stand still proves that none is left.
+ * count that matches proves that none is left: no thread of ours can exit without our knowing.
  */
 static bool seize_all(struct tracer *tracer, struct process *process, GError **error)
 {
@@ -120,16 +158,18 @@ static bool seize_all(struct tracer *tracer, struct process *process, GError **e
 
 		if (!seize_listed(tracer, process, &census, error))
 			return false;
+		if (census.seized)
+			vet_untouched(tracer);
 		if (process->launching)
 			break;
-		if (census.seized) {
-			interrupt_unseen(tracer->spaces->pdata[0]);
-			wait_until_parked(tracer, ATTACH_PATIENCE_US);
+		if (census.seized && !tracer->ending) {
+			stop_unseen(tracer);
+			wait_until_parked(tracer);
 		}
 		/* The caller's reference counts as one. */
-		if (count_live_threads(process) <= process->threads - 1)
+		if (count_live_threads(process) <= process->threads - 1 + census.kernel_workers)
 			break;
-		if (!census.seized && census.unseizable && process->threads > 1)
+		if (!census.seized && process->threads > 1)
 			wait_for_anything(tracer);
 		tracer->ending |= link_should_stop(tracer->job->link);
 	}
@@ -139,7 +179,6 @@ static bool seize_all(struct tracer *tracer, struct process *process, GError **e
 static bool vet_process(struct tracer *tracer, struct process *process, GError **error)
 {
 	const struct space *space = tracer->spaces->len ? tracer->spaces->pdata[0] : NULL;
-	struct task_status status;
 
 	if (!space)
 		return tracer->ending ||
@@ -152,11 +191,6 @@ static bool vet_process(struct tracer *tracer, struct process *process, GError *
 		return fail(error, ERROR_UNSUPPORTED,
 			    "process %d is a 32-bit program; only 64-bit ones can be traced",
 			    process->pid);
-	if (procfs_read_status(space->threads.head->data, &status)) {
-		process->trap.ignored = status.ignored & signal_bit(SIGTRAP);
-		if (tracer->job->request->seccomp_vouched)
-			tracer->vouched_filters = status.seccomp_filters;
-	}
 	return true;
 }
 
@@ -180,55 +214,4 @@ bool attach_all(struct tracer *tracer, GError **error)
 	process->threads--;
 	process_free_if_empty(process);
 	return attached;
-}
-
-static void detach_parked(struct tracer *tracer)
-{
-	g_autoptr(GPtrArray) gone = g_ptr_array_new();
-
-	for (unsigned i = 0; i < tracer->spaces->len; i++) {
-		struct space *space = tracer->spaces->pdata[i];
-
-		space_close(space);
-		FOR_EACH_THREAD (thread, space)
-			if (thread->parked)
-				trap_restore(thread);
-		FOR_EACH_THREAD (thread, space) {
-			if (!thread->parked)
-				continue;
-			locality_end_thread(thread, false);
-			thread_run(thread, PTRACE_DETACH, 0);
-			g_ptr_array_add(gone, thread);
-		}
-	}
-	/* Ending a stream can wait on a slow client, so it comes once all are running again. */
-	for (unsigned i = 0; i < gone->len; i++)
-		tasks_remove(gone->pdata[i], TRACERD_END_DETACHED, 0);
-}
-
-void detach_all(struct tracer *tracer)
-{
-	g_autoptr(GList) threads = g_hash_table_get_values(tracer->threads);
-
-	tracer->holding = tracer->ending = true;
-	for (unsigned i = 0; i < tracer->spaces->len; i++)
-		core_dump_go_ahead(tracer->spaces->pdata[i]);
-	for (const GList *link = threads; link; link = link->next)
-		if (!((struct thread *)link->data)->parked)
-			thread_interrupt(link->data);
-
-	for (unsigned before = UINT_MAX; g_hash_table_size(tracer->threads) < before;) {
-		wait_until_parked(tracer, DETACH_PATIENCE_US);
-		before = g_hash_table_size(tracer->threads);
-		detach_parked(tracer);
-	}
-
-	/* These are native and deep in the kernel, which detaches them when the worker exits. */
-	g_autoptr(GList) stuck = g_hash_table_get_values(tracer->threads);
-	g_autoptr(GList) newborn = g_hash_table_get_keys(tracer->newborn);
-
-	for (const GList *link = stuck; link; link = link->next)
-		tasks_remove(link->data, TRACERD_END_DETACHED, 0);
-	for (const GList *link = newborn; link; link = link->next)
-		ptrace(PTRACE_DETACH, GPOINTER_TO_INT(link->data), NULL, NULL);
 }

@@ -1,11 +1,109 @@
 #include "daemon/target/blocked.h"
 
-#include "common/cleanup.h"
-#include "common/interruptible.h"
+#include "daemon/target/descriptors.h"
 #include "daemon/target/procfs.h"
 #include "daemon/target/wait.h"
 
+#include <limits.h>
+#include <linux/io_uring.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+
+/* A timeout that is no later than this is as punctual as a scheduler makes it. */
+#define SLACK_US 10000
+/* Linux 6.12 and 6.13. */
+#define URING_ABSOLUTE_TIMER (1U << 5)
+#define URING_REGISTERED_ARGUMENT (1U << 6)
+
+static bool receives_in_one_piece(const struct syscall_traits *traits, const uint64_t *a,
+				  const struct descriptor *from)
+{
+	uint64_t flags = traits->flags_argument ? a[traits->flags_argument] : 0;
+
+	if (traits->cargo == CARGO_MESSAGES &&
+	    (a[4] || ((uint32_t)a[2] > 1 && !(flags & MSG_WAITFORONE))))
+		return false;
+	return from->least <= 1 && !(from->kind == DESCRIPTOR_STREAM && flags & MSG_WAITALL);
+}
+
+static bool sends_in_one_piece(const struct syscall_traits *traits, const uint64_t *a,
+			       const struct descriptor *to)
+{
+	if (traits->cargo == CARGO_BUFFER && a[2] <= (to->kind == DESCRIPTOR_PIPE ? PIPE_BUF : 1))
+		return true;
+	return traits->cargo <= CARGO_MESSAGE &&
+	       (to->kind == DESCRIPTOR_DATAGRAMS || to->kind == DESCRIPTOR_EVENTS);
+}
+
+enum stop_risk blocked_stop_risk(const struct thread *thread, uint64_t number,
+				 const uint64_t arguments[SYSCALL_ARGUMENTS])
+{
+	const struct syscall_traits *traits = syscall_traits(number);
+	enum stop_risk risk = syscall_stop_risk(number, arguments);
+
+	if (risk != RISK_DESCRIPTOR)
+		return risk;
+
+	struct descriptor file =
+		descriptor_describe(thread, (int)arguments[traits->timeout_argument]);
+
+	/* A driver or a FUSE server may do anything with a signal. */
+	if (file.is_opaque || file.kind == DESCRIPTOR_OTHER || file.kind == DESCRIPTOR_FILE ||
+	    file.kind == DESCRIPTOR_ENDLESS)
+		return RISK_RESULT;
+	if (traits->cargo &&
+	    !(traits->sends ? sends_in_one_piece : receives_in_one_piece)(traits, arguments, &file))
+		return RISK_RESULT;
+	return (traits->sends ? file.send_timeout_us : file.receive_timeout_us) ? RISK_TIMEOUT
+										: RISK_NONE;
+}
+
+static int64_t read_timespec(const struct space *space, uint64_t address)
+{
+	struct timespec spec;
+
+	if (space_read(space, address, &spec, sizeof(spec)) != sizeof(spec) || spec.tv_sec < 0 ||
+	    spec.tv_sec > INT32_MAX || (uint64_t)spec.tv_nsec >= 1000000000)
+		return 0;
+	return spec.tv_sec * G_USEC_PER_SEC + (spec.tv_nsec + 999) / 1000;
+}
+
+static int64_t read_uring_timeout(const struct space *space, uint64_t flags, uint64_t address)
+{
+	struct io_uring_getevents_arg extra = {0};
+
+	if (flags & IORING_ENTER_EXT_ARG &&
+	    !(flags & (URING_ABSOLUTE_TIMER | URING_REGISTERED_ARGUMENT)))
+		space_read(space, address, &extra, sizeof(extra));
+	return read_timespec(space, extra.ts);
+}
+
+int64_t blocked_timeout(const struct thread *thread, uint64_t number,
+			const uint64_t arguments[SYSCALL_ARGUMENTS])
+{
+	const struct syscall_traits *traits = syscall_traits(number);
+	uint64_t argument = arguments[traits->timeout_argument];
+
+	switch (traits->timeout) {
+	case TIMEOUT_MILLISECONDS:
+		return MAX((int)argument, 0) * INT64_C(1000);
+	case TIMEOUT_TIMESPEC:
+		return read_timespec(thread->space, argument);
+	case TIMEOUT_URING:
+		return read_uring_timeout(thread->space, arguments[3], argument);
+	case TIMEOUT_RECEIVE:
+		return descriptor_describe(thread, (int)argument).receive_timeout_us;
+	case TIMEOUT_SEND:
+		/* A splice has a pipe at one end, and waits on a socket at either. */
+		return descriptor_describe(thread, (int)argument).send_timeout_us
+			       ?: traits->cargo == CARGO_SPLICE
+				  ? descriptor_describe(thread, (int)arguments[0])
+					    .receive_timeout_us
+				  : 0;
+	default:
+		return 0;
+	}
+}
 
 bool blocked_will_restart(const struct user_regs_struct *regs)
 {
@@ -25,92 +123,113 @@ void blocked_apply_restart(struct user_regs_struct *regs)
 	regs->orig_rax = -1;
 }
 
-bool blocked_socket_option(struct thread *thread, int fd, int option, void *value, socklen_t size)
-{
-	g_autofree char *name = g_strdup_printf("fd/%d", fd);
-	g_autofree char *kind = procfs_read_link(thread, name);
-
-	/* Closing our copy of any other kind of file could block, in FUSE for one. */
-	if (!g_str_has_prefix(kind, "socket:"))
-		return false;
-
-	AUTO_CLOSE int copy = gate_take_descriptor(thread->tracer->job->gate, thread->process->pid,
-						   thread->tid, fd, NULL);
-
-	return copy >= 0 && getsockopt(copy, SOL_SOCKET, option, value, &size) == 0;
-}
-
-/* In microseconds, rounded up; or 0 if the call has none. */
-static int64_t find_timeout(struct thread *thread, const struct interruptible *call)
-{
-	static const int64_t longest_seconds = INT32_MAX;
-	uint64_t argument = thread->call.arguments[call->argument];
-	struct timespec spec;
-	struct timeval value;
-
-	switch (call->timeout) {
-	case TIMEOUT_MILLISECONDS:
-		return MAX((int)argument, 0) * INT64_C(1000);
-	case TIMEOUT_TIMESPEC:
-		if (space_read(thread->space, argument, &spec, sizeof(spec)) != sizeof(spec) ||
-		    spec.tv_sec < 0 || spec.tv_sec > longest_seconds ||
-		    (uint64_t)spec.tv_nsec >= 1000000000)
-			return 0;
-		return spec.tv_sec * G_USEC_PER_SEC + (spec.tv_nsec + 999) / 1000;
-	case TIMEOUT_RECEIVE:
-	case TIMEOUT_SEND:
-		if (!blocked_socket_option(thread, (int)argument,
-					   call->timeout == TIMEOUT_SEND ? SO_SNDTIMEO
-									 : SO_RCVTIMEO,
-					   &value, sizeof(value)) ||
-		    value.tv_sec > longest_seconds)
-			return 0;
-		return value.tv_sec * G_USEC_PER_SEC + value.tv_usec;
-	default:
-		return 0;
-	}
-}
-
 void blocked_hide_eintr(struct thread *thread)
 {
 	struct call *call = &thread->call;
-	const struct interruptible *kind = interruptible_call(thread->regs.orig_rax);
 
 	/* A seccomp filter or a FUSE server can give EINTR for ever. */
-	if ((int64_t)thread->regs.rax != -EINTR || !kind || call->i386 || call->bare_eintrs++ > 1)
+	if ((int64_t)thread->regs.rax != -EINTR || call->i386 ||
+	    syscall_traits(thread->regs.orig_rax)->wake != WAKE_FAILS || call->bare_eintrs++ > 1)
 		return;
 	thread->regs.rax = -ERESTARTNOHAND;
 	call->eintr_hidden = true;
-	if (!call->deadline_us) {
-		int64_t timeout = find_timeout(thread, kind);
-
-		call->deadline_us = timeout ? call->started_us + timeout : 0;
-		call->timeout_result = kind->timeout_result;
-	}
-}
-
-static bool has_hidden_eintr(const struct thread *thread)
-{
-	return thread->call.eintr_hidden && (int64_t)thread->regs.rax == -ERESTARTNOHAND;
 }
 
 void blocked_restore_eintr(struct thread *thread)
 {
-	if (has_hidden_eintr(thread))
-		thread->regs.rax = -EINTR;
+	if (thread->call.eintr_hidden && (int64_t)thread->regs.rax == -ERESTARTNOHAND)
+		thread->regs.rax = thread->call.done ?: (uint64_t)-EINTR;
 	thread->call.eintr_hidden = false;
 }
 
-void blocked_check_timeout(struct thread *thread)
+/* After an earlier stop, only the kernel's name for the place tells which call it is. */
+static uint64_t restarted_sleep(const struct thread *thread, uint64_t first_argument)
+{
+	g_autofree char *place = procfs_read_text(thread, "wchan");
+
+	if (!strstr(place, "nanosleep"))
+		return SYS_restart_syscall;
+	return first_argument <= CLOCK_TAI ? SYS_clock_nanosleep : SYS_nanosleep;
+}
+
+void blocked_note_time_left(struct thread *thread, uint64_t number,
+			    const uint64_t arguments[SYSCALL_ARGUMENTS])
+{
+	struct time_left *left = &thread->time_left;
+
+	if (number == SYS_restart_syscall)
+		number = restarted_sleep(thread, arguments[0]);
+
+	unsigned argument = syscall_traits(number)->time_left_argument;
+
+	*left = (struct time_left){.address = argument ? arguments[argument] : 0};
+	if (left->address && space_read(thread->space, left->address, &left->original,
+					sizeof(left->original)) != sizeof(left->original))
+		left->address = 0;
+}
+
+void blocked_hide_time_left(struct thread *thread, bool hides)
+{
+	struct time_left *left = &thread->time_left;
+
+	if (!left->address || left->is_hidden == hides ||
+	    (int64_t)thread->regs.rax != -ERESTART_RESTARTBLOCK)
+		return;
+	if (hides)
+		space_read(thread->space, left->address, &left->stored, sizeof(left->stored));
+	space_write(thread->space, left->address, hides ? &left->original : &left->stored,
+		    sizeof(left->stored));
+	left->is_hidden = hides;
+}
+
+void blocked_note_deadline(struct thread *thread)
 {
 	struct call *call = &thread->call;
 
-	if (!has_hidden_eintr(thread) || !call->deadline_us)
+	if (!call->timeout_us && !call->i386)
+		call->timeout_us = blocked_timeout(thread, call->number, call->arguments);
+}
+
+static int64_t result_at_timeout(const struct thread *thread)
+{
+	const struct call *call = &thread->call;
+	const struct syscall_traits *traits = syscall_traits(call->number);
+
+	if (call->done)
+		return (int64_t)call->done;
+	if (traits->timeout != TIMEOUT_RECEIVE && call->number != SYS_connect)
+		return traits->timeout_result;
+
+	struct descriptor file = descriptor_describe(thread, (int)call->arguments[0]);
+
+	if (file.kind == DESCRIPTOR_TERMINAL)
+		return 0;
+	return file.is_local ? -EAGAIN : traits->timeout_result;
+}
+
+void blocked_keep_deadline(struct thread *thread)
+{
+	struct call *call = &thread->call;
+	int64_t now = g_get_monotonic_time(), deadline = call->started_us + call->timeout_us;
+
+	if (!call->timeout_us)
 		return;
-	if (g_get_monotonic_time() < call->deadline_us) {
-		wait_interrupt_at(thread, call->deadline_us);
+	call->late_us = now - call->started_us;
+	if (now < deadline || !(call->cut_short || blocked_will_restart(&thread->regs))) {
+		wait_interrupt_at(thread, deadline);
 		return;
 	}
-	thread->regs.rax = call->timeout_result;
-	call->eintr_hidden = false;
+	if (!call->cut_short)
+		thread->regs.rax = result_at_timeout(thread);
+	call->cut_short = call->eintr_hidden = false;
+	/* Or the next stop would find a call that was cut short. */
+	thread->regs.orig_rax = -1;
+}
+
+bool blocked_needs_worker(const struct thread *thread)
+{
+	const struct call *call = &thread->call;
+
+	return thread->transfer_memory || call->cut_short || (call->eintr_hidden && call->done) ||
+	       (call->timeout_us && call->late_us > SLACK_US);
 }

@@ -1,12 +1,17 @@
 /*
- * Any ptrace stop wakes a blocked call, and so does an ignored signal once a thread is traced. The
- * kernel restarts most calls. This restarts those that it ends with EINTR.
+ * Any ptrace stop wakes a blocked call, and so does an ignored signal once a thread is traced. This
+ * tells which calls that would spoil, remakes those that it ends with EINTR, and keeps timeouts.
  */
 #pragma once
 
 #include "daemon/target/tracer.h"
 
-#include <sys/socket.h>
+/* What a stop would do to this call of the thread's. Never RISK_DESCRIPTOR. */
+enum stop_risk blocked_stop_risk(const struct thread *thread, uint64_t number,
+				 const uint64_t arguments[SYSCALL_ARGUMENTS]);
+/* The timeout that a restart would begin again, in microseconds, rounded up; or 0. */
+int64_t blocked_timeout(const struct thread *thread, uint64_t number,
+			const uint64_t arguments[SYSCALL_ARGUMENTS]);
 
 /* Whether the kernel will run the call again, unless a signal handler intervenes. */
 bool blocked_will_restart(const struct user_regs_struct *regs);
@@ -20,9 +25,16 @@ void blocked_apply_restart(struct user_regs_struct *regs);
 void blocked_hide_eintr(struct thread *thread);
 /* Job control causes an EINTR without any tracer, so that one is the target's to see. */
 void blocked_restore_eintr(struct thread *thread);
-/* A restart begins the timeout anew. Ends the call if its first timeout has passed. */
-void blocked_check_timeout(struct thread *thread);
 
-/* An integer option of one of the target's sockets, or a struct timeval. False if it is no socket.
- */
-bool blocked_socket_option(struct thread *thread, int fd, int option, void *value, socklen_t size);
+/* Before a sleep can be woken: notes what it would overwrite with the time that is left. */
+void blocked_note_time_left(struct thread *thread, uint64_t number,
+			    const uint64_t arguments[SYSCALL_ARGUMENTS]);
+/* Puts that back as the sleep goes on, or takes it away again as a handler may end the sleep. */
+void blocked_hide_time_left(struct thread *thread, bool hides);
+
+/* The call has been woken, and is to go on. Notes when it must time out. */
+void blocked_note_deadline(struct thread *thread);
+/* Ends the call if that time has passed, and else has the thread interrupted then. */
+void blocked_keep_deadline(struct thread *thread);
+/* Whether the call would give another result, or give it late, if the worker left now. */
+bool blocked_needs_worker(const struct thread *thread);

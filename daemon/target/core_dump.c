@@ -5,10 +5,8 @@
 
 static bool dumps_core(const struct thread *thread, int signal)
 {
-	uint64_t by_default = signal_bit(SIGQUIT) | signal_bit(SIGILL) | signal_bit(SIGTRAP) |
-			      signal_bit(SIGABRT) | signal_bit(SIGBUS) | signal_bit(SIGFPE) |
-			      signal_bit(SIGSEGV) | signal_bit(SIGXCPU) | signal_bit(SIGXFSZ) |
-			      signal_bit(SIGSYS);
+	uint64_t by_default =
+		CRASH_SIGNALS | signal_bit(SIGQUIT) | signal_bit(SIGXCPU) | signal_bit(SIGXFSZ);
 	struct task_status status;
 
 	return by_default & signal_bit(signal) && procfs_read_status(thread, &status) &&
@@ -19,8 +17,8 @@ bool core_dump_hold_back(struct thread *thread)
 {
 	struct space *space = thread->space;
 
-	if ((space->threads.length == 1 && !thread->tracer->allocations) || !space->ops->enter ||
-	    space->dumping || thread->tracer->ending ||
+	if ((space->threads.length == 1 && !thread->tracer->allocations) || !space->opened ||
+	    !space->ops->enter || space->dumping || thread->tracer->ending ||
 	    !dumps_core(thread, thread->signal.si_signo))
 		return false;
 	space->dumping = thread;

@@ -11,13 +11,10 @@
 
 static bool is_fatal(const struct thread *thread, int number)
 {
-	uint64_t crashes = signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) |
-			   signal_bit(SIGFPE) | signal_bit(SIGABRT) | signal_bit(SIGTRAP) |
-			   signal_bit(SIGSYS);
 	struct task_status status;
 
 	/* The action of a fault that is blocked or ignored has been reset by now. */
-	return signal_bit(number) & crashes && procfs_read_status(thread, &status) &&
+	return signal_bit(number) & CRASH_SIGNALS && procfs_read_status(thread, &status) &&
 	       !(signal_bit(number) & (status.caught | status.ignored | status.blocked));
 }
 
@@ -235,7 +232,7 @@ void crash_consider(struct thread *thread, const siginfo_t *signal)
 	/* A stack grows unseen, and an engine may not follow mappings at all. */
 	maps_refresh(thread, 0, USER_ADDRESS_END);
 
-	g_autofree char *name = procfs_read_line(thread, "comm");
+	g_autofree char *name = procfs_read_text(thread, "comm");
 	json_t *facts = json_pack("{sisiso}", "signal", signal->si_signo, "code", signal->si_code,
 				  "thread_name", json_text(name));
 

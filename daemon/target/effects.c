@@ -6,13 +6,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#define MAX_ERRNO 4095
-
-static bool failed(uint64_t result)
-{
-	return result >= (uint64_t)-MAX_ERRNO;
-}
-
 static uint64_t range_end(uint64_t start, uint64_t length)
 {
 	return start < USER_ADDRESS_END && length < USER_ADDRESS_END ? page_up(start + length)
@@ -63,7 +56,7 @@ static void after_mprotect(struct thread *thread, const uint64_t *a, uint64_t re
 	uint64_t end = range_end(a[0], a[1]);
 
 	/* A failed call may have changed a part of the range. */
-	if (failed(result) || a[2] & PROT_GROWSDOWN)
+	if (syscall_failed(result) || a[2] & PROT_GROWSDOWN)
 		maps_refresh(thread, a[0], end);
 	else
 		maps_protect(thread, a[0], end, mapping_flags(a[2]));
@@ -188,7 +181,7 @@ void effects_after_call(struct thread *thread)
 		tasks_probe(thread);
 	} else if (number == SYS_mprotect || number == SYS_pkey_mprotect) {
 		after_mprotect(thread, a, result);
-	} else if (!failed(result)) {
+	} else if (!syscall_failed(result)) {
 		after_success(thread, a, result);
 	} else if (number == SYS_munmap) {
 		maps_refresh(thread, a[0], range_end(a[0], a[1]));

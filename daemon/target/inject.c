@@ -2,11 +2,12 @@
 
 #include "daemon/target/blocked.h"
 #include "daemon/target/procfs.h"
+#include "daemon/target/seccomp.h"
 #include "daemon/target/wait.h"
 
 #include <errno.h>
-#include <linux/seccomp.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -38,9 +39,11 @@ const char *inject_obstacle(const struct thread *thread)
 		return NULL;
 	if (status.seccomp_mode == 1)
 		return "it runs in seccomp's strict mode";
-	if (status.seccomp_filters > tracer->vouched_filters)
+	if (status.seccomp_filters > tracer->vouched_filters + thread->process->filters->len)
 		return "it has a seccomp filter that might kill it on one of our calls "
 		       "(--trust-seccomp vouches for a filter)";
+	if (seccomp_locks_us_out(thread->process))
+		return "its seccomp filter forbids calls of ours";
 	if (dispatches_syscalls(thread))
 		return OBSTACLE_DISPATCH;
 	if (!stub_address(thread->space, stub_call))
@@ -48,19 +51,15 @@ const char *inject_obstacle(const struct thread *thread)
 	return NULL;
 }
 
-const char *inject_obstacle_ahead(const struct call *call)
+const char *inject_obstacle_ahead(const struct thread *thread)
 {
-	const uint64_t *a = call->arguments;
-	bool is_prctl = call->number == SYS_prctl;
+	const struct call *call = &thread->call;
 
-	if (call->i386)
-		return NULL;
-	/* libseccomp probes the kernel with calls that cannot succeed. */
-	if ((is_prctl && (int)a[0] == PR_SET_SECCOMP && (a[1] == SECCOMP_MODE_STRICT || a[2])) ||
-	    (call->number == SYS_seccomp && (int)a[0] == SECCOMP_SET_MODE_STRICT && !(int)a[1]) ||
-	    (call->number == SYS_seccomp && (int)a[0] == SECCOMP_SET_MODE_FILTER && a[2]))
-		return "it installs a seccomp filter that might kill it on one of our calls";
-	if (is_prctl && (int)a[0] == PR_SET_SYSCALL_USER_DISPATCH && a[1] != PR_SYS_DISPATCH_OFF)
+	if (seccomp_would_lock_us_out(thread))
+		return "it installs a seccomp filter that forbids calls of ours";
+	if (!call->i386 && call->number == SYS_prctl &&
+	    (int)call->arguments[0] == PR_SET_SYSCALL_USER_DISPATCH &&
+	    call->arguments[1] != PR_SYS_DISPATCH_OFF)
 		return OBSTACLE_DISPATCH;
 	return NULL;
 }
@@ -90,7 +89,7 @@ static bool install_stub(struct injection *injection, const char *text, GError *
 {
 	struct thread *thread = injection->thread;
 	size_t size = call_stub_size(), code_size = size - sizeof(struct stub_data);
-	uint8_t image[STUB_CALL_MAX_BYTES];
+	uint8_t image[STUB_MAX_BYTES];
 
 	if (!thread_get_signal_mask(thread, &injection->signal_mask))
 		return fail_errno(error, "read the signal mask of thread %d", thread->tid);
@@ -174,21 +173,26 @@ int64_t inject_call(struct injection *injection, long number,
 {
 	struct user_regs_struct *regs = &injection->thread->regs;
 
+	if (seccomp_judge(injection->thread->process, number, arguments) == SECCOMP_HARMS)
+		return -EPERM;
 	regs->rip = injection->stub;
 	regs->orig_rax = -1;
 	regs->rax = number;
-	regs->rdi = arguments[0];
-	regs->rsi = arguments[1];
-	regs->rdx = arguments[2];
-	regs->r10 = arguments[3];
-	regs->r8 = arguments[4];
-	regs->r9 = arguments[5];
+	syscall_set_arguments(regs, arguments);
 	while (run_to(injection, STOP_SYSCALL_ENTRY) && run_to(injection, STOP_SYSCALL_EXIT)) {
 		if (!blocked_will_restart(regs))
 			return (int64_t)regs->rax;
 		blocked_apply_restart(regs);
 	}
 	return injection->broken ? -ESRCH : -EPERM;
+}
+
+uint64_t inject_map(struct injection *injection, size_t size)
+{
+	int64_t address = INJECT(injection, SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
+				 MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return MAX(address, 0);
 }
 
 void inject_end(struct injection *injection)

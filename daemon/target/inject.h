@@ -13,7 +13,7 @@ struct injection {
 	uint64_t signal_mask;
 	uint64_t stub;
 	uint64_t text; /* the address of the text given to inject_begin() */
-	uint8_t replaced[STUB_CALL_MAX_BYTES];
+	uint8_t replaced[STUB_MAX_BYTES];
 	bool was_parked;
 	bool broken;
 	bool dispatched; /* a call met syscall user dispatch, which Linux before 6.4 cannot report
@@ -24,15 +24,20 @@ struct injection {
 
 /* Returns why our calls might harm this thread, or NULL. */
 const char *inject_obstacle(const struct thread *thread);
-/* The same, for once this call has been made. */
-const char *inject_obstacle_ahead(const struct call *call);
+/* The same, for once it has made the call at whose entry it stands. */
+const char *inject_obstacle_ahead(const struct thread *thread);
 
 /* The thread must be native and at an event stop. After inject_end() it is so again, or dead. */
 bool inject_begin(struct injection *injection, struct thread *thread, const char *text,
 		  GError **error);
-/* Returns the kernel's result: a negative errno on failure, and -ESRCH if the thread has died. */
+/*
+ * Returns the kernel's result: a negative errno on failure, and -ESRCH if the thread has died. A
+ * call that a known seccomp filter would punish is not made, and gives -EPERM.
+ */
 int64_t inject_call(struct injection *injection, long number,
 		    const uint64_t arguments[SYSCALL_ARGUMENTS]);
+/* Maps private memory for our own use, or returns 0. */
+uint64_t inject_map(struct injection *injection, size_t size);
 void inject_end(struct injection *injection);
 
 #define INJECT(injection, number, ...) \

@@ -18,8 +18,6 @@
 #define SLICE_BUDGET_US 5000
 #define SLICE_INTERVAL_US 100000
 #define REST_FACTOR 20
-/* The kernel's limits are 8,192 CPUs and 1,024 nodes; this leaves room for them to grow. */
-#define MASK_BYTES 8192
 
 struct locality {
 	struct placement *placement;
@@ -55,7 +53,7 @@ void locality_free(struct locality *locality)
 static void record_affinities(struct thread *via, bool all)
 {
 	GHashTable *affinities = via->space->locality->affinities;
-	uint8_t mask[MASK_BYTES];
+	uint8_t mask[CPU_MASK_BYTES];
 
 	FOR_EACH_THREAD (thread, via->space) {
 		if ((!all && thread != via) || !locality_of(thread))
@@ -87,7 +85,7 @@ static void record_policy(struct thread *thread, uint64_t mode, uint64_t start, 
 static void record_policy_call(struct thread *thread, uint64_t mode, uint64_t start,
 			       uint64_t length, uint64_t mask, uint64_t maxnode)
 {
-	uint8_t nodes[MASK_BYTES];
+	uint8_t nodes[CPU_MASK_BYTES];
 	uint64_t bits = mask && maxnode ? MIN(maxnode - 1, 8 * sizeof(nodes)) : 0;
 	size_t size = space_read(thread->space, mask, nodes, (bits + 7) / 8);
 
@@ -112,7 +110,7 @@ static void record_inherited_policy(struct thread *thread)
 					    "prefer (many)",
 					    "weighted interleave"};
 	AUTO_CLOSE int fd = procfs_open_descriptor(thread, "numa_maps", O_RDONLY);
-	uint8_t nodes[MASK_BYTES] = {0};
+	uint8_t nodes[CPU_MASK_BYTES] = {0};
 	char text[128] = "", list[sizeof(text)] = "";
 	size_t mode = G_N_ELEMENTS(modes) - 1, size = 0;
 	const char *policy = read(fd, text, sizeof(text) - 1) > 0 ? strchr(text, ' ') : NULL;

@@ -25,12 +25,14 @@ static void region_free(void *pointer)
 
 void maps_init(struct maps *maps)
 {
-	*maps = (struct maps){.regions = g_tree_new_full(compare_starts, NULL, NULL, region_free)};
+	*maps = (struct maps){.regions = g_tree_new_full(compare_starts, NULL, NULL, region_free),
+			      .file_uses = g_hash_table_new(NULL, NULL)};
 }
 
 void maps_clear(struct maps *maps)
 {
 	g_clear_pointer(&maps->regions, g_tree_unref);
+	g_clear_pointer(&maps->file_uses, g_hash_table_unref);
 }
 
 /* NULL stands for the end of the tree. */
@@ -75,6 +77,16 @@ struct region *maps_find_code(struct thread *thread, uint64_t address)
 	if (!maps_find_executable(&thread->space->maps, address))
 		maps_refresh(thread, address, address + 1);
 	return maps_find_executable(&thread->space->maps, address);
+}
+
+static unsigned file_uses(const struct maps *maps, uint64_t inode)
+{
+	return GPOINTER_TO_UINT(g_hash_table_lookup(maps->file_uses, GSIZE_TO_POINTER(inode)));
+}
+
+bool maps_share_file(const struct maps *maps, uint64_t inode)
+{
+	return file_uses(maps, inode) & TRACERD_MAPPING_WRITE;
 }
 
 bool maps_is_in_vdso(const struct maps *maps, uint64_t address)
@@ -156,6 +168,21 @@ void maps_announce(struct thread *thread, uint64_t start, uint64_t end)
 		watches_note_code(thread);
 }
 
+static void note_file_use(struct space *space, const struct tracerd_mapping *mapping)
+{
+	unsigned before = file_uses(&space->maps, mapping->inode);
+	unsigned now = before | (mapping->flags & TRACERD_MAPPING_SHARED
+					 ? mapping->flags & TRACERD_MAPPING_WRITE
+					 : mapping->flags & TRACERD_MAPPING_EXECUTE);
+
+	if (!mapping->inode || now == before)
+		return;
+	g_hash_table_insert(space->maps.file_uses, GSIZE_TO_POINTER(mapping->inode),
+			    GUINT_TO_POINTER(now));
+	if (before == TRACERD_MAPPING_EXECUTE)
+		maps_forget_code(space, 0, USER_ADDRESS_END);
+}
+
 static void replace(struct space *space, const struct tracerd_mapping *mapping)
 {
 	struct region region = {
@@ -164,6 +191,7 @@ static void replace(struct space *space, const struct tracerd_mapping *mapping)
 	};
 
 	region.mapping.id = 0;
+	note_file_use(space, mapping);
 	carve(space, mapping->start, mapping->end);
 	insert_part(&space->maps, &region, mapping->start, mapping->end);
 	if (strcmp(mapping->path, "[heap]") == 0)
@@ -273,4 +301,16 @@ void maps_refresh(struct thread *thread, uint64_t start, uint64_t end)
 	if (any)
 		maps_remove(thread, covered, end);
 	maps_announce(thread, first, MAX(covered, end));
+}
+
+static gboolean is_within(void *pc, void *unused, void *bounds)
+{
+	(void)unused;
+	return *(uint64_t *)pc >= ((uint64_t *)bounds)[0] &&
+	       *(uint64_t *)pc < ((uint64_t *)bounds)[1];
+}
+
+void remove_addresses(GHashTable *table, uint64_t start, uint64_t end)
+{
+	g_hash_table_foreach_remove(table, is_within, (uint64_t[]){start, end});
 }

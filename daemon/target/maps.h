@@ -18,12 +18,16 @@ struct thread;
 struct region {
 	struct tracerd_mapping mapping; /* path is interned */
 	bool ours;
-	bool announced; /* the trace has it */
-	bool has_code;	/* an engine has copied code from it */
+	bool announced;			 /* the trace has it */
+	bool has_code;			 /* an engine has copied code from it */
+	bool is_patched;		 /* its code has changed without a call of the program's */
+	bool has_faulted;		 /* when a thread read its code */
+	bool was_searched, has_handlers; /* for those of restartable sequences */
 };
 
 struct maps {
-	GTree *regions; /* by start; they never overlap */
+	GTree *regions;	       /* by start; they never overlap */
+	GHashTable *file_uses; /* inode -> EXECUTE for a private view, WRITE for a shared one */
 	uint64_t heap_end, vdso;
 };
 
@@ -45,6 +49,8 @@ struct region *maps_find_executable(const struct maps *maps, uint64_t address);
 /* The same, but it asks the kernel before it says that there is none. */
 struct region *maps_find_code(struct thread *thread, uint64_t address);
 
+/* Whether the file with this inode has had a view through which it can be written. */
+bool maps_share_file(const struct maps *maps, uint64_t inode);
 bool maps_is_in_vdso(const struct maps *maps, uint64_t address);
 
 /* These record what changes in the thread's stream, and tell the engine and the client. */
@@ -59,3 +65,6 @@ void maps_protect(struct thread *thread, uint64_t start, uint64_t end, uint32_t 
 void maps_announce(struct thread *thread, uint64_t start, uint64_t end);
 /* Tells the engine that the contents of a range are no longer what they were. */
 void maps_forget_code(struct space *space, uint64_t start, uint64_t end);
+
+/* For a table whose keys begin with an address. */
+void remove_addresses(GHashTable *table, uint64_t start, uint64_t end);

@@ -1,6 +1,7 @@
 #include "daemon/target/modules.h"
 
 #include "common/cleanup.h"
+#include "daemon/target/spaces.h"
 #include "daemon/target/tracer.h"
 
 #include <string.h>
@@ -49,17 +50,10 @@ static void take_hooks(struct space *space, const json_t *hooks)
 		link_set_footer(space->tracer->job->link, "allocator_found", json_true());
 }
 
-static gboolean is_within(void *pc, void *unused, void *bounds)
-{
-	(void)unused;
-	return *(uint64_t *)pc >= ((uint64_t *)bounds)[0] &&
-	       *(uint64_t *)pc < ((uint64_t *)bounds)[1];
-}
-
 void modules_forget(struct space *space, uint64_t start, uint64_t end)
 {
-	g_hash_table_foreach_remove(space->function_entries, is_within, (uint64_t[]){start, end});
-	g_hash_table_foreach_remove(space->hooks, is_within, (uint64_t[]){start, end});
+	remove_addresses(space->function_entries, start, end);
+	remove_addresses(space->hooks, start, end);
 }
 
 void modules_announce(struct thread *thread, const GPtrArray *mappings)
@@ -82,6 +76,8 @@ void modules_announce(struct thread *thread, const GPtrArray *mappings)
 					   thread->tid, "mappings", list));
 
 		take_function_entries(thread->space, json_object_get(answer, "functions"));
+		if (json_is_true(json_object_get(answer, "uses_ptrace")))
+			space_follow_calls(thread->space, FOR_DEBUGGERS, true);
 		if (thread->tracer->allocations)
 			take_hooks(thread->space, json_object_get(answer, "allocators"));
 	}

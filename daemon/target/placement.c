@@ -185,7 +185,7 @@ static bool is_worth_scanning(const struct thread *thread, const struct region *
 	if (size < VAST_BYTES)
 		return true;
 
-	g_autofree char *statm = procfs_read_line(thread, "statm");
+	g_autofree char *statm = procfs_read_text(thread, "statm");
 	const char *resident = strchr(statm, ' ');
 
 	return resident && size / VAST_FACTOR < strtoull(resident, NULL, 10) * PAGE_BYTES;

@@ -41,10 +41,10 @@ char *procfs_read_link(const struct thread *thread, const char *name)
 	return length < 0 ? g_strdup("") : g_strndup(text, length);
 }
 
-char *procfs_read_line(const struct thread *thread, const char *name)
+char *procfs_read_text(const struct thread *thread, const char *name)
 {
 	AUTO_CLOSE int fd = procfs_open_descriptor(thread, name, O_RDONLY);
-	char text[256];
+	char text[PAGE_BYTES];
 	ssize_t length = read(fd, text, sizeof(text));
 
 	return length <= 0 ? g_strdup("") : g_strndup(text, length - (text[length - 1] == '\n'));
@@ -56,6 +56,14 @@ static void parse_status_field(const char *name, const char *value, struct task_
 		status->state = value[0];
 	else if (strcmp(name, "Tgid") == 0)
 		status->tgid = (pid_t)strtol(value, NULL, 10);
+	else if (strcmp(name, "NSpid") == 0)
+		status->innermost_tid = (pid_t)strtol(strrchr(value, '\t') ?: value, NULL, 10);
+	else if (strcmp(name, "voluntary_ctxt_switches") == 0)
+		status->switches = strtoull(value, NULL, 10);
+	else if (strcmp(name, "VmSize") == 0)
+		status->mapped_bytes = strtoull(value, NULL, 10) * 1024;
+	else if (strcmp(name, "VmLck") == 0)
+		status->locked_bytes = strtoull(value, NULL, 10) * 1024;
 	else if (strcmp(name, "Threads") == 0)
 		status->threads = strtoul(value, NULL, 10);
 	else if (strcmp(name, "SigPnd") == 0 || strcmp(name, "ShdPnd") == 0)
@@ -66,8 +74,6 @@ static void parse_status_field(const char *name, const char *value, struct task_
 		status->ignored = strtoull(value, NULL, 16);
 	else if (strcmp(name, "SigCgt") == 0)
 		status->caught = strtoull(value, NULL, 16);
-	else if (strcmp(name, "CapEff") == 0)
-		status->capabilities = strtoull(value, NULL, 16);
 	else if (strcmp(name, "Seccomp") == 0)
 		status->seccomp_mode = strtoul(value, NULL, 10);
 	else if (strcmp(name, "Seccomp_filters") == 0)
@@ -122,13 +128,30 @@ bool procfs_parse_mapping(char *line, struct tracerd_mapping *mapping)
 	return true;
 }
 
-bool procfs_descriptor_is_file(const struct thread *thread, const char *name)
+uint64_t procfs_read_stat_field(const struct thread *thread, unsigned number)
+{
+	g_autofree char *text = procfs_read_text(thread, "stat");
+	/* The second field is the name, which may hold anything. */
+	const char *at = strrchr(text, ')');
+
+	for (unsigned field = 2; at && field < number; field++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t procfs_read_limit(const struct thread *thread, const char *label)
+{
+	g_autofree char *text = procfs_read_text(thread, "limits");
+	char *line = strstr(text, label);
+	const char *value = line ? g_strchug(line + strlen(label)) : "";
+
+	return g_ascii_isdigit(*value) ? strtoull(value, NULL, 10) : UINT64_MAX;
+}
+
+bool procfs_stat(const struct thread *thread, const char *name, struct statx *facts)
 {
 	g_autofree char *path = task_path(thread, name);
-	struct statx facts;
 
 	/* AT_STATX_DONT_SYNC keeps a FUSE or network file system from being asked. */
-	return statx(thread->process->directory, path, AT_STATX_DONT_SYNC, STATX_TYPE, &facts) <
-		       0 ||
-	       S_ISREG(facts.stx_mode) || S_ISBLK(facts.stx_mode);
+	return statx(thread->process->directory, path, AT_STATX_DONT_SYNC, STATX_TYPE, facts) == 0;
 }

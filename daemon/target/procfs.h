@@ -7,14 +7,16 @@
 #include <stdio.h>
 #include <sys/types.h>
 
+struct statx;
 struct thread;
 
 struct task_status {
 	char state;
-	pid_t tgid;
+	pid_t tgid, innermost_tid; /* the latter as its own pid namespace has it */
+	uint64_t switches;
+	uint64_t mapped_bytes, locked_bytes;
 	unsigned threads;
 	uint64_t pending, blocked, ignored, caught; /* bit n - 1 is signal n */
-	uint64_t capabilities;			    /* effective */
 	unsigned seccomp_mode, seccomp_filters;
 	bool shadow_stack;
 };
@@ -24,14 +26,23 @@ static inline uint64_t signal_bit(int signal)
 	return UINT64_C(1) << (signal - 1);
 }
 
+#define CRASH_SIGNALS                                                                         \
+	(signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) | signal_bit(SIGFPE) | \
+	 signal_bit(SIGABRT) | signal_bit(SIGTRAP) | signal_bit(SIGSYS))
+
 int procfs_open_descriptor(const struct thread *thread, const char *name, int flags);
 FILE *procfs_open(const struct thread *thread, const char *name);
 /* The caller frees these. They are empty if the thread is gone. */
 char *procfs_read_link(const struct thread *thread, const char *name);
-char *procfs_read_line(const struct thread *thread, const char *name);
+/* Its first page, without a final line break. */
+char *procfs_read_text(const struct thread *thread, const char *name);
 
 bool procfs_read_status(const struct thread *thread, struct task_status *status);
 /* One line of a maps file. mapping->path points into it. */
 bool procfs_parse_mapping(char *line, struct tracerd_mapping *mapping);
-/* Whether the descriptor that name ("fd/N") stands for is a regular file or a disk. */
-bool procfs_descriptor_is_file(const struct thread *thread, const char *name);
+/* A number from the stat file, counted from 1 as proc(5) does, and after the state. */
+uint64_t procfs_read_stat_field(const struct thread *thread, unsigned number);
+/* The soft limit with this label in the limits file; UINT64_MAX for none. */
+uint64_t procfs_read_limit(const struct thread *thread, const char *label);
+/* The type of what a link such as "fd/N" leads to. */
+bool procfs_stat(const struct thread *thread, const char *name, struct statx *facts);

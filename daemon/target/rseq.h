@@ -9,6 +9,7 @@ struct thread;
 
 /* Where struct rseq keeps the pointer to the current section's descriptor. */
 #define RSEQ_POINTER_OFFSET 8
+#define DESCRIPTOR_ALIGNMENT 32
 
 struct rseq_registration {
 	uint64_t area; /* 0 if there is none */

@@ -1,13 +1,15 @@
 #include "daemon/target/spaces.h"
 
 #include "common/cleanup.h"
+#include "daemon/target/allocation_stops.h"
 #include "daemon/target/locality.h"
 #include "daemon/target/procfs.h"
+#include "daemon/target/sleepers.h"
+#include "daemon/target/tasks.h"
 
 #include <fcntl.h>
 
-/* For a launched command until its exec. */
-static const struct engine_ops idle_ops = {.name = "idle"};
+const struct engine_ops idle_ops = {.name = "idle"};
 
 struct space *space_new(const struct thread *first)
 {
@@ -17,7 +19,8 @@ struct space *space_new(const struct thread *first)
 	space->tracer = tracer;
 	space->id = tracer->next_space++;
 	space->memory = space->memory_writer = -1;
-	space->ops = first->process->launching ? &idle_ops : tracer->ops;
+	space->ops =
+		first->process->launching || first->process->unwanted ? &idle_ops : tracer->ops;
 	space->syscall_sites = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	space->function_entries = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
 	space->hooks = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
@@ -38,7 +41,6 @@ static void space_free(struct space *space)
 	maps_clear(&space->maps);
 	watches_clear(&space->watches);
 	close_fd(&space->memory);
-	g_free(space->fallback_reason);
 	g_free(space);
 }
 
@@ -110,54 +112,18 @@ struct thread *space_pick_thread(const struct space *space)
 	return best;
 }
 
-static void switch_to_fallback(struct space *space, pid_t pid, const char *reason)
-{
-	struct tracer *tracer = space->tracer;
-	g_autofree char *warning = g_strdup_printf(
-		"falling back to single-stepping, which is very slow, because %s", reason);
-
-	space->ops = tracer->fallback;
-	tracer_warn_once(tracer, warning);
-	link_set_footer(tracer->job->link, "fallback", json_string(reason));
-	if (pid == tracer->job->request->pid)
-		link_set_footer(tracer->job->link, "engine", json_string(space->ops->name));
-}
-
-static bool open_engine(struct thread *thread, GError **error)
-{
-	struct space *space = thread->space;
-
-	space->opened = !space->ops->open || space->ops->open(thread, error);
-	return space->opened;
-}
-
 bool space_open(struct thread *thread)
 {
 	struct space *space = thread->space;
-	struct tracer *tracer = space->tracer;
-	g_autofree char *reason = g_steal_pointer(&space->fallback_reason);
 	g_autoptr(GError) error = NULL;
 
 	maps_refresh(thread, 0, USER_ADDRESS_END);
-	if (reason)
-		fail(&error, ERROR_UNSUPPORTED, "%s", reason);
-	else
-		open_engine(thread, &error);
-	if (error && error->code == ERROR_UNSUPPORTED && tracer->fallback &&
-	    space->ops != tracer->fallback && thread->stop == STOP_EVENT) {
-		switch_to_fallback(space, thread->process->pid, error->message);
-		g_clear_error(&error);
-		open_engine(thread, &error);
-	}
+	space->opened = !space->ops->open || space->ops->open(thread, &error);
+	if (space->opened)
+		tracer_start_trace(space->tracer);
 	/* A thread that was killed meanwhile is routine. */
-	if (error && error->code != ERROR_GONE && thread->stop == STOP_EVENT) {
-		g_prefix_error(&error, "cannot trace process %d: ", thread->process->pid);
-		tracer_fail(tracer, g_steal_pointer(&error));
-	}
-	if (space->opened && !tracer->trace_started) {
-		tracer->trace_started = true;
-		link_start_trace(tracer->job->link, space->ops->name, NULL);
-	}
+	else if (error->code != ERROR_GONE && thread->stop == STOP_EVENT)
+		tracer_give_up(thread, error->message);
 	return space->opened;
 }
 
@@ -173,15 +139,47 @@ void space_close(struct space *space)
 	space->engine = NULL;
 }
 
-void space_fall_back(struct space *space, const char *reason)
+void space_follow_calls(struct space *space, enum call_interest reason, bool follows)
 {
-	if (!space->fallback_reason)
-		space->fallback_reason = g_strdup(reason);
+	bool did_follow = space->follows_calls;
+
+	space->follows_calls = (space->follows_calls & ~reason) | (follows ? reason : 0);
+	if (did_follow || !follows || space->ops->stops_at_syscalls)
+		return;
+	FOR_EACH_THREAD (thread, space)
+		if (thread->adopted)
+			thread_stop_harmlessly(thread);
+}
+
+void space_reopen(struct space *space)
+{
+	space->reopens = true;
 	tracer_request_pause(space->tracer);
+}
+
+/* A thread that is inside an engine cannot lend its stream. */
+void spaces_poll(struct tracer *tracer)
+{
+	for (unsigned i = 0; i < tracer->spaces->len && !tracer->ending; i++) {
+		struct space *space = tracer->spaces->pdata[i];
+
+		FOR_EACH_THREAD (thread, space) {
+			if (!space->has_stale_maps)
+				break;
+			if (!thread->started || thread->in_engine)
+				continue;
+			space->has_stale_maps = false;
+			maps_refresh(thread, 0, USER_ADDRESS_END);
+		}
+	}
 }
 
 void space_adopt_thread(struct thread *thread)
 {
+	if (!thread->started)
+		tasks_start(thread);
+	if (!thread->recorder.allocator.space)
+		allocations_start_thread(thread);
 	thread->adopted = true;
 	if (thread->space->ops->adopt)
 		thread->space->ops->adopt(thread);

@@ -3,6 +3,8 @@
 #include "daemon/target/blocked.h"
 #include "daemon/target/core_dump.h"
 #include "daemon/target/crash.h"
+#include "daemon/target/debuggers.h"
+#include "daemon/target/sleepers.h"
 #include "daemon/target/syscalls.h"
 #include "daemon/target/tasks.h"
 
@@ -68,6 +70,7 @@ static void record_delivered_signal(struct thread *thread)
 	if (handled) {
 		syscalls_note_handler(thread);
 		note_handler_frame(thread);
+		debuggers_note_handler(thread, signal->si_signo);
 	}
 	RECORD_EVENT(&thread->recorder, TRACERD_SIGNAL, signal->si_signo, (int64_t)signal->si_code,
 		     thread->signal_pc, names_an_address(signal) ? (uintptr_t)signal->si_addr : 0,
@@ -77,6 +80,7 @@ static void record_delivered_signal(struct thread *thread)
 
 static void pass_signal_on(struct thread *thread, const siginfo_t *signal)
 {
+	thread->process->signals++;
 	syscalls_mend(thread);
 	if (!trap_swallows(thread, signal))
 		crash_consider(thread, signal);
@@ -95,6 +99,7 @@ static void handle_event_stop(struct thread *thread)
 	syscalls_mend(thread);
 	thread->interrupted = false;
 	thread->seen = true;
+	thread->sleep.noted_us = 0;
 	core_dump_is_off(thread);
 	if (thread->job_stopped)
 		blocked_restore_eintr(thread);
@@ -118,6 +123,7 @@ static void act(struct thread *thread, int event)
 	}
 	if (thread->adopted && ops->stopped)
 		ops->stopped(thread);
+	sleepers_remove(thread);
 	recorder_stamp(&thread->recorder);
 	record_delivered_signal(thread);
 

@@ -1,6 +1,7 @@
 /*
  * The few instructions of ours that run in a target which has no code cache. They are written over
  * the end of the target's vdso, which lies past the vdso's code: it is padding, or section headers.
+ * What they replace is put back after each use.
  */
 #pragma once
 
@@ -15,17 +16,19 @@ struct stub_data {
 	char text[24];
 };
 
-/* On the stack while the transfer stub runs. */
+/* rbx points to it while the transfer stub runs. */
 struct transfer_frame {
-	uint64_t done, rdi, rsi, rdx, rip, rflags, rsp;
+	uint64_t rbx, rip;
+	uint64_t tally; /* the address of a 32-bit count: `result`, or one of the program's */
+	uint64_t result, number, arguments[6];
 };
 
 /* The call stub makes a syscall, then restores the thread from the struct stub_data at its end. */
 extern const uint8_t stub_call[], stub_call_data[];
-/* The transfer stub makes a syscall, adds frame.done to its result, and returns by the frame. */
+/* The transfer stub makes a syscall, adds its result to the tally, and returns by the frame. */
 extern const uint8_t stub_transfer[], stub_end[];
 
-#define STUB_CALL_MAX_BYTES 256
+#define STUB_MAX_BYTES 256
 
 /* Where a part of the stub lies in this space, or 0 if it has no vdso. */
 uint64_t stub_address(const struct space *space, const uint8_t *part);

@@ -3,9 +3,11 @@
 #include "common/x86/plan.h"
 #include "daemon/target/allocation_stops.h"
 #include "daemon/target/blocked.h"
+#include "daemon/target/debuggers.h"
 #include "daemon/target/effects.h"
 #include "daemon/target/inject.h"
 #include "daemon/target/locality.h"
+#include "daemon/target/seccomp.h"
 #include "daemon/target/spaces.h"
 #include "daemon/target/transfers.h"
 #include "daemon/target/wait.h"
@@ -35,6 +37,7 @@ static void begin_call(struct thread *thread)
 		.return_pc = r->rip,
 		.i386 = memcmp(bytes, int80, sizeof(bytes)) == 0,
 		.inside = call->inside,
+		.signals_before = thread->process->signals,
 		.started_us = g_get_monotonic_time(),
 	};
 	if (call->i386)
@@ -87,27 +90,32 @@ static void record_entry(struct thread *thread)
 		     a[5], call->i386 ? TRACERD_ABI_I386 : TRACERD_ABI_X86_64);
 }
 
-void syscalls_enter(struct thread *thread)
+static bool is_in_the_way(const struct thread *thread)
 {
 	const struct engine_ops *ops = thread->space->ops;
 
-	if (thread->call.restarting) {
-		thread->call.restarting = thread->call.eintr_hidden = thread->call.cut_short =
-			false;
-		thread_resume(thread);
-		return;
-	}
-	begin_call(thread);
+	return thread->adopted && ops->is_in_the_way && ops->is_in_the_way(thread);
+}
 
+static void make_way(struct thread *thread)
+{
+	thread->space->makes_way_for = thread->tid;
+	space_reopen(thread->space);
+}
+
+void syscalls_begin(struct thread *thread)
+{
+	const struct engine_ops *ops = thread->space->ops;
 	const char *obstacle =
 		thread->adopted && ops->syscall_entry ? ops->syscall_entry(thread) : NULL;
 
-	if (!obstacle && thread->process->trap.was_reset)
-		obstacle = inject_obstacle_ahead(&thread->call);
 	if (obstacle) {
 		inject_put_off_syscall(thread);
-		space_fall_back(thread->space, obstacle);
-	} else {
+		tracer_give_up(thread, obstacle);
+	} else if (is_in_the_way(thread)) {
+		inject_put_off_syscall(thread);
+		make_way(thread);
+	} else if (!thread->process->unwanted) {
 		if (ops->stops_at_syscalls && !ops->calls_only)
 			record_entry(thread);
 		allocations_before_call(thread);
@@ -118,6 +126,23 @@ void syscalls_enter(struct thread *thread)
 	thread_resume(thread);
 }
 
+void syscalls_enter(struct thread *thread)
+{
+	struct call *call = &thread->call;
+
+	if (call->restarting) {
+		call->restarting = call->eintr_hidden = call->cut_short = false;
+		call->signals_before = thread->process->signals;
+		thread->time_left.is_hidden = false;
+		thread_resume(thread);
+		return;
+	}
+	begin_call(thread);
+	blocked_note_time_left(thread, call->i386 ? UINT64_MAX : call->number, call->arguments);
+	if (thread->tracer->ending || !debuggers_before_call(thread))
+		syscalls_begin(thread);
+}
+
 static void end_call(struct thread *thread, uint64_t result)
 {
 	struct call *call = &thread->call;
@@ -126,6 +151,8 @@ static void end_call(struct thread *thread, uint64_t result)
 	if (call->recorded)
 		RECORD_EVENT(&thread->recorder, TRACERD_SYSCALL_RETURN, call->number, result);
 	call->recorded = call->restarting = call->eintr_hidden = call->cut_short = false;
+	call->timeout_us = 0;
+	thread->time_left.address = 0;
 }
 
 static void complete_call(struct thread *thread)
@@ -133,12 +160,16 @@ static void complete_call(struct thread *thread)
 	const struct engine_ops *ops = thread->space->ops;
 
 	end_call(thread, thread->regs.rax);
+	debuggers_after_call(thread);
+	if (thread->process->unwanted)
+		return;
 	if (thread->call.number == SYS_rt_sigreturn && !thread->call.i386)
 		RECORD_EVENT(&thread->recorder, TRACERD_SIGNAL_RETURN, thread->regs.rip);
 	allocations_after_call(thread);
 	locality_after_call(thread);
 	effects_after_call(thread);
 	trap_after_call(thread);
+	seccomp_after_call(thread);
 	if (thread->adopted && ops->syscall_exit)
 		ops->syscall_exit(thread);
 }
@@ -154,30 +185,69 @@ static void judge_result(struct thread *thread)
 	call->cut_short = transfer_was_cut_short(thread);
 	call->restarting = call->cut_short || blocked_will_restart(&thread->regs);
 	call->interrupted_result = thread->regs.rax;
+	if (call->restarting)
+		blocked_note_deadline(thread);
 }
 
 void syscalls_exit(struct thread *thread)
 {
+	struct call *call = &thread->call;
+	bool retries = is_in_the_way(thread);
+
+	if (retries) {
+		thread->regs.rax = -ERESTARTNOINTR;
+		make_way(thread);
+	}
 	transfer_collect(thread);
 	judge_result(thread);
 	thread->interrupted = false;
-	if (!thread->call.restarting)
+	if (!call->restarting)
 		complete_call(thread);
+	/* Or the next stop would take it for a call that we have not seen end. */
+	if (!call->restarting && !thread_stops_at_syscalls(thread))
+		thread->regs.orig_rax = -1;
 	/* The kernel looks for restart codes only if it believes that a signal is pending. */
-	if (thread->call.eintr_hidden)
+	if (retries || call->eintr_hidden || call->cut_short || thread->transfer_memory)
 		thread_detour(thread, 0);
 	else
 		thread_resume(thread);
+}
+
+static void judge_unseen_call(struct thread *thread)
+{
+	begin_call(thread);
+	if (thread->time_left.address && !sleep_was_unbroken(thread))
+		thread->time_left.address = 0;
+	judge_result(thread);
+	if (thread->call.timeout_us && sleep_was_unbroken(thread))
+		thread->call.started_us = sleep_began_us(thread);
+}
+
+/* A thread may be held at an event stop for a while, and the worker may be killed meanwhile. */
+static void mend_transfer(struct thread *thread)
+{
+	struct call *call = &thread->call;
+
+	if (call->cut_short)
+		blocked_keep_deadline(thread);
+	/* Job control ends a transfer without any tracer. */
+	if (!call->cut_short || thread->job_stopped || thread->process->leaving ||
+	    !transfer_continue(thread))
+		transfer_finish(thread);
+	call->cut_short = false;
 }
 
 void syscalls_mend(struct thread *thread)
 {
 	struct call *call = &thread->call;
 
-	if (thread->process->unwanted || thread->process->forbidden)
+	if (thread->process->forbidden || (thread->process->unwanted && thread->space->memory < 0 &&
+					   !thread->process->watched_calls))
 		return;
-	if (thread->stop == STOP_SIGNAL)
+	if (thread->stop == STOP_SIGNAL) {
 		call->bare_eintrs = 0;
+		blocked_hide_time_left(thread, false);
+	}
 	if (!thread->seen) {
 		space_look_into(thread);
 		inject_recover(thread);
@@ -192,19 +262,21 @@ void syscalls_mend(struct thread *thread)
 		call->cut_short = true;
 	} else if (collected ||
 		   (!exit_was_seen && !call->restarting && (int64_t)thread->regs.orig_rax >= 0)) {
-		begin_call(thread);
-		judge_result(thread);
+		judge_unseen_call(thread);
 	}
-	/* A thread may be held here for a while, and the worker may be killed meanwhile. */
-	if (thread->stop == STOP_EVENT && call->cut_short)
-		call->cut_short = !transfer_continue(thread);
+	if (thread->stop == STOP_EVENT)
+		mend_transfer(thread);
+	/* A peek that was to begin again gives a handler what it had found. */
+	if (call->eintr_hidden && call->done)
+		thread->regs.rax =
+			thread->stop == STOP_SIGNAL ? call->done : (uint64_t)-ERESTARTNOHAND;
 	thread_store_registers(thread);
 }
 
 void syscalls_note_handler(struct thread *thread)
 {
 	if (thread->call.restarting)
-		end_call(thread, thread->call.eintr_hidden ? (uint64_t)-EINTR
+		end_call(thread, thread->call.eintr_hidden ? thread->call.done ?: (uint64_t)-EINTR
 							   : thread->call.interrupted_result);
 }
 
@@ -214,14 +286,10 @@ bool syscalls_continue(struct thread *thread)
 
 	if (!call->restarting)
 		return false;
-	blocked_check_timeout(thread);
-	if (call->cut_short) {
-		call->cut_short = false;
-		if (transfer_continue(thread))
-			return true;
-	} else if (blocked_will_restart(&thread->regs) || thread->regs.rip != call->return_pc) {
+	blocked_keep_deadline(thread);
+	blocked_hide_time_left(thread, true);
+	if (blocked_will_restart(&thread->regs) || thread->regs.rip != call->return_pc)
 		return true;
-	}
 	complete_call(thread);
 	return false;
 }

@@ -3,8 +3,9 @@
 
 #include "daemon/target/tracer.h"
 
-/* Both resume the thread. */
+/* These resume the thread. The second is for a call that was held at its entry. */
 void syscalls_enter(struct thread *thread);
+void syscalls_begin(struct thread *thread);
 void syscalls_exit(struct thread *thread);
 
 /* At a signal or event stop: undoes what the stop has done to a call that it interrupted. */

@@ -1,10 +1,11 @@
 #include "daemon/target/tasks.h"
 
 #include "common/cleanup.h"
-#include "daemon/target/allocation_stops.h"
 #include "daemon/target/core_dump.h"
+#include "daemon/target/debuggers.h"
 #include "daemon/target/locality.h"
 #include "daemon/target/procfs.h"
+#include "daemon/target/sleepers.h"
 #include "daemon/target/spaces.h"
 #include "daemon/target/stops.h"
 #include "daemon/target/wait.h"
@@ -18,7 +19,10 @@ struct process *process_new(pid_t pid, int directory)
 {
 	struct process *process = g_new(struct process, 1);
 
-	*process = (struct process){.pid = pid, .directory = directory};
+	*process = (struct process){
+		.pid = pid,
+		.directory = directory,
+		.filters = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref)};
 	return process;
 }
 
@@ -27,6 +31,7 @@ void process_free_if_empty(struct process *process)
 	if (process->threads)
 		return;
 	close_fd(&process->directory);
+	g_ptr_array_unref(process->filters);
 	g_free(process);
 }
 
@@ -62,7 +67,7 @@ void tasks_start(struct thread *thread)
 {
 	struct tracer *tracer = thread->tracer;
 	struct writer *writer = tracer->job->writer;
-	g_autofree char *name = procfs_read_line(thread, "comm");
+	g_autofree char *name = procfs_read_text(thread, "comm");
 	const uint64_t start[] = {thread->creator, thread->regs.rsp, thread->regs.rip};
 	struct stream *stream =
 		stream_open_numbered(writer, number_thread(thread), thread->tid, ticks_now());
@@ -83,18 +88,24 @@ void tasks_start(struct thread *thread)
 		maps_announce(thread, 0, USER_ADDRESS_END);
 	}
 	locality_start_thread(thread);
-	allocations_start_thread(thread);
+}
+
+void tasks_end_stream(struct thread *thread, enum tracerd_thread_end how, int status)
+{
+	space_drop_thread(thread);
+	sleepers_remove(thread);
+	if (!thread->started)
+		return;
+	recorder_stamp(&thread->recorder);
+	recorder_close(&thread->recorder, how, status);
+	thread->started = false;
 }
 
 void tasks_remove(struct thread *thread, enum tracerd_thread_end how, int status)
 {
 	wait_interrupt_at(thread, 0);
 	core_dump_is_off(thread);
-	space_drop_thread(thread);
-	if (thread->started) {
-		recorder_stamp(&thread->recorder);
-		recorder_close(&thread->recorder, how, status);
-	}
+	tasks_end_stream(thread, how, status);
 	g_hash_table_remove(thread->tracer->threads, GINT_TO_POINTER(thread->tid));
 	space_remove_thread(thread);
 	thread->process->threads--;
@@ -139,8 +150,10 @@ void tasks_probe_unwatched(struct tracer *tracer)
 		const struct space *space = tracer->spaces->pdata[i];
 
 		if (space->opened && !space->ops->stops_at_syscalls)
-			FOR_EACH_THREAD (thread, space)
+			FOR_EACH_THREAD (thread, space) {
 				tasks_probe(thread);
+				sleep_note(thread);
+			}
 	}
 }
 
@@ -159,6 +172,11 @@ static uint64_t clone_flags(const struct thread *parent, int event)
 	return flags;
 }
 
+static void *copy_filter(const void *filter, G_GNUC_UNUSED void *context)
+{
+	return g_bytes_ref((GBytes *)filter);
+}
+
 /* The pid cannot be reused while its process is our tracee. */
 static struct thread *add_process(struct thread *parent, pid_t pid, uint64_t flags)
 {
@@ -166,8 +184,11 @@ static struct thread *add_process(struct thread *parent, pid_t pid, uint64_t fla
 	g_autofree char *path = g_strdup_printf("/proc/%d", pid);
 	struct process *process = process_new(pid, open(path, O_DIRECTORY | O_RDONLY | O_CLOEXEC));
 
-	process->unwanted = !tracer->job->request->follow || parent->process->launching;
+	process->unwanted = !tracer->job->request->follow || parent->process->launching ||
+			    parent->process->unwanted || tracer->ending;
 	process->trap = parent->process->trap;
+	g_ptr_array_extend(process->filters, parent->process->filters, copy_filter, NULL);
+	debuggers_note_child(parent, process, flags);
 	if (parent->started)
 		STREAM_EVENT(parent->recorder.stream, TRACERD_FORK, pid, flags);
 	return tasks_add(tracer, process,
@@ -202,12 +223,21 @@ void tasks_note_child(struct thread *parent, int event)
 	if (!child->process->unwanted && tasks_probe(child) &&
 	    !gate_admit_thread(tracer->job->gate, g_hash_table_size(tracer->threads) - 1, &error))
 		tracer_fail(tracer, g_steal_pointer(&error));
-	thread_resume(parent);
-	parent->vforking = event == PTRACE_EVENT_VFORK;
+
+	/* Its parent may be a debugger, whose next call we would not see. */
+	bool goes_first = child->process->unwanted && !thread_stops_at_syscalls(parent);
+
+	if (!goes_first)
+		thread_resume(parent);
 	if (g_hash_table_steal_extended(tracer->newborn, GINT_TO_POINTER(tid), NULL, &status))
 		stops_handle(tracer, tid, GPOINTER_TO_INT(status));
 	else if (!wait_can_hear_from(tid))
 		tasks_remove(child, TRACERD_END_EXITED, SIGKILL);
+	else if (goes_first)
+		wait_hurry(child);
+	if (goes_first)
+		thread_resume(parent);
+	parent->vforking = event == PTRACE_EVENT_VFORK;
 }
 
 /* A new image that cannot be traced goes free. The user asked for this trace, so is told. */
@@ -222,8 +252,10 @@ static void vet_new_image(struct thread *thread)
 		     thread->tid);
 	if (!refusal)
 		return;
-	thread->process->unwanted = true;
 	thread->process->forbidden = true;
+	if (thread->process->unwanted)
+		return;
+	thread->process->unwanted = true;
 	if (!tracer->trace_started) {
 		tracer_fail(tracer, g_steal_pointer(&refusal));
 		return;
@@ -259,6 +291,7 @@ void tasks_note_exec(struct tracer *tracer, pid_t pid)
 	struct thread *thread = tasks_add(tracer, process, NULL, pid);
 
 	process->threads--;
+	thread->space->follows_calls = FOR_LOADER;
 	thread->tid_before_exec = was_launching ? 0 : (pid_t)former;
 	thread->call = (struct call){.number = SYS_execve, .inside = inside};
 	if (!stops_note(thread, SIGTRAP | PTRACE_EVENT_EXEC << 8))

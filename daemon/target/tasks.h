@@ -18,6 +18,7 @@ struct thread *tasks_add(struct tracer *tracer, struct process *process, struct 
 struct thread *tasks_find(const struct tracer *tracer, pid_t tid);
 /* Opens the thread's stream. The trace must have its header. */
 void tasks_start(struct thread *thread);
+void tasks_end_stream(struct thread *thread, enum tracerd_thread_end how, int status);
 /* Forgets the thread, and ends its stream. */
 void tasks_remove(struct thread *thread, enum tracerd_thread_end how, int status);
 /* Lets a native thread go from an event stop, and forgets it. */
@@ -25,7 +26,7 @@ void tasks_detach(struct thread *thread);
 
 /* Ends the trace, and returns false, if the thread is no longer wholly the user's. */
 bool tasks_probe(struct thread *thread);
-/* Probes the threads whose syscalls are not seen. */
+/* Probes the threads whose syscalls are not seen, and notes since when they sleep. */
 void tasks_probe_unwatched(struct tracer *tracer);
 
 void tasks_note_child(struct thread *parent, int event);

@@ -1,5 +1,6 @@
 /* Setting a stopped thread going again. */
 #include "common/x86/state.h"
+#include "daemon/target/blocked.h"
 #include "daemon/target/locality.h"
 #include "daemon/target/spaces.h"
 #include "daemon/target/stub.h"
@@ -10,8 +11,6 @@
 #include <elf.h>
 #include <string.h>
 #include <sys/uio.h>
-
-#define UNTRACED_RUN_US 200
 
 bool thread_store_registers(struct thread *thread)
 {
@@ -90,8 +89,9 @@ bool thread_is_held(const struct thread *thread)
 {
 	const struct tracer *tracer = thread->tracer;
 
-	return tracer->holding || tracer->ending || tracer->pause_requested ||
-	       thread->space->dumping;
+	return !thread->process->unwanted &&
+	       (tracer->holding || tracer->ending || tracer->pause_requested ||
+		thread->process->leaving || thread->space->dumping);
 }
 
 /* Returns false if the thread cannot go on just now. */
@@ -101,8 +101,6 @@ static bool bring_under_engine(struct thread *thread)
 		return true;
 	if (!thread->space->opened && !space_open(thread))
 		return false;
-	if (!thread->started)
-		tasks_start(thread);
 	space_adopt_thread(thread);
 	return !thread_is_held(thread);
 }
@@ -111,7 +109,7 @@ static void go_on(struct thread *thread)
 {
 	const struct engine_ops *ops = thread->space->ops;
 
-	thread->follows_calls = thread->space->follows_calls;
+	thread->follows_calls = thread->space->follows_calls || thread->crash_handler_sp;
 	locality_work(thread);
 	if (thread->job_stopped) {
 		thread_run(thread, PTRACE_LISTEN, 0);
@@ -125,24 +123,50 @@ static void go_on(struct thread *thread)
 	}
 }
 
+bool thread_let_go(struct thread *thread)
+{
+	bool is_watched = thread->process->watched_calls;
+
+	thread->follows_calls = true;
+	if (!thread->job_stopped && !thread->process->leaving &&
+	    ((syscalls_continue(thread) && blocked_needs_worker(thread)) || is_watched)) {
+		thread_run(thread, PTRACE_SYSCALL, 0);
+		return false;
+	}
+	thread_run(thread, PTRACE_DETACH, 0);
+	return true;
+}
+
+static void resume_unwanted(struct thread *thread)
+{
+	if (thread->stop == STOP_SYSCALL_EXIT && thread->process->watched_calls &&
+	    !thread->call.restarting) {
+		thread_run(thread, PTRACE_SYSCALL, 0);
+	} else if (thread->stop != STOP_EVENT) {
+		thread_detour(thread, 0);
+	} else {
+		trap_restore(thread);
+		if (thread_let_go(thread))
+			tasks_remove(thread, TRACERD_END_DETACHED, 0);
+	}
+}
+
 void thread_resume(struct thread *thread)
 {
 	const struct process *process = thread->process;
 
-	if (thread->stop == STOP_NONE)
+	if (thread->stop == STOP_NONE || thread->awaits_release)
 		return;
 	if (thread->stop == STOP_SYSCALL_ENTRY || thread->stop == STOP_TASK) {
-		/* Detached here, the call would start with the wake-up pending, and might fail. */
-		if (thread->tracer->holding)
+		/* This stop has used up an interrupt, and the call's exit may be no stop. */
+		if (thread->stop == STOP_TASK && thread->interrupted)
 			thread_interrupt(thread);
 		thread_run(thread, native_request(thread), 0);
-	} else if (thread->stop != STOP_EVENT &&
-		   (thread_is_held(thread) || thread->job_stopped || process->unwanted ||
-		    !(thread->adopted || process->launching))) {
-		thread_detour(thread, 0);
 	} else if (process->unwanted) {
-		trap_restore(thread);
-		tasks_detach(thread);
+		resume_unwanted(thread);
+	} else if (thread->stop != STOP_EVENT && (thread_is_held(thread) || thread->job_stopped ||
+						  !(thread->adopted || process->launching))) {
+		thread_detour(thread, 0);
 	} else if (thread_is_held(thread) || !bring_under_engine(thread)) {
 		thread->parked = thread->stop == STOP_EVENT;
 	} else if (thread->stop != STOP_NONE) {

@@ -1,205 +1,171 @@
 #include "daemon/target/transfers.h"
 
 #include "daemon/target/blocked.h"
+#include "daemon/target/descriptors.h"
+#include "daemon/target/inject.h"
 #include "daemon/target/procfs.h"
-#include "daemon/target/stub.h"
+#include "daemon/target/remainder.h"
+#include "daemon/target/seccomp.h"
+#include "daemon/target/wait.h"
 
-#include <limits.h>
 #include <string.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 
-/* The kernel's MAX_RW_COUNT: no call moves more. */
-#define LARGEST_TRANSFER 0x7ffff000
-
-struct span {
-	uint64_t address, length;
+/* A mapping of our own: a coroutine's stack has no room to spare. */
+struct transfer_memory {
+	struct transfer_frame frame;
+	struct remainder_data data;
 };
 
-/* What a call has yet to move, in the form in which it takes it. */
-struct remainder {
-	struct msghdr message;
-	struct span spans[IOV_MAX];
-	size_t count;
-};
-
-static bool takes_vector(uint64_t number)
+static bool has_queued_signal(const struct thread *thread, uint32_t queue)
 {
-	return number == SYS_writev || number == SYS_sendmsg || number == SYS_recvmsg;
+	struct __ptrace_peeksiginfo_args first = {.flags = queue, .nr = 1};
+
+	return ptrace(PTRACE_PEEKSIGINFO, thread->tid, &first, &(siginfo_t){0}) == 1;
 }
 
-static bool takes_message(uint64_t number)
-{
-	return number == SYS_sendmsg || number == SYS_recvmsg;
-}
-
-static bool read_spans(const struct thread *thread, struct remainder *rest)
-{
-	const struct user_regs_struct *regs = &thread->regs;
-	uint64_t number = regs->orig_rax, vector = regs->rsi;
-
-	rest->count = 1;
-	if (!takes_vector(number)) {
-		rest->spans[0] = number == SYS_getrandom ? (struct span){regs->rdi, regs->rsi}
-							 : (struct span){regs->rsi, regs->rdx};
-		return true;
-	}
-	rest->count = regs->rdx;
-	if (takes_message(number)) {
-		if (space_read(thread->space, regs->rsi, &rest->message, sizeof(rest->message)) !=
-		    sizeof(rest->message))
-			return false;
-		vector = (uintptr_t)rest->message.msg_iov;
-		rest->count = rest->message.msg_iovlen;
-	}
-
-	size_t size = rest->count * sizeof(struct span);
-
-	return rest->count <= IOV_MAX &&
-	       space_read(thread->space, vector, rest->spans, size) == size;
-}
-
-static bool find_remainder(const struct thread *thread, struct remainder *rest)
-{
-	uint64_t done = thread->regs.rax;
-	size_t first = 0;
-
-	if (!read_spans(thread, rest))
-		return false;
-	while (first < rest->count && done >= rest->spans[first].length)
-		done -= rest->spans[first++].length;
-	if (first == rest->count)
-		return false;
-	rest->count -= first;
-	memmove(rest->spans, rest->spans + first, rest->count * sizeof(struct span));
-	rest->spans[0].address += done;
-	rest->spans[0].length -= done;
-	return true;
-}
-
-static bool waits_for_all(struct thread *thread, uint64_t flags)
-{
-	int type;
-
-	return (flags & (MSG_WAITALL | MSG_PEEK | MSG_DONTWAIT)) == MSG_WAITALL &&
-	       blocked_socket_option(thread, (int)thread->regs.rdi, SO_TYPE, &type, sizeof(type)) &&
-	       type == SOCK_STREAM;
-}
-
-/* Whether a signal is the one thing, short of an error, that ends this call early. */
-static bool normally_completes(struct thread *thread)
-{
-	const struct user_regs_struct *regs = &thread->regs;
-	g_autofree char *name = g_strdup_printf("fd/%d", (int)regs->rdi);
-	g_autofree char *file = NULL;
-
-	switch (regs->orig_rax) {
-	case SYS_getrandom:
-		return true;
-	case SYS_recvfrom:
-		return waits_for_all(thread, regs->r10);
-	case SYS_recvmsg:
-		return waits_for_all(thread, regs->rdx);
-	case SYS_read:
-		file = procfs_read_link(thread, name);
-		return g_strv_contains(
-			(const char *[]){"/dev/zero", "/dev/urandom", "/dev/random", NULL}, file);
-	default:
-		/* A short write to a file means a limit, and a second one would raise SIGXFSZ. */
-		return !procfs_descriptor_is_file(thread, name);
-	}
-}
-
-static bool was_disturbed(const struct thread *thread)
+static bool has_signal_due(const struct thread *thread)
 {
 	struct task_status status;
 
-	if (thread->interrupted || thread->stop != STOP_SYSCALL_EXIT)
-		return true;
-	/* Short reads are everyday, and too many to look into. */
-	return thread->regs.orig_rax != SYS_read && procfs_read_status(thread, &status) &&
+	return (has_queued_signal(thread, 0) ||
+		has_queued_signal(thread, PTRACE_PEEKSIGINFO_SHARED)) &&
+	       procfs_read_status(thread, &status) &&
 	       status.pending & ~status.blocked & ~signal_bit(SIGPIPE);
+}
+
+/* Short reads are everyday. The endless devices look for a signal only between pages. */
+static bool is_plain_read(const struct thread *thread)
+{
+	const struct syscall_traits *traits = syscall_traits(thread->call.number);
+
+	return !traits->sends && traits->cargo <= CARGO_MESSAGE && thread->regs.rax % PAGE_BYTES &&
+	       !(traits->flags_argument &&
+		 thread->call.arguments[traits->flags_argument] & MSG_WAITALL);
+}
+
+/* A signal for the whole process wakes one thread, but any other may take it first. */
+static bool sibling_took_signal(const struct thread *thread)
+{
+	if (thread->process->signals != thread->call.signals_before)
+		return true;
+	FOR_EACH_THREAD (sibling, thread->space)
+		if (sibling != thread && wait_has_signal_stop(sibling))
+			return true;
+	return false;
+}
+
+static bool was_woken(const struct thread *thread)
+{
+	return thread->interrupted || thread->stop != STOP_SYSCALL_EXIT || has_signal_due(thread) ||
+	       (!is_plain_read(thread) && sibling_took_signal(thread));
+}
+
+/* Some sockets wait their whole timeout again after each step, and we see only some steps. */
+static void note_progress(struct call *call, uint64_t done, bool is_gap)
+{
+	const struct syscall_traits *traits = syscall_traits(call->number);
+	int64_t now = g_get_monotonic_time();
+
+	if ((is_gap || traits->sends || traits->cargo == CARGO_MESSAGES) && done > call->done &&
+	    (call->done || call->started_us + call->timeout_us < now))
+		call->started_us = now;
+	call->done = done;
 }
 
 bool transfer_was_cut_short(struct thread *thread)
 {
-	const struct user_regs_struct *regs = &thread->regs;
+	struct call *call = &thread->call;
 	struct remainder rest;
 
-	switch (regs->orig_rax) {
-	case SYS_write:
-	case SYS_writev:
-	case SYS_sendto:
-	case SYS_sendmsg:
-	case SYS_read:
-	case SYS_recvfrom:
-	case SYS_recvmsg:
-	case SYS_getrandom:
-		return !thread->call.i386 && regs->rax > 0 && regs->rax < LARGEST_TRANSFER &&
-		       find_remainder(thread, &rest) && was_disturbed(thread) &&
-		       normally_completes(thread);
-	default:
+	if (!remainder_is_possible(thread) || !was_woken(thread) ||
+	    !remainder_find(thread, 0, &rest))
 		return false;
+	/* It has stored the kernel's restart code as the socket's error, for the next call. */
+	if (call->number == SYS_recvmmsg)
+		descriptor_take_error(thread, (int)call->arguments[0]);
+	blocked_note_deadline(thread);
+	call->timeout_us = call->timeout_us ?: rest.gap_us;
+	note_progress(call, thread->regs.rax, rest.gap_us);
+	if (rest.is_whole_call) {
+		thread->regs.rax = -ERESTARTNOHAND;
+		call->eintr_hidden = true;
 	}
+	return !rest.is_whole_call;
 }
 
-static bool push(const struct thread *thread, uint64_t *sp, const void *bytes, size_t size)
+static size_t stub_size(void)
 {
-	*sp = (*sp - size) & ~UINT64_C(7);
-	return space_write(thread->space, *sp, bytes, size) == size;
+	return (uintptr_t)stub_end - (uintptr_t)stub_transfer;
 }
 
-/* Sets the arguments in regs, with whatever they point to on the stack. */
-static bool pass_remainder(const struct thread *thread, struct user_regs_struct *regs, uint64_t *sp)
+static bool set_up(struct thread *thread)
 {
-	uint64_t number = regs->orig_rax;
-	struct remainder rest;
+	struct space *space = thread->space;
+	uint64_t stub = stub_address(space, stub_transfer);
+	struct injection injection;
 
-	if (!find_remainder(thread, &rest))
+	if (inject_obstacle(thread) || !inject_begin(&injection, thread, "", NULL))
 		return false;
-	if (number == SYS_getrandom) {
-		regs->rdi = rest.spans[0].address;
-		regs->rsi = rest.spans[0].length;
-		return true;
+	thread->transfer_memory = inject_map(&injection, sizeof(struct transfer_memory));
+	inject_end(&injection);
+	if (thread->transfer_memory && space->transfers++ == 0) {
+		space_read(space, stub, space->under_transfer_stub, stub_size());
+		space_write(space, stub, stub_transfer, stub_size());
 	}
-	if (!takes_vector(number)) {
-		regs->rsi = rest.spans[0].address;
-		regs->rdx = rest.spans[0].length;
-		return true;
-	}
-	if (!push(thread, sp, rest.spans, rest.count * sizeof(struct span)))
-		return false;
-	if (takes_message(number)) {
-		/* The address and the control data went with the first part. */
-		struct msghdr message = {.msg_iovlen = rest.count};
+	return thread->transfer_memory;
+}
 
-		memcpy(&message.msg_iov, sp, sizeof(*sp));
-		if (!push(thread, sp, &message, sizeof(message)))
-			return false;
-	} else {
-		regs->rdx = rest.count;
+void transfer_finish(struct thread *thread)
+{
+	struct space *space = thread->space;
+	uint64_t start = thread->transfer_memory, size = page_up(sizeof(struct transfer_memory));
+	struct injection injection;
+
+	if (!start)
+		return;
+	thread->transfer_memory = 0;
+	maps_remove(thread, start, start + size);
+	if (inject_begin(&injection, thread, "", NULL)) {
+		INJECT(&injection, SYS_munmap, start, size);
+		inject_end(&injection);
 	}
-	regs->rsi = *sp;
-	return true;
+	if (--space->transfers == 0)
+		space_write(space, stub_address(space, stub_transfer), space->under_transfer_stub,
+			    stub_size());
 }
 
 bool transfer_continue(struct thread *thread)
 {
-	struct user_regs_struct regs = thread->regs;
-	struct transfer_frame frame = {regs.rax, regs.rdi,    regs.rsi, regs.rdx,
-				       regs.rip, regs.eflags, regs.rsp};
-	size_t size = (uintptr_t)stub_end - (uintptr_t)stub_transfer;
-	uint64_t stub = stub_address(thread->space, stub_transfer), sp = regs.rsp - RED_ZONE;
+	struct user_regs_struct *regs = &thread->regs;
+	struct remainder rest;
 
-	if (!stub || !pass_remainder(thread, &regs, &sp) ||
-	    !push(thread, &sp, &frame, sizeof(frame)) ||
-	    space_write(thread->space, stub, stub_transfer, size) != size)
+	if (!thread->transfer_memory && !set_up(thread))
 		return false;
-	regs.rsp = sp;
-	regs.rip = stub;
-	regs.rax = regs.orig_rax;
-	regs.orig_rax = -1;
-	thread->regs = regs;
+
+	uint64_t at = thread->transfer_memory, data = at + offsetof(struct transfer_memory, data);
+
+	if (!remainder_find(thread, data, &rest) ||
+	    seccomp_judge(thread->process, rest.number, rest.arguments) != SECCOMP_ALLOWS)
+		return false;
+
+	struct transfer_frame frame = {
+		.rbx = regs->rbx,
+		.rip = regs->rip,
+		.tally = rest.tally ?: at + offsetof(struct transfer_frame, result),
+		.result = regs->rax,
+		.number = thread->call.number,
+	};
+
+	memcpy(frame.arguments, thread->call.arguments, sizeof(frame.arguments));
+	if (space_write(thread->space, at, &frame, sizeof(frame)) != sizeof(frame) ||
+	    space_write(thread->space, data, &rest.data, rest.data_size) != rest.data_size)
+		return false;
+	syscall_set_arguments(regs, rest.arguments);
+	regs->rbx = at;
+	regs->rip = stub_address(thread->space, stub_transfer);
+	regs->rax = rest.number;
+	regs->orig_rax = -1;
 	return true;
 }
 
@@ -207,24 +173,30 @@ bool transfer_collect(struct thread *thread)
 {
 	struct user_regs_struct *regs = &thread->regs;
 	struct transfer_frame frame;
+	uint32_t tally;
 
 	if (!stub_contains(thread->space, regs->rip, stub_transfer, stub_end))
 		return false;
 
 	uint64_t into = regs->rip - stub_address(thread->space, stub_transfer);
+	uint32_t more = into ? MAX((int64_t)regs->rax, 0) : 0;
 
 	if (into > SYSCALL_LENGTH || (into && (int64_t)regs->orig_rax < 0) ||
-	    space_read(thread->space, regs->rsp, &frame, sizeof(frame)) != sizeof(frame))
+	    space_read(thread->space, regs->rbx, &frame, sizeof(frame)) != sizeof(frame))
 		return false;
-	if (!into) {
-		regs->orig_rax = regs->rax;
-		regs->rax = 0;
+	/* The frame stays as it is, or a thread that outlived us here would count twice. */
+	if (frame.tally == regs->rbx + offsetof(struct transfer_frame, result)) {
+		frame.result += more;
+	} else if (more && space_read(thread->space, frame.tally, &tally, sizeof(tally))) {
+		tally += more;
+		space_write(thread->space, frame.tally, &tally, sizeof(tally));
+		/* There may be further messages. */
+		thread->interrupted = true;
 	}
-	regs->rax = frame.done + MAX((int64_t)regs->rax, 0);
-	regs->rdi = frame.rdi;
-	regs->rsi = frame.rsi;
-	regs->rdx = frame.rdx;
+	syscall_set_arguments(regs, frame.arguments);
+	regs->rax = frame.result;
+	regs->orig_rax = frame.number;
+	regs->rbx = frame.rbx;
 	regs->rip = regs->rcx = frame.rip;
-	regs->rsp = frame.rsp;
 	return true;
 }

@@ -1,18 +1,20 @@
 /*
- * A blocking write that is woken after some progress returns a short count, and many programs take
- * that for an error. The rest of such a transfer runs through a stub that adds the counts up, so it
- * completes even after a detach or the worker's death.
+ * A transfer that is woken after some progress returns a short count, and many programs take that
+ * for an error. We avoid waking one, but an ignored signal does, and a thread that runs may be in
+ * one. The rest then runs through a stub that adds the counts up, even after the worker's death.
  */
 #pragma once
 
 #include "daemon/target/tracer.h"
 
-/* Whether the call that has just returned moved less than it would have without a tracer. */
+/* Whether the call that has just returned did less than it would have without a tracer. */
 bool transfer_was_cut_short(struct thread *thread);
-/* Points the thread at the rest of that transfer. Returns false if it cannot. */
+/* At an event stop: points the thread at the rest of that call. Returns false if it cannot. */
 bool transfer_continue(struct thread *thread);
 /*
  * If the thread is at the stub's syscall, gives it the registers of the original call with the
  * count so far, and returns true.
  */
 bool transfer_collect(struct thread *thread);
+/* At an event stop outside the stub: takes out of the target what the transfer needed. */
+void transfer_finish(struct thread *thread);

@@ -5,11 +5,6 @@
 
 #include <sys/syscall.h>
 
-/* As the syscall takes it. A reset changes the handler alone. */
-struct kernel_sigaction {
-	uint64_t handler, flags, restorer, mask;
-};
-
 static const uint64_t ignoring_handler = 1; /* SIG_IGN */
 
 const char *trap_prepare_step(struct thread *thread)
@@ -62,22 +57,24 @@ void trap_after_call(struct thread *thread)
 
 void trap_restore(struct thread *thread)
 {
-	struct kernel_sigaction stack_contents;
-	uint64_t scratch = thread->regs.rsp - RED_ZONE - sizeof(stack_contents);
 	struct injection injection;
 
 	if (!thread->process->trap.was_reset || thread->process->forbidden)
 		return;
 	space_look_into(thread);
-	if (space_read(thread->space, scratch, &stack_contents, sizeof(stack_contents)) !=
-		    sizeof(stack_contents) ||
-	    !inject_begin(&injection, thread, "", NULL))
+	if (!inject_begin(&injection, thread, "", NULL))
 		return;
-	if (INJECT(&injection, SYS_rt_sigaction, SIGTRAP, 0, scratch, sizeof(uint64_t)) == 0) {
-		space_write(thread->space, scratch, &ignoring_handler, sizeof(ignoring_handler));
-		INJECT(&injection, SYS_rt_sigaction, SIGTRAP, scratch, 0, sizeof(uint64_t));
+
+	uint64_t action = inject_map(&injection, PAGE_BYTES);
+
+	/* A reset changes the handler alone, which comes first in the action. */
+	if (action &&
+	    INJECT(&injection, SYS_rt_sigaction, SIGTRAP, 0, action, sizeof(uint64_t)) == 0) {
+		space_write(thread->space, action, &ignoring_handler, sizeof(ignoring_handler));
+		INJECT(&injection, SYS_rt_sigaction, SIGTRAP, action, 0, sizeof(uint64_t));
 	}
-	space_write(thread->space, scratch, &stack_contents, sizeof(stack_contents));
+	if (action)
+		INJECT(&injection, SYS_munmap, action, PAGE_BYTES);
 	inject_end(&injection);
 	thread->process->trap.was_reset = false;
 }

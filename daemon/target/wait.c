@@ -1,8 +1,11 @@
 #include "daemon/target/wait.h"
 
 #include "common/cleanup.h"
+#include "daemon/target/debuggers.h"
 #include "daemon/target/locality.h"
 #include "daemon/target/procfs.h"
+#include "daemon/target/sleepers.h"
+#include "daemon/target/spaces.h"
 #include "daemon/target/stops.h"
 #include "daemon/target/tasks.h"
 
@@ -100,20 +103,55 @@ static void handle_one_report(struct tracer *tracer, siginfo_t *report)
 			break;
 }
 
-static void handle_report(struct tracer *tracer, siginfo_t *report)
+static void follow_hurried(struct tracer *tracer, pid_t tid)
 {
-	pid_t tid = report->si_pid;
 	int64_t now = g_get_monotonic_time(), until = now + HURRY_US;
 	const struct thread *thread;
+	siginfo_t report;
 
-	handle_one_report(tracer, report);
 	while ((thread = tasks_find(tracer, tid)) && thread->hurried &&
 	       (now = g_get_monotonic_time()) < until) {
-		if (peek(P_PID, tid, report))
-			handle_one_report(tracer, report);
+		if (peek(P_PID, tid, &report))
+			handle_one_report(tracer, &report);
 		else
 			sleep_until(tracer, now, until, true);
 	}
+}
+
+static void handle_report(struct tracer *tracer, siginfo_t *report)
+{
+	pid_t tid = report->si_pid;
+
+	handle_one_report(tracer, report);
+	follow_hurried(tracer, tid);
+}
+
+void wait_hurry(struct thread *thread)
+{
+	thread->hurried = true;
+	follow_hurried(thread->tracer, thread->tid);
+}
+
+bool wait_has_report(void)
+{
+	return peek(P_ALL, 0, &(siginfo_t){0});
+}
+
+void wait_take_stops(struct tracer *tracer)
+{
+	siginfo_t report;
+
+	for (unsigned left = g_hash_table_size(tracer->threads); left && peek(P_ALL, 0, &report);
+	     left--)
+		handle_report(tracer, &report);
+}
+
+bool wait_has_signal_stop(const struct thread *thread)
+{
+	siginfo_t report;
+
+	return peek(P_PID, thread->tid, &report) && report.si_code == CLD_TRAPPED &&
+	       report.si_status < NSIG;
 }
 
 /* waitid() always favours the same threads, which could keep the others waiting for ever. */
@@ -169,6 +207,9 @@ static void do_chores(struct tracer *tracer, int64_t now)
 
 	tracer->next_chores_us = now + CHORES_INTERVAL_US;
 	eventfd_read(tracer->wakeups, &ignored);
+	if (tracer->lingering)
+		return;
+	debuggers_poll(tracer, now);
 	if (link_should_stop(tracer->job->link))
 		tracer->ending = true;
 	if (!tracer->ending && windows_are_over(&tracer->windows))
@@ -176,6 +217,7 @@ static void do_chores(struct tracer *tracer, int64_t now)
 	if (tracer->ops->poll)
 		tracer->ops->poll(tracer);
 	locality_poll(tracer);
+	spaces_poll(tracer);
 	if (now < tracer->next_watermark_us || !tracer->trace_started || tracer->ending)
 		return;
 	tracer->next_watermark_us = now + WATERMARK_INTERVAL_US;
@@ -204,8 +246,10 @@ static void plan_vigil(struct tracer *tracer, int64_t stopped_at)
 void wait_for_anything(struct tracer *tracer)
 {
 	int64_t now = g_get_monotonic_time(), next_timer = fire_timers(tracer, now);
+	int64_t next_look = sleepers_poll(tracer, now);
 	siginfo_t report;
 
+	next_timer = MIN(next_timer, next_look);
 	if (now >= tracer->next_chores_us)
 		do_chores(tracer, now);
 	else if (tracer->stops_since_sweep > g_hash_table_size(tracer->threads) / THREADS_PER_STOP)

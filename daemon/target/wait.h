@@ -15,6 +15,14 @@ void wait_for_anything(struct tracer *tracer);
  */
 bool wait_for_thread(struct thread *thread, int *signal);
 
+bool wait_has_report(void);
+/* Deals with the stops that are waiting, and with nothing else. */
+void wait_take_stops(struct tracer *tracer);
+/* Deals with this thread's next stop, if that comes at once. The thread may be gone afterwards. */
+void wait_hurry(struct thread *thread);
+/* Whether a signal has stopped the thread, and we have yet to deal with that. */
+bool wait_has_signal_stop(const struct thread *thread);
+
 /* Interrupts the thread at that time on the monotonic clock. 0 cancels. */
 void wait_interrupt_at(struct thread *thread, int64_t time_us);
 

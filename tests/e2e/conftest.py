@@ -98,7 +98,9 @@ def tracer(processes, scratch, mode, monkeypatch):
     log = f"log_path={scratch}/sanitizer"
     monkeypatch.setenv("ASAN_OPTIONS", f"{log}:detect_leaks=0")
     monkeypatch.setenv("UBSAN_OPTIONS", f"{log}:print_stacktrace=1")
-    yield Tracer(programs, processes, scratch, mode)
+    tracer = Tracer(programs, processes, scratch, mode)
+    yield tracer
+    tracer.verify_engines()
     reports = [path.read_text() for path in scratch.glob("sanitizer.*")]
     assert not reports, "\n".join(reports)
 

@@ -232,11 +232,12 @@ def test_nothing_is_recorded_of_an_unreadable_program(service):
     program.expect("ready")
 
 
-def test_a_target_that_dies_on_memfd_create_is_stepped_and_lives(service):
+def test_a_target_that_dies_on_memfd_create_is_refused_and_lives(service):
     program = obedient(service.user(), f"forbid {SYS_MEMFD_CREATE}")
-    session = service.user().attach(program)
+    service.user().attach(program, wait=False).given_up(at_once=True)
+    session = service.user().using(mode="step").attach(program)
     obey(program)
-    assert secret_writes(session.detach(fallback=True).trace) == 1
+    assert secret_writes(session.detach().trace) == 1
     obey(program)
 
 
@@ -244,7 +245,7 @@ def test_a_target_that_dies_on_memfd_create_is_stepped_and_lives(service):
 def test_a_filtered_target_that_ignores_sigtrap_is_refused(service):
     program = obedient(service.user(), f"forbid {SYS_MEMFD_CREATE}", f"ignore {signal.SIGTRAP:d}")
     run = service.user().attach(program, ["--duration", "1ms"], wait=False).finish(125, False)
-    assert "ignores SIGTRAP" in run.stderr
+    assert "seccomp filter" in run.stderr
     program.signal(signal.SIGTRAP)
     obey(program)
 
@@ -257,7 +258,7 @@ def test_a_file_in_place_of_the_shared_memory_is_left_alone(service, directory):
         program = service.user().spawn(target("obedient"), f"fake {SYS_MEMFD_CREATE}", "pause",
                                        stdin=file)
         wait_asleep(program.pid, SYS_PAUSE)
-        run = service.user().attach(program, ["--trust-seccomp"]).detach(fallback=True)
+        run = service.user().attach(program, ["--trust-seccomp"], wait=False).given_up(True)
         assert "swapped" in run.stderr and os.fstat(file.fileno()).st_size == 0
 
 

@@ -1,5 +1,7 @@
 """Targets that resist a code cache: restartable sequences, GS, seccomp and tight limits."""
 
+from pathlib import Path
+
 import pytest
 
 from harness import Session, Trace, both_engines, symbols, target, writes
@@ -19,59 +21,74 @@ def trace_host(tracer, obstacle, when, options=(), **expected):
     assert program.finish() == b"ok\n"
     marks = symbols(HOST)["marks"]
     assert run.trace.accesses(within=(marks, 64)) == writes(marks, range(8))
-    if reason := run.trace.counts.get("fallback"):
-        assert reason in run.stderr
     return run.trace
 
 
+def refuse_host(tracer, obstacle, when):
+    """Returns what the client said."""
+    program = tracer.spawn(HOST, obstacle, when)
+    program.expect("ready")
+    if when == "early":
+        run = tracer.attach(program, wait=False).given_up(at_once=True)
+        program.send()
+    else:
+        session = tracer.attach(program)
+        program.send()
+        run = session.given_up()
+    program.expect("worked")
+    assert "tracerd" not in Path(f"/proc/{program.pid}/maps").read_text()
+    assert program.finish() == b"ok\n"
+    return run.stderr
+
+
 @both_engines
+@pytest.mark.parametrize("when", ["early", "late"])
 @pytest.mark.parametrize("obstacle, reason", [
     pytest.param("kill-on-mapping", "seccomp", marks=pytest.mark.sanitize),
     ("allow-list", "seccomp"),
     ("strict", "seccomp"),
-    ("container", "seccomp"),
     ("user-dispatch", "dispatch"),
     ("shadow-stack", "shadow stack"),
+    ("gs-by-syscall", "GS"),
+    ("gs-by-instruction", "GS"),
 ])
-def test_a_known_obstacle_gives_step_and_the_reason(tracer, obstacle, reason):
-    trace = trace_host(tracer, obstacle, "early", fallback=True)
-    assert tracer.mode == "step" or reason in trace.counts["fallback"]
+def test_what_exact_mode_names_as_an_obstacle_can_be_stepped(tracer, obstacle, reason, when):
+    if tracer.mode == "step":
+        trace_host(tracer, obstacle, when)
+    else:
+        assert reason in refuse_host(tracer, obstacle, when)
 
 
-@both_engines
+def test_a_filter_is_refused_only_if_it_cannot_be_read(tracer):
+    assert "--trust-seccomp" in refuse_host(tracer, "container", "early")
+    trace_host(tracer, "container", "late")
+
+
+@pytest.mark.parametrize("obstacle", ["no-descriptors", "no-address-space"])
+def test_a_limit_that_leaves_no_room_matters_only_at_the_attach(tracer, obstacle):
+    refuse_host(tracer, obstacle, "early")
+    trace_host(tracer, obstacle, "late")
+
+
+@pytest.mark.parametrize("when", ["early", "late"])
 @pytest.mark.parametrize("obstacle", [
-    "kill-on-mapping", "allow-list", "strict", "container", "user-dispatch", "shadow-stack",
-])
-def test_an_obstacle_that_appears_during_the_trace(tracer, obstacle):
-    trace_host(tracer, obstacle, "late", fallback=None)
-
-
-@pytest.mark.parametrize("when", ["early", "late"])
-@pytest.mark.parametrize("obstacle", ["no-descriptors", "no-address-space", "no-file-size"])
-def test_tight_limits_harm_nothing(tracer, obstacle, when):
-    trace_host(tracer, obstacle, when, fallback=None)
-
-
-@pytest.mark.parametrize("when", ["early", "late"])
-@pytest.mark.parametrize("obstacle",
-                         ["no-new-executable-memory", "closed-descriptors", "pending-sigsys"])
+    "no-new-executable-memory", "closed-descriptors", "pending-sigsys", "no-file-size"])
 def test_hardening_that_leaves_room_for_the_translator(tracer, obstacle, when):
     trace_host(tracer, obstacle, when)
 
 
-@both_engines
 @pytest.mark.parametrize("when", ["early", "late"])
 @pytest.mark.parametrize("obstacle", ["gs-by-syscall", "gs-by-instruction"])
 def test_accesses_through_gs_have_their_full_address(tracer, obstacle, when):
-    trace = trace_host(tracer, obstacle, when, fallback=None)
+    trace = trace_host(tracer.using(mode="step"), obstacle, when)
     segment = symbols(HOST)["segment"]
     reads = [access for access in trace.accesses(within=(segment, 32)) if access[0] == "read"]
     assert reads == [("read", segment + 8, 8), ("read", segment + 16, 8)]
 
 
-@both_engines
 def test_an_unused_gs_base_reads_as_zero(tracer):
-    trace = trace_host(tracer, "gs-unused", "late", fallback=None)
+    assert "GS" in refuse_host(tracer, "gs-unused", "late")
+    trace = trace_host(tracer.using(mode="step"), "gs-unused", "late")
     segment = symbols(HOST)["segment"]
     assert trace.accesses(within=(segment, 8)) == [("write", segment, 8), ("read", segment, 8)]
 
@@ -99,7 +116,8 @@ def run_sequences(tracer, *arguments, path=COUNTERS, **expected):
 
 
 @pytest.mark.sanitize
-@pytest.mark.parametrize("name", ["per_cpu_counters", "per_cpu_counters_by_pointer"])
+@pytest.mark.parametrize("name", [
+    "per_cpu_counters", "per_cpu_counters_by_pointer", "per_cpu_counters_by_stack"])
 def test_restartable_sequences_stay_atomic_and_are_recorded(tracer, name):
     trace, entered, aborted = run_sequences(tracer, 4, 10000, path=target(name))
     rows = trace.touching(symbols(target(name))["counter"], 8)

@@ -24,33 +24,37 @@ def filtered_client(tracer, scratch):
 @pytest.mark.parametrize("verdict", ["allow", "kill", "deny"])
 def test_launched_command(filtered_client, verdict):
     session = filtered_client(verdict, f"attach --trace-for-instrs 100 -- {MARKER}")
-    run = session.finish(7, fallback=verdict != "allow")
-    assert ("seccomp" in run.stderr) == (verdict != "allow")
+    if verdict == "allow":
+        assert "seccomp" not in session.finish(7).stderr
+    else:
+        assert "seccomp" in session.given_up(at_once=True).stderr
 
 
-@pytest.mark.parametrize("verdict, wrapper, falls_back", [
+@pytest.mark.parametrize("verdict, wrapper, is_refused", [
     ("allow", "", False),
     ("kill", "", True),
     ("allow", f"{FILTER} kill", True),
 ])
-def test_sibling(filtered_client, verdict, wrapper, falls_back):
+def test_sibling(filtered_client, verdict, wrapper, is_refused):
     session = filtered_client(verdict, f"""
         coproc {wrapper} {MARKER}
         read -u ${{COPROC[0]}} _ _ pid
-        (attach --duration 1ms $pid) && echo >&${{COPROC[1]}} && head -1 <&${{COPROC[0]}}""")
-    assert session.finish(fallback=falls_back).stdout.startswith(b"marked")
+        (attach --duration 1ms $pid); status=$?
+        echo >&${{COPROC[1]}} && head -1 <&${{COPROC[0]}} && exit $status""")
+    run = session.given_up(at_once=True) if is_refused else session.finish()
+    assert run.stdout.startswith(b"marked")
 
 
 def test_stranger_with_as_many_filters(tracer, filtered_client):
     program = tracer.spawn(FILTER, "kill", MARKER)
     program.expect("ready")
-    filtered_client("allow", f"attach --duration 1ms {program.pid}").finish(fallback=True)
+    filtered_client("allow", f"attach --duration 1ms {program.pid}").given_up(at_once=True)
     program.finish(7)
 
 
 def test_trust_seccomp(tracer):
     program = tracer.spawn(FILTER, "allow", MARKER)
     program.expect("ready")
-    assert "--trust-seccomp" in tracer.attach(program).detach(fallback=True).stderr
+    assert "--trust-seccomp" in tracer.attach(program, wait=False).given_up(at_once=True).stderr
     tracer.attach(program, ["--trust-seccomp"]).detach()
     program.finish(7)

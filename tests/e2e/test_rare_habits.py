@@ -1,8 +1,11 @@
 """Legal things that few programs do work as natively, and tracing goes on after them."""
 
+import os
+import signal
+
 import pytest
 
-from harness import both_engines, symbols, target, writes
+from harness import both_engines, children, needs_program, symbols, target, wait_until, writes
 
 pytestmark = both_engines
 
@@ -28,14 +31,36 @@ def finish(program, session, **expected):
 
 @pytest.mark.parametrize("habit", [
     "odd-branches", "no-stack", "legacy-syscall", "coroutines", "set-ids", "profiled", "debugger",
+    "far-returns", "execute-only",
 ])
 def test_habits_that_the_translator_follows(tracer, habit):
     finish(*start(tracer, habit))
 
 
-@pytest.mark.parametrize("habit", ["far-returns", "execute-only", "clear-address-space"])
-def test_habits_that_may_need_stepping(tracer, habit):
-    finish(*start(tracer, habit), fallback=None)
+def test_a_program_that_takes_all_free_addresses(tracer):
+    program, session = start(tracer, "clear-address-space")
+    if tracer.mode == "step":
+        finish(program, session)
+        return
+    program.expect("worked")
+    assert "no room" in session.given_up().stderr
+    program.finish()
+
+
+@needs_program("strace")
+def test_only_the_step_mode_uses_the_trap_flag(tracer, scratch):
+    log, path = scratch / "requests", scratch / "socket"
+    daemon = tracer.spawn("strace", "-f", "-qq", "-e", "trace=ptrace", "-o", log,
+                          tracer.programs.daemon, "--socket", path)
+    wait_until(path.is_socket)
+    for habit in ("far-returns", "thread-pointer", "rare-instructions"):
+        program, session = start(tracer.using(socket=path), habit)
+        if habit == "thread-pointer":
+            program.expect("read")
+        finish(program, session, lossless=tracer.mode == "exact")
+    os.kill(children(daemon.pid)[0], signal.SIGTERM)
+    daemon.wait()
+    assert ("SINGLESTEP" in log.read_text()) == (tracer.mode == "step")
 
 
 def test_a_thread_pointer_that_changes_without_a_syscall(tracer):

@@ -108,5 +108,5 @@ def test_the_targets_own_use_of_traps_is_undisturbed(tracer, scenario):
     session = tracer.attach(program)
     program.send()
     program.expect("during")
-    session.detach(fallback=None if scenario == "self-stepping" else False)
+    session.detach()
     assert program.finish() == b"ok\n"

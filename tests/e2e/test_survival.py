@@ -59,7 +59,7 @@ def test_a_clean_detach_leaves_nothing_behind(tracer):
     wait_asleep(program.pid)
     before = footprint(program.pid)
     session = tracer.attach(program)
-    program.send("ignored")
+    program.send("begin")
     program.expect("done")
     session.detach()
     wait_asleep(program.pid)
@@ -86,7 +86,8 @@ def test_attach_and_detach_at_random_moments(tracer, rounds):
     for _ in range(rounds):
         session = tracer.attach(program)
         dawdle(0.03)
-        session.detach().trace.path.unlink()
+        # A thread that is attached to in its long wait is taken only after that.
+        session.detach(lossless=False).trace.path.unlink()
         assert not tracers(program.pid)
         assert_alive(program)
     assert program.finish() == b"ok\n"

@@ -309,6 +309,67 @@ static void vsyscall(void)
 	fill(marks, VERSIONS);
 }
 
+static void poke_from_child(struct function *code, struct function function)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/mem", getpid());
+
+	int memory = open(path, O_RDWR);
+	pid_t child = fork();
+
+	if (child == 0)
+		_exit(pwrite(memory, &function, sizeof(function), (off_t)code) != sizeof(function));
+	await_success(child);
+	close(memory);
+}
+
+static void poked_from_outside(void)
+{
+	call_versions(map_pages(1, READ_EXECUTE), poke_from_child);
+}
+
+static int library;
+static struct function *library_view;
+
+/* Two private segments side by side, as the loader maps them. */
+static struct function *map_library(void)
+{
+	library = memfd_create("library", 0);
+	CHECK(ftruncate(library, 2 * PAGE) == 0);
+
+	char *pages = mmap(NULL, 2 * PAGE, READ_EXECUTE, MAP_PRIVATE, library, 0);
+
+	CHECK(mprotect(pages + PAGE, PAGE, PROT_READ) == 0);
+	return (struct function *)pages;
+}
+
+static void write_to_file(struct function *code, struct function function)
+{
+	CHECK(code && pwrite(library, &function, sizeof(function), 0) == sizeof(function));
+}
+
+static void file_written(void)
+{
+	call_versions(map_library(), write_to_file);
+}
+
+static void store_in_file(struct function *code, struct function function)
+{
+	if (function.version == 0) {
+		write_to_file(code, function);
+		return;
+	}
+	if (!library_view)
+		library_view = mmap(NULL, PAGE, READ_WRITE, MAP_SHARED, library, 0);
+	*library_view = function;
+}
+
+static void file_stored_to(void)
+{
+	call_versions(map_library(), store_in_file);
+}
+
 static void wait_then_mark(void)
 {
 	checkpoint("ready");
@@ -326,6 +387,9 @@ int main(int argc, char **argv)
 		{"mapped-over", mapped_over},
 		{"moved-over", moved_over},
 		{"poked", poked},
+		{"poked-from-outside", poked_from_outside},
+		{"file-written", file_written},
+		{"file-stored-to", file_stored_to},
 		{"same-block", same_block},
 		{"patched-while-running", patched_while_running},
 		{"patched-all-the-time", patched_all_the_time},

@@ -25,7 +25,6 @@ targets = [
   ['access_patterns.c', 'static', '-g'],
   ['awkward_host.c', 'static'],
   ['bare_stepper.c', 'static'],
-  ['blocked_calls.c', 'static'],
   ['busy_counter.c', 'static'],
   ['call_on_cue.c', 'static'],
   ['call_paths.c', 'dynamic', '-g', '-fno-optimize-sibling-calls'],
@@ -41,9 +40,9 @@ targets = [
   ['function_calls.c', 'static'],
   ['hand_offs.c', 'static'],
   ['heap_misuse.c', 'dynamic', '-g', '-fno-optimize-sibling-calls'],
+  ['kernel_features.c', 'static'],
   ['kernels.c', 'openmp'],
   ['long_rep.c', 'static'],
-  ['long_transfer.c', 'static'],
   ['malloc_loop.c', 'dynamic'],
   ['many_lines.c', 'static'],
   ['named_writes.c', 'static', '-g'],
@@ -68,6 +67,7 @@ targets = [
   ['survivor.c', 'static'],
   ['thread_lives.c', 'static'],
   ['under_filter.c', 'static'],
+  ['under_limits.c', 'static'],
   ['valgrind_twin.c', 'bare'],
   ['watched_data.c', 'dynamic', '-g'],
 ]
@@ -85,6 +85,26 @@ foreach target : targets
     override_options: ['b_sanitize=none', 'optimization=2'],
   )
 endforeach
+
+blocked_calls = []
+foreach name : ['async', 'busy', 'call', 'channels', 'ipc', 'main', 'peer', 'transfers', 'waits']
+  blocked_calls += 'blocking' / name + '.c'
+endforeach
+executable(
+  'blocked_calls',
+  blocked_calls,
+  c_args: kinds['static']['compile'],
+  link_args: kinds['static']['link'],
+  override_options: ['b_sanitize=none', 'optimization=2'],
+)
+
+executable(
+  'c_workers',
+  'workers/workers.c',
+  c_args: kinds['dynamic']['compile'],
+  link_args: kinds['dynamic']['link'],
+  override_options: ['b_sanitize=none', 'optimization=2'],
+)
 
 executable(
   'per_cpu_counters_by_pointer',
@@ -128,3 +148,11 @@ foreach name : ['first', 'other']
     override_options: ['b_sanitize=none', 'optimization=2'],
   )
 endforeach
+
+executable(
+  'per_cpu_counters_by_stack',
+  'per_cpu_counters.c',
+  c_args: kinds['static']['compile'] + '-DTHROUGH_STACK',
+  link_args: kinds['static']['link'],
+  override_options: ['b_sanitize=none', 'optimization=2'],
+)

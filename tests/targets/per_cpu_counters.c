@@ -12,6 +12,8 @@
 
 #ifdef THROUGH_POINTER
 #define NAME_DESCRIPTOR "mov descriptor_pointer(%%rip), %%rdx; mov %%rdx, %[descriptor]\n"
+#elif defined(THROUGH_STACK)
+#define NAME_DESCRIPTOR "mov %[copy], %[descriptor]\n"
 #else
 #define NAME_DESCRIPTOR "movq $1b, %[descriptor]\n"
 #endif
@@ -19,28 +21,32 @@
 uint64_t counter;
 static atomic_long entries, aborts;
 static long additions;
-extern const char sequence_abort[];
+extern const char sequence_start[], sequence_end[], sequence_abort[];
 
 __attribute__((noinline)) static bool try_to_add(uint64_t *sum)
 {
 	struct rseq *area = (void *)((char *)__builtin_thread_pointer() + __rseq_offset);
+	struct rseq_cs copy = {.start_ip = (uintptr_t)sequence_start,
+			       .post_commit_offset = sequence_end - sequence_start,
+			       .abort_ip = (uintptr_t)sequence_abort};
 	bool committed;
 
-	__asm__ volatile(
-		".pushsection .data; .balign 32\n"
-		"1: .long 0, 0; .quad sequence_start, 3f - sequence_start, sequence_abort\n"
-		"descriptor_pointer: .quad 1b\n"
-		".popsection\n" NAME_DESCRIPTOR
-		"sequence_start: mov (%[sum]), %%rdx; mov $20, %%ecx\n"
-		"2: dec %%ecx; jnz 2b\n"
-		"inc %%rdx; mov %%rdx, (%[sum])\n"
-		"3: mov $1, %[committed]; jmp 4f\n"
-		".long %c[signature]\n"
-		"sequence_abort: mov $0, %[committed]\n"
-		"4:"
-		: [committed] "=&q"(committed), [descriptor] "=m"(area->rseq_cs)
-		: [sum] "r"(sum), [signature] "i"(RSEQ_SIG)
-		: "rcx", "rdx", "memory", "cc");
+	__asm__ volatile(".pushsection .data; .balign 32\n"
+			 "1: .long 0, 0; .quad sequence_start, sequence_end - sequence_start, "
+			 "sequence_abort\n"
+			 "descriptor_pointer: .quad 1b\n"
+			 ".popsection\n" NAME_DESCRIPTOR
+			 "sequence_start: mov (%[sum]), %%rdx; mov $20, %%ecx\n"
+			 "2: dec %%ecx; jnz 2b\n"
+			 "inc %%rdx; mov %%rdx, (%[sum])\n"
+			 "sequence_end: mov $1, %[committed]; jmp 4f\n"
+			 ".long %c[signature]\n"
+			 "sequence_abort: mov $0, %[committed]\n"
+			 "4:"
+			 : [committed] "=&q"(committed), [descriptor] "=m"(area->rseq_cs)
+			 : [sum] "r"(sum), [signature] "i"(RSEQ_SIG), [copy] "r"(&copy)
+			 : "rcx", "rdx", "memory", "cc");
+	__atomic_store_n(&area->rseq_cs, 0, __ATOMIC_RELAXED);
 	entries++;
 	aborts += !committed;
 	return committed;

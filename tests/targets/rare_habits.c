@@ -115,6 +115,26 @@ static void thread_pointer(void)
 	SAY("read %p", (void *)&block[1]);
 }
 
+static void carry_on(int number, siginfo_t *info, void *context)
+{
+	CHECK(number == SIGTRAP && info && context);
+}
+
+static void rare_instructions(void)
+{
+	uint64_t bits[2] = {0};
+
+	handle(SIGTRAP, carry_on, 0);
+	__asm__ volatile("int3; mov %%ss, %%eax; mov %%eax, %%ss; nop; lock btsq %1, %0"
+			 : "+m"(bits)
+			 : "r"(65L)
+			 : "rax", "cc");
+	CHECK(bits[1] == 2);
+	handle(SIGILL, jump_out, 0);
+	if (sigsetjmp(escape, 1) == 0)
+		__asm__ volatile("xbegin 1f; xend; 1:" : : : "rax", "memory");
+}
+
 static void *idle(void *unused)
 {
 	for (;;)
@@ -182,6 +202,7 @@ int main(int argc, char **argv)
 		{"coroutines", coroutines},
 		{"execute-only", execute_only},
 		{"thread-pointer", thread_pointer},
+		{"rare-instructions", rare_instructions},
 		{"set-ids", set_ids},
 		{"profiled", profiled},
 		{"debugger", debugger},

@@ -9,5 +9,5 @@ static const struct engine_ops faults_ops = {.name = "faults"};
 bool faults_run(const struct job *job, GError **error)
 {
 	return job->request->allocations ? translate_calls(job, faults_ops.name, 0, error)
-					 : tracer_run(job, &faults_ops, NULL, NULL, error);
+					 : tracer_run(job, &faults_ops, NULL, error);
 }

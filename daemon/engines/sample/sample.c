@@ -261,7 +261,7 @@ bool sample_run(const struct job *job, GError **error)
 	if (!feed_open(&sampler.feed, job, error))
 		return false;
 
-	bool traced = tracer_run(job, &sample_ops, NULL, &sampler, error);
+	bool traced = tracer_run(job, &sample_ops, &sampler, error);
 
 	set_footer(&sampler, job->link);
 	feed_close(&sampler.feed);

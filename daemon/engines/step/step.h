@@ -1,4 +1,4 @@
-/* The step engine: every instruction through PTRACE_SINGLESTEP. The reference, and the fallback. */
+/* The step engine: every instruction through PTRACE_SINGLESTEP. It is the reference. */
 #pragma once
 
 #include "daemon/target/tracer.h"

@@ -1,7 +1,9 @@
-/* Runs and records one instruction of a thread. The translator uses it for what it cannot copy. */
+/* Has a thread run one instruction, by the trap flag. */
 #pragma once
 
-#include "daemon/engines/step/unfinished.h"
+#include "daemon/engines/step/single.h"
+
+#define IGNORES_TRAP "it ignores SIGTRAP, which a single step would undo, and "
 
 enum stepper_motion {
 	STEPPER_IDLE,
@@ -13,20 +15,12 @@ enum stepper_motion {
 
 struct stepper {
 	enum stepper_motion motion;
-	struct lone *lone; /* NULL if the bytes are no instruction */
-	uint64_t run[1 + BLOCK_MAX_VALUES];
-	uint64_t start_pc, start_sp, abort_pc;
-	bool values_known;
+	struct single single;
+	uint64_t abort_pc;
 	bool program_traps; /* the program had set the trap flag itself */
 	uint64_t signal_mask;
 	siginfo_t blocked_trap; /* si_signo is set while one is kept back */
-	struct unfinished unfinished;
 };
-
-void stepper_clear(struct stepper *stepper);
-
-/* Reports the entry of --function, if the thread stands there. */
-void stepper_mark_function(struct thread *thread);
 
 /* These two have the contract of engine_ops.enter and engine_ops.leave. */
 void stepper_enter(struct stepper *stepper, GHashTable *lone_cache, struct thread *thread);

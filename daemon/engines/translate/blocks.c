@@ -2,6 +2,7 @@
 
 #include "daemon/engines/translate/heads.h"
 #include "daemon/engines/translate/hooks.h"
+#include "daemon/engines/translate/known_sections.h"
 #include "daemon/engines/translate/routines.h"
 #include "daemon/engines/translate/sections.h"
 
@@ -80,6 +81,15 @@ static void emit_direct_exit(struct translation *t)
 	link_to(t, asm_jump(a, 0), a->state.pc);
 }
 
+static void emit_doorbell_exit(struct translation *t)
+{
+	struct assembler *a = t->emitter.a;
+
+	emitter_return_registers(&t->emitter);
+	asm_constant(a, SCRATCH, a->state.pc);
+	asm_jump(a, t->cache->routines.doorbell);
+}
+
 /* A commit before the branch lets it be linked straight to the next block. On a hot route, where
  * it is seldom taken, the commit is better left to the exit. */
 static void emit_side_exit(struct translation *t, const struct block_instruction *instruction,
@@ -140,13 +150,7 @@ static void finish_side_exit(struct translation *t, const struct side_exit *side
 	t->emitter = side_exit->emitter;
 	t->emitter.a = a;
 	commit_if_due(&t->emitter);
-	if (!side_exit->to_doorbell) {
-		emit_direct_exit(t);
-		return;
-	}
-	emitter_return_registers(&t->emitter);
-	asm_constant(a, SCRATCH, a->state.pc);
-	asm_jump(a, t->cache->routines.doorbell);
+	(side_exit->to_doorbell ? emit_doorbell_exit : emit_direct_exit)(t);
 }
 
 static void emit_lookup(struct translation *t)
@@ -249,7 +253,7 @@ static void emit_body(struct translation *t, struct entry *entry)
 		return;
 	commit_if_due(e);
 	wish_for(t, a->state.pc, false);
-	emit_direct_exit(t);
+	(t->scan.sets_fs ? emit_doorbell_exit : emit_direct_exit)(t);
 }
 
 static void keep_copy(struct translation *t, struct entry *entry)
@@ -301,7 +305,7 @@ static void emit_block(struct translation *t, struct entry *entry, bool with_lan
 {
 	t->budget_test_at = place_budget_test(t);
 	emit_head(t->cache, entry, with_landing, may_log(t, entry->pc) && t->budget_test_at < 0);
-	if (entry->copy)
+	if (entry->copy && entry->kind == ENTRY_LINKED)
 		emit_verification(t->cache, entry);
 	if (t->scan.is_hook)
 		emit_hook_entry(&t->emitter, space_hook_at(t->thread->space, entry->pc), entry->pc);
@@ -338,6 +342,7 @@ static void translate(struct translation *t, struct entry *entry, bool with_land
 	if (t->scan.kind == ENTRY_MISSING)
 		return;
 	entry->kind = t->scan.kind;
+	entry->check = t->scan.check;
 	entry->obstacle = t->scan.obstacle;
 	entry->low = t->scan.low;
 	entry->high = t->scan.high;
@@ -348,7 +353,7 @@ static void translate(struct translation *t, struct entry *entry, bool with_land
 		 !t->scan.calls_only)
 		keep_pcs(t, entry);
 	with_landing &= entry->kind == ENTRY_LINKED;
-	if (entry->kind == ENTRY_LINKED || entry->kind == ENTRY_ASSISTED)
+	if (entry->kind != ENTRY_RARE && entry->kind != ENTRY_UNHOSTED)
 		emit_block(t, entry, with_landing);
 	cache_publish(t->cache, entry);
 	if (with_landing)

@@ -44,7 +44,9 @@ void cache_init(struct cache *cache, const struct shared_memory *memory)
 		.sites = g_array_new(false, true, sizeof(struct site)),
 		.translated = g_array_new(false, false, sizeof(struct extent)),
 		.sections = g_array_new(false, false, sizeof(struct rseq_section)),
+		.inspected = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL),
 	};
+	native_code_init(&cache->native_code);
 	for (int flavour = 0; flavour < FLAVOURS; flavour++)
 		cache->entries[flavour] =
 			g_hash_table_new_full(g_int64_hash, g_int64_equal, entry_free, NULL);
@@ -63,6 +65,8 @@ void cache_clear(struct cache *cache)
 	g_array_unref(cache->sites);
 	g_array_unref(cache->translated);
 	g_array_unref(cache->sections);
+	g_hash_table_unref(cache->inspected);
+	native_code_clear(&cache->native_code);
 }
 
 void cache_flush(struct cache *cache)

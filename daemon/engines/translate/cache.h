@@ -3,6 +3,7 @@
 
 #include "daemon/engines/translate/assembler.h"
 #include "daemon/engines/translate/memory.h"
+#include "daemon/engines/translate/native_code.h"
 
 enum entry_kind {
 	ENTRY_MISSING,
@@ -10,15 +11,23 @@ enum entry_kind {
 	/* The worker must log the values of the first instruction, so it is reached by the
 	 * doorbell. */
 	ENTRY_ASSISTED,
-	ENTRY_STEPPED,	/* it has no code: the instruction is single-stepped */
+	ENTRY_CHECKED,	/* so is this one, for the reason in `check` */
+	ENTRY_RARE,	/* it has no code; see rare.h */
 	ENTRY_UNHOSTED, /* the instruction cannot run while we are here */
+};
+
+enum check {
+	CHECK_NONE,
+	CHECK_BYTES, /* they can change, and the thread itself cannot read them */
+	CHECK_KEYS,  /* wrpkru may lock the thread out of our memory */
+	CHECK_STORE, /* see sections_must_inspect() */
 };
 
 /* A native pc that code in the cache wants to go to. Offsets are into the shared memory; 0 is none.
  */
 struct entry {
 	uint64_t pc; /* first, as the key */
-	uint8_t flavour, kind;
+	uint8_t flavour, kind, check;
 	uint32_t stub; /* rings the doorbell for this pc */
 	uint32_t code;
 	uint32_t untested; /* after the test at its head */
@@ -48,7 +57,8 @@ struct routines {
 	uint32_t missed;      /* the same, but it asks without a stop if the worker is listening */
 	uint32_t lookup_missed; /* the same, with rcx spilled */
 	uint32_t next_segment;	/* the same, with the resume slot set */
-	uint32_t stamp;		/* logs the time, and jumps through the resume slot */
+	uint32_t touch; /* reads the byte that the resume slot names, and rings the doorbell */
+	uint32_t stamp; /* logs the time, and jumps through the resume slot */
 };
 
 struct cache {
@@ -61,8 +71,12 @@ struct cache {
 	struct entry **landings[FLAVOURS]; /* the chains as the tables have them; NULL until used */
 	GHashTable *by_first_path;	   /* the entries that have `pcs` */
 	GArray *sites;
-	GArray *translated; /* a struct extent for each entry that is not missing */
-	GArray *sections;   /* the struct rseq_section that code has been seen to name */
+	GArray *translated;    /* a struct extent for each entry that is not missing */
+	GArray *sections;      /* the struct rseq_section that code has been seen to name */
+	GHashTable *inspected; /* a set of the pcs of stores */
+	struct rseq_registration registration; /* of any one thread */
+	_Atomic bool *have_marks;	       /* the rings' */
+	struct native_code native_code;
 };
 
 void cache_init(struct cache *cache, const struct shared_memory *memory);

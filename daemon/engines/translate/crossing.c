@@ -1,8 +1,11 @@
 #include "daemon/engines/translate/crossing.h"
 
+#include "daemon/engines/translate/known_sections.h"
 #include "daemon/engines/translate/misses.h"
+#include "daemon/engines/translate/obstacles.h"
+#include "daemon/engines/translate/rare.h"
 #include "daemon/engines/translate/recovery.h"
-#include "daemon/engines/translate/sections.h"
+#include "daemon/target/tasks.h"
 
 #include <string.h>
 
@@ -76,11 +79,17 @@ static void turn_back(struct guest *guest)
 	thread_resume(guest->thread);
 }
 
-static void step(struct guest *guest)
+static void give_up(struct guest *guest, const char *obstacle)
+{
+	tracer_give_up(guest->thread, obstacle);
+	turn_back(guest);
+}
+
+static void enter_rare(struct guest *guest)
 {
 	crossing_settle(guest);
-	guest->must_step = false;
-	stepper_enter(&guest->stepper, host_of(guest->thread)->lone_cache, guest->thread);
+	guest->is_at_rare = false;
+	rare_enter(guest);
 }
 
 /* Returns NULL if the cache must be flushed first. */
@@ -111,12 +120,17 @@ static void enter_assisted(struct guest *guest, const struct entry *entry)
 
 	crossing_settle(guest);
 	if (!lone || !lone_evaluate(lone, thread, false, values)) {
-		step(guest);
+		enter_rare(guest);
 		return;
 	}
-	unfinished_take(&guest->stepper.unfinished, lone, values);
-	stepper_mark_function(thread);
+	unfinished_take(&guest->single.unfinished, lone, values);
+	single_mark_function(thread);
 	start_running(guest);
+	if (lone->flags & TRACERD_INSTRUCTION_LOCKED) {
+		memcpy(ring_words(guest->ring, guest->cursor, guest->cursor),
+		       (uint64_t[STAMP_WORDS]){RUN_STAMP}, STAMP_BYTES);
+		guest->cursor += STAMP_BYTES;
+	}
 	memcpy(ring_words(guest->ring, guest->cursor, guest->cursor) + 1, values, sizeof(values));
 	assume_cache_state(guest, entry->body);
 	thread_run(thread, PTRACE_SYSCALL, 0);
@@ -136,38 +150,6 @@ static void enter_linked(struct guest *guest, const struct entry *entry)
 	thread_run(guest->thread, PTRACE_SYSCALL, 0);
 }
 
-void crossing_enter(struct thread *thread)
-{
-	struct guest *guest = thread->engine;
-
-	/* A program that steps itself must see its traps at its own instructions. */
-	if (guest->must_step || thread->regs.eflags & X86_FLAG_TRAP) {
-		step(guest);
-		return;
-	}
-	if (!guest->running)
-		choose_flavour(guest);
-
-	const struct entry *entry = find_entry(guest);
-
-	if (!entry) {
-		host_of(thread)->flush_wanted = true;
-		tracer_request_pause(thread->tracer);
-		turn_back(guest);
-	} else if (entry->kind == ENTRY_UNHOSTED) {
-		space_fall_back(thread->space, entry->obstacle);
-		turn_back(guest);
-	} else if (entry->kind == ENTRY_MISSING || entry->kind == ENTRY_STEPPED) {
-		step(guest);
-	} else if (entry->kind == ENTRY_ASSISTED ||
-		   (guest->flavour == FLAVOUR_LOGGING &&
-		    unfinished_is_at(&guest->stepper.unfinished, entry->pc))) {
-		enter_assisted(guest, entry);
-	} else {
-		enter_linked(guest, entry);
-	}
-}
-
 static void leave_sections(struct guest *guest, const struct point *point)
 {
 	struct thread *thread = guest->thread;
@@ -184,6 +166,89 @@ static void leave_sections(struct guest *guest, const struct point *point)
 		RECORD_EVENT(&thread->recorder, TRACERD_RSEQ_ABORT, thread->regs.rip,
 			     section->abort);
 		thread->regs.rip = section->abort;
+	}
+}
+
+/* A page that userfaultfd has yet to fill cannot be read from outside, so the thread asks for it.
+ */
+static void enter_missing(struct guest *guest)
+{
+	struct thread *thread = guest->thread;
+	uint8_t bytes[X86_MAX_LENGTH];
+	size_t size = space_read(thread->space, thread->regs.rip, bytes, sizeof(bytes));
+	uint64_t gap = thread->regs.rip + size;
+
+	if (size == sizeof(bytes) || gap == guest->touched || gap >= USER_ADDRESS_END ||
+	    !maps_find_executable(&thread->space->maps, gap)) {
+		guest->touched = 0;
+		enter_rare(guest);
+		return;
+	}
+	if (!guest->running)
+		start_running(guest);
+	guest->ring->slots->resume = guest->touched = gap;
+	assume_cache_state(guest, host_of(thread)->cache.routines.touch);
+	thread_run(thread, PTRACE_SYSCALL, 0);
+}
+
+static void enter_checked(struct guest *guest, const struct entry *entry)
+{
+	struct thread *thread = guest->thread;
+	struct host *host = host_of(thread);
+
+	if (entry->check == CHECK_KEYS && denies_our_key(thread->regs.rax)) {
+		give_up(guest, OBSTACLE_KEY);
+		return;
+	}
+	if (entry->check == CHECK_STORE) {
+		single_begin(&guest->single, host->lone_cache, thread);
+		if (sections_inspect(&host->cache, thread, &guest->single)) {
+			cache_forget(&host->cache, thread->regs.rip, thread->regs.rip + 1);
+			crossing_settle(guest);
+			leave_sections(guest, NULL);
+			turn_back(guest);
+			return;
+		}
+	}
+	enter_linked(guest, entry);
+}
+
+void crossing_enter(struct thread *thread)
+{
+	struct guest *guest = thread->engine;
+
+	if (thread->regs.cs != USER_CODE_SEGMENT_64) {
+		give_up(guest, "it runs 32-bit code");
+		return;
+	}
+	/* A program that steps itself must see its traps at its own instructions. */
+	if (guest->is_at_rare || thread->regs.eflags & X86_FLAG_TRAP) {
+		enter_rare(guest);
+		return;
+	}
+	if (!guest->running)
+		choose_flavour(guest);
+
+	const struct entry *entry = find_entry(guest);
+
+	if (!entry) {
+		host_of(thread)->flush_wanted = true;
+		tracer_request_pause(thread->tracer);
+		turn_back(guest);
+	} else if (entry->kind == ENTRY_UNHOSTED) {
+		give_up(guest, entry->obstacle);
+	} else if (entry->kind == ENTRY_MISSING) {
+		enter_missing(guest);
+	} else if (entry->kind == ENTRY_RARE) {
+		enter_rare(guest);
+	} else if (entry->kind == ENTRY_ASSISTED ||
+		   (guest->flavour == FLAVOUR_LOGGING &&
+		    unfinished_is_at(&guest->single.unfinished, entry->pc))) {
+		enter_assisted(guest, entry);
+	} else if (entry->kind == ENTRY_CHECKED) {
+		enter_checked(guest, entry);
+	} else {
+		enter_linked(guest, entry);
 	}
 }
 
@@ -219,10 +284,10 @@ static void answer_doorbell(struct guest *guest, const struct point *point)
 	if (wait_for_room(guest))
 		return;
 	recover_native_state(guest, point);
-	guest->must_step = recover_wild_branch(guest);
+	guest->is_at_rare = recover_wild_branch(guest);
 	if (point->flags & POINT_MISSED)
 		misses_listen(guest);
-	guest->lookup_missed = point->flags & POINT_LOOKUP_MISSED && !guest->must_step;
+	guest->lookup_missed = point->flags & POINT_LOOKUP_MISSED && !guest->is_at_rare;
 	if (thread_is_held(thread) || thread->job_stopped) {
 		crossing_settle(guest);
 		leave_sections(guest, point);
@@ -252,6 +317,16 @@ static void turn_into_syscall(struct guest *guest, const struct point *point)
 	leave_sections(guest, point);
 }
 
+static void note_unreadable(struct guest *guest)
+{
+	struct thread *thread = guest->thread;
+	struct region *region = maps_find(&thread->space->maps, thread->regs.rip);
+
+	if (region)
+		region->has_faulted = true;
+	cache_forget(&host_of(thread)->cache, thread->regs.rip, thread->regs.rip + 1);
+}
+
 /* Returns false if our own code caused the signal. */
 static bool translate_signal(struct guest *guest, const struct point *point, siginfo_t *signal)
 {
@@ -261,8 +336,17 @@ static bool translate_signal(struct guest *guest, const struct point *point, sig
 
 	if (!point || signal->si_code <= 0)
 		return true;
-	if ((number == SIGSEGV || number == SIGBUS) && point->flags & POINT_READS_CODE)
+
+	const char *obstacle = obstacle_in_signal(thread, signal, &cache->memory);
+
+	if (obstacle) {
+		tracer_give_up(thread, obstacle);
 		return false;
+	}
+	if ((number == SIGSEGV || number == SIGBUS) && point->flags & POINT_READS_CODE) {
+		note_unreadable(guest);
+		return false;
+	}
 	if (number == SIGTRAP && signal->si_code == TRAP_TRACE)
 		return false;
 	if ((number == SIGILL || number == SIGFPE) &&
@@ -277,8 +361,10 @@ bool crossing_leave(struct thread *thread, siginfo_t *signal)
 {
 	struct guest *guest = thread->engine;
 
-	if (guest->stepper.motion != STEPPER_IDLE)
-		return stepper_leave(&guest->stepper, thread, signal);
+	if (guest->runs_natively) {
+		rare_leave(guest, signal);
+		return true;
+	}
 
 	const struct point *point = cache_find_point(&host_of(thread)->cache, thread->regs.rip);
 
@@ -298,10 +384,12 @@ bool crossing_leave(struct thread *thread, siginfo_t *signal)
 	}
 	recover_native_state(guest, point);
 	recover_wild_branch(guest);
+	/* It may not have got its page yet. */
+	if (thread->stop != STOP_SIGNAL || signal->si_code <= 0)
+		guest->touched = 0;
 	crossing_settle(guest);
 	leave_sections(guest, point);
 	if (signal && !translate_signal(guest, point, signal)) {
-		guest->must_step = true;
 		turn_back(guest);
 		return false;
 	}

@@ -1,7 +1,7 @@
 /* What the translator keeps for the whole trace, for each address space and for each thread. */
 #pragma once
 
-#include "daemon/engines/step/stepper.h"
+#include "daemon/engines/step/single.h"
 #include "daemon/engines/translate/cache.h"
 #include "daemon/engines/translate/lifeline.h"
 #include "daemon/engines/translate/rings.h"
@@ -43,8 +43,12 @@ struct guest {
 	bool waiting, listened_to;
 	bool sample_due;
 	bool lookup_missed; /* the pc that it goes on from needs a landing */
-	bool must_step;	    /* its next instruction is for the stepper */
-	struct stepper stepper;
+	bool is_at_rare;    /* its next instruction must not run from the cache */
+	uint64_t touched;   /* the code that it was last sent to fault in */
+
+	struct single single;
+	bool runs_natively; /* from these registers */
+	struct user_regs_struct native_start;
 };
 
 static inline struct translator *translator_of(const struct thread *thread)

@@ -41,6 +41,7 @@ enum flavour {
  */
 #define SEGMENT_BYTES 65536
 #define SEGMENT_MARGIN 256
+#define MIN_SEGMENTS 2
 #define MAX_SEGMENTS 32
 /* Tables by segment number are indexed by its low byte, which also needs no flags. */
 #define SEGMENT_TABLE_ENTRIES 256
@@ -48,7 +49,7 @@ enum flavour {
 _Static_assert((1 + BLOCK_MAX_VALUES) * sizeof(uint64_t) <= SEGMENT_MARGIN, "a run must fit");
 
 #define RING_OFFSET SEGMENT_BYTES
-#define AREA_BYTES ((size_t)(MAX_SEGMENTS + 2) * SEGMENT_BYTES)
+#define AREA_BYTES(segments) ((size_t)((segments) + 2) * SEGMENT_BYTES)
 /* Odd enough to tell a GS base that a killed worker left from one of the program's own. */
 #define SLOTS_OFFSET 0x7c0
 

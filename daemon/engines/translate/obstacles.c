@@ -1,13 +1,11 @@
 #include "daemon/engines/translate/obstacles.h"
 
-#include "common/cleanup.h"
+#include "common/x86/xsave.h"
 #include "daemon/target/inject.h"
 #include "daemon/target/procfs.h"
 
 #include <asm/prctl.h>
-#include <linux/capability.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -18,62 +16,43 @@ static const char uses_gs[] = "it uses the GS segment";
 /* Translated calls and returns are pushes and jumps, which a shadow stack would not follow. */
 static const char has_shadow_stack[] = "it has a shadow stack";
 
+static uint32_t key_rights(const struct thread *thread)
+{
+	const struct x86_xsave_layout *layout = x86_xsave_layout();
+	uint32_t rights = 0, at = layout->offsets[XSAVE_KEYS];
+
+	if (!(layout->enabled >> XSAVE_KEYS & 1))
+		return 0;
+
+	g_autofree uint8_t *area = g_malloc(x86_xsave_size());
+
+	if (thread_read_xsave(thread, area) >= at + sizeof(rights))
+		memcpy(&rights, area + at, sizeof(rights));
+	return rights;
+}
+
 const char *obstacle_in_registers(const struct thread *thread)
 {
 	const struct user_regs_struct *regs = &thread->regs;
 
-	return regs->gs || (regs->gs_base && !is_slots_address(regs->gs_base)) ? uses_gs : NULL;
+	if (regs->gs || (regs->gs_base && !is_slots_address(regs->gs_base)))
+		return uses_gs;
+	return denies_our_key(key_rights(thread)) ? OBSTACLE_KEY : NULL;
 }
 
 const char *obstacle_in_thread(const struct thread *thread)
 {
+	const char *obstacle = thread->stop == STOP_NONE ? NULL : obstacle_in_registers(thread);
 	struct task_status status;
 
-	if (thread->stop != STOP_NONE && obstacle_in_registers(thread))
-		return uses_gs;
+	if (obstacle)
+		return obstacle;
 	if (procfs_read_status(thread, &status) && status.shadow_stack)
 		return has_shadow_stack;
 	return inject_obstacle(thread);
 }
 
-static bool touches_our_memory(const struct call *call, const struct shared_memory *memory)
-{
-	const uint64_t *a = call->arguments;
-
-	switch (call->number) {
-	case SYS_mmap:
-		return a[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE) &&
-		       shared_memory_overlaps(memory, a[0], a[1]);
-	case SYS_mremap:
-		return shared_memory_overlaps(memory, a[0], a[1]) ||
-		       (a[3] & MREMAP_FIXED && shared_memory_overlaps(memory, a[4], a[2]));
-	case SYS_munmap:
-	case SYS_mprotect:
-	case SYS_pkey_mprotect:
-	case SYS_madvise:
-		return shared_memory_overlaps(memory, a[0], a[1]);
-	default:
-		return false;
-	}
-}
-
-/* mlockall counts all of the address space against the limit, and ours could tip it over. */
-static bool may_lock_any_amount(const struct thread *thread)
-{
-	g_autoptr(FILE) limits = procfs_open(thread, "limits");
-	g_autofree char *line = NULL;
-	size_t capacity = 0;
-	struct task_status status;
-
-	while (limits && getline(&line, &capacity, limits) > 0)
-		if (g_str_has_prefix(line, "Max locked memory") &&
-		    g_str_has_prefix(g_strchug(line + strlen("Max locked memory")), "unlimited"))
-			return true;
-	return procfs_read_status(thread, &status) && status.capabilities & UINT64_C(1)
-										    << CAP_IPC_LOCK;
-}
-
-const char *obstacle_in_call(const struct thread *thread, const struct shared_memory *memory)
+const char *obstacle_in_call(struct thread *thread)
 {
 	const struct call *call = &thread->call;
 	const uint64_t *a = call->arguments;
@@ -86,9 +65,39 @@ const char *obstacle_in_call(const struct thread *thread, const struct shared_me
 		return has_shadow_stack;
 	if (call->number == SYS_prctl && (int)a[0] == PR_SET_TSC && a[1] == PR_TSC_SIGSEGV)
 		return "it turns the time stamp counter off";
-	if (call->number == SYS_mlockall && a[0] & MCL_CURRENT && !may_lock_any_amount(thread))
-		return "it locks all its memory, and the code cache would count against its limit";
-	if (touches_our_memory(call, memory))
-		return "it wants the addresses where the code cache is";
-	return inject_obstacle_ahead(call);
+	return inject_obstacle_ahead(thread);
+}
+
+static bool is_at_clock_reading(const struct thread *thread, const struct shared_memory *memory)
+{
+	const uint8_t *code = memory->code + (thread->kernel_regs.rip - memory->address);
+
+	return memcmp(code, "\x0f\x01\xf9", 3) == 0 || memcmp(code, "\x0f\x31", 2) == 0;
+}
+
+static bool stack_lacks_room(const struct thread *thread, uint64_t address,
+			     const struct shared_memory *memory)
+{
+	const struct region *above = maps_next(&thread->space->maps, address);
+
+	return above && strcmp(above->mapping.path, "[stack]") == 0 &&
+	       thread->regs.rsp - RED_ZONE - PAGE_BYTES <= address &&
+	       address_space_left(thread) <
+		       MIN(above->mapping.start - address + PAGE_BYTES, shared_memory_size(memory));
+}
+
+const char *obstacle_in_signal(const struct thread *thread, const siginfo_t *signal,
+			       const struct shared_memory *memory)
+{
+	uint64_t address = (uintptr_t)signal->si_addr;
+
+	if (signal->si_signo != SIGSEGV)
+		return NULL;
+	if (signal->si_code == SEGV_PKUERR && shared_memory_overlaps(memory, address, 1))
+		return OBSTACLE_KEY;
+	if (signal->si_code == SI_KERNEL && is_at_clock_reading(thread, memory))
+		return "it has turned the time stamp counter off";
+	if (signal->si_code == SEGV_MAPERR && stack_lacks_room(thread, address, memory))
+		return "its stack needs the address space that ulimit -v leaves";
+	return NULL;
 }

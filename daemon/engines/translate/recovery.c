@@ -63,7 +63,7 @@ static void recover_interruptible(struct guest *guest, const struct point *point
 		lone_evaluate(lone, thread, true, values);
 		thread->regs.rip += lone->length;
 	} else {
-		unfinished_save(&guest->stepper.unfinished, lone, thread, values);
+		unfinished_save(&guest->single.unfinished, lone, thread, values);
 	}
 }
 

@@ -236,6 +236,13 @@ void routines_write(struct assembler *a, struct routines *routines)
 	a->state.spilled |= 1 << X86_RCX;
 	emit_miss(a, true);
 
+	routines->touch = a->at;
+	begin_routine(a, POINT_READS_CODE);
+	a->state.pc_in = IN_SLOT;
+	asm_load(a, SCRATCH, at_slot(SLOT(resume)));
+	asm_with_memory(a, false, OPCODE_MOVZX_BYTE, SCRATCH, at_register(SCRATCH, 0), NULL, 0);
+	asm_jump(a, routines->ring_anyway);
+
 	routines->stamp = a->at;
 	begin_routine(a, 0);
 	a->state.pc_in = IN_SLOT;

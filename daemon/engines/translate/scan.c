@@ -1,6 +1,6 @@
 #include "daemon/engines/translate/scan.h"
 
-#include "daemon/engines/translate/sections.h"
+#include "daemon/engines/translate/known_sections.h"
 
 #include <string.h>
 
@@ -11,7 +11,8 @@
 /* Native code, read a piece at a time. */
 struct window {
 	struct space *space;
-	uint64_t floor, limit; /* of its mapping */
+	struct native_code *copies; /* NULL for volatile code */
+	uint64_t floor, limit;	    /* of its mapping */
 	uint64_t start;
 	size_t size;
 	uint8_t bytes[WINDOW_BYTES];
@@ -24,9 +25,12 @@ static enum x86_decoded decode(struct window *window, uint64_t pc, struct x86_in
 	if (pc < window->floor || pc >= window->limit)
 		return X86_TRUNCATED;
 	if (pc < window->start || (pc + X86_MAX_LENGTH > end && end < window->limit)) {
+		size_t size = MIN(sizeof(window->bytes), window->limit - pc);
+
 		window->start = pc;
-		window->size = space_read(window->space, pc, window->bytes,
-					  MIN(sizeof(window->bytes), window->limit - pc));
+		window->size = window->copies ? native_code_read(window->copies, window->space, pc,
+								 window->bytes, size)
+					      : space_read(window->space, pc, window->bytes, size);
 		end = pc + window->size;
 	}
 	return x86_decode_zydis(window->bytes + (pc - window->start), end - pc, pc, out);
@@ -69,8 +73,15 @@ static bool is_volatile(const struct maps *maps, const struct region *region)
 	const struct tracerd_mapping *mapping = &region->mapping;
 
 	return mapping->flags & (TRACERD_MAPPING_WRITE | TRACERD_MAPPING_SHARED) ||
+	       region->is_patched || maps_share_file(maps, mapping->inode) ||
 	       (mapping->inode && !is_private_part_of(maps_next(maps, mapping->end), region) &&
 		!is_private_part_of(maps_find(maps, mapping->start - 1), region));
+}
+
+static bool is_readable(const struct region *region)
+{
+	return region->mapping.flags & (TRACERD_MAPPING_READ | TRACERD_MAPPING_WRITE) &&
+	       !region->has_faulted;
 }
 
 static bool may_write_code(const struct x86_instruction *instruction)
@@ -111,7 +122,16 @@ static bool overfills_margin(const struct scan *scan)
 static bool can_copy(const struct x86_instruction *instruction)
 {
 	return instruction->special == X86_ORDINARY || instruction->special == X86_PUSHF ||
-	       instruction->special == X86_POPF;
+	       instruction->special == X86_POPF || instruction->special == X86_WRITES_FS ||
+	       instruction->special == X86_DELAYS_TRAP;
+}
+
+static enum check check_before(struct cache *cache, struct space *space,
+			       const struct x86_instruction *instruction)
+{
+	if (memcmp(instruction->bytes, "\x0f\x01\xef", 3) == 0) /* wrpkru */
+		return CHECK_KEYS;
+	return sections_must_inspect(cache, space, instruction) ? CHECK_STORE : CHECK_NONE;
 }
 
 static void start_scan(struct scan *scan, const struct thread *thread, uint64_t pc,
@@ -120,8 +140,10 @@ static void start_scan(struct scan *scan, const struct thread *thread, uint64_t 
 	scan->calls_only = thread->tracer->calls_only;
 	scan->is_hook = space_hook_at(thread->space, pc).exists;
 	scan->obstacle = NULL;
+	scan->check = CHECK_NONE;
 	scan->guesses = 0;
-	scan->is_syscall = scan->is_stamped = scan->is_volatile = scan->loads_sp = false;
+	scan->is_syscall = scan->is_stamped = scan->is_volatile = scan->loads_sp = scan->sets_fs =
+		false;
 	scan->low = pc;
 	scan->high = pc + 1;
 	scan->gprs_used = 0;
@@ -154,6 +176,7 @@ static bool add(struct scan *scan, const struct x86_instruction *instruction)
 		return false;
 	scan->gprs_used = used;
 	scan->loads_sp |= loads_sp(instruction);
+	scan->sets_fs |= instruction->special == X86_WRITES_FS;
 	scan->instructions[scan->plan.block.count - 1] = (struct scanned){
 		.pointer = instruction->operands[0].address,
 		.next_pc = instruction->pc + instruction->length,
@@ -165,10 +188,12 @@ static bool add(struct scan *scan, const struct x86_instruction *instruction)
 	return true;
 }
 
-bool scan_one(struct scan *scan, struct thread *thread, uint64_t pc)
+bool scan_one(struct scan *scan, struct cache *cache, struct thread *thread, uint64_t pc)
 {
 	struct region *region = maps_find_executable(&thread->space->maps, pc);
-	struct window window = {.space = thread->space, .limit = pc + X86_MAX_LENGTH};
+	struct window window = {.space = thread->space,
+				.copies = &cache->native_code,
+				.limit = pc + X86_MAX_LENGTH};
 	struct x86_instruction instruction;
 
 	if (!region)
@@ -176,13 +201,13 @@ bool scan_one(struct scan *scan, struct thread *thread, uint64_t pc)
 	region->has_code = true;
 	start_scan(scan, thread, pc, region->mapping.id);
 	return decode(&window, pc, &instruction) == X86_DECODED && add(scan, &instruction) &&
-	       !needs_assistance(scan);
+	       !needs_assistance(scan) && !scan->sets_fs;
 }
 
 /* Says what to do about a first instruction that cannot be copied. */
 static void classify_special(struct scan *scan, const struct x86_instruction *instruction)
 {
-	scan->kind = ENTRY_STEPPED;
+	scan->kind = ENTRY_RARE;
 	scan->high = instruction->pc + instruction->length;
 	if (instruction->special == X86_SYSCALL || instruction->special == X86_INT80) {
 		scan->kind = ENTRY_LINKED;
@@ -206,7 +231,7 @@ static bool must_end_block(const struct scan *scan, const struct x86_instruction
 	enum mark mark;
 
 	/* After a popf, the trap of a program's own single step must land in our code. */
-	return instruction->special == X86_POPF ||
+	return instruction->special == X86_POPF || scan->sets_fs ||
 	       (scan->is_volatile && may_write_code(instruction)) ||
 	       (scan->has_marks && marks_branch(instruction->branch, &mark));
 }
@@ -297,7 +322,8 @@ static void extend(struct scan *scan, struct window *window, struct cache *cache
 		if (sections_starting_at(cache, pc) || space_is_function_entry(thread->space, pc) ||
 		    space_hook_at(thread->space, pc).exists ||
 		    decode(window, pc, instruction) != X86_DECODED ||
-		    instruction->flags & TRACERD_INSTRUCTION_LOCKED)
+		    instruction->flags & TRACERD_INSTRUCTION_LOCKED ||
+		    check_before(cache, thread->space, instruction))
 			return;
 		if (!add(scan, instruction))
 			break;
@@ -325,27 +351,29 @@ void scan_block(struct scan *scan, struct cache *cache, struct thread *thread,
 	struct window window = {.space = thread->space,
 				.floor = region->mapping.start,
 				.limit = region->mapping.end};
-	bool readable = region->mapping.flags & (TRACERD_MAPPING_READ | TRACERD_MAPPING_WRITE);
 
 	region->has_code = true;
 	scan->has_marks = thread->tracer->follows_calls;
 	scan->is_volatile = is_volatile(&thread->space->maps, region);
-	/* Execute-only code cannot check its own bytes. */
-	if ((scan->is_volatile && !readable) ||
-	    decode_first(scan, &window, entry->pc, &instruction) != X86_DECODED)
+	window.copies = scan->is_volatile ? NULL : &cache->native_code;
+	if (decode_first(scan, &window, entry->pc, &instruction) != X86_DECODED)
 		return;
 	if (!add(scan, &instruction)) {
 		classify_special(scan, &instruction);
+		if (scan->kind == ENTRY_LINKED && scan->is_volatile && !is_readable(region)) {
+			scan->kind = ENTRY_CHECKED;
+			scan->check = CHECK_BYTES;
+		}
 		return;
 	}
 	scan->kind = entry->flavour == FLAVOUR_LOGGING && needs_assistance(scan) ? ENTRY_ASSISTED
 										 : ENTRY_LINKED;
 	scan->is_stamped = entry->flavour == FLAVOUR_LOGGING && !scan->calls_only &&
 			   instruction.flags & TRACERD_INSTRUCTION_LOCKED;
-	/* The worker would start the thread past the stamp. */
-	if (scan->is_stamped && scan->kind == ENTRY_ASSISTED) {
-		scan->kind = ENTRY_STEPPED;
-		return;
-	}
+	scan->check = check_before(cache, thread->space, &instruction)
+			      ?: scan->is_volatile && !is_readable(region) ? CHECK_BYTES
+									   : CHECK_NONE;
+	if (scan->check && scan->kind == ENTRY_LINKED)
+		scan->kind = ENTRY_CHECKED;
 	extend(scan, &window, cache, thread, entry, scan->is_volatile ? NULL : route, &instruction);
 }

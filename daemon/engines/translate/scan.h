@@ -28,11 +28,13 @@ struct route {
 
 struct scan {
 	enum entry_kind kind;
+	enum check check;
 	const char *obstacle;
 	bool is_syscall;       /* the block is empty, and leads to one */
 	bool is_plain_syscall; /* a 64-bit one, with no prefix */
 	bool is_volatile;      /* its bytes can change without a syscall; it is then contiguous */
 	bool is_stamped;       /* it begins with a locked instruction */
+	bool sets_fs; /* its last instruction does, and the worker must put that in the slots */
 	bool has_marks;
 	bool loads_sp;	 /* it sets the stack pointer otherwise than by a known step */
 	bool is_hook;	 /* it begins an allocator's function */
@@ -48,7 +50,7 @@ struct scan {
 void scan_block(struct scan *scan, struct cache *cache, struct thread *thread,
 		const struct entry *entry, const struct route *route);
 /* Makes a block of one instruction. Returns false unless it can simply be copied. */
-bool scan_one(struct scan *scan, struct thread *thread, uint64_t pc);
+bool scan_one(struct scan *scan, struct cache *cache, struct thread *thread, uint64_t pc);
 
 /* Whether this instruction of the block is a branch that logs a mark, if any do. */
 bool scan_marks_branch(const struct scan *scan, unsigned index);

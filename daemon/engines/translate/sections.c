@@ -2,13 +2,11 @@
 
 #include "daemon/engines/step/lone.h"
 #include "daemon/engines/translate/emitter.h"
-#include "daemon/engines/translate/guest.h"
 #include "daemon/engines/translate/heads.h"
 #include "daemon/engines/translate/routines.h"
 
 #include <string.h>
 
-#define DESCRIPTOR_ALIGNMENT 32
 #define MAX_INSTRUCTIONS 64
 
 /*
@@ -27,81 +25,6 @@ struct sequence {
 	} members[MAX_INSTRUCTIONS];
 };
 
-const struct rseq_section *sections_containing(const struct cache *cache, uint64_t pc)
-{
-	for (unsigned i = 0; i < cache->sections->len; i++) {
-		const struct rseq_section *section =
-			&g_array_index(cache->sections, struct rseq_section, i);
-
-		if (rseq_section_contains(section, pc))
-			return section;
-	}
-	return NULL;
-}
-
-const struct rseq_section *sections_starting_at(const struct cache *cache, uint64_t pc)
-{
-	const struct rseq_section *section = sections_containing(cache, pc);
-
-	return section && section->start == pc ? section : NULL;
-}
-
-void sections_forget(struct cache *cache, uint64_t start, uint64_t end)
-{
-	for (unsigned i = cache->sections->len; i-- > 0;)
-		if (g_array_index(cache->sections, struct rseq_section, i).start - start <
-		    end - start)
-			g_array_remove_index_fast(cache->sections, i);
-}
-
-/* The constant that a lea or mov puts in a register, or that a mov stores in 8 bytes; or 0. */
-static uint64_t constant_in(const struct x86_instruction *instruction)
-{
-	const struct x86_address *value = &instruction->derived_value;
-	const uint8_t *bytes = instruction->bytes + (instruction->bytes[0] == 0x64);
-	int32_t immediate;
-
-	if (instruction->derived_gpr != X86_NO_GPR)
-		return value->base == X86_NO_GPR && value->index == X86_NO_GPR ? value->displacement
-									       : 0;
-	if ((bytes[0] & 0xf8) != 0x48 || bytes[1] != 0xc7)
-		return 0;
-	memcpy(&immediate, instruction->bytes + instruction->length - sizeof(immediate),
-	       sizeof(immediate));
-	return immediate;
-}
-
-/* What a mov loads just now from a global or a GOT entry; or 0. */
-static uint64_t pointer_loaded(const struct thread *thread,
-			       const struct x86_instruction *instruction)
-{
-	uint64_t global = instruction->operands[0].address.displacement, pointer = 0;
-
-	if (instruction->rip_displacement_at && (instruction->bytes[0] & 0xf8) == 0x48 &&
-	    instruction->bytes[1] == 0x8b && !space_is_untouched(thread, global))
-		space_read(thread->space, global, &pointer, sizeof(pointer));
-	return pointer;
-}
-
-void sections_notice(struct cache *cache, struct thread *thread,
-		     const struct x86_instruction *instruction)
-{
-	if (!thread->rseq.area)
-		return;
-
-	uint64_t address = constant_in(instruction) ?: pointer_loaded(thread, instruction);
-	struct rseq_section section;
-
-	if (address < PAGE_BYTES || address % DESCRIPTOR_ALIGNMENT ||
-	    !maps_find(&thread->space->maps, address) || space_is_untouched(thread, address) ||
-	    !rseq_read_section(thread, address, &section) || !section.length ||
-	    sections_containing(cache, section.start))
-		return;
-	g_array_append_val(cache->sections, section);
-	translator_of(thread)->rings.have_marks = true;
-	cache_forget(cache, section.start, section.start + section.length);
-}
-
 static int find_member(const struct sequence *s, uint64_t pc)
 {
 	for (unsigned i = 0; i < s->count; i++)
@@ -118,7 +41,8 @@ static bool survey(struct sequence *s, struct scan *scan, uint16_t *gprs_used)
 
 	for (uint64_t pc = s->native.start; rseq_section_contains(&s->native, pc);
 	     pc += instruction->length) {
-		if (s->count == MAX_INSTRUCTIONS || !scan_one(scan, s->thread, pc) ||
+		if (s->count == MAX_INSTRUCTIONS ||
+		    !scan_one(scan, s->emitter.cache, s->thread, pc) ||
 		    instruction->branch > TRACERD_BRANCH_CONDITIONAL ||
 		    is_interruptible(instruction->flags))
 			return false;
@@ -231,7 +155,7 @@ static uint32_t emit_member(struct sequence *s, struct member *member, struct sc
 	struct assembler *a = e->a;
 
 	member->code = a->at;
-	scan_one(scan, s->thread, member->pc);
+	scan_one(scan, s->emitter.cache, s->thread, member->pc);
 	emitter_start_run(e, scan, s->thread->tracer->job->writer);
 	note_progress(e, member->pc);
 	emit_room_test(s);

@@ -1,29 +1,18 @@
 #include "daemon/engines/translate/translate.h"
 
-#include "daemon/engines/step/step.h"
 #include "daemon/engines/translate/crossing.h"
 #include "daemon/engines/translate/hot_paths.h"
+#include "daemon/engines/translate/known_sections.h"
 #include "daemon/engines/translate/misses.h"
 #include "daemon/engines/translate/obstacles.h"
-#include "daemon/engines/translate/sections.h"
 
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
-#define DEFAULT_CACHE_BYTES (UINT64_C(64) << 20)
-#define MIN_CACHE_BYTES (UINT64_C(128) << 10)
-#define MAX_CACHE_BYTES (UINT64_C(1) << 30)
-#define FIRST_AREAS 4
 /* Rings shrink as threads multiply, so that each doubling of threads adds about this much. */
 #define RING_BUDGET (UINT64_C(16) << 20)
-#define MIN_SEGMENTS 2
-
-static size_t code_size(const struct request *request)
-{
-	uint64_t size = request->cache_size ? request->cache_size : DEFAULT_CACHE_BYTES;
-
-	return TABLES_BYTES +
-	       (CLAMP(size, MIN_CACHE_BYTES, MAX_CACHE_BYTES) & -(uint64_t)SEGMENT_BYTES);
-}
+/* A call that took this long has waited for something. */
+#define SLOW_CALL_US 500
 
 static bool open_space(struct thread *thread, GError **error)
 {
@@ -36,8 +25,7 @@ static bool open_space(struct thread *thread, GError **error)
 		if (obstacle)
 			return fail(error, ERROR_UNSUPPORTED, "%s", obstacle);
 	}
-	if (!shared_memory_open(&memory, thread, code_size(thread->tracer->job->request),
-				MAX(FIRST_AREAS, space->threads.length), error))
+	if (!shared_memory_open(&memory, thread, thread->tracer->job->request->cache_size, error))
 		return false;
 
 	struct lifeline *lifeline = NULL;
@@ -50,6 +38,7 @@ static bool open_space(struct thread *thread, GError **error)
 	struct host *host = g_new0(struct host, 1);
 
 	cache_init(&host->cache, &memory);
+	host->cache.have_marks = &translator_of(thread)->rings.have_marks;
 	host->lifeline = lifeline;
 	host->cache.lifeline = lifeline ? lifeline_offset(&memory) : 0;
 	host->lone_cache = lone_cache_new();
@@ -68,7 +57,7 @@ static void close_space(struct space *space, struct thread *thread)
 	lifeline_free(host->lifeline);
 	shared_memory_close(&host->cache.memory, thread);
 	for (unsigned i = 0; i < host->areas->len; i++)
-		munmap(host->areas->pdata[i], AREA_BYTES);
+		munmap(host->areas->pdata[i], AREA_BYTES(host->cache.memory.segments));
 	g_ptr_array_unref(host->areas);
 	g_array_unref(host->free_areas);
 	g_hash_table_unref(host->lone_cache);
@@ -100,7 +89,8 @@ static bool take_area(struct thread *thread, unsigned *area, GError **error)
 
 static unsigned ring_segments(const struct thread *thread)
 {
-	unsigned segments = MAX_SEGMENTS, threads = g_hash_table_size(thread->tracer->threads);
+	unsigned segments = host_of(thread)->cache.memory.segments,
+		 threads = g_hash_table_size(thread->tracer->threads);
 
 	while (segments > MIN_SEGMENTS &&
 	       (uint64_t)segments * SEGMENT_BYTES * threads > 2 * RING_BUDGET)
@@ -117,7 +107,8 @@ static void adopt(struct thread *thread)
 {
 	struct translator *translator = translator_of(thread);
 	struct host *host = host_of(thread);
-	const char *obstacle = obstacle_in_registers(thread);
+	const char *obstacle =
+		(thread->was_sleeper ? obstacle_in_thread : obstacle_in_registers)(thread);
 	unsigned area, segments = ring_segments(thread);
 	uint64_t limit = gate_memory_limit(thread->tracer->job->gate);
 	g_autoptr(GError) error = NULL;
@@ -128,11 +119,20 @@ static void adopt(struct thread *thread)
 		tracer_fail(thread->tracer, g_steal_pointer(&error));
 		return;
 	}
-	if (obstacle || !take_area(thread, &area, &error)) {
-		if (obstacle || error->code != ERROR_GONE)
-			space_fall_back(thread->space, obstacle ? obstacle : error->message);
+	if (obstacle) {
+		tracer_give_up(thread, obstacle);
 		return;
 	}
+	/* Opened anew, the memory is divided among as many threads as there are. */
+	if (!take_area(thread, &area, &error)) {
+		if (error->code == ERROR_UNSUPPORTED)
+			space_reopen(thread->space);
+		else if (error->code != ERROR_GONE)
+			tracer_give_up(thread, error->message);
+		return;
+	}
+	if (sections_note_thread(&host->cache, thread))
+		maps_forget_code(thread->space, 0, USER_ADDRESS_END);
 
 	struct guest *guest = g_new0(struct guest, 1);
 
@@ -181,13 +181,35 @@ static void drop(struct thread *thread)
 	g_array_append_val(host_of(thread)->free_areas, guest->area);
 	translator->memory -= ring_bytes(guest->ring->segments);
 	rings_give_back(&translator->rings, guest->ring);
-	stepper_clear(&guest->stepper);
+	single_clear(&guest->single);
 	g_free(guest);
 }
 
-static const char *syscall_entry(struct thread *thread)
+static bool is_in_the_way(const struct thread *thread)
 {
-	return obstacle_in_call(thread, &host_of(thread)->cache.memory);
+	return shared_memory_is_in_the_way(&host_of(thread)->cache.memory, thread);
+}
+
+static void syscall_exit(struct thread *thread)
+{
+	struct cache *cache = &host_of(thread)->cache;
+	const struct call *call = &thread->call;
+	bool has_waited = call->number == SYS_wait4 || call->number == SYS_waitid ||
+			  g_get_monotonic_time() - call->started_us > SLOW_CALL_US;
+
+	if (sections_note_thread(cache, thread))
+		maps_forget_code(thread->space, 0, USER_ADDRESS_END);
+	if (syscall_traits(call->number)->wake != WAKE_UNKNOWN)
+		native_code_compare(&cache->native_code, thread->space,
+				    has_waited ? URGENCY_HIGH : URGENCY_NORMAL);
+}
+
+static void stopped(struct thread *thread)
+{
+	ticks_stopped(thread);
+	if (thread->stop == STOP_SIGNAL)
+		native_code_compare(&host_of(thread)->cache.native_code, thread->space,
+				    URGENCY_HIGH);
 }
 
 static void code_changed(struct space *space, uint64_t start, uint64_t end)
@@ -196,6 +218,9 @@ static void code_changed(struct space *space, uint64_t start, uint64_t end)
 
 	if (!host)
 		return;
+	start &= -PAGE_BYTES;
+	end = page_up(end);
+	native_code_forget(&host->cache.native_code, start, end);
 	sections_forget(&host->cache, start, end);
 	if (!cache_forget(&host->cache, start, end))
 		return;
@@ -223,8 +248,13 @@ static void poll_rings(struct tracer *tracer)
 
 	g_hash_table_iter_init(&iterator, translator->guests);
 	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
-		report_damage(key);
-		hot_paths_study(key);
+		struct guest *guest = key;
+
+		report_damage(guest);
+		hot_paths_study(guest);
+		if (guest->running)
+			native_code_compare(&host_of(guest->thread)->cache.native_code,
+					    guest->thread->space, URGENCY_LOW);
 	}
 	ticks_poll(tracer);
 	for (const GList *link = waiting; link; link = link->next) {
@@ -256,14 +286,19 @@ static void watermark(struct tracer *tracer)
 static const struct engine_ops translate_ops = {
 	.name = "translate",
 	.stops_at_syscalls = true,
+	.takes_memory = true,
+	.remedy = "; --mode step or --mode sample can trace it",
+	.vet = obstacle_in_thread,
 	.open = open_space,
 	.close = close_space,
 	.adopt = adopt,
 	.drop = drop,
 	.enter = crossing_enter,
 	.leave = crossing_leave,
-	.stopped = ticks_stopped,
-	.syscall_entry = syscall_entry,
+	.stopped = stopped,
+	.syscall_entry = obstacle_in_call,
+	.syscall_exit = syscall_exit,
+	.is_in_the_way = is_in_the_way,
 	.code_changed = code_changed,
 	.paused = paused,
 	.poll = poll_rings,
@@ -271,15 +306,15 @@ static const struct engine_ops translate_ops = {
 	.watermark = watermark,
 };
 
-static bool run(const struct job *job, const struct engine_ops *ops,
-		const struct engine_ops *fallback, uint64_t frequency, GError **error)
+static bool run(const struct job *job, const struct engine_ops *ops, uint64_t frequency,
+		GError **error)
 {
 	struct translator translator = {.guests = g_hash_table_new(NULL, NULL), .ticks.timer = -1};
 
 	rings_init(&translator.rings);
 
 	bool done = (!frequency || ticks_open(&translator.ticks, frequency, error)) &&
-		    tracer_run(job, ops, fallback, &translator, error);
+		    tracer_run(job, ops, &translator, error);
 
 	ticks_close(&translator.ticks);
 	rings_clear(&translator.rings);
@@ -289,14 +324,15 @@ static bool run(const struct job *job, const struct engine_ops *ops,
 
 bool translate_run(const struct job *job, GError **error)
 {
-	return run(job, &translate_ops, &step_ops, 0, error);
+	return run(job, &translate_ops, 0, error);
 }
 
 bool translate_calls(const struct job *job, const char *name, uint64_t frequency, GError **error)
 {
-	struct engine_ops ops = translate_ops, fallback = step_ops;
+	struct engine_ops ops = translate_ops;
 
-	ops.name = fallback.name = name;
-	ops.calls_only = fallback.calls_only = true;
-	return run(job, &ops, &fallback, frequency, error);
+	ops.name = name;
+	ops.calls_only = true;
+	ops.remedy = "; --allocations needs --mode step for it, and --mode sample can do without";
+	return run(job, &ops, frequency, error);
 }

@@ -6,7 +6,6 @@
 
 #include "daemon/engines/engine.h"
 
-/* Falls back to the step engine for any process that cannot host a cache. */
 bool translate_run(const struct job *job, GError **error);
 /* Follows only calls and returns, for --allocations, under the name of this engine. Unless the
  * frequency is 0, it also samples. */

@@ -3,6 +3,7 @@
 #include "daemon/engines/perf/sites.h"
 #include "daemon/engines/watch/hit.h"
 #include "daemon/engines/watch/points.h"
+#include "daemon/target/spaces.h"
 
 #include <sys/syscall.h>
 
@@ -32,20 +33,6 @@ static void arm(struct thread *thread, const struct pieces *pieces)
 		thread_give_up(thread, error);
 }
 
-/* Only a thread that stops at its syscalls can be held between a library's loading and its use. */
-static void follow_calls_if_needed(struct space *space)
-{
-	const struct watched_space *watched = space->engine;
-	bool did_follow = space->follows_calls;
-
-	space->follows_calls = watched->is_changing || watches_are_missing(&space->watches);
-	if (did_follow || !space->follows_calls)
-		return;
-	FOR_EACH_THREAD (thread, space)
-		if (thread->adopted && thread->stop == STOP_NONE)
-			thread_interrupt(thread);
-}
-
 /* Brings the watchpoints of all threads of this one's space up to date. */
 static void refresh(struct thread *thread)
 {
@@ -69,7 +56,9 @@ static void refresh(struct thread *thread)
 	}
 	FOR_EACH_THREAD (each, space)
 		arm(each, &watched->pieces);
-	follow_calls_if_needed(space);
+	/* Only a thread that stops at its calls can be held between a library's loading and use. */
+	space_follow_calls(space, FOR_ENGINE,
+			   watched->is_changing || watches_are_missing(&space->watches));
 }
 
 static void adopt(struct thread *thread)
@@ -113,7 +102,7 @@ static void poll_rings(struct tracer *tracer)
 		const struct space *space = tracer->spaces->pdata[i];
 		struct thread *thread = thread_at(space->threads.head);
 
-		if (space->opened && !space->follows_calls && thread->engine)
+		if (space->opened && !(space->follows_calls & FOR_ENGINE) && thread->engine)
 			refresh(thread);
 	}
 }
@@ -155,7 +144,7 @@ bool watch_run(const struct job *job, GError **error)
 	if (!feed_open(&feed, job, error))
 		return false;
 
-	bool traced = tracer_run(job, &watch_ops, NULL, &feed, error);
+	bool traced = tracer_run(job, &watch_ops, &feed, error);
 
 	feed_close(&feed);
 	return traced;

@@ -15,7 +15,8 @@
         trace = session.detach().trace
 
 Unless told otherwise, launch(), detach() and finish() assert the exit status, that the engine for
-the mode ran with no fallback, that nothing was lost and that `trace-report check` passes.
+the mode ran, that nothing was lost and that `trace-report check` passes. The engine of every other
+trace that a client has written is checked when the test ends.
 
     TRACERD_BUILD       the build directory (default: build)
     TRACERD_BIN         a directory of installed programs, to test in place of the build's

@@ -79,8 +79,13 @@ class Trace:
     def events(self, *kinds):
         return self.records("--kind", ",".join(kinds))
 
-    def verify(self, engine, fallback=False, lossless=True):
+    def verify(self, engine, lossless=True):
         self.report("check")
-        assert self.counts["engine"] == engine, self.counts.get("fallback")
-        assert bool(self.counts.get("fallback")) == fallback, self.counts.get("fallback")
+        assert self.counts["engine"] == engine
         assert not lossless or self.counts["lost"] == 0
+
+    def verify_engine_if_readable(self, engine):
+        """For a trace that may be cut, damaged or missing."""
+        if "counts" not in vars(self) and self.path.is_file():
+            text = self.report("counts", "--json", status=None).stdout
+            assert not text or json.loads(text)["engine"] == engine

@@ -1,6 +1,7 @@
 """Runs trace-attach and tracerd, and checks what must hold for every trace."""
 
 import dataclasses
+import itertools
 import os
 import shutil
 import signal
@@ -18,6 +19,17 @@ from .trace import Trace
 NOBODY = 65534
 PREAMBLE_SIZE = 16
 SYSTEM_SOCKET = Path("/run/tracerd/socket")
+
+
+def engine_asked_for(words):
+    """By the rules of trace-attach(1)."""
+    words = [part for word in words for part in word.split("=", 1)]
+    modes = [after for word, after in zip(words, words[1:]) if word == "--mode"]
+    implied = "watch" if "--watch" in words else "sample" if "--frequency" in words else "exact"
+    mode = modes[-1].strip().lower() if modes else implied
+    if mode == "watch" and {"--allocations", "--allocator"} & set(words):
+        mode = "exact"
+    return "translate" if mode == "exact" else mode
 
 
 class Run(NamedTuple):
@@ -48,19 +60,20 @@ class Session:
         wait_until(lambda: self.client.poll() is not None or has_header())
         assert has_header(), self.client.stderr
 
-    def finish(self, status=0, verify=True, engine=None, fallback=False, lossless=True):
-        """Waits for the trace to end by itself.
-
-        fallback says whether exact mode must give way to step, with a reason; None allows both.
-        """
+    def finish(self, status=0, verify=True, engine=None, lossless=True):
+        """Waits for the trace to end by itself."""
         stdout = self.client.finish(status)
         run = Run(self.client.wait(), stdout, self.client.stderr, self.trace)
         self.client.close()
         if verify:
-            if fallback is None:
-                fallback = self.trace.counts["engine"] == "step"
-            fallback = fallback and self.engine == "translate"
-            self.trace.verify(engine or ("step" if fallback else self.engine), fallback, lossless)
+            self.trace.verify(engine or self.engine, lossless)
+        return run
+
+    def given_up(self, at_once=False):
+        """The target was refused, or else let go with a whole trace, and the user told what to do."""
+        run = self.finish(125, verify=not at_once)
+        assert "--mode step" in run.stderr and "--mode sample" in run.stderr, run.stderr
+        assert at_once or run.trace.counts["trace"]["end"] == "unsupported"
         return run
 
     def detach(self, **expected):
@@ -77,6 +90,7 @@ class Tracer:
     mode: Optional[str]  # None passes no --mode
     socket: Optional[Path] = None
     uid: Optional[int] = None
+    outputs: dict = dataclasses.field(default_factory=dict)  # by path: (Trace, engine)
 
     @property
     def engine(self):
@@ -110,17 +124,25 @@ class Tracer:
         # An installed service would answer in place of the daemon that was built.
         if SYSTEM_SOCKET.exists() and not self.programs.installed and not chosen:
             daemon = ["--private"]
+        words = list(itertools.takewhile(lambda word: word != "--", map(str, arguments)))
+        if "-o" in words[:-1]:
+            path = Path(popen.get("cwd", self.directory), words[words.index("-o") + 1])
+            self.outputs[path] = Trace(path, self.programs.report), engine_asked_for(words)
         return self.spawn(self.programs.attach, *daemon, *arguments, **popen)
+
+    def verify_engines(self):
+        for trace, engine in self.outputs.values():
+            trace.verify_engine_if_readable(engine)
 
     def start(self, program, *arguments, options=(), **popen):
         """Launches a command under the tracer, and returns at once."""
         return self._session([*options, "--", self._reachable(program), *arguments], popen)
 
-    def launch(self, *command, options=(), status=0, verify=True, engine=None, fallback=False,
-               lossless=True, **popen):
+    def launch(self, *command, options=(), status=0, verify=True, engine=None, lossless=True,
+               **popen):
         """Traces a command to its end."""
         session = self.start(*command, options=options, **popen)
-        return session.finish(status, verify, engine, fallback, lossless)
+        return session.finish(status, verify, engine, lossless)
 
     def attach(self, process, options=(), wait=True, **popen):
         """Attaches to a Process or a pid. From the return on, all that it does is traced."""
@@ -146,7 +168,7 @@ class Tracer:
         path = self._new_path("out.trace")
         mode = ["--mode", self.mode] if self.mode else []
         client = self.client("-o", path, *mode, *arguments, **popen)
-        return Session(client, Trace(path, self.programs.report), self.engine)
+        return Session(client, self.outputs[path][0], self.engine)
 
     def _new_path(self, name):
         directory = Path(tempfile.mkdtemp(dir=self.directory))

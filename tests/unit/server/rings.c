@@ -6,7 +6,7 @@
 #define AREA_ADDRESS HOME_START
 #define START (AREA_ADDRESS + RING_OFFSET + SEGMENT_MARGIN)
 
-static uint8_t area[AREA_BYTES];
+static uint8_t area[AREA_BYTES(MAX_SEGMENTS)];
 static struct slots slots;
 static struct ring ring = {
 	.area = area, .area_address = AREA_ADDRESS, .slots = &slots, .segments = 4};
@@ -25,9 +25,9 @@ TEST(only_whole_words_of_the_current_segment_are_read)
 
 TEST(no_count_of_segments_leads_out_of_the_ring)
 {
-	uint64_t beyond = START + (uint64_t)AREA_BYTES;
+	uint64_t beyond = START + (uint64_t)AREA_BYTES(MAX_SEGMENTS);
 
-	slots.produced = AREA_BYTES / SEGMENT_BYTES;
+	slots.produced = AREA_BYTES(MAX_SEGMENTS) / SEGMENT_BYTES;
 	assert_null(ring_words(&ring, beyond, beyond));
 }
 

@@ -1,0 +1,147 @@
+#include "common/syscalls.h"
+
+#include <errno.h>
+#include <glib.h>
+#include <linux/io_uring.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+
+/* Linux 5.16, 6.7 and 6.10. */
+enum {
+	CALL_FUTEX_WAITV = 449,
+	CALL_FUTEX_WAIT = 455,
+	CALL_MSEAL = 462,
+};
+
+#define TIMED(kind, argument, result) \
+	WAKE_FAILS, TIMEOUT_##kind, .timeout_argument = (argument), .timeout_result = (result)
+#define RECEIVES(what) TIMED(RECEIVE, 0, -EAGAIN), .cargo = CARGO_##what
+#define SENDS(what) TIMED(SEND, 0, -EAGAIN), .cargo = CARGO_##what, .sends = true
+
+/* signal(7) lists most of those that fail. close is left out, as it has had its effect by then. */
+static const struct syscall_traits table[] = {
+	[SYS_read] = {RECEIVES(BUFFER)},
+	[SYS_pread64] = {RECEIVES(BUFFER), .offset_argument = 3},
+	[SYS_readv] = {RECEIVES(VECTOR)},
+	[SYS_preadv] = {RECEIVES(VECTOR), .offset_argument = 3},
+	[SYS_preadv2] = {RECEIVES(VECTOR), .offset_argument = 3},
+	[SYS_recvfrom] = {RECEIVES(BUFFER), .flags_argument = 3},
+	[SYS_recvmsg] = {RECEIVES(MESSAGE), .flags_argument = 2},
+	[SYS_recvmmsg] = {RECEIVES(MESSAGES), .flags_argument = 3},
+	[SYS_accept] = {RECEIVES(NONE)},
+	[SYS_accept4] = {RECEIVES(NONE)},
+
+	[SYS_write] = {SENDS(BUFFER)},
+	[SYS_pwrite64] = {SENDS(BUFFER), .offset_argument = 3},
+	[SYS_writev] = {SENDS(VECTOR)},
+	[SYS_pwritev] = {SENDS(VECTOR), .offset_argument = 3},
+	[SYS_pwritev2] = {SENDS(VECTOR), .offset_argument = 3},
+	[SYS_sendto] = {SENDS(BUFFER), .flags_argument = 3},
+	[SYS_sendmsg] = {SENDS(MESSAGE), .flags_argument = 2},
+	[SYS_sendmmsg] = {SENDS(MESSAGES), .flags_argument = 3},
+	[SYS_sendfile] = {SENDS(SENDFILE)},
+	[SYS_connect] = {TIMED(SEND, 0, -EINPROGRESS), .sends = true},
+	[SYS_splice] = {TIMED(SEND, 2, -EAGAIN), .cargo = CARGO_SPLICE, .sends = true},
+	[SYS_copy_file_range] = {WAKE_FAILS, .cargo = CARGO_SPLICE},
+	[SYS_getrandom] = {WAKE_RESUMES, .cargo = CARGO_RANDOM},
+
+	[SYS_epoll_wait] = {TIMED(MILLISECONDS, 3, 0)},
+	[SYS_epoll_pwait] = {TIMED(MILLISECONDS, 3, 0)},
+	[SYS_epoll_pwait2] = {TIMED(TIMESPEC, 3, 0)},
+	[SYS_rt_sigtimedwait] = {TIMED(TIMESPEC, 2, -EAGAIN)},
+	[SYS_semop] = {WAKE_FAILS},
+	[SYS_semtimedop] = {TIMED(TIMESPEC, 3, -EAGAIN)},
+	[SYS_io_getevents] = {TIMED(TIMESPEC, 4, 0), .cargo = CARGO_AIO_EVENTS},
+	[SYS_io_pgetevents] = {TIMED(TIMESPEC, 4, 0), .cargo = CARGO_AIO_EVENTS},
+	[SYS_io_uring_enter] = {TIMED(URING, 4, -ETIME), .cargo = CARGO_URING},
+
+	[SYS_poll] = {WAKE_RESUMES},
+	[SYS_ppoll] = {WAKE_RESUMES},
+	[SYS_select] = {WAKE_RESUMES},
+	[SYS_pselect6] = {WAKE_RESUMES},
+	[SYS_futex] = {WAKE_RESUMES},
+	[CALL_FUTEX_WAITV] = {WAKE_RESUMES},
+	[CALL_FUTEX_WAIT] = {WAKE_RESUMES},
+	[SYS_nanosleep] = {WAKE_RESUMES, .time_left_argument = 1},
+	[SYS_clock_nanosleep] = {WAKE_RESUMES, .time_left_argument = 3},
+	[SYS_restart_syscall] = {WAKE_RESUMES},
+	[SYS_pause] = {WAKE_RESUMES},
+	[SYS_rt_sigsuspend] = {WAKE_RESUMES},
+	[SYS_wait4] = {WAKE_RESUMES},
+	[SYS_waitid] = {WAKE_RESUMES},
+	[SYS_flock] = {WAKE_RESUMES},
+	[SYS_fcntl] = {WAKE_RESUMES},
+	[SYS_msgrcv] = {WAKE_RESUMES},
+	[SYS_msgsnd] = {WAKE_RESUMES},
+	[SYS_mq_timedreceive] = {WAKE_RESUMES},
+	[SYS_mq_timedsend] = {WAKE_RESUMES},
+	[SYS_tee] = {WAKE_RESUMES},
+	[SYS_vmsplice] = {WAKE_RESUMES},
+
+	[SYS_munmap] = {.takes_range = true},
+	[SYS_mremap] = {.takes_range = true},
+	[SYS_mprotect] = {.takes_range = true},
+	[SYS_pkey_mprotect] = {.takes_range = true},
+	[SYS_madvise] = {.takes_range = true},
+	[SYS_mlock] = {.takes_range = true},
+	[SYS_mlock2] = {.takes_range = true},
+	[SYS_munlock] = {.takes_range = true},
+	[SYS_msync] = {.takes_range = true},
+	[SYS_mincore] = {.takes_range = true},
+	[SYS_mbind] = {.takes_range = true},
+	[CALL_MSEAL] = {.takes_range = true},
+};
+
+const struct syscall_traits *syscall_traits(uint64_t number)
+{
+	static const struct syscall_traits unlisted;
+
+	return number < G_N_ELEMENTS(table) ? &table[number] : &unlisted;
+}
+
+static bool may_have_a_part_done(enum cargo cargo, const uint64_t *a)
+{
+	switch (cargo) {
+	case CARGO_AIO_EVENTS:
+		return a[1] > 1;
+	case CARGO_URING:
+		return (uint32_t)a[1] || (uint32_t)a[2] > 1;
+	default:
+		return cargo != CARGO_NONE;
+	}
+}
+
+enum stop_risk syscall_stop_risk(uint64_t number, const uint64_t arguments[SYSCALL_ARGUMENTS])
+{
+	const struct syscall_traits *traits = syscall_traits(number);
+	uint64_t timeout = arguments[traits->timeout_argument];
+
+	if (traits->timeout == TIMEOUT_RECEIVE || traits->timeout == TIMEOUT_SEND)
+		return RISK_DESCRIPTOR;
+	if (traits->wake == WAKE_UNKNOWN || may_have_a_part_done(traits->cargo, arguments))
+		return RISK_RESULT;
+	switch (traits->timeout) {
+	case TIMEOUT_MILLISECONDS:
+		return (int)timeout >= 0 ? RISK_TIMEOUT : RISK_NONE;
+	case TIMEOUT_TIMESPEC:
+		return timeout ? RISK_TIMEOUT : RISK_NONE;
+	case TIMEOUT_URING:
+		return arguments[3] & IORING_ENTER_EXT_ARG ? RISK_TIMEOUT : RISK_NONE;
+	default:
+		return RISK_NONE;
+	}
+}
+
+bool blocked_call_parse(const char *text, struct blocked_call *call)
+{
+	char *at;
+
+	if (!g_ascii_isdigit(*text))
+		return false;
+	call->number = strtoull(text, &at, 10);
+	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
+		call->arguments[i] = strtoull(at, &at, 16);
+	call->sp = strtoull(at, &at, 16);
+	call->pc = strtoull(at, &at, 16);
+	return true;
+}

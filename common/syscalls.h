@@ -1,0 +1,87 @@
+/* What a tracer must know of the x86-64 system calls that can block. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define SYSCALL_LENGTH 2
+#define SYSCALL_ARGUMENTS 6
+
+/* From the kernel's include/linux/errno.h. A program never sees them; its tracer does. */
+enum {
+	ERESTARTSYS = 512,
+	ERESTARTNOINTR = 513,
+	ERESTARTNOHAND = 514,
+	ERESTART_RESTARTBLOCK = 516,
+};
+
+/* What a call does when a ptrace stop wakes it, before it has moved anything. */
+enum wake {
+	WAKE_UNKNOWN,
+	WAKE_RESUMES, /* the kernel carries on where it was, to the same deadline */
+	WAKE_FAILS,   /* it may give EINTR, has had no effect then, and can be made anew */
+};
+
+/* Where a timeout is given that a restart would begin again. */
+enum timeout {
+	TIMEOUT_NONE,
+	TIMEOUT_MILLISECONDS,
+	TIMEOUT_TIMESPEC,
+	TIMEOUT_URING,	 /* in a struct io_uring_getevents_arg */
+	TIMEOUT_RECEIVE, /* the descriptor's: SO_RCVTIMEO, or a terminal's VTIME */
+	TIMEOUT_SEND,
+};
+
+/* What a call counts in its result. A stop can end any of these with a part done. */
+enum cargo {
+	CARGO_NONE,
+	CARGO_BUFFER,	/* descriptor, buffer, size */
+	CARGO_VECTOR,	/* descriptor, iovecs, count */
+	CARGO_MESSAGE,	/* descriptor, msghdr */
+	CARGO_MESSAGES, /* descriptor, mmsghdrs, count */
+	CARGO_RANDOM,	/* buffer, size */
+	CARGO_SENDFILE,
+	CARGO_SPLICE, /* copy_file_range has the same arguments */
+	CARGO_AIO_EVENTS,
+	CARGO_URING,
+};
+
+/* Arguments are numbered from 0, and none of the optional ones is the first: 0 stands for none. */
+struct syscall_traits {
+	enum wake wake;
+	enum timeout timeout;
+	enum cargo cargo;
+	bool sends;
+	bool takes_range;	  /* its first two arguments are a range of the address space */
+	uint8_t timeout_argument; /* or the descriptor that has the timeout */
+	uint8_t flags_argument;	  /* MSG_ flags */
+	uint8_t offset_argument;  /* a file offset, by value */
+	uint8_t time_left_argument;
+	int16_t timeout_result;
+};
+
+/* Never NULL: a call that is not listed has all zeros. */
+const struct syscall_traits *syscall_traits(uint64_t number);
+
+/* What becomes of a blocked call at a ptrace stop, if the tracer does no more than remake it. */
+enum stop_risk {
+	RISK_NONE,
+	RISK_TIMEOUT,	 /* its timeout begins again */
+	RISK_RESULT,	 /* it may return another result */
+	RISK_DESCRIPTOR, /* that depends on the kind of file, and on its options */
+};
+
+enum stop_risk syscall_stop_risk(uint64_t number, const uint64_t arguments[SYSCALL_ARGUMENTS]);
+
+/* A thread that is blocked in a call, as /proc/PID/task/TID/syscall shows it. */
+struct blocked_call {
+	uint64_t number, arguments[SYSCALL_ARGUMENTS], sp, pc;
+};
+
+/* False if the thread is running, or is blocked in no call. */
+bool blocked_call_parse(const char *text, struct blocked_call *call);
+
+static inline bool syscall_failed(uint64_t result)
+{
+	return result >= (uint64_t)-4095;
+}
