@@ -4,6 +4,7 @@ client_common_sources = files(
   'json.c',
   'memory.c',
   'private_file.c',
+  'ranges.c',
   'scope.c',
   'sparse.c',
   'text.c',

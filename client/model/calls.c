@@ -1,71 +1,44 @@
 #include "client/model/calls.h"
 
-/* Deeper frames count as this one, so that recursion cannot grow the tree without end. */
-#define DEEPEST 128
 /* Return addresses further apart are on different stacks, as a signal handler's may be. */
 #define LARGEST_STACK (UINT64_C(8) << 20)
+/* More than fit in such a stack. Only calls on stacks that were abandoned pile up so. */
+#define MOST_CALLS (1 << 20)
 
-struct frame {
-	uint64_t slot; /* where its return address is */
-	uint32_t node;
-};
-
-void calls_forget(struct calls *calls, uint32_t thread)
+GArray *program_calls(struct program *program, uint32_t thread)
 {
-	GArray *frames = *DENSE_AT(&calls->threads, GArray *, thread);
+	GArray **calls = &program_thread(program, thread)->calls;
 
-	if (frames)
-		frames->len = 0;
+	return *calls ?: (*calls = SCOPE_ARRAY(struct open_call));
 }
 
-static uint32_t child_of(struct calls *calls, uint32_t parent,
-			 const struct tracerd_instruction *call)
+/*
+ * By address, not one for one: longjmp() and exceptions leave calls without a return. Returns the
+ * mark of the innermost that is left.
+ */
+static uint32_t unwind_to(GArray *calls, uint64_t slot)
 {
-	struct call_node node = {parent, call, calls->nodes.count + 1};
+	const struct open_call *all = (const void *)calls->data;
 
-	return TABLE_ROW(&calls->nodes, &node, index)->index;
+	while (calls->len && slot - all[calls->len - 1].slot < LARGEST_STACK)
+		calls->len--;
+	return calls->len ? all[calls->len - 1].mark : 0;
 }
 
-static uint32_t top_node(const GArray *frames)
+uint32_t calls_follow(GArray *calls, const struct tracerd_record *access)
 {
-	return frames->len ? g_array_index(frames, struct frame, frames->len - 1).node : 0;
-}
+	uint32_t mark =
+		calls->len ? g_array_index(calls, struct open_call, calls->len - 1).mark : 0;
 
-/* By address, not one for one: longjmp() and exceptions leave frames without a return. */
-static void unwind_to(GArray *frames, uint64_t slot)
-{
-	guint kept = frames->len;
-
-	while (kept && slot - g_array_index(frames, struct frame, kept - 1).slot < LARGEST_STACK)
-		kept--;
-	g_array_set_size(frames, kept);
-}
-
-uint32_t calls_follow(struct calls *calls, uint32_t thread, const struct tracerd_record *access,
-		      const struct tracerd_instruction *caller)
-{
-	GArray **frames = DENSE_AT(&calls->threads, GArray *, thread);
-	enum tracerd_branch branch = access->instruction->branch;
-
-	if (!*frames)
-		*frames = SCOPE_ARRAY(struct frame);
-	if (branch == TRACERD_BRANCH_RETURN) {
-		unwind_to(*frames, access->address - 1);
-
-		uint32_t node = top_node(*frames);
-
-		unwind_to(*frames, access->address);
-		return node;
+	if (access->instruction->branch == TRACERD_BRANCH_RETURN) {
+		mark = unwind_to(calls, access->address - 1);
+		unwind_to(calls, access->address);
+	} else if (access_is_call(access)) {
+		mark = unwind_to(calls, access->address);
+		if (calls->len == MOST_CALLS)
+			g_array_remove_range(calls, 0, MOST_CALLS / 2);
+		g_array_append_vals(
+			calls, &(struct open_call){access->address, access->instruction, mark}, 1);
 	}
-	if (access->kind != TRACERD_WRITE ||
-	    (branch != TRACERD_BRANCH_CALL && branch != TRACERD_BRANCH_INDIRECT_CALL))
-		return top_node(*frames);
-	unwind_to(*frames, access->address);
-
-	uint32_t node = top_node(*frames);
-	struct frame frame = {access->address,
-			      (*frames)->len < DEEPEST ? child_of(calls, node, caller) : node};
-
-	g_array_append_val(*frames, frame);
-	return node;
+	return mark;
 }

@@ -1,26 +1,23 @@
-/*
- * Call stacks for an exact trace, rebuilt from the accesses of call and return instructions. A
- * stack is a node of one tree; node 0 is the empty one.
- */
+/* Each thread's open calls in an exact trace, rebuilt from the accesses of calls and returns. */
 #pragma once
 
-#include "client/common/containers.h"
-#include "client/report/framework/trace.h"
+#include "client/model/program.h"
 
-struct call_node {
-	uint64_t parent;
-	const struct tracerd_instruction *call;
-	uint32_t index;
+struct open_call {
+	uint64_t slot; /* where its return address is */
+	const struct tracerd_instruction *instruction;
+	uint32_t mark; /* for the analysis to use */
 };
 
-struct calls {
-	struct table nodes;   /* from node 1 */
-	struct dense threads; /* GArray * of frames */
-};
+/* An array of those, outermost first. Empty it where the thread's records break off. */
+GArray *program_calls(struct program *program, uint32_t thread);
+/* Takes a thread's accesses in order. Returns the mark of the call within which this one was made.
+ */
+uint32_t calls_follow(GArray *calls, const struct tracerd_record *access);
 
-/* Takes every access of a thread in order, and returns the stack under which it was made. If it is
- * a call, `caller` stands for it in the tree. */
-uint32_t calls_follow(struct calls *calls, uint32_t thread, const struct tracerd_record *access,
-		      const struct tracerd_instruction *caller);
-/* For a thread whose frames are no longer known. */
-void calls_forget(struct calls *calls, uint32_t thread);
+static inline bool access_is_call(const struct tracerd_record *access)
+{
+	return access->kind == TRACERD_WRITE &&
+	       (access->instruction->branch == TRACERD_BRANCH_CALL ||
+		access->instruction->branch == TRACERD_BRANCH_INDIRECT_CALL);
+}

@@ -1,13 +1,18 @@
 model_sources = files(
   'access_line.c',
   'calls.c',
-  'heap/bad_frees.c',
+  'events.c',
+  'findings/describe.c',
+  'findings/findings.c',
+  'findings/print.c',
   'heap/blocks.c',
-  'heap/ledger.c',
+  'heap/heap.c',
   'heap/sites.c',
   'heap/snapshot.c',
-  'heap/story.c',
-  'heap/story_text.c',
+  'object_names.c',
+  'objects.c',
+  'places.c',
+  'program.c',
   'successors.c',
 )
 model = declare_dependency(

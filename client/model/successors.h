@@ -1,10 +1,10 @@
 /* Where a thread may go next, by its last instruction and the events since. */
 #pragma once
 
-#include "client/report/framework/trace.h"
+#include "client/model/program.h"
 
 /* Start with {0}: anywhere. */
-struct flow {
+struct successors {
 	uint64_t next[3];
 	unsigned count; /* of `next`; 0 allows any pc */
 	const struct tracerd_instruction *last;
@@ -16,26 +16,27 @@ static inline bool branch_is_indirect(enum tracerd_branch branch)
 	       branch == TRACERD_BRANCH_RETURN;
 }
 
-static inline void flow_step(struct flow *flow, const struct tracerd_instruction *instruction)
+static inline void successors_step(struct successors *expected,
+				   const struct tracerd_instruction *instruction)
 {
 	bool jumps = instruction->branch == TRACERD_BRANCH_JUMP ||
 		     instruction->branch == TRACERD_BRANCH_CALL;
 
-	flow->last = instruction;
-	flow->next[0] = jumps ? instruction->target : instruction->pc + instruction->length;
-	flow->next[1] = instruction->target;
-	flow->count = branch_is_indirect(instruction->branch)
-			      ? 0
-			      : 1 + (instruction->branch == TRACERD_BRANCH_CONDITIONAL);
+	expected->last = instruction;
+	expected->next[0] = jumps ? instruction->target : instruction->pc + instruction->length;
+	expected->next[1] = instruction->target;
+	expected->count = branch_is_indirect(instruction->branch)
+				  ? 0
+				  : 1 + (instruction->branch == TRACERD_BRANCH_CONDITIONAL);
 }
 
-static inline bool flow_allows(const struct flow *flow, uint64_t pc)
+static inline bool successors_allow(const struct successors *expected, uint64_t pc)
 {
-	for (unsigned i = 0; i < flow->count; i++)
-		if (flow->next[i] == pc)
+	for (unsigned i = 0; i < expected->count; i++)
+		if (expected->next[i] == pc)
 			return true;
-	return !flow->count;
+	return !expected->count;
 }
 
 /* Returns false if the event says that the thread was where it cannot have been. */
-bool flow_event(struct flow *flow, const struct tracerd_record *record);
+bool successors_event(struct successors *expected, const struct tracerd_record *record);

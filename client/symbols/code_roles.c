@@ -2,35 +2,12 @@
 #include "client/common/text.h"
 
 struct module_roles {
+	const struct module *module;
 	bool is_libc, has_malloc;
 	/* glibc's malloc.c, most of whose functions have no name in a stripped library. */
 	uint64_t malloc_start, malloc_end;
 	GArray *copiers; /* struct symbol */
 };
-
-struct code_roles {
-	GHashTable *modules;
-};
-
-static void module_roles_free(void *pointer)
-{
-	g_array_unref(((struct module_roles *)pointer)->copiers);
-	g_free(pointer);
-}
-
-struct code_roles *code_roles_new(void)
-{
-	struct code_roles *roles = g_new(struct code_roles, 1);
-
-	roles->modules = g_hash_table_new_full(NULL, NULL, NULL, module_roles_free);
-	return roles;
-}
-
-void code_roles_free(struct code_roles *roles)
-{
-	g_hash_table_unref(roles->modules);
-	g_free(roles);
-}
 
 static void note_function(void *context, const char *name, uint64_t pc)
 {
@@ -47,29 +24,27 @@ static void note_function(void *context, const char *name, uint64_t pc)
 	found->malloc_end = MAX(found->malloc_end, pc);
 }
 
-static const struct module_roles *roles_of(struct code_roles *roles, struct module *module)
+static const struct module_roles *roles_of(struct table *known, struct module *module)
 {
 	static const char *const libcs[] = {"libc.so", "libc-", "ld-", NULL};
 	static const char *const copiers[] = {"memcpy", "memmove", "mempcpy"};
-	struct module_roles *found = g_hash_table_lookup(roles->modules, module);
+	struct module_roles like = {module, .malloc_start = UINT64_MAX};
+	struct module_roles *found = TABLE_ROW(known, &like, is_libc);
 
-	if (found)
+	if (found->copiers)
 		return found;
-	found = g_new(struct module_roles, 1);
-	*found = (struct module_roles){.is_libc = has_any_prefix(module_name(module), libcs),
-				       .malloc_start = UINT64_MAX,
-				       .copiers = g_array_new(false, false, sizeof(struct symbol))};
+	found->is_libc = has_any_prefix(module_name(module), libcs);
+	found->copiers = SCOPE_ARRAY(struct symbol);
 	module_each_function(module, note_function, found);
 	for (size_t i = 0; found->is_libc && i < G_N_ELEMENTS(copiers); i++)
 		module_lookup(module, SYMBOL_FUNCTION, copiers[i], found->copiers);
-	g_hash_table_insert(roles->modules, module, found);
 	return found;
 }
 
 static bool is_copier(const struct module_roles *found, uint64_t entry)
 {
-	for (unsigned i = 0; i < found->copiers->len; i++)
-		if (g_array_index(found->copiers, struct symbol, i).address == entry)
+	FOR_EACH (const struct symbol, copier, found->copiers)
+		if (copier->address == entry)
 			return true;
 	return false;
 }
@@ -104,12 +79,12 @@ static enum code_role role_by_name(struct module *module, uint64_t pc)
 	return g_regex_match_simple(scanner, name, 0, 0) ? CODE_READS_AHEAD : CODE_PROGRAM;
 }
 
-enum code_role code_role_at(struct code_roles *roles, struct module *module, uint64_t pc)
+enum code_role code_role_at(struct table *known, struct module *module, uint64_t pc)
 {
 	if (!module)
 		return CODE_PROGRAM;
 
-	const struct module_roles *found = roles_of(roles, module);
+	const struct module_roles *found = roles_of(known, module);
 
 	if ((pc >= found->malloc_start && pc < found->malloc_end) ||
 	    (found->has_malloc && !found->is_libc && !module_is_program(module)))

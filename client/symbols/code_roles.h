@@ -1,6 +1,7 @@
 /* Whose code an instruction is, as far as that excuses its accesses and its frees. */
 #pragma once
 
+#include "client/common/containers.h"
 #include "client/symbols/symbols.h"
 
 enum code_role {
@@ -13,8 +14,5 @@ enum code_role {
 	CODE_COPIES,
 };
 
-struct code_roles;
-
-struct code_roles *code_roles_new(void);
-void code_roles_free(struct code_roles *roles);
-enum code_role code_role_at(struct code_roles *roles, struct module *module, uint64_t pc);
+/* `known` starts as zeros, and keeps what is found out about each module. */
+enum code_role code_role_at(struct table *known, struct module *module, uint64_t pc);

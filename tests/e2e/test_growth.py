@@ -73,7 +73,7 @@ def test_a_child_knows_the_blocks_that_it_inherits(forge):
     parent.stamp(5).load(0x5000).load(0x6000).end()
     child = forge.thread(200, 200, start=False).stamp(2).event("thread_start").stamp(4)
     child.event("free", 0x6000).load(0x5000).load(0x6000).load(0x7010).load(0x8000).end()
-    objects = forge.write().json("hot")["objects"]
+    objects = forge.write(follow=True).json("hot")["objects"]
     assert {(row["space"], row["kind"], row["size"]): row["accesses"] for row in objects} == {
         (0, "unknown", 0): 1, (0, "heap", 16): 1,
         (1, "heap", 8): 1, (1, "heap", 24): 1, (1, "unknown", 0): 2}

@@ -2,7 +2,7 @@
 
 #include "client/attach/cli/message.h"
 #include "client/attach/output/live_reader.h"
-#include "client/model/heap/story.h"
+#include "client/model/findings/findings.h"
 #include "common/cleanup.h"
 #include "proto/file.h"
 
@@ -22,32 +22,35 @@ struct heap_watcher {
 
 void say_finding(const json_t *finding)
 {
-	g_autoptr(GString) text = g_string_new("trace-attach: ");
+	g_autofree char *text = NULL;
+	size_t size = 0;
+	/* In one write, so that no other thread's message falls within it. */
+	FILE *memory = open_memstream(&text, &size);
 
-	story_append(text, finding);
+	if (!memory)
+		return;
+	finding_print(memory, finding);
+	fclose(memory);
 	show_status(NULL);
-	fputs(text->str, stderr);
+	fprintf(stderr, "trace-attach: %s", text);
 }
 
 /* Whoever cuts the trace short has the better reason to give, so errors go unsaid. */
-static void follow(void *context, struct tracerd_reader *reader, struct symbolizer *symbolizer)
+static void follow(void *context, struct tracerd_reader *reader, struct program *program)
 {
 	struct heap_watcher *watcher = context;
-	struct ledger *ledger = ledger_new(reader, symbolizer);
+	struct findings *findings = findings_new(program);
 	const struct tracerd_batch *batch;
 
-	ledger->announce = say_finding;
+	findings->announce = say_finding;
 	while (tracerd_reader_next(reader, &batch) == TRACERD_OK) {
-		struct heap *heap = ledger_heap(ledger, batch);
-
-		ledger_look_ahead(heap, batch);
-		for (size_t i = 0; i < batch->count; i++) {
-			ledger_take(ledger, heap, batch, &batch->records[i]);
-			if (batch->records[i].kind == TRACERD_CRASH)
+		heap_prefetch(program_space(program, batch->space)->heap, batch);
+		FOR_EACH_RECORD (record, batch) {
+			findings_follow(findings, batch, record);
+			if (record->kind == TRACERD_CRASH)
 				g_async_queue_push(watcher->told, watcher);
 		}
 	}
-	ledger_free(ledger);
 }
 
 struct heap_watcher *heap_watcher_start(struct trace_file **copy, GError **error)

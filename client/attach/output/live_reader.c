@@ -10,13 +10,13 @@ static void *read_trace(void *argument)
 {
 	struct live_reader *live = argument;
 	struct tracerd_options options = {.size = sizeof(options), .want = live->want};
-	/* A symbolizer takes one thread, and the session's has warned of files already. */
-	g_autoptr(Symbolizer) symbolizer = symbolizer_new(NULL, NULL);
+	SCOPE_UNTIL_RETURN;
 	struct tracerd_reader *reader;
 	char rest[PIPE_BUF];
 
+	/* The session has warned of missing files already. */
 	if (tracerd_reader_open(live->fd, &options, &reader) == TRACERD_OK)
-		live->consume(live->context, reader, symbolizer);
+		live->consume(live->context, reader, program_new(reader, NULL, NULL));
 	else
 		fail(&live->error, ERROR_FAILED, "%s", tracerd_reader_error(reader));
 	tracerd_reader_close(reader);

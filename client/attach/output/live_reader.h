@@ -1,16 +1,15 @@
 /* A thread that reads the trace from a pipe while it is being written. */
 #pragma once
 
-#include "client/symbols/symbols.h"
+#include "client/model/program.h"
 
 struct live_reader {
 	uint32_t want; /* enum tracerd_want */
 	/*
-	 * Runs on the thread, with a symbolizer of its own. If it sets `error` the pipe is closed.
+	 * Runs on the thread, with a model of its own. If it sets `error` the pipe is closed.
 	 * Otherwise the rest is read and dropped, so that the writer never blocks.
 	 */
-	void (*consume)(void *context, struct tracerd_reader *reader,
-			struct symbolizer *symbolizer);
+	void (*consume)(void *context, struct tracerd_reader *reader, struct program *program);
 	void *context;
 
 	GThread *thread;

@@ -2,6 +2,7 @@
 
 #include "client/attach/output/hit_text.h"
 #include "client/model/access_line.h"
+#include "client/model/events.h"
 
 #include <limits.h>
 #include <poll.h>
@@ -63,37 +64,53 @@ static bool end_line(struct text_printer *printer, GString *lines, size_t line_s
 	return true;
 }
 
-static bool print_batch(struct text_printer *printer, struct line_formatter *formatter,
-			struct hit_formatter *hits, const struct tracerd_batch *batch,
-			GString *lines)
-{
-	for (size_t i = 0; i < batch->count && !printer->is_muted; i++) {
-		const struct tracerd_record *record = &batch->records[i];
-		size_t line_start = lines->len;
+struct lines {
+	struct program *program;
+	struct dense tails; /* for append_access_line() */
+	struct dense hits;  /* struct latest_hit, by thread */
+	GString *text;
+};
 
-		if (record->kind > TRACERD_FLUSH) {
-			hit_formatter_follow(hits, batch, record);
+struct latest_hit {
+	bool is_known;
+	struct tracerd_event event;
+};
+
+static bool print_batch(struct text_printer *printer, struct lines *lines,
+			const struct tracerd_batch *batch)
+{
+	struct latest_hit *hit = DENSE_AT(&lines->hits, struct latest_hit, batch->thread);
+
+	FOR_EACH_RECORD (record, batch) {
+		size_t line_start = lines->text->len;
+
+		/* Only code gets names here, so the heap need not be followed. */
+		if (record->kind == TRACERD_MAP)
+			program_follow(lines->program, batch, record);
+		else if (record->kind == TRACERD_WATCH_HIT)
+			*hit = (struct latest_hit){true, *record->event};
+		if (record->kind > TRACERD_FLUSH || printer->is_muted)
 			continue;
-		}
-		line_formatter_append(formatter, lines, batch->tid, record);
-		hit_formatter_append(hits, lines, batch, i);
-		if (!end_line(printer, lines, line_start))
+		append_access_line(lines->text, lines->program, &lines->tails, batch->tid, record);
+		if (hit->is_known)
+			append_hit(lines->text, lines->program, &hit->event, batch, record);
+		if (!end_line(printer, lines->text, line_start))
 			return false;
 	}
-	return write_lines(printer, lines);
+	return write_lines(printer, lines->text);
 }
 
-static void print_trace(void *context, struct tracerd_reader *reader, struct symbolizer *symbolizer)
+static void print_trace(void *context, struct tracerd_reader *reader, struct program *program)
 {
 	struct text_printer *printer = context;
-	g_autoptr(LineFormatter) formatter = line_formatter_new(symbolizer, reader);
-	g_autoptr(HitFormatter) hits = hit_formatter_new(symbolizer, reader);
-	g_autoptr(GString) lines = g_string_new(NULL);
+	struct lines *lines = SCOPE_NEW(struct lines, 1);
+	g_autoptr(GString) text = g_string_new(NULL);
 	const struct tracerd_batch *batch;
 	enum tracerd_status status = TRACERD_END;
 
+	*lines = (struct lines){program, .text = text};
 	while (!printer->is_muted && (status = tracerd_reader_next(reader, &batch)) == TRACERD_OK)
-		if (!print_batch(printer, formatter, hits, batch, lines))
+		if (!print_batch(printer, lines, batch))
 			return;
 	/* Whoever cut the trace has a better reason to give. */
 	if (status < 0 && status != TRACERD_ERROR_CUT)

@@ -1,7 +1,7 @@
 /* A signal is about to end the target: adds names, a stack and a cause to the worker's facts. */
 #include "client/attach/output/heap_watcher.h"
 #include "client/attach/questions/backtrace.h"
-#include "client/model/heap/story.h"
+#include "client/model/findings/findings.h"
 #include "common/escape.h"
 
 #include <signal.h>
@@ -61,7 +61,7 @@ static json_t *describe_stack(const struct backtrace *backtrace)
 	for (size_t i = 0; i < backtrace->count; i++) {
 		uint64_t pc = backtrace->pcs[i] - (i > 0);
 
-		story_add_frames(stack, module_set_find(backtrace->modules, pc), pc);
+		frames_append(stack, module_set_find(backtrace->modules, pc), pc);
 	}
 	while (json_dumpb(stack, NULL, 0, JSON_COMPACT) > MAX_STACK_BYTES)
 		json_array_remove(stack, json_array_size(stack) - 1);

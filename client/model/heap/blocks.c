@@ -1,10 +1,8 @@
 #include "client/model/heap/blocks.h"
-#include "client/common/containers.h"
+#include "client/common/ranges.h"
 
-#include <string.h>
-
-#define SHELF_BYTES 4096
-#define RECENT_SHELVES 4096
+#define BUCKET_BYTES 4096
+#define RECENT_BUCKETS 4096
 #define SLOTS_PER_BLOCK 4
 #define USUAL_ALIGNMENT 16
 
@@ -12,7 +10,7 @@
  * The blocks that start in one page, of which there is at least one. Allocators keep to a few pages
  * at a time, so most calls never reach the tree.
  */
-struct shelf {
+struct bucket {
 	uint64_t page;
 	unsigned count, capacity;
 	struct heap_block **blocks; /* by address */
@@ -27,24 +25,24 @@ struct past_life {
 };
 
 /* The block at this index is the first that starts after some address. */
-struct place {
-	struct shelf *shelf;
+struct position {
+	struct bucket *bucket;
 	unsigned index;
 };
 
-static void shelf_destroy(void *pointer)
+static void bucket_destroy(void *pointer)
 {
-	struct shelf *shelf = pointer;
+	struct bucket *bucket = pointer;
 
-	g_free(shelf->blocks);
-	g_free(shelf->offsets);
-	g_free(shelf);
+	g_free(bucket->blocks);
+	g_free(bucket->offsets);
+	g_free(bucket);
 }
 
 void blocks_init(struct blocks *blocks)
 {
 	*blocks = (struct blocks){
-		.shelves = g_tree_new_full(compare_keys, NULL, NULL, shelf_destroy),
+		.buckets = g_tree_new_full(compare_keys, NULL, NULL, bucket_destroy),
 		.records.size = sizeof(struct heap_block),
 
 		.max_freed = MAX_FREED_BLOCKS,
@@ -52,95 +50,96 @@ void blocks_init(struct blocks *blocks)
 	TAILQ_INIT(&blocks->freed);
 }
 
-void blocks_clear(struct blocks *blocks)
+static void release_memory(struct blocks *blocks)
 {
-	g_tree_unref(blocks->shelves);
-	g_free(blocks->recent);
-	g_free(blocks->by_start);
+	g_tree_remove_all(blocks->buckets);
+	g_clear_pointer(&blocks->recent, g_free);
+	g_clear_pointer(&blocks->by_start, g_free);
 	arena_clear(&blocks->records);
 	g_clear_pointer(&blocks->history, g_free);
-	snapshot_free(blocks->at_fork);
+	g_clear_pointer(&blocks->at_fork, snapshot_free);
 	g_clear_pointer(&blocks->changed, g_hash_table_unref);
+}
+
+void blocks_clear(struct blocks *blocks)
+{
+	release_memory(blocks);
+	g_tree_unref(blocks->buckets);
 }
 
 static void note_change(struct blocks *blocks, const struct heap_block *block)
 {
 	if (G_UNLIKELY(blocks->changed))
-		g_hash_table_add(blocks->changed, GSIZE_TO_POINTER(block->start));
+		g_hash_table_add(blocks->changed, KEY(block->start));
 }
 
-static struct shelf *shelf_of(GTreeNode *node)
+static inline struct position find_position(const struct blocks *blocks, uint64_t address)
 {
-	return node ? g_tree_node_value(node) : NULL;
-}
-
-static inline struct place find_place(const struct blocks *blocks, uint64_t address)
-{
-	uint64_t page = address / SHELF_BYTES;
+	uint64_t page = address / BUCKET_BYTES;
 
 	if (!blocks->count)
-		return (struct place){0};
+		return (struct position){0};
 
-	struct shelf *shelf = blocks->recent[page % RECENT_SHELVES];
+	struct bucket *bucket = blocks->recent[page % RECENT_BUCKETS];
 
-	if (!shelf || shelf->page != page) {
-		shelf = g_tree_lookup(blocks->shelves, GSIZE_TO_POINTER(page));
-		if (!shelf)
-			return (struct place){0};
-		blocks->recent[page % RECENT_SHELVES] = shelf;
+	if (!bucket || bucket->page != page) {
+		bucket = g_tree_lookup(blocks->buckets, KEY(page));
+		if (!bucket)
+			return (struct position){0};
+		blocks->recent[page % RECENT_BUCKETS] = bucket;
 	}
 
-	const uint16_t *at = shelf->offsets, offset = address % SHELF_BYTES;
+	const uint16_t *at = bucket->offsets, offset = address % BUCKET_BYTES;
 
 	/* It has no branch that the data decides. */
-	for (unsigned left = shelf->count; left > 1; left -= left / 2)
+	for (unsigned left = bucket->count; left > 1; left -= left / 2)
 		at += at[left / 2] <= offset ? left / 2 : 0;
-	return (struct place){shelf, at - shelf->offsets + (*at <= offset)};
+	return (struct position){bucket, at - bucket->offsets + (*at <= offset)};
 }
 
-static struct place place_of(const struct blocks *blocks, const struct heap_block *block)
+static struct position position_of(const struct blocks *blocks, const struct heap_block *block)
 {
-	struct place place = find_place(blocks, block->start);
+	struct position position = find_position(blocks, block->start);
 
-	g_assert(place.shelf);
-	return place;
+	g_assert(position.bucket);
+	return position;
 }
 
-static struct heap_block *block_before(struct place place)
+static struct heap_block *block_before(struct position position)
 {
-	if (place.index)
-		return place.shelf->blocks[place.index - 1];
+	if (position.index)
+		return position.bucket->blocks[position.index - 1];
 
-	const struct shelf *shelf = shelf_of(g_tree_node_previous(place.shelf->node));
+	const struct bucket *bucket = value_of(g_tree_node_previous(position.bucket->node));
 
-	return shelf ? shelf->blocks[shelf->count - 1] : NULL;
+	return bucket ? bucket->blocks[bucket->count - 1] : NULL;
 }
 
-static struct heap_block *block_after(struct place place)
+static struct heap_block *block_after(struct position position)
 {
-	if (place.index < place.shelf->count)
-		return place.shelf->blocks[place.index];
+	if (position.index < position.bucket->count)
+		return position.bucket->blocks[position.index];
 
-	const struct shelf *shelf = shelf_of(g_tree_node_next(place.shelf->node));
+	const struct bucket *bucket = value_of(g_tree_node_next(position.bucket->node));
 
-	return shelf ? shelf->blocks[0] : NULL;
+	return bucket ? bucket->blocks[0] : NULL;
 }
 
-static struct near_blocks shelved_near(const struct blocks *blocks, uint64_t address)
+static struct near_blocks own_near(const struct blocks *blocks, uint64_t address)
 {
 	if (!blocks->count)
 		return (struct near_blocks){0};
 
-	struct place place = find_place(blocks, address);
+	struct position position = find_position(blocks, address);
 
-	if (!place.shelf)
-		place.shelf = shelf_of(g_tree_upper_bound(blocks->shelves,
-							  GSIZE_TO_POINTER(address / SHELF_BYTES)));
-	if (!place.shelf) {
-		place.shelf = g_tree_node_value(g_tree_node_last(blocks->shelves));
-		place.index = place.shelf->count;
+	if (!position.bucket)
+		position.bucket =
+			value_of(g_tree_upper_bound(blocks->buckets, KEY(address / BUCKET_BYTES)));
+	if (!position.bucket) {
+		position.bucket = g_tree_node_value(g_tree_node_last(blocks->buckets));
+		position.index = position.bucket->count;
 	}
-	return (struct near_blocks){block_before(place), block_after(place)};
+	return (struct near_blocks){block_before(position), block_after(position)};
 }
 
 /* Neighbours get neighbouring slots, so that the cache has the program's own locality. */
@@ -149,7 +148,7 @@ static struct heap_block **slot_for(const struct blocks *blocks, uint64_t start)
 	return &blocks->by_start[start / USUAL_ALIGNMENT & blocks->start_mask];
 }
 
-static struct heap_block *shelved_at(const struct blocks *blocks, uint64_t start)
+static struct heap_block *own_at(const struct blocks *blocks, uint64_t start)
 {
 	if (!blocks->count)
 		return NULL;
@@ -159,11 +158,11 @@ static struct heap_block *shelved_at(const struct blocks *blocks, uint64_t start
 	if (block && block->start == start)
 		return block;
 
-	struct place place = find_place(blocks, start);
+	struct position position = find_position(blocks, start);
 
-	if (!place.index || place.shelf->offsets[place.index - 1] != start % SHELF_BYTES)
+	if (!position.index || position.bucket->offsets[position.index - 1] != start % BUCKET_BYTES)
 		return NULL;
-	return *slot = place.shelf->blocks[place.index - 1];
+	return *slot = position.bucket->blocks[position.index - 1];
 }
 
 void blocks_prefetch(const struct blocks *blocks, const uint64_t *starts, size_t count)
@@ -183,7 +182,7 @@ void blocks_prefetch(const struct blocks *blocks, const uint64_t *starts, size_t
 
 struct heap_block *blocks_next(const struct blocks *blocks, const struct heap_block *block)
 {
-	struct near_blocks near = shelved_near(blocks, block ? block->start : 0);
+	struct near_blocks near = own_near(blocks, block ? block->start : 0);
 
 	return !block && near.below ? near.below : near.above;
 }
@@ -198,15 +197,15 @@ const struct life *block_earlier(const struct heap_block *block, unsigned number
 	return NULL;
 }
 
-static struct shelf *add_shelf(struct blocks *blocks, uint64_t page)
+static struct bucket *add_bucket(struct blocks *blocks, uint64_t page)
 {
-	struct shelf *shelf = g_new0(struct shelf, 1);
+	struct bucket *bucket = g_new0(struct bucket, 1);
 
 	if (!blocks->recent)
-		blocks->recent = g_new0(struct shelf *, RECENT_SHELVES);
-	shelf->page = page;
-	shelf->node = g_tree_insert_node(blocks->shelves, GSIZE_TO_POINTER(page), shelf);
-	return shelf;
+		blocks->recent = g_new0(struct bucket *, RECENT_BUCKETS);
+	bucket->page = page;
+	bucket->node = g_tree_insert_node(blocks->buckets, KEY(page), bucket);
+	return bucket;
 }
 
 static void grow_cache(struct blocks *blocks)
@@ -217,32 +216,32 @@ static void grow_cache(struct blocks *blocks)
 	blocks->by_start = memset(memory_aligned(slots, sizeof(void *), "heap blocks"), 0,
 				  slots * sizeof(void *));
 	blocks->start_mask = slots - 1;
-	for (GTreeNode *node = g_tree_node_first(blocks->shelves); node;
+	for (GTreeNode *node = g_tree_node_first(blocks->buckets); node;
 	     node = g_tree_node_next(node)) {
-		const struct shelf *shelf = shelf_of(node);
+		const struct bucket *bucket = value_of(node);
 
-		for (unsigned i = 0; i < shelf->count; i++)
-			*slot_for(blocks, shelf->page * SHELF_BYTES + shelf->offsets[i]) =
-				shelf->blocks[i];
+		for (unsigned i = 0; i < bucket->count; i++)
+			*slot_for(blocks, bucket->page * BUCKET_BYTES + bucket->offsets[i]) =
+				bucket->blocks[i];
 	}
 }
 
 static struct heap_block *add(struct blocks *blocks, uint64_t start)
 {
-	struct place place = find_place(blocks, start);
-	struct shelf *shelf = place.shelf ?: add_shelf(blocks, start / SHELF_BYTES);
-	unsigned index = place.index, moved = shelf->count - index;
+	struct position position = find_position(blocks, start);
+	struct bucket *bucket = position.bucket ?: add_bucket(blocks, start / BUCKET_BYTES);
+	unsigned index = position.index, moved = bucket->count - index;
 	struct heap_block *block = arena_take(&blocks->records);
 
-	if (shelf->count++ == shelf->capacity) {
-		shelf->capacity = 2 * shelf->count;
-		shelf->blocks = g_renew(struct heap_block *, shelf->blocks, shelf->capacity);
-		shelf->offsets = g_renew(uint16_t, shelf->offsets, shelf->capacity);
+	if (bucket->count++ == bucket->capacity) {
+		bucket->capacity = 2 * bucket->count;
+		bucket->blocks = g_renew(struct heap_block *, bucket->blocks, bucket->capacity);
+		bucket->offsets = g_renew(uint16_t, bucket->offsets, bucket->capacity);
 	}
-	memmove(shelf->blocks + index + 1, shelf->blocks + index, moved * sizeof(void *));
-	memmove(shelf->offsets + index + 1, shelf->offsets + index, moved * sizeof(uint16_t));
-	shelf->blocks[index] = block;
-	shelf->offsets[index] = start % SHELF_BYTES;
+	memmove(bucket->blocks + index + 1, bucket->blocks + index, moved * sizeof(void *));
+	memmove(bucket->offsets + index + 1, bucket->offsets + index, moved * sizeof(uint16_t));
+	bucket->blocks[index] = block;
+	bucket->offsets[index] = start % BUCKET_BYTES;
 	block->start = start;
 	block->life.freed.tid = 0;
 	block->site = NULL;
@@ -259,9 +258,9 @@ static void list_as_freed(struct blocks *blocks, struct heap_block *block)
 }
 
 /* It drops nothing, as the caller may hold other blocks. */
-static void shelve(struct blocks *blocks, struct snapshot_entry entry)
+static void take_inherited(struct blocks *blocks, struct snapshot_entry entry)
 {
-	if (!entry.value || shelved_at(blocks, entry.key))
+	if (!entry.value || own_at(blocks, entry.key))
 		return;
 
 	struct heap_block *block = add(blocks, entry.key);
@@ -272,27 +271,27 @@ static void shelve(struct blocks *blocks, struct snapshot_entry entry)
 }
 
 /* No answer changes by this, so look-ups count as constant. */
-static void shelve_inherited_near(const struct blocks *blocks, uint64_t address)
+static void take_inherited_near(const struct blocks *blocks, uint64_t address)
 {
 	if (G_LIKELY(!blocks->is_inherited))
 		return;
 
 	struct snapshot_neighbours near = snapshot_near(blocks->at_fork, address);
 
-	shelve((struct blocks *)blocks, near.below);
-	shelve((struct blocks *)blocks, near.above);
+	take_inherited((struct blocks *)blocks, near.below);
+	take_inherited((struct blocks *)blocks, near.above);
 }
 
 struct near_blocks blocks_near(const struct blocks *blocks, uint64_t address)
 {
-	shelve_inherited_near(blocks, address);
-	return shelved_near(blocks, address);
+	take_inherited_near(blocks, address);
+	return own_near(blocks, address);
 }
 
 struct heap_block *blocks_starting_at(const struct blocks *blocks, uint64_t start)
 {
-	shelve_inherited_near(blocks, start);
-	return shelved_at(blocks, start);
+	take_inherited_near(blocks, start);
+	return own_at(blocks, start);
 }
 
 struct heap_block *blocks_holding(const struct blocks *blocks, uint64_t address)
@@ -315,7 +314,7 @@ void blocks_copy(struct blocks *to, struct blocks *from)
 	for (const struct heap_block *block = NULL; !changed && (block = blocks_next(from, block));)
 		keep_for_fork(from, block);
 	for (const GList *start = starts; start; start = start->next)
-		keep_for_fork(from, shelved_at(from, GPOINTER_TO_SIZE(start->data)));
+		keep_for_fork(from, own_at(from, GPOINTER_TO_SIZE(start->data)));
 	from->changed = g_hash_table_new(NULL, NULL);
 	to->at_fork = snapshot_copy(from->at_fork);
 	to->is_inherited = to->at_fork;
@@ -335,38 +334,32 @@ void blocks_empty(struct blocks *blocks)
 {
 	for (struct heap_block *block = NULL; (block = blocks_next(blocks, block));)
 		end_life(blocks, block);
-	g_tree_remove_all(blocks->shelves);
-	g_clear_pointer(&blocks->recent, g_free);
-	g_clear_pointer(&blocks->by_start, g_free);
-	arena_clear(&blocks->records);
-	g_clear_pointer(&blocks->history, g_free);
+	release_memory(blocks);
 	blocks->start_mask = blocks->count = 0;
-	g_clear_pointer(&blocks->at_fork, snapshot_free);
-	g_clear_pointer(&blocks->changed, g_hash_table_unref);
 	blocks->is_inherited = false;
 }
 
 static void drop(struct blocks *blocks, struct heap_block *block)
 {
-	struct place place = place_of(blocks, block);
-	struct shelf *shelf = place.shelf;
-	unsigned index = place.index, moved = shelf->count - index;
+	struct position position = position_of(blocks, block);
+	struct bucket *bucket = position.bucket;
+	unsigned index = position.index, moved = bucket->count - index;
 
 	end_life(blocks, block);
 	if (G_UNLIKELY(blocks->at_fork))
 		snapshot_remove(&blocks->at_fork, block->start);
 	if (G_UNLIKELY(blocks->changed))
-		g_hash_table_remove(blocks->changed, GSIZE_TO_POINTER(block->start));
+		g_hash_table_remove(blocks->changed, KEY(block->start));
 	if (*slot_for(blocks, block->start) == block)
 		*slot_for(blocks, block->start) = NULL;
 	arena_give_back(&blocks->records, block);
-	memmove(shelf->blocks + index - 1, shelf->blocks + index, moved * sizeof(void *));
-	memmove(shelf->offsets + index - 1, shelf->offsets + index, moved * sizeof(uint16_t));
+	memmove(bucket->blocks + index - 1, bucket->blocks + index, moved * sizeof(void *));
+	memmove(bucket->offsets + index - 1, bucket->offsets + index, moved * sizeof(uint16_t));
 	blocks->count--;
-	if (--shelf->count)
+	if (--bucket->count)
 		return;
-	blocks->recent[shelf->page % RECENT_SHELVES] = NULL;
-	g_tree_remove(blocks->shelves, GSIZE_TO_POINTER(shelf->page));
+	blocks->recent[bucket->page % RECENT_BUCKETS] = NULL;
+	g_tree_remove(blocks->buckets, KEY(bucket->page));
 }
 
 void blocks_forget(struct blocks *blocks, uint64_t start, uint64_t end)
@@ -393,12 +386,13 @@ static void reuse(struct blocks *blocks, struct heap_block *block)
 }
 
 /* Where block_after() starts, or UINT64_MAX. The block itself is seldom in the CPU's cache. */
-static uint64_t start_after(struct place place)
+static uint64_t start_after(struct position position)
 {
-	if (place.index == place.shelf->count)
-		place = (struct place){shelf_of(g_tree_node_next(place.shelf->node)), 0};
-	return place.shelf ? place.shelf->page * SHELF_BYTES + place.shelf->offsets[place.index]
-			   : UINT64_MAX;
+	if (position.index == position.bucket->count)
+		position = (struct position){value_of(g_tree_node_next(position.bucket->node)), 0};
+	return position.bucket ? position.bucket->page * BUCKET_BYTES +
+					 position.bucket->offsets[position.index]
+			       : UINT64_MAX;
 }
 
 void blocks_grow(struct blocks *blocks, struct heap_block *block, uint64_t size)
@@ -406,13 +400,13 @@ void blocks_grow(struct blocks *blocks, struct heap_block *block, uint64_t size)
 	block->life.size = MIN(size, UINT64_MAX - block->start);
 	note_change(blocks, block);
 	for (;;) {
-		shelve_inherited_near(blocks, block->start);
+		take_inherited_near(blocks, block->start);
 
-		struct place place = place_of(blocks, block);
+		struct position position = position_of(blocks, block);
 
-		if (start_after(place) >= block_end(block))
+		if (start_after(position) >= block_end(block))
 			return;
-		drop(blocks, block_after(place));
+		drop(blocks, block_after(position));
 	}
 }
 
@@ -448,6 +442,12 @@ void blocks_restore(struct blocks *blocks, struct heap_block *block)
 {
 	end_life(blocks, block);
 	block->life.freed.tid = 0;
+	note_change(blocks, block);
+}
+
+void blocks_mark_unmapped(struct blocks *blocks, struct heap_block *block)
+{
+	block->life.is_unmapped = true;
 	note_change(blocks, block);
 }
 

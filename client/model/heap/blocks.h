@@ -13,15 +13,16 @@
 #define MAX_PAST_LIVES (1U << 17)
 
 /* An allocation or a free. */
-struct deed {
+struct heap_call {
 	uint64_t stack, time;
-	uint32_t tid;
+	uint32_t thread, tid;
 };
 
 struct life {
 	uint64_t size;
-	struct deed allocated, freed; /* freed.tid is 0 while it is live */
+	struct heap_call allocated, freed; /* freed.tid is 0 while it is live */
 	uint8_t family, flags;
+	bool is_unmapped; /* its memory has gone, though it was never freed */
 };
 
 /* A life that has made way for another at its address. It is gone once the serials differ. */
@@ -33,15 +34,15 @@ struct earlier {
 struct heap_block {
 	uint64_t start;
 	struct life life;
-	struct site *site; /* that counts it as live, or NULL */
+	struct heap_site *site; /* that counts it as live, or NULL */
 	struct earlier earlier;
 	TAILQ_ENTRY(heap_block) in_freed;
 };
 
 /* It points into itself, so it cannot be moved. */
 struct blocks {
-	GTree *shelves;		      /* by page */
-	struct shelf **recent;	      /* a cache of those, or NULL */
+	GTree *buckets;		      /* by page */
+	struct bucket **recent;	      /* a cache of those, or NULL */
 	struct heap_block **by_start; /* a cache that has most blocks, with start_mask + 1 slots */
 	size_t start_mask;
 	TAILQ_HEAD(, heap_block) freed; /* oldest first */
@@ -51,7 +52,7 @@ struct blocks {
 	size_t count, freed_count, max_freed;
 	/*
 	 * struct life: all blocks as they were at the latest fork, less those dropped since. A
-	 * child takes each into its shelves when it first comes near it.
+	 * child takes each into its buckets when it first comes near it.
 	 */
 	struct snapshot *at_fork;
 	GHashTable *changed; /* the starts of those that differ from it; NULL before any fork */
@@ -108,6 +109,7 @@ void blocks_grow(struct blocks *blocks, struct heap_block *block, uint64_t size)
 /* The caller has filled in the life's free. */
 void blocks_free(struct blocks *blocks, struct heap_block *block);
 void blocks_restore(struct blocks *blocks, struct heap_block *block);
+void blocks_mark_unmapped(struct blocks *blocks, struct heap_block *block);
 /* Drops the blocks that overlap a range. */
 void blocks_forget(struct blocks *blocks, uint64_t start, uint64_t end);
 /* Makes two of a live block that has this address inside it. */

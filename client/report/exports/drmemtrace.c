@@ -67,7 +67,7 @@ struct thread {
 	GHashTable *encoded; /* pc -> the instruction whose bytes this file gave last */
 	/* A cache of that table. */
 	const struct tracerd_instruction *recent[1 << 14];
-	struct flow flow;
+	struct successors expected;
 	uint64_t epoch_ns, time;
 	uint32_t cpu;
 	uint64_t window;
@@ -159,9 +159,9 @@ static void explain_arrival(struct outlet *outlet, uint64_t pc)
 {
 	struct thread *thread = outlet->own;
 
-	if (G_LIKELY(!thread->broke_off && flow_allows(&thread->flow, pc)))
+	if (G_LIKELY(!thread->broke_off && successors_allow(&thread->expected, pc)))
 		return;
-	if (!thread->broke_off && thread->flow.last && thread->flow.last->pc == pc) {
+	if (!thread->broke_off && thread->expected.last && thread->expected.last->pc == pc) {
 		/* The kernel restarted it, with no handler in between. */
 		mark(outlet, MARKER_KERNEL_EVENT, pc);
 		mark(outlet, MARKER_KERNEL_TRANSFER, pc);
@@ -268,7 +268,7 @@ static void drmemtrace_step(struct outlet *outlet, const struct step *step)
 		put_elements(outlet, step, step_repeats(step));
 	else
 		put_accesses(outlet, step);
-	flow_step(&thread->flow, instruction);
+	successors_step(&thread->expected, instruction);
 	thread->after_branch = type != TYPE_INSTRUCTION;
 	thread->broke_off = thread->after_branch && !step->next_pc;
 }
@@ -277,18 +277,18 @@ static void divert(struct outlet *outlet, uint64_t interrupted)
 {
 	struct thread *thread = outlet->own;
 
-	if (!thread->flow.last || thread->flow.last->pc != interrupted || thread->broke_off)
+	if (!thread->expected.last || thread->expected.last->pc != interrupted || thread->broke_off)
 		explain_arrival(outlet, interrupted);
 	mark(outlet, MARKER_KERNEL_EVENT, interrupted);
 	thread->interrupted[thread->depth++ % NESTING_KEPT] = interrupted;
-	thread->flow = (struct flow){0};
+	thread->expected = (struct successors){0};
 	thread->after_branch = false;
 }
 
 static void resume(struct outlet *outlet, const struct tracerd_batch *batch, uint64_t pc)
 {
 	struct thread *thread = outlet->own;
-	const struct tracerd_instruction *last = thread->flow.last;
+	const struct tracerd_instruction *last = thread->expected.last;
 
 	/* The format cannot say that a handler changed where the thread goes on. */
 	if (!last ||
@@ -299,7 +299,7 @@ static void resume(struct outlet *outlet, const struct tracerd_batch *batch, uin
 	thread->depth -= thread->depth > 0;
 	mark(outlet, MARKER_KERNEL_TRANSFER, last->pc + last->length);
 	stamp(outlet, batch->time, batch->cpu);
-	thread->flow = (struct flow){.next = {pc}, .count = 1};
+	thread->expected = (struct successors){.next = {pc}, .count = 1};
 }
 
 static void event(struct outlet *outlet, const struct tracerd_batch *batch,
@@ -308,7 +308,7 @@ static void event(struct outlet *outlet, const struct tracerd_batch *batch,
 	struct thread *thread = outlet->own;
 	const uint64_t *fields = record->event->fields;
 	bool after_syscall =
-		thread->flow.last && thread->flow.last->branch == TRACERD_BRANCH_SYSCALL;
+		thread->expected.last && thread->expected.last->branch == TRACERD_BRANCH_SYSCALL;
 
 	if (record->kind == TRACERD_SYSCALL && after_syscall) {
 		stamp(outlet, batch->time, batch->cpu);

@@ -3,8 +3,6 @@
 
 #include "client/report/framework/trace.h"
 
-#include <stdio.h>
-
 #define NUMALIZE_WHOLE UINT64_MAX
 
 /* Makes the directory, so that a bad one is refused before the trace is read. */

@@ -1,5 +1,6 @@
 #include "client/report/framework/pass.h"
 
+#include "client/model/events.h"
 #include "client/report/framework/progress.h"
 
 #include <sys/stat.h>
@@ -88,7 +89,7 @@ static void *start(const struct analysis *analysis, struct trace *trace, GError 
 		return NULL;
 	}
 	if (analysis->flags & ANALYSIS_OBJECTS && !trace->objects)
-		trace->objects = OWNED(objects_new(trace), objects_free);
+		trace->objects = objects_new(trace->program);
 	return analysis->start(trace, error);
 }
 
@@ -134,12 +135,12 @@ static bool deliver_in_pieces(struct share *share, const struct tracerd_batch *b
 	struct tracerd_batch piece = *batch;
 
 	FOR_EACH_RECORD (record, batch) {
-		if (G_LIKELY(!objects_changed_by(record)))
+		if (G_LIKELY(!event_changes_program(record)))
 			continue;
 		piece.count = record - piece.records;
 		if (!deliver(share, &piece, selected, error))
 			return false;
-		objects_apply(share->trace->objects, batch, record);
+		program_follow(share->trace->program, batch, record);
 		piece.records = record;
 	}
 	piece.count = end - piece.records;
@@ -166,6 +167,10 @@ static bool share_read(struct share *share, GError **error)
 		if (!(trace->objects && batch->events ? deliver_in_pieces
 						      : deliver)(share, batch, selected, error))
 			return false;
+		/* Only now, so that an interval which this batch closes does not count its thread.
+		 */
+		if (batch->count)
+			program_note_thread(trace->program, batch->thread, batch->pid, batch->tid);
 		if (trace->position > reported && !share->options.share) {
 			progress_advance(trace->position - reported);
 			reported = trace->position;
@@ -223,6 +228,19 @@ static unsigned count_shares(const struct job *job, const char *file, unsigned c
 	return CLAMP(status.st_size / LEAST_SHARE_BYTES, 1, cores);
 }
 
+static void absorb(struct share *into, const struct share *from)
+{
+	struct program *program = from->trace->program;
+
+	into->job->analysis->absorb(FIRST_STATE(into), FIRST_STATE(from));
+	into->matched |= from->matched;
+	for (uint32_t i = 0; i < program->thread_count; i++)
+		if (program_thread(program, i)->tid)
+			program_note_thread(into->trace->program, i,
+					    program_thread(program, i)->pid,
+					    program_thread(program, i)->tid);
+}
+
 json_t *pass_run(const struct job *job, const char *file, unsigned cores, GError **error)
 {
 	unsigned count = count_shares(job, file, cores);
@@ -255,8 +273,7 @@ json_t *pass_run(const struct job *job, const char *file, unsigned cores, GError
 		if (g_strcmp0(share->trace->damage, first->trace->damage))
 			return pass_run(job, file, 1, error);
 		if (share != first)
-			job->analysis->absorb(FIRST_STATE(first), FIRST_STATE(share));
-		first->matched |= share->matched;
+			absorb(first, share);
 	}
 	return share_finish(first, error);
 }

@@ -48,7 +48,6 @@ static void start_progress(void)
 
 static void print_warnings(const json_t *result)
 {
-
 	FOR_EACH_JSON (warning, json_at(result, "trace.warnings"))
 		print_line(stderr, "trace-report: warning: %s: %s",
 			   json_text_at(result, "trace.file"), json_string_value(warning));

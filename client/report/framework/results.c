@@ -100,7 +100,7 @@ static json_t *code_table(struct trace *trace, const struct counters *counters,
 		if (!instruction[i] || is_empty(counters, row_values(counters, values, i)))
 			continue;
 
-		const struct place *place = places_of(trace->places, instruction[i]);
+		const struct place *place = place_of(trace->program, instruction[i]);
 		size_t row = by_line ? place->line_index : place->function_index;
 		size_t size = counters->count * sizeof(uint64_t);
 
@@ -147,23 +147,6 @@ void add_object_table(json_t *result, struct trace *trace, const struct counters
 	json_object_set_new(result, "objects", table);
 }
 
-uint32_t study_thread_count(const struct dense *ids)
-{
-	size_t count = ids->count;
-
-	while (count && !((const struct thread_id *)ids->items)[count - 1].tid)
-		count--;
-	return count;
-}
-
-json_t *study_thread_row(const struct dense *ids, uint32_t thread)
-{
-	struct thread_id id = ((const struct thread_id *)ids->items)[thread];
-
-	return json_pack("{s:I s:I s:I}", "thread", (json_int_t)thread, "pid", (json_int_t)id.pid,
-			 "tid", (json_int_t)id.tid);
-}
-
 void add_finding(json_t *result, const char *kind, bool problem, const json_t *place,
 		 const char *format, ...)
 {
@@ -180,7 +163,6 @@ void add_finding(json_t *result, const char *kind, bool problem, const json_t *p
 
 void print_findings(const json_t *result, FILE *out)
 {
-
 	FOR_EACH_JSON (finding, json_at(result, "findings")) {
 		fputc('\n', out);
 		print_line(out, "%s", json_text_at(finding, "text"));

@@ -1,9 +1,9 @@
 /* What the results of several analyses have in common: ranked tables of counters, and findings. */
 #pragma once
 
-#include "client/report/framework/objects.h"
 #include "client/report/framework/options.h"
 #include "client/report/framework/output.h"
+#include "client/report/framework/trace.h"
 
 /* --topology, or else the traced machine. NULL if that is unknown. It lives in the scope. */
 struct topology *trace_topology(struct trace *trace);
@@ -23,22 +23,6 @@ void add_code_tables(json_t *result, struct trace *trace, const struct counters 
 /* Adds the table "objects". */
 void add_object_table(json_t *result, struct trace *trace, const struct counters *counters,
 		      const struct dense *values);
-
-/* The pid and tid of each thread that has been seen, under its number. */
-struct thread_id {
-	uint32_t pid, tid;
-};
-
-static inline void study_note_thread(struct dense *ids, const struct tracerd_batch *batch)
-{
-	*DENSE_AT(ids, struct thread_id, batch->thread) =
-		(struct thread_id){batch->pid, batch->tid};
-}
-
-/* One more than the highest number seen. */
-uint32_t study_thread_count(const struct dense *ids);
-/* {"thread", "pid", "tid"} */
-json_t *study_thread_row(const struct dense *ids, uint32_t thread);
 
 /* Appends a sentence to the result's "findings". A problem is something to change. */
 void add_finding(json_t *result, const char *kind, bool problem, const json_t *place,

@@ -1,9 +1,6 @@
 #include "client/report/framework/trace.h"
 
 #include "client/report/framework/decoder_thread.h"
-#include "client/report/framework/objects.h"
-#include "client/report/framework/output.h"
-#include "common/error.h"
 #include "proto/reader.h"
 
 #include <fcntl.h>
@@ -17,11 +14,15 @@ static uint64_t power_of_two_or(uint64_t value, uint64_t least, uint64_t otherwi
 	return value >= least && !(value & (value - 1)) && value <= UINT32_MAX ? value : otherwise;
 }
 
+static void warn_of_file(void *trace, const char *message)
+{
+	trace_warn(trace, "%s", message);
+}
+
 static bool read_header(struct trace *trace, GError **error)
 {
-	trace->header =
-		OWNED(json_loads(tracerd_reader_header(trace->reader), JSON_ALLOW_NUL, NULL),
-		      json_decref);
+	trace->program = program_new(trace->reader, warn_of_file, trace);
+	trace->header = trace->program->header;
 	if (!json_is_object(trace->header))
 		return fail(error, ERROR_FAILED, "%s: the trace's header is damaged", trace->name);
 
@@ -77,7 +78,6 @@ struct trace *trace_open(const char *name, const struct tracerd_options *options
 	trace->name = name;
 	trace->want = options->want;
 	trace->warnings = OWNED(json_array(), json_decref);
-	trace->places = OWNED(places_new(trace), places_free);
 	if (start_reading(trace, options, error))
 		return trace;
 	trace_close(trace);

@@ -1,14 +1,7 @@
 /* One trace as it is being read. Only one thread uses it, and all that it points to. */
 #pragma once
 
-#include "proto/tracerd.h"
-
-#include <glib.h>
-#include <jansson.h>
-#include <stdbool.h>
-
-struct objects;
-struct places;
+#include "client/model/objects.h"
 
 struct trace {
 	const char *name; /* the file's, as the user gave it */
@@ -23,8 +16,8 @@ struct trace {
 	bool only;     /* no other file is in this report */
 	bool done;     /* an analysis that runs alone sets this when it needs no more */
 
-	struct places *places;	 /* see places.h */
-	struct objects *objects; /* see objects.h; NULL without ANALYSIS_OBJECTS */
+	struct program *program;
+	struct objects *objects; /* the program's; NULL without ANALYSIS_OBJECTS */
 	json_t *warnings;
 	struct scope *scope; /* frees all of it, and of its analyses */
 	struct decoder_thread *decoder;
@@ -47,18 +40,3 @@ const char *trace_engine(const struct trace *trace);
 
 /* Goes to stderr once the trace is read, and into the result's trace.warnings. Said only once. */
 void trace_warn(struct trace *trace, const char *format, ...) G_GNUC_PRINTF(2, 3);
-
-static inline bool record_is_access(const struct tracerd_record *record)
-{
-	return record->kind >= TRACERD_READ && record->kind <= TRACERD_FLUSH;
-}
-
-static inline bool record_is_event(const struct tracerd_record *record)
-{
-	return record->kind >= TRACERD_THREAD_START;
-}
-
-static inline bool record_is_read_or_write(const struct tracerd_record *record)
-{
-	return record->kind == TRACERD_READ || record->kind == TRACERD_WRITE;
-}

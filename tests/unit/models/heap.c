@@ -1,6 +1,5 @@
-/* The table of blocks against a list that is searched in full, and the ledger against a tally. */
-#include "client/model/heap/ledger.h"
-#include "client/model/heap/story.h"
+/* The table of blocks against a list that is searched in full, and the findings against a tally. */
+#include "client/model/findings/findings.h"
 #include "common/cleanup.h"
 #include "proto/file.h"
 #include "proto/writer.h"
@@ -330,14 +329,15 @@ static void write_trace(int fd, struct tally *tally, unsigned seed)
 	lseek(fd, 0, SEEK_SET);
 }
 
-static void assert_ledger_is(const struct ledger *ledger, const struct tally *tally)
+static void assert_findings_are(const struct findings *findings, const struct tally *tally)
 {
 	g_autoptr(GString) errors = g_string_new(NULL);
+	struct sites *sites = findings->program->sites;
 	uint64_t live[STACKS];
 	const json_t *finding;
 	size_t index;
 
-	json_array_foreach (ledger->findings, index, finding)
+	json_array_foreach (findings->list, index, finding)
 		g_string_append_printf(
 			errors, "%s %d\n", json_text_at(finding, "kind"),
 			(int)json_count_at(json_object_get(finding, "block"), "size"));
@@ -345,19 +345,19 @@ static void assert_ledger_is(const struct ledger *ledger, const struct tally *ta
 	assert_string_equal(errors->str, tally->errors->str);
 	tally_live(tally, live);
 	for (size_t stack = 0; stack < STACKS; stack++) {
-		const struct site *site =
-			g_hash_table_lookup(ledger->sites->by_stack, GSIZE_TO_POINTER(stack));
+		const struct heap_site *site =
+			TABLE_ROW(&sites->by_stack, &(struct heap_site){.stack = stack}, space);
 
 		assert_int_equal(site->live.bytes, live[stack]);
-		assert_int_equal(site_at_peak(ledger->sites, site).bytes, tally->at_peak[stack]);
+		assert_int_equal(site_at_peak(sites, site).bytes, tally->at_peak[stack]);
 	}
 }
 
-static void ledger_agrees_with_a_tally(G_GNUC_UNUSED void **state)
+static void findings_agree_with_a_tally(G_GNUC_UNUSED void **state)
 {
 	for (unsigned seed = 0; seed < 8; seed++) {
 		AUTO_CLOSE int fd = memfd_create("trace", 0);
-		g_autoptr(Symbolizer) symbolizer = symbolizer_new(NULL, NULL);
+		SCOPE_UNTIL_RETURN;
 		g_autoptr(GString) errors = g_string_new(NULL);
 		struct tally tally = {.errors = errors};
 		const struct tracerd_batch *batch;
@@ -366,15 +366,13 @@ static void ledger_agrees_with_a_tally(G_GNUC_UNUSED void **state)
 		write_trace(fd, &tally, seed);
 		assert_int_equal(tracerd_reader_open(fd, NULL, &reader), TRACERD_OK);
 
-		struct ledger *ledger = ledger_new(reader, symbolizer);
+		struct findings *findings = findings_new(program_new(reader, NULL, NULL));
 
-		ledger->sites = sites_new();
+		findings->program->sites = SCOPE_NEW(struct sites, 1);
 		while (tracerd_reader_next(reader, &batch) == TRACERD_OK)
 			for (size_t i = 0; i < batch->count; i++)
-				ledger_take(ledger, ledger_heap(ledger, batch), batch,
-					    &batch->records[i]);
-		assert_ledger_is(ledger, &tally);
-		ledger_free(ledger);
+				findings_follow(findings, batch, &batch->records[i]);
+		assert_findings_are(findings, &tally);
 		tracerd_reader_close(reader);
 	}
 }
@@ -385,7 +383,7 @@ int main(void)
 		cmocka_unit_test(blocks_agree_with_a_list),
 		cmocka_unit_test(forked_blocks_agree_with_copied_lists),
 		cmocka_unit_test(history_is_bounded),
-		cmocka_unit_test(ledger_agrees_with_a_tally),
+		cmocka_unit_test(findings_agree_with_a_tally),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -2,7 +2,7 @@
  * Writes the trace that JSON on stdin spells out, right or wrong, to stdout. The end-to-end tests
  * drive it through harness/forge.py.
  */
-#include "client/report/framework/output.h"
+#include "client/common/json.h"
 #include "common/cleanup.h"
 #include "proto/file.h"
 #include "proto/writer.h"

@@ -39,7 +39,6 @@ static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 
 static void *start(struct trace *trace, GError **error)
 {
-
 	struct bbv *bbv = SCOPE_NEW(struct bbv, 1);
 
 	bbv->trace = trace;
@@ -137,7 +136,7 @@ static json_t *finish(void *state, GError **error)
 			g_array_index(bbv->blocks, struct basic_block, id).entry;
 
 		print_line(bbv->pcs, "F:%u:%" PRIx64 ":%s", id, entry->pc,
-			   places_of(bbv->trace->places, entry)->function);
+			   place_of(bbv->trace->program, entry)->function);
 	}
 	if (bbv->pcs && !output_fclose(bbv->pcs, pc_path, error))
 		return NULL;

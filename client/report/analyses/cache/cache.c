@@ -41,7 +41,6 @@ struct cache {
 	struct trace *trace;
 	struct layout *layout;
 	struct hierarchy *hierarchy;
-	struct dense thread_ids;
 	struct dense core_of_thread; /* uint32_t, plus 1 */
 	struct dense core_of_cpu;    /* the same */
 	uint32_t *load;		     /* live threads on each core */
@@ -159,7 +158,6 @@ static bool consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSE
 	struct cache *cache = state;
 	uint32_t core = choose_core(cache, batch);
 
-	study_note_thread(&cache->thread_ids, batch);
 	hierarchy_consume(cache->hierarchy, core, batch);
 	if (batch->count && batch->records[batch->count - 1].kind == TRACERD_THREAD_END)
 		cache->load[core] -= cache->load[core] > 0;
@@ -192,13 +190,13 @@ static json_t *threads_to_json(struct cache *cache, const struct counters *count
 {
 	json_t *rows = json_array();
 
-	for (uint32_t i = 0; i < study_thread_count(&cache->thread_ids); i++) {
+	for (uint32_t i = 0; i < cache->trace->program->thread_count; i++) {
 		uint32_t core = *DENSE_AT(&cache->core_of_thread, uint32_t, i);
 
 		if (!core)
 			continue;
 
-		json_t *row = study_thread_row(&cache->thread_ids, i);
+		json_t *row = thread_to_json(cache->trace->program, i);
 
 		json_set_count(
 			row, "cpu",

@@ -16,7 +16,7 @@ struct thread {
 	bool in_syscall;
 	uint64_t syscall;
 	uint64_t time, instructions;
-	struct flow flow;
+	struct successors expected;
 };
 
 struct block_facts {
@@ -60,12 +60,12 @@ static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 	return check;
 }
 
-static void report_gap(struct check *check, const struct thread *thread, const struct flow *flow,
-		       const char *what, uint64_t pc)
+static void report_gap(struct check *check, const struct thread *thread,
+		       const struct successors *expected, const char *what, uint64_t pc)
 {
 	problem(check, thread, "flow",
 		"%s 0x%" PRIx64 ", but 0x%" PRIx64 " should follow the instruction at 0x%" PRIx64,
-		what, pc, flow->next[0], flow->last ? flow->last->pc : 0);
+		what, pc, expected->next[0], expected->last ? expected->last->pc : 0);
 }
 
 /* Engines describe code with one decoder, and this asks the other where there are two. */
@@ -83,15 +83,15 @@ static bool matches_its_bytes(const struct tracerd_instruction *instruction)
 static void check_block(struct check *check, const struct thread *thread,
 			const struct tracerd_block *block, struct block_facts *facts)
 {
-	struct flow flow = {0};
+	struct successors expected = {0};
 
 	facts->checked = true;
 	for (uint32_t i = 0; i < block->count; i++) {
 		const struct tracerd_instruction *instruction = block->instructions[i];
 		const struct tracerd_mapping *mapping = instruction->mapping;
 
-		if (check->trace->exact && !flow_allows(&flow, instruction->pc))
-			report_gap(check, thread, &flow, "a block goes on at", instruction->pc);
+		if (check->trace->exact && !successors_allow(&expected, instruction->pc))
+			report_gap(check, thread, &expected, "a block goes on at", instruction->pc);
 		if (mapping &&
 		    (instruction->pc < mapping->start || instruction->pc >= mapping->end))
 			problem(check, thread, "code",
@@ -103,7 +103,7 @@ static void check_block(struct check *check, const struct thread *thread,
 				instruction->pc);
 		if (instruction->flags & TRACERD_INSTRUCTION_OPAQUE)
 			facts->opaque |= UINT64_C(1) << i % 64;
-		flow_step(&flow, instruction);
+		successors_step(&expected, instruction);
 	}
 }
 
@@ -133,9 +133,9 @@ static void check_run(struct check *check, struct thread *thread, const struct t
 		       thread->owes_syscall))
 		check_may_run(check, thread);
 	if (check->trace->exact) {
-		if (!flow_allows(&thread->flow, run->address))
-			report_gap(check, thread, &thread->flow, "it goes on at", run->address);
-		flow_step(&thread->flow, last);
+		if (!successors_allow(&thread->expected, run->address))
+			report_gap(check, thread, &thread->expected, "it goes on at", run->address);
+		successors_step(&thread->expected, last);
 		thread->owes_syscall = last->branch == TRACERD_BRANCH_SYSCALL;
 	}
 	thread->in_syscall = false;
@@ -164,9 +164,9 @@ static void check_event(struct check *check, struct thread *thread,
 			const struct tracerd_record *record)
 {
 	const uint64_t *fields = record->event->fields;
-	struct flow before = thread->flow;
+	struct successors before = thread->expected;
 
-	if (!flow_event(&thread->flow, record) && check->trace->exact)
+	if (!successors_event(&thread->expected, record) && check->trace->exact)
 		report_gap(check, thread, &before, "a signal interrupts it at", fields[2]);
 	switch (record->kind) {
 	case TRACERD_THREAD_START:

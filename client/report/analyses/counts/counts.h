@@ -34,7 +34,6 @@ struct syscall_tally {
 
 struct thread_tally {
 	struct tally tally;
-	uint32_t pid, tid;
 	char name[16];
 };
 

@@ -41,12 +41,11 @@ static void add_threads(json_t *result, struct counts *counts)
 		if (!thread->tally.batches)
 			continue;
 		add_counts(&sum, &thread->tally, sizeof(sum));
-		json_array_append_new(
-			rows, with_tally(json_pack("{s:I, s:I, s:I, s:o}", "thread", (json_int_t)i,
-						   "pid", (json_int_t)thread->pid, "tid",
-						   (json_int_t)thread->tid, "name",
-						   json_text(thread->name)),
-					 &thread->tally));
+
+		json_t *row = thread_to_json(counts->trace->program, i);
+
+		json_object_set_new(row, "name", json_text(thread->name));
+		json_array_append_new(rows, with_tally(row, &thread->tally));
 	}
 	json_object_set_new(with_tally(result, &sum), "threads", rows);
 }
@@ -138,7 +137,7 @@ static void add_instructions(json_t *result, struct counts *counts)
 		if (!(tally->instruction->flags & TRACERD_INSTRUCTION_GATHER))
 			continue;
 
-		json_t *site = place_to_json(places_of(counts->trace->places, tally->instruction));
+		json_t *site = place_to_json(place_of(counts->trace->program, tally->instruction));
 
 		json_object_set_new(site, "pc", json_address(tally->instruction->pc));
 		json_object_set_new(site, "opcode", json_string(mnemonic_of(tally->instruction)));

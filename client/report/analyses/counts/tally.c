@@ -176,8 +176,6 @@ bool counts_consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSE
 	struct thread_tally *thread =
 		DENSE_AT(&counts->threads, struct thread_tally, batch->thread);
 
-	thread->pid = batch->pid;
-	thread->tid = batch->tid;
 	counts->thread = batch->thread;
 	counts->window = batch->window;
 	counts->pending.batches++;
@@ -207,8 +205,6 @@ void counts_absorb(void *state, void *other)
 			DENSE_AT(&from->threads, struct thread_tally, i);
 
 		add_counts(&sum->tally, &thread->tally, sizeof(sum->tally));
-		sum->pid = MAX(sum->pid, thread->pid);
-		sum->tid = MAX(sum->tid, thread->tid);
 		if (*thread->name)
 			memcpy(sum->name, thread->name, sizeof(sum->name));
 	}

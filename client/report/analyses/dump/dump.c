@@ -1,6 +1,5 @@
 #include "client/report/analyses/dump/lines.h"
 #include "client/report/framework/x86/names.h"
-#include "client/symbols/symbols.h"
 
 #define KINDS 64
 #define ACCESS_KINDS \
@@ -14,7 +13,7 @@ static struct line_style style;
 static uint64_t kinds, limit = UINT64_MAX;
 static GArray *ranges;
 
-struct range {
+struct address_range {
 	uint64_t first, last;
 };
 
@@ -89,7 +88,7 @@ static bool add_range(char *text, GError **error)
 		return false;
 	}
 
-	struct range range = {start, (has_end ? second : start + second) - 1};
+	struct address_range range = {start, (has_end ? second : start + second) - 1};
 
 	if (!second || range.last < range.first)
 		return fail(error, ERROR_USAGE, "--address: the range from %s is empty", text);
@@ -102,7 +101,7 @@ static bool configure(struct analysis *self, GError **error)
 	g_auto(GStrv) kind_words = option_words(kind_options);
 	g_auto(GStrv) range_words = option_words(address_options);
 
-	ranges = SCOPE_ARRAY(struct range);
+	ranges = SCOPE_ARRAY(struct address_range);
 	if (!parse_format(error))
 		return false;
 	for (char **word = kind_words; *word; word++)
@@ -181,13 +180,13 @@ static bool is_named(const char *name, char **wanted)
 static bool in_function(struct dump *dump, const struct tracerd_instruction *instruction)
 {
 	uint8_t *verdict = DENSE_AT(&dump->by_instruction, uint8_t, instruction->index);
-	struct places *places = dump->lines.trace->places;
+	struct program *program = dump->lines.trace->program;
 
 	if (*verdict == UNDECIDED) {
-		const struct code_location *location =
-			module_locate(places_module(places, instruction->mapping), instruction->pc);
+		const struct code_location *location = module_locate(
+			program_module(program, instruction->mapping), instruction->pc);
 
-		*verdict = is_named(places_of(places, instruction)->function, functions) ? TAKEN
+		*verdict = is_named(place_of(program, instruction)->function, functions) ? TAKEN
 											 : LEFT;
 		for (size_t i = 0; i < location->count; i++)
 			if (is_named(location->frames[i].function, functions))
@@ -210,7 +209,7 @@ static bool in_object(struct dump *dump, const struct tracerd_batch *batch,
 
 static bool in_range(const struct tracerd_record *record)
 {
-	FOR_EACH (const struct range, range, ranges)
+	FOR_EACH (const struct address_range, range, ranges)
 		if (record->address <= range->last &&
 		    record->address + record->size - 1 >= range->first)
 			return true;

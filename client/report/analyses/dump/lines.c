@@ -63,7 +63,7 @@ static char *make_ending(struct lines *lines, const struct tracerd_instruction *
 {
 	const struct line_style *style = &lines->style;
 	const struct place *place =
-		style->symbols ? places_of(lines->trace->places, instruction) : NULL;
+		style->symbols ? place_of(lines->trace->program, instruction) : NULL;
 	g_autofree char *disassembly =
 		style->disassembly
 			? x86_disassemble(instruction->bytes, instruction->length, instruction->pc)
@@ -174,11 +174,7 @@ static void begin_text(struct lines *lines, const struct row *row, GString *out)
 			g_string_append_printf(out, " at 0x%" PRIx64, columns->pc);
 		return;
 	}
-	if (!lines->formatter)
-		lines->formatter = OWNED(line_formatter_new(places_symbolizer(lines->trace->places),
-							    lines->trace->reader),
-					 line_formatter_free);
-	line_formatter_append(lines->formatter, out, batch->tid, row->record);
+	append_access_line(out, lines->trace->program, &lines->tails, batch->tid, row->record);
 	if (is_lane(row))
 		g_string_append_printf(out, "  lane %u", row->record->lane);
 }

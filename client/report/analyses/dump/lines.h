@@ -18,7 +18,7 @@ struct line_style {
 struct lines {
 	struct line_style style;
 	struct trace *trace;
-	struct line_formatter *formatter;
+	struct dense tails;   /* for append_access_line() */
 	struct dense endings; /* for each instruction, how its lines end */
 };
 

@@ -1,8 +1,7 @@
 #include "client/report/analyses/heap/accesses.h"
 
-#include "client/model/heap/story.h"
+#include "client/model/calls.h"
 #include "client/report/analyses/heap/bounds.h"
-#include "client/report/framework/trace.h"
 
 #include <inttypes.h>
 
@@ -11,7 +10,6 @@
 #define READ_AHEAD 256
 #define RECENT_READS 4
 #define MAX_CALLERS 32
-#define MAX_DEPTH 4096
 
 /* What was last found out for one instruction. */
 struct memo {
@@ -20,24 +18,19 @@ struct memo {
 	uint8_t role;		      /* enum code_role, plus 1; 0 until it is needed */
 };
 
-struct caller {
-	uint64_t pc, slot;
-};
-
 struct checked_thread {
 	bool in_allocator;
 	uint64_t time;
 	/* Where the C library has rightly read since the program's own code last ran. */
 	uint64_t recent[RECENT_READS];
 	unsigned recent_count;
-	GArray *callers;
 };
 
 /*
  * An access happened between its thread's time stamp and the next. Until that next one, another
  * thread may yet turn out to have allocated the address first.
  */
-struct suspect {
+struct candidate {
 	const struct heap *heap;
 	uint32_t thread;
 	uint64_t address, repeats;
@@ -45,134 +38,123 @@ struct suspect {
 	json_t *finding; /* NULL if the key is known already */
 };
 
-struct checker {
-	struct ledger *ledger;
-	struct dense memos, threads;
-	GArray *suspects;
-};
-
-static void suspect_clear(void *pointer)
+static void candidate_clear(void *pointer)
 {
-	struct suspect *suspect = pointer;
+	struct candidate *candidate = pointer;
 
-	g_free(suspect->key);
-	json_decref(suspect->finding);
+	g_free(candidate->key);
+	json_decref(candidate->finding);
 }
 
-struct checker *checker_new(struct ledger *ledger)
+void checker_init(struct checker *checker, struct program *program)
 {
-	struct checker *checker = SCOPE_NEW(struct checker, 1);
-
-	checker->ledger = ledger;
-	checker->suspects = SCOPE_ARRAY(struct suspect);
-	g_array_set_clear_func(checker->suspects, suspect_clear);
-	return checker;
+	checker->findings = findings_new(program);
+	checker->candidates = SCOPE_ARRAY(struct candidate);
+	g_array_set_clear_func(checker->candidates, candidate_clear);
 }
 
 /* Those of one thread, or of all for UINT32_MAX. */
-static void convict(struct checker *checker, uint32_t thread)
+static void confirm(struct checker *checker, uint32_t thread)
 {
-	for (unsigned i = 0; i < checker->suspects->len;) {
-		struct suspect *suspect = &g_array_index(checker->suspects, struct suspect, i);
+	for (unsigned i = 0; i < checker->candidates->len;) {
+		struct candidate *candidate =
+			&g_array_index(checker->candidates, struct candidate, i);
 
-		if (thread != UINT32_MAX && suspect->thread != thread) {
+		if (thread != UINT32_MAX && candidate->thread != thread) {
 			i++;
 			continue;
 		}
-		if (!ledger_count_again(checker->ledger, suspect->key))
-			ledger_add_finding(checker->ledger, suspect->key,
-					   g_steal_pointer(&suspect->finding));
-		while (suspect->repeats--)
-			ledger_count_again(checker->ledger, suspect->key);
-		g_array_remove_index(checker->suspects, i);
+		if (!findings_count_again(checker->findings, candidate->key))
+			findings_add(checker->findings, candidate->key,
+				     g_steal_pointer(&candidate->finding));
+		while (candidate->repeats--)
+			findings_count_again(checker->findings, candidate->key);
+		g_array_remove_index(checker->candidates, i);
 	}
 }
 
-static void acquit(struct checker *checker, const struct heap *heap, uint32_t allocating_thread,
-		   uint64_t start, uint64_t size)
+static void withdraw(struct checker *checker, const struct heap *heap, uint32_t allocating_thread,
+		     uint64_t start, uint64_t size)
 {
-	for (unsigned i = checker->suspects->len; i--;) {
-		const struct suspect *suspect =
-			&g_array_index(checker->suspects, struct suspect, i);
+	for (unsigned i = checker->candidates->len; i--;) {
+		const struct candidate *candidate =
+			&g_array_index(checker->candidates, struct candidate, i);
 
-		if (suspect->heap == heap && suspect->thread != allocating_thread &&
-		    suspect->address - start < size)
-			g_array_remove_index(checker->suspects, i);
+		if (candidate->heap == heap && candidate->thread != allocating_thread &&
+		    candidate->address - start < size)
+			g_array_remove_index(checker->candidates, i);
 	}
 }
 
-static json_t *describe_callers(const struct checker *checker, const struct heap *heap,
-				const struct checked_thread *thread,
+static json_t *describe_callers(struct program *program, const GArray *calls,
 				const struct tracerd_instruction *instruction)
 {
-	unsigned depth = thread->callers->len;
-	json_t *stack = json_array();
+	json_t *frames = json_array();
 
-	story_add_frames(stack, ledger_module(checker->ledger, instruction->mapping),
-			 instruction->pc);
-	for (unsigned i = 1; i <= MIN(depth, MAX_CALLERS); i++) {
-		uint64_t pc = g_array_index(thread->callers, struct caller, depth - i).pc;
-
-		story_add_frames(stack, heap_module_at(checker->ledger, heap, pc), pc);
+	for (unsigned i = 0; i <= MIN(calls->len, MAX_CALLERS); i++) {
+		if (i)
+			instruction =
+				g_array_index(calls, struct open_call, calls->len - i).instruction;
+		frames_append(frames, program_module(program, instruction->mapping),
+			      instruction->pc);
 	}
-	return stack;
+	return frames;
 }
 
 /* The site of an access in a library is the nearest caller outside it. */
-static uint64_t site_of(const struct checker *checker, const struct heap *heap,
-			const struct checked_thread *thread,
+static uint64_t site_of(struct program *program, const GArray *calls,
 			const struct tracerd_instruction *instruction)
 {
-	struct module *module = ledger_module(checker->ledger, instruction->mapping);
+	struct module *module = program_module(program, instruction->mapping);
 
 	if (!module || module_is_program(module) || !g_str_has_prefix(module_name(module), "libc"))
 		return instruction->pc;
-	for (unsigned i = thread->callers->len; i--;) {
-		uint64_t pc = g_array_index(thread->callers, struct caller, i).pc;
+	for (unsigned i = calls->len; i--;) {
+		const struct tracerd_instruction *call =
+			g_array_index(calls, struct open_call, i).instruction;
 
-		if (heap_module_at(checker->ledger, heap, pc) != module)
-			return pc;
+		if (program_module(program, call->mapping) != module)
+			return call->pc;
 	}
 	return instruction->pc;
 }
 
-static void accuse(struct checker *checker, const struct heap *heap,
-		   const struct tracerd_batch *batch, const struct tracerd_record *access,
-		   const struct heap_block *block)
+static void add_candidate(struct checker *checker, const struct heap *heap,
+			  const struct tracerd_batch *batch, const struct tracerd_record *access,
+			  const struct heap_block *block)
 {
-	const struct checked_thread *thread =
-		DENSE_AT(&checker->threads, struct checked_thread, batch->thread);
+	struct program *program = checker->findings->program;
+	const GArray *calls = program_calls(program, batch->thread);
 	bool is_inside = access->address - block->start < block->life.size;
 	const char *kind = is_inside && !block_is_live(block) ? "use-after-free" : "out-of-bounds";
 	const char *direction = access->kind == TRACERD_WRITE ? "write" : "read";
 	g_autofree char *key = g_strdup_printf("%s %s %" PRIx64 " %" PRIu64, kind, direction,
-					       site_of(checker, heap, thread, access->instruction),
+					       site_of(program, calls, access->instruction),
 					       block->life.allocated.stack);
 	json_t *finding = NULL;
 
-	for (unsigned i = 0; i < checker->suspects->len; i++) {
-		struct suspect *other = &g_array_index(checker->suspects, struct suspect, i);
+	FOR_EACH (struct candidate, other, checker->candidates) {
 
 		if (other->thread == batch->thread && g_str_equal(other->key, key)) {
 			other->repeats++;
 			return;
 		}
 	}
-	if (!json_object_get(checker->ledger->findings_by_key, key)) {
-		finding = story_begin(kind, batch, access->address);
-		json_object_update_new(finding, json_pack("{sssIso}", "access", direction, "size",
-							  (json_int_t)access->size, "stack",
-							  describe_callers(checker, heap, thread,
-									   access->instruction)));
+	if (!json_object_get(checker->findings->by_key, key)) {
+		finding = finding_new(kind, batch, access->address);
+		json_object_update_new(
+			finding,
+			json_pack("{sssIso}", "access", direction, "size", (json_int_t)access->size,
+				  "stack", describe_callers(program, calls, access->instruction)));
 		if (access->flags & TRACERD_RECORD_LANE)
 			json_object_set_new(finding, "lane", json_integer(access->lane));
-		story_set_block(finding, checker->ledger, heap, block, access->address);
+		finding_set_block(finding, program, heap, block, access->address);
 	}
 
-	struct suspect suspect = {heap, batch->thread,	       access->address,
-				  0,	g_steal_pointer(&key), finding};
+	struct candidate candidate = {heap, batch->thread,	   access->address,
+				      0,    g_steal_pointer(&key), finding};
 
-	g_array_append_val(checker->suspects, suspect);
+	g_array_append_val(checker->candidates, candidate);
 }
 
 static bool overlaps_live_block(const struct heap *heap, const struct tracerd_record *access)
@@ -223,8 +205,9 @@ static enum code_role role_of(struct checker *checker, struct memo *memo,
 			      const struct tracerd_instruction *instruction)
 {
 	if (!memo->role)
-		memo->role = 1 + code_role_at(checker->ledger->roles,
-					      ledger_module(checker->ledger, instruction->mapping),
+		memo->role = 1 + code_role_at(&checker->findings->code_roles,
+					      program_module(checker->findings->program,
+							     instruction->mapping),
 					      instruction->pc);
 	return memo->role - 1;
 }
@@ -249,33 +232,13 @@ static void check_access(struct checker *checker, const struct heap *heap,
 		if (verdict.block &&
 		    (role == CODE_COPIES || !is_widened_load(access, verdict.block)) &&
 		    !(may_read_ahead && is_reading_ahead(thread, heap, verdict.block, access)))
-			accuse(checker, heap, batch, access, verdict.block);
+			add_candidate(checker, heap, batch, access, verdict.block);
 	}
 	if (may_read_ahead)
 		thread->recent[thread->recent_count++ % RECENT_READS] = address;
 }
 
-/* Calls and returns show in their accesses to the stack, which also undo any that were skipped. */
-static void follow_branch(struct checked_thread *thread, const struct tracerd_record *access)
-{
-	const struct tracerd_instruction *instruction = access->instruction;
-	bool is_call = instruction->branch != TRACERD_BRANCH_RETURN;
-	GArray *callers = thread->callers;
-
-	if (is_call && access->kind != TRACERD_WRITE)
-		return;
-	thread->recent_count = 0;
-	while (callers->len &&
-	       g_array_index(callers, struct caller, callers->len - 1).slot <= access->address)
-		callers->len--;
-	if (!is_call)
-		return;
-	if (callers->len == MAX_DEPTH)
-		g_array_remove_range(callers, 0, MAX_DEPTH / 2);
-	g_array_append_val(callers, ((struct caller){instruction->pc, access->address}));
-}
-
-static void take_event(struct checker *checker, struct heap *heap,
+static void take_event(struct checker *checker, const struct heap *heap,
 		       const struct tracerd_batch *batch, struct checked_thread *thread,
 		       const struct tracerd_record *record)
 {
@@ -284,37 +247,43 @@ static void take_event(struct checker *checker, struct heap *heap,
 	if (record->kind == TRACERD_ALLOCATOR_ENTER || record->kind == TRACERD_ALLOCATOR_LEAVE)
 		thread->in_allocator = record->kind == TRACERD_ALLOCATOR_ENTER;
 	else if (record->kind == TRACERD_ALLOCATE)
-		acquit(checker, heap, batch->thread, fields[0], fields[1]);
+		withdraw(checker, heap, batch->thread, fields[0], fields[1]);
 	else if (record->kind == TRACERD_WINDOW_END)
-		thread->callers->len = 0;
-	ledger_take(checker->ledger, heap, batch, record);
+		program_calls(checker->findings->program, batch->thread)->len = 0;
+	checker->allocations += record->kind == TRACERD_ALLOCATE &&
+				layer_of(fields[3]) != LAYER_MAPPINGS &&
+				!(fields[4] & TRACERD_ALLOCATION_RESTORED);
+	checker->frees += record->kind == TRACERD_FREE && layer_of(fields[2]) != LAYER_MAPPINGS;
+	findings_follow(checker->findings, batch, record);
 }
 
 void checker_take(struct checker *checker, const struct tracerd_batch *batch, bool is_selected)
 {
 	struct checked_thread *thread =
 		DENSE_AT(&checker->threads, struct checked_thread, batch->thread);
-	struct heap *heap = ledger_heap(checker->ledger, batch);
+	const struct space *space = program_space(checker->findings->program, batch->space);
+	GArray *calls = program_calls(checker->findings->program, batch->thread);
 
-	if (!thread->callers)
-		thread->callers = SCOPE_ARRAY(struct caller);
 	if (batch->time > thread->time)
-		convict(checker, batch->thread);
+		confirm(checker, batch->thread);
 	thread->time = batch->time;
-	ledger_look_ahead(heap, batch);
+	heap_prefetch(space->heap, batch);
 	FOR_EACH_RECORD (record, batch) {
 		if (record_is_event(record))
-			take_event(checker, heap, batch, thread, record);
+			take_event(checker, space->heap, batch, thread, record);
 		if (!record_is_read_or_write(record))
 			continue;
-		if (is_selected && !thread->in_allocator && heap->changes)
-			check_access(checker, heap, batch, thread, record);
-		if (record->instruction->branch >= TRACERD_BRANCH_CALL)
-			follow_branch(thread, record);
+		if (is_selected && !thread->in_allocator && space->heap->changes)
+			check_access(checker, space->heap, batch, thread, record);
+		if (access_is_call(record) ||
+		    record->instruction->branch == TRACERD_BRANCH_RETURN) {
+			thread->recent_count = 0;
+			calls_follow(calls, record);
+		}
 	}
 }
 
 void checker_finish(struct checker *checker)
 {
-	convict(checker, UINT32_MAX);
+	confirm(checker, UINT32_MAX);
 }

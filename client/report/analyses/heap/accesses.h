@@ -1,12 +1,16 @@
-/* Checks each access against the blocks, and adds what is wrong to the ledger's findings. */
+/* Checks each access against the heap's blocks, and adds what is wrong to the findings. */
 #pragma once
 
-#include "client/model/heap/ledger.h"
+#include "client/model/findings/findings.h"
 
-struct checker;
+struct checker {
+	struct findings *findings;
+	uint64_t allocations, frees;
+	struct dense memos, threads;
+	GArray *candidates;
+};
 
-struct checker *checker_new(struct ledger *ledger);
-
-/* Gives the events to the ledger too. Unless is_selected, the accesses are not checked. */
+void checker_init(struct checker *checker, struct program *program);
+/* Follows the events too. Unless is_selected, the accesses are not checked. */
 void checker_take(struct checker *checker, const struct tracerd_batch *batch, bool is_selected);
 void checker_finish(struct checker *checker);

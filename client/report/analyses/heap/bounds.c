@@ -43,7 +43,8 @@ static struct verdict judge_gap(const struct heap *heap, struct near_blocks near
 	struct verdict verdict = {.start = near.below ? end_of_slack(heap, near.below) : 0,
 				  .end = near.above ? start_of_slack(heap, near.above)
 						    : UINT64_MAX};
-	bool is_after = address<verdict.start, is_before = address + size> verdict.end;
+	bool is_after = address < verdict.start;
+	bool is_before = address + size > verdict.end;
 
 	if (!is_after && !is_before)
 		return verdict;
@@ -76,7 +77,8 @@ struct verdict bounds_judge(const struct heap *heap, uint64_t address, uint64_t 
 					 ? judge_inside(near.below, address, size)
 					 : judge_gap(heap, near, address, size);
 
-	/* Running off a pool's block and off the one around it, the inner one is the story. */
+	/* Running off a pool's block and off the one around it, the inner one is the one to name.
+	 */
 	if (verdict.block && pool.below && block_is_live(pool.below) &&
 	    block_end(pool.below) == block_end(verdict.block))
 		verdict.block = pool.below;

@@ -1,7 +1,7 @@
 /* What an address is to a heap. There are no red zones, so only what is certain counts as wrong. */
 #pragma once
 
-#include "client/model/heap/ledger.h"
+#include "client/model/heap/heap.h"
 
 struct verdict {
 	const struct heap_block *block; /* that the access misuses; NULL if it is fine */

@@ -1,5 +1,5 @@
 /* trace-report heap: misuse of the heap, the crash if there was one, and what the heap held. */
-#include "client/model/heap/story.h"
+#include "client/model/findings/findings.h"
 #include "client/report/analyses/heap/accesses.h"
 #include "client/report/framework/analysis.h"
 
@@ -13,8 +13,8 @@ static const GOptionEntry options[] = {
 
 struct state {
 	struct trace *trace;
-	struct ledger *ledger;
-	struct checker *checker;
+	struct sites sites;
+	struct checker checker;
 };
 
 static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
@@ -22,10 +22,8 @@ static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 	struct state *state = SCOPE_NEW(struct state, 1);
 
 	state->trace = trace;
-	state->ledger =
-		OWNED(ledger_new(trace->reader, places_symbolizer(trace->places)), ledger_free);
-	state->ledger->sites = sites_new();
-	state->checker = checker_new(state->ledger);
+	trace->program->sites = &state->sites;
+	checker_init(&state->checker, trace->program);
 	return state;
 }
 
@@ -33,13 +31,13 @@ static bool consume(void *pointer, const struct tracerd_batch *batch, G_GNUC_UNU
 {
 	struct state *state = pointer;
 
-	checker_take(state->checker, batch, state->trace->exact);
+	checker_take(&state->checker, batch, state->trace->exact);
 	return true;
 }
 
 static void skip(void *pointer, const struct tracerd_batch *batch)
 {
-	checker_take(((struct state *)pointer)->checker, batch, false);
+	checker_take(&((struct state *)pointer)->checker, batch, false);
 }
 
 static json_t *describe_usage(struct usage usage)
@@ -48,50 +46,42 @@ static json_t *describe_usage(struct usage usage)
 			 (json_int_t)usage.blocks);
 }
 
-static struct usage still_live(G_GNUC_UNUSED const struct sites *sites, const struct site *site)
+static struct usage still_live(G_GNUC_UNUSED const struct sites *sites,
+			       const struct heap_site *site)
 {
 	return (struct usage){site->live.bytes + site->left_over.bytes,
 			      site->live.blocks + site->left_over.blocks};
 }
 
 struct share {
-	const struct site *site;
+	const struct heap_site *site;
+	uint64_t stack;
 	struct usage usage;
 };
 
-static int largest_first(const void *left, const void *right)
-{
-	const struct share *a = left, *b = right;
-
-	if (a->usage.bytes != b->usage.bytes)
-		return a->usage.bytes < b->usage.bytes ? 1 : -1;
-	return (a->site->stack > b->site->stack) - (a->site->stack < b->site->stack);
-}
-
-static json_t *by_stack(const struct ledger *ledger,
-			struct usage (*measure)(const struct sites *, const struct site *))
+static json_t *by_stack(struct program *program,
+			struct usage (*measure)(const struct sites *, const struct heap_site *))
 {
 	g_autoptr(GArray) shares = g_array_new(false, false, sizeof(struct share));
-	g_autoptr(GList) sites = g_hash_table_get_values(ledger->sites->by_stack);
 	struct usage total = {0};
 	json_t *rows = json_array();
 
-	for (const GList *link = sites; link; link = link->next) {
-		struct share share = {link->data, measure(ledger->sites, link->data)};
+	FOR_EACH_ROW (const struct heap_site, site, &program->sites->by_stack) {
+		struct share share = {site, site->stack, measure(program->sites, site)};
 
-		total.bytes += share.usage.bytes;
-		total.blocks += share.usage.blocks;
+		add_counts(&total, &share.usage, sizeof(total));
 		if (share.usage.blocks)
 			g_array_append_val(shares, share);
 	}
-	g_array_sort(shares, largest_first);
-	for (unsigned i = 0; i < shares->len && (!top || i < (unsigned)top); i++) {
-		const struct share *share = &g_array_index(shares, struct share, i);
+	SORT_BY(shares, struct share, stack);
+	RANK_BY(shares, struct share, usage.bytes);
+	FOR_EACH_ITEM (const struct share, share, shares->data,
+		       MIN(shares->len, (guint)top ?: UINT_MAX)) {
 		json_t *row = describe_usage(share->usage);
 
 		json_set_count(row, "allocations", share->site->total.blocks);
 		json_object_set_new(row, "stack",
-				    story_stack(ledger, share->site->heap, share->site->stack));
+				    frames_of_stack(program, share->site->space, share->stack));
 		json_array_append_new(rows, row);
 	}
 
@@ -104,7 +94,7 @@ static json_t *by_stack(const struct ledger *ledger,
 /* A trace in which nothing could be checked must not pass for a clean one. */
 static const char *why_unchecked(const struct state *state)
 {
-	if (state->ledger->allocations || state->ledger->frees ||
+	if (state->checker.allocations || state->checker.frees ||
 	    json_is_true(json_at(state->trace->footer, "allocator_found")))
 		return NULL;
 	return json_is_true(json_at(state->trace->header, "allocations"))
@@ -115,65 +105,60 @@ static const char *why_unchecked(const struct state *state)
 static json_t *finish(void *pointer, G_GNUC_UNUSED GError **error)
 {
 	struct state *state = pointer;
-	struct ledger *ledger = state->ledger;
+	struct program *program = state->trace->program;
+	const struct checker *checker = &state->checker;
 	const char *unchecked = why_unchecked(state);
 
-	checker_finish(state->checker);
+	checker_finish(&state->checker);
 	if (unchecked)
 		trace_warn(state->trace, "the heap was not checked, as %s", unchecked);
-	return json_pack(
-		"{sbsIsOsbsbsIsIsoso}", "wanted_allocations",
-		json_is_true(json_at(state->trace->header, "allocations")), "errors",
-		(json_int_t)json_array_size(ledger->findings), "findings", ledger->findings,
-		"checked_frees", !unchecked, "checked_accesses", !unchecked && state->trace->exact,
-		"allocations", (json_int_t)ledger->allocations, "frees", (json_int_t)ledger->frees,
-		"peak", by_stack(ledger, site_at_peak), "live", by_stack(ledger, still_live));
+	return json_pack("{sbsIsOsbsbsIsIsoso}", "wanted_allocations",
+			 json_is_true(json_at(state->trace->header, "allocations")), "errors",
+			 (json_int_t)json_array_size(checker->findings->list), "findings",
+			 checker->findings->list, "checked_frees", !unchecked, "checked_accesses",
+			 !unchecked && state->trace->exact, "allocations",
+			 (json_int_t)checker->allocations, "frees", (json_int_t)checker->frees,
+			 "peak", by_stack(program, site_at_peak), "live",
+			 by_stack(program, still_live));
 }
 
-static void append_usage(GString *out, const char *before, const json_t *usage)
+static void print_usage(FILE *out, const char *before, const json_t *usage)
 {
-	g_autofree char *bytes = format_count(json_count_at(usage, "bytes"));
-	g_autofree char *blocks = format_count(json_count_at(usage, "blocks"));
+	uint64_t blocks = json_count_at(usage, "blocks");
 
-	g_string_append_printf(out, "%s%s bytes in %s block%s\n", before, bytes, blocks,
-			       json_count_at(usage, "blocks") == 1 ? "" : "s");
+	fprintf(out, "%s%s bytes in %s block%s\n", before,
+		count_text(json_count_at(usage, "bytes")), count_text(blocks), plural(blocks));
 }
 
-static void append_stacks(GString *out, const char *title, const json_t *usage)
+static void print_stacks(FILE *out, const char *title, const json_t *usage)
 {
-
-	append_usage(out, title, usage);
+	print_usage(out, title, usage);
 	FOR_EACH_JSON (row, json_at(usage, "stacks")) {
-		append_usage(out, "  ", row);
-		story_append_stack(out, json_at(row, "stack"));
+		print_usage(out, "  ", row);
+		frames_print(out, json_at(row, "stack"));
 	}
 }
 
 static void print(const json_t *result, FILE *out)
 {
-	g_autoptr(GString) text = g_string_new(NULL);
 	uint64_t errors = json_count_at(result, "errors");
 
 	FOR_EACH_JSON (finding, json_at(result, "findings")) {
-		g_string_append_c(text, '\n');
-		story_append(text, finding);
+		fputc('\n', out);
+		finding_print(out, finding);
 	}
-	if (json_is_true(json_at(result, "checked_frees"))) {
-		append_stacks(text, "\nAt the peak: ", json_at(result, "peak"));
-		append_stacks(text, "\nStill live at the end: ", json_at(result, "live"));
-		g_string_append_printf(
-			text,
-			"\n%" PRIu64 " allocations, %" PRIu64 " frees, %" PRIu64 " error%s.%s\n",
-			json_count_at(result, "allocations"), json_count_at(result, "frees"),
-			errors, errors == 1 ? "" : "s",
-			json_is_true(json_at(result, "checked_accesses"))
-				? ""
-				: " Accesses were not checked: that takes --mode exact.");
-	} else {
-		g_string_append(text,
-				"\nThe heap was not checked: the trace has no allocations.\n");
+	if (!json_is_true(json_at(result, "checked_frees"))) {
+		fputs("\nThe heap was not checked: the trace has no allocations.\n", out);
+		return;
 	}
-	fputs(text->str, out);
+	print_stacks(out, "\nAt the peak: ", json_at(result, "peak"));
+	print_stacks(out, "\nStill live at the end: ", json_at(result, "live"));
+	fprintf(out, "\n%" PRIu64 " allocations, %" PRIu64 " frees, %" PRIu64 " error%s.%s\n",
+		json_count_at(result, "allocations"), json_count_at(result, "frees"), errors,
+		plural(errors),
+		json_is_true(json_at(result, "checked_accesses"))
+			? ""
+			: " Accesses were not checked: that takes --mode exact.");
 }
 
 /* Without --allocations, only a crash was asked about. */

@@ -2,6 +2,8 @@
 
 /* A loop that is unrolled 8 times over 64-byte vectors. */
 #define WIDEST_UNROLLING 512
+/* Deeper frames count as this one, so that recursion cannot grow the tree without end. */
+#define DEEPEST 128
 
 /* The reads, or the writes, of one instruction. */
 struct stream {
@@ -81,13 +83,26 @@ representative_of(struct hot *hot, const struct tracerd_instruction *instruction
 	if (G_LIKELY(*representative))
 		return *representative;
 
-	const struct place *place = places_of(hot->trace->places, instruction);
+	const struct place *place = place_of(hot->trace->program, instruction);
 	char *key = g_strconcat(place->frames, ";",
 				hot->stacks == STACKS_OF_LINES ? place->location : "", NULL);
 
 	*representative = g_hash_table_lookup(hot->representatives_by_frames, key) ?: instruction;
 	g_hash_table_insert(hot->representatives_by_frames, key, (void *)*representative);
 	return *representative;
+}
+
+/* Each open call is marked with its node. `caller` stands for a call in the tree. */
+static uint32_t node_of(struct hot *hot, uint32_t thread, const struct tracerd_record *access,
+			const struct tracerd_instruction *caller)
+{
+	GArray *calls = program_calls(hot->trace->program, thread);
+	struct call_node like = {calls_follow(calls, access), caller, hot->call_nodes.count + 1};
+
+	if (access_is_call(access) && calls->len <= DEEPEST)
+		g_array_index(calls, struct open_call, calls->len - 1).mark =
+			TABLE_ROW(&hot->call_nodes, &like, index)->index;
+	return like.parent;
 }
 
 static void count_under_stack(struct hot *hot, const struct tracerd_batch *batch,
@@ -98,8 +113,7 @@ static void count_under_stack(struct hot *hot, const struct tracerd_batch *batch
 	alike.instruction = representative_of(hot, access->instruction);
 
 	const struct object *object = objects_of(hot->trace->objects, batch, access)->object;
-	uint64_t stack = hot->trace->exact ? calls_follow(&hot->calls, batch->thread, access,
-							  alike.instruction)
+	uint64_t stack = hot->trace->exact ? node_of(hot, batch->thread, access, alike.instruction)
 					   : *DENSE_AT(&hot->snapshots, uint64_t, batch->thread);
 
 	count_access(hot, batch, &alike, object, stack);
@@ -110,7 +124,7 @@ static void follow_event(struct hot *hot, uint32_t thread, const struct tracerd_
 	if (record->kind == TRACERD_SAMPLE || record->kind == TRACERD_WATCH_HIT)
 		*DENSE_AT(&hot->snapshots, uint64_t, thread) = record->event->fields[0];
 	else if (record->kind == TRACERD_WINDOW_START || record->kind == TRACERD_THREAD_END)
-		calls_forget(&hot->calls, thread);
+		program_calls(hot->trace->program, thread)->len = 0;
 }
 
 bool hot_consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSED GError **error)

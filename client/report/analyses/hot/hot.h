@@ -30,6 +30,13 @@ struct cell {
 	int64_t stride; /* of its last strided access */
 };
 
+/* The call stacks of an exact trace are the nodes of one tree. Node 0 is the empty one. */
+struct call_node {
+	uint64_t parent;
+	const struct tracerd_instruction *call;
+	uint32_t index;
+};
+
 #define RECENT_EDGES 256
 
 enum stacks {
@@ -50,7 +57,7 @@ struct hot {
 	struct dense snapshots; /* by thread: that of its latest sample or hit */
 	/* Where recent accesses ended or, going down, began. */
 	uint64_t edges[RECENT_EDGES];
-	struct calls calls;
+	struct table call_nodes; /* from node 1 */
 };
 
 bool hot_consume(void *state, const struct tracerd_batch *batch, GError **error);

@@ -27,7 +27,6 @@ static const GOptionEntry options[] = {
 
 static void print_folded(const json_t *result, FILE *out)
 {
-
 	FOR_EACH_JSON (row, json_at(result, "folded"))
 		print_line(out, "%s %" PRIu64, json_text_at(row, "stack"),
 			   json_count_at(row, "accesses"));
@@ -36,7 +35,6 @@ static void print_folded(const json_t *result, FILE *out)
 /* Flame graph tools take nothing but the stacks, and add up those that repeat. */
 static bool present_folded(const json_t *report, G_GNUC_UNUSED GError **error)
 {
-
 	print_folded(report, stdout);
 	FOR_EACH_JSON (result, json_at(report, "traces"))
 		print_folded(result, stdout);
@@ -124,7 +122,7 @@ static json_t *group_row(struct trace *trace, enum view view, const struct group
 			 uint64_t total)
 {
 	const struct cell *busiest = group->busiest;
-	json_t *place = place_to_json(places_of(trace->places, busiest->instruction));
+	json_t *place = place_to_json(place_of(trace->program, busiest->instruction));
 	json_t *object = object_to_json(trace->objects, busiest->object);
 	json_t *row = view == BY_OBJECT ? object : place;
 
@@ -140,7 +138,7 @@ static uint32_t group_index(struct trace *trace, enum view view, const struct ce
 	if (view == BY_OBJECT)
 		return cell->object->index;
 
-	const struct place *place = places_of(trace->places, cell->instruction);
+	const struct place *place = place_of(trace->program, cell->instruction);
 
 	return view == BY_LINE ? place->line_index : place->function_index;
 }
@@ -175,25 +173,19 @@ static void prepend_callers(const struct hot *hot, const struct cell *cell, GStr
 	struct trace *trace = hot->trace;
 
 	if (trace->exact) {
-		const struct call_node *const *nodes = hot->calls.nodes.rows.items;
+		const struct call_node *const *nodes = hot->call_nodes.rows.items;
 
 		for (uint64_t node = cell->stack; node; node = nodes[node - 1]->parent)
-			prepend_frames(stack, places_of(trace->places, nodes[node - 1]->call));
+			prepend_frames(stack, place_of(trace->program, nodes[node - 1]->call));
 		return;
 	}
 
-	size_t size = 0;
-	const uint64_t *id =
-		tracerd_reader_note(trace->reader, TRACERD_NOTE_SNAPSHOT_STACK, cell->stack, &size);
-
-	if (!id || size < sizeof(*id))
-		return;
-
-	g_autoptr(GPtrArray) frames = objects_stack(trace->objects, cell->object->space, *id);
+	struct call_stack unwound = program_snapshot_stack(trace->program, cell->stack);
 
 	/* The first is where the thread was, which the instruction itself says better. */
-	for (guint i = 1; i < frames->len; i++)
-		prepend_frames(stack, frames->pdata[i]);
+	for (size_t i = 1; i < unwound.count; i++)
+		prepend_frames(stack,
+			       place_in_stack(trace->program, cell->object->space, unwound, i));
 }
 
 static json_t *folded_rows(const struct hot *hot)
@@ -202,7 +194,7 @@ static json_t *folded_rows(const struct hot *hot)
 	g_autoptr(json_t) rows = json_array();
 
 	FOR_EACH_ROW (const struct cell, cell, &hot->cells) {
-		const struct place *place = places_of(hot->trace->places, cell->instruction);
+		const struct place *place = place_of(hot->trace->program, cell->instruction);
 		g_autoptr(GString) stack = g_string_new(place->frames);
 
 		prepend_callers(hot, cell, stack);

@@ -1,17 +1,12 @@
 #include "client/report/analyses/numa/bindings.h"
 
-#include "client/report/framework/output.h"
+#include "client/common/json.h"
 
 #include <linux/mempolicy.h>
 
 /* A runtime that pins on every parallel region must not make the report endless. */
 #define LOG_LIMIT 32
 #define POLICY_WEIGHTED_INTERLEAVE 6 /* since Linux 6.9 */
-
-struct range {
-	uint32_t space, policy;
-	uint64_t start, end;
-};
 
 static const char *const policy_words[] = {
 	"default",	  "preferred",		 "bind", "interleave", "local",
@@ -28,23 +23,9 @@ bool policy_interleaves(uint32_t policy)
 	return policy == MPOL_INTERLEAVE || policy == POLICY_WEIGHTED_INTERLEAVE;
 }
 
-/* Ranges in the tree never overlap, so one that overlaps the key is equal to it. */
-static int compare_ranges(const void *first, const void *second, G_GNUC_UNUSED void *context)
-{
-	const struct range *a = first, *b = second;
-
-	if (a->space != b->space)
-		return a->space < b->space ? -1 : 1;
-	return (a->start >= b->end) - (a->end <= b->start);
-}
-
 void bindings_init(struct bindings *bindings, const struct topology *topology)
 {
-	*bindings = (struct bindings){
-		.topology = topology,
-		.by_tid = SCOPE_MAP(),
-		.ranges = OWNED(g_tree_new_full(compare_ranges, NULL, g_free, NULL), g_tree_unref),
-	};
+	*bindings = (struct bindings){topology, .by_tid = SCOPE_MAP()};
 }
 
 static GArray *ids_in_bitmap(const struct tracerd_event *event)
@@ -111,28 +92,16 @@ static struct binding *find_tid(struct bindings *bindings, uint32_t tid)
 	return thread ? DENSE_AT(&bindings->by_thread, struct binding, thread - 1) : NULL;
 }
 
-static void add_range(struct bindings *bindings, struct range range)
+static GTree *ranges_of(struct bindings *bindings, uint32_t space)
 {
-	if (range.start >= range.end)
-		return;
+	GTree **ranges = DENSE_AT(&bindings->ranges, GTree *, space);
 
-	struct range *copy = g_memdup2(&range, sizeof(range));
-
-	g_tree_insert(bindings->ranges, copy, copy);
+	return *ranges ?: (*ranges = address_tree_new(g_free));
 }
 
 void bindings_unmap(struct bindings *bindings, uint32_t space, uint64_t start, uint64_t length)
 {
-	struct range hole = {.space = space, .start = start, .end = start + length};
-	const struct range *found;
-
-	while (hole.start < hole.end && (found = g_tree_lookup(bindings->ranges, &hole))) {
-		struct range old = *found;
-
-		g_tree_remove(bindings->ranges, &old);
-		add_range(bindings, (struct range){space, old.policy, old.start, hole.start});
-		add_range(bindings, (struct range){space, old.policy, hole.end, old.end});
-	}
+	ranges_set(ranges_of(bindings, space), (struct range){start, start + length, NULL});
 }
 
 static void set_policy(struct bindings *bindings, const struct tracerd_batch *batch,
@@ -151,10 +120,9 @@ static void set_policy(struct bindings *bindings, const struct tracerd_batch *ba
 	if (length) {
 		json_object_set_new(entry, "address", json_address(start));
 		json_set_count(entry, "size", length);
-		bindings_unmap(bindings, batch->space, start, length);
-		if (policy != MPOL_DEFAULT)
-			add_range(bindings,
-				  (struct range){batch->space, policy, start, start + length});
+		/* MPOL_DEFAULT is 0, and so leaves a hole. */
+		ranges_set(ranges_of(bindings, batch->space),
+			   (struct range){start, start + length, KEY(policy)});
 	} else {
 		binding->policy = policy;
 	}
@@ -183,8 +151,7 @@ void bindings_follow(struct bindings *bindings, const struct tracerd_batch *batc
 uint32_t bindings_policy(struct bindings *bindings, const struct tracerd_batch *batch,
 			 uint64_t address)
 {
-	struct range key = {.space = batch->space, .start = address, .end = address + 1};
-	const struct range *range = g_tree_lookup(bindings->ranges, &key);
+	const struct range *range = ranges_at(ranges_of(bindings, batch->space), address);
 
-	return range ? range->policy : bindings_of(bindings, batch)->policy;
+	return range ? GPOINTER_TO_UINT(range->value) : bindings_of(bindings, batch)->policy;
 }

@@ -1,7 +1,7 @@
 /* The CPUs that each thread may use, and the memory policies of threads and address ranges. */
 #pragma once
 
-#include "client/common/containers.h"
+#include "client/common/ranges.h"
 #include "common/topology.h"
 #include "proto/tracerd.h"
 
@@ -16,7 +16,7 @@ struct bindings {
 	const struct topology *topology;
 	struct dense by_thread; /* struct binding */
 	GHashTable *by_tid;	/* the latest thread with each tid */
-	GTree *ranges;		/* policies of address ranges */
+	struct dense ranges;	/* by space: its ranges, with their policies as KEY()s */
 };
 
 void bindings_init(struct bindings *bindings, const struct topology *topology);

@@ -47,7 +47,7 @@ static struct spread spread_of(struct numa *numa, const struct candidate *candid
 static const struct first_touch *sole_toucher(struct numa *numa, uint32_t object)
 {
 	g_autofree uint64_t *pages =
-		memory_zeroed(numa->thread_ids.count, sizeof(uint64_t), "the threads");
+		memory_zeroed(numa->trace->program->thread_count, sizeof(uint64_t), "the threads");
 	const struct first_touch *best = NULL;
 	uint64_t all = 0;
 
@@ -107,8 +107,8 @@ static void find_in_object(struct numa *numa, json_t *result, const struct candi
 	}
 
 	const struct place *place =
-		places_of(numa->trace->places,
-			  *DENSE_AT(&numa->instructions, const void *, touch->instruction));
+		place_of(numa->trace->program,
+			 *DENSE_AT(&numa->instructions, const void *, touch->instruction));
 	g_autoptr(json_t) where = place_to_json(place);
 
 	add_finding(result, "serial_first_touch", true, where,

@@ -218,8 +218,11 @@ static void follow_return(struct numa *numa, const struct tracerd_batch *batch,
 }
 
 /* The first write to such a page makes a copy on the writer's node. */
-static bool is_copied_on_write(const struct tracerd_mapping *mapping)
+static bool is_copied_on_write(struct program *program, uint32_t space, uint64_t address)
 {
+	const struct range *range = ranges_at(program_space(program, space)->mapped, address);
+	const struct tracerd_mapping *mapping = range ? range->value : NULL;
+
 	return mapping && mapping->inode && !(mapping->flags & TRACERD_MAPPING_SHARED);
 }
 
@@ -237,7 +240,7 @@ static void follow_placement(struct numa *numa, uint32_t space, const uint64_t *
 	uint64_t moved = pages_place(&numa->pages, space, field[0], field[1], node, field[3],
 				     numa->windows || is_not_asked(numa, space, field[0]));
 
-	if (moved && !is_copied_on_write(objects_mapping(numa->trace->objects, space, field[0])))
+	if (moved && !is_copied_on_write(numa->trace->program, space, field[0]))
 		numa->migrated += moved;
 }
 
@@ -286,7 +289,6 @@ static void follow(struct numa *numa, const struct tracerd_batch *batch, bool co
 {
 	struct call *call = DENSE_AT(&numa->calls, struct call, batch->thread);
 
-	study_note_thread(&numa->thread_ids, batch);
 	bindings_of(&numa->bindings, batch);
 
 	struct visit visit = visit_of(numa, batch);
@@ -305,7 +307,7 @@ static void follow(struct numa *numa, const struct tracerd_batch *batch, bool co
 
 static bool write_pages(struct numa *numa, GError **error)
 {
-	numa->usage.threads = study_thread_count(&numa->thread_ids);
+	numa->usage.threads = numa->trace->program->thread_count;
 	return numalize_write(numa->trace, settings.interval ? numa->interval++ : NUMALIZE_WHOLE,
 			      "page.csv", usage_write_csv, &numa->usage, error);
 }

@@ -12,8 +12,7 @@ struct numa {
 	struct numa_counts counts;
 	struct pages pages;
 	struct bindings bindings;
-	struct usage usage;
-	struct dense thread_ids;
+	struct page_usage usage;
 	struct dense instructions; /* parallel to counts.by_instruction */
 	struct dense calls;	   /* each thread's system call in progress */
 	struct dense not_asked;	   /* for each space, where placement is still to come */

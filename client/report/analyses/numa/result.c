@@ -52,14 +52,14 @@ static json_t *threads_to_json(struct numa *numa, const struct counters *counter
 {
 	json_t *rows = json_array();
 
-	for (uint32_t i = 0; i < study_thread_count(&numa->thread_ids); i++) {
+	for (uint32_t i = 0; i < numa->trace->program->thread_count; i++) {
 		const struct binding *binding =
 			DENSE_AT(&numa->bindings.by_thread, struct binding, i);
 
 		if (!binding->started)
 			continue;
 
-		json_t *row = study_thread_row(&numa->thread_ids, i);
+		json_t *row = thread_to_json(numa->trace->program, i);
 		uint32_t node = numa_pinned_node(numa, i);
 
 		json_object_set_new(row, "node",

@@ -1,9 +1,8 @@
 #include "client/report/analyses/numa/usage.h"
 
 #include "client/report/analyses/numa/pages.h"
-#include "common/escape.h"
 
-#define PAGE_SIZE (UINT64_C(1) << SMALL_PAGE_SHIFT)
+#define SMALL_PAGE (UINT64_C(1) << SMALL_PAGE_SHIFT)
 
 struct first {
 	const struct tracerd_instruction *instruction;
@@ -11,7 +10,7 @@ struct first {
 	uint32_t thread;
 };
 
-void usage_init(struct usage *usage, struct trace *trace)
+void usage_init(struct page_usage *usage, struct trace *trace)
 {
 	usage->trace = trace;
 	sparse_init(&usage->firsts, sizeof(struct first), "the table of pages");
@@ -19,7 +18,7 @@ void usage_init(struct usage *usage, struct trace *trace)
 }
 
 /* The file has no column for a process, so equal addresses in several make one row. */
-static void add_events(struct usage *usage, const struct tracerd_batch *batch,
+static void add_events(struct page_usage *usage, const struct tracerd_batch *batch,
 		       const struct tracerd_record *access, uint64_t address, uint64_t events)
 {
 	uint64_t page = address >> SMALL_PAGE_SHIFT;
@@ -35,7 +34,7 @@ static void add_events(struct usage *usage, const struct tracerd_batch *batch,
 }
 
 /* numalize sees each operand at its first byte, and each round of a rep as an operand. */
-void usage_add(struct usage *usage, const struct tracerd_batch *batch,
+void usage_add(struct page_usage *usage, const struct tracerd_batch *batch,
 	       const struct tracerd_record *access)
 {
 	uint64_t step = access->element_size;
@@ -46,7 +45,7 @@ void usage_add(struct usage *usage, const struct tracerd_batch *batch,
 	}
 	for (uint64_t done = 0; done < access->size;) {
 		uint64_t address = access->address + done;
-		uint64_t bytes = MIN(PAGE_SIZE - address % PAGE_SIZE, access->size - done);
+		uint64_t bytes = MIN(SMALL_PAGE - address % SMALL_PAGE, access->size - done);
 		uint64_t rounds = (bytes + step - 1) / step;
 
 		add_events(usage, batch, access, address, rounds);
@@ -79,7 +78,7 @@ static void append_place(GString *row, uint32_t thread, const struct place *plac
 	append_field(row, location);
 }
 
-static void write_row(const struct usage *usage, uint64_t number, FILE *file)
+static void write_row(const struct page_usage *usage, uint64_t number, FILE *file)
 {
 	struct objects *objects = usage->trace->objects;
 	const struct first *first = sparse_find(&usage->firsts, 0, number);
@@ -88,10 +87,10 @@ static void write_row(const struct usage *usage, uint64_t number, FILE *file)
 
 	g_string_printf(row, "%lu", number);
 	append_place(row, object->thread, object_site(objects, object));
-	append_place(row, first->thread, places_of(usage->trace->places, first->instruction));
+	append_place(row, first->thread, place_of(usage->trace->program, first->instruction));
 	if (object->kind == OBJECT_STACK)
 		g_string_append_printf(row, ",Stack.T%u", object->thread);
-	else if (object->kind == OBJECT_GLOBAL && object->size >= PAGE_SIZE)
+	else if (object->kind == OBJECT_GLOBAL && object->size >= SMALL_PAGE)
 		append_field(row, object_name(objects, object));
 	else
 		append_field(row, "unknown.name");
@@ -105,7 +104,7 @@ static void write_row(const struct usage *usage, uint64_t number, FILE *file)
 
 void usage_write_csv(void *context, FILE *file)
 {
-	const struct usage *usage = context;
+	const struct page_usage *usage = context;
 	g_autoptr(GArray) numbers = g_array_new(false, false, sizeof(uint64_t));
 
 	fputs("page.address,alloc.thread,alloc.location,firsttouch.thread,firsttouch.location,"

@@ -21,7 +21,6 @@ static const GOptionEntry options[] = {
 struct sharing {
 	struct trace *trace;
 	struct coherence lines;
-	struct dense thread_ids;
 	struct sparse whole; /* the intervals that are over */
 	uint64_t interval;
 	json_t *intervals;
@@ -64,7 +63,7 @@ static void write_matrix(void *state, FILE *file)
 {
 	struct sharing *sharing = state;
 
-	matrix_write_csv(&sharing->lines.matrix, study_thread_count(&sharing->thread_ids), file);
+	matrix_write_csv(&sharing->lines.matrix, sharing->trace->program->thread_count, file);
 }
 
 /* Without --interval, the whole trace is one. */
@@ -92,8 +91,6 @@ static void skip(void *state, const struct tracerd_batch *batch)
 {
 	struct sharing *sharing = state;
 
-	if (batch->thread < COHERENCE_THREAD_LIMIT)
-		study_note_thread(&sharing->thread_ids, batch);
 	sharing->lines.many_threads |= batch->thread > 0;
 }
 
@@ -107,7 +104,6 @@ static bool consume(void *state, const struct tracerd_batch *batch, GError **err
 	while (settings.interval && batch->time / settings.interval > sharing->interval)
 		if (!numalize_check_interval(batch->time, error) || !close_interval(sharing, error))
 			return false;
-	study_note_thread(&sharing->thread_ids, batch);
 	coherence_consume(&sharing->lines, batch);
 	return true;
 }
@@ -124,7 +120,7 @@ static uint64_t sum_of(const json_t *pairs)
 static json_t *finish(void *state, GError **error)
 {
 	struct sharing *sharing = state;
-	uint32_t count = study_thread_count(&sharing->thread_ids);
+	uint32_t count = sharing->trace->program->thread_count;
 
 	if (!close_interval(sharing, error))
 		return NULL;
@@ -138,9 +134,9 @@ static json_t *finish(void *state, GError **error)
 	json_set_count(result, "touched_lines", sharing->lines.count);
 	json_set_count(result, "shared_lines", sharing->lines.shared_count);
 	json_set_count(result, "communication", sum_of(pairs));
-	verdicts_report(result, sharing->trace, &sharing->lines, &sharing->thread_ids);
+	verdicts_report(result, sharing->trace, &sharing->lines);
 	for (uint32_t i = 0; i < count; i++)
-		json_array_append_new(threads, study_thread_row(&sharing->thread_ids, i));
+		json_array_append_new(threads, thread_to_json(sharing->trace->program, i));
 	json_object_set_new(result, "threads", threads);
 	json_object_set_new(result, "pairs", pairs);
 	if (count <= THREADS_IN_JSON_MATRIX)

@@ -14,7 +14,6 @@ static const struct counters transfer_counters = {
 
 struct context {
 	struct trace *trace;
-	const struct dense *thread_ids;
 	unsigned shift;
 };
 
@@ -40,7 +39,7 @@ static json_t *site_to_json(const struct context *context, const struct site *si
 {
 	struct objects *objects = context->trace->objects;
 	const struct object *object = objects_get(objects, site->holder.object);
-	json_t *json = place_to_json(places_of(context->trace->places, site->instruction));
+	json_t *json = place_to_json(place_of(context->trace->program, site->instruction));
 	g_autofree char *field = object_field(object, site->address);
 
 	if (!field)
@@ -56,7 +55,7 @@ static json_t *site_to_json(const struct context *context, const struct site *si
 
 static json_t *side_to_json(const struct context *context, const struct side *side)
 {
-	json_t *json = study_thread_row(context->thread_ids, side->thread);
+	json_t *json = thread_to_json(context->trace->program, side->thread);
 	g_autoptr(json_t) sites = json_array();
 
 	for (uint32_t i = 0; i < side->site_count; i++)
@@ -159,10 +158,9 @@ static size_t find(json_t *result, enum verdict verdict, size_t limit)
 	return json_object_size(named);
 }
 
-void verdicts_report(json_t *result, struct trace *trace, const struct coherence *lines,
-		     const struct dense *thread_ids)
+void verdicts_report(json_t *result, struct trace *trace, const struct coherence *lines)
 {
-	struct context context = {trace, thread_ids, lines->shift};
+	struct context context = {trace, lines->shift};
 	json_t *table = json_array();
 
 	counters_to_json(&transfer_counters, &lines->transfers, result);
@@ -175,7 +173,7 @@ void verdicts_report(json_t *result, struct trace *trace, const struct coherence
 	add_code_tables(result, trace, &transfer_counters, &lines->by_instruction,
 			&lines->instructions);
 
-	if (study_thread_count(thread_ids) < 2)
+	if (trace->program->thread_count < 2)
 		add_finding(result, "one_thread", false, NULL,
 			    "Only one thread ran, so nothing is shared.");
 	else if (!find(result, VERDICT_FALSE, MAX_FINDINGS))
@@ -186,7 +184,6 @@ void verdicts_report(json_t *result, struct trace *trace, const struct coherence
 
 static void print_line_of(const json_t *line, FILE *out)
 {
-
 	print_line(out, "  %s  %s transfers, %s sharing, %lu threads, in %s",
 		   json_text_at(line, "address"), count_text(json_count_at(line, "transfers")),
 		   json_text_at(line, "verdict"), json_count_at(line, "threads"),

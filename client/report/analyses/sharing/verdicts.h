@@ -5,6 +5,5 @@
 #include "client/report/framework/analysis.h"
 
 /* Adds the totals and tables of transfers to a result, with findings. After coherence_finish(). */
-void verdicts_report(json_t *result, struct trace *trace, const struct coherence *lines,
-		     const struct dense *thread_ids);
+void verdicts_report(json_t *result, struct trace *trace, const struct coherence *lines);
 void verdicts_print(const json_t *result, FILE *out);

@@ -4,10 +4,7 @@
  */
 #pragma once
 
-#include "client/report/framework/trace.h"
-
-struct module;
-struct symbolizer;
+#include "client/model/program.h"
 
 /* Strings are valid UTF-8, but come from the target: escape them for a terminal or a page. */
 struct place {
@@ -21,18 +18,12 @@ struct place {
 	uint32_t function_index, line_index;
 };
 
-struct places *places_new(struct trace *trace);
-void places_free(struct places *places);
-
 /* Code that was inlined from a system header, such as an intrinsic, counts as its caller's. */
-const struct place *places_of(struct places *places, const struct tracerd_instruction *instruction);
-/* mapping may be NULL. */
-const struct place *places_at(struct places *places, const struct tracerd_mapping *mapping,
-			      uint64_t pc);
+const struct place *place_of(struct program *program,
+			     const struct tracerd_instruction *instruction);
 
-struct symbolizer *places_symbolizer(struct places *places);
-/* Of an executable mapping, for common/symbols. NULL if the trace names none so far. */
-struct module *places_module(struct places *places, const struct tracerd_mapping *mapping);
+const struct place *place_in_stack(struct program *program, uint32_t space, struct call_stack stack,
+				   size_t frame);
 
 /* {"function", "module", "location"}, with "file" and "line" where known. */
 json_t *place_to_json(const struct place *place);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "client/report/framework/places.h"
+#include "client/model/places.h"
 
 enum object_kind {
 	OBJECT_UNKNOWN,
@@ -16,14 +16,17 @@ enum object_kind {
 
 /* Lives as long as the trace, even once it is unmapped or freed. */
 struct object {
-	uint32_t index; /* dense, from 0: a key for arrays */
+	/* What tells it from all others. */
 	enum object_kind kind;
 	uint32_t space;
-	uint32_t thread, tid; /* a stack's owner; the first to allocate a heap object */
-	uint64_t start, size; /* of a heap object: its first block's start, its largest's size */
-	uint64_t stack;	      /* a heap object's TRACERD_NOTE_STACK id */
-	/* That holds a global or a mapping object; else NULL. */
-	const struct tracerd_mapping *mapping;
+	uint64_t id;	   /* a heap object's stack, a stack's thread, or an address */
+	const void *owner; /* a global's module, or a mapping's path */
+
+	uint32_t index;	       /* dense, from 0: a key for arrays */
+	uint32_t thread, tid;  /* a stack's owner; the first to allocate a heap object */
+	uint64_t start, size;  /* of a heap object: its first block's start, its largest's size */
+	struct module *module; /* of a global, or of a mapping that is part of one */
+	const char *label;     /* a global's symbol, or a mapping's path */
 };
 
 /* Addresses that have one object. Valid until the next look-up. */
@@ -33,24 +36,30 @@ struct extent {
 	const struct object *object;
 };
 
-#define OBJECTS_HINTS 16384
+#define OBJECTS_BY_INSTRUCTION (1 << 14)
+#define OBJECTS_BY_PAGE (1 << 14)
+#define OBJECTS_BY_GRANULE (1 << 20)
 
-/* The part of struct objects that the inline look-up needs. */
-struct objects_hints {
-	const struct extent *by_instruction[OBJECTS_HINTS];
+struct objects {
+	/* Caches. An entry may be any extent, in use or empty, so it is checked. */
+	const struct extent *by_instruction[OBJECTS_BY_INSTRUCTION];
+	const struct extent *by_page[OBJECTS_BY_PAGE];
+	const struct extent *by_granule[OBJECTS_BY_GRANULE];
+
+	struct program *program;
+	struct table all;
+	struct arena extents; /* they are reused and never freed, as the caches point at them */
 };
 
-struct objects *objects_new(struct trace *trace);
-void objects_free(struct objects *objects);
-/* For the framework: whether a record changes an address space, and making that change. */
-static inline bool objects_changed_by(const struct tracerd_record *record)
-{
-	return record->kind >= TRACERD_THREAD_START &&
-	       (record->kind <= TRACERD_UNMAP || record->kind == TRACERD_ALLOCATE ||
-		record->kind == TRACERD_FREE || record->kind == TRACERD_USABLE_SIZE);
-}
-void objects_apply(struct objects *objects, const struct tracerd_batch *batch,
-		   const struct tracerd_record *record);
+/* Becomes the program's. */
+struct objects *objects_new(struct program *program);
+
+/* For events.c: what lies in this range has changed; a heap block has; a thread has started. */
+void objects_forget(struct objects *objects, struct space *space, uint64_t start, uint64_t end);
+void objects_note_block(struct objects *objects, struct space *space,
+			const struct heap_block *block);
+void objects_note_stack(struct objects *objects, struct space *space,
+			const struct tracerd_batch *batch, uint64_t pointer);
 
 /* Never NULL: unmapped addresses belong to an OBJECT_UNKNOWN. */
 const struct extent *objects_at(struct objects *objects, uint32_t space, uint64_t address);
@@ -59,8 +68,7 @@ const struct extent *objects_at(struct objects *objects, uint32_t space, uint64_
 static inline const struct extent *objects_by_hint(struct objects *objects, uint32_t space,
 						   uint32_t instruction, uint64_t address)
 {
-	struct objects_hints *hints = (struct objects_hints *)objects;
-	const struct extent **hint = &hints->by_instruction[instruction % OBJECTS_HINTS];
+	const struct extent **hint = &objects->by_instruction[instruction % OBJECTS_BY_INSTRUCTION];
 
 	if (G_UNLIKELY(address - (*hint)->start >= (*hint)->size ||
 		       (*hint)->object->space != space))
@@ -86,9 +94,3 @@ json_t *object_to_json(struct objects *objects, const struct object *object);
 
 /* "table[3].count" for an address in a global; else NULL. The caller frees it. */
 char *object_field(const struct object *object, uint64_t address);
-/* The places of a TRACERD_NOTE_STACK in this space, innermost first. The caller frees the array. */
-GPtrArray *objects_stack(struct objects *objects, uint32_t space, uint64_t stack);
-
-/* The mapping that holds this address now, or NULL. */
-const struct tracerd_mapping *objects_mapping(struct objects *objects, uint32_t space,
-					      uint64_t address);

@@ -1,4 +1,4 @@
-#include "client/model/heap/story.h"
+#include "client/model/findings/findings.h"
 
 #include <inttypes.h>
 
@@ -6,7 +6,7 @@
 #define CLOSE_BYTES 4096
 #define FARTHEST_BYTES (UINT64_C(512) << 20)
 
-void story_add_frames(json_t *stack, struct module *module, uint64_t pc)
+void frames_append(json_t *frames, struct module *module, uint64_t pc)
 {
 	const struct code_location *location = module_locate(module, pc);
 
@@ -24,29 +24,26 @@ void story_add_frames(json_t *stack, struct module *module, uint64_t pc)
 			json_object_update_new(
 				frame, json_pack("{soso}", "module", json_text(module_name(module)),
 						 "offset", json_address(pc - module_bias(module))));
-		json_array_append_new(stack, frame);
+		json_array_append_new(frames, frame);
 	}
 }
 
-json_t *story_stack(const struct ledger *ledger, const struct heap *heap, uint64_t stack)
+json_t *frames_of_stack(struct program *program, uint32_t space, uint64_t id)
 {
-	size_t size = 0;
-	const uint64_t *pcs = tracerd_reader_note(ledger->reader, TRACERD_NOTE_STACK, stack, &size);
+	struct call_stack stack = program_stack(program, id);
 	json_t *frames = json_array();
 
-	for (size_t i = 0; pcs && i < size / sizeof(*pcs); i++) {
-		uint64_t pc = pcs[i] - (i > 0);
-
-		story_add_frames(frames, heap_module_at(ledger, heap, pc), pc);
-	}
+	for (size_t i = 0; i < stack.count; i++)
+		frames_append(frames, program_module_at(program, space, stack_pc(stack, i)),
+			      stack_pc(stack, i));
 	return frames;
 }
 
-json_t *story_family(const struct ledger *ledger, uint64_t family)
+json_t *family_to_json(const struct program *program, uint64_t family)
 {
 	static const char *const names[] = {"malloc",	     "new",  "new[]",
 					    "malloc or new", "mmap", "brk"};
-	json_t *pool = json_array_get(json_object_get(ledger->header, "pools"),
+	json_t *pool = json_array_get(json_object_get(program->header, "pools"),
 				      family - TRACERD_FAMILY_FIRST_POOL);
 
 	if (family < G_N_ELEMENTS(names))
@@ -55,29 +52,30 @@ json_t *story_family(const struct ledger *ledger, uint64_t family)
 				    : json_sprintf("allocator %" PRIu64, family);
 }
 
-json_t *story_begin(const char *kind, const struct tracerd_batch *batch, uint64_t address)
+json_t *finding_new(const char *kind, const struct tracerd_batch *batch, uint64_t address)
 {
 	return json_pack("{sssIsIsIso}", "kind", kind, "pid", (json_int_t)batch->pid, "tid",
 			 (json_int_t)batch->tid, "time_ns", (json_int_t)batch->time, "address",
 			 json_address(address));
 }
 
-static json_t *describe_deed(const struct ledger *ledger, const struct heap *heap,
-			     const struct deed *deed)
+static json_t *describe_call(struct program *program, const struct heap *heap,
+			     const struct heap_call *call)
 {
-	if (!deed->tid)
+	if (!call->tid)
 		return NULL;
-	return json_pack("{sIsIso}", "tid", (json_int_t)deed->tid, "time_ns",
-			 (json_int_t)deed->time, "stack", story_stack(ledger, heap, deed->stack));
+	return json_pack("{sIsIso}", "tid", (json_int_t)call->tid, "time_ns",
+			 (json_int_t)call->time, "stack",
+			 frames_of_stack(program, heap->space, call->stack));
 }
 
-static json_t *describe_life(const struct ledger *ledger, const struct heap *heap,
+static json_t *describe_life(struct program *program, const struct heap *heap,
 			     const struct life *life)
 {
 	return json_pack("{sIsoso*so*}", "size", (json_int_t)life->size, "family",
-			 story_family(ledger, life->family), "allocated",
-			 describe_deed(ledger, heap, &life->allocated), "freed",
-			 describe_deed(ledger, heap, &life->freed));
+			 family_to_json(program, life->family), "allocated",
+			 describe_call(program, heap, &life->allocated), "freed",
+			 describe_call(program, heap, &life->freed));
 }
 
 /* As memcheck counts: the first byte past the end is 0 after, the last before the start 1 before.
@@ -89,15 +87,15 @@ static uint64_t distance(const struct heap_block *block, uint64_t address)
 	return address - MIN(address, block_end(block));
 }
 
-void story_set_block(json_t *finding, const struct ledger *ledger, const struct heap *heap,
-		     const struct heap_block *block, uint64_t address)
+void finding_set_block(json_t *finding, struct program *program, const struct heap *heap,
+		       const struct heap_block *block, uint64_t address)
 {
-	json_t *json = describe_life(ledger, heap, &block->life), *earlier = json_array();
+	json_t *json = describe_life(program, heap, &block->life), *earlier = json_array();
 	bool is_inside = address == block->start || address - block->start < block->life.size;
 	const struct life *life;
 
 	for (unsigned i = 0; (life = block_earlier(block, i)); i++)
-		json_array_append_new(earlier, describe_life(ledger, heap, life));
+		json_array_append_new(earlier, describe_life(program, heap, life));
 	json_object_update_new(json, json_pack("{soso}", "address", json_address(block->start),
 					       "earlier", earlier));
 	json_object_update_new(finding,
@@ -143,7 +141,7 @@ static const struct heap_block *block_behind_fault(const struct heap *heap, uint
 	return block && distance(block, address) < FARTHEST_BYTES ? block : NULL;
 }
 
-void story_explain_crash(json_t *crash, const struct ledger *ledger, const struct heap *heap)
+void finding_explain_crash(json_t *crash, struct program *program, const struct heap *heap)
 {
 	static const char *const unrelated[] = {"", "null", "stack-overflow", "non-canonical",
 						NULL};
@@ -157,5 +155,5 @@ void story_explain_crash(json_t *crash, const struct ledger *ledger, const struc
 		heap, address, g_str_equal(cause, "unmapped") || g_str_equal(cause, "no-access"));
 
 	if (block)
-		story_set_block(crash, ledger, heap, block, address);
+		finding_set_block(crash, program, heap, block, address);
 }

@@ -1,0 +1,115 @@
+#include "client/model/events.h"
+
+#include "client/model/objects.h"
+
+#include <sched.h>
+
+struct child {
+	uint64_t pid;
+	struct space *parent; /* NULL once it has started */
+	struct heap *heap;    /* the parent's at the fork; NULL if children are not followed */
+};
+
+static struct child *child_of(struct program *program, uint64_t pid)
+{
+	return TABLE_ROW(&program->children, &(struct child){.pid = pid}, parent);
+}
+
+static void on_fork(struct program *program, struct space *parent, uint64_t pid)
+{
+	bool is_followed = json_is_true(json_at(program->header, "follow"));
+
+	*child_of(program, pid) =
+		(struct child){pid, parent, is_followed ? heap_fork(parent->heap) : NULL};
+}
+
+static void inherit(struct program *program, struct space *space, struct child *child)
+{
+	const struct space *parent = g_steal_pointer(&child->parent);
+
+	if (!parent || parent == space)
+		return;
+	space->heap = child->heap ?: space->heap;
+	space->heap->space = space->index;
+	g_ptr_array_extend(space->code, parent->code, NULL, NULL);
+	if (!program->objects)
+		return;
+	for (GTreeNode *node = g_tree_node_first(parent->mapped); node;
+	     node = g_tree_node_next(node))
+		ranges_set(space->mapped, *(const struct range *)value_of(node));
+	space->modules = OWNED(module_set_copy(parent->modules), module_set_free);
+	g_ptr_array_extend(space->without_note, parent->without_note, NULL, NULL);
+	/* Only in a damaged trace does the child have a past. */
+	objects_forget(program->objects, space, 0, UINT64_MAX);
+}
+
+static void on_map(struct program *program, struct space *space,
+		   const struct tracerd_mapping *mapping)
+{
+	bool is_code = mapping && mapping->flags & TRACERD_MAPPING_EXECUTE;
+
+	if (is_code)
+		g_ptr_array_add(space->code, (void *)mapping);
+	if (!mapping || !program->objects)
+		return;
+	objects_forget(program->objects, space, mapping->start, mapping->end);
+	ranges_set(space->mapped, (struct range){mapping->start, mapping->end, mapping});
+	if (is_code && mapping->inode)
+		g_ptr_array_add(space->without_note, (void *)mapping);
+}
+
+/* They still count as not freed, but no longer name any memory. */
+static void unmap_blocks(struct objects *objects, struct space *space, enum layer layer,
+			 uint64_t start, uint64_t end)
+{
+	struct blocks *blocks = &space->heap->layers[layer];
+
+	for (struct heap_block *block;
+	     end > start && (block = blocks_near(blocks, end - 1).below) &&
+	     (block->start >= start || block_end(block) > start);
+	     end = block->start) {
+		blocks_mark_unmapped(blocks, block);
+		objects_forget(objects, space, block->start, block_end(block));
+	}
+}
+
+static void on_unmap(struct objects *objects, struct space *space, uint64_t start, uint64_t size)
+{
+	uint64_t end = end_of(start, size);
+	GTreeNode *stack = NULL;
+
+	unmap_blocks(objects, space, LAYER_STANDARD, start, end);
+	unmap_blocks(objects, space, LAYER_POOLS, start, end);
+	objects_forget(objects, space, start, end);
+	ranges_set(space->mapped, (struct range){start, end, NULL});
+	module_set_remove(space->modules, start, size);
+	while ((stack = g_tree_lower_bound(space->stacks, KEY(start))) &&
+	       (uintptr_t)g_tree_node_key(stack) < end)
+		g_tree_remove(space->stacks, g_tree_node_key(stack));
+}
+
+void program_follow(struct program *program, const struct tracerd_batch *batch,
+		    const struct tracerd_record *record)
+{
+	struct space *space = program_space(program, batch->space);
+	struct objects *objects = program->objects;
+	const uint64_t *fields = record->event->fields;
+
+	if (record->kind == TRACERD_THREAD_START)
+		inherit(program, space, child_of(program, batch->pid));
+
+	const struct heap_block *changed = heap_follow(space->heap, batch, record);
+
+	if (changed && objects)
+		objects_note_block(objects, space, changed);
+	else if (record->kind == TRACERD_THREAD_START && objects)
+		objects_note_stack(objects, space, batch, fields[1]);
+	else if (record->kind == TRACERD_THREAD_END)
+		program_thread(program, batch->thread)->has_ended = true;
+	else if (record->kind == TRACERD_FORK && !(fields[1] & CLONE_VM))
+		on_fork(program, space, fields[0]);
+	else if (record->kind == TRACERD_MAP)
+		on_map(program, space, tracerd_reader_mapping(program->reader, fields[0]));
+	else if (record->kind == TRACERD_UNMAP && objects)
+		on_unmap(objects, space, fields[0], fields[1]);
+}
