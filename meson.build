@@ -29,8 +29,9 @@ zstd = dependency('libzstd')
 # Debian's Zydis has no pkg-config file.
 zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
 
-subdir('proto')
 subdir('common')
+subdir('proto')
+subdir('common/x86')
 subdir('daemon')
 subdir('client')
 subdir('man')

@@ -8,8 +8,7 @@ common_lib = static_library(
   'syscalls.c',
   'topology.c',
   'topology_host.c',
-  dependencies: proto,
+  include_directories: top,
+  dependencies: [glib, jansson],
 )
-common = declare_dependency(link_with: common_lib, dependencies: proto)
-
-subdir('x86')
+helpers = declare_dependency(link_with: common_lib, include_directories: top, dependencies: [glib, jansson])

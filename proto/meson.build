@@ -1,6 +1,6 @@
 # The reader needs no GLib, which would abort its caller when memory runs out.
 reader_needs = [xxhash, zstd]
-proto_needs = [glib, jansson, threads, reader_needs]
+proto_needs = [helpers, threads, reader_needs]
 
 reader_sources = files(
   'block.c',
@@ -20,7 +20,9 @@ reader_sources = files(
 )
 
 proto_sources = files(
+  'messages.c',
   'request.c',
+  'schema.c',
   'wire.c',
   'write/dictionary.c',
   'write/draft.c',
@@ -49,6 +51,7 @@ proto = declare_dependency(
   include_directories: top,
   dependencies: proto_needs,
 )
+common = declare_dependency(dependencies: [proto, helpers])
 
 libtracerd = shared_library(
   'tracerd',

@@ -8,17 +8,6 @@
 
 G_DEFINE_QUARK(tracerd_wire_failure, wire_failure)
 
-G_GNUC_PRINTF(2, 3) static bool malformed(GError **error, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_propagate_error(
-		error, g_error_new_valist(WIRE_FAILURE, WIRE_FAILURE_MALFORMED, format, arguments));
-	va_end(arguments);
-	return false;
-}
-
 static bool socket_failed(GError **error, int number)
 {
 	if (number == EPIPE || number == ECONNRESET)
@@ -38,17 +27,17 @@ static bool begin_body(struct wire_reader *reader, GError **error)
 	size_t limit = type == WIRE_DATA ? WIRE_MAX_DATA : WIRE_MAX_CONTROL;
 
 	if (header[0] != MAGIC)
-		return malformed(error, "the other end does not speak tracerd's protocol");
+		return fail(error, ERROR_USAGE, "the other end does not speak tracerd's protocol");
 	if (header[1] != WIRE_VERSION)
-		return malformed(error,
-				 "protocol version %u is not version %u: use a trace-attach and a "
-				 "tracerd of the same release",
-				 header[1], WIRE_VERSION);
+		return fail(error, ERROR_USAGE,
+			    "protocol version %u is not version %u: use a trace-attach and a "
+			    "tracerd of the same release",
+			    header[1], WIRE_VERSION);
 	if (type == WIRE_DATA && !reader->accept_data)
-		return malformed(error, "a client cannot send trace data");
+		return fail(error, ERROR_USAGE, "a client cannot send trace data");
 	if (size > limit)
-		return malformed(error, "a message of %zu bytes is over the limit of %zu", size,
-				 limit);
+		return fail(error, ERROR_USAGE, "a message of %zu bytes is over the limit of %zu",
+			    size, limit);
 	if (size >= reader->capacity) {
 		reader->capacity = size + 1;
 		reader->buffer = g_realloc(reader->buffer, reader->capacity);
@@ -66,7 +55,7 @@ static bool parse_body(struct wire_message *message, GError **error)
 	message->body = json_loadb((const char *)message->data, message->size,
 				   JSON_REJECT_DUPLICATES, &problem);
 	return json_is_object(message->body) ||
-	       malformed(error, "a message of type %u is not a JSON object", message->type);
+	       fail(error, ERROR_USAGE, "a message of type %u is not a JSON object", message->type);
 }
 
 /* With no room for control messages, recv() discards any descriptors that were passed. */
@@ -149,13 +138,9 @@ GBytes *wire_encode(enum wire_type type, const json_t *body, GError **error)
 	g_autofree char *text = body ? json_dumps(body, JSON_COMPACT) : g_strdup("{}");
 	size_t size = text ? strlen(text) : 0;
 
-	if (!json_is_object(body) && body) {
-		malformed(error, "a message of type %u is not a JSON object", type);
-		return NULL;
-	}
 	if (size == 0 || size > WIRE_MAX_CONTROL) {
-		malformed(error, "a message of %zu bytes is over the limit of %zu", size,
-			  WIRE_MAX_CONTROL);
+		fail(error, ERROR_FAILED, "a message of %zu bytes is over the limit of %zu", size,
+		     WIRE_MAX_CONTROL);
 		return NULL;
 	}
 

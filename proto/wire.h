@@ -12,8 +12,8 @@
  *	HELLO			->
  *				<-	HELLO
  *	TRACE			->	(within 5 s of connecting)
- *				<-	ATTACHED, DATA, WARNING, PROGRESS, TELL, QUESTION, HEARTBEAT
- *	ANSWER, STOP, HEARTBEAT	->	(all in any order)
+ *				<-	ATTACHED, DATA, WARNING, PROGRESS, NOTICE, QUESTION,
+ *HEARTBEAT ANSWER, STOP, HEARTBEAT	->	(all in any order)
  *				<-	DONE or ERROR
  *
  * LIST in place of TRACE gives any number of PROCESS and RUNNING, then DONE. A client that only
@@ -30,14 +30,11 @@
  * A private daemon is `tracerd --private FD`, spawned by the client with one end of a socket pair
  * as descriptor FD and with the client's own rights. It is its own worker, serves that connection
  * alone and exits with it, and the client reaps it. It starts a session of its own so that the
- * terminal's signals miss it; POSIX_SPAWN_SETSID does so sooner.
+ * terminal's signals miss it.
  */
 #pragma once
 
-#include <glib.h>
-#include <jansson.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "proto/messages.h"
 
 #define WIRE_VERSION 1
 #define WIRE_HEADER_SIZE 8
@@ -45,39 +42,26 @@
 #define WIRE_MAX_DATA ((size_t)64 * 1024 * 1024)
 #define WIRE_DEFAULT_SOCKET "/run/tracerd/socket"
 
+/* With the structure in messages.h that each carries. The others have {}. */
 enum wire_type {
-	/*
-	 * From the client: {version}, that of its program. From the worker: {version, pid, private,
-	 * modes: [the names of those allowed], yama_broker, perf_broker}; the last two say whether
-	 * it can get past ptrace_scope 1 and perf_event_paranoid 3.
-	 */
-	WIRE_HELLO = 1,
-	WIRE_TRACE = 2,	   /* request_to_json() */
-	WIRE_LIST = 3,	   /* {} */
-	WIRE_ANSWER = 4,   /* what the question's topic calls for; one for each question */
-	WIRE_STOP = 5,	   /* {} */
-	WIRE_ATTACHED = 6, /* {} */
+	WIRE_HELLO = 1, /* client_hello, worker_hello */
+	WIRE_TRACE = 2, /* request */
+	WIRE_LIST = 3,
+	WIRE_ANSWER = 4, /* what the question calls for; one for each question */
+	WIRE_STOP = 5,
+	WIRE_ATTACHED = 6,
 	WIRE_DATA = 7,
-	WIRE_WARNING = 8,   /* {message} */
-	WIRE_PROGRESS = 9,  /* {instructions, lost, threads, bytes, elapsed_ns} */
-	WIRE_TELL = 10,	    /* {topic, body} */
-	WIRE_QUESTION = 11, /* {topic, body}; the target is held until ANSWER or STOP */
-	/* One that the user may trace: {pid, uid, name, command, threads, tracer: a pid or 0}. */
-	WIRE_PROCESS = 12,
-	/* A trace in progress: {pid, uid, client, worker, mode, elapsed_ns, bytes}. */
-	WIRE_RUNNING = 13,
+	WIRE_WARNING = 8,   /* warning */
+	WIRE_PROGRESS = 9,  /* progress */
+	WIRE_NOTICE = 10,   /* envelope */
+	WIRE_QUESTION = 11, /* envelope; the target is held until ANSWER or STOP */
+	WIRE_PROCESS = 12,  /* listed_process */
+	WIRE_RUNNING = 13,  /* listed_trace */
+	WIRE_DONE = 14,	    /* progress, after a trace */
+	WIRE_ERROR = 15,    /* failure */
 	/*
-	 * After a trace: the members of PROGRESS and of the footer. `end` is "exit" (the target's),
-	 * "stop", "duration", "size", "time-limit" or "memory-limit" (the administrator's),
-	 * "shutdown" (the daemon's), "stalled" (the client), or a reason of the engine's. After a
-	 * list: {}.
-	 */
-	WIRE_DONE = 14,
-	/* {code: "failed", "usage", "refused", "gone" or "unsupported", message}. */
-	WIRE_ERROR = 15,
-	/*
-	 * From the worker, {interval_ms}: it will let the target go if the client stalls. From the
-	 * client, {}: it has got on with its work in the last interval, even if it read nothing.
+	 * From the worker, heartbeat_request. From the client: it has got on with its work in the
+	 * last interval, even if it read nothing.
 	 */
 	WIRE_HEARTBEAT = 16,
 };
@@ -85,9 +69,9 @@ enum wire_type {
 #define WIRE_FAILURE (wire_failure_quark())
 GQuark wire_failure_quark(void);
 
+/* A message that is malformed is ERROR_USAGE. */
 enum wire_failure {
 	WIRE_FAILURE_CLOSED, /* the other end has gone */
-	WIRE_FAILURE_MALFORMED,
 	WIRE_FAILURE_IO,
 };
 

@@ -2,9 +2,6 @@
 
 #include "common/cleanup.h"
 
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -70,32 +67,9 @@ static char *find_daemon(void)
 	return g_find_program_in_path("tracerd");
 }
 
-/* It gets stderr and its socket: whoever waits for a pipe of ours to close must not wait for it. */
-static int spawn_daemon(struct connection *connection, int socket_fd)
+static void leave_terminal(G_GNUC_UNUSED void *unused)
 {
-	char *arguments[] = {connection->path, "--private", G_STRINGIFY(PRIVATE_FD), NULL};
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	sigset_t none;
-
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, socket_fd, PRIVATE_FD);
-	posix_spawn_file_actions_addclosefrom_np(&actions, PRIVATE_FD + 1);
-	posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-	posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-	/* This keeps it open if it stands in for a closed one, and so is close-on-exec. */
-	posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDERR_FILENO);
-
-	int result = posix_spawn(&connection->private_pid, connection->path, &actions, &attributes,
-				 arguments, environ);
-
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	return result;
+	setsid();
 }
 
 static bool start_private(struct connection *connection, GError **error)
@@ -113,9 +87,15 @@ static bool start_private(struct connection *connection, GError **error)
 	connection->fd = ends[0];
 
 	AUTO_CLOSE int theirs = ends[1];
+	const char *const arguments[] = {connection->path, "--private", G_STRINGIFY(PRIVATE_FD),
+					 NULL};
 
-	errno = spawn_daemon(connection, theirs);
-	return errno == 0 || fail_errno(error, "cannot start %s", connection->path);
+	/* It gets only stderr and its socket, so that nobody waits for it to close a pipe of ours.
+	 */
+	return g_spawn_async_with_pipes_and_fds(
+		NULL, arguments, NULL, G_SPAWN_DO_NOT_REAP_CHILD | G_SPAWN_STDOUT_TO_DEV_NULL,
+		leave_terminal, NULL, -1, -1, -1, &theirs, &(int){PRIVATE_FD}, 1,
+		&connection->private_pid, NULL, NULL, NULL, error);
 }
 
 static bool reach_daemon(struct connection *connection, const struct options *options,
@@ -140,20 +120,19 @@ static bool reach_daemon(struct connection *connection, const struct options *op
 
 static bool greet(struct connection *connection, GError **error)
 {
-	g_autoptr(json_t) hello = json_pack("{ss}", "version", TRACERD_VERSION);
 	int seconds = connection->is_activated ? ACTIVATION_SECONDS : ANSWER_SECONDS;
 	int timeout_ms = connection->private_pid ? -1 : seconds * 1000;
 	const struct wire_message *message = NULL;
 
-	if (connection_send(connection, WIRE_HELLO, hello, error))
+	if (connection_send(connection, WIRE_HELLO, PACK(client_hello, TRACERD_VERSION), error))
 		message = connection_receive(connection, timeout_ms, error);
 	if (!message)
 		return false;
-	if (message->type != WIRE_HELLO)
-		return fail(error, ERROR_FAILED,
-			    "what answers at %s is not tracerd; check the path", connection->path);
-	connection->hello = json_incref(message->body);
-	return true;
+	if (message->type == WIRE_HELLO)
+		connection->hello = UNPACK(worker_hello, message->body, NULL);
+	return connection->hello ||
+	       fail(error, ERROR_FAILED, "what answers at %s is not tracerd; check the path",
+		    connection->path);
 }
 
 struct connection *connection_open(const struct options *options, GError **error)
@@ -176,18 +155,19 @@ void connection_close(struct connection *connection)
 		TEMP_FAILURE_RETRY(waitpid(connection->private_pid, NULL, 0));
 	wire_reader_clear(&connection->reader);
 	g_mutex_clear(&connection->send_lock);
-	json_decref(connection->hello);
+	message_free(connection->hello);
 	g_free(connection->path);
 	g_free(connection);
 }
 
-bool connection_send(struct connection *connection, enum wire_type type, const json_t *body,
+bool connection_send(struct connection *connection, enum wire_type type, json_t *body,
 		     GError **error)
 {
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&connection->send_lock);
+	LOCK_UNTIL_RETURN(&connection->send_lock);
+	g_autoptr(json_t) owned = body;
 	g_autoptr(GError) cause = NULL;
 
-	if (wire_send(connection->fd, type, body, &cause) ||
+	if (wire_send(connection->fd, type, owned, &cause) ||
 	    g_error_matches(cause, WIRE_FAILURE, WIRE_FAILURE_CLOSED))
 		return true;
 	g_propagate_error(error, g_steal_pointer(&cause));
@@ -201,13 +181,15 @@ const struct wire_message *connection_receive(struct connection *connection, int
 	const struct wire_message *message =
 		wire_receive(&connection->reader, connection->fd, timeout_ms, &cause);
 
-	if (message && (message->type == WIRE_DONE || message->type == WIRE_ERROR))
-		connection->lingers = json_is_true(json_object_get(message->body, "lingers"));
 	if (message && message->type != WIRE_ERROR)
 		return message;
-	if (message)
-		fail(error, error_code_named(text_member(message->body, "code")), "%s",
-		     text_member(message->body, "message"));
+
+	AUTO_MESSAGE struct failure *failure =
+		message ? UNPACK(failure, message->body, &cause) : NULL;
+
+	connection->lingers = failure && failure->lingers;
+	if (failure)
+		fail(error, error_code_named(failure->code), "%s", failure->message);
 	else if (!connection->hello)
 		fail(error, ERROR_FAILED, "tracerd at %s does not answer: %s; %s", connection->path,
 		     cause->message,

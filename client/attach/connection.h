@@ -10,7 +10,7 @@ typedef struct connection {
 	pid_t private_pid; /* 0 for a daemon that we did not start */
 	bool is_activated; /* the socket is systemd's */
 	bool lingers;	   /* the worker stays, to see a call of the target's through */
-	json_t *hello;	   /* the worker's */
+	struct worker_hello *hello;
 	struct wire_reader reader;
 	GMutex send_lock;
 } Connection;
@@ -21,21 +21,12 @@ struct connection *connection_open(const struct options *options, GError **error
 void connection_close(struct connection *connection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Connection, connection_close)
 
-/* From any thread. A daemon that has gone is no failure here: the next receive says why it went. */
-bool connection_send(struct connection *connection, enum wire_type type, const json_t *body,
+/*
+ * From any thread. Takes body, which may be NULL. A daemon that has gone is no failure here: the
+ * next receive says why it went.
+ */
+bool connection_send(struct connection *connection, enum wire_type type, json_t *body,
 		     GError **error);
 /* The next message. WIRE_ERROR becomes NULL and an error. A negative timeout is none. */
 const struct wire_message *connection_receive(struct connection *connection, int timeout_ms,
 					      GError **error);
-
-/* A member that is absent, or not a number, is 0. */
-static inline uint64_t number_member(const json_t *object, const char *name)
-{
-	return json_integer_value(json_object_get(object, name));
-}
-
-/* A member that is absent, or not a string, is "". */
-static inline const char *text_member(const json_t *object, const char *name)
-{
-	return json_string_value(json_object_get(object, name)) ?: "";
-}

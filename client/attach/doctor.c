@@ -28,11 +28,6 @@ static long kernel_setting(const char *name)
 	return g_file_get_contents(path, &text, NULL, NULL) ? strtol(text, NULL, 10) : NO_SETTING;
 }
 
-static bool has_broker(const struct connection *connection, const char *name)
-{
-	return json_is_true(json_object_get(connection->hello, name));
-}
-
 static void check_attaching(const struct connection *connection)
 {
 	long scope = kernel_setting("yama/ptrace_scope");
@@ -41,7 +36,7 @@ static void check_attaching(const struct connection *connection)
 		print_row("attach", "works", "Yama does not restrict ptrace");
 	else if (scope < 3 && geteuid() == 0)
 		print_row("attach", "works", "Yama restricts ptrace, but not for root");
-	else if (scope == 1 && has_broker(connection, "yama_broker"))
+	else if (scope == 1 && connection->hello->yama_broker)
 		print_row("attach", "works",
 			  "Yama's ptrace_scope is 1, and the service gets past it");
 	else if (scope == 1)
@@ -126,7 +121,7 @@ static bool check_mode(const struct connection *connection, enum trace_mode mode
 			  : "works",
 		  *said ? said : uses[mode]);
 	if (!works && uses_perf && kernel_setting("perf_event_paranoid") > 2 && geteuid() != 0 &&
-	    !has_broker(connection, "perf_broker"))
+	    !connection->hello->perf_broker)
 		print_row("", "",
 			  "have tracerd run as a system service, or: sysctl "
 			  "kernel.perf_event_paranoid=2");
@@ -149,7 +144,7 @@ bool doctor_run(const struct options *options)
 	}
 
 	g_autofree char *daemon =
-		g_strdup_printf("version %s, %s %s", text_member(connection->hello, "version"),
+		g_strdup_printf("version %s, %s %s", connection->hello->version,
 				connection->private_pid ? "private, from" : "at", connection->path);
 
 	/* It would wait for a request, and count against the user's limits meanwhile. */

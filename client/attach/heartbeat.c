@@ -53,10 +53,11 @@ static gboolean beat(void *argument)
 	return G_SOURCE_CONTINUE;
 }
 
-unsigned heartbeat_start(struct connection *connection, unsigned interval_ms)
+unsigned heartbeat_start(struct connection *connection, const struct heartbeat_request *request)
 {
 	struct heartbeat *heartbeat = g_new0(struct heartbeat, 1);
 
 	heartbeat->connection = connection;
-	return g_timeout_add_full(G_PRIORITY_DEFAULT, MAX(interval_ms, 1), beat, heartbeat, g_free);
+	return g_timeout_add_full(G_PRIORITY_DEFAULT, MAX(request->interval_ms, 1), beat, heartbeat,
+				  g_free);
 }

@@ -4,4 +4,4 @@
 #include "client/attach/connection.h"
 
 /* It runs on the signal thread. Returns an id for g_source_remove(). */
-unsigned heartbeat_start(struct connection *connection, unsigned interval_ms);
+unsigned heartbeat_start(struct connection *connection, const struct heartbeat_request *request);

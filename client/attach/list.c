@@ -5,13 +5,11 @@
 #include "common/escape.h"
 #include "common/quantity.h"
 
-#include <inttypes.h>
 #include <pwd.h>
 #include <sys/ioctl.h>
 
-static char *user_of(const json_t *row)
+static char *user_of(uid_t uid)
 {
-	uid_t uid = number_member(row, "uid");
 	const struct passwd *user = getpwuid(uid);
 
 	return user ? escape_text(user->pw_name) : g_strdup_printf("%u", uid);
@@ -29,48 +27,30 @@ static void print_line(const char *line)
 	puts(text);
 }
 
-static void print_processes(const json_t *processes)
+static void print_process(const struct listed_process *process)
 {
-	const json_t *row;
-	size_t index;
+	g_autofree char *user = user_of(process->uid);
+	g_autofree char *tracer =
+		process->tracer ? g_strdup_printf("%d", process->tracer) : g_strdup("-");
+	g_autofree char *line =
+		g_strdup_printf("%7d %-12s %7u %7s %s", process->pid, user, process->threads,
+				tracer, *process->command ? process->command : process->name);
 
-	printf("%7s %-12s %7s %7s %s\n", "PID", "USER", "THREADS", "TRACER", "COMMAND");
-	json_array_foreach (processes, index, row) {
-		uint64_t tracer_pid = number_member(row, "tracer");
-		const char *command = text_member(row, "command");
-		g_autofree char *user = user_of(row);
-		g_autofree char *tracer =
-			tracer_pid ? g_strdup_printf("%" PRIu64, tracer_pid) : g_strdup("-");
-		g_autofree char *line = g_strdup_printf(
-			"%7" PRIu64 " %-12s %7" PRIu64 " %7s %s", number_member(row, "pid"), user,
-			number_member(row, "threads"), tracer,
-			*command ? command : text_member(row, "name"));
-
-		print_line(line);
-	}
+	print_line(line);
 }
 
-static void print_traces(const json_t *traces)
+static void print_trace(const struct listed_trace *trace, bool is_first)
 {
-	const json_t *row;
-	size_t index;
+	g_autofree char *user = user_of(trace->uid);
+	g_autofree char *time = format_duration(trace->elapsed_ns);
+	g_autofree char *size = format_size(trace->bytes);
+	g_autofree char *line = g_strdup_printf("%7d %-12s %7d %-7s %12s %10s", trace->pid, user,
+						trace->client, trace->mode, time, size);
 
-	if (json_array_size(traces) == 0) {
-		puts("\nNo trace is running through this daemon.");
-		return;
-	}
-	printf("\nRunning traces:\n%7s %-12s %7s %-7s %12s %10s\n", "PID", "USER", "CLIENT", "MODE",
-	       "TIME", "SIZE");
-	json_array_foreach (traces, index, row) {
-		g_autofree char *user = user_of(row);
-		g_autofree char *time = format_duration(number_member(row, "elapsed_ns"));
-		g_autofree char *size = format_size(number_member(row, "bytes"));
-		g_autofree char *line = g_strdup_printf(
-			"%7" PRIu64 " %-12s %7" PRIu64 " %-7s %12s %10s", number_member(row, "pid"),
-			user, number_member(row, "client"), text_member(row, "mode"), time, size);
-
-		print_line(line);
-	}
+	if (is_first)
+		printf("\nRunning traces:\n%7s %-12s %7s %-7s %12s %10s\n", "PID", "USER", "CLIENT",
+		       "MODE", "TIME", "SIZE");
+	print_line(line);
 }
 
 bool list_run(const struct options *options, GError **error)
@@ -82,14 +62,24 @@ bool list_run(const struct options *options, GError **error)
 
 	if (!connection || !connection_send(connection, WIRE_LIST, NULL, error))
 		return false;
+	if (!options->json)
+		printf("%7s %-12s %7s %7s %s\n", "PID", "USER", "THREADS", "TRACER", "COMMAND");
 	while ((message = connection_receive(connection, -1, error)) &&
 	       message->type != WIRE_DONE) {
-		pid_t pid = (pid_t)number_member(message->body, "pid");
+		AUTO_MESSAGE struct listed_process *process =
+			message->type == WIRE_PROCESS ? UNPACK(listed_process, message->body, NULL)
+						      : NULL;
+		AUTO_MESSAGE struct listed_trace *trace =
+			message->type == WIRE_RUNNING ? UNPACK(listed_trace, message->body, NULL)
+						      : NULL;
 
-		if (message->type == WIRE_PROCESS && pid != getpid())
-			json_array_append(processes, message->body);
-		if (message->type == WIRE_RUNNING)
-			json_array_append(traces, message->body);
+		if (!trace && (!process || process->pid == getpid()))
+			continue;
+		json_array_append(trace ? traces : processes, message->body);
+		if (!options->json && trace)
+			print_trace(trace, json_array_size(traces) == 1);
+		else if (!options->json)
+			print_process(process);
 	}
 	if (!message)
 		return false;
@@ -99,9 +89,8 @@ bool list_run(const struct options *options, GError **error)
 
 		json_dumpf(all, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
 		putchar('\n');
-	} else {
-		print_processes(processes);
-		print_traces(traces);
+	} else if (!json_array_size(traces)) {
+		puts("\nNo trace is running through this daemon.");
 	}
 	return true;
 }

@@ -4,7 +4,6 @@
 #include "client/attach/heartbeat.h"
 #include "client/attach/launch/signals.h"
 #include "client/attach/output/header.h"
-#include "client/attach/questions/questions.h"
 #include "client/attach/seccomp.h"
 #include "client/attach/summary.h"
 #include "common/cleanup.h"
@@ -37,69 +36,69 @@ static void give_up(void *context)
 	_exit(EXIT_TRACING_FAILED);
 }
 
-static bool answer_question(struct session *session, const json_t *question, GError **error)
+static void take_message(struct session *session, const struct wire_message *message)
 {
-	g_autoptr(json_t) answer = json_object();
-
-	return topics_handle(session, question, answer, error) &&
-	       connection_send(session->connection, WIRE_ANSWER, answer, error);
-}
-
-static bool take_message(struct session *session, const struct wire_message *message,
-			 GError **error)
-{
-	g_autoptr(json_t) unused = NULL;
+	GError **error = &session->failure;
+	AUTO_MESSAGE void *body = NULL;
+	g_autoptr(json_t) answer = NULL;
 
 	switch (message->type) {
 	case WIRE_DATA:
-		return output_write(session->output, message->data, message->size, error);
+		output_write(session->output, message->data, message->size, error);
+		break;
 	case WIRE_QUESTION:
-		return answer_question(session, message->body, error);
-	case WIRE_TELL:
-		unused = json_object();
-		return topics_handle(session, message->body, unused, error);
+	case WIRE_NOTICE:
+		answer = questions_answer(&session->questions, message->body);
+		if (message->type == WIRE_QUESTION && !*error)
+			connection_send(session->connection, WIRE_ANSWER, json_incref(answer),
+					error);
+		break;
 	case WIRE_ATTACHED:
 		if (!session->is_interrupted)
 			launch_release(&session->launch);
-		return true;
+		break;
 	case WIRE_WARNING:
-		say_warning("%s", text_member(message->body, "message"));
-		return true;
+		if ((body = UNPACK(warning, message->body, error)))
+			say_warning("%s", ((struct warning *)body)->message);
+		break;
 	case WIRE_PROGRESS:
-		show_progress(session, message->body);
-		return true;
+		if ((body = UNPACK(progress, message->body, error)))
+			show_progress(session, body);
+		break;
 	case WIRE_HEARTBEAT:
-		if (!session->heartbeat)
-			session->heartbeat = heartbeat_start(
-				session->connection, number_member(message->body, "interval_ms"));
-		return true;
+		if (!session->heartbeat && (body = UNPACK(heartbeat_request, message->body, error)))
+			session->heartbeat = heartbeat_start(session->connection, body);
+		break;
 	default:
-		return true;
+		break;
 	}
 }
 
 /* After a failure of ours it reads on, so that the target is free by the time that we say so. */
 static void receive_trace(struct session *session)
 {
-	for (bool is_writing = true, has_room = true;;) {
-		const struct wire_message *message = connection_receive(
-			session->connection, -1, session->failure ? NULL : &session->failure);
+	for (bool is_writing = true, is_stopping = false;;) {
+		GError **error = session->failure ? NULL : &session->failure;
+		const struct wire_message *message =
+			connection_receive(session->connection, -1, error);
 
 		if (!message)
 			return;
 		if (message->type == WIRE_DONE) {
-			session->result = json_incref(message->body);
+			session->result = UNPACK(progress, message->body, error);
+			session->connection->lingers = session->result && session->result->lingers;
 			return;
 		}
-		if (session->failure) {
-			if (message->type == WIRE_DATA && is_writing)
-				is_writing = take_message(session, message, NULL);
-		} else if (!take_message(session, message, &session->failure)) {
-			/* A trace that the user's input has ended can still be whole. */
+		if (error)
+			take_message(session, message);
+		else if (message->type == WIRE_DATA && is_writing)
+			is_writing =
+				output_write(session->output, message->data, message->size, NULL);
+		/* A trace that the user's input has ended can still be whole. */
+		if (error && *error)
 			is_writing = message->type != WIRE_DATA && output_size(session->output) > 0;
-			connection_send(session->connection, WIRE_STOP, NULL, NULL);
-		} else if (has_room && output_is_out_of_room(session->output)) {
-			has_room = false;
+		if (!is_stopping && (session->failure || output_is_out_of_room(session->output))) {
+			is_stopping = true;
 			connection_send(session->connection, WIRE_STOP, NULL, NULL);
 		}
 	}
@@ -107,15 +106,11 @@ static void receive_trace(struct session *session)
 
 static bool send_request(struct session *session, GError **error)
 {
-	struct request *request = &session->options->request;
-	pid_t worker = (pid_t)number_member(session->connection->hello, "pid");
+	const struct request *request = &session->options->request;
 
-	if (request->launched && !launch_name_tracer(&session->launch, worker, error))
-		return false;
-
-	g_autoptr(json_t) json = request_to_json(request);
-
-	return connection_send(session->connection, WIRE_TRACE, json, error);
+	return (!request->launched ||
+		launch_name_tracer(&session->launch, session->connection->hello->pid, error)) &&
+	       connection_send(session->connection, WIRE_TRACE, request_to_json(request), error);
 }
 
 /* All that can fail before the target is touched. program is the command's file, or NULL. */
@@ -139,9 +134,10 @@ static bool prepare(struct session *session, const char *program, GError **error
 					   own_filter_allows_injection();
 	request->header = describe_trace(options);
 	/* The output comes first: opening a FIFO waits, and a daemon does not. */
-	if (!topics_prepare(session, error) ||
+	if (!questions_prepare(&session->questions, options, error) ||
 	    !(session->output = output_open(options, program, error)))
 		return false;
+	session->questions.output = session->output;
 	if (program)
 		drop_inherited_descriptors(options->output == NULL);
 	session->connection = connection_open(options, error);
@@ -151,12 +147,11 @@ static bool prepare(struct session *session, const char *program, GError **error
 /* Whether --exit-after-tracing applies: tracing ended as asked, and before the command did. */
 static bool should_end_command(const struct session *session)
 {
-	const char *end = text_member(session->result, "end");
-
 	return session->launch.released && session->options->exit_after_tracing &&
 	       session->result && !session->failure && !session->is_interrupted &&
 	       !output_is_out_of_room(session->output) &&
-	       g_strv_contains((const char *[]){"windows", "duration", "size", NULL}, end);
+	       g_strv_contains((const char *[]){"windows", "duration", "size", NULL},
+			       session->result->end);
 }
 
 /* Returns whether it ended the command. */
@@ -176,7 +171,7 @@ static bool run_trace(struct session *session)
 		kill(session->launch.pid, SIGKILL);
 	show_status(NULL);
 	if (!*failure)
-		topics_finish(session, failure);
+		questions_finish(&session->questions);
 	output_finish(session->output, *failure ? NULL : failure);
 	session->is_over = true;
 	return ends_command;
@@ -186,12 +181,9 @@ static void session_clear(struct session *session)
 {
 	connection_close(session->connection);
 	output_free(session->output);
-	g_datalist_clear(&session->topic_data);
-	g_ptr_array_unref(session->new_modules);
-	g_hash_table_unref(session->spaces);
-	symbolizer_free(session->symbolizer);
+	questions_clear(&session->questions);
 	g_clear_error(&session->failure);
-	json_decref(session->result);
+	message_free(session->result);
 }
 
 typedef struct session Session;
@@ -216,12 +208,7 @@ static int conclude(struct session *session, bool was_ended)
 
 int session_run(struct options *options)
 {
-	g_auto(Session) session = {
-		.options = options,
-		.symbolizer = symbolizer_new(say_symbol_warning, NULL),
-		.spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)module_set_free),
-		.new_modules = g_ptr_array_new(),
-	};
+	g_auto(Session) session = {.options = options};
 	struct signal_actions actions = {stop_on_signal, give_up, &session};
 	struct signal_thread *signals = NULL;
 	g_autofree char *program = NULL;

@@ -22,7 +22,7 @@ static const char *unit_of(const struct session *session)
 	return mode == MODE_SAMPLE ? "sample" : mode == MODE_WATCH ? "hit" : "instruction";
 }
 
-void show_progress(const struct session *session, const json_t *progress)
+void show_progress(const struct session *session, const struct progress *progress)
 {
 	const struct options *options = session->options;
 
@@ -30,16 +30,16 @@ void show_progress(const struct session *session, const json_t *progress)
 	if (options->quiet || (!options->output && isatty(STDOUT_FILENO)))
 		return;
 
-	g_autofree char *time = format_duration(number_member(progress, "elapsed_ns"));
+	g_autofree char *time = format_duration(progress->elapsed_ns);
 	g_autofree char *size = format_size(output_size(session->output));
 	g_autoptr(GString) text = g_string_new(time);
 
-	append_count(text, ": ", number_member(progress, "instructions"), unit_of(session), "s");
-	append_count(text, ", ", number_member(progress, "threads"), "thread", "s");
+	append_count(text, ": ", progress->instructions, unit_of(session), "s");
+	append_count(text, ", ", progress->threads, "thread", "s");
 	if (options->output)
 		g_string_append_printf(text, ", %s", size);
-	if (number_member(progress, "lost"))
-		append_count(text, ", ", number_member(progress, "lost"), "lost", "");
+	if (progress->lost)
+		append_count(text, ", ", progress->lost, "lost", "");
 	if (!options->command)
 		g_string_append(text, " (Ctrl-C detaches)");
 	show_status(text->str);
@@ -68,22 +68,21 @@ static const char *reason_for_end(const char *end)
 
 static void say_totals(const struct session *session)
 {
-	const json_t *result = session->result;
-	g_autofree char *time = format_duration(number_member(result, "elapsed_ns"));
+	const struct progress *result = session->result;
+	g_autofree char *time = format_duration(result->elapsed_ns);
 	g_autoptr(GString) text = g_string_new(NULL);
 
 	if (session->options->request.mode != MODE_FAULTS) {
-		append_count(text, "", number_member(result, "instructions"), unit_of(session),
-			     "s");
-		append_count(text, ", ", number_member(result, "lost"), "lost", "");
+		append_count(text, "", result->instructions, unit_of(session), "s");
+		append_count(text, ", ", result->lost, "lost", "");
 		g_string_append(text, "; ");
 	}
-	append_count(text, "", number_member(result, "threads"), "thread", "s");
-	g_string_append_printf(text, " in %s, engine %s", time, text_member(result, "engine"));
-	if (*text_member(result, "source"))
-		g_string_append_printf(text, " (%s)", text_member(result, "source"));
-	if (number_member(result, "missed_ticks")) {
-		append_count(text, "; ", number_member(result, "missed_ticks"), "tick", "s");
+	append_count(text, "", result->threads, "thread", "s");
+	g_string_append_printf(text, " in %s, engine %s", time, result->engine);
+	if (*result->source)
+		g_string_append_printf(text, " (%s)", result->source);
+	if (result->missed_ticks) {
+		append_count(text, "; ", result->missed_ticks, "tick", "s");
 		g_string_append(text, " found no access in time");
 	}
 	say("%s", text->str);
@@ -91,7 +90,7 @@ static void say_totals(const struct session *session)
 
 static void say_end(const struct session *session, bool was_ended)
 {
-	const char *end = text_member(session->result, "end");
+	const char *end = session->result->end;
 	const char *reason = reason_for_end(end);
 	const struct launch *launch = &session->launch;
 	bool runs_on = launch->released && strcmp(end, "exit") != 0 && !launch_has_exited(launch);
@@ -122,14 +121,14 @@ static void say_next_step(const struct session *session)
 static void say_shortfalls(const struct session *session)
 {
 	const struct request *request = &session->options->request;
-	const json_t *result = session->result;
-	g_autofree char *lost = format_count(number_member(result, "lost"));
+	const struct progress *result = session->result;
+	g_autofree char *lost = format_count(result->lost);
 
-	if (number_member(result, "lost"))
+	if (result->lost)
 		say_warning("%s lost; trace-report counts shows where%s", lost,
 			    request->mode == MODE_SAMPLE ? ", and a lower --frequency loses fewer"
 							 : "");
-	if (request->trace_after && !number_member(result, "instructions"))
+	if (request->trace_after && !result->instructions)
 		say_warning("the trace is empty: it ended within --trace-after-instrs");
 }
 

@@ -8,7 +8,6 @@
 #include "proto/request.h"
 
 #define PROGRESS_INTERVAL_US 150000
-#define DEFAULT_LINE_SIZE 64
 
 struct link {
 	const struct request *request;
@@ -83,16 +82,15 @@ int link_descriptor(const struct link *link)
 	return monitor_descriptor(link->monitor);
 }
 
-static json_t *progress(const struct link *link)
+static struct progress progress_of(const struct link *link)
 {
-	struct writer_totals totals =
-		link->started ? writer_totals(link->writer) : (struct writer_totals){0};
+	struct writer_totals totals = writer_totals(link->writer);
 
-	return json_pack("{s:I, s:I, s:I, s:I, s:I}", "instructions",
-			 (json_int_t)totals.instructions, "lost", (json_int_t)totals.lost,
-			 "threads", (json_int_t)totals.threads, "bytes",
-			 (json_int_t)link->outbox->data_bytes, "elapsed_ns",
-			 (json_int_t)(g_get_monotonic_time() - link->attached_at) * 1000);
+	return (struct progress){.instructions = totals.instructions,
+				 .lost = totals.lost,
+				 .threads = totals.threads,
+				 .bytes = link->outbox->data_bytes,
+				 .elapsed_ns = (g_get_monotonic_time() - link->attached_at) * 1000};
 }
 
 static void offer_progress(struct link *link)
@@ -100,8 +98,11 @@ static void offer_progress(struct link *link)
 	int64_t now = g_get_monotonic_time();
 
 	if (now - link->progress_at >= PROGRESS_INTERVAL_US) {
+		struct progress progress = progress_of(link);
+
 		link->progress_at = now;
-		outbox_offer(link->outbox, WIRE_PROGRESS, progress(link));
+		outbox_offer(link->outbox, WIRE_PROGRESS,
+			     message_pack(progress_schema(), &progress));
 	}
 }
 
@@ -135,11 +136,9 @@ void link_attached(struct link *link)
 void link_start_trace(struct link *link, const char *engine, const json_t *members)
 {
 	const struct request *request = link->request;
-	long line_size = sysconf(_SC_LEVEL1_DCACHE_LINESIZE);
-	g_autoptr(json_t) header = json_pack("{s:s, s:s, s:i, s:i, s:i}", "engine", engine, "mode",
+	g_autoptr(json_t) header = json_pack("{s:s, s:s, s:i, s:s}", "engine", engine, "mode",
 					     trace_mode_name(request->mode), "pid", request->pid,
-					     "page_size", getpagesize(), "line_size",
-					     line_size > 0 ? (int)line_size : DEFAULT_LINE_SIZE);
+					     "architecture", TRACE_ARCHITECTURE);
 	struct writer_clock clock = clock_calibrate(&link->start);
 
 	json_object_update(header, (json_t *)members);
@@ -163,39 +162,42 @@ void link_warn(struct link *link, const char *format, ...)
 	va_start(arguments, format);
 	g_autofree char *text = g_strdup_vprintf(format, arguments);
 	va_end(arguments);
-	outbox_message(link->outbox, WIRE_WARNING, json_pack("{s:o}", "message", json_text(text)),
-		       NULL);
+	outbox_message(link->outbox, WIRE_WARNING, PACK(warning, text), NULL);
 }
 
-static void stop_for(struct link *link, const char *topic, const GError *cause)
+static void stop_for(struct link *link, const struct schema *schema, const GError *cause)
 {
 	if (!link->error && !link->outbox->broken)
-		fail(&link->error, ERROR_FAILED, "cannot send \"%s\" to the client: %s", topic,
-		     cause->message);
+		fail(&link->error, ERROR_FAILED, "cannot exchange \"%s\" with the client: %s",
+		     schema->name, cause->message);
 	monitor_stop(link->monitor, link->error ? STOP_FAILED : STOP_HANGUP);
 }
 
-static json_t *envelope(const char *topic, json_t *body)
+static json_t *enclose(const struct schema *schema, const void *message)
 {
-	return json_pack("{s:s, s:o}", "topic", topic, "body", body ? body : json_object());
+	g_autoptr(json_t) body = message_pack(schema, message);
+
+	return PACK(envelope, schema->name, body);
 }
 
-void link_tell(struct link *link, const char *topic, json_t *body)
+void link_tell(struct link *link, const struct schema *schema, const void *notice)
 {
 	g_autoptr(GError) error = NULL;
 
-	if (!outbox_message(link->outbox, WIRE_TELL, envelope(topic, body), &error))
-		stop_for(link, topic, error);
+	if (!outbox_message(link->outbox, WIRE_NOTICE, enclose(schema, notice), &error))
+		stop_for(link, schema, error);
 }
 
-json_t *link_ask(struct link *link, const char *topic, json_t *body)
+void *link_ask(struct link *link, const struct schema *schema, const void *question,
+	       const struct schema *answer_schema)
 {
 	g_autoptr(GError) error = NULL;
 	/* After a stop too: the client may record something, though nobody waits for its answer. */
-	json_t *answer = monitor_ask(link->monitor, envelope(topic, body), &error);
+	g_autoptr(json_t) body = monitor_ask(link->monitor, enclose(schema, question), &error);
+	void *answer = body ? message_unpack(answer_schema, body, &error) : NULL;
 
 	if (error)
-		stop_for(link, topic, error);
+		stop_for(link, schema, error);
 	if (!answer)
 		link->reason = monitor_reason(link->monitor);
 	return answer;
@@ -219,7 +221,7 @@ static void explain_early_end(struct link *link)
 		link_warn(link, "the trace ended early, because tracerd was told to stop");
 }
 
-json_t *link_finish(struct link *link, GError **failure)
+struct progress link_finish(struct link *link, GError **failure)
 {
 	if (!*failure)
 		*failure = g_steal_pointer(&link->error);
@@ -233,9 +235,10 @@ json_t *link_finish(struct link *link, GError **failure)
 			      *failure || link->reason == STOP_HANGUP ? NULL : failure);
 	explain_early_end(link);
 
-	json_t *summary = progress(link);
+	struct progress summary = progress_of(link);
 
-	json_object_update_new(summary, link->footer);
+	summary.footer = link->footer;
+	summary.end = json_string_value(json_object_get(link->footer, "end"));
 	writer_free(link->writer);
 	monitor_finish(link->monitor, failure);
 	g_clear_error(&link->error);

@@ -1,14 +1,10 @@
 /* A worker's line to its client. Only the thread that runs the engine calls these. */
 #pragma once
 
-#include "common/error.h"
-
-#include <jansson.h>
-#include <stdint.h>
+#include "proto/messages.h"
 
 struct link;
 struct outbox;
-struct request;
 struct writer;
 
 /* Watches the client, the server (channel may be -1), signals and the clock from its own thread. */
@@ -18,9 +14,10 @@ struct link *link_new(struct outbox *outbox, int channel, const struct request *
 struct writer *link_writer(const struct link *link);
 /*
  * Once the engine has returned, with this failure or NULL: ends the trace, frees the link, and
- * returns the totals and the footer's members. *failure is set if it is NULL and the link failed.
+ * returns the totals and the footer, which is the caller's. *failure is set if it is NULL and the
+ * link failed.
  */
-json_t *link_finish(struct link *link, GError **failure);
+struct progress link_finish(struct link *link, GError **failure);
 
 /* Readable when link_should_stop() may have news. It leaves SIGCHLD, which is blocked, alone. */
 int link_descriptor(const struct link *link);
@@ -50,11 +47,14 @@ void link_set_footer(struct link *link, const char *name, json_t *value);
 /* One line for the user. */
 void link_warn(struct link *link, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
-/* Sends the client a message that needs no answer, and takes body. */
-void link_tell(struct link *link, const char *topic, json_t *body);
+/* Sends the client a MESSAGE() that needs no answer. */
+void link_tell(struct link *link, const struct schema *schema, const void *notice);
 
-/*
- * Asks the client, and waits for its answer, which the caller frees. Takes body. Returns NULL once
- * the trace should stop.
- */
-json_t *link_ask(struct link *link, const char *topic, json_t *body);
+/* Waits for the client's answer, which is for message_free(). NULL once the trace should stop. */
+void *link_ask(struct link *link, const struct schema *schema, const void *question,
+	       const struct schema *answer_schema);
+
+/* The same for struct TOPIC_question, from its members' initialisers, and struct TOPIC_answer. */
+#define LINK_ASK(link, topic, ...)                                                       \
+	((struct topic##_answer *)link_ask(link, MESSAGE(topic##_question, __VA_ARGS__), \
+					   topic##_answer_schema()))

@@ -1,24 +1,10 @@
 #include "daemon/server/list.h"
 
 #include "common/cleanup.h"
-#include "common/escape.h"
 #include "daemon/server/channel.h"
 #include "daemon/server/probe.h"
-#include "proto/request.h"
 
 #define MAX_COMMAND_SIZE 1024
-
-static json_t *command_line(int directory)
-{
-	g_autofree char *name = g_strdup_printf("task/%d/cmdline", find_live_thread(directory));
-	g_autoptr(GString) text = proc_read(directory, name, MAX_COMMAND_SIZE);
-
-	for (size_t i = 0; text && i + 1 < text->len; i++) {
-		if (text->str[i] == '\0')
-			text->str[i] = ' ';
-	}
-	return json_text(text ? text->str : "");
-}
 
 static json_t *describe_process(const struct rights *rights, pid_t pid)
 {
@@ -27,10 +13,15 @@ static json_t *describe_process(const struct rights *rights, pid_t pid)
 
 	if (directory < 0 || !probe_process(rights, directory, pid, &status, NULL))
 		return NULL;
-	return json_pack("{s:i, s:I, s:o, s:o, s:i, s:i}", "pid", pid, "uid",
-			 (json_int_t)status.uids[1], "name", json_text(status.name), "command",
-			 command_line(directory), "threads", status.threads, "tracer",
-			 status.tracer);
+
+	g_autofree char *name = g_strdup_printf("task/%d/cmdline", find_live_thread(directory));
+	g_autoptr(GString) command = proc_read(directory, name, MAX_COMMAND_SIZE);
+
+	for (size_t i = 0; command && i + 1 < command->len; i++)
+		command->str[i] = command->str[i] ?: ' ';
+	return PACK(listed_process, .pid = pid, .uid = status.uids[1], .name = status.name,
+		    .command = command ? command->str : "", .threads = status.threads,
+		    .tracer = status.tracer);
 }
 
 static bool send_processes(const struct rights *rights, struct outbox *outbox, GError **error)
@@ -56,11 +47,10 @@ static bool send_traces(int channel, struct outbox *outbox, GError **error)
 		if (!trace.pid)
 			break;
 
-		json_t *running =
-			json_pack("{s:i, s:I, s:i, s:i, s:s, s:I, s:I}", "pid", trace.pid, "uid",
-				  (json_int_t)trace.uid, "client", trace.client, "worker",
-				  trace.worker, "mode", trace_mode_name(trace.mode), "elapsed_ns",
-				  (json_int_t)trace.elapsed_ns, "bytes", (json_int_t)trace.bytes);
+		json_t *running = PACK(listed_trace, .pid = trace.pid, .uid = trace.uid,
+				       .client = trace.client, .worker = trace.worker,
+				       .mode = trace_mode_name(trace.mode),
+				       .elapsed_ns = trace.elapsed_ns, .bytes = trace.bytes);
 
 		if (!outbox_message(outbox, WIRE_RUNNING, running, error))
 			return false;

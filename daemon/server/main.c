@@ -31,7 +31,7 @@ static int run_private(int client)
 	rights.config.yama_broker = rights.config.perf_broker = false;
 	rights.config.per_user[RESOURCE_MEMORY] = rights.config.total[RESOURCE_MEMORY] = UINT64_MAX;
 	if (!identify_owner(client, &rights.peer, &error)) {
-		json_t *refusal = error_to_json(error);
+		json_t *refusal = failure_pack(error, false);
 
 		if (!wire_send(client, WIRE_ERROR, refusal, NULL))
 			log_line(LOG_ERR, "%s", error->message);

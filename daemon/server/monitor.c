@@ -97,7 +97,7 @@ void monitor_watch_for_stall(struct monitor *monitor)
 {
 	monitor->watches_for_stall = true;
 	outbox_message(monitor->outbox, WIRE_HEARTBEAT,
-		       json_pack("{s:i}", "interval_ms", HEARTBEAT_INTERVAL_MS), NULL);
+		       PACK(heartbeat_request, HEARTBEAT_INTERVAL_MS), NULL);
 }
 
 json_t *monitor_ask(struct monitor *monitor, json_t *question, GError **error)

@@ -30,7 +30,7 @@ static void close_session(struct session *session)
 static void turn_away(struct server *server, const struct peer *peer, int socket,
 		      const GError *error)
 {
-	g_autoptr(json_t) body = error_to_json(error);
+	g_autoptr(json_t) body = failure_pack(error, false);
 	g_autoptr(GBytes) frame = wire_encode(WIRE_ERROR, body, NULL);
 
 	server_refuse(server, peer, 0, 0, error->message);

@@ -1,7 +1,6 @@
 #include "daemon/server/worker.h"
 
 #include "common/cleanup.h"
-#include "common/escape.h"
 #include "daemon/engines/engine.h"
 #include "daemon/server/channel.h"
 #include "daemon/server/list.h"
@@ -24,19 +23,10 @@ struct worker {
 	bool admitted; /* the server has logged the start of a trace */
 	struct job job;
 	struct tracer *lingerer;
-	_Atomic bool lingers; /* for longer than the client should wait */
+	_Atomic bool lingers;	 /* for longer than the client should wait */
+	struct progress summary; /* there can be one beside an error */
 	GError *error;
 };
-
-json_t *error_to_json(const GError *error)
-{
-	enum error_code code = error->domain == TRACERD_ERROR ? error->code : ERROR_FAILED;
-
-	if (g_error_matches(error, WIRE_FAILURE, WIRE_FAILURE_MALFORMED))
-		code = ERROR_USAGE;
-	return json_pack("{s:s, s:o}", "code", error_code_name(code), "message",
-			 json_text(error->message));
-}
 
 /*
  * Root needs CAP_DAC_OVERRIDE beside CAP_SYS_PTRACE, because another user's files in /proc have
@@ -128,17 +118,17 @@ static bool greet(struct worker *worker, GError **error)
 	if (hello->type != WIRE_HELLO)
 		return fail(error, ERROR_USAGE, "the client's first message is not a greeting");
 
-	json_t *modes = json_array();
+	g_autoptr(GArray) modes = g_array_new(false, false, sizeof(char *));
 
 	for (enum trace_mode mode = 0; mode < MODE_COUNT; mode++) {
 		if (config->modes >> mode & 1)
-			json_array_append_new(modes, json_string(trace_mode_name(mode)));
+			g_array_append_vals(modes, &(const char *){trace_mode_name(mode)}, 1);
 	}
 	return outbox_message(&worker->outbox, WIRE_HELLO,
-			      json_pack("{s:s, s:i, s:b, s:o, s:b, s:b}", "version",
-					TRACERD_VERSION, "pid", getpid(), "private",
-					!worker->rights->server, "modes", modes, "yama_broker",
-					config->yama_broker, "perf_broker", config->perf_broker),
+			      PACK(worker_hello, .version = TRACERD_VERSION, .pid = getpid(),
+				   .private = !worker->rights->server, .modes = modes,
+				   .yama_broker = config->yama_broker,
+				   .perf_broker = config->perf_broker),
 			      error);
 }
 
@@ -187,10 +177,8 @@ static bool serve(struct worker *worker, GError **error)
 	return false;
 }
 
-static void report_to_server(const struct worker *worker, const json_t *summary,
-			     const GError *error)
+static void report_to_server(const struct worker *worker, const GError *error)
 {
-	const char *end = json_string_value(json_object_get(summary, "end"));
 	struct packet packet = {
 		.type = worker->admitted ? PACKET_END : PACKET_REFUSED,
 		.pid = worker->request.pid,
@@ -201,19 +189,22 @@ static void report_to_server(const struct worker *worker, const json_t *summary,
 	if (!worker->admitted &&
 	    (!error || g_error_matches(error, WIRE_FAILURE, WIRE_FAILURE_CLOSED)))
 		return;
-	g_strlcpy(packet.text, error ? error->message : end, sizeof(packet.text));
+	g_strlcpy(packet.text, error ? error->message : worker->summary.end, sizeof(packet.text));
 	channel_tell(worker->rights->channel, &packet);
 }
 
-/* There can be a summary beside an error. Returns the exit status. */
-static int conclude(struct worker *worker, json_t *summary)
+/* Returns the exit status. */
+static int conclude(struct worker *worker)
 {
 	const GError *error = worker->error;
-	json_t *body = error ? error_to_json(error) : json_incref(summary);
+	json_t *body = NULL;
 
-	if (worker->lingers)
-		json_object_set_new(body, "lingers", json_true());
-	report_to_server(worker, summary, error);
+	worker->summary.lingers = worker->lingers;
+	if (error)
+		body = failure_pack(error, worker->summary.lingers);
+	else if (worker->job.link)
+		body = message_pack(progress_schema(), &worker->summary);
+	report_to_server(worker, error);
 	outbox_hurry(&worker->outbox);
 	outbox_message(&worker->outbox, error ? WIRE_ERROR : WIRE_DONE, body, NULL);
 	outbox_drain(&worker->outbox);
@@ -241,16 +232,16 @@ static void outlast_tracees(const struct worker *worker)
 static void *finish_trace(void *context)
 {
 	struct worker *worker = context;
-	json_t *summary = link_finish(worker->job.link, &worker->error);
-	const char *end = json_string_value(json_object_get(summary, "end"));
 
+	worker->summary = link_finish(worker->job.link, &worker->error);
 	/* The user may attach again, or start a debugger, as soon as the client has returned. */
 	while (!worker->lingers && has_tracees())
 		nanosleep(&(struct timespec){.tv_nsec = RELEASE_POLL_NS}, NULL);
 
-	int status = conclude(worker, summary);
+	int status = conclude(worker);
 
-	if (worker->lingers && !worker->outbox.impatient && g_strcmp0(end, "shutdown") != 0)
+	if (worker->lingers && !worker->outbox.impatient &&
+	    g_strcmp0(worker->summary.end, "shutdown") != 0)
 		outlast_tracees(worker);
 	_exit(status);
 }
@@ -262,8 +253,10 @@ static void *finish_trace(void *context)
 static int trace(struct worker *worker)
 {
 	engine_run(&worker->job, &worker->error);
-	if (!worker->lingerer || !g_thread_try_new("finisher", finish_trace, worker, NULL))
-		return conclude(worker, link_finish(worker->job.link, &worker->error));
+	if (!worker->lingerer || !g_thread_try_new("finisher", finish_trace, worker, NULL)) {
+		worker->summary = link_finish(worker->job.link, &worker->error);
+		return conclude(worker);
+	}
 	tracer_linger(worker->lingerer, &worker->lingers);
 	/* pthread_exit() would load a library, which the sandbox forbids. */
 	return (int)syscall(SYS_exit, EXIT_SUCCESS);
@@ -280,5 +273,5 @@ int worker_run(const struct rights *rights, int client, int64_t deadline)
 	if (outbox_init(&worker.outbox, client, &worker.error) &&
 	    confine(rights, client, &worker.error) && serve(&worker, &worker.error))
 		return trace(&worker);
-	return conclude(&worker, NULL);
+	return conclude(&worker);
 }

@@ -3,13 +3,8 @@
 
 #include "daemon/server/rights.h"
 
-#include <jansson.h>
-
 #define REQUEST_TIMEOUT_US (5 * G_USEC_PER_SEC)
 
 /* Drops privilege, then serves a request that arrives before the deadline. Returns an exit status.
  */
 int worker_run(const struct rights *rights, int client, int64_t deadline);
-
-/* The body of WIRE_ERROR. */
-json_t *error_to_json(const GError *error);

@@ -7,11 +7,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-static uint64_t number_at(const json_t *array, size_t index)
-{
-	return json_integer_value(json_array_get(array, index));
-}
-
 void allocations_start_thread(struct thread *thread)
 {
 	struct recorder *recorder = &thread->recorder;
@@ -22,18 +17,15 @@ void allocations_start_thread(struct thread *thread)
 	if (!thread->tracer->allocations || is_new_thread || thread->tid_before_exec)
 		return;
 
-	g_autoptr(json_t) answer = backtrace_ask(thread, "frames", json_object());
-	const json_t *frames = json_object_get(answer, "frames");
+	AUTO_MESSAGE struct frames_answer *answer =
+		backtrace_ask(thread, frames_question_schema(), NULL, frames_answer_schema());
 
-	/* Each is [return pc, where that lies, the entry of the function], innermost first. */
-	for (size_t i = json_array_size(frames); i--;) {
-		const json_t *frame = json_array_get(frames, i);
-		uint64_t entry = number_at(frame, 2);
-		union hook hook = space_hook_at(thread->space, entry);
+	for (size_t i = answer ? answer->frames->len : 0; i--;) {
+		const struct open_call *call = &g_array_index(answer->frames, struct open_call, i);
+		union hook hook = space_hook_at(thread->space, call->entry);
 
-		calls_push(&recorder->calls,
-			   (struct frame){number_at(frame, 0), number_at(frame, 1)});
-		if (hook.exists && entry != thread->regs.rip)
+		calls_push(&recorder->calls, (struct frame){call->return_pc, call->slot});
+		if (hook.exists && call->entry != thread->regs.rip)
 			allocations_found_inside(recorder, hook);
 	}
 }

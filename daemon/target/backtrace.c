@@ -3,13 +3,6 @@
 #define PIECE_BYTES 32768
 #define MAX_STACK_BYTES (UINT64_C(1) << 20)
 
-static json_t *encode(const void *bytes, size_t size)
-{
-	g_autofree char *text = g_base64_encode(bytes, size);
-
-	return json_string(text);
-}
-
 /* After an overflow the pointer is below the stack, in a gap or a guard. */
 static const struct region *find_stack(const struct maps *maps, uint64_t pointer)
 {
@@ -36,17 +29,16 @@ static void send_stack(struct thread *thread)
 		size = space_read(thread->space, at, bytes, MIN(end - at, PIECE_BYTES));
 		if (!size)
 			return;
-		link_tell(thread->tracer->job->link, "stack-piece",
-			  json_pack("{sIso}", "address", (json_int_t)at, "bytes",
-				    encode(bytes, size)));
+		link_tell(thread->tracer->job->link, MESSAGE(stack_piece, at, {bytes, size}));
 	}
 }
 
-json_t *backtrace_ask(struct thread *thread, const char *topic, json_t *body)
+void *backtrace_ask(struct thread *thread, const struct schema *schema, json_t *facts,
+		    const struct schema *answer_schema)
 {
+	const struct thread_question question = {
+		facts, thread->process->pid, thread->tid, {&thread->regs, sizeof(thread->regs)}};
+
 	send_stack(thread);
-	json_object_update_new(body, json_pack("{sisiso}", "pid", thread->process->pid, "tid",
-					       thread->tid, "registers",
-					       encode(&thread->regs, sizeof(thread->regs))));
-	return link_ask(thread->tracer->job->link, topic, body);
+	return link_ask(thread->tracer->job->link, schema, &question, answer_schema);
 }

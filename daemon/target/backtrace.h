@@ -1,10 +1,8 @@
-/*
- * Questions that need a stopped thread's stack unwound. The client may not be allowed to read the
- * target, so the stack goes to it first, in `stack-piece` messages: {address, bytes}.
- */
+/* Questions that need a stopped thread's stack unwound. */
 #pragma once
 
 #include "daemon/target/tracer.h"
 
-/* As link_ask(), with `pid`, `tid` and `registers` added to the body. */
-json_t *backtrace_ask(struct thread *thread, const char *topic, json_t *body);
+/* As link_ask(), for a struct thread_question. facts may be NULL. */
+void *backtrace_ask(struct thread *thread, const struct schema *schema, json_t *facts,
+		    const struct schema *answer_schema);

@@ -233,8 +233,8 @@ void crash_consider(struct thread *thread, const siginfo_t *signal)
 	maps_refresh(thread, 0, USER_ADDRESS_END);
 
 	g_autofree char *name = procfs_read_text(thread, "comm");
-	json_t *facts = json_pack("{sisiso}", "signal", signal->si_signo, "code", signal->si_code,
-				  "thread_name", json_text(name));
+	g_autoptr(json_t) facts = json_pack("{sisiso}", "signal", signal->si_signo, "code",
+					    signal->si_code, "thread_name", json_text(name));
 
 	set_address(facts, "pc", thread->regs.rip);
 	set_address(facts, "stack_pointer", thread->regs.rsp);
@@ -245,8 +245,11 @@ void crash_consider(struct thread *thread, const siginfo_t *signal)
 	else if (signal->si_signo != SIGTRAP && signal->si_signo != SIGSYS)
 		set_fault(facts, thread, signal);
 
-	g_autoptr(json_t) report = backtrace_ask(thread, "crash", facts);
-	g_autofree char *text = json_object_size(report) ? json_dumps(report, JSON_COMPACT) : NULL;
+	AUTO_MESSAGE struct crash_answer *answer =
+		backtrace_ask(thread, crash_question_schema(), facts, crash_answer_schema());
+	g_autofree char *text = answer && json_object_size(answer->report)
+					? json_dumps(answer->report, JSON_COMPACT)
+					: NULL;
 
 	recorder_stamp(&thread->recorder);
 	if (text)
@@ -262,5 +265,5 @@ void crash_await_telling(struct thread *thread)
 	writer_watermark(job->writer, ticks_now());
 	writer_await_sink(job->writer);
 	if (!writer_is_full(job->writer) && !writer_failed(job->writer))
-		json_decref(link_ask(job->link, "crash-told", NULL));
+		message_free(link_ask(job->link, crash_told_schema(), NULL, crash_told_schema()));
 }

@@ -10,43 +10,29 @@
 #define QUESTION_PATH_BYTES 4096
 #define QUESTION_MAPPINGS 64
 
-static json_t *describe(const struct tracerd_mapping *mapping)
+static void take_function_entries(struct space *space, const GArray *entries)
 {
-	g_autofree char *path = g_utf8_make_valid(mapping->path, -1);
-
-	return json_pack("{sIsIsIsIsIsIss}", "id", (json_int_t)mapping->id, "start",
-			 (json_int_t)mapping->start, "end", (json_int_t)mapping->end, "offset",
-			 (json_int_t)mapping->offset, "device", (json_int_t)mapping->device,
-			 "inode", (json_int_t)mapping->inode, "path", path);
+	for (size_t i = 0; i < entries->len; i++)
+		g_hash_table_add(space->function_entries,
+				 g_memdup2(&g_array_index(entries, uint64_t, i), sizeof(uint64_t)));
 }
 
-static void take_function_entries(struct space *space, const json_t *entries)
+static void take_hooks(struct space *space, const GArray *hooks)
 {
-	for (size_t i = 0; i < json_array_size(entries); i++) {
-		uint64_t pc = json_integer_value(json_array_get(entries, i));
+	for (size_t i = 0; i < hooks->len; i++) {
+		const struct allocator_hook *found =
+			&g_array_index(hooks, struct allocator_hook, i);
+		union hook hook = {
+			.arguments = {found->size, found->count, found->released, found->out},
+			.family = found->family,
+			.flags = found->flags,
+			.exists = true,
+			.measures = found->measures};
 
-		g_hash_table_add(space->function_entries, g_memdup2(&pc, sizeof(pc)));
-	}
-}
-
-/* Each is [pc, family, flags, the argument for each role, and whether it measures]. */
-static void take_hooks(struct space *space, const json_t *hooks)
-{
-	for (size_t i = 0; i < json_array_size(hooks); i++) {
-		const json_t *fields = json_array_get(hooks, i);
-		uint64_t pc = json_integer_value(json_array_get(fields, 0));
-		union hook hook = {.word = 0};
-
-		hook.exists = true;
-		hook.family = json_integer_value(json_array_get(fields, 1));
-		hook.flags = json_integer_value(json_array_get(fields, 2));
-		for (enum hook_role role = 0; role < HOOK_ROLES; role++)
-			hook.arguments[role] = json_integer_value(json_array_get(fields, 3 + role));
-		hook.measures = json_integer_value(json_array_get(fields, 3 + HOOK_ROLES));
-		g_hash_table_insert(space->hooks, g_memdup2(&pc, sizeof(pc)),
+		g_hash_table_insert(space->hooks, g_memdup2(&found->pc, sizeof(found->pc)),
 				    GSIZE_TO_POINTER(hook.word));
 	}
-	if (json_array_size(hooks))
+	if (hooks->len)
 		link_set_footer(space->tracer->job->link, "allocator_found", json_true());
 }
 
@@ -59,26 +45,26 @@ void modules_forget(struct space *space, uint64_t start, uint64_t end)
 void modules_announce(struct thread *thread, const GPtrArray *mappings)
 {
 	for (unsigned next = 0; next < mappings->len;) {
-		json_t *list = json_array();
+		g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct tracerd_mapping));
 
 		for (size_t bytes = 0; next < mappings->len && bytes < QUESTION_PATH_BYTES &&
-				       json_array_size(list) < QUESTION_MAPPINGS;
+				       list->len < QUESTION_MAPPINGS;
 		     next++) {
 			const struct tracerd_mapping *mapping = mappings->pdata[next];
 
-			json_array_append_new(list, describe(mapping));
+			g_array_append_vals(list, mapping, 1);
 			bytes += strlen(mapping->path);
 		}
 
-		g_autoptr(json_t) answer =
-			link_ask(thread->tracer->job->link, "code",
-				 json_pack("{sisiso}", "pid", thread->process->pid, "tid",
-					   thread->tid, "mappings", list));
+		AUTO_MESSAGE struct code_answer *answer = LINK_ASK(
+			thread->tracer->job->link, code, thread->process->pid, thread->tid, list);
 
-		take_function_entries(thread->space, json_object_get(answer, "functions"));
-		if (json_is_true(json_object_get(answer, "uses_ptrace")))
+		if (!answer)
+			continue;
+		take_function_entries(thread->space, answer->functions);
+		if (answer->uses_ptrace)
 			space_follow_calls(thread->space, FOR_DEBUGGERS, true);
 		if (thread->tracer->allocations)
-			take_hooks(thread->space, json_object_get(answer, "allocators"));
+			take_hooks(thread->space, answer->allocators);
 	}
 }

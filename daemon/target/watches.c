@@ -35,39 +35,16 @@ void watches_clear(struct watches *watches)
 	g_clear_pointer(&watches->lists, g_ptr_array_unref);
 }
 
-static json_t *list_to_json(const struct watch_list *list)
+static struct watch_list *list_of_valid(const GArray *ranges)
 {
-	json_t *ranges = json_array();
+	struct watch_list *list = list_new(ranges->len);
 
-	for (unsigned i = 0; i < list->count; i++)
-		json_array_append_new(ranges,
-				      json_pack("{sisI}", "index", list->ranges[i].index, "start",
-						(json_int_t)list->ranges[i].start));
-	return ranges;
-}
+	for (unsigned i = 0; i < ranges->len; i++) {
+		const struct watch_range *range = &g_array_index(ranges, struct watch_range, i);
 
-static struct watch_list *list_from_json(json_t *ranges)
-{
-	struct watch_list *list = list_new(json_array_size(ranges));
-	json_t *json;
-	size_t position;
-
-	json_array_foreach (ranges, position, json) {
-		struct watch_range *range = &list->ranges[list->count];
-		json_int_t start, length;
-		int index, reads, library;
-
-		if (json_unpack(json, "{sisIsIsbsb}", "index", &index, "start", &start, "length",
-				&length, "reads", &reads, "library", &library) < 0 ||
-		    (uint64_t)start >= USER_ADDRESS_END || length <= 0 ||
-		    (uint64_t)length > USER_ADDRESS_END - start)
-			continue;
-		range->start = start;
-		range->length = length;
-		range->index = index;
-		range->reads = reads;
-		range->library = library;
-		list->count++;
+		if (range->start < USER_ADDRESS_END && range->length &&
+		    range->length <= USER_ADDRESS_END - range->start)
+			memcpy(&list->ranges[list->count++], range, sizeof(*range));
 	}
 	return list;
 }
@@ -83,15 +60,17 @@ void watches_look_up(struct thread *thread)
 	watches->stale = false;
 	watches->running = running;
 
-	g_autoptr(json_t) answer =
-		link_ask(thread->tracer->job->link, "watches",
-			 json_pack("{sisisbso}", "pid", thread->process->pid, "tid", thread->tid,
-				   "running", running, "ranges", list_to_json(watches->list)));
+	g_autoptr(GArray) known =
+		g_array_append_vals(g_array_new(false, false, sizeof(struct watch_range)),
+				    watches->list->ranges, watches->list->count);
+	AUTO_MESSAGE struct watches_answer *answer =
+		LINK_ASK(thread->tracer->job->link, watches, thread->process->pid, thread->tid,
+			 running, known);
 
 	if (!answer)
 		return;
-	watches->wanted = json_integer_value(json_object_get(answer, "count"));
-	publish(watches, list_from_json(json_object_get(answer, "ranges")));
+	watches->wanted = answer->count;
+	publish(watches, list_of_valid(answer->ranges));
 }
 
 void watches_note_code(struct thread *thread)

@@ -1,25 +1,11 @@
-/*
- * Where each --watch lies in an address space. The client resolves the names: topic `watches`, with
- * {pid, tid, running, ranges} and the answer {count, ranges}. A range is {index, start, length,
- * reads, library}, and the question's are those known so far. running says that the loader has
- * mapped the libraries that the program starts with.
- */
+/* Where each --watch lies in an address space. The client resolves the names. */
 #pragma once
 
-#include "proto/tracerd.h"
+#include "proto/messages.h"
 
-#include <glib.h>
 #include <stdatomic.h>
-#include <stdbool.h>
 
 struct thread;
-
-struct watch_range {
-	uint64_t start, length;
-	uint32_t index; /* of the --watch */
-	bool reads;	/* as well as writes */
-	bool library;	/* so it can go, and come back elsewhere */
-};
 
 /* Never changes, and lasts as long as the address space. */
 struct watch_list {

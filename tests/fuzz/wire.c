@@ -26,6 +26,17 @@ static void check_request(const json_t *body)
 	request_clear(&second);
 }
 
+/* All else that a worker takes from a client. */
+static void check_answers(json_t *body)
+{
+	static schema_of *const schemas[] = {code_answer_schema, bytes_answer_schema,
+					     watches_answer_schema, frames_answer_schema,
+					     crash_answer_schema};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(schemas); i++)
+		message_free(message_unpack(schemas[i](), body, NULL));
+}
+
 static enum wire_status read_all(struct wire_reader *reader, int fd)
 {
 	enum wire_status status;
@@ -36,6 +47,7 @@ static enum wire_status read_all(struct wire_reader *reader, int fd)
 		} else {
 			g_assert(reader->message.size <= WIRE_MAX_CONTROL);
 			check_request(reader->message.body);
+			check_answers(reader->message.body);
 		}
 	}
 	return status;

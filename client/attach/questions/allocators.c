@@ -4,43 +4,27 @@
 #include "client/attach/questions/questions.h"
 #include "common/escape.h"
 
-#define STATE "allocators"
-
-struct search {
-	GArray *pools;
-	GHashTable *replacing_new; /* the pids whose programs do */
-	bool was_asked, has_malloc;
-};
-
-static void search_free(void *search)
+bool allocators_prepare(struct questions *questions)
 {
-	g_array_unref(((struct search *)search)->pools);
-	g_hash_table_unref(((struct search *)search)->replacing_new);
-	g_free(search);
-}
-
-static bool prepare(struct session *session, GError **error)
-{
-	const struct options *options = session->options;
+	const struct options *options = questions->options;
+	GError **error = questions->failure;
 
 	if (!options->request.allocations)
 		return true;
 
-	struct search *search = g_new0(struct search, 1);
+	GArray *pools = g_array_new(false, true, sizeof(struct pool));
 	json_t *names = json_array();
 
-	search->replacing_new = g_hash_table_new(NULL, NULL);
-	search->pools = g_array_new(false, true, sizeof(struct pool));
-	g_array_set_clear_func(search->pools, (GDestroyNotify)pool_clear);
-	g_array_set_size(search->pools, options->allocators->len);
-	g_datalist_set_data_full(&session->topic_data, STATE, search, search_free);
+	g_array_set_clear_func(pools, (GDestroyNotify)pool_clear);
+	questions->allocators.pools = g_array_set_size(pools, options->allocators->len);
+	questions->allocators.replacing_new = g_hash_table_new(NULL, NULL);
 	json_object_update_new(options->request.header,
 			       json_pack("{sbsbso}", "allocations", true, "follow",
 					 options->request.follow, "pools", names));
 	for (const char *const *name = builtin_pools; *name; name++)
 		json_array_append_new(names, json_string(*name));
-	for (unsigned i = 0; i < search->pools->len; i++) {
-		struct pool *pool = &g_array_index(search->pools, struct pool, i);
+	for (unsigned i = 0; i < pools->len; i++) {
+		struct pool *pool = &g_array_index(pools, struct pool, i);
 		size_t family = TRACERD_FAMILY_FIRST_POOL + json_array_size(names);
 
 		if (family > UINT8_MAX)
@@ -68,8 +52,7 @@ static bool find_function(struct module *module, const struct allocator_function
 		if (strstr(symbol->name, "[clone ") ||
 		    (strchr(symbol->name, '.') && !strchr(symbol->name, '(')))
 			say_warning("--allocator: calls to %s are not recorded, as the compiler "
-				    "may have "
-				    "changed its arguments; declare it noipa",
+				    "may have changed its arguments; declare it noipa",
 				    symbol->name);
 		else
 			g_array_append_val(
@@ -78,68 +61,65 @@ static bool find_function(struct module *module, const struct allocator_function
 	return symbols->len;
 }
 
-static void find_pools(struct search *search, struct module *module, GArray *entries)
+static void find_pools(GArray *pools, struct module *module, GArray *entries)
 {
-	for (unsigned i = 0; i < search->pools->len; i++) {
-		struct pool *pool = &g_array_index(search->pools, struct pool, i);
+	for (unsigned i = 0; i < pools->len; i++) {
+		struct pool *pool = &g_array_index(pools, struct pool, i);
 		bool allocates = find_function(module, &pool->allocate, entries);
 
 		pool->is_found |= find_function(module, &pool->release, entries) && allocates;
 	}
 }
 
-static void find_builtins(struct search *search, void *pid, struct module *module, GArray *entries)
+static void find_builtins(GHashTable *replacing_new, void *pid, struct module *module,
+			  GArray *entries)
 {
-	bool is_new_replaced = g_hash_table_contains(search->replacing_new, pid);
+	bool is_new_replaced = g_hash_table_contains(replacing_new, pid);
 
 	allocators_find(module, &is_new_replaced, entries);
 	if (is_new_replaced)
-		g_hash_table_add(search->replacing_new, pid);
+		g_hash_table_add(replacing_new, pid);
 	else
-		g_hash_table_remove(search->replacing_new, pid);
+		g_hash_table_remove(replacing_new, pid);
 }
 
-static bool handle(struct session *session, const json_t *body, json_t *answer,
-		   G_GNUC_UNUSED GError **error)
+GArray *allocators_search(struct questions *questions, pid_t pid)
 {
-	struct search *search = g_datalist_get_data(&session->topic_data, STATE);
-
-	if (!search)
-		return true;
+	if (!questions->allocators.pools)
+		return NULL;
 
 	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct allocator_entry));
-	json_t *hooks = json_array();
+	GArray *hooks = g_array_new(false, false, sizeof(struct allocator_hook));
 
-	search->was_asked = true;
-	for (unsigned i = 0; i < session->new_modules->len; i++) {
-		find_builtins(search, GSIZE_TO_POINTER(number_member(body, "pid")),
-			      session->new_modules->pdata[i], entries);
-		find_pools(search, session->new_modules->pdata[i], entries);
+	questions->allocators.was_asked = true;
+	for (unsigned i = 0; i < questions->new_modules->len; i++) {
+		find_builtins(questions->allocators.replacing_new, GINT_TO_POINTER(pid),
+			      questions->new_modules->pdata[i], entries);
+		find_pools(questions->allocators.pools, questions->new_modules->pdata[i], entries);
 	}
 	for (unsigned i = 0; i < entries->len; i++) {
 		const struct allocator_entry *entry =
 			&g_array_index(entries, struct allocator_entry, i);
 		const struct allocator_function *function = &entry->function;
+		const struct allocator_hook hook = {
+			entry->pc,	 function->family,   entry->flags,  function->size,
+			function->count, function->released, function->out, function->measures};
 
-		search->has_malloc |= function->size && !function->measures &&
-				      function->family <= TRACERD_FAMILY_ANY;
-		json_array_append_new(
-			hooks, json_pack("[Iiiiiiii]", (json_int_t)entry->pc, function->family,
-					 entry->flags, function->size, function->count,
-					 function->released, function->out, function->measures));
+		questions->allocators.has_malloc |=
+			hook.size && !hook.measures && hook.family <= TRACERD_FAMILY_ANY;
+		g_array_append_val(hooks, hook);
 	}
-	json_object_set_new(answer, "allocators", hooks);
-	return true;
+	return hooks;
 }
 
-static bool finish(struct session *session, G_GNUC_UNUSED GError **error)
+void allocators_finish(const struct questions *questions)
 {
-	const struct search *search = g_datalist_get_data(&session->topic_data, STATE);
+	const GArray *pools = questions->allocators.pools;
 
-	if (!search || !search->was_asked)
-		return true;
-	for (unsigned i = 0; i < search->pools->len; i++) {
-		const struct pool *pool = &g_array_index(search->pools, struct pool, i);
+	if (!questions->allocators.was_asked)
+		return;
+	for (unsigned i = 0; i < pools->len; i++) {
+		const struct pool *pool = &g_array_index(pools, struct pool, i);
 
 		if (!pool->is_found)
 			say_warning(
@@ -147,11 +127,8 @@ static bool finish(struct session *session, G_GNUC_UNUSED GError **error)
 				"or stripped",
 				pool->allocate.name, pool->release.name);
 	}
-	if (!search->has_malloc && !search->pools->len)
+	if (!questions->allocators.has_malloc && !pools->len)
 		say_warning(
 			"no allocator was found, so no heap block was recorded: a static program "
 			"needs its symbols, and one with an allocator of its own --allocator");
-	return true;
 }
-
-const struct topic allocators_topic = {"code", prepare, handle, finish};

@@ -1,7 +1,8 @@
 /* A signal is about to end the target: adds names, a stack and a cause to the worker's facts. */
 #include "client/attach/output/heap_watcher.h"
-#include "client/attach/questions/backtrace.h"
+#include "client/attach/questions/questions.h"
 #include "client/model/findings/findings.h"
+#include "common/cleanup.h"
 #include "common/escape.h"
 
 #include <signal.h>
@@ -86,14 +87,16 @@ static void add_hint(json_t *crash, const struct request *request)
 	json_object_set_new(crash, "hint", json_string(hint));
 }
 
-static bool handle(struct session *session, const json_t *body, json_t *crash,
-		   G_GNUC_UNUSED GError **error)
+json_t *answer_crash(struct questions *questions, const void *question)
 {
-	const struct request *request = &session->options->request;
+	const json_t *body = ((const struct thread_question *)question)->facts;
+	g_autoptr(json_t) crash = json_object();
+	const struct request *request = &questions->options->request;
 	uint64_t address = json_count_at(body, "address");
 	struct backtrace backtrace;
 
-	backtrace_take(session, body, &backtrace);
+	backtrace_take(questions, question, !g_str_equal(json_text_at(body, "access"), "execute"),
+		       &backtrace);
 
 	g_autofree char *variable =
 		module_field_at(module_set_find(backtrace.modules, address), address);
@@ -110,20 +113,16 @@ static bool handle(struct session *session, const json_t *body, json_t *crash,
 	add_hint(crash, request);
 	/* With them, it is told once the trace has brought all that came before. */
 	if (request->allocations)
-		heap_watcher_expect_crash(output_watcher(session->output));
+		heap_watcher_expect_crash(output_watcher(questions->output));
 	else
 		say_finding(crash);
-	return true;
+	return PACK(crash_answer, crash);
 }
 
 /* The target is held until we have told of its crash. */
-static bool await_telling(struct session *session, G_GNUC_UNUSED const json_t *body,
-			  G_GNUC_UNUSED json_t *answer, G_GNUC_UNUSED GError **error)
+json_t *answer_crash_told(struct questions *questions, G_GNUC_UNUSED const void *question)
 {
-	if (output_watcher(session->output))
-		heap_watcher_await_crashes(output_watcher(session->output));
-	return true;
+	if (output_watcher(questions->output))
+		heap_watcher_await_crashes(output_watcher(questions->output));
+	return NULL;
 }
-
-const struct topic crash_topic = {.name = "crash", .handle = handle};
-const struct topic crash_told_topic = {.name = "crash-told", .handle = await_telling};

@@ -1,34 +1,64 @@
 #include "client/attach/questions/questions.h"
 
-static const struct topic *const topics[] = {
-	&code_topic,  &function_topic,	 &allocators_topic, &stack_piece_topic, &frames_topic,
-	&crash_topic, &crash_told_topic, &watches_topic,    &stack_topic,	&bytes_topic,
+#include "client/attach/cli/message.h"
+
+static const struct {
+	schema_of *schema;
+	answerer *answer;
+} topics[] = {
+	{code_question_schema, answer_code},	   {bytes_question_schema, answer_bytes},
+	{watches_question_schema, answer_watches}, {frames_question_schema, answer_frames},
+	{crash_question_schema, answer_crash},	   {crash_told_schema, answer_crash_told},
+	{stack_piece_schema, take_stack_piece},	   {stack_snapshot_schema, take_stack_snapshot},
 };
 
-bool topics_prepare(struct session *session, GError **error)
+bool questions_prepare(struct questions *questions, const struct options *options, GError **failure)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(topics); i++)
-		if (topics[i]->prepare && !topics[i]->prepare(session, error))
-			return false;
-	return true;
+	*questions = (struct questions){
+		.options = options,
+		.failure = failure,
+		.symbolizer = symbolizer_new(say_symbol_warning, NULL),
+		.spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)module_set_free),
+		.new_modules = g_ptr_array_new(),
+		.stacks.ids = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
+						    (GDestroyNotify)g_bytes_unref, NULL),
+		.stacks.pieces = g_byte_array_new(),
+	};
+	return allocators_prepare(questions) && watches_prepare(questions);
 }
 
-bool topics_handle(struct session *session, const json_t *message, json_t *answer, GError **error)
+json_t *questions_answer(struct questions *questions, json_t *json)
 {
-	const json_t *body = json_object_get(message, "body");
+	AUTO_MESSAGE struct envelope *envelope = UNPACK(envelope, json, questions->failure);
 
-	for (size_t i = 0; i < G_N_ELEMENTS(topics); i++)
-		if (topics[i]->handle &&
-		    strcmp(topics[i]->name, text_member(message, "topic")) == 0 &&
-		    !topics[i]->handle(session, body, answer, error))
-			return false;
-	return true;
+	for (size_t i = 0; envelope && i < G_N_ELEMENTS(topics); i++) {
+		if (!g_str_equal(topics[i].schema()->name, envelope->topic))
+			continue;
+
+		AUTO_MESSAGE void *question =
+			message_unpack(topics[i].schema(), envelope->body, questions->failure);
+
+		return question ? topics[i].answer(questions, question) : NULL;
+	}
+	return NULL;
 }
 
-bool topics_finish(struct session *session, GError **error)
+void questions_finish(struct questions *questions)
 {
-	for (size_t i = 0; i < G_N_ELEMENTS(topics); i++)
-		if (topics[i]->finish && !topics[i]->finish(session, error))
-			return false;
-	return true;
+	if (!function_finish(questions))
+		return;
+	allocators_finish(questions);
+	watches_finish(questions);
+}
+
+void questions_clear(struct questions *questions)
+{
+	g_clear_pointer(&questions->allocators.pools, g_array_unref);
+	g_clear_pointer(&questions->allocators.replacing_new, g_hash_table_unref);
+	g_clear_pointer(&questions->watches.all, g_array_unref);
+	g_clear_pointer(&questions->stacks.ids, g_hash_table_unref);
+	g_clear_pointer(&questions->stacks.pieces, g_byte_array_unref);
+	g_clear_pointer(&questions->new_modules, g_ptr_array_unref);
+	g_clear_pointer(&questions->spaces, g_hash_table_unref);
+	g_clear_pointer(&questions->symbolizer, symbolizer_free);
 }

@@ -1,32 +1,80 @@
-/* What the worker asks or tells us. A new topic is a file and a line in topics.c. */
+/*
+ * Answers what the worker cannot find out, as it reads no file of the user's. A new question is a
+ * message in proto/messages.h, a function here, and a row in questions.c.
+ */
 #pragma once
 
-#include "client/attach/session.h"
+#include "client/attach/output/output.h"
+#include "client/symbols/symbols.h"
+#include "proto/messages.h"
 
-/* Any function may be NULL. An error ends the trace, and is shown to the user. */
-struct topic {
-	/* Topics of one name all get the message, in the table's order, and share the answer. */
-	const char *name;
-	/* Before the target is touched: checks options, and may add to the request's header. */
-	bool (*prepare)(struct session *session, GError **error);
-	/* For a question, the target is held meanwhile. Else the answer is dropped. */
-	bool (*handle)(struct session *session, const json_t *body, json_t *answer, GError **error);
-	/* After a trace that succeeded, before its file is closed. */
-	bool (*finish)(struct session *session, GError **error);
+#define BACKTRACE_FRAMES 256
+
+struct questions {
+	const struct options *options;
+	struct output *output; /* set by the caller before the first question */
+	GError **failure;      /* ends the trace, and is shown to the user */
+	struct symbolizer *symbolizer;
+	GHashTable *spaces;	/* pid -> struct module_set */
+	GPtrArray *new_modules; /* those of the code question at hand */
+
+	/* Each of these is for the file of its name. */
+	struct {
+		bool is_found;
+		pid_t pid; /* that was last searched, or 0 */
+	} function;
+	struct {
+		GArray *pools;
+		GHashTable *replacing_new; /* the pids whose programs do */
+		bool was_asked, has_malloc;
+	} allocators;
+	struct {
+		GArray *all;
+		bool has_answered;
+	} watches;
+	struct {
+		GHashTable *ids; /* by the bytes of the pcs */
+		GByteArray *pieces;
+		uint64_t pieces_address;
+	} stacks;
 };
 
-extern const struct topic code_topic;
-extern const struct topic function_topic;
-extern const struct topic allocators_topic;
-extern const struct topic stack_piece_topic;
-extern const struct topic frames_topic;
-extern const struct topic crash_topic;
-extern const struct topic crash_told_topic;
-extern const struct topic watches_topic;
-extern const struct topic stack_topic;
-extern const struct topic bytes_topic;
+/* Before the target is touched: checks options, and adds to the request's header. */
+bool questions_prepare(struct questions *questions, const struct options *options,
+		       GError **failure);
+/* Takes a struct envelope. Returns the answer; NULL if that is empty, or after a failure. */
+json_t *questions_answer(struct questions *questions, json_t *json);
+/* After a trace that succeeded: tells of what was never found. */
+void questions_finish(struct questions *questions);
+/* Also for one that is all zeros. */
+void questions_clear(struct questions *questions);
 
-bool topics_prepare(struct session *session, GError **error);
-/* message is {topic, body}. One that no topic knows leaves the answer empty. */
-bool topics_handle(struct session *session, const json_t *message, json_t *answer, GError **error);
-bool topics_finish(struct session *session, GError **error);
+/* The rest is for the files of this folder. */
+
+typedef json_t *answerer(struct questions *questions, const void *question);
+answerer answer_code, answer_bytes, answer_watches, answer_frames, answer_crash, answer_crash_told,
+	take_stack_piece, take_stack_snapshot;
+
+/* The modules of a traced process, as of its last code question. */
+struct module_set *modules_of(struct questions *questions, pid_t pid);
+
+/* These two search the new modules, and return a list for struct code_answer, or NULL. */
+GArray *function_search(struct questions *questions, pid_t pid);
+GArray *allocators_search(struct questions *questions, pid_t pid);
+
+bool allocators_prepare(struct questions *questions);
+bool watches_prepare(struct questions *questions);
+bool function_finish(struct questions *questions);
+void allocators_finish(const struct questions *questions);
+void watches_finish(const struct questions *questions);
+
+/* As module_set_unwind() gives it. */
+struct backtrace {
+	struct module_set *modules;
+	size_t count;
+	uint64_t pcs[BACKTRACE_FRAMES], stack_pointers[BACKTRACE_FRAMES];
+};
+
+/* Uses up the pieces of stack that came before the question. */
+void backtrace_take(struct questions *questions, const struct thread_question *question,
+		    bool is_pc_mapped, struct backtrace *backtrace);

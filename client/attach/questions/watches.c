@@ -1,4 +1,4 @@
-/* --watch: tells the worker where each one lies. daemon/target/watches.h has the messages. */
+/* --watch: tells the worker where each one lies. */
 #include "client/attach/cli/message.h"
 #include "client/attach/cli/watch_spec.h"
 #include "client/attach/questions/questions.h"
@@ -9,22 +9,10 @@
 #include <inttypes.h>
 #include <signal.h>
 
-#define STATE "watches"
-
 struct watch {
 	struct watch_spec spec;
 	bool was_found, was_missed;
 	GError *absence; /* why it was last not found */
-};
-
-struct place {
-	uint64_t start, length; /* the length is 0 if it is nowhere */
-	bool library;
-};
-
-struct watch_state {
-	GArray *watches;
-	bool has_answered;
 };
 
 static void watch_clear(void *pointer)
@@ -35,23 +23,15 @@ static void watch_clear(void *pointer)
 	g_clear_error(&watch->absence);
 }
 
-static void state_free(void *pointer)
-{
-	struct watch_state *state = pointer;
-
-	g_array_unref(state->watches);
-	g_free(state);
-}
-
 /* *registers counts those of the watches so far. */
-static bool check_fit(const struct session *session, const struct watch *watch, struct place place,
-		      uint64_t *registers, GError **error)
+static bool check_fit(const struct questions *questions, const struct watch *watch,
+		      struct watch_range place, uint64_t *registers, GError **error)
 {
 	uint64_t own = debug_piece_count(place.start, place.length);
 	g_autofree char *word = quote_for_shell(watch->spec.text);
 
 	*registers += own;
-	if (session->options->request.mode != MODE_WATCH || *registers <= DEBUG_REGISTERS)
+	if (questions->options->request.mode != MODE_WATCH || *registers <= DEBUG_REGISTERS)
 		return true;
 	return fail(error, ERROR_UNSUPPORTED,
 		    "cannot watch %s in hardware: its %" PRIu64 " bytes%s need %" PRIu64
@@ -61,43 +41,39 @@ static bool check_fit(const struct session *session, const struct watch *watch, 
 		    *registers, DEBUG_REGISTERS, word);
 }
 
-static bool prepare(struct session *session, GError **error)
+bool watches_prepare(struct questions *questions)
 {
-	const GPtrArray *texts = session->options->watches;
-	struct watch_state *state = g_new0(struct watch_state, 1);
+	const GPtrArray *texts = questions->options->watches;
+	GArray *watches = g_array_new(FALSE, TRUE, sizeof(struct watch));
 	g_autoptr(json_t) names = json_array();
+	GError **error = questions->failure;
 	uint64_t registers = 0;
 
-	state->watches = g_array_new(FALSE, TRUE, sizeof(struct watch));
-	g_array_set_clear_func(state->watches, watch_clear);
-	g_array_set_size(state->watches, texts->len);
-	g_datalist_set_data_full(&session->topic_data, STATE, state, state_free);
+	g_array_set_clear_func(watches, watch_clear);
+	questions->watches.all = g_array_set_size(watches, texts->len);
 	for (unsigned i = 0; i < texts->len; i++) {
-		struct watch *watch = &g_array_index(state->watches, struct watch, i);
+		struct watch *watch = &g_array_index(watches, struct watch, i);
 		const struct watch_spec *spec = &watch->spec;
 
 		/* A symbol's place is not known yet, so this takes it to be the best one. */
 		if (!watch_spec_parse(texts->pdata[i], &watch->spec, error) ||
-		    !check_fit(session, watch,
-			       (struct place){.start = spec->symbol ? 0 : spec->offset,
-					      .length = spec->length},
+		    !check_fit(questions, watch,
+			       (struct watch_range){.start = spec->symbol ? 0 : spec->offset,
+						    .length = spec->length},
 			       &registers, error))
 			return false;
 		json_array_append_new(names, json_text(spec->text));
 	}
 	if (texts->len)
-		json_object_set(session->options->request.header, "watches", names);
+		json_object_set(questions->options->request.header, "watches", names);
 	return true;
 }
 
-static uint64_t known_start(const json_t *body, unsigned index)
+static uint64_t known_start(const GArray *ranges, unsigned index)
 {
-	const json_t *range;
-	size_t position;
-
-	json_array_foreach (json_object_get(body, "ranges"), position, range)
-		if (number_member(range, "index") == index)
-			return number_member(range, "start");
+	for (unsigned i = 0; i < ranges->len; i++)
+		if (g_array_index(ranges, struct watch_range, i).index == index)
+			return g_array_index(ranges, struct watch_range, i).start;
 	return 0;
 }
 
@@ -118,7 +94,7 @@ static bool find_symbol(const struct module_set *set, const struct watch_spec *s
 
 /* A symbol that is not there is no failure: it leaves the place empty. */
 static bool locate(struct watch *watch, const struct module_set *set, uint64_t known,
-		   struct place *place, GError **error)
+		   struct watch_range *place, GError **error)
 {
 	const struct watch_spec *spec = &watch->spec;
 	struct symbol symbol = {0};
@@ -134,11 +110,9 @@ static bool locate(struct watch *watch, const struct module_set *set, uint64_t k
 			    "--watch '%s': %s has %" PRIu64
 			    " bytes, so give a length, as in '%s:8'",
 			    spec->text, symbol.name, symbol.size, spec->text);
-	*place = (struct place){
-		.start = symbol.address + spec->offset,
-		.length = spec->length ?: symbol.size - spec->offset,
-		.library = symbol.module && !module_is_program(symbol.module),
-	};
+	place->start = symbol.address + spec->offset;
+	place->length = spec->length ?: symbol.size - spec->offset;
+	place->library = symbol.module && !module_is_program(symbol.module);
 	watch->was_found = true;
 	return true;
 }
@@ -153,14 +127,14 @@ static bool has_libraries(const struct module_set *set)
 }
 
 /* A launched command may be only a wrapper, which is not worth a warning. */
-static bool tell_of_absence(const struct session *session, struct watch *watch,
+static bool tell_of_absence(const struct questions *questions, struct watch *watch,
 			    const struct module_set *set, bool is_running, GError **error)
 {
-	bool is_attached = !session->options->command;
+	bool is_attached = !questions->options->command;
 
 	if (watch->was_found || watch->was_missed)
 		return true;
-	if (is_attached && !has_libraries(set) && !session->options->request.follow)
+	if (is_attached && !has_libraries(set) && !questions->options->request.follow)
 		return fail(error, ERROR_FAILED, "--watch: %s", watch->absence->message);
 
 	g_autofree char *similar = module_set_suggest(set, SYMBOL_VARIABLE, watch->spec.symbol);
@@ -171,62 +145,40 @@ static bool tell_of_absence(const struct session *session, struct watch *watch,
 	return true;
 }
 
-static bool list_ranges(struct session *session, GArray *watches, const json_t *body,
-			json_t *ranges, GError **error)
+json_t *answer_watches(struct questions *questions, const void *body)
 {
-	g_autoptr(ModuleSet) set =
-		symbolizer_scan(session->symbolizer, (pid_t)number_member(body, "tid"));
+	const struct watches_question *question = body;
+	const GArray *watches = questions->watches.all;
+	g_autoptr(ModuleSet) set = symbolizer_scan(questions->symbolizer, question->tid);
+	g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct watch_range));
+	GError **error = questions->failure;
 	uint64_t registers = 0;
 
 	for (unsigned i = 0; i < watches->len; i++) {
 		struct watch *watch = &g_array_index(watches, struct watch, i);
-		struct place place = {0};
+		struct watch_range place = {.index = i, .reads = watch->spec.reads};
 
-		if (!locate(watch, set, known_start(body, i), &place, error) ||
-		    !check_fit(session, watch, place, &registers, error) ||
-		    !tell_of_absence(session, watch, set,
-				     json_is_true(json_object_get(body, "running")), error))
-			return false;
+		if (!locate(watch, set, known_start(question->ranges, i), &place, error) ||
+		    !check_fit(questions, watch, place, &registers, error) ||
+		    !tell_of_absence(questions, watch, set, question->running, error))
+			break;
 		if (place.length)
-			json_array_append_new(ranges, json_pack("{sisIsIsbsb}", "index", i, "start",
-								(json_int_t)place.start, "length",
-								(json_int_t)place.length, "reads",
-								watch->spec.reads, "library",
-								place.library));
+			g_array_append_val(ranges, place);
 	}
-	return true;
+	/* It has not run an instruction yet, and nobody wants a run that is not watched. */
+	if (*error && !questions->watches.has_answered && questions->options->command)
+		kill(questions->options->request.pid, SIGKILL);
+	questions->watches.has_answered = true;
+	return PACK(watches_answer, watches->len, ranges);
 }
 
-static bool handle(struct session *session, const json_t *body, json_t *answer, GError **error)
+void watches_finish(const struct questions *questions)
 {
-	struct watch_state *state = g_datalist_get_data(&session->topic_data, STATE);
-	g_autoptr(json_t) ranges = json_array();
-	bool is_first = !state->has_answered;
-
-	state->has_answered = true;
-	if (!list_ranges(session, state->watches, body, ranges, error)) {
-		/* It has not run an instruction yet, and nobody wants a run that is not watched. */
-		if (is_first && session->launch.pid)
-			kill(session->launch.pid, SIGKILL);
-		return false;
-	}
-	json_object_set_new(answer, "count", json_integer(state->watches->len));
-	json_object_set(answer, "ranges", ranges);
-	return true;
-}
-
-static bool finish(struct session *session, GError **error)
-{
-	const struct watch_state *state = g_datalist_get_data(&session->topic_data, STATE);
-
-	for (unsigned i = 0; i < state->watches->len; i++) {
-		const struct watch *watch = &g_array_index(state->watches, struct watch, i);
+	for (unsigned i = 0; i < questions->watches.all->len && !*questions->failure; i++) {
+		const struct watch *watch = &g_array_index(questions->watches.all, struct watch, i);
 
 		if (!watch->was_found && watch->absence)
-			return fail(error, ERROR_FAILED, "'%s' was never watched: %s",
-				    watch->spec.text, watch->absence->message);
+			fail(questions->failure, ERROR_FAILED, "'%s' was never watched: %s",
+			     watch->spec.text, watch->absence->message);
 	}
-	return true;
 }
-
-const struct topic watches_topic = {"watches", prepare, handle, finish};

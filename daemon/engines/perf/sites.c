@@ -37,19 +37,14 @@ static bool is_constant(const struct tracerd_mapping *mapping)
 static bool read_from_file(const struct thread *thread, const struct tracerd_mapping *mapping,
 			   struct code *code)
 {
-	g_autofree char *path = g_utf8_make_valid(mapping->path, -1);
-	g_autoptr(json_t) answer = link_ask(
-		thread->tracer->job->link, "bytes",
-		json_pack("{sisssIsI}", "pid", thread->process->pid, "path", path, "address",
-			  (json_int_t)code->start, "size", (json_int_t)code->size));
-	const char *text = json_string_value(json_object_get(answer, "bytes"));
-	size_t size = 0;
-	g_autofree uint8_t *bytes = text ? g_base64_decode(text, &size) : NULL;
+	AUTO_MESSAGE struct bytes_answer *answer =
+		LINK_ASK(thread->tracer->job->link, bytes, thread->process->pid, mapping->path,
+			 code->start, code->size);
 
-	if (!bytes || size > code->size)
+	if (!answer || !answer->bytes.size || answer->bytes.size > code->size)
 		return false;
-	memcpy(code->bytes, bytes, size);
-	code->size = size;
+	code->size = answer->bytes.size;
+	memcpy(code->bytes, answer->bytes.data, code->size);
 	return true;
 }
 

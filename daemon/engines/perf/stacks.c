@@ -107,12 +107,8 @@ static uint64_t fingerprint(struct stacks *stacks, const struct space *space,
 static void send_snapshot(struct thread *thread, uint64_t id, const struct user_regs_struct *regs,
 			  const uint8_t *bytes, size_t size)
 {
-	g_autofree char *registers = g_base64_encode((const uint8_t *)regs, sizeof(*regs));
-	g_autofree char *stack = g_base64_encode(bytes, size);
-
-	link_tell(thread->tracer->job->link, "stack",
-		  json_pack("{sIsissss}", "snapshot", (json_int_t)id, "pid", thread->process->pid,
-			    "registers", registers, "stack", stack));
+	link_tell(thread->tracer->job->link, MESSAGE(stack_snapshot, id, thread->process->pid,
+						     {regs, sizeof(*regs)}, {bytes, size}));
 }
 
 uint64_t stacks_snapshot(struct stacks *stacks, struct thread *thread,

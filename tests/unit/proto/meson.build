@@ -3,7 +3,8 @@ trace_model = declare_dependency(
   dependencies: [proto, cmocka],
 )
 
-foreach name, needs : {'crowd': [], 'cut': report, 'faults': [], 'records': [], 'shapes': []}
+programs = {'crowd': [], 'cut': report, 'faults': [], 'messages': [], 'records': [], 'shapes': []}
+foreach name, needs : programs
   program = executable('test-proto-' + name, name + '.c', dependencies: [trace_model, needs])
   test('proto-' + name, program, suite: 'proto', timeout: 300)
 endforeach
