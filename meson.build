@@ -31,6 +31,7 @@ zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
 
 subdir('common')
 subdir('proto')
+subdir('common/proc')
 subdir('common/x86')
 subdir('daemon')
 subdir('client')

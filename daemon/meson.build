@@ -1,11 +1,16 @@
+subdir('common')
 subdir('target')
 subdir('engines')
-subdir('server')
+subdir('worker')
+subdir('root')
 subdir('systemd')
+
+server = declare_dependency(dependencies: [root, worker_host])
 
 tracerd = executable(
   'tracerd',
-  'server/main.c',
+  'root/main.c',
+  session_sources,
   target_sources,
   engine_sources,
   dependencies: [server, x86],

@@ -1,8 +1,9 @@
 /* An engine attaches to the requested process, writes its trace, and leaves it as it found it. */
 #pragma once
 
-#include "daemon/server/gate.h"
-#include "daemon/server/link.h"
+#include "daemon/worker/host/clock.h"
+#include "daemon/worker/host/gate.h"
+#include "daemon/worker/host/link.h"
 #include "proto/request.h"
 #include "proto/writer.h"
 
@@ -15,14 +16,6 @@ struct job {
 	struct writer *writer;
 	struct tracer **lingerer;
 };
-
-/* The clock of every trace is the time stamp counter. */
-static inline uint64_t ticks_now(void)
-{
-	unsigned cpu;
-
-	return __builtin_ia32_rdtscp(&cpu);
-}
 
 /*
  * Runs the engine for the request's mode until the target ends or the link says to stop. On return,

@@ -2,8 +2,8 @@
  */
 #include "common/escape.h"
 #include "common/quantity.h"
-#include "daemon/server/config.h"
-#include "daemon/server/perf_event.h"
+#include "daemon/common/perf_event.h"
+#include "daemon/root/config.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check_value(bool (*parse)(const char *, uint64_t *, GError **), const char *text)

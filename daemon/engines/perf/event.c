@@ -2,8 +2,8 @@
 
 #include "common/cleanup.h"
 #include "common/quantity.h"
+#include "daemon/common/perf_event.h"
 #include "daemon/engines/perf/record.h"
-#include "daemon/server/perf_event.h"
 
 #include <sys/ioctl.h>
 #include <sys/resource.h>

@@ -7,7 +7,7 @@
 #include "daemon/engines/perf/event.h"
 #include "daemon/engines/perf/record.h"
 #include "daemon/engines/perf/stacks.h"
-#include "daemon/server/clock.h"
+#include "daemon/worker/host/clock.h"
 
 /* One thread's ring. An engine puts it first in its own state of a thread. */
 struct tap {

@@ -1,11 +1,11 @@
 #include "daemon/engines/sample/sample.h"
 
+#include "daemon/common/perf_event.h"
+#include "daemon/common/pmu.h"
 #include "daemon/engines/perf/sites.h"
 #include "daemon/engines/sample/precise.h"
 #include "daemon/engines/sample/timer.h"
 #include "daemon/engines/translate/translate.h"
-#include "daemon/server/perf_event.h"
-#include "daemon/server/pmu.h"
 
 /*
  * A prime, so that it does not keep step with the program's own timers. In a virtual machine with

@@ -1,7 +1,7 @@
 /* Finding the precise events in imitations of /sys/bus/event_source/devices. */
 #include "tests/unit/server/support.h"
 
-#include "daemon/server/pmu.h"
+#include "daemon/common/pmu.h"
 
 #include <ftw.h>
 #include <stdio.h>

@@ -5,8 +5,8 @@
 #include "tests/unit/server/support.h"
 
 #include "common/cleanup.h"
-#include "daemon/server/broker.h"
-#include "daemon/server/status.h"
+#include "common/proc/status.h"
+#include "daemon/root/broker.h"
 #include "tests/unit/server/puppet.h"
 
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 #include "tests/unit/server/support.h"
 
-#include "daemon/server/config.h"
+#include "daemon/root/config.h"
 #include "proto/request.h"
 
 static const char *example_path;

@@ -2,9 +2,9 @@
 #include "tests/unit/server/support.h"
 
 #include "common/cleanup.h"
-#include "daemon/server/gate.h"
-#include "daemon/server/rights.h"
-#include "daemon/server/status.h"
+#include "common/proc/status.h"
+#include "daemon/common/rights.h"
+#include "daemon/worker/host/gate.h"
 #include "proto/request.h"
 #include "tests/unit/server/puppet.h"
 

@@ -1,6 +1,6 @@
 #include "tests/unit/server/support.h"
 
-#include "daemon/server/server.h"
+#include "daemon/root/server.h"
 
 #include <sys/mman.h>
 #include <sys/wait.h>

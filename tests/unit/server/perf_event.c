@@ -1,6 +1,6 @@
 #include "tests/unit/server/support.h"
 
-#include "daemon/server/perf_event.h"
+#include "daemon/common/perf_event.h"
 
 #include <linux/hw_breakpoint.h>
 

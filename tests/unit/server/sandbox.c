@@ -1,6 +1,6 @@
 #include "tests/unit/server/support.h"
 
-#include "daemon/server/sandbox.h"
+#include "daemon/root/sandbox.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,0 +1,150 @@
+#include "common/proc/status.h"
+
+#include "common/cleanup.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+/* Enough for the 65,536 groups that a task can have. */
+#define MAX_STATUS_SIZE (1 << 20)
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
+
+int proc_open(pid_t pid, GError **error)
+{
+	g_autofree char *path = g_strdup_printf("/proc/%d", pid);
+	int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	if (directory < 0 && (errno == ENOENT || errno == ESRCH))
+		fail(error, ERROR_GONE,
+		     "no such process: %d; `trace-attach --list` shows those that you can trace",
+		     pid);
+	else if (directory < 0)
+		fail_errno(error, "cannot open %s", path);
+	return directory;
+}
+
+GString *proc_read(int directory, const char *name, size_t limit)
+{
+	AUTO_CLOSE int fd = openat(directory, name, O_RDONLY | O_CLOEXEC);
+	char buffer[4096];
+	ssize_t count = 0;
+
+	if (fd < 0)
+		return NULL;
+
+	GString *text = g_string_new(NULL);
+
+	while (text->len < limit &&
+	       (count = read(fd, buffer, MIN(sizeof(buffer), limit - text->len))) > 0)
+		g_string_append_len(text, buffer, count);
+	if (count >= 0)
+		return text;
+	g_string_free(text, true);
+	return NULL;
+}
+
+/* The kernel escapes line breaks in Name, so a task cannot forge a line. */
+static const char *field(const GString *status, const char *name)
+{
+	g_autofree char *label = g_strdup_printf("\n%s:", name);
+	const char *found = strstr(status->str, label);
+
+	return found ? found + strlen(label) : NULL;
+}
+
+static bool numbers(const GString *status, const char *name, int base, size_t count,
+		    uint64_t *values)
+{
+	const char *next = field(status, name);
+
+	for (size_t i = 0; next && i < count; i++) {
+		char *end;
+
+		values[i] = strtoull(next, &end, base);
+		next = end == next ? NULL : end;
+	}
+	return next;
+}
+
+static unsigned count_columns(const char *line)
+{
+	unsigned columns = 0;
+
+	for (; line && *line && *line != '\n'; line++)
+		columns += *line == '\t';
+	return columns;
+}
+
+static bool parse_status(const GString *text, struct task_status *status)
+{
+	uint64_t pid, parent, tracer, threads, uids[3], gids[3], effective, permitted, seccomp = 0;
+
+	if (!numbers(text, "Tgid", 10, 1, &pid) || !numbers(text, "PPid", 10, 1, &parent) ||
+	    !numbers(text, "TracerPid", 10, 1, &tracer) || !numbers(text, "Uid", 10, 3, uids) ||
+	    !numbers(text, "Gid", 10, 3, gids) || !numbers(text, "Threads", 10, 1, &threads) ||
+	    !numbers(text, "CapEff", 16, 1, &effective) ||
+	    !numbers(text, "CapPrm", 16, 1, &permitted))
+		return false;
+	numbers(text, "Seccomp", 10, 1, &seccomp);
+	*status = (struct task_status){
+		.pid = pid,
+		.parent = parent,
+		.tracer = tracer,
+		.uids = {uids[0], uids[1], uids[2]},
+		.gids = {gids[0], gids[1], gids[2]},
+		.effective_capabilities = effective,
+		.permitted_capabilities = permitted,
+		.threads = threads,
+		.namespace_depth = count_columns(field(text, "NSpid")),
+		.has_memory = field(text, "VmSize"),
+		.filtered = seccomp,
+	};
+	sscanf(text->str, "Name:%*c%63[^\n]", status->name);
+	return true;
+}
+
+bool task_status_read(int directory, pid_t tid, struct task_status *status, GError **error)
+{
+	g_autofree char *name = tid ? g_strdup_printf("task/%d/status", tid) : g_strdup("status");
+	g_autoptr(GString) text = proc_read(directory, name, MAX_STATUS_SIZE);
+
+	*status = (struct task_status){0};
+	if (!text && (errno == ENOENT || errno == ESRCH))
+		return fail(error, ERROR_GONE, "the %s has exited", tid ? "thread" : "process");
+	if (!text)
+		return fail_errno(error, "cannot read %s in /proc", name);
+	return parse_status(text, status) ||
+	       fail(error, ERROR_FAILED, "%s in /proc is not in the usual form", name);
+}
+
+pid_t find_live_thread(int directory)
+{
+	int fd = openat(directory, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	g_autoptr(DIR) tasks = fd < 0 ? NULL : fdopendir(fd);
+	struct task_status status;
+
+	for (const struct dirent *entry; tasks && (entry = readdir(tasks));) {
+		pid_t tid = strtol(entry->d_name, NULL, 10);
+
+		if (tid && task_status_read(directory, tid, &status, NULL) && status.has_memory)
+			return tid;
+	}
+	return 0;
+}
+
+bool read_ptrace_scope(int *scope, GError **error)
+{
+	g_autoptr(GString) text = proc_read(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", 16);
+
+	*scope = text ? strtol(text->str, NULL, 10) : 0;
+	return text || errno == ENOENT || fail_errno(error, "cannot read kernel.yama.ptrace_scope");
+}
+
+uint64_t own_resident_bytes(void)
+{
+	g_autoptr(GString) text = proc_read(AT_FDCWD, "/proc/self/statm", 256);
+	const char *resident = text ? strchr(text->str, ' ') : NULL;
+
+	return resident ? strtoull(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}

@@ -1,0 +1,110 @@
+#include "common/streams.h"
+#include "daemon/root/audit.h"
+#include "daemon/root/server.h"
+#include "daemon/worker/session/worker.h"
+#include "proto/wire.h"
+
+#include <stdio.h>
+#include <sys/resource.h>
+#include <syslog.h>
+#include <unistd.h>
+
+#define EXIT_USAGE 2
+
+static bool identify_owner(int client, struct peer *peer, GError **error)
+{
+	if (!peer_identify(client, peer, error))
+		return false;
+	if (peer->uid != geteuid())
+		return fail(error, ERROR_REFUSED, "a private tracerd serves its own user alone");
+	return peer_vet(client, peer, error);
+}
+
+/* It has only its client's rights, so there is nothing to ration and no broker. */
+static int run_private(int client)
+{
+	struct rights rights = {
+		.service_uid = geteuid(), .channel = -1, .config = config_defaults()};
+	g_autoptr(GError) error = NULL;
+
+	setsid();
+	rights.config.yama_broker = rights.config.perf_broker = false;
+	rights.config.per_user[RESOURCE_MEMORY] = rights.config.total[RESOURCE_MEMORY] = UINT64_MAX;
+	if (!identify_owner(client, &rights.peer, &error)) {
+		json_t *refusal = failure_pack(error, false);
+
+		if (!wire_send(client, WIRE_ERROR, refusal, NULL))
+			log_line(LOG_ERR, "%s", error->message);
+		json_decref(refusal);
+		return EXIT_FAILURE;
+	}
+	/* Exit handlers, a leak checker's among them, need calls that the sandbox denies. */
+	_exit(worker_run(&rights, client, 0));
+}
+
+/* A descriptor for each connection, and in a worker several for each thread. */
+static void allow_many_descriptors(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int check_config(const char *path)
+{
+	g_autoptr(GError) error = NULL;
+	struct config config;
+
+	if (config_load(path ? path : TRACERD_CONFIG, path, &config, &error))
+		return EXIT_SUCCESS;
+	log_line(LOG_ERR, "%s", error->message);
+	return EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+	g_autofree char *socket_path = NULL;
+	g_autofree char *config_path = NULL;
+	gboolean version = false, check = false;
+	int private_fd = -1;
+	const GOptionEntry entries[] = {
+		{"socket", 0, 0, G_OPTION_ARG_FILENAME, &socket_path,
+		 "Listen here, not on systemd's socket or " WIRE_DEFAULT_SOCKET, "PATH"},
+		{"config", 0, 0, G_OPTION_ARG_FILENAME, &config_path,
+		 "Read these settings, not " TRACERD_CONFIG, "FILE"},
+		{"check-config", 0, 0, G_OPTION_ARG_NONE, &check, "Check the settings and exit",
+		 NULL},
+		{"private", 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_INT, &private_fd, NULL, NULL},
+		{"version", 0, 0, G_OPTION_ARG_NONE, &version, "Show the version", NULL},
+		G_OPTION_ENTRY_NULL,
+	};
+	g_autoptr(GOptionContext) context = g_option_context_new(NULL);
+	g_autoptr(GError) error = NULL;
+
+	streams_guard();
+	g_option_context_set_summary(context, "Traces memory accesses for trace-attach. Stays in "
+					      "the foreground and logs to stderr; see tracerd(8).");
+	g_option_context_add_main_entries(context, entries, NULL);
+	if (g_option_context_parse(context, &argc, &argv, &error) && argc > 1)
+		fail(&error, ERROR_USAGE, "unexpected argument \"%s\"", argv[1]);
+	if (error) {
+		log_line(LOG_ERR, "%s; see tracerd --help", error->message);
+		return EXIT_USAGE;
+	}
+	if (version)
+		return puts("tracerd " TRACERD_VERSION) < 0;
+	if (check)
+		return check_config(config_path);
+	allow_many_descriptors();
+	/* Now, or each worker would open /dev/urandom for it. */
+	json_object_seed(0);
+	if (private_fd >= 0)
+		return run_private(private_fd);
+	if (server_run(&(struct server_options){socket_path, config_path}, &error))
+		return EXIT_SUCCESS;
+	log_line(LOG_ERR, "%s", error->message);
+	return EXIT_FAILURE;
+}

@@ -1,7 +1,0 @@
-#pragma once
-
-#include "daemon/server/outbox.h"
-#include "daemon/server/rights.h"
-
-/* Sends the processes that the peer may trace, then the traces in progress that it may see. */
-bool list_send(const struct rights *rights, struct outbox *outbox, GError **error);

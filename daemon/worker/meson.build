@@ -1,0 +1,2 @@
+subdir('host')
+subdir('session')

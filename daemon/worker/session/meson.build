@@ -1,0 +1,1 @@
+session_sources = files('list.c', 'worker.c')
