@@ -29,6 +29,6 @@ attach_lib = static_library(
   'seccomp.c',
   'session.c',
   'summary.c',
-  dependencies: model,
+  dependencies: [model, proc],
 )
-attach = declare_dependency(link_with: attach_lib, dependencies: model)
+attach = declare_dependency(link_with: attach_lib, dependencies: [model, proc])

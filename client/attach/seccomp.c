@@ -2,26 +2,19 @@
 
 #include "client/attach/injected_calls.h"
 #include "common/cleanup.h"
+#include "common/proc/status.h"
 
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
-/* A number from a thread's status, or -1. */
-static long status_number(pid_t tid, const char *name)
-{
-	g_autofree char *path = g_strdup_printf("/proc/%d/status", tid);
-	g_autofree char *label = g_strdup_printf("\n%s:\t", name);
-	g_autofree char *text = NULL;
-	const char *at = g_file_get_contents(path, &text, NULL, NULL) ? strstr(text, label) : NULL;
-
-	return at ? strtol(at + strlen(label), NULL, 10) : -1;
-}
-
+/* -1 if it has gone. */
 static long filter_count(pid_t tid)
 {
-	return status_number(tid, "Seccomp_filters");
+	struct task_status status;
+
+	return task_status_of(tid, &status, NULL) ? (long)status.seccomp_filters : -1;
 }
 
 bool has_seccomp_filter(void)
@@ -48,10 +41,11 @@ bool own_filter_allows_injection(void)
 static GHashTable *lineage(pid_t pid, long filters)
 {
 	GHashTable *pids = g_hash_table_new(NULL, NULL);
+	struct task_status status;
 
-	while (pid > 0 && filter_count(pid) == filters &&
+	while (task_status_of(pid, &status, NULL) && status.seccomp_filters == filters &&
 	       g_hash_table_add(pids, GINT_TO_POINTER(pid)))
-		pid = (pid_t)status_number(pid, "PPid");
+		pid = status.parent;
 	return pids;
 }
 

@@ -78,7 +78,8 @@ static unsigned count_columns(const char *line)
 
 static bool parse_status(const GString *text, struct task_status *status)
 {
-	uint64_t pid, parent, tracer, threads, uids[3], gids[3], effective, permitted, seccomp = 0;
+	uint64_t pid, parent, tracer, threads, uids[3], gids[3], effective, permitted, seccomp = 0,
+										       filters = 0;
 
 	if (!numbers(text, "Tgid", 10, 1, &pid) || !numbers(text, "PPid", 10, 1, &parent) ||
 	    !numbers(text, "TracerPid", 10, 1, &tracer) || !numbers(text, "Uid", 10, 3, uids) ||
@@ -87,6 +88,7 @@ static bool parse_status(const GString *text, struct task_status *status)
 	    !numbers(text, "CapPrm", 16, 1, &permitted))
 		return false;
 	numbers(text, "Seccomp", 10, 1, &seccomp);
+	numbers(text, "Seccomp_filters", 10, 1, &filters);
 	*status = (struct task_status){
 		.pid = pid,
 		.parent = parent,
@@ -99,6 +101,7 @@ static bool parse_status(const GString *text, struct task_status *status)
 		.namespace_depth = count_columns(field(text, "NSpid")),
 		.has_memory = field(text, "VmSize"),
 		.filtered = seccomp,
+		.seccomp_filters = filters,
 	};
 	sscanf(text->str, "Name:%*c%63[^\n]", status->name);
 	return true;
@@ -116,6 +119,13 @@ bool task_status_read(int directory, pid_t tid, struct task_status *status, GErr
 		return fail_errno(error, "cannot read %s in /proc", name);
 	return parse_status(text, status) ||
 	       fail(error, ERROR_FAILED, "%s in /proc is not in the usual form", name);
+}
+
+bool task_status_of(pid_t tid, struct task_status *status, GError **error)
+{
+	AUTO_CLOSE int directory = proc_open(tid, error);
+
+	return directory >= 0 && task_status_read(directory, 0, status, error);
 }
 
 pid_t find_live_thread(int directory)

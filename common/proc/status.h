@@ -16,6 +16,7 @@ struct task_status {
 	unsigned namespace_depth; /* in how many pid namespaces it has a number */
 	bool has_memory;	  /* not a kernel thread, a zombie, or about to be one */
 	bool filtered;		  /* by seccomp */
+	unsigned seccomp_filters;
 };
 
 /* -1 with ERROR_GONE if there is no such task. */
@@ -24,6 +25,8 @@ int proc_open(pid_t pid, GError **error);
 GString *proc_read(int directory, const char *name, size_t limit);
 /* ERROR_GONE once the task has been reaped. A tid of 0 means the directory's own task. */
 bool task_status_read(int directory, pid_t tid, struct task_status *status, GError **error);
+/* The same by number, where nothing rests on the task being the one that was meant. */
+bool task_status_of(pid_t tid, struct task_status *status, GError **error);
 /* The first thread that has not exited, which need not be the leader; 0 if there is none. */
 pid_t find_live_thread(int directory);
 

@@ -9,6 +9,9 @@
 #include <linux/perf_event.h>
 #include <stdint.h>
 
+/* What the server sends a worker whose user is over the memory limit. */
+#define SIGNAL_MEMORY_LIMIT SIGUSR1
+
 enum packet_type {
 	/* These get no reply. */
 	PACKET_USAGE,	/* bytes, amount: resident memory */

@@ -1,4 +1,3 @@
-daemon_common_needs = [proc, dependency('libcap')]
 daemon_common_lib = static_library(
   'daemon-common',
   'channel.c',
@@ -6,6 +5,6 @@ daemon_common_lib = static_library(
   'pmu.c',
   'probe.c',
   'rights.c',
-  dependencies: daemon_common_needs,
+  dependencies: proc,
 )
-daemon_common = declare_dependency(link_with: daemon_common_lib, dependencies: daemon_common_needs)
+daemon_common = declare_dependency(link_with: daemon_common_lib, dependencies: proc)

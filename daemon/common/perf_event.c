@@ -1,6 +1,5 @@
 #include "daemon/common/perf_event.h"
 
-#include "common/cleanup.h"
 #include "common/proc/status.h"
 #include "daemon/common/pmu.h"
 
@@ -110,10 +109,9 @@ bool perf_event_build(const struct perf_event_attr *wanted, struct perf_event_at
 
 bool perf_event_may_lock_freely(void)
 {
-	AUTO_CLOSE int directory = proc_open(getpid(), NULL);
 	struct task_status status;
 
-	return directory >= 0 && task_status_read(directory, 0, &status, NULL) &&
+	return task_status_of(getpid(), &status, NULL) &&
 	       status.effective_capabilities & CAPABILITY(CAP_IPC_LOCK);
 }
 

@@ -3,6 +3,7 @@
 #include "common/cleanup.h"
 #include "daemon/common/perf_event.h"
 #include "daemon/common/probe.h"
+#include "daemon/root/privilege.h"
 #include "daemon/root/ptracer.h"
 #include "daemon/root/sandbox.h"
 

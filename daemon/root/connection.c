@@ -1,11 +1,7 @@
-#include "daemon/root/connection.h"
-
+/* The server's side of one connection, from accept() until its worker is reaped. */
 #include "common/cleanup.h"
 #include "daemon/root/audit.h"
-#include "daemon/root/requests.h"
-#include "daemon/root/spawn.h"
-#include "daemon/worker/session/worker.h"
-#include "proto/wire.h"
+#include "daemon/root/server.h"
 
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -30,12 +26,8 @@ static void close_session(struct session *session)
 static void turn_away(struct server *server, const struct peer *peer, int socket,
 		      const GError *error)
 {
-	g_autoptr(json_t) body = failure_pack(error, false);
-	g_autoptr(GBytes) frame = wire_encode(WIRE_ERROR, body, NULL);
-
 	server_refuse(server, peer, 0, 0, error->message);
-	send(socket, g_bytes_get_data(frame, NULL), g_bytes_get_size(frame),
-	     MSG_DONTWAIT | MSG_NOSIGNAL);
+	refuse_client(socket, error);
 }
 
 static void refuse_and_close(struct session *session, const char *reason)

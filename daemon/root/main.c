@@ -1,7 +1,6 @@
 #include "common/streams.h"
 #include "daemon/root/audit.h"
 #include "daemon/root/server.h"
-#include "daemon/worker/session/worker.h"
 #include "proto/wire.h"
 
 #include <stdio.h>
@@ -10,37 +9,6 @@
 #include <unistd.h>
 
 #define EXIT_USAGE 2
-
-static bool identify_owner(int client, struct peer *peer, GError **error)
-{
-	if (!peer_identify(client, peer, error))
-		return false;
-	if (peer->uid != geteuid())
-		return fail(error, ERROR_REFUSED, "a private tracerd serves its own user alone");
-	return peer_vet(client, peer, error);
-}
-
-/* It has only its client's rights, so there is nothing to ration and no broker. */
-static int run_private(int client)
-{
-	struct rights rights = {
-		.service_uid = geteuid(), .channel = -1, .config = config_defaults()};
-	g_autoptr(GError) error = NULL;
-
-	setsid();
-	rights.config.yama_broker = rights.config.perf_broker = false;
-	rights.config.per_user[RESOURCE_MEMORY] = rights.config.total[RESOURCE_MEMORY] = UINT64_MAX;
-	if (!identify_owner(client, &rights.peer, &error)) {
-		json_t *refusal = failure_pack(error, false);
-
-		if (!wire_send(client, WIRE_ERROR, refusal, NULL))
-			log_line(LOG_ERR, "%s", error->message);
-		json_decref(refusal);
-		return EXIT_FAILURE;
-	}
-	/* Exit handlers, a leak checker's among them, need calls that the sandbox denies. */
-	_exit(worker_run(&rights, client, 0));
-}
 
 /* A descriptor for each connection, and in a worker several for each thread. */
 static void allow_many_descriptors(void)
@@ -102,7 +70,7 @@ int main(int argc, char **argv)
 	/* Now, or each worker would open /dev/urandom for it. */
 	json_object_seed(0);
 	if (private_fd >= 0)
-		return run_private(private_fd);
+		become_private_worker(private_fd);
 	if (server_run(&(struct server_options){socket_path, config_path}, &error))
 		return EXIT_SUCCESS;
 	log_line(LOG_ERR, "%s", error->message);

@@ -1,6 +1,7 @@
 root_needs = [
   daemon_common,
   dependency('inih'),
+  dependency('libcap'),
   dependency('libseccomp'),
   dependency('libsystemd'),
 ]
@@ -17,6 +18,7 @@ root_lib = static_library(
   'ledger.c',
   'listener.c',
   'peer.c',
+  'privilege.c',
   'ptracer.c',
   'requests.c',
   'sandbox.c',

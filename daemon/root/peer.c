@@ -4,7 +4,6 @@
 #include "common/proc/status.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
 #include <poll.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>

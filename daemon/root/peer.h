@@ -1,16 +1,7 @@
 /* Who is at the other end of a connection. The kernel says; no message does. */
 #pragma once
 
-#include "common/error.h"
-
-#include <sys/types.h>
-
-struct peer {
-	pid_t pid;
-	uid_t uid;
-	gid_t gid;
-	bool administrator; /* uid 0, and holds CAP_SYS_PTRACE */
-};
+#include "daemon/common/rights.h"
 
 /* The effective ids at the time of connect(). */
 bool peer_identify(int socket, struct peer *peer, GError **error);

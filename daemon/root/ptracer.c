@@ -74,12 +74,11 @@ static bool resume(struct injection *injection, enum __ptrace_request how, long 
 
 static bool check_thread(const struct injection *injection, GError **error)
 {
-	AUTO_CLOSE int own_directory = proc_open(getpid(), NULL);
 	struct task_status status, ours;
 
 	if (!probe_thread(injection->rights, injection->directory, injection->tid, &status,
 			  error) ||
-	    !task_status_read(own_directory, 0, &ours, error))
+	    !task_status_of(getpid(), &ours, error))
 		return false;
 	if (status.tracer != getpid())
 		return fail(error, ERROR_GONE, "thread %d has exited", injection->tid);

@@ -1,9 +1,6 @@
-#include "daemon/root/requests.h"
-
+/* What the server does for a worker. A worker reads hostile data, so nothing from it is trusted. */
 #include "daemon/root/audit.h"
 #include "daemon/root/server.h"
-#include "daemon/root/spawn.h"
-#include "daemon/worker/host/monitor.h"
 
 #include <sys/wait.h>
 

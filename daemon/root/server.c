@@ -2,7 +2,6 @@
 
 #include "common/cleanup.h"
 #include "daemon/root/audit.h"
-#include "daemon/root/connection.h"
 #include "daemon/root/sandbox.h"
 
 #include <fcntl.h>

@@ -44,10 +44,9 @@ static bool check_ptrace_scope(const struct rights *rights, int *scope, GError *
 static bool refuse_traced(const struct rights *rights, const struct task_status *status,
 			  GError **error)
 {
-	AUTO_CLOSE int directory = proc_open(status->tracer, NULL);
 	struct task_status tracer;
 
-	if (!task_status_read(directory, 0, &tracer, NULL))
+	if (!task_status_of(status->tracer, &tracer, NULL))
 		tracer = (struct task_status){.name = "a process", .pid = status->tracer};
 	return fail(error, ERROR_REFUSED, "process %d is already traced by %s (pid %d); %s",
 		    status->pid, tracer.name, tracer.pid,
@@ -117,7 +116,7 @@ static bool pass_yama(const struct gate *gate, const struct task_status *status,
 {
 	struct packet packet = {.type = PACKET_YAMA, .pid = tid, .amount = gate->seccomp_vouched};
 
-	if (gate->rights->config.yama_broker)
+	if (gate->rights->yama_broker)
 		return channel_call(gate->rights->channel, &packet, NULL, error);
 	return fail(error, ERROR_REFUSED,
 		    "kernel.yama.ptrace_scope is 1, which keeps you from attaching to process %d; "
@@ -219,7 +218,7 @@ static int open_denied_event(const struct gate *gate, const struct perf_event_at
 	struct packet packet = {.type = PACKET_PERF, .pid = tid, .event = *event};
 	int fd = -1;
 
-	if (!gate->rights->config.perf_broker)
+	if (!gate->rights->perf_broker)
 		fail(error, ERROR_REFUSED,
 		     "the kernel denies perf events; set kernel.perf_event_paranoid to 2 or less, "
 		     "or use a system tracerd with its perf broker on");
@@ -259,7 +258,5 @@ bool gate_admit_thread(struct gate *gate, unsigned threads, GError **error)
 
 uint64_t gate_memory_limit(const struct gate *gate)
 {
-	const struct config *config = &gate->rights->config;
-
-	return MIN(config->per_user[RESOURCE_MEMORY], config->total[RESOURCE_MEMORY]);
+	return gate->rights->memory;
 }

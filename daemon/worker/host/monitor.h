@@ -6,9 +6,6 @@
 
 #include "daemon/worker/host/outbox.h"
 
-/* What the server sends a worker whose user is over the memory limit. */
-#define SIGNAL_MEMORY_LIMIT SIGUSR1
-
 #define STALL_SECONDS 10
 
 enum stop_reason {

@@ -8,7 +8,6 @@
 
 /* Far more than the rings and chunks that are in flight when a trace stops. */
 #define MAX_BACKLOG ((size_t)256 << 20)
-#define SOCKET_BUFFER_BYTES (1 << 20)
 #define DRAIN_POLL_MS 100
 #define STALL_LIMIT_US (2 * G_USEC_PER_SEC)
 #define DRAIN_LIMIT_US (10 * G_USEC_PER_SEC)
@@ -25,8 +24,6 @@ void stop_signals(sigset_t *signals)
 bool outbox_init(struct outbox *outbox, int socket, GError **error)
 {
 	*outbox = (struct outbox){.socket = socket, .alarm = eventfd(0, EFD_CLOEXEC)};
-	/* Each time that it fills, both ends must be woken. The kernel cuts this to its limit. */
-	setsockopt(socket, SOL_SOCKET, SO_SNDBUF, &(int){SOCKET_BUFFER_BYTES}, sizeof(int));
 	g_mutex_init(&outbox->lock);
 	outbox->backlog = g_byte_array_new();
 	return outbox->alarm >= 0 || fail_errno(error, "cannot create an eventfd");

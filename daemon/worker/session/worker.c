@@ -3,7 +3,6 @@
 #include "common/cleanup.h"
 #include "daemon/common/channel.h"
 #include "daemon/engines/engine.h"
-#include "daemon/root/sandbox.h"
 #include "daemon/worker/session/list.h"
 
 #include <malloc.h>
@@ -27,30 +26,6 @@ struct worker {
 	struct progress summary; /* there can be one beside an error */
 	GError *error;
 };
-
-/*
- * Root needs CAP_DAC_OVERRIDE beside CAP_SYS_PTRACE, because another user's files in /proc have
- * mode 0600. Root's private daemon is the client's child, and has nothing that the client lacks.
- */
-static uint64_t capabilities_for(const struct rights *rights)
-{
-	if (!rights->server && rights->peer.uid == 0)
-		return UINT64_MAX;
-	if (rights->peer.administrator)
-		return CAPABILITY(CAP_SYS_PTRACE) | CAPABILITY(CAP_DAC_OVERRIDE);
-	return 0;
-}
-
-/* perf's buffers are locked memory. */
-static void limit_locked_memory(const struct config *config)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_MEMLOCK, &limit) == 0) {
-		limit.rlim_cur = MIN(limit.rlim_max, config->per_user[RESOURCE_MEMORY]);
-		setrlimit(RLIMIT_MEMLOCK, &limit);
-	}
-}
 
 /* Signals stay blocked for good: the monitor turns them into a stop. */
 static void block_signals(void)
@@ -82,16 +57,6 @@ static void fit_address_space(void)
 		mallopt(M_ARENA_MAX, 1);
 }
 
-static bool confine(const struct rights *rights, int client, GError **error)
-{
-	g_autoptr(GArray) groups = peer_groups(client, error);
-	uint64_t keep = capabilities_for(rights);
-
-	limit_locked_memory(&rights->config);
-	return groups && rights_drop(rights, groups, keep, error) &&
-	       capabilities_set_effective(keep, error) && sandbox_enter(ROLE_WORKER, error);
-}
-
 /* A private daemon holds up nobody but its own client. */
 static const struct wire_message *receive(struct worker *worker, GError **error)
 {
@@ -110,7 +75,7 @@ static const struct wire_message *receive(struct worker *worker, GError **error)
 
 static bool greet(struct worker *worker, GError **error)
 {
-	const struct config *config = &worker->rights->config;
+	const struct rights *rights = worker->rights;
 	const struct wire_message *hello = receive(worker, error);
 
 	if (!hello)
@@ -121,14 +86,14 @@ static bool greet(struct worker *worker, GError **error)
 	g_autoptr(GArray) modes = g_array_new(false, false, sizeof(char *));
 
 	for (enum trace_mode mode = 0; mode < MODE_COUNT; mode++) {
-		if (config->modes >> mode & 1)
+		if (rights->modes >> mode & 1)
 			g_array_append_vals(modes, &(const char *){trace_mode_name(mode)}, 1);
 	}
 	return outbox_message(&worker->outbox, WIRE_HELLO,
 			      PACK(worker_hello, .version = TRACERD_VERSION, .pid = getpid(),
-				   .private = !worker->rights->server, .modes = modes,
-				   .yama_broker = config->yama_broker,
-				   .perf_broker = config->perf_broker),
+				   .private = !rights->server, .modes = modes,
+				   .yama_broker = rights->yama_broker,
+				   .perf_broker = rights->perf_broker),
 			      error);
 }
 
@@ -151,7 +116,7 @@ static bool open_job(struct worker *worker, GError **error)
 	job->gate = gate_open(rights, job->request, error);
 	if (job->gate && admit(worker, error))
 		job->link = link_new(&worker->outbox, rights->channel, job->request,
-				     rights->config.trace_time_ns, error);
+				     rights->trace_time_ns, error);
 	if (job->link)
 		job->writer = link_writer(job->link);
 	return job->link;
@@ -270,8 +235,7 @@ int worker_run(const struct rights *rights, int client, int64_t deadline)
 	block_signals();
 	keep_freed_memory();
 	fit_address_space();
-	if (outbox_init(&worker.outbox, client, &worker.error) &&
-	    confine(rights, client, &worker.error) && serve(&worker, &worker.error))
+	if (outbox_init(&worker.outbox, client, &worker.error) && serve(&worker, &worker.error))
 		return trace(&worker);
 	return conclude(&worker);
 }

@@ -3,7 +3,7 @@
 
 #include "common/cleanup.h"
 #include "common/proc/status.h"
-#include "daemon/common/rights.h"
+#include "daemon/root/privilege.h"
 #include "daemon/worker/host/gate.h"
 #include "proto/request.h"
 #include "tests/unit/server/puppet.h"
