@@ -5,14 +5,14 @@
 #include "common/quantity.h"
 #include "daemon/worker/host/clock.h"
 #include "daemon/worker/host/monitor.h"
-#include "proto/request.h"
 
 #define PROGRESS_INTERVAL_US 150000
+#define HEARTBEAT_INTERVAL_MS 500
 
 struct link {
 	const struct request *request;
 	struct outbox *outbox;
-	struct monitor *monitor;
+	struct monitor monitor;
 	struct writer *writer;
 	struct clock_reading start;
 	int64_t attached_at, progress_at;
@@ -43,32 +43,33 @@ static bool send_chunk(void *context, const void *bytes, size_t size, GError **e
 
 	/* The writer may be full now, and the engine asleep. */
 	if (link->request->max_size || !sent)
-		monitor_wake(link->monitor);
+		monitor_wake(&link->monitor);
 	return sent;
 }
 
-struct link *link_new(struct outbox *outbox, int channel, const struct request *request,
-		      uint64_t time_limit_ns, GError **error)
+struct link *link_new(struct outbox *outbox, const struct rights *rights,
+		      const struct request *request, GError **error)
 {
-	struct monitor *monitor = monitor_start(outbox, channel, time_limit_ns, error);
-
-	if (!monitor)
-		return NULL;
-	if (!request->launched && !request->wait_for_reader)
-		monitor_watch_for_stall(monitor);
-
 	struct link *link = g_new(struct link, 1);
 
 	*link = (struct link){
 		.request = request,
 		.outbox = outbox,
-		.monitor = monitor,
-		.writer = writer_new(send_chunk, link),
 		.start = clock_read(),
 		.attached_at = g_get_monotonic_time(),
-		.time_limit_ns = time_limit_ns,
-		.footer = json_object(),
+		.time_limit_ns = rights->trace_time_ns,
 	};
+	if (!monitor_start(&link->monitor, outbox, rights, error)) {
+		monitor_finish(&link->monitor, error);
+		g_free(link);
+		return NULL;
+	}
+	link->writer = writer_new(send_chunk, link);
+	link->footer = json_object();
+	link->monitor.watches_for_stall = !request->launched && !request->wait_for_reader;
+	if (link->monitor.watches_for_stall)
+		outbox_message(outbox, WIRE_HEARTBEAT,
+			       PACK(heartbeat_request, HEARTBEAT_INTERVAL_MS), NULL);
 	return link;
 }
 
@@ -79,7 +80,7 @@ struct writer *link_writer(const struct link *link)
 
 int link_descriptor(const struct link *link)
 {
-	return monitor_descriptor(link->monitor);
+	return link->monitor.news_fd;
 }
 
 static struct progress progress_of(const struct link *link)
@@ -108,15 +109,15 @@ static void offer_progress(struct link *link)
 
 bool link_should_stop(struct link *link)
 {
-	if (monitor_take_news(link->monitor) && link->started)
+	if (monitor_take_news(&link->monitor) && link->started)
 		offer_progress(link);
 	if (link->outbox->broken)
-		monitor_stop(link->monitor, STOP_HANGUP);
+		monitor_stop(&link->monitor, STOP_HANGUP);
 	else if (link->started && writer_failed(link->writer))
-		monitor_stop(link->monitor, STOP_FAILED);
+		monitor_stop(&link->monitor, STOP_FAILED);
 	else if (link->started && writer_is_full(link->writer))
-		monitor_stop(link->monitor, STOP_SIZE);
-	link->reason = monitor_reason(link->monitor);
+		monitor_stop(&link->monitor, STOP_SIZE);
+	link->reason = link->monitor.reason;
 	return link->reason != STOP_NONE;
 }
 
@@ -129,7 +130,7 @@ void link_attached(struct link *link)
 {
 	link->attached_at = g_get_monotonic_time();
 	if (link->request->duration_ns)
-		monitor_set_duration(link->monitor, link->request->duration_ns);
+		monitor_set_timer(&link->monitor, SOURCE_DURATION, link->request->duration_ns);
 	outbox_message(link->outbox, WIRE_ATTACHED, NULL, NULL);
 }
 
@@ -170,7 +171,7 @@ static void stop_for(struct link *link, const struct schema *schema, const GErro
 	if (!link->error && !link->outbox->broken)
 		fail(&link->error, ERROR_FAILED, "cannot exchange \"%s\" with the client: %s",
 		     schema->name, cause->message);
-	monitor_stop(link->monitor, link->error ? STOP_FAILED : STOP_HANGUP);
+	monitor_stop(&link->monitor, link->error ? STOP_FAILED : STOP_HANGUP);
 }
 
 static json_t *enclose(const struct schema *schema, const void *message)
@@ -193,13 +194,13 @@ void *link_ask(struct link *link, const struct schema *schema, const void *quest
 {
 	g_autoptr(GError) error = NULL;
 	/* After a stop too: the client may record something, though nobody waits for its answer. */
-	g_autoptr(json_t) body = monitor_ask(link->monitor, enclose(schema, question), &error);
+	g_autoptr(json_t) body = monitor_ask(&link->monitor, enclose(schema, question), &error);
 	void *answer = body ? message_unpack(answer_schema, body, &error) : NULL;
 
 	if (error)
 		stop_for(link, schema, error);
 	if (!answer)
-		link->reason = monitor_reason(link->monitor);
+		link->reason = link->monitor.reason;
 	return answer;
 }
 
@@ -240,7 +241,7 @@ struct progress link_finish(struct link *link, GError **failure)
 	summary.footer = link->footer;
 	summary.end = json_string_value(json_object_get(link->footer, "end"));
 	writer_free(link->writer);
-	monitor_finish(link->monitor, failure);
+	monitor_finish(&link->monitor, failure);
 	g_clear_error(&link->error);
 	g_free(link);
 	return summary;

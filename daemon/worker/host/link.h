@@ -5,11 +5,12 @@
 
 struct link;
 struct outbox;
+struct rights;
 struct writer;
 
-/* Watches the client, the server (channel may be -1), signals and the clock from its own thread. */
-struct link *link_new(struct outbox *outbox, int channel, const struct request *request,
-		      uint64_t time_limit_ns, GError **error);
+/* Watches the client, the server, signals and the clock from its own thread. */
+struct link *link_new(struct outbox *outbox, const struct rights *rights,
+		      const struct request *request, GError **error);
 /* Belongs to the link. */
 struct writer *link_writer(const struct link *link);
 /*

@@ -4,7 +4,6 @@
 #include "common/proc/status.h"
 #include "daemon/common/channel.h"
 
-#include <poll.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <sys/timerfd.h>
@@ -12,49 +11,14 @@
 #define NS_PER_SECOND 1000000000
 #define TICK_NS 200000000
 #define STALL_TICKS (STALL_SECONDS * (NS_PER_SECOND / TICK_NS))
-#define HEARTBEAT_INTERVAL_MS 500
 
-enum source {
-	CLIENT,
-	SERVER,
-	/* From here on the descriptors are the monitor's own. */
-	SIGNALS,
-	TICK,
-	DURATION,
-	TIME_LIMIT,
-	SOURCE_COUNT
-};
-
-struct monitor {
-	struct outbox *outbox;
-	struct wire_reader reader;
-	struct pollfd sources[SOURCE_COUNT];
-	int news_fd;
-	GThread *thread;
-	_Atomic enum stop_reason reason;
-	atomic_bool news, finished;
-	GError *error;
-
-	atomic_bool watches_for_stall, awaits_answer;
-	uint64_t messages_read, last_progress;
-	unsigned stalled_ticks;
-
-	atomic_int unanswered;
-	GAsyncQueue *answers; /* JSON's null stands for the stop */
-};
-
-static void set_timer(struct monitor *monitor, enum source timer, uint64_t nanoseconds)
+void monitor_set_timer(struct monitor *monitor, enum source timer, uint64_t nanoseconds)
 {
 	struct itimerspec time = {
 		.it_value = {nanoseconds / NS_PER_SECOND, nanoseconds % NS_PER_SECOND},
-		.it_interval.tv_nsec = timer == TICK ? TICK_NS : 0};
+		.it_interval.tv_nsec = timer == SOURCE_TICK ? TICK_NS : 0};
 
 	timerfd_settime(monitor->sources[timer].fd, 0, &time, NULL);
-}
-
-int monitor_descriptor(const struct monitor *monitor)
-{
-	return monitor->news_fd;
 }
 
 /* The flag spares the main thread a system call. Only whoever raises it writes to the eventfd. */
@@ -81,23 +45,6 @@ void monitor_stop(struct monitor *monitor, enum stop_reason reason)
 		g_async_queue_push(monitor->answers, json_null());
 		monitor_wake(monitor);
 	}
-}
-
-enum stop_reason monitor_reason(const struct monitor *monitor)
-{
-	return monitor->reason;
-}
-
-void monitor_set_duration(struct monitor *monitor, uint64_t duration_ns)
-{
-	set_timer(monitor, DURATION, duration_ns);
-}
-
-void monitor_watch_for_stall(struct monitor *monitor)
-{
-	monitor->watches_for_stall = true;
-	outbox_message(monitor->outbox, WIRE_HEARTBEAT,
-		       PACK(heartbeat_request, HEARTBEAT_INTERVAL_MS), NULL);
 }
 
 json_t *monitor_ask(struct monitor *monitor, json_t *question, GError **error)
@@ -130,7 +77,7 @@ static void read_client(struct monitor *monitor)
 		     message->type);
 	if (!error)
 		return;
-	monitor->sources[CLIENT].fd = -1;
+	monitor->sources[SOURCE_CLIENT].fd = -1;
 	if (!g_error_matches(error, WIRE_FAILURE, WIRE_FAILURE_CLOSED))
 		monitor->error = g_steal_pointer(&error);
 	monitor_stop(monitor, STOP_HANGUP);
@@ -140,12 +87,12 @@ static void read_signal(struct monitor *monitor)
 {
 	struct signalfd_siginfo signal;
 
-	if (read(monitor->sources[SIGNALS].fd, &signal, sizeof(signal)) != sizeof(signal))
+	if (read(monitor->sources[SOURCE_SIGNALS].fd, &signal, sizeof(signal)) != sizeof(signal))
 		return;
-	monitor_stop(monitor,
-		     signal.ssi_signo == SIGNAL_MEMORY_LIMIT && monitor->sources[SERVER].fd >= 0
-			     ? STOP_MEMORY_LIMIT
-			     : STOP_SHUTDOWN);
+	monitor_stop(monitor, signal.ssi_signo == SIGNAL_MEMORY_LIMIT &&
+					      monitor->sources[SOURCE_SERVER].fd >= 0
+				      ? STOP_MEMORY_LIMIT
+				      : STOP_SHUTDOWN);
 }
 
 /* It counts ticks, not time, so that a job that is suspended along with us has not stalled. */
@@ -165,14 +112,14 @@ static void tick(struct monitor *monitor)
 {
 	if (monitor->watches_for_stall)
 		check_for_stall(monitor);
-	if (monitor->sources[SERVER].fd >= 0) {
+	if (monitor->sources[SOURCE_SERVER].fd >= 0) {
 		struct packet usage = {
 			.type = PACKET_USAGE,
 			.bytes = monitor->outbox->data_bytes,
 			.amount = own_resident_bytes(),
 		};
 
-		channel_send(monitor->sources[SERVER].fd, &usage, -1);
+		channel_send(monitor->sources[SOURCE_SERVER].fd, &usage, -1);
 	}
 	monitor_wake(monitor);
 }
@@ -188,19 +135,19 @@ static void *watch(void *context)
 	struct pollfd *sources = monitor->sources;
 
 	while (TEMP_FAILURE_RETRY(poll(sources, SOURCE_COUNT, -1)) > 0 && !monitor->finished) {
-		if (sources[CLIENT].revents)
+		if (sources[SOURCE_CLIENT].revents)
 			read_client(monitor);
-		if (sources[SIGNALS].revents)
+		if (sources[SOURCE_SIGNALS].revents)
 			read_signal(monitor);
-		if (sources[SERVER].revents) {
-			sources[SERVER].fd = -1;
+		if (sources[SOURCE_SERVER].revents) {
+			sources[SOURCE_SERVER].fd = -1;
 			monitor_stop(monitor, STOP_SHUTDOWN);
 		}
-		if (has_expired(&sources[DURATION]))
+		if (has_expired(&sources[SOURCE_DURATION]))
 			monitor_stop(monitor, STOP_DURATION);
-		if (has_expired(&sources[TIME_LIMIT]))
+		if (has_expired(&sources[SOURCE_TIME_LIMIT]))
 			monitor_stop(monitor, STOP_TIME_LIMIT);
-		if (has_expired(&sources[TICK]))
+		if (has_expired(&sources[SOURCE_TICK]))
 			tick(monitor);
 	}
 	/* With nobody to watch, the target could be held for ever. */
@@ -208,59 +155,50 @@ static void *watch(void *context)
 	return NULL;
 }
 
-static void monitor_free(struct monitor *monitor)
+bool monitor_start(struct monitor *monitor, struct outbox *outbox, const struct rights *rights,
+		   GError **error)
 {
-	close_fd(&monitor->news_fd);
-	for (enum source source = SIGNALS; source < SOURCE_COUNT; source++)
-		close_fd(&monitor->sources[source].fd);
-	wire_reader_clear(&monitor->reader);
-	g_async_queue_unref(monitor->answers);
-	g_clear_error(&monitor->error);
-	g_free(monitor);
-}
-
-struct monitor *monitor_start(struct outbox *outbox, int channel, uint64_t time_limit_ns,
-			      GError **error)
-{
-	struct monitor *monitor = g_new(struct monitor, 1);
 	sigset_t signals;
 
 	stop_signals(&signals);
 	*monitor = (struct monitor){
 		.outbox = outbox,
-		.sources[CLIENT] = {outbox->socket, POLLIN, 0},
+		.sources[SOURCE_CLIENT] = {outbox->socket, POLLIN, 0},
 		/* Only its hang-up: replies are the main thread's. */
-		.sources[SERVER] = {channel, 0, 0},
+		.sources[SOURCE_SERVER] = {rights->channel, 0, 0},
 		.news_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK),
 		.answers = g_async_queue_new_full((GDestroyNotify)json_decref),
 	};
 
 	bool is_ready = monitor->news_fd >= 0;
 
-	for (enum source source = SIGNALS; source < SOURCE_COUNT; source++) {
-		int fd = source == SIGNALS
+	for (enum source source = SOURCE_SIGNALS; source < SOURCE_COUNT; source++) {
+		int fd = source == SOURCE_SIGNALS
 				 ? signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK)
 				 : timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
 
 		monitor->sources[source] = (struct pollfd){fd, POLLIN, 0};
 		is_ready &= fd >= 0;
 	}
-	if (is_ready || fail_errno(error, "cannot start the worker's monitor")) {
-		set_timer(monitor, TICK, TICK_NS);
-		set_timer(monitor, TIME_LIMIT, time_limit_ns);
-		monitor->thread = g_thread_try_new("monitor", watch, monitor, error);
-	}
-	if (!monitor->thread)
-		g_clear_pointer(&monitor, monitor_free);
-	return monitor;
+	if (!is_ready)
+		return fail_errno(error, "cannot start the worker's monitor");
+	monitor_set_timer(monitor, SOURCE_TICK, TICK_NS);
+	monitor_set_timer(monitor, SOURCE_TIME_LIMIT, rights->trace_time_ns);
+	monitor->thread = g_thread_try_new("monitor", watch, monitor, error);
+	return monitor->thread;
 }
 
 void monitor_finish(struct monitor *monitor, GError **error)
 {
 	monitor->finished = true;
-	set_timer(monitor, TICK, 1);
-	g_thread_join(monitor->thread);
+	monitor_set_timer(monitor, SOURCE_TICK, 1);
+	g_clear_pointer(&monitor->thread, g_thread_join);
 	if (!*error)
 		*error = g_steal_pointer(&monitor->error);
-	monitor_free(monitor);
+	g_clear_error(&monitor->error);
+	close_fd(&monitor->news_fd);
+	for (enum source source = SOURCE_SIGNALS; source < SOURCE_COUNT; source++)
+		close_fd(&monitor->sources[source].fd);
+	wire_reader_clear(&monitor->reader);
+	g_async_queue_unref(monitor->answers);
 }

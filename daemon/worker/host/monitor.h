@@ -4,7 +4,10 @@
  */
 #pragma once
 
+#include "daemon/common/rights.h"
 #include "daemon/worker/host/outbox.h"
+
+#include <poll.h>
 
 #define STALL_SECONDS 10
 
@@ -22,25 +25,48 @@ enum stop_reason {
 	STOP_SHUTDOWN,
 };
 
-struct monitor;
+enum source {
+	SOURCE_CLIENT,
+	SOURCE_SERVER,
+	/* From here on the descriptors are the monitor's own. */
+	SOURCE_SIGNALS,
+	SOURCE_TICK,
+	SOURCE_DURATION,
+	SOURCE_TIME_LIMIT,
+	SOURCE_COUNT
+};
 
-/* channel may be -1. A time limit of UINT64_MAX is none. */
-struct monitor *monitor_start(struct outbox *outbox, int channel, uint64_t time_limit_ns,
-			      GError **error);
+struct monitor {
+	struct outbox *outbox;
+	struct wire_reader reader;
+	struct pollfd sources[SOURCE_COUNT];
+	int news_fd; /* readable from a stop, a tick or monitor_wake() until monitor_take_news() */
+	GThread *thread;
+	_Atomic enum stop_reason reason;
+	atomic_bool news, finished;
+	GError *error;
+
+	/* If so, a client that keeps us waiting for STALL_SECONDS with no progress is a stop. */
+	atomic_bool watches_for_stall;
+	atomic_bool awaits_answer;
+	uint64_t messages_read, last_progress;
+	unsigned stalled_ticks;
+
+	atomic_int unanswered;
+	GAsyncQueue *answers; /* JSON's null stands for the stop */
+};
+
+/* Watches the client and the rights' channel and time limit. Finish it after a failure too. */
+bool monitor_start(struct monitor *monitor, struct outbox *outbox, const struct rights *rights,
+		   GError **error);
 /* Sets *error, if it is NULL, to what the client did wrong. */
 void monitor_finish(struct monitor *monitor, GError **error);
 
-/* Readable from a stop, a tick or monitor_wake() until monitor_take_news(). */
-int monitor_descriptor(const struct monitor *monitor);
+void monitor_set_timer(struct monitor *monitor, enum source timer, uint64_t nanoseconds);
 void monitor_wake(struct monitor *monitor);
 bool monitor_take_news(struct monitor *monitor);
-
-void monitor_set_duration(struct monitor *monitor, uint64_t duration_ns);
-/* From now on, a client that keeps us waiting for STALL_SECONDS with no progress is a stop. */
-void monitor_watch_for_stall(struct monitor *monitor);
 /* The first reason stands. */
 void monitor_stop(struct monitor *monitor, enum stop_reason reason);
-enum stop_reason monitor_reason(const struct monitor *monitor);
 
 /* Sends a question, which it takes, and waits for the answer. NULL after a stop. */
 json_t *monitor_ask(struct monitor *monitor, json_t *question, GError **error);

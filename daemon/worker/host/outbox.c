@@ -29,13 +29,6 @@ bool outbox_init(struct outbox *outbox, int socket, GError **error)
 	return outbox->alarm >= 0 || fail_errno(error, "cannot create an eventfd");
 }
 
-void outbox_clear(struct outbox *outbox)
-{
-	close_fd(&outbox->alarm);
-	g_mutex_clear(&outbox->lock);
-	g_byte_array_unref(outbox->backlog);
-}
-
 static size_t send_some(struct outbox *outbox, const uint8_t *bytes, size_t size)
 {
 	ssize_t sent = send(outbox->socket, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);

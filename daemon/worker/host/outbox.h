@@ -19,7 +19,6 @@ struct outbox {
 };
 
 bool outbox_init(struct outbox *outbox, int socket, GError **error);
-void outbox_clear(struct outbox *outbox);
 
 /* These fail once the client has gone. The first takes body, which may be NULL. */
 bool outbox_message(struct outbox *outbox, enum wire_type type, json_t *body, GError **error);

@@ -115,8 +115,7 @@ static bool open_job(struct worker *worker, GError **error)
 	*job = (struct job){.request = &worker->request, .lingerer = &worker->lingerer};
 	job->gate = gate_open(rights, job->request, error);
 	if (job->gate && admit(worker, error))
-		job->link = link_new(&worker->outbox, rights->channel, job->request,
-				     rights->trace_time_ns, error);
+		job->link = link_new(&worker->outbox, rights, job->request, error);
 	if (job->link)
 		job->writer = link_writer(job->link);
 	return job->link;
