@@ -24,8 +24,14 @@ reasons for that split.
 :  Bytes to instructions to accesses, and which values a block must log
 |  _client/symbols/_
 :  ELF, DWARF and unwinding, for clients only
-|  _daemon/server/_
-:  Socket, limits and privilege. _gate.h_ is the one way to a target
+|  _daemon/root/_
+:  All that runs with privilege: socket, peers, limits, brokers, the log
+|  _daemon/common/_
+:  The checks and packets that brokers and workers share
+|  _daemon/worker/session/_
+:  Serves one request
+|  _daemon/worker/host/_
+:  The worker's ways out: _link.h_ to the client, _gate.h_ to a target
 |  _daemon/target/_
 :  ptrace: threads, stops, syscalls, signals, mappings, windows
 |  _daemon/engines/_

@@ -124,6 +124,10 @@ Root and the kernel are trusted.
 	*perf events* below. It has the user's ids and one capability, takes that step and
 	exits.
 
+In the source, _daemon/root/_ has the server, the brokers and the dropping of a
+worker's privilege. The checks that brokers share with workers are in _daemon/common/_.
+Nothing in _daemon/worker/_ runs until privilege has been dropped.
+
 ## Who may trace what
 
 A user may trace a thread only if its real, effective and saved user and group
