@@ -4,12 +4,7 @@
 
 void print_line(FILE *out, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *line = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-
+	g_autofree char *line = FORMAT_ARGUMENTS(format);
 	g_autofree char *escaped = escape_text(line);
 
 	fprintf(out, "%s\n", escaped);

@@ -5,6 +5,16 @@
 #include <stdint.h>
 #include <stdio.h>
 
+/* In a function like printf(): its text, which the caller frees. */
+#define FORMAT_ARGUMENTS(format)                                       \
+	({                                                             \
+		va_list arguments;                                     \
+		va_start(arguments, format);                           \
+		char *formatted = g_strdup_vprintf(format, arguments); \
+		va_end(arguments);                                     \
+		formatted;                                             \
+	})
+
 /* As fprintf() and a newline, with the whole line escaped for a terminal. */
 void print_line(FILE *out, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* The position of a word in a list, whatever its case and the spaces around it; else `count`. */

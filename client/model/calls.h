@@ -10,9 +10,20 @@ struct open_call {
 };
 
 /* An array of those, outermost first. Empty it where the thread's records break off. */
-GArray *program_calls(struct program *program, uint32_t thread);
-/* Takes a thread's accesses in order. Returns the mark of the call within which this one was made.
- */
+static inline GArray *program_calls(struct program *program, uint32_t thread)
+{
+	GArray **calls = &program_thread(program, thread)->calls;
+
+	return *calls ?: (*calls = SCOPE_ARRAY(struct open_call));
+}
+
+/* That of the innermost, or 0. */
+static inline uint32_t calls_mark(const GArray *calls)
+{
+	return calls->len ? g_array_index(calls, struct open_call, calls->len - 1).mark : 0;
+}
+
+/* Takes the access of a call or return, and gives the mark of the call within which it was made. */
 uint32_t calls_follow(GArray *calls, const struct tracerd_record *access);
 
 static inline bool access_is_call(const struct tracerd_record *access)

@@ -113,3 +113,13 @@ void program_follow(struct program *program, const struct tracerd_batch *batch,
 	else if (record->kind == TRACERD_UNMAP && objects)
 		on_unmap(objects, space, fields[0], fields[1]);
 }
+
+GArray *event_bitmap(const struct tracerd_event *event)
+{
+	GArray *ids = g_array_new(false, false, sizeof(uint32_t));
+
+	for (uint32_t id = 0; id / 8 < event->data_size; id++)
+		if (((const uint8_t *)event->data)[id / 8] >> id % 8 & 1)
+			g_array_append_val(ids, id);
+	return ids;
+}

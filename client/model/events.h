@@ -14,3 +14,6 @@ static inline bool event_changes_program(const struct tracerd_record *record)
 /* Takes any event. */
 void program_follow(struct program *program, const struct tracerd_batch *batch,
 		    const struct tracerd_record *record);
+
+/* The numbers, as uint32_t, of the bits that are set in its data. The caller frees them. */
+GArray *event_bitmap(const struct tracerd_event *event);

@@ -15,12 +15,7 @@ struct program *program_new(const struct tracerd_reader *reader, symbolizer_warn
 
 const char *program_string(struct program *program, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-
+	g_autofree char *text = FORMAT_ARGUMENTS(format);
 	g_autofree char *escaped = g_utf8_validate(text, -1, NULL) ? NULL : escape_text(text);
 
 	return g_string_chunk_insert_const(program->strings, escaped ?: text);

@@ -76,7 +76,7 @@ static enum code_role role_by_name(struct module *module, uint64_t pc)
 		return CODE_ALLOCATOR;
 	if (g_regex_match_simple("^mem(p?cpy|move)(_(sse|ssse|avx|evex|erms).*)?$", name, 0, 0))
 		return CODE_COPIES;
-	return g_regex_match_simple(scanner, name, 0, 0) ? CODE_READS_AHEAD : CODE_PROGRAM;
+	return g_regex_match_simple(scanner, name, 0, 0) ? CODE_OVERREADS : CODE_PROGRAM;
 }
 
 enum code_role code_role_at(struct table *known, struct module *module, uint64_t pc)
@@ -91,5 +91,5 @@ enum code_role code_role_at(struct table *known, struct module *module, uint64_t
 		return CODE_ALLOCATOR;
 	if (!found->is_libc)
 		return role_by_name(module, pc);
-	return is_copier(found, module_locate(module, pc)->entry) ? CODE_COPIES : CODE_READS_AHEAD;
+	return is_copier(found, module_locate(module, pc)->entry) ? CODE_COPIES : CODE_OVERREADS;
 }

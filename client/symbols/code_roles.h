@@ -9,7 +9,7 @@ enum code_role {
 	/* It may touch freed blocks outside any call that we follow, as when a thread ends. */
 	CODE_ALLOCATOR,
 	/* The C library, which reads strings in whole vectors or words. */
-	CODE_READS_AHEAD,
+	CODE_OVERREADS,
 	/* memcpy and memmove, which read not a byte more than they copy. */
 	CODE_COPIES,
 };

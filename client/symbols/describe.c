@@ -90,8 +90,7 @@ static bool is_mapped_file(int fd, const struct tracerd_mapping *mapping)
 	if (status.st_dev == mapping->device && status.st_ino == mapping->inode)
 		return true;
 
-	/* On btrfs and overlayfs, stat() and maps give different numbers: compare like with like.
-	 */
+	/* On btrfs and overlayfs, stat() and maps disagree, so compare maps with maps. */
 	void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
 	struct tracerd_mapping ours = {.start = (uintptr_t)page};
 

@@ -35,7 +35,7 @@ static void add_variable(void *variables, Dwarf_Die *die)
 	uint64_t address = address_of(die);
 
 	if (address)
-		g_hash_table_insert(variables, address_key(address), g_memdup2(die, sizeof(*die)));
+		g_hash_table_insert(variables, KEY(address), g_memdup2(die, sizeof(*die)));
 }
 
 static bool is_fortran(Dwarf_Die *die)
@@ -63,7 +63,7 @@ Dwarf_Die *image_variable(struct image *image, uint64_t address)
 					     image->variables, 0);
 		}
 	}
-	return g_hash_table_lookup(image->variables, address_key(address));
+	return g_hash_table_lookup(image->variables, KEY(address));
 }
 
 /* The type of a variable, member or array's elements, without typedefs and qualifiers. */
@@ -99,8 +99,7 @@ static size_t read_dimensions(struct field_path *path, struct dimension *dimensi
 	size_t count = 0;
 	Dwarf_Die range;
 
-	for (int end = dwarf_child(&path->type, &range); !end;
-	     end = dwarf_siblingof(&range, &range)) {
+	FOR_EACH_CHILD (range, &path->type) {
 		struct dimension dimension = {.first = path->is_fortran};
 		Dwarf_Word last;
 
@@ -185,8 +184,7 @@ static bool enter_member(struct field_path *path)
 	const char *name = NULL;
 	bool found = false;
 
-	for (int end = dwarf_child(&path->type, &member); !end;
-	     end = dwarf_siblingof(&member, &member)) {
+	FOR_EACH_CHILD (member, &path->type) {
 		int tag = dwarf_tag(&member);
 
 		if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
@@ -230,7 +228,7 @@ static bool enter_common_block(struct field_path *path, Dwarf_Die *block)
 	Dwarf_Die member;
 	Dwarf_Word size;
 
-	for (int end = dwarf_child(block, &member); !end; end = dwarf_siblingof(&member, &member)) {
+	FOR_EACH_CHILD (member, block) {
 		uint64_t within = address_of(block) + path->offset - address_of(&member);
 
 		if (type_of(&member, &path->type) &&

@@ -1,6 +1,8 @@
 /* Inside the symbols library. An image is one ELF file; its addresses are the file's own. */
 #pragma once
 
+#include "client/common/json.h"
+#include "client/common/text.h"
 #include "client/symbols/symbols.h"
 
 #include <elfutils/libdw.h>
@@ -68,7 +70,7 @@ struct module {
 };
 
 struct module_set {
-	GPtrArray *modules; /* by address */
+	GArray *modules; /* by address */
 	struct unw_addr_space *unwinder;
 };
 
@@ -101,6 +103,9 @@ uint64_t image_frame_start(struct image *image, uint64_t address);
 
 /* *unit starts as NULL. dwarf may be NULL. */
 bool next_unit(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *die);
+#define FOR_EACH_CHILD(child, parent)                                       \
+	for (int child##_end = dwarf_child(parent, &(child)); !child##_end; \
+	     child##_end = dwarf_siblingof(&(child), &(child)))
 /* Calls visit for each entry with this tag below parent. depth starts at 0. */
 void for_each_die(Dwarf_Die *parent, int tag, void (*visit)(void *context, Dwarf_Die *die),
 		  void *context, unsigned depth);
@@ -134,9 +139,4 @@ static inline size_t count_up_to(const GArray *items, uint64_t address)
 			low = middle + 1;
 	}
 	return low;
-}
-
-static inline void *address_key(uint64_t address)
-{
-	return GSIZE_TO_POINTER(address);
 }

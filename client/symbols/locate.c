@@ -9,14 +9,7 @@ struct die_range {
 	Dwarf_Die die;
 };
 
-static int compare_ranges(const void *left, const void *right)
-{
-	const struct die_range *a = left, *b = right;
-
-	return (a->start > b->start) - (a->start < b->start);
-}
-
-static void add_ranges(GArray *ranges, Dwarf_Die *die)
+static void add_ranges(void *ranges, Dwarf_Die *die)
 {
 	struct die_range range = {.die = *die};
 	Dwarf_Addr base;
@@ -57,7 +50,7 @@ static Dwarf_Die *unit_at(struct image *image, uint64_t address)
 			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
 		while (next_unit(dwarf, &unit, &die))
 			add_ranges(image->units, &die);
-		g_array_sort(image->units, compare_ranges);
+		SORT_BY(image->units, struct die_range, start);
 	}
 	return find_range(image->units, address);
 }
@@ -67,29 +60,24 @@ void for_each_die(Dwarf_Die *parent, int tag, void (*visit)(void *context, Dwarf
 {
 	Dwarf_Die die;
 
-	if (depth > MAX_DIE_DEPTH || dwarf_child(parent, &die) != 0)
+	if (depth > MAX_DIE_DEPTH)
 		return;
-	do {
+	FOR_EACH_CHILD (die, parent) {
 		if (dwarf_tag(&die) == tag)
 			visit(context, &die);
 		for_each_die(&die, tag, visit, context, depth + 1);
-	} while (dwarf_siblingof(&die, &die) == 0);
-}
-
-static void add_function(void *ranges, Dwarf_Die *die)
-{
-	add_ranges(ranges, die);
+	}
 }
 
 static Dwarf_Die *function_at(struct image *image, Dwarf_Die *unit, uint64_t address)
 {
-	void *key = address_key(dwarf_dieoffset(unit));
+	void *key = KEY(dwarf_dieoffset(unit));
 	GArray *ranges = g_hash_table_lookup(image->functions, key);
 
 	if (!ranges) {
 		ranges = g_array_new(FALSE, FALSE, sizeof(struct die_range));
-		for_each_die(unit, DW_TAG_subprogram, add_function, ranges, 0);
-		g_array_sort(ranges, compare_ranges);
+		for_each_die(unit, DW_TAG_subprogram, add_ranges, ranges, 0);
+		SORT_BY(ranges, struct die_range, start);
 		g_hash_table_insert(image->functions, key, ranges);
 	}
 	return find_range(ranges, address);
@@ -139,9 +127,9 @@ static bool inlined_call_at(Dwarf_Die *scope, uint64_t address, Dwarf_Die *call,
 {
 	Dwarf_Die die;
 
-	if (depth > MAX_DIE_DEPTH || dwarf_child(scope, &die) != 0)
+	if (depth > MAX_DIE_DEPTH)
 		return false;
-	do {
+	FOR_EACH_CHILD (die, scope) {
 		int tag = dwarf_tag(&die);
 
 		if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&die, address) > 0) {
@@ -153,7 +141,7 @@ static bool inlined_call_at(Dwarf_Die *scope, uint64_t address, Dwarf_Die *call,
 		     tag == DW_TAG_catch_block) &&
 		    inlined_call_at(&die, address, call, depth + 1))
 			return true;
-	} while (dwarf_siblingof(&die, &die) == 0);
+	}
 	return false;
 }
 
@@ -209,7 +197,7 @@ const struct code_location *module_locate(struct module *module, uint64_t pc)
 	if (!module || pc < module->start || pc >= module->end)
 		return &unknown;
 
-	struct code_location *location = g_hash_table_lookup(module->locations, address_key(pc));
+	struct code_location *location = g_hash_table_lookup(module->locations, KEY(pc));
 
 	if (location)
 		return location;
@@ -228,7 +216,7 @@ const struct code_location *module_locate(struct module *module, uint64_t pc)
 	location->entry = function.address;
 	location->count = frames->len;
 	memcpy(location->frames, frames->data, frames->len * sizeof(struct source_frame));
-	g_hash_table_insert(module->locations, address_key(pc), location);
+	g_hash_table_insert(module->locations, KEY(pc), location);
 	return location;
 }
 

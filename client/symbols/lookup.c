@@ -52,9 +52,7 @@ static bool is_in_place(struct module *module, enum symbol_kind kind,
 
 static void append_distinct(GArray *symbols, const struct symbol *symbol)
 {
-	for (unsigned i = 0; i < symbols->len; i++) {
-		struct symbol *other = &g_array_index(symbols, struct symbol, i);
-
+	FOR_EACH (struct symbol, other, symbols) {
 		if (other->address == symbol->address && other->module == symbol->module) {
 			other->size = MAX(other->size, symbol->size);
 			return;
@@ -116,8 +114,7 @@ void module_lookup(struct module *module, enum symbol_kind kind, const char *nam
 	enum name_match best = MATCH_UNQUALIFIED;
 
 	name_query_init(&query, split_place(name, &place));
-	for (unsigned i = 0; i < entries->len; i++) {
-		struct table_entry *entry = &g_array_index(entries, struct table_entry, i);
+	FOR_EACH (struct table_entry, entry, entries) {
 		enum name_match match = name_query_match(&query, entry->raw_name, kind);
 
 		/* "malloc" is libc's function, never some allocator::malloc beside it. */
@@ -165,15 +162,14 @@ void module_set_lookup(const struct module_set *set, enum symbol_kind kind, cons
 
 struct suggestion {
 	unsigned rank;
-	char name[];
+	const char *name;
 };
 
 static int compare_suggestions(const void *left, const void *right)
 {
-	const struct suggestion *a = *(struct suggestion *const *)left;
-	const struct suggestion *b = *(struct suggestion *const *)right;
+	const struct suggestion *a = left, *b = right;
 
-	return a->rank != b->rank ? (a->rank < b->rank ? -1 : 1) : strcmp(a->name, b->name);
+	return COMPARE(a->rank, b->rank) ?: strcmp(a->name, b->name);
 }
 
 static const char *last_component(const char *qualified)
@@ -184,14 +180,12 @@ static const char *last_component(const char *qualified)
 }
 
 static void collect_suggestions(struct module *module, enum symbol_kind kind, const char *wanted,
-				GPtrArray *suggestions)
+				GArray *suggestions)
 {
 	GArray *entries = image_table(module->image)->entries[kind];
 	unsigned limit = strlen(wanted) > 4 ? 2 : 1;
 
-	for (unsigned i = 0; i < entries->len; i++) {
-		const struct table_entry *entry = &g_array_index(entries, struct table_entry, i);
-
+	FOR_EACH (const struct table_entry, entry, entries) {
 		/* Nobody means the insides of a library that came without them. */
 		if (entry->is_stub ||
 		    (entry->is_local && module->image->debug_elf && !module->is_program))
@@ -204,17 +198,17 @@ static void collect_suggestions(struct module *module, enum symbol_kind kind, co
 		if (distance > limit && (strlen(wanted) < 3 || !strcasestr(name, wanted)))
 			continue;
 
-		struct suggestion *suggestion = g_malloc(sizeof(*suggestion) + strlen(name) + 1);
+		struct suggestion suggestion = {
+			distance + (module->is_program ? 0 : 2 * limit),
+			g_string_chunk_insert_const(module->image->symbolizer->strings, name)};
 
-		suggestion->rank = distance + (module->is_program ? 0 : 2 * limit);
-		memcpy(suggestion->name, name, strlen(name) + 1);
-		g_ptr_array_add(suggestions, suggestion);
+		g_array_append_val(suggestions, suggestion);
 	}
 }
 
 char *module_set_suggest(const struct module_set *set, enum symbol_kind kind, const char *name)
 {
-	g_autoptr(GPtrArray) suggestions = g_ptr_array_new_with_free_func(g_free);
+	g_autoptr(GArray) suggestions = g_array_new(FALSE, FALSE, sizeof(struct suggestion));
 	g_autofree char *place = NULL;
 	g_autofree char *wanted = qualified_name(split_place(name, &place));
 	const char *chosen[MAX_SUGGESTIONS + 1] = {0};
@@ -223,13 +217,10 @@ char *module_set_suggest(const struct module_set *set, enum symbol_kind kind, co
 	for (size_t i = 0; i < module_set_count(set); i++)
 		collect_suggestions(module_set_at(set, i), kind, last_component(wanted),
 				    suggestions);
-	g_ptr_array_sort(suggestions, compare_suggestions);
-	for (unsigned i = 0; i < suggestions->len && count < MAX_SUGGESTIONS; i++) {
-		const struct suggestion *suggestion = suggestions->pdata[i];
-
-		if (!g_strv_contains(chosen, suggestion->name))
+	g_array_sort(suggestions, compare_suggestions);
+	FOR_EACH (const struct suggestion, suggestion, suggestions)
+		if (count < MAX_SUGGESTIONS && !g_strv_contains(chosen, suggestion->name))
 			chosen[count++] = suggestion->name;
-	}
 	return count ? g_strjoinv(", ", (char **)chosen) : NULL;
 }
 
@@ -242,10 +233,8 @@ static bool is_thread_local(const struct module_set *set, const char *name)
 	for (size_t i = 0; i < module_set_count(set); i++) {
 		GArray *entries = image_table(module_set_at(set, i)->image)->thread_locals;
 
-		for (unsigned j = 0; j < entries->len; j++)
-			if (name_query_match(&query,
-					     g_array_index(entries, struct table_entry, j).raw_name,
-					     SYMBOL_VARIABLE))
+		FOR_EACH (const struct table_entry, entry, entries)
+			if (name_query_match(&query, entry->raw_name, SYMBOL_VARIABLE))
 				return true;
 	}
 	return false;

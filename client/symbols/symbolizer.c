@@ -46,12 +46,7 @@ void symbolizer_free(struct symbolizer *symbolizer)
 
 void symbolizer_warn(struct symbolizer *symbolizer, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *raw = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-
+	g_autofree char *raw = FORMAT_ARGUMENTS(format);
 	char *message = escape_text(raw);
 
 	if (g_hash_table_add(symbolizer->warnings, message) && symbolizer->warn)
@@ -139,9 +134,7 @@ const char *module_path(const struct module *module)
 
 const char *module_name(const struct module *module)
 {
-	const char *slash = strrchr(module_path(module), '/');
-
-	return slash ? slash + 1 : module_path(module);
+	return base_name(module_path(module));
 }
 
 uint64_t module_start(const struct module *module)

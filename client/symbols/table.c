@@ -85,8 +85,7 @@ static bool add_table(struct symbol_table *table, Elf *elf, GElf_Word type)
 			return (left) < (right) ? -1 : 1; \
 	} while (0)
 
-/* Of aliases, people know the exported one with the fewest underscores: malloc, not __libc_malloc.
- */
+/* The best alias is the exported one with the fewest underscores: malloc, not __libc_malloc. */
 static int compare_entries(const void *left, const void *right)
 {
 	const struct table_entry *a = left, *b = right;

@@ -69,9 +69,9 @@ def test_a_child_knows_the_blocks_that_it_inherits(forge):
     parent = forge.thread().stamp(1)
     for stack, address in enumerate([0x5000, 0x6000, 0x7000], 1):
         parent.event("allocate", address, 8 * stack, stack)
-    parent.event("fork", 200).stamp(3).event("free", 0x5000).event("allocate", 0x8000, 32, 4)
+    parent.event("fork", 200).stamp(2).event("free", 0x5000).event("allocate", 0x8000, 32, 4)
     parent.stamp(5).load(0x5000).load(0x6000).end()
-    child = forge.thread(200, 200, start=False).stamp(2).event("thread_start").stamp(4)
+    child = forge.thread(200, 200, start=False).stamp(3).event("thread_start").stamp(4)
     child.event("free", 0x6000).load(0x5000).load(0x6000).load(0x7010).load(0x8000).end()
     objects = forge.write(follow=True).json("hot")["objects"]
     assert {(row["space"], row["kind"], row["size"]): row["accesses"] for row in objects} == {

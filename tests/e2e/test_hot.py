@@ -99,6 +99,15 @@ def test_block_outlives_a_failed_realloc_and_grows_to_its_usable_size(forge):
         "heap from code (no symbol) (0x1)": 2, "unknown memory": 1}
 
 
+def test_a_pool_block_names_only_its_own_part_of_a_block(forge):
+    pool = 16
+    thread = forge.thread().event("allocate", 0x8000, 256, 1)
+    thread.event("allocate", 0x8040, 16, 2, pool).load(0x8000).load(0x8040).load(0x8050)
+    thread.event("free", 0x8040, 2, pool).load(0x8040).note(2, 1, 1).note(2, 2, 2).end()
+    assert {row["name"]: row["reads"] for row in forge.write().json("hot")["objects"]} == {
+        "heap from code (no symbol) (0x1)": 3, "heap from code (no symbol) (0x2)": 1}
+
+
 def test_address_spaces_stay_apart(forge):
     parent = forge.thread(100, pid=100).map(0x5000, 4096, "/inherited").load(0x5000)
     parent.event("fork", 200, 17).stamp(30).load(0x5000).end()

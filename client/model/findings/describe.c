@@ -78,8 +78,7 @@ static json_t *describe_life(struct program *program, const struct heap *heap,
 			 describe_call(program, heap, &life->freed));
 }
 
-/* As memcheck counts: the first byte past the end is 0 after, the last before the start 1 before.
- */
+/* As in memcheck: the first byte past the end is 0 after, the last before the start 1 before. */
 static uint64_t distance(const struct heap_block *block, uint64_t address)
 {
 	if (address < block->start)

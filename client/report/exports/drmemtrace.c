@@ -75,65 +75,67 @@ struct thread {
 	bool after_branch, broke_off, uneven;
 };
 
-static inline void put(struct outlet *outlet, enum entry_type type, uint16_t size, uint64_t value)
+static inline void put(struct thread_output *output, enum entry_type type, uint16_t size,
+		       uint64_t value)
 {
-	sink_write(outlet->sink, &(struct entry){type, size, value}, sizeof(struct entry));
+	sink_write(output->sink, &(struct entry){type, size, value}, sizeof(struct entry));
 }
 
-static void mark(struct outlet *outlet, enum marker marker, uint64_t value)
+static void mark(struct thread_output *output, enum marker marker, uint64_t value)
 {
-	put(outlet, TYPE_MARKER, marker, value);
+	put(output, TYPE_MARKER, marker, value);
 }
 
-static void stamp(struct outlet *outlet, uint64_t time, uint32_t cpu)
+static void stamp(struct thread_output *output, uint64_t time, uint32_t cpu)
 {
-	struct thread *thread = outlet->own;
+	struct thread *thread = output->own;
 
 	thread->time = MAX(thread->time, time);
 	thread->cpu = cpu;
-	mark(outlet, MARKER_TIMESTAMP,
+	mark(output, MARKER_TIMESTAMP,
 	     MICROSECONDS_FROM_1601_TO_1970 + (thread->epoch_ns + thread->time) / 1000);
-	mark(outlet, MARKER_CPU, cpu == UINT32_MAX ? UINT64_MAX : cpu);
+	mark(output, MARKER_CPU, cpu == UINT32_MAX ? UINT64_MAX : cpu);
 }
 
-static void begin(struct outlet *outlet, const struct step *first)
+static void begin(struct thread_output *output, const struct step *first)
 {
-	struct thread *thread = outlet->own = g_new0(struct thread, 1);
+	struct thread *thread = output->own = g_new0(struct thread, 1);
 
 	thread->encoded = g_hash_table_new(NULL, NULL);
-	thread->epoch_ns = json_count_at(outlet->trace->header, "start_unix_ns");
-	put(outlet, TYPE_HEADER, 0, VERSION);
-	mark(outlet, MARKER_VERSION, VERSION);
-	mark(outlet, MARKER_FILE_TYPE,
-	     FILE_TYPE | (outlet->sink->can_patch ? 0 : FILE_TYPE_UNEVEN));
-	put(outlet, TYPE_THREAD, sizeof(outlet->tid), outlet->tid);
-	put(outlet, TYPE_PROCESS, sizeof(outlet->pid), outlet->pid);
-	mark(outlet, MARKER_LINE_SIZE, outlet->trace->line_size);
-	mark(outlet, MARKER_CHUNK_LENGTH, 0);
-	mark(outlet, MARKER_PAGE_SIZE, outlet->trace->page_size);
-	stamp(outlet, first->time, first->cpu);
+	thread->epoch_ns = json_count_at(output->trace->header, "start_unix_ns");
+	put(output, TYPE_HEADER, 0, VERSION);
+	mark(output, MARKER_VERSION, VERSION);
+	mark(output, MARKER_FILE_TYPE,
+	     FILE_TYPE | (output->sink->can_patch ? 0 : FILE_TYPE_UNEVEN));
+	put(output, TYPE_THREAD, sizeof(output->tid), output->tid);
+	put(output, TYPE_PROCESS, sizeof(output->pid), output->pid);
+	mark(output, MARKER_LINE_SIZE, output->trace->line_size);
+	mark(output, MARKER_CHUNK_LENGTH, 0);
+	mark(output, MARKER_PAGE_SIZE, output->trace->page_size);
+	stamp(output, first->time, first->cpu);
 	/* basic_counts refuses a file with several windows unless they begin at 0. */
-	mark(outlet, MARKER_WINDOW, 0);
-	thread->broke_off = outlet->window > 0;
+	mark(output, MARKER_WINDOW, 0);
+	thread->broke_off = output->window > 0;
 }
 
-static void end(struct outlet *outlet)
+static void end(struct thread_output *output)
 {
-	struct thread *thread = outlet->own;
+	struct thread *thread = output->own;
 	const uint64_t type = FILE_TYPE | FILE_TYPE_UNEVEN;
 
-	put(outlet, TYPE_THREAD_EXIT, sizeof(outlet->tid), outlet->tid);
-	put(outlet, TYPE_FOOTER, 0, 0);
-	if (thread->uneven && outlet->sink->can_patch)
-		sink_patch(outlet->sink, 2 * sizeof(struct entry) + offsetof(struct entry, value),
+	put(output, TYPE_THREAD_EXIT, sizeof(output->tid), output->tid);
+	put(output, TYPE_FOOTER, 0, 0);
+	if (thread->uneven && output->sink->can_patch)
+		sink_patch(output->sink, 2 * sizeof(struct entry) + offsetof(struct entry, value),
 			   &type, sizeof(type));
 	g_hash_table_unref(thread->encoded);
 	g_free(thread);
 }
 
-static void put_encoding(struct outlet *outlet, const struct tracerd_instruction *instruction)
+static void put_encoding(struct thread_output *output,
+			 const struct tracerd_instruction *instruction)
 {
-	struct thread *thread = outlet->own;
+	struct thread *thread = output->own;
 	const struct tracerd_instruction **recent =
 		&thread->recent[instruction->pc % G_N_ELEMENTS(thread->recent)];
 	void *key = GSIZE_TO_POINTER(instruction->pc);
@@ -150,24 +152,24 @@ static void put_encoding(struct outlet *outlet, const struct tracerd_instruction
 		uint64_t bytes = 0;
 
 		memcpy(&bytes, instruction->bytes + done, size);
-		put(outlet, TYPE_ENCODING, size, bytes);
+		put(output, TYPE_ENCODING, size, bytes);
 	}
 }
 
 /* Only a new window number excuses a jump that no instruction or signal made. */
-static void explain_arrival(struct outlet *outlet, uint64_t pc)
+static void explain_arrival(struct thread_output *output, uint64_t pc)
 {
-	struct thread *thread = outlet->own;
+	struct thread *thread = output->own;
 
 	if (G_LIKELY(!thread->broke_off && successors_allow(&thread->expected, pc)))
 		return;
 	if (!thread->broke_off && thread->expected.last && thread->expected.last->pc == pc) {
 		/* The kernel restarted it, with no handler in between. */
-		mark(outlet, MARKER_KERNEL_EVENT, pc);
-		mark(outlet, MARKER_KERNEL_TRANSFER, pc);
+		mark(output, MARKER_KERNEL_EVENT, pc);
+		mark(output, MARKER_KERNEL_TRANSFER, pc);
 	} else {
-		thread->window = MAX(thread->window + 1, outlet->window);
-		mark(outlet, MARKER_WINDOW, thread->window);
+		thread->window = MAX(thread->window + 1, output->window);
+		mark(output, MARKER_WINDOW, thread->window);
 	}
 	thread->broke_off = false;
 }
@@ -192,11 +194,11 @@ static enum entry_type instruction_type(const struct step *step)
 	}
 }
 
-static enum entry_type hint_type(struct outlet *outlet, const struct tracerd_record *access)
+static enum entry_type hint_type(struct thread_output *output, const struct tracerd_record *access)
 {
 	static const char *const levels[] = {"prefetcht0", "prefetcht1", "prefetcht2",
 					     "prefetchnta"};
-	uint8_t *known = DENSE_AT(outlet->by_instruction, uint8_t, access->instruction->index);
+	uint8_t *known = DENSE_AT(output->by_instruction, uint8_t, access->instruction->index);
 
 	if (!*known) {
 		const char *mnemonic = mnemonic_of(access->instruction);
@@ -212,82 +214,68 @@ static enum entry_type hint_type(struct outlet *outlet, const struct tracerd_rec
 	return *known - 1;
 }
 
-static inline enum entry_type access_type(struct outlet *outlet,
-					  const struct tracerd_record *access)
+static inline void put_access(struct thread_output *output, const struct tracerd_record *access,
+			      uint64_t address, uint64_t size)
 {
-	return access->kind == TRACERD_READ    ? TYPE_READ
-	       : access->kind == TRACERD_WRITE ? TYPE_WRITE
-					       : hint_type(outlet, access);
+	put(output,
+	    access->kind == TRACERD_READ    ? TYPE_READ
+	    : access->kind == TRACERD_WRITE ? TYPE_WRITE
+					    : hint_type(output, access),
+	    size, address);
 }
 
-static void put_elements(struct outlet *outlet, const struct step *step, uint64_t repeats)
+static void put_accesses(struct thread_output *output, const struct step *step)
 {
+	uint64_t repeats = output->expand_rep ? step_repeats(step) : 0;
+
 	for (uint64_t element = 0; element < repeats; element++) {
 		if (element)
-			put(outlet, TYPE_NO_FETCH, step->instruction->length,
+			put(output, TYPE_NO_FETCH, step->instruction->length,
 			    step->instruction->pc);
-		for (size_t i = 0; i < step->count; i++)
-			put(outlet, access_type(outlet, &step->accesses[i]),
-			    step->accesses[i].element_size,
-			    element_address(&step->accesses[i], element));
+		write_element(output, step, element, put_access);
 	}
-	outlet->totals->split += repeats > 1 ? step->count : 0;
-}
-
-static void put_accesses(struct outlet *outlet, const struct step *step)
-{
-	for (size_t i = 0; i < step->count; i++) {
-		const struct tracerd_record *access = &step->accesses[i];
-
-		for (uint64_t done = 0, piece = 0; done < access->size; done += piece) {
-			piece = first_piece(access->address + done, access->size - done);
-			put(outlet, access_type(outlet, access), piece, access->address + done);
-		}
-		outlet->totals->split += access->size > UINT16_MAX;
-	}
+	for (size_t i = 0; !repeats && i < step->count; i++)
+		write_in_pieces(output, &step->accesses[i], put_access);
 	/* A nested enter is the only other instruction with more accesses than operands. */
-	((struct thread *)outlet->own)->uneven |= step->count > 2;
+	((struct thread *)output->own)->uneven |= step->count > 2;
 }
 
-static void drmemtrace_step(struct outlet *outlet, const struct step *step)
+static void drmemtrace_step(struct thread_output *output, const struct step *step)
 {
-	struct thread *thread = outlet->own;
+	struct thread *thread = output->own;
 	const struct tracerd_instruction *instruction = step->instruction;
 	enum entry_type type = instruction_type(step);
 
 	/* Readers switch threads at timestamps, and want a branch's target right after it. */
 	if ((step->time >= thread->time + 1000 || step->cpu != thread->cpu) &&
 	    !thread->after_branch)
-		stamp(outlet, step->time, step->cpu);
-	explain_arrival(outlet, instruction->pc);
-	put_encoding(outlet, instruction);
+		stamp(output, step->time, step->cpu);
+	explain_arrival(output, instruction->pc);
+	put_encoding(output, instruction);
 	if (branch_is_indirect(instruction->branch))
-		mark(outlet, MARKER_BRANCH_TARGET, step->next_pc ? step->next_pc : UNKNOWN_TARGET);
-	put(outlet, type, instruction->length, instruction->pc);
-	if (outlet->expand_rep && step_repeats(step))
-		put_elements(outlet, step, step_repeats(step));
-	else
-		put_accesses(outlet, step);
+		mark(output, MARKER_BRANCH_TARGET, step->next_pc ? step->next_pc : UNKNOWN_TARGET);
+	put(output, type, instruction->length, instruction->pc);
+	put_accesses(output, step);
 	successors_step(&thread->expected, instruction);
 	thread->after_branch = type != TYPE_INSTRUCTION;
 	thread->broke_off = thread->after_branch && !step->next_pc;
 }
 
-static void divert(struct outlet *outlet, uint64_t interrupted)
+static void divert(struct thread_output *output, uint64_t interrupted)
 {
-	struct thread *thread = outlet->own;
+	struct thread *thread = output->own;
 
 	if (!thread->expected.last || thread->expected.last->pc != interrupted || thread->broke_off)
-		explain_arrival(outlet, interrupted);
-	mark(outlet, MARKER_KERNEL_EVENT, interrupted);
+		explain_arrival(output, interrupted);
+	mark(output, MARKER_KERNEL_EVENT, interrupted);
 	thread->interrupted[thread->depth++ % NESTING_KEPT] = interrupted;
 	thread->expected = (struct successors){0};
 	thread->after_branch = false;
 }
 
-static void resume(struct outlet *outlet, const struct tracerd_batch *batch, uint64_t pc)
+static void resume(struct thread_output *output, const struct tracerd_batch *batch, uint64_t pc)
 {
-	struct thread *thread = outlet->own;
+	struct thread *thread = output->own;
 	const struct tracerd_instruction *last = thread->expected.last;
 
 	/* The format cannot say that a handler changed where the thread goes on. */
@@ -297,32 +285,32 @@ static void resume(struct outlet *outlet, const struct tracerd_batch *batch, uin
 		return;
 	}
 	thread->depth -= thread->depth > 0;
-	mark(outlet, MARKER_KERNEL_TRANSFER, last->pc + last->length);
-	stamp(outlet, batch->time, batch->cpu);
+	mark(output, MARKER_KERNEL_TRANSFER, last->pc + last->length);
+	stamp(output, batch->time, batch->cpu);
 	thread->expected = (struct successors){.next = {pc}, .count = 1};
 }
 
-static void event(struct outlet *outlet, const struct tracerd_batch *batch,
+static void event(struct thread_output *output, const struct tracerd_batch *batch,
 		  const struct tracerd_record *record)
 {
-	struct thread *thread = outlet->own;
+	struct thread *thread = output->own;
 	const uint64_t *fields = record->event->fields;
 	bool after_syscall =
 		thread->expected.last && thread->expected.last->branch == TRACERD_BRANCH_SYSCALL;
 
 	if (record->kind == TRACERD_SYSCALL && after_syscall) {
-		stamp(outlet, batch->time, batch->cpu);
-		mark(outlet, MARKER_SYSCALL, fields[0]);
+		stamp(output, batch->time, batch->cpu);
+		mark(output, MARKER_SYSCALL, fields[0]);
 	} else if (record->kind == TRACERD_SYSCALL_RETURN && after_syscall) {
-		stamp(outlet, batch->time, batch->cpu);
+		stamp(output, batch->time, batch->cpu);
 	} else if (record->kind == TRACERD_SIGNAL && fields[2] && fields[4]) {
-		divert(outlet, fields[2]);
-		mark(outlet, MARKER_SIGNAL, fields[0]);
-		stamp(outlet, batch->time, batch->cpu);
+		divert(output, fields[2]);
+		mark(output, MARKER_SIGNAL, fields[0]);
+		stamp(output, batch->time, batch->cpu);
 	} else if (record->kind == TRACERD_RSEQ_ABORT && fields[0]) {
-		divert(outlet, fields[0]);
+		divert(output, fields[0]);
 	} else if (record->kind == TRACERD_SIGNAL_RETURN) {
-		resume(outlet, batch, fields[0]);
+		resume(output, batch, fields[0]);
 	} else if (record->kind == TRACERD_WINDOW_START) {
 		thread->broke_off = true;
 	}

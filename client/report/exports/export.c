@@ -48,7 +48,7 @@ static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 #define BRANCH_ACCESSES 8
 
 struct thread {
-	struct outlet outlet;
+	struct thread_output output;
 	bool begun;
 	/* A branch waits here until the thread shows where it went. */
 	struct step held;
@@ -69,18 +69,18 @@ static void release(struct thread *thread, uint64_t next_pc)
 	if (!thread->held.instruction)
 		return;
 	thread->held.next_pc = next_pc;
-	format->step(&thread->outlet, &thread->held);
+	format->step(&thread->output, &thread->held);
 	thread->held.instruction = NULL;
 }
 
 static bool end_thread(struct exporter *exporter, struct thread *thread, GError **error)
 {
-	if (!thread || !thread->outlet.sink)
+	if (!thread || !thread->output.sink)
 		return true;
 	release(thread, 0);
 	if (format->end)
-		format->end(&thread->outlet);
-	return files_disconnect(&exporter->files, &thread->outlet, error);
+		format->end(&thread->output);
+	return files_disconnect(&exporter->files, &thread->output, error);
 }
 
 /* Also after a failure, so that a compressed file is not left cut short. */
@@ -109,14 +109,15 @@ static struct thread *thread_of(struct exporter *exporter, const struct tracerd_
 
 	if (!*thread) {
 		*thread = SCOPE_NEW(struct thread, 1);
-		(*thread)->outlet = (struct outlet){.trace = exporter->trace,
-						    .totals = &exporter->totals,
-						    .by_instruction = &exporter->by_instruction,
-						    .pid = batch->pid,
-						    .tid = batch->tid,
-						    .expand_rep = expand_rep};
+		(*thread)->output =
+			(struct thread_output){.trace = exporter->trace,
+					       .totals = &exporter->totals,
+					       .by_instruction = &exporter->by_instruction,
+					       .pid = batch->pid,
+					       .tid = batch->tid,
+					       .expand_rep = expand_rep};
 	}
-	(*thread)->outlet.window = batch->window;
+	(*thread)->output.window = batch->window;
 	return *thread;
 }
 
@@ -124,10 +125,10 @@ static bool begin_thread(struct exporter *exporter, struct thread *thread, const
 			 GError **error)
 {
 	thread->begun = true;
-	if (!files_connect(&exporter->files, &thread->outlet, error))
+	if (!files_connect(&exporter->files, &thread->output, error))
 		return false;
-	if (thread->outlet.sink && format->begin)
-		format->begin(&thread->outlet, first);
+	if (thread->output.sink && format->begin)
+		format->begin(&thread->output, first);
 	return true;
 }
 
@@ -137,7 +138,7 @@ static inline bool take_step(struct exporter *exporter, struct thread *thread,
 	enum tracerd_branch branch = step->instruction->branch;
 
 	release(thread, step->instruction->pc);
-	if (thread->begun && !thread->outlet.sink)
+	if (thread->begun && !thread->output.sink)
 		return true;
 	if (exporter->position++ < skip)
 		return true;
@@ -147,7 +148,7 @@ static inline bool take_step(struct exporter *exporter, struct thread *thread,
 	}
 	if (G_UNLIKELY(!thread->begun) && !begin_thread(exporter, thread, step, error))
 		return false;
-	if (!thread->outlet.sink)
+	if (!thread->output.sink)
 		return true;
 	exporter->totals.instructions++;
 	exporter->totals.accesses += step->count;
@@ -158,7 +159,7 @@ static inline bool take_step(struct exporter *exporter, struct thread *thread,
 		for (size_t i = 0; i < thread->held.count; i++)
 			thread->held_accesses[i] = step->accesses[i];
 	} else {
-		format->step(&thread->outlet, step);
+		format->step(&thread->output, step);
 	}
 	return true;
 }
@@ -178,8 +179,8 @@ static bool take_event(struct exporter *exporter, struct thread *thread,
 	else if (record->kind == TRACERD_WINDOW_START || record->kind == TRACERD_WINDOW_END ||
 		 (record->kind == TRACERD_LOSS && fields[0] == TRACERD_LOSS_UNTRACED_CODE))
 		release(thread, 0);
-	if (thread->outlet.sink && format->event)
-		format->event(&thread->outlet, batch, record);
+	if (thread->output.sink && format->event)
+		format->event(&thread->output, batch, record);
 	return true;
 }
 
@@ -204,7 +205,7 @@ static bool take_batch(struct exporter *exporter, const struct tracerd_batch *ba
 		}
 	}
 
-	const struct sink *sink = thread->outlet.sink;
+	const struct sink *sink = thread->output.sink;
 
 	return !sink || !sink->error || fail(error, ERROR_FAILED, "%s", sink->error->message);
 }

@@ -84,7 +84,7 @@ static uint32_t unused_tid(struct files *files, uint32_t tid)
 	return tid;
 }
 
-bool files_connect(struct files *files, struct outlet *outlet, GError **error)
+bool files_connect(struct files *files, struct thread_output *output, GError **error)
 {
 	if (files->whole && files->threads && !files->format->mixes_threads) {
 		files->left_out++;
@@ -92,22 +92,22 @@ bool files_connect(struct files *files, struct outlet *outlet, GError **error)
 	}
 	files->threads++;
 	if (files->whole) {
-		outlet->sink = files->whole;
+		output->sink = files->whole;
 		return true;
 	}
-	outlet->tid = unused_tid(files, outlet->tid);
+	output->tid = unused_tid(files, output->tid);
 
 	g_autoptr(GString) path = g_string_new(files->pattern);
-	g_autofree char *tid = g_strdup_printf("%u", outlet->tid);
+	g_autofree char *tid = g_strdup_printf("%u", output->tid);
 
 	g_string_replace(path, "%t", tid, 0);
-	outlet->sink = sink_open(path->str, error);
-	return outlet->sink;
+	output->sink = sink_open(path->str, error);
+	return output->sink;
 }
 
-bool files_disconnect(struct files *files, struct outlet *outlet, GError **error)
+bool files_disconnect(struct files *files, struct thread_output *output, GError **error)
 {
-	struct sink *sink = g_steal_pointer(&outlet->sink);
+	struct sink *sink = g_steal_pointer(&output->sink);
 
 	return !sink || sink == files->whole || sink_close(sink, error);
 }

@@ -18,5 +18,5 @@ bool files_open(struct files *files, const struct format *format, const char *pa
 bool files_close(struct files *files, GError **error);
 
 /* Sets the sink, or leaves it NULL for a thread that is left out. May change the tid. */
-bool files_connect(struct files *files, struct outlet *outlet, GError **error);
-bool files_disconnect(struct files *files, struct outlet *outlet, GError **error);
+bool files_connect(struct files *files, struct thread_output *output, GError **error);
+bool files_disconnect(struct files *files, struct thread_output *output, GError **error);

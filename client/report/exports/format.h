@@ -24,7 +24,7 @@ struct export_totals {
 };
 
 /* Where a thread's records go. */
-struct outlet {
+struct thread_output {
 	const struct trace *trace;
 	struct sink *sink;
 	struct export_totals *totals;
@@ -41,11 +41,11 @@ struct format {
 	bool mixes_threads; /* in one file */
 	bool needs_next_pc;
 	/* All but step() are optional. A thread begins at its first instruction. */
-	void (*begin)(struct outlet *outlet, const struct step *first);
-	void (*step)(struct outlet *outlet, const struct step *step);
-	void (*event)(struct outlet *outlet, const struct tracerd_batch *batch,
+	void (*begin)(struct thread_output *output, const struct step *first);
+	void (*step)(struct thread_output *output, const struct step *step);
+	void (*event)(struct thread_output *output, const struct tracerd_batch *batch,
 		      const struct tracerd_record *record);
-	void (*end)(struct outlet *outlet);
+	void (*end)(struct thread_output *output);
 };
 
 extern const struct format champsim_format, din_format, drmemtrace_format, lackey_format;
@@ -67,10 +67,29 @@ static inline uint64_t element_address(const struct tracerd_record *access, uint
 		       : access->address + index * access->element_size;
 }
 
+typedef void access_writer(struct thread_output *output, const struct tracerd_record *access,
+			   uint64_t address, uint64_t size);
+
 /* For formats with 16-bit sizes. Pieces end on aligned addresses, so no line is counted twice. */
-static inline uint64_t first_piece(uint64_t address, uint64_t size)
+static inline void write_in_pieces(struct thread_output *output,
+				   const struct tracerd_record *access, access_writer *write)
 {
-	return size <= UINT16_MAX ? size : 0x8000 - address % 0x8000;
+	for (uint64_t done = 0, piece = 0; done < access->size; done += piece) {
+		piece = access->size - done;
+		if (piece > UINT16_MAX)
+			piece = 0x8000 - (access->address + done) % 0x8000;
+		write(output, access, access->address + done, piece);
+	}
+	output->totals->split += access->size > UINT16_MAX;
+}
+
+/* The accesses of one round of a rep. */
+static inline void write_element(struct thread_output *output, const struct step *step,
+				 uint64_t element, access_writer *write)
+{
+	FOR_EACH_ITEM (const struct tracerd_record, access, step->accesses, step->count)
+		write(output, access, element_address(access, element), access->element_size);
+	output->totals->split += element == 1 ? step->count : 0;
 }
 
 static inline bool step_is_taken(const struct step *step)

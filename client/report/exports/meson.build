@@ -1,8 +1,8 @@
 report_sources += files(
-  'champsim.c',
   'drmemtrace.c',
   'export.c',
   'files.c',
   'sink.c',
   'text.c',
+  'x86/champsim.c',
 )

@@ -1,7 +1,8 @@
 /*
  * An analysis turns the batches of one trace into a JSON object, and prints that object as text.
- * The framework supplies options, files, filters, threads, progress and output. To add one, define
- * a struct analysis and list its folder in client/report/meson.build.
+ * The framework supplies options, files, filters, threads, progress and output. To add one, make
+ * a folder under analyses/ that defines NAME_analysis, and give it a row in
+ * client/report/meson.build.
  */
 #pragma once
 
@@ -85,7 +86,6 @@ struct analysis {
 	/* Optional. Takes the whole report in place of printing it as text. */
 	bool (*present)(const json_t *report, GError **error);
 
-	/* Instead of all the above, for a subcommand that is no pass over traces. argv[0] is name.
-	 */
+	/* Instead of all the above, for what is no pass over traces. argv[0] is the name. */
 	bool (*run)(int argc, char **argv, int *status, GError **error);
 };

@@ -38,6 +38,5 @@ bool option_number(const char *option, const char *text,
 		   GError **error);
 bool option_power_of_two(const char *option, const char *text, uint64_t least, uint64_t *value,
 			 GError **error);
-/* All words of an option that takes lists with commas and may be repeated. The caller frees them.
- */
+/* All words of a repeatable option that takes lists with commas. The caller frees them. */
 char **option_words(char **lists);

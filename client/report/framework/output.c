@@ -173,6 +173,7 @@ void print_fields(FILE *out, const json_t *object, const struct column *columns)
 {
 	int width = 0;
 
+	fputc('\n', out);
 	for (const struct column *column = columns; column->title; column++)
 		width = MAX(width, (int)strlen(column->title));
 	for (const struct column *column = columns; column->title; column++) {

@@ -38,7 +38,7 @@ void print_table(FILE *out, const char *title, const json_t *rows, const struct 
 /* The same with two lists of columns, for tables that begin alike. */
 void print_joined(FILE *out, const char *title, const json_t *rows, const struct column *first,
 		  const struct column *rest);
-/* One object, as a line for each column that it has. */
+/* Ends the line before it, and prints one object as a line for each column that it has. */
 void print_fields(FILE *out, const json_t *object, const struct column *columns);
 /* An array of rows of counts, in which row and column i have the same name. */
 void print_matrix(FILE *out, const char *title, const json_t *matrix, char *const *names);

@@ -167,8 +167,7 @@ static bool share_read(struct share *share, GError **error)
 		if (!(trace->objects && batch->events ? deliver_in_pieces
 						      : deliver)(share, batch, selected, error))
 			return false;
-		/* Only now, so that an interval which this batch closes does not count its thread.
-		 */
+		/* Only now: an interval that this batch closes must not count its thread. */
 		if (batch->count)
 			program_note_thread(trace->program, batch->thread, batch->pid, batch->tid);
 		if (trace->position > reported && !share->options.share) {

@@ -150,11 +150,7 @@ void add_object_table(json_t *result, struct trace *trace, const struct counters
 void add_finding(json_t *result, const char *kind, bool problem, const json_t *place,
 		 const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *text = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
+	g_autofree char *text = FORMAT_ARGUMENTS(format);
 
 	json_array_append_new(json_at(result, "findings"),
 			      json_pack("{s:s s:b s:o s:o*}", "kind", kind, "problem", problem,

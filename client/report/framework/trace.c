@@ -127,12 +127,7 @@ bool trace_next(struct trace *trace, const struct tracerd_batch **batch, GError 
 
 void trace_warn(struct trace *trace, const char *format, ...)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-	g_autofree char *message = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
-
+	g_autofree char *message = FORMAT_ARGUMENTS(format);
 	g_autoptr(json_t) text = json_text(message);
 
 	FOR_EACH_JSON (said, trace->warnings)

@@ -67,7 +67,7 @@ static GHashTable *read_slots(Elf *elf)
 				.value = symbol.st_shndx == SHN_UNDEF ? 0 : symbol.st_value,
 			};
 
-			g_hash_table_insert(slots, address_key(relocation.r_offset),
+			g_hash_table_insert(slots, KEY(relocation.r_offset),
 					    g_memdup2(&slot, sizeof(slot)));
 		}
 	}
@@ -110,7 +110,7 @@ void add_plt_entries(struct image *image, GArray *functions)
 		for (uint64_t at = 0; at < header.sh_size; at += step) {
 			uint64_t pc = header.sh_addr + at;
 			const struct slot *slot =
-				g_hash_table_lookup(slots, address_key(stub_slot(image, pc)));
+				g_hash_table_lookup(slots, KEY(stub_slot(image, pc)));
 			struct table_entry entry = {
 				.address = pc, .size = step, .end = pc + step, .is_stub = true};
 
@@ -135,8 +135,7 @@ static uint64_t loaded_address(const struct decoded *decoded, uint64_t pc, GHash
 		return is_fixed && mnemonic == ZYDIS_MNEMONIC_MOV ? decoded->operands[1].imm.value.u
 								  : 0;
 
-	const struct slot *slot =
-		g_hash_table_lookup(slots, address_key(relative_address(decoded, 1, pc)));
+	const struct slot *slot = g_hash_table_lookup(slots, KEY(relative_address(decoded, 1, pc)));
 
 	return slot ? slot->value : 0;
 }

@@ -242,8 +242,7 @@ size_t module_set_unwind(struct module_set *set, const struct unwind_input *inpu
 		/* It tells of the frame that the last step left. */
 		pcs[count++] = pc + (unw_is_signal_frame(&cursor) > 0);
 	}
-	/* Without tables libunwind follows rbp. That is right only if it leads back to real code.
-	 */
+	/* Without tables libunwind follows rbp, which is right only if it leads to real code. */
 	while (count > 1 && !code_module(set, pcs[count - 1] - 1))
 		count--;
 	return count;

@@ -1,4 +1,4 @@
-foreach name : ['bpf', 'escape', 'quantity']
+foreach name : ['bpf', 'escape', 'quantity', 'topology']
   program = executable('test-common-' + name, name + '.c', dependencies: [common, cmocka, dependency('libseccomp')])
   test('common-' + name, program, suite: 'common')
 endforeach

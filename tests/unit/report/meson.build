@@ -1,1 +1,6 @@
 executable('forge', 'forge.c', dependencies: report)
+
+foreach name : ['cache', 'numa', 'reuse', 'sharing']
+  program = executable('test-report-' + name, name + '.c', dependencies: [cmocka, report])
+  test('report-' + name, program, suite: 'report')
+endforeach

@@ -24,7 +24,7 @@ struct hierarchy *hierarchy_new(const struct layout *layout)
 		.nothing = store_new(1, 1, POLICY_LRU),
 		.planner.line_size = layout->line_size,
 	};
-	sparse_init(&hierarchy->holders, sizeof(uint32_t), "the table of cache lines");
+	sparse_init(&hierarchy->directory, sizeof(uint32_t), "the table of cache lines");
 	return hierarchy;
 }
 
@@ -117,7 +117,7 @@ take_steps(const struct pass *pass, struct plan *plan, size_t first, const uint6
 		store_refresh(in_cache, ++*now);
 		store_refresh(in_tlb, *now);
 		if (coherent && step->action == ACTION_WRITE)
-			holders_note_write(pass, line ^ space);
+			directory_note_write(pass, line ^ space);
 	}
 }
 

@@ -58,7 +58,7 @@ struct hierarchy {
 	uint64_t last_reached[LEVEL_COUNT], last_missed[LEVEL_COUNT]; /* numbers of accesses */
 	GPtrArray *active; /* the cores that have run something, in that order */
 	/* uint32_t for each line: the position in `active` of the only core that may hold it. */
-	struct sparse holders;
+	struct sparse directory;
 };
 
 /* The layout must outlive it. */

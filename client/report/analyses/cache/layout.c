@@ -175,8 +175,7 @@ void layout_set_cores(struct layout *layout, uint32_t count)
 	struct layout_core first = *core_at(layout, 0);
 	bool shared[LEVEL_COUNT];
 
-	/* On a machine with one core, sharing cannot be seen; levels beyond L2 always are shared.
-	 */
+	/* A machine with one core shows no sharing, so levels beyond L2 always count as shared. */
 	for (enum level level = 0; level < LEVEL_COUNT; level++)
 		shared[level] = level == LEVEL_L3 || level == LEVEL_L4 ||
 				layout_sharers(layout, level) > layout_sharers(layout, LEVEL_L1D);

@@ -1,7 +1,7 @@
 report_sources += files(
   'cache.c',
+  'directory.c',
   'hierarchy.c',
-  'holders.c',
   'layout.c',
   'misses.c',
   'plan.c',

@@ -5,7 +5,7 @@
 #include "client/report/analyses/cache/pass.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define LOOK_AHEAD 8
+#define PREFETCH_DISTANCE 8
 #define NO_OBJECT UINT32_MAX
 /* In place of an access's number: a prefetch fills the data caches, but does not count. */
 #define NOT_AN_ACCESS 0
@@ -46,13 +46,13 @@ static void pass_level(const struct pass *pass, enum level level, struct miss_qu
 
 	const bool is_large = store_is_large(store);
 
-	for (size_t i = 0; is_large && i < MIN(count, LOOK_AHEAD); i++)
+	for (size_t i = 0; is_large && i < MIN(count, PREFETCH_DISTANCE); i++)
 		store_expect(store, queue->misses[i].tag);
 	for (size_t i = 0; i < count; i++) {
 		const struct miss *miss = &queue->misses[i];
 
-		if (is_large && i + LOOK_AHEAD < count)
-			store_expect(store, miss[LOOK_AHEAD].tag);
+		if (is_large && i + PREFETCH_DISTANCE < count)
+			store_expect(store, miss[PREFETCH_DISTANCE].tag);
 		if (miss->access != NOT_AN_ACCESS &&
 		    miss->access != hierarchy->last_reached[level]) {
 			hierarchy->last_reached[level] = miss->access;
@@ -87,7 +87,7 @@ ALWAYS_INLINE void enqueue(const struct pass *pass, enum level level, struct mis
 	miss.tag = tag_of(pass, number);
 	count_miss(pass, level, &miss);
 	if (!level_is_tlb(level) && pass->coherent)
-		holders_note_fill(pass, miss.tag);
+		directory_note_fill(pass, miss.tag);
 	queue->misses[queue->count++] = miss;
 	if (G_UNLIKELY(queue->count == G_N_ELEMENTS(queue->misses)))
 		misses_settle(pass);
@@ -125,7 +125,7 @@ static void prefetch(const struct pass *pass, uint64_t line)
 static void flush(const struct pass *pass, uint64_t line)
 {
 	misses_settle(pass);
-	holders_flush(pass->hierarchy, tag_of(pass, line));
+	directory_flush(pass->hierarchy, tag_of(pass, line));
 }
 
 /* Each level counts the lines that share a `number` as one access. */
@@ -137,7 +137,7 @@ ALWAYS_INLINE void touch(const struct pass *pass, const struct access *access, u
 	bool cache_hits = hits(pass, LEVEL_L1D, line);
 
 	if (pass->coherent && access->is_write)
-		holders_note_write(pass, tag_of(pass, line));
+		directory_note_write(pass, tag_of(pass, line));
 	if (tlb_hits && cache_hits)
 		return;
 

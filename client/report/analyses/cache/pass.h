@@ -37,19 +37,19 @@ void misses_take_step(const struct pass *pass, const struct step *step, const ui
 /* Takes the queued misses through the later levels. */
 void misses_settle(const struct pass *pass);
 
-/* holders.c: keeps the caches of the other cores in step. */
-void holders_note_fill(const struct pass *pass, uint64_t tag);
-void holders_take(const struct pass *pass, uint32_t *holder, uint64_t tag);
-void holders_flush(struct hierarchy *hierarchy, uint64_t tag);
+/* directory.c: keeps the caches of the other cores in step. */
+void directory_note_fill(const struct pass *pass, uint64_t tag);
+void directory_take(const struct pass *pass, uint32_t *holder, uint64_t tag);
+void directory_flush(struct hierarchy *hierarchy, uint64_t tag);
 
 /*
- * The table of holders spares most writes a search of every core. It reads as the first core until
+ * The directory spares most writes a search of every core. It reads as the first core until
  * set, so it needs no upkeep while that core is alone.
  */
-static inline void holders_note_write(const struct pass *pass, uint64_t tag)
+static inline void directory_note_write(const struct pass *pass, uint64_t tag)
 {
-	uint32_t *holder = SPARSE_AT(&pass->hierarchy->holders, uint32_t, 0, tag);
+	uint32_t *holder = SPARSE_AT(&pass->hierarchy->directory, uint32_t, 0, tag);
 
 	if (G_UNLIKELY(*holder != pass->core->position))
-		holders_take(pass, holder, tag);
+		directory_take(pass, holder, tag);
 }

@@ -34,14 +34,10 @@ struct check {
 static G_GNUC_PRINTF(4, 5) void problem(struct check *check, const struct thread *thread,
 					const char *rule, const char *format, ...)
 {
-	va_list arguments;
-
 	if (check->problems++ >= PROBLEMS_LISTED)
 		return;
-	va_start(arguments, format);
-	g_autofree char *message = g_strdup_vprintf(format, arguments);
-	va_end(arguments);
 
+	g_autofree char *message = FORMAT_ARGUMENTS(format);
 	json_t *row = json_pack("{s:s, s:o}", "rule", rule, "message", json_text(message));
 
 	if (thread) {

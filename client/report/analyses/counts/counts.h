@@ -52,8 +52,7 @@ struct counts {
 	struct dense threads;	   /* struct thread_tally */
 	struct dense instructions; /* struct instruction_tally */
 	struct table windows, syscalls;
-	/* Gathers and scatters by their active lanes, and by their cache lines; none counts at 0.
-	 */
+	/* Gathers and scatters by their active lanes, and by their cache lines, from 1. */
 	uint64_t by_lanes[MAX_LANES + 1], by_lines[2 * MAX_LANES + 1];
 
 	/* What is not yet added to the above. It is all of one thread and window. */

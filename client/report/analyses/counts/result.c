@@ -238,7 +238,6 @@ static void print_totals(const json_t *result, FILE *out)
 			json_object_del(shown, rare[i]);
 	if (*json_text_at(result, "fallback"))
 		print_line(out, "It fell back to stepping: %s", json_text_at(result, "fallback"));
-	fputc('\n', out);
 	print_fields(out, shown, totals);
 }
 
@@ -278,7 +277,7 @@ static void print(const json_t *result, FILE *out)
 	print_top(out, "Opcodes", json_at(result, "opcode_mix"), mix);
 	print_top(out, "Syscalls", json_at(result, "syscall_mix"), mix);
 	if (json_count_at(result, "gathers.count")) {
-		fputs("\nGathers and scatters, with the means for one\n", out);
+		fputs("\nGathers and scatters, with the means for one", out);
 		print_fields(out, json_at(result, "gathers"), gathers);
 		print_top(out, NULL, json_at(result, "gathers.sites"), gathers);
 	}

@@ -1,5 +1,6 @@
 #include "client/report/analyses/dump/events.h"
 
+#include "client/model/events.h"
 #include "client/report/framework/output.h"
 #include "client/report/framework/x86/names.h"
 #include "proto/events.h"
@@ -36,11 +37,11 @@ static void add_syscall(json_t *fields, const uint64_t *values)
 
 static json_t *bits_set(const struct tracerd_event *event)
 {
+	g_autoptr(GArray) bits = event_bitmap(event);
 	json_t *numbers = json_array();
 
-	for (size_t i = 0; i < 8 * event->data_size; i++)
-		if (((const uint8_t *)event->data)[i / 8] >> i % 8 & 1)
-			json_array_append_new(numbers, json_integer((json_int_t)i));
+	FOR_EACH (const uint32_t, bit, bits)
+		json_array_append_new(numbers, json_integer(*bit));
 	return numbers;
 }
 

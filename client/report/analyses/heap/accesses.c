@@ -7,7 +7,7 @@
 
 #define PAGE_BYTES 4096
 /* The most that a string routine reads in one turn of its loop, and so past its string. */
-#define READ_AHEAD 256
+#define LONGEST_OVERREAD 256
 #define RECENT_READS 4
 #define MAX_CALLERS 32
 
@@ -176,8 +176,8 @@ static bool overlaps_live_block(const struct heap *heap, const struct tracerd_re
  * A string routine starts in its string, or a little below it, and goes on in whole
  * vectors. So only its first read can show that the string itself is bad.
  */
-static bool is_reading_ahead(const struct checked_thread *thread, const struct heap *heap,
-			     const struct heap_block *block, const struct tracerd_record *access)
+static bool is_overread(const struct checked_thread *thread, const struct heap *heap,
+			const struct heap_block *block, const struct tracerd_record *access)
 {
 	uint64_t address = access->address;
 
@@ -188,9 +188,10 @@ static bool is_reading_ahead(const struct checked_thread *thread, const struct h
 	    address + access->size > block_end(block))
 		return true;
 	for (unsigned i = 0; i < MIN(thread->recent_count, RECENT_READS); i++)
-		if (address - thread->recent[i] + READ_AHEAD <= UINT64_C(2) * READ_AHEAD)
+		if (address - thread->recent[i] + LONGEST_OVERREAD <=
+		    UINT64_C(2) * LONGEST_OVERREAD)
 			return true;
-	return address % PAGE_BYTES >= PAGE_BYTES - READ_AHEAD;
+	return address % PAGE_BYTES >= PAGE_BYTES - LONGEST_OVERREAD;
 }
 
 /* Compilers widen a load where its alignment shows that it cannot fault. */
@@ -218,7 +219,7 @@ static void check_access(struct checker *checker, const struct heap *heap,
 {
 	struct memo *memo = DENSE_AT(&checker->memos, struct memo, access->instruction->index);
 	enum code_role role = role_of(checker, memo, access->instruction);
-	bool may_read_ahead = role == CODE_READS_AHEAD && access->kind == TRACERD_READ;
+	bool may_overread = role == CODE_OVERREADS && access->kind == TRACERD_READ;
 	uint64_t address = access->address;
 
 	if (role == CODE_ALLOCATOR)
@@ -231,10 +232,10 @@ static void check_access(struct checker *checker, const struct heap *heap,
 				      verdict.end, memo->role};
 		if (verdict.block &&
 		    (role == CODE_COPIES || !is_widened_load(access, verdict.block)) &&
-		    !(may_read_ahead && is_reading_ahead(thread, heap, verdict.block, access)))
+		    !(may_overread && is_overread(thread, heap, verdict.block, access)))
 			add_candidate(checker, heap, batch, access, verdict.block);
 	}
-	if (may_read_ahead)
+	if (may_overread)
 		thread->recent[thread->recent_count++ % RECENT_READS] = address;
 }
 

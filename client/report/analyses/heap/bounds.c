@@ -77,8 +77,7 @@ struct verdict bounds_judge(const struct heap *heap, uint64_t address, uint64_t 
 					 ? judge_inside(near.below, address, size)
 					 : judge_gap(heap, near, address, size);
 
-	/* Running off a pool's block and off the one around it, the inner one is the one to name.
-	 */
+	/* Of an access that runs off a pool's block and the one around it, name the inner. */
 	if (verdict.block && pool.below && block_is_live(pool.below) &&
 	    block_end(pool.below) == block_end(verdict.block))
 		verdict.block = pool.below;

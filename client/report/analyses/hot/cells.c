@@ -97,9 +97,15 @@ static uint32_t node_of(struct hot *hot, uint32_t thread, const struct tracerd_r
 			const struct tracerd_instruction *caller)
 {
 	GArray *calls = program_calls(hot->trace->program, thread);
+
+	if (!access_is_call(access))
+		return access->instruction->branch == TRACERD_BRANCH_RETURN
+			       ? calls_follow(calls, access)
+			       : calls_mark(calls);
+
 	struct call_node like = {calls_follow(calls, access), caller, hot->call_nodes.count + 1};
 
-	if (access_is_call(access) && calls->len <= DEEPEST)
+	if (calls->len <= DEEPEST)
 		g_array_index(calls, struct open_call, calls->len - 1).mark =
 			TABLE_ROW(&hot->call_nodes, &like, index)->index;
 	return like.parent;

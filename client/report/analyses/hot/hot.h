@@ -48,8 +48,7 @@ enum stacks {
 struct hot {
 	struct trace *trace;
 	enum stacks stacks;
-	/* With stacks, one instruction stands for all that print alike, or cells would be legion.
-	 */
+	/* With stacks, one instruction stands for all that print alike, to keep cells few. */
 	struct dense representatives;
 	GHashTable *representatives_by_frames;
 	struct table cells;

@@ -259,7 +259,6 @@ static void print_view(FILE *out, const char *title, const json_t *rows,
 
 static void print(const json_t *result, FILE *out)
 {
-	fputc('\n', out);
 	print_fields(out, result,
 		     COLUMNS({"reads", "reads", COLUMN_COUNT}, {"writes", "writes", COLUMN_COUNT},
 			     {"bytes", "bytes", COLUMN_BYTES}));

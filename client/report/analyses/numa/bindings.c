@@ -1,6 +1,6 @@
 #include "client/report/analyses/numa/bindings.h"
 
-#include "client/common/json.h"
+#include "client/model/events.h"
 
 #include <linux/mempolicy.h>
 
@@ -26,16 +26,6 @@ bool policy_interleaves(uint32_t policy)
 void bindings_init(struct bindings *bindings, const struct topology *topology)
 {
 	*bindings = (struct bindings){topology, .by_tid = SCOPE_MAP()};
-}
-
-static GArray *ids_in_bitmap(const struct tracerd_event *event)
-{
-	GArray *ids = g_array_new(false, false, sizeof(uint32_t));
-
-	for (uint32_t id = 0; id / 8 < event->data_size; id++)
-		if (((const uint8_t *)event->data)[id / 8] >> id % 8 & 1)
-			g_array_append_val(ids, id);
-	return ids;
 }
 
 /* Past the limit the last entry is replaced, so the log always ends with what holds now. */
@@ -110,7 +100,7 @@ static void set_policy(struct bindings *bindings, const struct tracerd_batch *ba
 	struct binding *binding = bindings_of(bindings, batch);
 	uint32_t policy = event->fields[0] & ~(uint64_t)MPOL_MODE_FLAGS;
 	uint64_t start = event->fields[1], length = event->fields[2];
-	g_autoptr(GArray) nodes = ids_in_bitmap(event);
+	g_autoptr(GArray) nodes = event_bitmap(event);
 	g_autofree char *list = id_list_format(nodes);
 	json_t *entry =
 		json_pack("{s:s s:s}", "mode",
@@ -140,7 +130,7 @@ void bindings_follow(struct bindings *bindings, const struct tracerd_batch *batc
 	} else if (record->kind == TRACERD_MEMORY_POLICY) {
 		set_policy(bindings, batch, record->event);
 	} else if (record->kind == TRACERD_AFFINITY) {
-		g_autoptr(GArray) cpus = ids_in_bitmap(record->event);
+		g_autoptr(GArray) cpus = event_bitmap(record->event);
 		struct binding *binding = find_tid(bindings, tid);
 
 		if (binding)

@@ -36,59 +36,62 @@ void numa_counts_init(struct numa_counts *counts, const struct topology *topolog
 
 /* The first of numaprof's counters that fits, or NUMA_COUNTERS. It leaves stacks out. */
 static enum numa_counter numaprof_counter(const struct numa_counts *counts,
-					  const struct visit *visit, uint32_t node)
+					  const struct reference *reference, uint32_t node)
 {
-	bool page_pinned = visit->flags & VISIT_PAGE_PINNED;
+	bool page_pinned = reference->flags & REFERENCE_PAGE_PINNED;
 
-	if (visit->flags & VISIT_STACK)
+	if (reference->flags & REFERENCE_STACK)
 		return NUMA_COUNTERS;
-	if (visit->flags & VISIT_FIRST_TOUCH)
+	if (reference->flags & REFERENCE_FIRST_TOUCH)
 		return page_pinned ? NUMAPROF_FIRST_TOUCH : NUMAPROF_UNPINNED_FIRST_TOUCH;
 	if (node == TOPOLOGY_NO_NODE)
 		return NUMA_COUNTERS;
 	if (counts->nearest_cpus[node] != node)
-		return counts->nearest_cpus[node] == visit->pinned_node ? NUMAPROF_LOCAL_CPULESS
-									: NUMAPROF_REMOTE_CPULESS;
-	if (visit->pinned_node == TOPOLOGY_NO_NODE)
+		return counts->nearest_cpus[node] == reference->pinned_node
+			       ? NUMAPROF_LOCAL_CPULESS
+			       : NUMAPROF_REMOTE_CPULESS;
+	if (reference->pinned_node == TOPOLOGY_NO_NODE)
 		return page_pinned ? NUMAPROF_UNPINNED_THREAD : NUMAPROF_UNPINNED_BOTH;
 	if (!page_pinned)
 		return NUMAPROF_UNPINNED_PAGE;
-	return visit->pinned_node == node ? NUMAPROF_LOCAL : NUMAPROF_REMOTE;
+	return reference->pinned_node == node ? NUMAPROF_LOCAL : NUMAPROF_REMOTE;
 }
 
-void numa_counts_add(struct numa_counts *counts, const struct visit *visit, uint32_t page_node,
-		     uint64_t accesses, uint64_t pages)
+void numa_counts_add(struct numa_counts *counts, const struct reference *reference,
+		     uint32_t page_node, uint64_t accesses, uint64_t pages)
 {
 	size_t nodes = counts->topology->node_count;
-	enum numa_counter own = NUMA_UNKNOWN, theirs = numaprof_counter(counts, visit, page_node);
-	bool first = visit->flags & VISIT_FIRST_TOUCH;
+	enum numa_counter own = NUMA_UNKNOWN,
+			  theirs = numaprof_counter(counts, reference, page_node);
+	bool first = reference->flags & REFERENCE_FIRST_TOUCH;
 	struct numa_row *rows[] = {
-		DENSE_AT(&counts->by_thread, struct numa_row, visit->thread),
-		DENSE_AT(&counts->by_instruction, struct numa_row, visit->instruction),
-		DENSE_AT(&counts->by_object, struct numa_row, visit->object),
+		DENSE_AT(&counts->by_thread, struct numa_row, reference->thread),
+		DENSE_AT(&counts->by_instruction, struct numa_row, reference->instruction),
+		DENSE_AT(&counts->by_object, struct numa_row, reference->object),
 	};
 
-	if (visit->cpu_node != TOPOLOGY_NO_NODE && page_node != TOPOLOGY_NO_NODE) {
-		size_t row = visit->object * nodes;
+	if (reference->cpu_node != TOPOLOGY_NO_NODE && page_node != TOPOLOGY_NO_NODE) {
+		size_t row = reference->object * nodes;
 
-		own = visit->cpu_node == page_node ? NUMA_LOCAL : NUMA_REMOTE;
-		DENSE_AT(&counts->object_nodes, struct object_node, row + visit->cpu_node)->from +=
-			accesses;
+		own = reference->cpu_node == page_node ? NUMA_LOCAL : NUMA_REMOTE;
+		DENSE_AT(&counts->object_nodes, struct object_node, row + reference->cpu_node)
+			->from += accesses;
 		DENSE_AT(&counts->object_nodes, struct object_node, row + page_node)->to +=
 			accesses;
 	}
-	counts->matrix[MIN(visit->cpu_node, nodes) * (nodes + 1) + MIN(page_node, nodes)] +=
+	counts->matrix[MIN(reference->cpu_node, nodes) * (nodes + 1) + MIN(page_node, nodes)] +=
 		accesses;
 	for (size_t i = 0; i < G_N_ELEMENTS(rows); i++) {
 		rows[i]->at[NUMA_ACCESSES] += accesses;
 		rows[i]->at[own] += accesses;
 		if (theirs != NUMA_COUNTERS)
 			rows[i]->at[theirs] += first ? pages : accesses;
-		if (!(visit->flags & (VISIT_STACK | VISIT_HEAP)))
+		if (!(reference->flags & (REFERENCE_STACK | REFERENCE_HEAP)))
 			rows[i]->at[NUMAPROF_NOT_ALLOCATED] += accesses;
 	}
 	if (first) {
-		struct first_touch like = {visit->object, visit->thread, visit->instruction, 0};
+		struct first_touch like = {reference->object, reference->thread,
+					   reference->instruction, 0};
 
 		TABLE_ROW(&counts->first_touches, &like, pages)->pages += pages;
 	}

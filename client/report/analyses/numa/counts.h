@@ -29,15 +29,15 @@ struct numa_row {
 	uint64_t at[NUMA_COUNTERS];
 };
 
-enum visit_flag {
-	VISIT_STACK = 1 << 0,
-	VISIT_HEAP = 1 << 1,
-	VISIT_PAGE_PINNED = 1 << 2,
-	VISIT_FIRST_TOUCH = 1 << 3,
+enum reference_flag {
+	REFERENCE_STACK = 1 << 0,
+	REFERENCE_HEAP = 1 << 1,
+	REFERENCE_PAGE_PINNED = 1 << 2,
+	REFERENCE_FIRST_TOUCH = 1 << 3,
 };
 
 /* All about an access but its page's node. Nodes are positions, or TOPOLOGY_NO_NODE. */
-struct visit {
+struct reference {
 	uint32_t thread, instruction, object;
 	uint32_t cpu_node, pinned_node;
 	uint32_t flags;
@@ -64,9 +64,9 @@ struct numa_counts {
 };
 
 void numa_counts_init(struct numa_counts *counts, const struct topology *topology);
-/* A visit that is a first touch places `pages` pages of 4 KiB. */
-void numa_counts_add(struct numa_counts *counts, const struct visit *visit, uint32_t page_node,
-		     uint64_t accesses, uint64_t pages);
+/* A reference that is a first touch places `pages` pages of 4 KiB. */
+void numa_counts_add(struct numa_counts *counts, const struct reference *reference,
+		     uint32_t page_node, uint64_t accesses, uint64_t pages);
 struct numa_row numa_counts_total(const struct numa_counts *counts);
 
 /* The node itself if it has any. */

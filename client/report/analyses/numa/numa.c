@@ -104,18 +104,18 @@ uint32_t numa_pinned_node(struct numa *numa, uint32_t thread)
 	return DENSE_AT(&numa->bindings.by_thread, struct binding, thread)->pinned_node;
 }
 
-static struct visit visit_of(struct numa *numa, const struct tracerd_batch *batch)
+static struct reference reference_by(struct numa *numa, const struct tracerd_batch *batch)
 {
-	struct visit visit = {
+	struct reference reference = {
 		.thread = batch->thread,
 		.cpu_node = numa->replay_nodes ? TOPOLOGY_NO_NODE
 					       : topology_node_of_cpu(numa->topology, batch->cpu),
 		.pinned_node = numa_pinned_node(numa, batch->thread),
 	};
 
-	if (visit.pinned_node != TOPOLOGY_NO_NODE)
-		visit.cpu_node = visit.pinned_node;
-	return visit;
+	if (reference.pinned_node != TOPOLOGY_NO_NODE)
+		reference.cpu_node = reference.pinned_node;
+	return reference;
 }
 
 static bool is_not_asked(struct numa *numa, uint32_t space, uint64_t address)
@@ -125,7 +125,7 @@ static bool is_not_asked(struct numa *numa, uint32_t space, uint64_t address)
 	return address - span->start < span->length;
 }
 
-static void touch(struct numa *numa, const struct tracerd_batch *batch, struct visit *visit,
+static void touch(struct numa *numa, const struct tracerd_batch *batch, struct reference *reference,
 		  const struct object *object, uint64_t address, bool write, uint64_t accesses)
 {
 	/* A sample is hardly ever a page's first touch, nor is a write to what may be present. */
@@ -136,18 +136,19 @@ static void touch(struct numa *numa, const struct tracerd_batch *batch, struct v
 	if (placing.write && pages_is_fresh(&numa->pages, batch->space, address)) {
 		uint32_t policy = bindings_policy(&numa->bindings, batch, address);
 
-		placing.pinned = visit->pinned_node != TOPOLOGY_NO_NODE || policy_pins(policy);
+		placing.pinned = reference->pinned_node != TOPOLOGY_NO_NODE || policy_pins(policy);
 		placing.interleaved = policy_interleaves(policy);
 	}
-	visit->object = object->index;
-	visit->flags = (object->kind == OBJECT_STACK ? VISIT_STACK : 0) |
-		       (object->kind == OBJECT_HEAP ? VISIT_HEAP : 0);
-	pages_touch(&numa->pages, batch->space, address, visit, placing, accesses);
+	reference->object = object->index;
+	reference->flags = (object->kind == OBJECT_STACK ? REFERENCE_STACK : 0) |
+			   (object->kind == OBJECT_HEAP ? REFERENCE_HEAP : 0);
+	pages_touch(&numa->pages, batch->space, address, reference, placing, accesses);
 }
 
 /* If counted, it is one access for each cache line. */
-static void touch_range(struct numa *numa, const struct tracerd_batch *batch, struct visit *visit,
-			const struct tracerd_record *range, bool counted)
+static void touch_range(struct numa *numa, const struct tracerd_batch *batch,
+			struct reference *reference, const struct tracerd_record *range,
+			bool counted)
 {
 	const uint64_t page = 1 << SMALL_PAGE_SHIFT, line = numa->trace->line_size;
 
@@ -155,23 +156,25 @@ static void touch_range(struct numa *numa, const struct tracerd_batch *batch, st
 		uint64_t address = range->address + done;
 
 		bytes = MIN(page - address % page, range->size - done);
-		touch(numa, batch, visit,
+		touch(numa, batch, reference,
 		      objects_at(numa->trace->objects, batch->space, address)->object, address,
 		      range->kind == TRACERD_WRITE,
 		      counted ? (address + bytes - 1) / line - address / line + 1 : 0);
 	}
 }
 
-static void follow_access(struct numa *numa, const struct tracerd_batch *batch, struct visit *visit,
-			  const struct tracerd_record *access, bool counted)
+static void follow_access(struct numa *numa, const struct tracerd_batch *batch,
+			  struct reference *reference, const struct tracerd_record *access,
+			  bool counted)
 {
-	visit->instruction = access->instruction->index;
-	*DENSE_AT(&numa->instructions, const void *, visit->instruction) = access->instruction;
+	reference->instruction = access->instruction->index;
+	*DENSE_AT(&numa->instructions, const void *, reference->instruction) = access->instruction;
 	if (access->size > numa->trace->line_size)
-		touch_range(numa, batch, visit, access, counted);
+		touch_range(numa, batch, reference, access, counted);
 	else
-		touch(numa, batch, visit, objects_of(numa->trace->objects, batch, access)->object,
-		      access->address, access->kind == TRACERD_WRITE, counted);
+		touch(numa, batch, reference,
+		      objects_of(numa->trace->objects, batch, access)->object, access->address,
+		      access->kind == TRACERD_WRITE, counted);
 	if (settings.numalize && counted)
 		usage_add(&numa->usage, batch, access);
 }
@@ -187,7 +190,7 @@ static void follow_return(struct numa *numa, const struct tracerd_batch *batch,
 			  const struct call *call, uint64_t result)
 {
 	const uint64_t *argument = call->arguments;
-	struct visit visit = visit_of(numa, batch);
+	struct reference reference = reference_by(numa, batch);
 	struct tracerd_record filled = {.kind = TRACERD_WRITE, .address = argument[1]};
 
 	switch (call->number) {
@@ -195,8 +198,8 @@ static void follow_return(struct numa *numa, const struct tracerd_batch *batch,
 	case SYS_pread64:
 	case SYS_recvfrom:
 		filled.size = call->near && result <= LONGEST_READ ? MIN(result, argument[2]) : 0;
-		visit.instruction = call->near ? call->near->index : 0;
-		touch_range(numa, batch, &visit, &filled, false);
+		reference.instruction = call->near ? call->near->index : 0;
+		touch_range(numa, batch, &reference, &filled, false);
 		break;
 	case SYS_mmap:
 		unmap(numa, batch->space, result, argument[1]);
@@ -291,16 +294,16 @@ static void follow(struct numa *numa, const struct tracerd_batch *batch, bool co
 
 	bindings_of(&numa->bindings, batch);
 
-	struct visit visit = visit_of(numa, batch);
+	struct reference reference = reference_by(numa, batch);
 
 	FOR_EACH_RECORD (record, batch) {
 
 		if (record_is_read_or_write(record)) {
-			follow_access(numa, batch, &visit, record, counted);
+			follow_access(numa, batch, &reference, record, counted);
 			call->near = record->instruction;
 		} else if (record_is_event(record)) {
 			follow_event(numa, batch, call, record);
-			visit = visit_of(numa, batch);
+			reference = reference_by(numa, batch);
 		}
 	}
 }

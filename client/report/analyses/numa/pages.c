@@ -4,7 +4,7 @@
 #define HUGE_PAGE_PARTS 512
 
 struct waiting {
-	struct visit visit;
+	struct reference reference;
 	uint32_t space;
 	uint64_t page;
 	uint64_t accesses;
@@ -23,7 +23,8 @@ static guint waiting_hash(const void *key)
 {
 	const struct waiting *waiting = key;
 
-	return (waiting->page * 131071 + waiting->visit.instruction) * 8191 + waiting->visit.thread;
+	return (waiting->page * 131071 + waiting->reference.instruction) * 8191 +
+	       waiting->reference.thread;
 }
 
 static gboolean waiting_equal(const void *first, const void *second)
@@ -31,7 +32,7 @@ static gboolean waiting_equal(const void *first, const void *second)
 	const struct waiting *a = first, *b = second;
 
 	return a->page == b->page && a->space == b->space &&
-	       !memcmp(&a->visit, &b->visit, sizeof(a->visit));
+	       !memcmp(&a->reference, &b->reference, sizeof(a->reference));
 }
 
 void pages_init(struct pages *pages, struct numa_counts *counts, bool replay, unsigned shift)
@@ -73,13 +74,14 @@ static void set_node(struct pages *pages, struct page *page, uint32_t node)
 static void release(struct pages *pages, struct page *page, uint64_t placed)
 {
 	for (struct waiting *waiting = page->waiting, *next; waiting; waiting = next) {
-		struct visit visit = waiting->visit;
+		struct reference reference = waiting->reference;
 
 		if (!placed)
-			visit.flags &= ~VISIT_FIRST_TOUCH;
-		if (page->pinned && !(visit.flags & VISIT_FIRST_TOUCH))
-			visit.flags |= VISIT_PAGE_PINNED;
-		numa_counts_add(pages->counts, &visit, page->node - 1, waiting->accesses, placed);
+			reference.flags &= ~REFERENCE_FIRST_TOUCH;
+		if (page->pinned && !(reference.flags & REFERENCE_FIRST_TOUCH))
+			reference.flags |= REFERENCE_PAGE_PINNED;
+		numa_counts_add(pages->counts, &reference, page->node - 1, waiting->accesses,
+				placed);
 		next = waiting->next;
 		g_hash_table_remove(pages->waiting, waiting);
 	}
@@ -89,7 +91,7 @@ static void release(struct pages *pages, struct page *page, uint64_t placed)
 static void count_or_wait(struct pages *pages, struct page *page, struct waiting key)
 {
 	if (page->node) {
-		numa_counts_add(pages->counts, &key.visit, page->node - 1, key.accesses,
+		numa_counts_add(pages->counts, &key.reference, page->node - 1, key.accesses,
 				page->huge ? HUGE_PAGE_PARTS : small_pages(pages));
 		return;
 	}
@@ -107,14 +109,14 @@ static void count_or_wait(struct pages *pages, struct page *page, struct waiting
 }
 
 /* TOPOLOGY_NO_NODE if only the trace can tell. */
-static uint32_t predict(const struct pages *pages, uint64_t number, const struct visit *visit,
-			struct placing placing)
+static uint32_t predict(const struct pages *pages, uint64_t number,
+			const struct reference *reference, struct placing placing)
 {
 	const GArray *nodes = pages->memory_nodes;
 
 	if (nodes->len == 1 || (pages->replay && placing.interleaved))
 		return g_array_index(nodes, uint32_t, number % nodes->len);
-	return pages->replay ? nearest_with_memory(pages->counts->topology, visit->cpu_node)
+	return pages->replay ? nearest_with_memory(pages->counts->topology, reference->cpu_node)
 			     : TOPOLOGY_NO_NODE;
 }
 
@@ -139,20 +141,19 @@ static void claim_huge_page(struct pages *pages, uint32_t space, uint64_t number
 	}
 }
 
-void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct visit *visit,
+void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct reference *reference,
 		 struct placing placing, uint64_t accesses)
 {
 	uint64_t number = address >> pages->shift;
 	struct page *page = SPARSE_AT(&pages->table, struct page, space, number);
 	bool first = placing.write && !page->present;
 
-	/* Until a write, a read gets the zero page or a file's. A replay puts that by the reader.
-	 */
+	/* Before a write, a read gets the zero page or a file's. A replay makes that local. */
 	if (first || !page->node)
-		set_node(pages, page, predict(pages, number, visit, placing));
+		set_node(pages, page, predict(pages, number, reference, placing));
 	/* A scan can come between a page's fault and the write that caused it. */
 	if (G_UNLIKELY(page->unclaimed && placing.write)) {
-		first = placing.interleaved || page->node - 1 == visit->cpu_node;
+		first = placing.interleaved || page->node - 1 == reference->cpu_node;
 		if (page->huge)
 			claim_huge_page(pages, space, number, placing.pinned || !first);
 		page->unclaimed = false;
@@ -163,18 +164,18 @@ void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct v
 		page->order = ++pages->first_touches;
 	}
 	if (page->pinned || !page->present)
-		visit->flags |= VISIT_PAGE_PINNED;
+		reference->flags |= REFERENCE_PAGE_PINNED;
 	if (G_LIKELY(page->node && !first)) {
-		numa_counts_add(pages->counts, visit, page->node - 1, accesses, 0);
+		numa_counts_add(pages->counts, reference, page->node - 1, accesses, 0);
 		return;
 	}
 
-	struct waiting key = {*visit, space, number, accesses, NULL};
+	struct waiting key = {*reference, space, number, accesses, NULL};
 
 	if (first) {
 		struct waiting touch = key;
 
-		touch.visit.flags |= VISIT_FIRST_TOUCH;
+		touch.reference.flags |= REFERENCE_FIRST_TOUCH;
 		touch.accesses = MIN(accesses, 1);
 		key.accesses -= touch.accesses;
 		count_or_wait(pages, page, touch);
@@ -232,13 +233,13 @@ uint64_t pages_place(struct pages *pages, uint32_t space, uint64_t start, uint64
 
 /* Only pages that lie wholly in the range. */
 static void visit_range(struct pages *pages, uint32_t space, uint64_t start, uint64_t length,
-			sparse_visitor *visit, void *context)
+			sparse_visitor *visitor, void *context)
 {
 	uint64_t small = (UINT64_C(1) << SMALL_PAGE_SHIFT) - 1;
 	uint64_t within = (UINT64_C(1) << pages->shift) - 1;
 
 	sparse_visit_range(&pages->table, space, (start + within) >> pages->shift,
-			   (start + length + small) >> pages->shift, visit, context);
+			   (start + length + small) >> pages->shift, visitor, context);
 }
 
 static void pin_page(G_GNUC_UNUSED void *context, G_GNUC_UNUSED uint32_t space,

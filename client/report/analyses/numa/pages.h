@@ -41,8 +41,8 @@ void pages_init(struct pages *pages, struct numa_counts *counts, bool replay, un
 
 /* Whether the next write here would place the page. Spares working out a policy for each access. */
 bool pages_is_fresh(const struct pages *pages, uint32_t space, uint64_t address);
-/* With no accesses, it is a touch by the kernel on the thread's behalf. Adds to visit->flags. */
-void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct visit *visit,
+/* With no accesses, it is a touch by the kernel on the thread's behalf. Adds to the flags. */
+void pages_touch(struct pages *pages, uint32_t space, uint64_t address, struct reference *reference,
 		 struct placing placing, uint64_t accesses);
 /*
  * The pages were seen on this node. page_size may be 0. Old ones may predate the trace. Returns how

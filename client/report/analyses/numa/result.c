@@ -113,7 +113,6 @@ static void print_totals(const json_t *result, FILE *out)
 		columns[i] = (struct column){dot ? dot + 1 : counter_paths[i], counter_paths[i],
 					     COLUMN_COUNT};
 	}
-	fputc('\n', out);
 	print_fields(out, result, columns);
 }
 

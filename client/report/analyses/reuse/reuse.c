@@ -248,7 +248,6 @@ static void print(const json_t *result, FILE *out)
 	};
 
 	print_findings(result, out);
-	fputc('\n', out);
 	print_fields(out, result, totals);
 	print_histogram(result, out);
 	print_curve(result, out);

@@ -171,7 +171,7 @@ static bool take(struct line *line, bool owned, bool write)
 	return transfer;
 }
 
-static struct holder locate(struct coherence *lines, const struct touch *touch)
+static struct object_ref locate(struct coherence *lines, const struct touch *touch)
 {
 	return lines->locate(lines->context, touch->batch, touch->access, touch->first);
 }
@@ -197,7 +197,7 @@ static void touch_followed(struct coherence *lines, struct contention *contentio
 	if (transfer || bytes & ~(write ? side->written : side->read)) {
 		struct site like = {
 			.instruction = touch->access->instruction,
-			.holder = locate(lines, touch),
+			.data = locate(lines, touch),
 			.address = touch->first,
 			.size = touch->last - touch->first + 1,
 			.write = write,
@@ -207,7 +207,7 @@ static void touch_followed(struct coherence *lines, struct contention *contentio
 		if (transfer) {
 			settle(lines, contention);
 			contention->open.instruction = like.instruction;
-			contention->open.object = like.holder.object;
+			contention->open.object = like.data.object;
 			contention->open.verdict = VERDICT_FALSE;
 			contention->transfers++;
 			side->transfers++;

@@ -18,8 +18,8 @@ struct transfers {
 	uint64_t all, true_sharing, false_sharing;
 };
 
-typedef struct holder coherence_locator(void *context, const struct tracerd_batch *batch,
-					const struct tracerd_record *access, uint64_t address);
+typedef struct object_ref coherence_locator(void *context, const struct tracerd_batch *batch,
+					    const struct tracerd_record *access, uint64_t address);
 
 struct coherence {
 	/* The caller's to set. */

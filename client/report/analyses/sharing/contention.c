@@ -156,7 +156,7 @@ struct site *contention_site(struct contention *contention, struct side *side,
 		struct site *site = &side->sites[i];
 
 		if (site->instruction == like->instruction && site->address == like->address &&
-		    site->write == like->write && site->holder.object == like->holder.object)
+		    site->write == like->write && site->data.object == like->data.object)
 			return site;
 		if (site->transfers < rarest->transfers)
 			rarest = site;

@@ -19,7 +19,7 @@ enum verdict {
 };
 
 /* What an address belonged to when it was touched. */
-struct holder {
+struct object_ref {
 	uint32_t object;
 	uint64_t base;
 };
@@ -27,7 +27,7 @@ struct holder {
 /* One instruction of one thread, at one address of the line. */
 struct site {
 	const struct tracerd_instruction *instruction;
-	struct holder holder;
+	struct object_ref data;
 	uint64_t address, transfers;
 	uint32_t size;
 	bool write;

@@ -31,15 +31,15 @@ static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 	return option_power_of_two("--granularity", granularity_text, 1, &granularity, error);
 }
 
-static struct holder locate(void *context, const struct tracerd_batch *batch,
-			    const struct tracerd_record *access, uint64_t address)
+static struct object_ref locate(void *context, const struct tracerd_batch *batch,
+				const struct tracerd_record *access, uint64_t address)
 {
 	struct objects *objects = context;
 	const struct extent *extent = address == access->address
 					      ? objects_of(objects, batch, access)
 					      : objects_at(objects, batch->space, address);
 
-	return (struct holder){extent->object->index, extent->base};
+	return (struct object_ref){extent->object->index, extent->base};
 }
 
 static void *start(struct trace *trace, GError **error)
@@ -209,7 +209,6 @@ static void print(const json_t *result, FILE *out)
 	};
 
 	print_findings(result, out);
-	fputc('\n', out);
 	print_fields(out, result, totals);
 	print_communication(result, out);
 	print_intervals(result, out);

@@ -38,13 +38,13 @@ static json_t *offsets_to_json(uint64_t mask, unsigned shift)
 static json_t *site_to_json(const struct context *context, const struct site *site)
 {
 	struct objects *objects = context->trace->objects;
-	const struct object *object = objects_get(objects, site->holder.object);
+	const struct object *object = objects_get(objects, site->data.object);
 	json_t *json = place_to_json(place_of(context->trace->program, site->instruction));
 	g_autofree char *field = object_field(object, site->address);
 
 	if (!field)
 		field = g_strdup_printf("%s + %lu", object_name(objects, object),
-					site->address - site->holder.base);
+					site->address - site->data.base);
 	json_object_set_new(json, "field", json_text(field));
 	json_object_set_new(json, "kind", json_string(site->write ? "write" : "read"));
 	json_object_set_new(json, "address", json_address(site->address));
@@ -78,7 +78,7 @@ static const struct object *busiest_object(const struct context *context,
 				busiest = &side->sites[i];
 	/* The transfer that made the line followed left a site. */
 	g_assert(busiest);
-	return objects_get(context->trace->objects, busiest->holder.object);
+	return objects_get(context->trace->objects, busiest->data.object);
 }
 
 static json_t *line_to_json(const struct context *context, const struct contention *line)

@@ -2,7 +2,7 @@
 #include "client/report/analyses/cache/hierarchy.h"
 #include "common/cleanup.h"
 #include "proto/reader.h"
-#include "tests/unit/models/models.h"
+#include "tests/unit/random.h"
 
 #define CORES 6
 #define LINE 64

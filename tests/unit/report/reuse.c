@@ -1,6 +1,6 @@
 /* Reuse distances against a stack that is searched from the top. */
 #include "client/report/analyses/reuse/distances.h"
-#include "tests/unit/models/models.h"
+#include "tests/unit/random.h"
 
 static uint64_t slow_touch(GArray *stack, uint64_t key)
 {

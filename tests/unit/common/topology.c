@@ -2,7 +2,7 @@
 #include "common/topology.h"
 
 #include "common/cleanup.h"
-#include "tests/unit/models/models.h"
+#include "tests/unit/random.h"
 
 #include <ftw.h>
 #include <sched.h>

@@ -3,7 +3,7 @@
 #include "common/cleanup.h"
 #include "proto/file.h"
 #include "proto/writer.h"
-#include "tests/unit/models/models.h"
+#include "tests/unit/random.h"
 
 #include <sys/mman.h>
 

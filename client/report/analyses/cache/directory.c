@@ -20,12 +20,12 @@ static void invalidate_all(struct hierarchy *hierarchy, const struct core *spare
 		invalidate_core(hierarchy, hierarchy->active->pdata[i], spared, tag);
 }
 
-void holders_flush(struct hierarchy *hierarchy, uint64_t tag)
+void directory_flush(struct hierarchy *hierarchy, uint64_t tag)
 {
 	invalidate_all(hierarchy, NULL, tag);
 }
 
-void holders_take(const struct pass *pass, uint32_t *holder, uint64_t tag)
+void directory_take(const struct pass *pass, uint32_t *holder, uint64_t tag)
 {
 	struct hierarchy *hierarchy = pass->hierarchy;
 
@@ -36,9 +36,9 @@ void holders_take(const struct pass *pass, uint32_t *holder, uint64_t tag)
 	*holder = pass->core->position;
 }
 
-void holders_note_fill(const struct pass *pass, uint64_t tag)
+void directory_note_fill(const struct pass *pass, uint64_t tag)
 {
-	uint32_t *holder = SPARSE_AT(&pass->hierarchy->holders, uint32_t, 0, tag);
+	uint32_t *holder = SPARSE_AT(&pass->hierarchy->directory, uint32_t, 0, tag);
 
 	if (*holder == pass->core->position || *holder == MANY_HOLDERS)
 		return;

@@ -1,6 +1,6 @@
 /* The table of lines against a model that keeps every thread's copy of every line and byte. */
 #include "client/report/analyses/sharing/coherence.h"
-#include "tests/unit/models/models.h"
+#include "tests/unit/random.h"
 
 #define THREADS 7
 #define BYTES 32768
@@ -76,12 +76,12 @@ static void slow_access(struct slow *slow, const struct tracerd_batch *batch)
 	}
 }
 
-static struct holder nowhere(G_GNUC_UNUSED void *context,
-			     G_GNUC_UNUSED const struct tracerd_batch *batch,
-			     G_GNUC_UNUSED const struct tracerd_record *access,
-			     G_GNUC_UNUSED uint64_t address)
+static struct object_ref nowhere(G_GNUC_UNUSED void *context,
+				 G_GNUC_UNUSED const struct tracerd_batch *batch,
+				 G_GNUC_UNUSED const struct tracerd_record *access,
+				 G_GNUC_UNUSED uint64_t address)
 {
-	return (struct holder){0};
+	return (struct object_ref){0};
 }
 
 static void feed(struct coherence *lines, struct slow *slow, uint32_t space, uint32_t thread,

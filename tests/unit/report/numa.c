@@ -2,7 +2,7 @@
 #include "client/report/analyses/numa/bindings.h"
 #include "client/report/analyses/numa/pages.h"
 #include "common/cleanup.h"
-#include "tests/unit/models/models.h"
+#include "tests/unit/random.h"
 
 #include <linux/mempolicy.h>
 
@@ -58,7 +58,7 @@ static int tear_down(void **state)
 static void touch(struct machine *machine, uint32_t node, bool pinned, uint64_t address, bool write,
 		  uint64_t times)
 {
-	struct visit visit = {
+	struct reference visit = {
 		.thread = node, .cpu_node = node, .pinned_node = pinned ? node : NONE};
 
 	while (times--)

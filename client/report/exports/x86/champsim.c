@@ -145,7 +145,7 @@ static struct registers registers_of(const struct tracerd_instruction *instructi
 	}
 }
 
-static void add_address(struct outlet *outlet, struct record *record,
+static void add_address(struct thread_output *output, struct record *record,
 			const struct tracerd_record *access, uint64_t address)
 {
 	bool is_read = access->kind == TRACERD_READ;
@@ -154,7 +154,7 @@ static void add_address(struct outlet *outlet, struct record *record,
 	size_t i = 0;
 
 	if (access->kind > TRACERD_WRITE) {
-		outlet->totals->no_equivalent++;
+		output->totals->no_equivalent++;
 		return;
 	}
 	while (i < count && slots[i] && slots[i] != address)
@@ -162,18 +162,18 @@ static void add_address(struct outlet *outlet, struct record *record,
 	if (i < count)
 		slots[i] = address;
 	else
-		outlet->totals->did_not_fit++;
+		output->totals->did_not_fit++;
 }
 
-static void champsim_step(struct outlet *outlet, const struct step *step)
+static void champsim_step(struct thread_output *output, const struct step *step)
 {
 	const struct tracerd_instruction *instruction = step->instruction;
 	struct known_registers *known =
-		DENSE_AT(outlet->by_instruction, struct known_registers, instruction->index);
+		DENSE_AT(output->by_instruction, struct known_registers, instruction->index);
 	bool is_branch = instruction->branch && instruction->branch != TRACERD_BRANCH_SYSCALL;
 	bool taken =
 		instruction->branch == TRACERD_BRANCH_CONDITIONAL ? step_is_taken(step) : is_branch;
-	uint64_t repeats = outlet->expand_rep ? step_repeats(step) : 0;
+	uint64_t repeats = output->expand_rep ? step_repeats(step) : 0;
 
 	if (G_UNLIKELY(!known->known))
 		*known = (struct known_registers){registers_of(instruction), true};
@@ -184,14 +184,14 @@ static void champsim_step(struct outlet *outlet, const struct step *step)
 		for (size_t i = 0; i < step->count; i++) {
 			const struct tracerd_record *access = &step->accesses[i];
 
-			add_address(outlet, &record, access,
+			add_address(output, &record, access,
 				    repeats ? element_address(access, element) : access->address);
-			outlet->totals->shortened +=
-				!repeats && access->size > outlet->trace->line_size;
+			output->totals->shortened +=
+				!repeats && access->size > output->trace->line_size;
 		}
-		sink_write(outlet->sink, &record, sizeof(record));
+		sink_write(output->sink, &record, sizeof(record));
 	}
-	outlet->totals->split += repeats > 1 ? step->count : 0;
+	output->totals->split += repeats > 1 ? step->count : 0;
 }
 
 const struct format champsim_format = {
