@@ -24,14 +24,16 @@ trace-attach -o - -- ./app | trace-report cache --cores 16 -
 *trace-report*(1) has the options of all reports.
 
 *--level* _LEVEL_=_SIZE_[,_WAYS_][,_POLICY_][,_SHARING_]
-	Change or add a level: L1I, L1D, L2, L3, L4, ITLB, DTLB, or STLB behind those
-	two. A TLB's size is in entries. _WAYS_ may be *full*. _SHARING_ is *private*,
-	*shared*, or *shared=*_N_ for each _N_ cores. What is left out stays as it was;
-	a new level has 16 ways. _LEVEL_=*none* removes any level but L1D. Repeatable.
+	Change or add a level: L1I, L1D, L2, L3, L4, ITLB, DTLB, or STLB, the second-level
+	TLB for both code and data. A TLB's size is in entries. _WAYS_ may be *full*, for
+	fully associative. _SHARING_ is *private*, *shared* by all cores, or *shared=*_N_
+	for one cache to each _N_ cores. What is left out stays as it was; a new level has
+	16 ways. _LEVEL_=*none* removes any level but L1D. May be repeated.
 
 *--policy* _POLICY_
-	For all levels: *lru*, *fifo*, *lfu*, *srrip* (two bits) or *random* (the same
-	in every run).
+	The replacement policy of all levels: *lru*, *fifo*, *lfu*, *srrip* (static
+	re-reference interval prediction, with two bits) or *random* (with the same
+	sequence in every run).
 
 *--line-size* _SIZE_, *--page-size* _SIZE_
 	One size holds for all caches, and one for all TLBs.
@@ -42,7 +44,8 @@ trace-attach -o - -- ./app | trace-report cache --cores 16 -
 
 *--topology* _MACHINE_
 	Take the CPUs, caches and TLBs from this machine; see *tracerd-topology*(5).
-	If it describes no caches, it acts as *--cores*.
+	If it describes no caches, the traced machine's are used, as with *--cores* and its
+	number of CPUs.
 
 *--recorded-cpus*
 	Run each thread on the CPUs that it really used. By default it stays on the
@@ -64,20 +67,20 @@ cachegrind; *fills* counts each line that misses, as drmemtrace does. An access 
 than a line counts once for each. Code is fetched once for each line that execution
 enters.
 
-Each level that misses takes the line, on a write too;
-no level forces another to hold or drop one, and write-backs are not counted. A
-write removes the line from all data caches that are not the writer's. A prefetch
-instruction fills the data caches, and a flush empties them of its line; neither is
-an access.
+Every level that misses loads the line, on a write too. The levels are neither
+inclusive nor exclusive: none forces another to hold or drop a line. Write-backs are
+not counted. A write removes the line from all data caches that are not the writer's.
+A prefetch instruction loads its line into the data caches, and a flush removes its
+line from them; neither counts as an access.
 
-Caches are indexed by virtual address, and processes share no lines. A machine that
-does not describe itself has 32 KiB, 8-way L1 caches, a private 1 MiB L2 and a shared
-32 MiB L3 of 16 ways, and TLBs of 128, 64 and 1,536 entries.
+Caches are indexed by virtual address, and processes share no lines. If the trace does
+not describe the machine, it gets 32 KiB, 8-way L1 caches, a private 1 MiB L2 and a
+shared 32 MiB L3 of 16 ways, and an ITLB, DTLB and STLB of 128, 64 and 1,536 entries.
 
 # JSON
 
 *findings*
-	Sentences: *kind*, *text*, *problem* and *place*.
+	The report's conclusions; see *FINDINGS* in *trace-report*(1).
 
 *instructions*, *accesses*, *data_misses*, *prefetches*, *cores*, *line_size*, *page_size*
 	*accesses* and *data_misses* are those of L1D.
@@ -88,7 +91,8 @@ does not describe itself has 32 KiB, 8-way L1 caches, a private 1 MiB L2 and a s
 	and the first core's *size* or *entries*, *ways*, *policy* and *shared_by*.
 
 *functions*, *source_lines*, *objects*, *threads*
-	*misses* under each level's name and, but for objects, data *accesses*.
+	Each row has *misses*, with a count under each level's name. All but the rows of
+	*objects* also have *accesses*, which counts those to data.
 
 # SEE ALSO
 

@@ -15,9 +15,10 @@ time. An instruction comes before its accesses.
 
 CSV has a header and the columns _tid_, _kind_, _pc_, _address_, _size_ and
 _lane_, then those that options add, then _detail_ for an event's other fields.
+_lane_ is the element of a gather or scatter, and is empty otherwise.
 _pc_ and _address_ are hexadecimal; in an event that has none they are 0x0.
 
-JSON lines (also *--json*) have the first five as members, with _pid_ and
+JSON lines (also *--json*) have the first five columns as members, with _pid_ and
 _window_. Where they apply there are _bytes_ (an instruction's), _lane_,
 _element_size_ and _backward_, and an event's fields by name.
 *tracerd-trace*(5) defines the events.

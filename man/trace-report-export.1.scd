@@ -19,15 +19,17 @@ reports on stderr what it wrote, and what the format could not hold.
 
 *-o* _PATH_
 	*-* is stdout, the default for the text formats. A name that ends in *.gz*,
-	*.xz*, *.bz2* or *.zst* is compressed. *%t* makes a file for each thread id.
-	An id that is used again, as after an exec, has 4194304 added.
+	*.xz*, *.bz2* or *.zst* is compressed. With *%t* in the name, each thread gets a
+	file, named by its id. If an id is used again, as after an exec, the later thread
+	gets that id plus 4194304, which no real thread has.
 	Files get mode 0600, old ones too, and new directories 0700.
 
 *--thread* _LIST_, *--window* _LIST_
 	Only these; see *trace-report*(1).
 
 *--skip-instrs* _N_, *--max-instrs* _N_
-	A range of the instructions of those threads and windows, merged by time.
+	Leave out the first _N_ instructions, or stop after _N_. They are counted over the
+	chosen threads and windows together, in order of time.
 
 *--expand-rep*
 	Write a *rep* string instruction element by element. Otherwise it has one
@@ -35,6 +37,7 @@ reports on stderr what it wrote, and what the format could not hold.
 
 # DRMEMTRACE
 
+The format of DynamoRIO's trace analysis tools.
 _PATH_ is a new directory, with a file for each thread. *--compress* gzips them.
 With *-o -*, or a name that ends in *.gz*, one thread is written as one file.
 
@@ -52,8 +55,9 @@ and windows, so it needs no binaries and no post-processing.
 - A thread with gathers or masked accesses is marked as data-filtered, as is
   every file that is compressed or piped. Nothing is left out: the mark only
   stops *invariant_checker* from demanding one access for each operand.
-- The format excuses a jump only at a signal or a new window. So the window number
-  also rises after a loss, and where a handler changes the pc that it returns to.
+- The format allows a jump that no instruction made only at a signal or a new
+  window. So the window number also rises after lost records, and where a signal
+  handler changes the pc that it returns to.
 - An indirect branch at the end of a thread or window has the target -1, and a
   conditional one there is marked as not taken.
 
@@ -116,8 +120,9 @@ split. Stock Dinero IV keeps only the low 32 bits of an address.
 
 # REGIONS
 
-*bbv* writes the basic-block vectors that SimPoint reads, in the format of
-Valgrind's exp-bbv: a line for each *--interval* instructions (100000000 by
+Simulators are too slow for a whole run, so SimPoint picks a few intervals that stand
+for it. *bbv* writes the basic-block vectors that SimPoint reads for that, in the format
+of Valgrind's exp-bbv: a line for each *--interval* instructions (100000000 by
 default), giving the instructions that ran in each block. A block ends at a
 branch or syscall. The short interval at the end is dropped unless *--partial* is
 given. *--pc-file* lists each block's address and function.

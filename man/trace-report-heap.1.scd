@@ -22,11 +22,11 @@ at its peak and at the end. The program needs no rebuild, preload or restart.
 |  *--allocations*
 :  Also use after free and out-of-bounds accesses that did not crash
 
-*trace-attach*(1) itself prints crashes and bad frees on stderr, in every mode. A
-bad free has the stack, thread and time of its own call, but no thread stops at a
-call. So it is printed within about a second, and in any case before a crash ends
-the process and before *trace-attach* exits. When glibc aborts for a bad free, its
-own line comes first, then the bad free and the crash, and then the process dies.
+*trace-attach*(1) itself prints crashes and bad frees on stderr, in every mode. The
+program does not wait while a free is checked, so a bad one is printed up to about a
+second after the call, with that call's stack, thread and time. It is always printed
+before a crash ends the process, and before *trace-attach* exits. When glibc aborts
+for a bad free, you see glibc's own line, then the bad free, then the crash.
 
 *-n*, *--top* _N_
 	Stacks to show for the peak and for what is still live. The default is 5, and 0
@@ -46,8 +46,9 @@ the block that holds the address, or the nearest within 512 MiB.
 
 Distances count as memcheck's do: the first byte past a block is 0 bytes after it,
 and the last before it is 1 byte before. A block comes with the stacks of its
-allocation and its free, and up to four earlier blocks at its address, newest first.
-The last 131,072 reuses of an address, over the whole heap, are remembered.
+allocation and its free. Since an allocator reuses addresses, a stale pointer may
+belong to an earlier block, so up to four earlier ones at that address are shown too,
+newest first. The last 131,072 such blocks of the whole heap are remembered.
 
 # FINDINGS
 
@@ -62,9 +63,10 @@ The last 131,072 reuses of an address, over the whole heap, are remembered.
 |  *out-of-bounds*
 :  An access past a block's end, or just before its start
 
-Equal findings are shown once, with a count: frees by their stack, and accesses by
-their instruction and the block's allocation stack. An access in libc counts as its
-caller's.
+Equal findings are shown once, with a count. Bad frees are equal if they have the
+same stack. Bad accesses are equal if one instruction makes them, to blocks that were
+allocated from one stack. For an access inside libc, the call into libc counts as the
+instruction.
 
 In JSON each element of _findings_ has _kind_, _count_, _pid_, _tid_ and _stack_, and
 where they apply _address_, _access_, _size_, _lane_, _relation_ (inside, before or
@@ -79,7 +81,7 @@ These are found by name, in every module that has symbols for them:
 - The malloc family, with its aligned forms, in glibc, musl, jemalloc and tcmalloc.
 - C++ new and delete, in their array, aligned, sized and nothrow forms.
 - OpenMP's omp_alloc family, omp_target_alloc and the three llvm_omp_target_alloc
-  functions, each as a kind of its own.
+  functions. A block from one of them must be freed by its counterpart.
 
 A block grows to the size that *malloc_usable_size*(3), xallocx or sallocx returns
 for it. If a dynamically linked program replaces operator new or delete, a compiler
@@ -94,17 +96,19 @@ frames.
 The heap is left exactly as the program makes it, with no red zones and no
 quarantine. So:
 
-- A use after free is missed once any part of the block has been allocated again, or
-  131,072 more recently freed blocks are remembered.
+- A use after free is missed once any part of the block has been allocated again.
+  Also, only the 131,072 most recently freed blocks are remembered.
 - An overrun is missed if it lands inside another live block, or on another page.
-- Blocks from before an attach are unknown, and never errors. Since one may be next
-  door, only about 8 bytes on either side of a known block are then checked.
-- libc's string routines read ahead, so only the first read of a call is checked,
-  and not in the last 256 bytes of a page. Their writes and memcpy are all checked.
-- An aligned load of 8 bytes or more that starts inside a block is allowed.
+- Blocks from before an attach are unknown, and never errors. Since such a block may lie
+  right beside a known one, only about 8 bytes on either side of that are checked.
+- libc's string routines read past the end of a string on purpose, so only the first
+  read of a call is checked, and not in the last 256 bytes of a page. Their writes
+  and memcpy are all checked.
+- An aligned load of 8 bytes or more that starts inside a block is allowed, since
+  compilers widen loads so.
 - Buffers that a syscall reads or fills are not checked.
-- Where one function serves as both free and delete, as in tcmalloc, kinds are not
-  compared.
+- Where one function serves as both free and delete, as in tcmalloc, a mismatched
+  free goes unseen.
 - In a static program, an operator new of its own that is inlined where its operator
   delete is not, or the reverse, is reported as a bad free.
 

@@ -22,20 +22,23 @@ header, as intrinsics and the C++ library do; then it counts as its caller.
 	Rows in each table, in JSON too. The default is 20, and 0 gives all.
 
 *--by* function|line|object
-	Only this table. With *--folded*, add the line or object as a last frame.
+	Print only this table. With *--folded*, end each stack with the source line or
+	the object instead.
 
 *--folded*
 	Print each call stack with its number of accesses, in place of the tables:
 
 	trace-report hot --folded app.trace | flamegraph.pl > app.svg
 
-	Samples and watch hits have their unwound stacks. In an exact trace, stacks
-	are rebuilt from calls and returns, to a depth of 128. They begin where the
-	trace or window does, and a tail call replaces its caller.
+	Samples and watch hits come with the stack that was unwound when they were taken.
+	An exact trace has no such stacks, so they are rebuilt from its calls and returns,
+	to a depth of 128. They therefore lack the calls that were made before the trace or
+	window began, and a tail call replaces its caller.
 
 # OBJECTS
 
-An address belongs to the first of these that holds it at the time.
+An object is a named piece of the program's memory. An access counts for the first
+of these kinds that holds its address at that time.
 
 [[ *Kind*
 :[ *Is*
@@ -50,12 +53,19 @@ An address belongs to the first of these that holds it at the time.
 |  unknown
 :  Memory for which the trace has no mapping
 
-A row's _busiest_ is the other side of the instruction and object that make most
-of its accesses: an object's line, or a line's object.
+A block from one of the program's own allocators (*trace-attach --allocator*) is an
+object of its own, even inside a block from malloc. Each process has its own objects.
+In a forked child, the address and size of an inherited heap object are those of the
+blocks that the child has touched.
+
+In each row, one pair of an instruction and an object makes the most accesses. An
+object's row gives that instruction's source line as _busiest_, and the row of a
+function or line gives that object.
 
 # PATTERNS
 
-Each access is compared with the last one of the same instruction and direction.
+Each read is compared with the previous read by the same instruction, and each write
+with its previous write. A row shows the pattern that most of its accesses have.
 
 [[ *Pattern*
 :[ *Means*
@@ -70,7 +80,7 @@ Each access is compared with the last one of the same instruction and direction.
 |  random
 :  Any other distance
 |  unknown
-:  There is no last one, or another thread made it
+:  There is no previous one, or another thread made it
 
 Samples and watch hits are not consecutive, so among them only gathers and *rep*
 have a pattern.

@@ -28,13 +28,14 @@ The page stays under 10 MB. Beyond 256 threads the communication matrix groups
 neighbours, and tables lose their last rows if they must.
 
 *The page contains source text*: 12 lines on each side of those that it names, up
-to 1 MiB, read from the paths in the program's debug information. Figures stand
-beside the lines that are in the tables. The file gets mode 0600.
+to 1 MiB, read from the paths in the program's debug information. Lines that are in a
+table have their figures beside them. The file gets mode 0600.
 
 # OPTIONS
 
-It takes the options of *trace-report*(1), and those of the analyses. One that only
-some should get takes the analysis's name first, as in *--reuse-granularity*.
+It takes the options of *trace-report*(1), and those of the analyses. Where two analyses
+have an option of the same name, put the analysis's name in front of it, as in
+*--reuse-granularity*. *--help-all* lists them all.
 
 *--arguments*
 	Put the command's arguments in the page. They can hold secrets, so by default it

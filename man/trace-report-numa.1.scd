@@ -30,10 +30,11 @@ OMP_NUM_THREADS=48 trace-attach -o - -- ./solver | trace-report numa --topology 
 *trace-report*(1) has the options of all reports.
 
 *--topology* _MACHINE_
-	Replay the trace on this machine; see *tracerd-topology*(5). Every thread is
-	pinned, and a page goes to the node of its first writer, or to the nearest
-	with memory. Under an interleave policy pages go round all nodes. Other
-	policies, the recorded placement and the nodes' capacity are ignored.
+	Predict the placement on another machine, instead of using the recorded one; see
+	*tracerd-topology*(5). In such a _replay_ every thread is pinned to a node. A page
+	goes to the node of the thread that first writes it, or to the nearest node that
+	has memory. Under an interleave policy pages go to all nodes in turn. Other policies
+	and the nodes' capacity are ignored.
 
 *--bind* spread|close
 	In a replay, deal threads to the nodes in turn, which is the default, or
@@ -43,7 +44,8 @@ OMP_NUM_THREADS=48 trace-attach -o - -- ./solver | trace-report numa --topology 
 	In a replay, place pages of this size, such as 2M.
 
 *--numalize* _DIR_
-	Write numalize's accesses by page and thread to _DIR_/_NAME_.full.page.csv.
+	Write the accesses by page and thread, in the format of the tool numalize, to
+	_DIR_/_NAME_.full.page.csv.
 	Files get mode 0600, and new directories 0700.
 
 *--interval* _TIME_
@@ -57,10 +59,12 @@ OMP_NUM_THREADS=48 trace-attach -o - -- ./solver | trace-report numa --topology 
 Every access is *local*, *remote* or *unknown*, by the CPU that its thread was on.
 No cache is modelled. An access longer than a cache line counts once for each line.
 
-Beside these stand numaprof's counters, which leave stacks out. A thread is pinned
-if all CPUs that it may use are on one node. A page is pinned if its first writer
-was pinned or under a policy that chooses nodes, if *mbind*(2) has bound it, or if
-the trace did not see it placed. The first that fits counts:
+For comparison with the profiler numaprof, the report also has that tool's counters.
+They leave out accesses to stacks, and sort the rest by what was _pinned_, that is,
+put on its node on purpose. A thread is pinned if all CPUs that it may use are on one
+node. A page is pinned if its first writer was pinned or had a policy that chooses
+nodes, if *mbind*(2) has bound it, or if it was placed before the trace began. An
+access goes to the first of these counters that fits:
 
 *firstTouch*, *unpinnedFirstTouch*
 	The write that placed a page, in pages of 4 KiB: a huge one adds 512. A
@@ -68,40 +72,45 @@ the trace did not see it placed. The first that fits counts:
 	numaprof, a load does not count.
 
 *localMcdramAccess*, *remoteMcdramAccess*
-	The page is on a node without CPUs, and the thread is pinned to the nearest
-	one, or is not.
+	The page is on a node without CPUs, such as high-bandwidth memory. It is local if
+	the thread is pinned to the nearest node with CPUs, and otherwise remote.
 
 *unpinnedThreadAccess*, *unpinnedBothAccess*, *unpinnedPageAccess*
-	What was not pinned.
+	The thread was not pinned, neither was, or the page was not.
 
 *localAccess*, *remoteAccess*
-	Both were pinned.
+	Both were pinned: to the same node, or to different ones.
 
-*nonAlloc* counts on top: the address is in no heap block. It needs *--allocations*.
+*nonAlloc* is counted in addition, for an address that is in no heap block. It needs
+*--allocations*.
 
 # WHAT IS RECORDED
 
 On a machine with more than one node, a trace has each thread's CPU affinity and
-memory policy, and their changes. It has the node of each page from
-*move_pages*(2), asked at attach, before memory is unmapped, discarded or moved,
-before exec, exit and detach, and in a sweep that takes a twentieth of the time at
-most. A scan gives up after 20 ms at attach, 200 ms at a system call or at detach, and
-10 s at exit. Mappings over 64 GiB that are nearly empty are passed over, and policies
-of address ranges from before the attach are not seen. With one node nothing is asked,
-and all is local.
+memory policy, and their changes. With one node nothing is recorded, and all accesses are
+local.
 
-Accesses before a page's first sighting count on the node where it is then. A page
-that the kernel migrates counts on its old node until the next scan. A page that is
-never sighted, such as one that is only read and so is the zero page, is *unknown*.
+*tracerd* learns where pages lie by scanning the mappings with *move_pages*(2). It scans
+at attach; before memory is unmapped, discarded or moved; before exec, exit and detach;
+and in between in the background, for at most a twentieth of the time. So as not to
+hold the program up, a scan gives up after 20 ms at attach, 200 ms at a system call or
+at detach, and 10 s at exit. Mappings over 64 GiB that are nearly empty are skipped.
+Policies that were set on address ranges before the attach are not seen.
+
+Accesses that come before the first scan to find a page count on the node where that
+scan finds it. A page that the kernel migrates counts on its old node until the next
+scan. Accesses to a page that no scan finds are *unknown*; one that is only read, for
+example, is the kernel's shared zero page and has no node of its own.
 
 The kernel tells how much of a mapping is in transparent huge pages, not which parts.
-They are known as such where that is all of it but the edges, and count as small pages
-otherwise, or if a program unmaps them so often that there is no time to ask.
+So pages are known to be huge only if the whole mapping is, but for its unaligned ends.
+Otherwise they count as small pages, as they do if a program unmaps them so often that
+there is no time to ask.
 
 # JSON
 
 *findings*
-	Sentences: *kind*, *text*, *problem*, and a *place* where there is one.
+	The report's conclusions; see *FINDINGS* in *trace-report*(1).
 
 *accesses*, *local*, *remote*, *unknown*, *numaprof*
 	Totals. Rows of *threads*, *objects*, *functions* and *source_lines* have them

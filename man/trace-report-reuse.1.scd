@@ -10,14 +10,16 @@ trace-report-reuse - reuse distance, miss-ratio curve and working set
 
 # DESCRIPTION
 
-An access's reuse distance is the number of other lines that were touched since its
-own last was. This report computes it exactly for every read and write of all
-threads together, once for each line that the access touches. *--thread* gives one
-thread's. It needs an exact trace.
+The reuse distance of an access is the number of other cache lines that were touched
+since its own line was last touched. In the sequence A B C B A, the second A has
+distance 2. This report computes it exactly for every read and write, taking all
+threads as one sequence; use *--thread* for one alone. An access that spans several
+lines counts once for each. It needs an exact trace.
 
-A fully associative LRU cache of _n_ lines hits exactly the distances below _n_, which
-gives the miss-ratio curve. The working set is the data touched in each of up to 257
-equal intervals, counted in accesses.
+A fully associative LRU cache of _n_ lines hits exactly the distances below _n_, so
+the distances give the miss ratio at every cache size: the _miss-ratio curve_. For the
+_working set_, the run is cut into up to 257 intervals with equally many accesses, and
+the data that each touches is measured.
 
 Memory is up to about 20 bytes for each line, whatever the trace's length.
 
@@ -35,10 +37,11 @@ Memory is up to about 20 bytes for each line, whatever the trace's length.
 # JSON
 
 *findings*
-	Sentences: *kind*, *text* and *problem*.
+	The report's conclusions; see *FINDINGS* in *trace-report*(1).
 
 *granularity*, *accesses*, *touched_lines*, *footprint*
-	A line's first touch has no distance. Sizes are in bytes.
+	The line size, the accesses, the distinct lines, and those in bytes. A line's first
+	touch has no distance, so the histogram has *touched_lines* fewer accesses.
 
 *mean*, *median*, *deviation*
 	Of the distances. Missing if no line was reused.
@@ -47,7 +50,7 @@ Memory is up to about 20 bytes for each line, whatever the trace's length.
 	*from*, *to* (inclusive) and *count*.
 
 *curve*
-	*size*, *misses* and *miss_ratio*, at four sizes in each octave.
+	*size*, *misses* and *miss_ratio*, at four sizes for each doubling.
 
 *working_set*
 	The *interval* in accesses, and the *sizes*. The last interval may be shorter.

@@ -10,10 +10,12 @@ trace-report-sharing - communication between threads, and true and false sharing
 
 # DESCRIPTION
 
-Gives the threads' communication matrix, and ranks cache lines by how often they
-move between threads. Each line is called true or false sharing, with the field
-and the source line on each side. Record with *--allocations* to name heap data
-by its allocation site.
+Shows which threads use the same data, as a matrix, and ranks cache lines by how often
+they move from one thread's cache to another's. If the threads use the same bytes of
+such a line, that is _true sharing_. If they use different bytes that only happen to
+lie in one line, it is _false sharing_, and padding removes it. For each line the
+report names the fields and source lines by which each thread touches it. Record with
+*--allocations* to name heap data by its allocation site.
 
 Threads are numbered from T0 in order of start.
 
@@ -30,8 +32,10 @@ Threads are numbered from T0 in order of start.
 	history from one to the next.
 
 *--numalize* _DIR_
-	Write numalize's matrix to _DIR_/_NAME_.full._BITS_.comm.csv, where _NAME_ is
-	the program's and lines are 2^_BITS_ bytes long. With *--interval*, a counter
+	numalize is a Pin tool that measures communication, and scripts exist for its
+	files. Write the matrix in its format to _DIR_/_NAME_.full._BITS_.comm.csv,
+	where _NAME_ is the program's and lines are 2^_BITS_ bytes long.
+	With *--interval*, a counter
 	from 000000 replaces "full". Rows run from the last thread down, as in
 	numalize. With several traces, each has a directory under _DIR_. Files get mode
 	0600, and new directories 0700.
@@ -41,24 +45,26 @@ Threads are numbered from T0 in order of start.
 
 # DEFINITIONS
 
-*Communication* follows numalize. A line remembers the threads of its last two
-accesses. An access adds 1 for each of them that is another thread. Reads count as
-writes do, an access counts at its first byte, each round of a *rep* counts, and
-nothing counts before a second thread has started.
+*Communication* is counted as numalize counts it. Each line remembers which threads
+made its last two accesses. A new access is compared with both, and each that was by
+another thread adds 1 to the count of that pair of threads. Reads and writes count
+alike. An access counts only in the line of its first byte, and each round of a *rep*
+is an access. Nothing counts before a second thread has started.
 
 A *transfer* is a read of a line that another thread has modified, or a write to a
 line that another thread holds. Each thread is taken to have a cache of its own
 that never evicts.
 
-A transfer is *true* if one would also have happened, before the line next moves,
-were every byte a line of its own. Otherwise it is *false*, and padding would
-avoid it. In a line of over 64 bytes, a 64th stands for a byte. A line takes the
-verdict of most of its transfers, and is *unknown* if none has one.
+To judge a transfer, imagine that every byte were a cache line of its own. If some
+byte would still have had to move, at that access or before the line's next transfer,
+the transfer is *true*. Otherwise it is *false*, and padding would avoid it. A line
+of over 64 bytes is judged in 64 equal parts instead of bytes. A line takes the
+verdict of most of its transfers, and is *unknown* if none has one; see *LIMITS*.
 
 # JSON
 
 *findings*
-	Sentences: *kind*, *text*, *problem*, and a *place* where there is one.
+	The report's conclusions; see *FINDINGS* in *trace-report*(1).
 
 *granularity*, *accesses*, *touched_lines*, *shared_lines*, *communication*
 	The line size, and totals.
@@ -67,9 +73,10 @@ verdict of most of its transfers, and is *unknown* if none has one.
 	Totals. Rows of *objects*, *functions*, *source_lines* and *lines* have them too.
 
 *lines*
-	*address*, *verdict*, *object*, *threads*, and the 64 busiest *sides*. A side
-	has its *thread*, the offsets that it *read* and has *written*, and *sites*: a
-	place with *field*, *kind*, *address* and *size*.
+	*address*, *verdict*, *object*, *threads*, and *sides*: the 64 threads with the most
+	transfers. A side has its *thread*, the offsets in the line that it *read* and has
+	*written*, and *sites*: the places of its accesses, each with *field*, *kind*,
+	*address* and *size*.
 
 *threads*
 	*thread*, *pid* and *tid*.
@@ -82,20 +89,22 @@ verdict of most of its transfers, and is *unknown* if none has one.
 	*start_ns* and *pairs*.
 
 *followed_from*
-	The number of transfers from which a line is followed byte by byte.
+	The number of transfers from which a line is followed byte by byte. It is 1 unless
+	memory ran short; see *LIMITS*.
 
 # LIMITS
 
-Every transfer is counted, but not all have a verdict. A line is followed byte by
-byte from its first transfer, and a transfer that depends on what was read before
-then has none. Once followed lines take 128 MiB, only busier ones stay followed.
+Every transfer is counted, but not all have a verdict. To save memory, the report
+notes which bytes each thread reads only from a line's first transfer on. A transfer
+whose verdict depends on earlier reads has none. Once such notes take 128 MiB, they
+are kept only for lines with more transfers.
 
 All other memory is about 12 bytes for each line of the pages that were touched.
 
-Transfers depend on how threads interleave, which tracing changes, and which the
-trace knows only within a skew; see *tracerd-accesses*(7). Compare lines by them,
-and do not read them as a hardware counter. Threads that never run at the same
-time show few.
+Transfers depend on how threads interleave, which tracing changes. Also, the trace
+orders different threads' accesses only approximately; see *tracerd-accesses*(7). So
+use transfers to compare lines, and do not read them as a hardware counter. Threads
+that never run at the same time show few.
 
 Processes are kept apart, even where they share memory. On a sampled trace the
 report is an estimate, and only threads that met between samples are seen.

@@ -15,6 +15,11 @@ privilege. A _FILE_ of *-* is stdin, so no trace need be stored:
 
 	trace-attach -o - -- ./app | trace-report hot -
 
+An _exact_ trace has every instruction and access of the program. A _sampled_ one
+has a statistical choice of accesses, and a _watch_ trace only those to chosen
+addresses. A _window_ is one stretch of the run during which *trace-attach* was
+recording; most traces have only one.
+
 *trace-report* _SUBCOMMAND_ *--help* lists a subcommand's options.
 
 [[ *Subcommand*
@@ -48,7 +53,7 @@ privilege. A _FILE_ of *-* is stdin, so no trace need be stored:
 :  Reuse distance and working set
 :  *trace-report-reuse*(1)
 |  *html*
-:  Those four on one page
+:  *sharing*, *numa*, *cache* and *reuse* on one page
 :  *trace-report-html*(1)
 |  *export*
 :  The trace for another tool
@@ -69,14 +74,17 @@ privilege. A _FILE_ of *-* is stdin, so no trace need be stored:
 	Members are added over time and never removed.
 
 *-o*, *--output* _FILE_
-	Write there, with mode 0600 even if the file is old. *%r* is the MPI or Slurm
-	rank. Another user's file is refused, and a trace is never overwritten by a report.
+	Write the report to _FILE_, which gets mode 0600 even if it existed before. *%r*
+	in the name becomes the MPI or Slurm rank. It is an error if the file belongs to
+	another user or is a trace, so a misplaced *-o* cannot destroy one.
 
 *--thread* _LIST_
-	Only these threads: ids, or *T0*, *T1*, ... in order of start.
+	Report only on these threads, given with commas between them. A plain number is a
+	thread id. *T0* is the first thread to start, *T1* the next, and so on. *counts*
+	lists both forms.
 
 *--window* _LIST_
-	Only these windows, counted from 0.
+	Report only on these windows, counted from 0.
 
 *-j*, *--jobs* _N_
 	Use _N_ cores; by default all that the affinity allows. Several files are read
@@ -84,13 +92,25 @@ privilege. A _FILE_ of *-* is stdin, so no trace need be stored:
 	records in order, and take a second core to decode them.
 
 *--no-split*
-	See *MANY FILES*.
+	Under *srun* or *mpirun*, let each rank read all the files; see *MANY FILES*.
+
+# FINDINGS
+
+*sharing*, *numa*, *cache* and *reuse* begin with their conclusions, as sentences. In
+JSON these are the array _findings_. Each has a _kind_ for scripts, the sentence as
+_text_, and _problem_, which is true if it names something that is worth changing.
+Where it concerns one line of source, it also has a _place_.
+
+A _place_, there and in the rows of tables, has _function_, _module_ and _location_,
+and _file_ and _line_ if the program has debug information. _location_ is
+_file_:_line_, or else the module with an offset.
 
 # INCOMPLETE TRACES
 
-A cut or damaged trace is read up to its last good chunk, with a warning. Counts
-and lengths that no program can have given are damage too, whatever the checksums
-say; *tracerd-reader*(3) lists them.
+A trace is stored in chunks, each with a checksum. If it is cut short or damaged,
+the report covers the chunks before the first bad one, and warns of it. A count or a
+length that no program can have produced is damage too, even under a right checksum;
+*tracerd-reader*(3) lists those limits.
 
 On a sampled or watched trace, a report such as *counts* or *hot* counts what was
 recorded, and says so. One that needs every access refuses such a trace.
@@ -100,18 +120,20 @@ trace; see *tracerd-symbols*(7).
 
 # COUNTS
 
-Instructions, reads, writes, prefetches, flushes, bytes, syscalls and signals:
-in all, by thread and by window. _lost_ adds up what the trace marks as not
-recorded. *tracerd-accesses*(7) defines an access.
+Counts instructions, reads, writes, prefetches, flushes, bytes, syscalls and
+signals: in all, by thread and by window. _lost_ is the number of instructions or
+samples that the trace marks as not recorded. *tracerd-accesses*(7) defines what
+counts as one access.
 
-Then come the opcodes and syscalls by frequency, and for each gather or scatter
-its mean active lanes and distinct cache lines. *--top* _N_ sets the rows in the
-text. JSON has all rows, and the histograms _gathers.by_lanes_ and
-_gathers.by_lines_, from 0.
+Then come the opcodes and syscalls by frequency. For each gather or scatter
+instruction it gives how many lanes were active, and how many distinct cache lines
+they touched, on average. *--top* _N_ sets the number of rows in the text. JSON has
+all rows, and two histograms: element _n_ of _gathers.by_lanes_ counts the gathers
+and scatters with _n_ active lanes, and likewise _gathers.by_lines_.
 
 # CHECK
 
-Exits with 0 only if all of these hold, and lists the first 20 problems.
+Exits with 0 only if the trace keeps all of these rules, and lists the first 20 problems.
 
 [[ *Rule*
 :[ *Demands*
@@ -120,13 +142,13 @@ Exits with 0 only if all of these hold, and lists the first 20 problems.
 |  totals
 :  The footer's totals are those of the records
 |  thread
-:  Each starts once, ends once, and runs only in between
+:  Each thread starts once, ends once, and runs only in between
 |  code
 :  An instruction lies in its mapping, and its bytes decode as described
 |  flow
-:  Each pc follows from the last instruction, or an event explains it
+:  Each instruction can follow the one before, or an event explains the jump
 |  syscall
-:  Instruction, call and return go together
+:  A syscall instruction, its event and its return go together
 |  window
 :  Nothing runs between windows
 |  access
@@ -144,9 +166,10 @@ Each file is analysed alone, so address spaces stay apart. The report ends with
 a row for each rank and the totals. In JSON the totals are at the top, and
 _traces_ holds each file's result.
 
-Under *srun* or *mpirun*, each rank takes every _N_-th of several files, unless
-*--no-split* is given. *merge* combines the ranks' JSON, or any reports of one
-kind, into what a single run would have printed:
+If *trace-report* itself runs under *srun* or *mpirun* with several files, the
+ranks divide the files among them, and each reports on its own part. *merge* then
+combines their JSON into what a single run would have printed. It takes any reports
+of one kind:
 
 ```
 srun trace-attach -o run.%r.trace -- ./app

@@ -154,8 +154,10 @@ the client has read that far, and printed.
 
 # REPORTS
 
-Start at _client/report/framework/analysis.h_. _pass.c_ feeds an analysis with batches, which
-_decoder_thread.c_ decodes on a second thread. Most analyses take a record for each access.
+Start at _client/report/framework/analysis.h_. _pass.c_ feeds an analysis with
+batches, which _decoder_thread.c_ decodes on a second thread. The analysis asks
+_client/model/program.h_ about threads, code, stacks, heap blocks and named objects.
+Most analyses take a record for each access.
 *counts* and *cache* take whole runs, and work out each path only once.
 
 # SEE ALSO

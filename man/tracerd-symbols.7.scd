@@ -18,7 +18,8 @@ compiler's, has no names.
 
 # FINDING FILES
 
-Only a file with the recorded build id or hash is used. If there is none, one
+A file is used only if it has the recorded build id or hash, so a rebuild never gives
+wrong names. If there is none, one
 warning names the file, and its addresses are shown as offsets such as
 *libm.so.6+0x2a41c*, which *addr2line*(1) takes. These are tried in order:
 
@@ -35,13 +36,18 @@ copy of the binaries:
 TRACERD_SYMBOL_PATH=~/builds/v1:/srv/rootfs trace-report hot job.trace
 ```
 
-A separate debug file is looked for as _.build-id/xx/yyyy.debug_ under
-_/usr/lib/debug_ and those directories, and then by its _.gnu_debuglink_ name: in
-those directories, beside the file, in _.debug_ beside it, and under
-_/usr/lib/debug_. Files shared by *dwz*(1) are followed. Split DWARF (_.dwo_) is not
+If the debug information is in a separate file, that is looked for by build id, as
+_.build-id/xx/yyyy.debug_ under _/usr/lib/debug_ and the directories of
+*TRACERD_SYMBOL_PATH*. Then it is looked for by the name in the binary's
+_.gnu_debuglink_ section: in those directories, beside the binary, in _.debug_ beside
+it, and under _/usr/lib/debug_. The common files that *dwz*(1) makes are found likewise.
+Split DWARF (_.dwo_) is not
 read, so such a build has lines, but no inlined frames or fields.
 
 # NAMING A FUNCTION OR VARIABLE
+
+Options such as *trace-attach --function* and *--watch* take a name in any of these
+forms.
 
 [[ *Form*
 :[ *Means*
