@@ -1,11 +1,12 @@
-/* What a tracer must know of the x86-64 system calls that can block. */
+/* What a tracer must know of system calls: which block, and how; what each changes and touches. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#define SYSCALL_LENGTH 2
 #define SYSCALL_ARGUMENTS 6
+/* The kernel's limits are 8,192 CPUs and 1,024 nodes; this leaves room for them to grow. */
+#define CPU_MASK_BYTES 8192
 
 /* From the kernel's include/linux/errno.h. A program never sees them; its tracer does. */
 enum {
@@ -46,11 +47,23 @@ enum cargo {
 	CARGO_URING,
 };
 
+/* What a call may change. */
+enum syscall_effect {
+	EFFECT_ANY = 1 << 0, /* every call has this, and the table never does */
+	EFFECT_MAPPINGS = 1 << 1,
+	EFFECT_PLACEMENT = 1 << 2, /* on which CPUs threads run, or on which nodes pages lie */
+	EFFECT_RIGHTS = 1 << 3,
+	EFFECT_FILE_WRITE = 1 << 4, /* a file's bytes, or where they go */
+	EFFECT_NEW_TASK = 1 << 5,
+	EFFECT_NEW_PROGRAM = 1 << 6,
+};
+
 /* Arguments are numbered from 0, and none of the optional ones is the first: 0 stands for none. */
 struct syscall_traits {
 	enum wake wake;
 	enum timeout timeout;
 	enum cargo cargo;
+	unsigned effects;
 	bool sends;
 	bool takes_range;	  /* its first two arguments are a range of the address space */
 	uint8_t timeout_argument; /* or the descriptor that has the timeout */

@@ -1,18 +1,10 @@
 subdir('common')
-subdir('target')
-subdir('engines')
 subdir('worker')
 subdir('root')
 subdir('systemd')
 
 server = declare_dependency(dependencies: [root, worker_host])
+worker_lib = static_library('worker', worker_sources, dependencies: [worker_host, x86])
+worker = declare_dependency(link_with: worker_lib, dependencies: [server, x86])
 
-tracerd = executable(
-  'tracerd',
-  'root/main.c',
-  session_sources,
-  target_sources,
-  engine_sources,
-  dependencies: [server, x86],
-  install: true,
-)
+tracerd = executable('tracerd', 'root/main.c', dependencies: worker, install: true)

@@ -339,8 +339,9 @@ ends meanwhile, the worker stays the thread's tracer until that call returns.
 
 - A transfer can still end short if an ignored signal wakes it under a seccomp filter
   that we cannot read.
-- The worker does not see a call return under *sample*, *watch* and *faults*, nor in a
-  thread that it has yet to stop. If such a thread is woken for an ignored signal and
+- The worker does not see a call return in a thread that it has yet to stop. Under
+  *sample*, *watch* and *faults* it sees none until a process with several threads has
+  had an ignored signal. If such a thread is woken for an ignored signal and
   another thread takes that first, its call may end short, or with *EINTR*. A
   *nanosleep* that such a signal wakes stores the time that is left, as it does after
   job control.

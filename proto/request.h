@@ -47,3 +47,14 @@ bool trace_mode_from_name(const char *name, enum trace_mode *mode);
 json_t *request_to_json(const struct request *request);
 bool request_from_json(const json_t *json, struct request *request, GError **error);
 void request_clear(struct request *request);
+
+static inline bool request_is_exact(const struct request *request)
+{
+	return request->mode == MODE_EXACT || request->mode == MODE_STEP;
+}
+
+/* Whether the engine must report calls and returns. */
+static inline bool request_follows_calls(const struct request *request)
+{
+	return request->function || request->allocations;
+}

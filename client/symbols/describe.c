@@ -2,46 +2,25 @@
 #include "client/symbols/image.h"
 #include "common/cleanup.h"
 #include "common/escape.h"
+#include "common/proc/maps.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #define DELETED_SUFFIX " (deleted)"
-
-static bool parse_mapping(char *line, struct tracerd_mapping *mapping)
-{
-	unsigned major, minor;
-	char access[5];
-	int path_at = 0;
-
-	line[strcspn(line, "\n")] = '\0';
-	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-		   &mapping->start, &mapping->end, access, &mapping->offset, &major, &minor,
-		   &mapping->inode, &path_at) != 7)
-		return false;
-	mapping->flags = strchr(access, 'x') ? TRACERD_MAPPING_EXECUTE : 0;
-	mapping->device = makedev(major, minor);
-	mapping->path = line + path_at;
-	return true;
-}
 
 void for_each_mapping(pid_t tid, void (*visit)(void *context, const struct tracerd_mapping *),
 		      void *context)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/maps", tid);
-	g_autoptr(FILE) maps = fopen(path, "re");
-	g_autofree char *line = NULL;
-	size_t capacity = 0;
+	g_auto(MapsFile) maps = maps_file_open(open(path, O_RDONLY | O_CLOEXEC));
+	struct tracerd_mapping mapping;
 
-	while (maps && getline(&line, &capacity, maps) > 0) {
-		struct tracerd_mapping mapping = {0};
-
-		if (parse_mapping(line, &mapping))
-			visit(context, &mapping);
-	}
+	while (maps_file_next(&maps, &mapping) && mapping.path)
+		visit(context, &mapping);
 }
 
 const char *mapping_file_path(struct symbolizer *symbolizer, const struct tracerd_mapping *mapping)

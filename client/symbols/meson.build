@@ -1,4 +1,5 @@
 symbols_dependencies = [
+  proc,
   client_common,
   dependency('libdw'),
   dependency('libelf'),

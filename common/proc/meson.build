@@ -1,5 +1,6 @@
 proc_lib = static_library(
   'proc',
+  'maps.c',
   'status.c',
   dependencies: common,
 )

@@ -7,6 +7,7 @@
 
 /* Enough for the 65,536 groups that a task can have. */
 #define MAX_STATUS_SIZE (1 << 20)
+#define MAX_NAMESPACE_DEPTH 33 /* the kernel's MAX_PID_NS_LEVEL, and the root */
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
 
@@ -47,7 +48,10 @@ GString *proc_read(int directory, const char *name, size_t limit)
 /* The kernel escapes line breaks in Name, so a task cannot forge a line. */
 static const char *field(const GString *status, const char *name)
 {
-	g_autofree char *label = g_strdup_printf("\n%s:", name);
+	char label[32] = "\n";
+
+	stpcpy(stpcpy(label + 1, name), ":");
+
 	const char *found = strstr(status->str, label);
 
 	return found ? found + strlen(label) : NULL;
@@ -67,6 +71,15 @@ static bool numbers(const GString *status, const char *name, int base, size_t co
 	return next;
 }
 
+/* 0 for a field that this kernel, or this kind of task, lacks. */
+static uint64_t number(const GString *status, const char *name, int base)
+{
+	uint64_t value = 0;
+
+	numbers(status, name, base, 1, &value);
+	return value;
+}
+
 static unsigned count_columns(const char *line)
 {
 	unsigned columns = 0;
@@ -78,30 +91,38 @@ static unsigned count_columns(const char *line)
 
 static bool parse_status(const GString *text, struct task_status *status)
 {
-	uint64_t pid, parent, tracer, threads, uids[3], gids[3], effective, permitted, seccomp = 0,
-										       filters = 0;
+	const char *state = field(text, "State"), *features = field(text, "x86_Thread_features");
+	unsigned depth = count_columns(field(text, "NSpid"));
+	uint64_t uids[3], gids[3], tids[MAX_NAMESPACE_DEPTH] = {0};
 
-	if (!numbers(text, "Tgid", 10, 1, &pid) || !numbers(text, "PPid", 10, 1, &parent) ||
-	    !numbers(text, "TracerPid", 10, 1, &tracer) || !numbers(text, "Uid", 10, 3, uids) ||
-	    !numbers(text, "Gid", 10, 3, gids) || !numbers(text, "Threads", 10, 1, &threads) ||
-	    !numbers(text, "CapEff", 16, 1, &effective) ||
-	    !numbers(text, "CapPrm", 16, 1, &permitted))
+	if (!numbers(text, "Uid", 10, 3, uids) || !numbers(text, "Gid", 10, 3, gids) || !state ||
+	    !field(text, "TracerPid") || !field(text, "CapPrm") || !field(text, "CapEff") ||
+	    depth > MAX_NAMESPACE_DEPTH)
 		return false;
-	numbers(text, "Seccomp", 10, 1, &seccomp);
-	numbers(text, "Seccomp_filters", 10, 1, &filters);
+	numbers(text, "NSpid", 10, depth, tids);
 	*status = (struct task_status){
-		.pid = pid,
-		.parent = parent,
-		.tracer = tracer,
+		.pid = number(text, "Tgid", 10),
+		.parent = number(text, "PPid", 10),
+		.tracer = number(text, "TracerPid", 10),
 		.uids = {uids[0], uids[1], uids[2]},
 		.gids = {gids[0], gids[1], gids[2]},
-		.effective_capabilities = effective,
-		.permitted_capabilities = permitted,
-		.threads = threads,
-		.namespace_depth = count_columns(field(text, "NSpid")),
+		.effective_capabilities = number(text, "CapEff", 16),
+		.permitted_capabilities = number(text, "CapPrm", 16),
+		.threads = number(text, "Threads", 10),
+		.namespace_depth = depth,
 		.has_memory = field(text, "VmSize"),
-		.filtered = seccomp,
-		.seccomp_filters = filters,
+		.innermost_tid = tids[MAX(depth, 1) - 1],
+		.state = state[1],
+		.switches = number(text, "voluntary_ctxt_switches", 10),
+		.mapped_bytes = number(text, "VmSize", 10) * 1024,
+		.locked_bytes = number(text, "VmLck", 10) * 1024,
+		.pending = number(text, "SigPnd", 16) | number(text, "ShdPnd", 16),
+		.blocked = number(text, "SigBlk", 16),
+		.ignored = number(text, "SigIgn", 16),
+		.caught = number(text, "SigCgt", 16),
+		.seccomp_mode = number(text, "Seccomp", 10),
+		.seccomp_filters = number(text, "Seccomp_filters", 10),
+		.shadow_stack = features && g_str_has_prefix(features, "\tshstk"),
 	};
 	sscanf(text->str, "Name:%*c%63[^\n]", status->name);
 	return true;

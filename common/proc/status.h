@@ -15,8 +15,13 @@ struct task_status {
 	unsigned threads;
 	unsigned namespace_depth; /* in how many pid namespaces it has a number */
 	bool has_memory;	  /* not a kernel thread, a zombie, or about to be one */
-	bool filtered;		  /* by seccomp */
-	unsigned seccomp_filters;
+	pid_t innermost_tid;	  /* as its own pid namespace has it */
+	char state;
+	uint64_t switches; /* how often it has gone to sleep, or stopped */
+	uint64_t mapped_bytes, locked_bytes;
+	uint64_t pending, blocked, ignored, caught; /* bit n - 1 is signal n */
+	unsigned seccomp_mode, seccomp_filters;
+	bool shadow_stack;
 };
 
 /* -1 with ERROR_GONE if there is no such task. */

@@ -116,6 +116,12 @@ struct x86_instruction {
 	struct x86_operand operands[INSTRUCTION_MAX_OPERANDS]; /* in the order of their accesses */
 };
 
+/* Whether the CPU can be interrupted with the instruction half done. */
+static inline bool x86_is_interruptible(uint8_t instruction_flags)
+{
+	return instruction_flags & (TRACERD_INSTRUCTION_REP | TRACERD_INSTRUCTION_GATHER);
+}
+
 enum x86_decoded {
 	X86_DECODED,
 	X86_TRUNCATED, /* more bytes might make an instruction */

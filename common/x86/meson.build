@@ -6,6 +6,7 @@ x86_lib = static_library(
   'instruction.c',
   'operands.c',
   'plan.c',
+  'registers.c',
   'state.c',
   'sum.c',
   'xsave.c',

@@ -2,6 +2,7 @@
 
 #include "common/cleanup.h"
 #include "common/syscalls.h"
+#include "common/x86/registers.h"
 #include "daemon/common/probe.h"
 
 #include <fcntl.h>
@@ -17,7 +18,6 @@
 
 #define STOP_TIMEOUT_SECONDS 10
 #define MAX_ATTEMPTS 1000
-#define CODE_SEGMENT_64 0x33
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define POLL_US 1000
 #define VDSO_SEARCH_SIZE 8192
@@ -89,7 +89,7 @@ static bool check_thread(const struct injection *injection, GError **error)
 			"its tracer from inside a pid namespace; trace it as root, or launch it "
 			"with trace-attach inside its container",
 			status.pid);
-	if (status.filtered && !injection->seccomp_vouched)
+	if (status.seccomp_mode && !injection->seccomp_vouched)
 		return fail(error, ERROR_REFUSED,
 			    "kernel.yama.ptrace_scope is 1, and the seccomp filter of process %d "
 			    "might kill it for naming tracerd as its tracer; launch it with "
@@ -110,7 +110,7 @@ static bool hold(struct injection *injection, GError **error)
 		return false;
 	if (ptrace(PTRACE_GETREGS, injection->tid, 0, &injection->saved) < 0)
 		return fail_errno(error, "cannot read the registers of thread %d", injection->tid);
-	return injection->saved.cs == CODE_SEGMENT_64 ||
+	return registers_are_64_bit(&injection->saved) ||
 	       fail(error, ERROR_UNSUPPORTED, "thread %d runs 32-bit code", injection->tid);
 }
 

@@ -1,2 +1,8 @@
 subdir('host')
+
+worker_sources = []
+subdir('ptrace')
+subdir('record')
+subdir('observers')
+subdir('engines')
 subdir('session')

@@ -1,1 +1,1 @@
-session_sources = files('list.c', 'worker.c')
+worker_sources += files('engines.c', 'list.c', 'worker.c')

@@ -2,7 +2,8 @@
 
 #include "common/cleanup.h"
 #include "daemon/common/channel.h"
-#include "daemon/engines/engine.h"
+#include "daemon/worker/ptrace/control/release.h"
+#include "daemon/worker/session/engines.h"
 #include "daemon/worker/session/list.h"
 
 #include <malloc.h>
@@ -221,7 +222,7 @@ static int trace(struct worker *worker)
 		worker->summary = link_finish(worker->job.link, &worker->error);
 		return conclude(worker);
 	}
-	tracer_linger(worker->lingerer, &worker->lingers);
+	release_linger(worker->lingerer, &worker->lingers);
 	/* pthread_exit() would load a library, which the sandbox forbids. */
 	return (int)syscall(SYS_exit, EXIT_SUCCESS);
 }

@@ -167,6 +167,8 @@ int main(int argc, char **argv)
 	signal(IGNORED_SIGNAL, SIG_IGN);
 	handle(HANDLED_SIGNAL, note_signal, SA_ONSTACK);
 	mask_signal(SIG_BLOCK, AWAITED_SIGNAL);
+	/* The ends of its children would be stray signals in every run. */
+	mask_signal(SIG_BLOCK, SIGCHLD);
 	fill_table(strcmp(argv[1], "timed") == 0  ? EXPIRES
 		   : strcmp(argv[1], "busy") == 0 ? REPEATED
 						  : UNTIMED);

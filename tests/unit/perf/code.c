@@ -1,7 +1,7 @@
 /* Decoding backwards, against a forward decoding of this program's own code from known starts. */
 #include "tests/unit/server/support.h"
 
-#include "daemon/engines/perf/code.h"
+#include "daemon/worker/engines/x86/sites/code.h"
 
 #include <dlfcn.h>
 #include <link.h>

@@ -1,8 +1,8 @@
 /* Records as perf_event_open(2) lays them out, above all those that only a PMU makes. */
 #include "tests/unit/server/support.h"
 
-#include "daemon/engines/perf/ring.h"
-#include "daemon/engines/sample/precise.h"
+#include "daemon/worker/engines/perf/ring.h"
+#include "daemon/worker/engines/x86/sample/precise.h"
 
 #include <asm/perf_regs.h>
 

@@ -16,11 +16,5 @@ foreach name, functions : wrapped_functions
   test('server-' + name, program, suite: 'server')
 endforeach
 
-# The linker drops the functions that would need the rest of the engine.
-program = executable(
-  'test-server-rings', 'rings.c', '../../../daemon/engines/translate/rings.c',
-  c_args: '-ffunction-sections',
-  link_args: '-Wl,--gc-sections',
-  dependencies: [server, x86, cmocka],
-)
+program = executable('test-server-rings', 'rings.c', dependencies: [worker, cmocka])
 test('server-rings', program, suite: 'server')

@@ -1,7 +1,7 @@
 /* A target chooses the addresses that the worker is asked to read in its ring. */
 #include "tests/unit/server/support.h"
 
-#include "daemon/engines/translate/rings.h"
+#include "daemon/worker/engines/x86/translate/log/rings.h"
 
 #define AREA_ADDRESS HOME_START
 #define START (AREA_ADDRESS + RING_OFFSET + SEGMENT_MARGIN)

@@ -1,6 +1,0 @@
-/* --mode watch: every access to a few bytes, through the CPU's debug registers. */
-#pragma once
-
-#include "daemon/engines/engine.h"
-
-bool watch_run(const struct job *job, GError **error);

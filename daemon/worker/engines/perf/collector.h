@@ -1,0 +1,70 @@
+/*
+ * Hands an engine the perf samples of all threads in order of time. On the way it keeps the
+ * mappings current, and records what the kernel dropped.
+ */
+#pragma once
+
+#include "daemon/worker/engines/perf/event.h"
+#include "daemon/worker/engines/perf/record.h"
+#include "daemon/worker/engines/perf/stacks.h"
+#include "daemon/worker/host/clock.h"
+
+/* One thread's ring. An engine puts it first in its own state of a thread. */
+struct tap {
+	struct collector *collector;
+	struct thread *thread;
+	struct event owner;
+	uint64_t lost_recorded;
+	uint64_t lost_in_closed; /* by the count of events that have been closed */
+	bool was_full;		 /* when it was last drained, so records may be missing */
+
+	uint64_t head, next_time_ns; /* during a drain */
+};
+
+struct collector {
+	/* The sample lasts for the call. It must not drain the collector or close a tap. */
+	void (*take)(struct tap *tap, const struct perf_sample *sample);
+	/* The thread has changed a mapping, which is not yet recorded. May be NULL. */
+	void (*before_mapping)(struct tap *tap);
+
+	GPtrArray *taps, *ready;
+	int descriptor;
+	struct ring_budget budget;
+	struct clock_reading anchor;
+	double ticks_per_ns;
+	struct stacks *stacks;
+	union record_buffer *current, *other;
+};
+
+/* Sets all but the callbacks. */
+bool collector_open(struct collector *collector, const struct job *job, GError **error);
+void collector_close(struct collector *collector);
+/* Deals with all records that the rings hold now. */
+void collector_drain(struct collector *collector);
+
+/* Whether any ring holds a record that is newer than the sample being taken. */
+bool collector_has_newer(const struct tap *tap);
+/* Whether a record that is not yet dealt with maps something over this range of the space. */
+bool collector_will_remap(struct collector *collector, const struct space *space, uint64_t start,
+			  uint64_t end);
+
+/* The size that the budget allows for one more thread's ring. */
+size_t collector_share(const struct collector *collector, const struct thread *thread);
+/* Has the tracer call poll() whenever this event's ring wakes its reader. */
+void collector_listen(struct collector *collector, const struct event *event);
+
+/* Opens the owner, disabled, which also reports the thread's new mappings. */
+bool tap_open(struct tap *tap, struct collector *collector, struct thread *thread,
+	      struct perf_event_attr wanted, struct ring_wish wish, GError **error);
+/* Closes an event that writes to the tap's ring. */
+void tap_close_event(struct tap *tap, struct event *event);
+/* Disable its events, drain the collector and close the other events first. */
+void tap_close(struct tap *tap);
+
+/* Sets the time and CPU of what the thread's stream gets next. */
+void tap_stamp(struct tap *tap, const struct perf_sample *sample);
+/* The id of a snapshot of the sample's stack. */
+uint64_t tap_snapshot(struct tap *tap, const struct perf_sample *sample);
+
+/* Ends the trace with this error, unless it only says that the thread has gone. Takes it. */
+void thread_fail(struct thread *thread, GError *error);

@@ -1,0 +1,1 @@
+worker_sources += files('collector.c', 'event.c', 'record.c', 'ring.c', 'stacks.c')

@@ -1,0 +1,57 @@
+/* What an engine reports between runs, in order with them. Each has at most MARK_FIELDS fields. */
+#pragma once
+
+#include "common/x86/instruction.h"
+#include "daemon/worker/observers/allocations.h"
+#include "daemon/worker/observers/windows.h"
+
+#define MARK_FIELDS (sizeof(struct hook_entry) / sizeof(uint64_t))
+
+enum mark {
+	MARK_RSEQ_ENTER, /* as the events of these names */
+	MARK_RSEQ_ABORT,
+	/* The rest come only if request_follows_calls(). A branch's mark comes after its run. */
+	MARK_CALL,     /* return pc, and the stack pointer before the call */
+	MARK_RETURN,   /* target, the stack pointer before the return, and rax */
+	MARK_JUMP,     /* target of an indirect jump, and the stack pointer */
+	MARK_FUNCTION, /* at the entry of --function: return pc, and the stack pointer */
+	/* These come only with --allocations. */
+	MARK_ALLOCATOR,	     /* at the entry of a hook: a struct hook_entry */
+	MARK_TIMED_RETURN,   /* as MARK_RETURN, with the time in place of the target */
+	MARK_STORING_RETURN, /* and with what HOOK_OUT points to in place of rax */
+};
+
+/* All that hears of one thread's runs and marks, for a thread of ours that cannot look it up. */
+struct listeners {
+	struct recorder *recorder;
+	struct thread_windows *windows;
+	struct allocator_calls *allocator;
+};
+
+struct listeners listeners_of(const struct thread *thread);
+
+/* Which mark follows this kind of branch, if any. */
+static inline bool marks_branch(enum tracerd_branch branch, enum mark *mark)
+{
+	bool is_call = branch == TRACERD_BRANCH_CALL || branch == TRACERD_BRANCH_INDIRECT_CALL;
+
+	*mark = is_call ? MARK_CALL : branch == TRACERD_BRANCH_RETURN ? MARK_RETURN : MARK_JUMP;
+	return is_call || branch == TRACERD_BRANCH_RETURN || branch == TRACERD_BRANCH_INDIRECT_JUMP;
+}
+
+/* The fields may be a hostile target's, and changing. Returns false if there is no such mark. */
+bool marks_apply(const struct listeners *to, uint64_t mark, const uint64_t fields[MARK_FIELDS]);
+
+/* Reports the entry of --function or of an allocator, if the stopped thread stands there. */
+void marks_enter_function(struct thread *thread);
+
+/* The register of the argument in this role, or X86_NO_GPR. */
+static inline enum x86_gpr hook_register(union hook hook, enum hook_role role)
+{
+	static const uint8_t registers[1 + HOOK_ARGUMENTS] = {
+		X86_NO_GPR, X86_RDI, X86_RSI, X86_RDX, X86_RCX, X86_R8, X86_R9,
+	};
+
+	return hook.arguments[role] <= HOOK_ARGUMENTS ? registers[hook.arguments[role]]
+						      : X86_NO_GPR;
+}

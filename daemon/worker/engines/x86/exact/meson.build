@@ -1,0 +1,1 @@
+worker_sources += files('lone.c', 'marks.c', 'single.c', 'unfinished.c')

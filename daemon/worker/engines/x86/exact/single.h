@@ -1,0 +1,32 @@
+/* Records one instruction that a thread runs, or has run for it, outside any code cache. */
+#pragma once
+
+#include "daemon/worker/engines/x86/exact/unfinished.h"
+#include "daemon/worker/ptrace/state/rseq.h"
+
+#define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
+
+struct single {
+	struct lone *lone; /* NULL if the bytes are no instruction */
+	uint64_t run[1 + BLOCK_MAX_VALUES];
+	uint64_t start_pc, start_sp;
+	bool values_known;
+	struct unfinished unfinished;
+};
+
+void single_clear(struct single *single);
+
+/* Looks at the instruction on which the thread stands. */
+void single_begin(struct single *single, struct thread *thread);
+/* Records it if it has run, and returns that. A trap shows that a jump to itself has. */
+bool single_conclude(struct single *single, struct thread *thread, bool has_trapped);
+
+/* After another thread's or process's patch, nobody can say which of the two versions ran. */
+bool single_was_patched(const struct single *single, struct thread *thread);
+void single_record_loss(const struct single *single, struct thread *thread);
+
+/* Whether the instruction is a store to the thread's pointer to its restartable sequence. */
+bool single_sets_section(const struct single *single, const struct thread *thread);
+/* And whether it stores a valid one. */
+bool single_arms_section(const struct single *single, struct thread *thread,
+			 struct rseq_section *section);

@@ -1,0 +1,6 @@
+subdir('exact')
+subdir('sample')
+subdir('sites')
+subdir('step')
+subdir('translate')
+subdir('watch')

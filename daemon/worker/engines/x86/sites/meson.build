@@ -1,0 +1,1 @@
+worker_sources += files('code.c', 'observed.c', 'sites.c')

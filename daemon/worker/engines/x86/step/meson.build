@@ -1,0 +1,1 @@
+worker_sources += files('breakpoints.c', 'step.c', 'stepper.c')

@@ -1,0 +1,17 @@
+/* Takes native code through the pipeline: scan, plan, emit, and into the cache. */
+#pragma once
+
+#include "daemon/worker/engines/x86/translate/cache/cache.h"
+#include "daemon/worker/engines/x86/translate/scan/scan.h"
+
+/*
+ * Gives a missing entry its code; it stays missing if there is no valid instruction there. With
+ * `eagerly`, goes on to some that are likely to be needed next. The cache must not be full.
+ */
+void blocks_translate(struct cache *cache, struct thread *thread, struct entry *entry,
+		      bool with_landing, bool eagerly);
+/* Replaces a linked entry's code by a block that follows this route. */
+void blocks_retranslate(struct cache *cache, struct thread *thread, struct entry *entry,
+			const struct route *route);
+/* Whether the native code still has the bytes that were translated. */
+bool blocks_is_current(const struct entry *entry, const struct space *space);

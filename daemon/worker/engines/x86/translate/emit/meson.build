@@ -1,0 +1,9 @@
+worker_sources += files(
+  'block.c',
+  'emitter.c',
+  'encoding.c',
+  'hooks.c',
+  'prologue.c',
+  'sequence.c',
+  'values.c',
+)

@@ -1,0 +1,104 @@
+#include "daemon/worker/engines/x86/translate/emit/prologue.h"
+
+/* The table brings every target with the same low bits here, in SCRATCH and with rcx spilled. */
+static void emit_landing(struct cache *cache, struct entry *entry)
+{
+	struct assembler *a = &cache->hot;
+
+	entry->landing = a->at;
+	a->state = point_between_blocks(0);
+	a->state.pc_in = SCRATCH;
+	a->state.spilled |= 1 << X86_RCX;
+
+	uint32_t hit = asm_jump_if_equal(a, SCRATCH, entry->pc);
+
+	entry->landing_miss_site = asm_jump(a, cache->routines.lookup_missed);
+	asm_land(a, hit);
+	asm_unspill(a, X86_RCX);
+	a->state = point_between_blocks(entry->pc);
+}
+
+void emit_late_landing(struct cache *cache, struct entry *entry)
+{
+	emit_landing(cache, entry);
+	asm_jump(&cache->hot, entry->code);
+	cache_publish_landing(cache, entry);
+}
+
+void emit_prologue(struct cache *cache, struct entry *entry, bool with_landing, bool tests_cursor)
+{
+	struct assembler *hot = &cache->hot, *cold = &cache->cold;
+	struct point testing = point_between_blocks(entry->pc);
+	uint32_t failed = hot->at;
+
+	testing.rcx_in = SCRATCH;
+	hot->state = cold->state = testing;
+	if (tests_cursor || cache->robust_word)
+		asm_jump(hot, cold->at);
+	if (with_landing)
+		emit_landing(cache, entry);
+
+	entry->code = entry->untested = hot->at;
+	hot->state = point_between_blocks(entry->pc);
+	if (!tests_cursor && !cache->robust_word)
+		return;
+	asm_move(hot, SCRATCH, X86_RCX);
+	hot->state = testing;
+	if (tests_cursor) {
+		(entry->flavour == FLAVOUR_LOGGING ? emit_segment_test : emit_budget_test)(hot);
+		asm_short_jump(hot, OPCODE_JRCXZ, failed);
+	}
+	/* An orphan finishes one segment after another, until it is at its limit. */
+	if (cache->robust_word) {
+		emit_robust_word_test(hot, cache->robust_word);
+		asm_short_jump(hot, OPCODE_JRCXZ, failed);
+	}
+	asm_move(hot, X86_RCX, SCRATCH);
+	hot->state.rcx_in = X86_NO_GPR;
+	if (!cache->robust_word || !tests_cursor)
+		entry->untested = hot->at;
+
+	asm_move(cold, X86_RCX, SCRATCH);
+	cold->state.rcx_in = X86_NO_GPR;
+	if (entry->flavour == FLAVOUR_LOGGING) {
+		asm_constant(cold, SCRATCH, hot->address + entry->code);
+		asm_store(cold, at_slot(SLOT(resume)), SCRATCH);
+	}
+	asm_constant(cold, SCRATCH, entry->pc);
+	asm_jump(cold, entry->flavour == FLAVOUR_LOGGING ? cache->routines.next_segment
+							 : cache->routines.doorbell);
+}
+
+static void emit_restore_flags(struct assembler *a)
+{
+	ASM(a, 0x04, 0x7f); /* add al, 127: overflows if seto gave 1 */
+	a->state.flags |= POINT_OVERFLOW_SET;
+	ASM(a, 0x9e); /* sahf */
+	a->state.flags = 0;
+	asm_unspill(a, X86_RAX);
+}
+
+void emit_verification(struct cache *cache, const struct entry *entry)
+{
+	struct assembler *a = &cache->hot, *cold = &cache->cold;
+	uint32_t size = entry->high - entry->low, piece = size >= 4 ? 4 : 1;
+
+	asm_spill(a, X86_RAX);
+	ASM(a, 0x9f);		  /* lahf */
+	ASM(a, 0x0f, 0x90, 0xc0); /* seto al */
+	a->state.flags = POINT_FLAGS_IN_AX | POINT_READS_CODE;
+	asm_constant(a, SCRATCH, entry->low);
+	for (uint32_t next = 0; next < size; next += piece) {
+		uint32_t at = MIN(next, size - piece);
+
+		asm_with_memory(a, false, piece == 4 ? 0x81 : 0x80, 7,
+				at_register(SCRATCH, (int32_t)at), entry->copy + at,
+				piece); /* cmp */
+		asm_jump_if(a, CONDITION_NOT_EQUAL, cold->at);
+	}
+	cold->state = a->state;
+	emit_restore_flags(a);
+	emit_restore_flags(cold);
+	asm_constant(cold, SCRATCH, entry->pc);
+	asm_jump(cold, cache->routines.missed);
+}

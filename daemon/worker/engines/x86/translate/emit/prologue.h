@@ -1,0 +1,14 @@
+/* The ways into a block, and the tests that come before its first instruction. */
+#pragma once
+
+#include "daemon/worker/engines/x86/translate/cache/cache.h"
+
+/*
+ * Writes an entry's landing, if wanted, and sets entry->code. With `tests_cursor`, a thread whose
+ * segment is full or whose budget is spent goes no further.
+ */
+void emit_prologue(struct cache *cache, struct entry *entry, bool with_landing, bool tests_cursor);
+/* Rings the doorbell unless the native code still has the bytes that were translated. */
+void emit_verification(struct cache *cache, const struct entry *entry);
+/* Lets indirect branches find an entry that is linked. */
+void emit_late_landing(struct cache *cache, struct entry *entry);

@@ -1,0 +1,61 @@
+/* What the translator keeps for the whole trace, for each address space and for each thread. */
+#pragma once
+
+#include "daemon/worker/engines/x86/exact/single.h"
+#include "daemon/worker/engines/x86/translate/cache/cache.h"
+#include "daemon/worker/engines/x86/translate/cache/robust_word.h"
+#include "daemon/worker/engines/x86/translate/log/rings.h"
+#include "daemon/worker/engines/x86/translate/ticks.h"
+
+struct translator {
+	struct rings rings;
+	struct ticks ticks;
+	GHashTable *guests; /* a set of all struct guest */
+	GQueue waiting;	    /* the threads that are kept stopped until their rings have room */
+	GQueue listened_to; /* the threads whose misses are answered without a stop */
+	int64_t listen_until_us;
+	unsigned unanswered; /* misses in a row that have needed a stop */
+	uint64_t granted;    /* instructions that counting threads may yet run unheard */
+	uint64_t memory;     /* shared with targets, in bytes */
+};
+
+struct host {
+	struct cache cache;
+	struct robust_word *robust_word; /* NULL unless only calls are logged */
+	GPtrArray *areas;		 /* the worker's views, by number */
+	GArray *free_areas;		 /* numbers */
+	bool flush_wanted;
+};
+
+struct guest {
+	struct thread *thread;
+	struct ring *ring;
+	unsigned area;
+	uint64_t native_gs_base;
+
+	/* While the thread is in the cache, or at the doorbell with its ring still active. */
+	bool running;
+	enum flavour flavour;
+	uint64_t cursor; /* as of the last stop */
+	uint64_t grant;
+
+	bool waiting, listened_to;
+	bool sample_due;
+	bool lookup_missed; /* the pc that it goes on from needs a landing */
+	bool is_at_rare;    /* its next instruction must not run from the cache */
+	uint64_t touched;   /* the code that it was last sent to fault in */
+
+	struct single single;
+	bool runs_natively; /* from these registers */
+	struct user_regs_struct native_start;
+};
+
+static inline struct translator *translator_of(const struct thread *thread)
+{
+	return thread->tracer->engine;
+}
+
+static inline struct host *host_of(const struct thread *thread)
+{
+	return thread->space->engine;
+}

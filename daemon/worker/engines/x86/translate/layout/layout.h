@@ -1,0 +1,143 @@
+/*
+ * The memory that the worker shares with a translated target, all in one sealed memfd:
+ *
+ *	lookup tables | hot code | cold code | thread area | thread area | ...
+ *	\-------- read and execute --------/ \------ read and write ------/
+ *
+ * A thread area holds the thread's slots, which its GS base points to while it is in the cache, and
+ * its ring. The target can write all of it, so the worker never reads code or tables back, and
+ * checks what it takes from a thread area.
+ */
+#pragma once
+
+#include "daemon/worker/engines/x86/exact/marks.h"
+
+#include <stddef.h>
+
+/* Translated code either logs runs or only counts instructions. Each has its own lookup table. */
+enum flavour {
+	FLAVOUR_LOGGING,
+	FLAVOUR_COUNTING,
+	FLAVOURS,
+};
+
+/* How a thread gets through the code at a pc. */
+enum entry_kind {
+	ENTRY_MISSING,
+	ENTRY_LINKED, /* other blocks jump straight to its code */
+	/* The worker must log the values of the first instruction, so it is reached by the
+	 * doorbell. */
+	ENTRY_ASSISTED,
+	ENTRY_CHECKED,	/* so is this one, for the reason in `check` */
+	ENTRY_RARE,	/* it has no code; see rare.h */
+	ENTRY_UNHOSTED, /* the instruction cannot run while we are here */
+};
+
+enum check {
+	CHECK_NONE,
+	CHECK_BYTES, /* they can change, and the thread itself cannot read them */
+	CHECK_KEYS,  /* wrpkru may lock the thread out of our memory */
+	CHECK_STORE, /* see sequences_must_inspect() */
+};
+
+#define WORD ((int32_t)sizeof(uint64_t))
+
+/* Indexed by the low 16 bits of a branch target. Each is aligned to its size. */
+#define TABLE_ENTRIES 65536
+#define TABLE_BYTES ((size_t)TABLE_ENTRIES * sizeof(uint64_t))
+#define TABLES_BYTES (FLAVOURS * TABLE_BYTES)
+
+/*
+ * Between blocks two registers are ours, and the program's values for them are in the slots. They
+ * are the two that compilers use last. The cursor is where the next run goes, or the count.
+ */
+#define CURSOR X86_R11
+#define SCRATCH X86_R10
+
+/*
+ * A block starts by testing whether bits 8 to 15 of the cursor are zero, which needs no flags. So a
+ * segment begins 256 bytes into a 64 KiB window, and its last run spills into the next window's
+ * 256.
+ */
+#define SEGMENT_BYTES 65536
+#define SEGMENT_MARGIN 256
+#define MIN_SEGMENTS 2
+#define MAX_SEGMENTS 32
+/* Tables by segment number are indexed by its low byte, which also needs no flags. */
+#define SEGMENT_TABLE_ENTRIES 256
+
+_Static_assert((1 + BLOCK_MAX_VALUES) * sizeof(uint64_t) <= SEGMENT_MARGIN, "a run must fit");
+
+#define RING_OFFSET SEGMENT_BYTES
+#define AREA_BYTES(segments) ((size_t)((segments) + 2) * SEGMENT_BYTES)
+/* Odd enough to tell a GS base that a killed worker left from one of the program's own. */
+#define SLOTS_OFFSET 0x7c0
+
+/*
+ * Just under where the kernel puts executables. The mmap area does not reach down here, so the
+ * program's own addresses stay what they were, and the sanitizers count it as the program's memory.
+ */
+#define HOME_START UINT64_C(0x550000000000)
+#define HOME_END UINT64_C(0x555500000000)
+
+/* For the pc in the slots. */
+enum question {
+	QUESTION = 1,
+	QUESTION_WITH_LANDING,
+};
+
+struct slots {
+	uint64_t gprs[X86_GPR_COUNT];
+	uint64_t pc;	 /* native */
+	uint64_t resume; /* in the cache */
+	uint64_t cursor;
+	uint64_t fs_base;
+
+	/* For restartable sequences. */
+	uint64_t rseq_pointer; /* where the kernel looks for this thread's descriptor */
+	uint64_t section_pc;
+	uint64_t rcx_borrowed;
+	uint64_t unused_rseq_pointer;
+
+	/* The allocator's call whose return is awaited: its negated stack pointer and HOOK_OUT. */
+	uint64_t awaited_sp, awaited_out;
+	uint64_t last_branch; /* where only calls are logged: the offset of an indirect one */
+	uint64_t has_company; /* other threads may race with its calls */
+
+	/* A thread that needs code asks here, if the worker is listening, and waits a little. */
+	_Alignas(64) uint64_t question;
+	uint64_t answer;		  /* where to go on */
+	uint64_t patience, more_patience; /* turns of the wait; 0 if nobody listens */
+
+	/* Segments that the thread has finished. It rings the doorbell once this reaches the limit.
+	 */
+	_Alignas(64) uint64_t produced;
+	_Alignas(64) uint64_t limit;
+	_Alignas(64) uint64_t segment_ends[SEGMENT_TABLE_ENTRIES];
+	uint64_t next_segments[SEGMENT_TABLE_ENTRIES];
+};
+
+#define SLOT(name) ((int32_t)offsetof(struct slots, name))
+#define GPR_SLOT(gpr) (SLOT(gprs) + (int32_t)sizeof(uint64_t) * (gpr))
+
+/* A mark has a negative word in place of a run word, and its fields as the values. */
+static inline uint64_t mark_word(enum mark kind, unsigned fields)
+{
+	return run_word(~(uint64_t)kind, fields);
+}
+
+static inline bool is_mark(uint64_t word)
+{
+	return (int64_t)word < 0;
+}
+
+static inline uint64_t mark_kind(uint64_t word)
+{
+	return ~word >> RUN_VALUE_BITS;
+}
+
+#define STAMP_BYTES (STAMP_WORDS * (int32_t)sizeof(uint64_t))
+
+/* The mark of a branch or a function's entry has three fields, used or not. */
+#define CALL_MARK_WORDS 4
+#define HOOK_MARK_WORDS ((int)(1 + MARK_FIELDS))

@@ -1,0 +1,1 @@
+worker_sources += files('marked_runs.c', 'rings.c')

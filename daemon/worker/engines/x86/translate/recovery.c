@@ -1,0 +1,162 @@
+#include "daemon/worker/engines/x86/translate/recovery.h"
+
+#include <string.h>
+
+#define FLAGS_OF_LAHF 0xd5ULL
+#define FLAG_OVERFLOW 0x800ULL
+
+static void recover_flags(struct user_regs_struct *regs, uint16_t point_flags)
+{
+	if (!(point_flags & POINT_FLAGS_IN_AX))
+		return;
+	regs->eflags = (regs->eflags & ~FLAGS_OF_LAHF) | (regs->rax >> 8 & FLAGS_OF_LAHF);
+	if (!(point_flags & POINT_OVERFLOW_SET))
+		regs->eflags =
+			(regs->eflags & ~FLAG_OVERFLOW) | (regs->rax & 1 ? FLAG_OVERFLOW : 0);
+}
+
+static void recover_registers(struct guest *guest, const struct point *point)
+{
+	struct user_regs_struct *regs = &guest->thread->regs;
+	struct slots *slots = guest->ring->slots;
+
+	guest->cursor = (point->cursor_in == IN_SLOT ? slots->cursor
+						     : *x86_gpr_in(regs, point->cursor_in)) +
+			point->advance;
+	if (point->pc_in == X86_NO_GPR)
+		regs->rip = point->pc;
+	else
+		regs->rip = point->pc_in == IN_SLOT ? slots->pc : *x86_gpr_in(regs, point->pc_in);
+	if (point->flags & POINT_UNPUBLISHED)
+		slots->produced = regs->rcx;
+	recover_flags(regs, point->flags);
+	if (point->rcx_in != X86_NO_GPR)
+		regs->rcx = *x86_gpr_in(regs, point->rcx_in);
+	for (int gpr = 0; gpr < X86_GPR_COUNT; gpr++)
+		if (point->spilled & 1 << gpr || (gpr == X86_RCX && slots->rcx_borrowed))
+			*x86_gpr_in(regs, gpr) = slots->gprs[gpr];
+	slots->rcx_borrowed = 0;
+	/* Or the kernel might take the program's rax for the doorbell's wish to be restarted. */
+	regs->orig_rax = -1;
+}
+
+static uint64_t bytes_of_run(uint64_t word)
+{
+	return (1 + run_values(word)) * sizeof(word);
+}
+
+/* The thread stands on a rep or a gather, or has just finished a rep. */
+static void recover_interruptible(struct guest *guest, const struct point *point)
+{
+	struct thread *thread = guest->thread;
+	g_autoptr(lone_t) lone = lone_fetch(thread, thread->regs.rip);
+	uint64_t size = lone ? lone->value_count * sizeof(uint64_t) : 0;
+	/* The values of a first instruction come after the place for the run word. */
+	uint64_t start = point->flags & POINT_REP_ENDED
+				 ? guest->cursor - size
+				 : guest->cursor + (point->run ? 0 : sizeof(uint64_t));
+	uint64_t *values = ring_words(guest->ring, start, start + size);
+
+	if (!lone || !values)
+		return;
+	if (point->flags & POINT_REP_ENDED) {
+		lone_evaluate(lone, thread, true, values);
+		thread->regs.rip += lone->length;
+	} else {
+		unfinished_save(&guest->single.unfinished, lone, thread, values);
+	}
+}
+
+void recover_native_state(struct guest *guest, const struct point *point)
+{
+	guest->thread->regs.gs_base = guest->native_gs_base;
+	if (!point) {
+		guest->cursor = guest->ring->slots->cursor;
+		return;
+	}
+	recover_registers(guest, point);
+
+	uint64_t end = guest->cursor -
+		       (point->flags & POINT_MARKED ? CALL_MARK_WORDS * sizeof(uint64_t) : 0);
+	uint64_t *run =
+		point->run ? ring_words(guest->ring, end - bytes_of_run(point->run), end) : NULL;
+
+	if (run)
+		*run = point->run;
+	if (point->flags & (POINT_INTERRUPTIBLE | POINT_REP_ENDED))
+		recover_interruptible(guest, point);
+}
+
+void assume_cache_state(struct guest *guest, uint32_t offset)
+{
+	struct thread *thread = guest->thread;
+	const struct cache *cache = &host_of(thread)->cache;
+	const struct point *point = cache_find_point(cache, cache->memory.address + offset);
+	struct user_regs_struct *regs = &thread->regs;
+	struct slots *slots = guest->ring->slots;
+	uint64_t slots_address = guest->ring->area_address + SLOTS_OFFSET;
+
+	for (int gpr = 0; gpr < X86_GPR_COUNT; gpr++)
+		if (point->spilled & 1 << gpr)
+			slots->gprs[gpr] = *x86_gpr_in(regs, gpr);
+	slots->pc = regs->rip;
+	slots->fs_base = regs->fs_base;
+	slots->has_company = thread->space->was_shared;
+	slots->rseq_pointer = rseq_of(thread)->area ? rseq_of(thread)->area + RSEQ_POINTER_OFFSET
+						    : slots_address + SLOT(unused_rseq_pointer);
+	*x86_gpr_in(regs, point->cursor_in) = guest->cursor;
+	guest->native_gs_base = regs->gs_base;
+	regs->gs_base = slots_address;
+	regs->rip = cache->memory.address + offset;
+	regs->orig_rax = -1;
+}
+
+/* The point just before the branch names its pc, and the run without it. */
+static const struct point *point_before(const struct cache *cache, uint64_t run)
+{
+	const struct point *points = (const struct point *)cache->hot.points->data;
+
+	for (unsigned i = 1; i < cache->hot.points->len; i++)
+		if (points[i].run == run)
+			return &points[i - 1];
+	return NULL;
+}
+
+bool recover_wild_branch(struct guest *guest)
+{
+	struct thread *thread = guest->thread;
+	struct host *host = host_of(thread);
+	bool calls_only = !request_is_exact(thread->tracer->job->request);
+
+	if (x86_is_canonical(thread->regs.rip) ||
+	    maps_find(&thread->space->maps, thread->regs.rip) || guest->flavour != FLAVOUR_LOGGING)
+		return false;
+
+	uint64_t start = ring_last_run(guest->ring, guest->cursor);
+	uint64_t *run = ring_words(guest->ring, start, guest->cursor);
+	const struct point *before = run ? point_before(&host->cache, *run) : NULL;
+
+	if (calls_only)
+		before = cache_find_point(&host->cache, host->cache.memory.address +
+								guest->ring->slots->last_branch);
+
+	g_autoptr(lone_t) branch = before ? lone_fetch(thread, before->pc) : NULL;
+
+	if (!branch)
+		return false;
+	if (run && !calls_only) {
+		*run = before->run;
+		guest->cursor = start + (before->run ? bytes_of_run(before->run) : 0);
+	}
+	thread->regs.rip = branch->pc;
+	if (branch->branch == TRACERD_BRANCH_INDIRECT_CALL) {
+		thread->regs.rsp += sizeof(uint64_t);
+	} else if (branch->branch == TRACERD_BRANCH_RETURN) {
+		uint16_t released = 0;
+
+		if (branch->length >= 3 && branch->bytes[branch->length - 3] == 0xc2)
+			memcpy(&released, branch->bytes + branch->length - 2, sizeof(released));
+		thread->regs.rsp -= sizeof(uint64_t) + released;
+	}
+	return true;
+}

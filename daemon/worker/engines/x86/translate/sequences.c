@@ -1,0 +1,156 @@
+#include "daemon/worker/engines/x86/translate/sequences.h"
+
+#include "daemon/worker/ptrace/state/mappings.h"
+
+#include <string.h>
+
+/* Linkers put handlers beside their sequence, or in a section at either end of the code. */
+#define NEAR_BYTES UINT64_C(2048)
+#define END_BYTES (UINT64_C(4) << 20)
+
+bool sequences_note_thread(struct cache *cache, const struct thread *thread)
+{
+	if (cache->registration.area || !rseq_of(thread)->area)
+		return false;
+	cache->registration = *rseq_of(thread);
+	return true;
+}
+
+const struct rseq_section *sequences_containing(const struct cache *cache, uint64_t pc)
+{
+	for (unsigned i = 0; i < cache->sections->len; i++) {
+		const struct rseq_section *section =
+			&g_array_index(cache->sections, struct rseq_section, i);
+
+		if (rseq_section_contains(section, pc))
+			return section;
+	}
+	return NULL;
+}
+
+const struct rseq_section *sequences_starting_at(const struct cache *cache, uint64_t pc)
+{
+	const struct rseq_section *section = sequences_containing(cache, pc);
+
+	return section && section->start == pc ? section : NULL;
+}
+
+void sequences_forget(struct cache *cache, uint64_t start, uint64_t end)
+{
+	remove_addresses(cache->inspected, start, end);
+	for (unsigned i = cache->sections->len; i-- > 0;)
+		if (g_array_index(cache->sections, struct rseq_section, i).start - start <
+		    end - start)
+			g_array_remove_index_fast(cache->sections, i);
+}
+
+static void add_section(struct cache *cache, const struct rseq_section *section)
+{
+	if (!section->length || sequences_containing(cache, section->start))
+		return;
+	g_array_append_val(cache->sections, *section);
+	*cache->have_marks = true;
+	cache_forget(cache, section->start, section->start + section->length);
+}
+
+/* The constant that a lea or mov puts in a register, or that a mov stores in 8 bytes; or 0. */
+static uint64_t constant_in(const struct x86_instruction *instruction)
+{
+	const struct x86_address *value = &instruction->derived_value;
+	const uint8_t *bytes = instruction->bytes + (instruction->bytes[0] == 0x64);
+	int32_t immediate;
+
+	if (instruction->derived_gpr != X86_NO_GPR)
+		return value->base == X86_NO_GPR && value->index == X86_NO_GPR ? value->displacement
+									       : 0;
+	if ((bytes[0] & 0xf8) != 0x48 || bytes[1] != 0xc7)
+		return 0;
+	memcpy(&immediate, instruction->bytes + instruction->length - sizeof(immediate),
+	       sizeof(immediate));
+	return immediate;
+}
+
+/* What a mov loads just now from a global or a GOT entry; or 0. */
+static uint64_t pointer_loaded(const struct thread *thread,
+			       const struct x86_instruction *instruction)
+{
+	uint64_t global = instruction->operands[0].address.displacement, pointer = 0;
+
+	if (instruction->rip_displacement_at && (instruction->bytes[0] & 0xf8) == 0x48 &&
+	    instruction->bytes[1] == 0x8b && !space_is_untouched(thread, global))
+		space_read(thread->space, global, &pointer, sizeof(pointer));
+	return pointer;
+}
+
+void sequences_notice(struct cache *cache, struct thread *thread,
+		      const struct x86_instruction *instruction)
+{
+	if (!rseq_of(thread)->area)
+		return;
+
+	uint64_t address = constant_in(instruction) ?: pointer_loaded(thread, instruction);
+	struct rseq_section section;
+
+	if (address >= PAGE_BYTES && address % DESCRIPTOR_ALIGNMENT == 0 &&
+	    maps_find(&thread->space->maps, address) && !space_is_untouched(thread, address) &&
+	    rseq_read_section(thread, address, &section))
+		add_section(cache, &section);
+}
+
+static bool has_signature(const struct cache *cache, const struct space *space, uint64_t start,
+			  uint64_t end)
+{
+	static const uint8_t mov_r10d[] = {0x41, 0xba}; /* the C library's call of rseq */
+	const uint32_t *signature = &cache->registration.signature;
+	g_autofree uint8_t *bytes = g_malloc(end - start);
+	const uint8_t *stop = bytes + space_read(space, start, bytes, end - start);
+
+	for (const uint8_t *at = bytes + sizeof(mov_r10d);
+	     at < stop && (at = memmem(at, stop - at, signature, sizeof(*signature))); at++)
+		if (memcmp(at - sizeof(mov_r10d), mov_r10d, sizeof(mov_r10d)) != 0)
+			return true;
+	return false;
+}
+
+static bool may_have_handlers(const struct cache *cache, const struct space *space, uint64_t pc)
+{
+	struct region *region = maps_find(&space->maps, pc);
+	uint64_t start = region->mapping.start, end = region->mapping.end;
+	bool is_file = region->mapping.inode && !(region->mapping.flags & TRACERD_MAPPING_SHARED);
+
+	if (is_file && !(region->engine_flags & REGION_SEARCHED)) {
+		uint64_t head_end = end - start <= 2 * END_BYTES ? end : start + END_BYTES;
+
+		region->engine_flags |= REGION_SEARCHED;
+		if (has_signature(cache, space, start, head_end) ||
+		    (head_end < end && has_signature(cache, space, end - END_BYTES, end)))
+			region->engine_flags |= REGION_HAS_HANDLERS;
+	}
+	return region->engine_flags & REGION_HAS_HANDLERS ||
+	       ((!is_file || end - start > 2 * END_BYTES) &&
+		has_signature(cache, space, pc - MIN(pc - start, NEAR_BYTES),
+			      MIN(pc + NEAR_BYTES, end)));
+}
+
+bool sequences_must_inspect(struct cache *cache, struct space *space,
+			    const struct x86_instruction *instruction)
+{
+	const uint8_t *bytes = instruction->bytes + (instruction->bytes[0] == 0x64);
+
+	return cache->registration.area && (bytes[0] & 0xf8) == 0x48 && bytes[1] == 0x89 &&
+	       instruction->operand_count && instruction->operands[0].address.base != X86_RSP &&
+	       may_have_handlers(cache, space, instruction->pc) &&
+	       !g_hash_table_contains(cache->inspected, &instruction->pc);
+}
+
+bool sequences_inspect(struct cache *cache, struct thread *thread, const struct single *store)
+{
+	struct rseq_section section;
+
+	if (single_arms_section(store, thread, &section))
+		add_section(cache, &section);
+	else if (single_sets_section(store, thread))
+		return false;
+	g_hash_table_add(cache->inspected, g_memdup2(&store->start_pc, sizeof(store->start_pc)));
+	return true;
+}

@@ -1,0 +1,342 @@
+#include "daemon/worker/engines/x86/translate/translate.h"
+
+#include "daemon/worker/engines/x86/translate/context_switch.h"
+#include "daemon/worker/engines/x86/translate/hot_paths.h"
+#include "daemon/worker/engines/x86/translate/misses.h"
+#include "daemon/worker/engines/x86/translate/obstacles.h"
+#include "daemon/worker/engines/x86/translate/sequences.h"
+#include "daemon/worker/ptrace/calls/sleepers.h"
+#include "daemon/worker/ptrace/control/run.h"
+#include "daemon/worker/ptrace/control/stops.h"
+#include "daemon/worker/ptrace/state/mappings.h"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+/* Rings shrink as threads multiply, so that each doubling of threads adds about this much. */
+#define RING_BUDGET (UINT64_C(16) << 20)
+/* A call that took this long has waited for something. */
+#define SLOW_CALL_US 500
+
+static bool open_space(struct thread *thread, GError **error)
+{
+	struct space *space = thread->space;
+	struct shared_memory memory;
+
+	FOR_EACH_THREAD (each, space) {
+		const char *obstacle = obstacle_in_thread(each);
+
+		if (obstacle)
+			return fail(error, ERROR_UNSUPPORTED, "%s", obstacle);
+	}
+	if (!shared_memory_open(&memory, thread, thread->tracer->job->request->cache_size, error))
+		return false;
+
+	struct robust_word *robust_word = NULL;
+
+	if (!request_is_exact(thread->tracer->job->request) &&
+	    !(robust_word = robust_word_new(&memory, error))) {
+		shared_memory_close(&memory, thread);
+		return false;
+	}
+
+	struct host *host = g_new0(struct host, 1);
+
+	cache_init(&host->cache, &memory);
+	host->cache.have_marks = &translator_of(thread)->rings.have_marks;
+	host->robust_word = robust_word;
+	host->cache.robust_word = robust_word ? robust_word_offset(&memory) : 0;
+	host->areas = g_ptr_array_new();
+	host->free_areas = g_array_new(false, false, sizeof(unsigned));
+	space->engine = host;
+	if (request_follows_calls(thread->tracer->job->request))
+		translator_of(thread)->rings.have_marks = true;
+	return true;
+}
+
+static void close_space(struct space *space, struct thread *thread)
+{
+	struct host *host = space->engine;
+
+	robust_word_free(host->robust_word);
+	shared_memory_close(&host->cache.memory, thread);
+	for (unsigned i = 0; i < host->areas->len; i++)
+		munmap(host->areas->pdata[i], AREA_BYTES(host->cache.memory.segments));
+	g_ptr_array_unref(host->areas);
+	g_array_unref(host->free_areas);
+	cache_clear(&host->cache);
+	g_free(host);
+}
+
+static bool take_area(struct thread *thread, unsigned *area, GError **error)
+{
+	struct host *host = host_of(thread);
+	struct shared_memory *memory = &host->cache.memory;
+
+	if (host->free_areas->len) {
+		*area = g_array_index(host->free_areas, unsigned, host->free_areas->len - 1);
+		g_array_set_size(host->free_areas, host->free_areas->len - 1);
+		return true;
+	}
+	*area = host->areas->len;
+	if (*area == memory->areas && !shared_memory_grow(memory, thread, error))
+		return false;
+
+	uint8_t *view = shared_memory_map_area(memory, *area);
+
+	if (!view)
+		return fail_errno(error, "the worker cannot map the rings of more threads");
+	g_ptr_array_add(host->areas, view);
+	return true;
+}
+
+static unsigned ring_segments(const struct thread *thread)
+{
+	unsigned segments = host_of(thread)->cache.memory.segments,
+		 threads = g_hash_table_size(thread->tracer->threads);
+
+	while (segments > MIN_SEGMENTS &&
+	       (uint64_t)segments * SEGMENT_BYTES * threads > 2 * RING_BUDGET)
+		segments /= 2;
+	return segments;
+}
+
+static uint64_t ring_bytes(unsigned segments)
+{
+	return (uint64_t)segments * SEGMENT_BYTES;
+}
+
+static void adopt(struct thread *thread)
+{
+	struct translator *translator = translator_of(thread);
+	struct host *host = host_of(thread);
+	const char *obstacle =
+		(thread_was_sleeper(thread) ? obstacle_in_thread : obstacle_in_registers)(thread);
+	unsigned area, segments = ring_segments(thread);
+	uint64_t limit = gate_memory_limit(thread->tracer->job->gate);
+	g_autoptr(GError) error = NULL;
+
+	if (limit && translator->memory + ring_bytes(segments) > limit) {
+		fail(&error, ERROR_REFUSED,
+		     "the trace needs more memory than the daemon allows it");
+		tracer_fail(thread->tracer, g_steal_pointer(&error));
+		return;
+	}
+	if (obstacle) {
+		thread_give_up(thread, obstacle);
+		return;
+	}
+	/* Opened anew, the memory is divided among as many threads as there are. */
+	if (!take_area(thread, &area, &error)) {
+		if (error->code == ERROR_UNSUPPORTED)
+			space_reopen(thread->space);
+		else if (error->code != ERROR_GONE)
+			thread_give_up(thread, error->message);
+		return;
+	}
+	if (sequences_note_thread(&host->cache, thread))
+		maps_forget_code(thread->space, 0, USER_ADDRESS_END);
+
+	struct guest *guest = g_new0(struct guest, 1);
+
+	guest->thread = thread;
+	guest->area = area;
+	guest->ring = rings_take(&translator->rings, thread, host->areas->pdata[area],
+				 shared_memory_area_address(&host->cache.memory, area), segments);
+	translator->memory += ring_bytes(segments);
+	g_hash_table_add(translator->guests, guest);
+	thread->engine = guest;
+}
+
+static void report_damage(const struct guest *guest)
+{
+	GError *error = NULL;
+
+	if (!guest->ring->damaged)
+		return;
+	fail(&error, ERROR_FAILED, "process %d has overwritten the ring that its thread %d logs to",
+	     guest->thread->process->pid, guest->thread->tid);
+	tracer_fail(guest->thread->tracer, error);
+}
+
+static void drop(struct thread *thread)
+{
+	struct translator *translator = translator_of(thread);
+	struct guest *guest = thread->engine;
+
+	if (!guest)
+		return;
+	/* A second SIGKILL can take a thread without its exit stop, and its cursor with it. */
+	if (guest->running) {
+		bool lost = guest->flavour == FLAVOUR_LOGGING && !ring_is_untouched(guest->ring);
+
+		if (guest->flavour == FLAVOUR_LOGGING)
+			guest->cursor = 0;
+		context_settle(guest);
+		if (lost)
+			RECORD_EVENT(recorder_of(thread), TRACERD_LOSS, TRACERD_LOSS_UNTRACED_CODE,
+				     1, 0);
+	}
+	report_damage(guest);
+	misses_stop_listening(guest);
+	g_queue_remove(&translator->waiting, guest);
+	g_hash_table_remove(translator->guests, guest);
+	g_array_append_val(host_of(thread)->free_areas, guest->area);
+	translator->memory -= ring_bytes(guest->ring->segments);
+	rings_give_back(&translator->rings, guest->ring);
+	single_clear(&guest->single);
+	g_free(guest);
+}
+
+static bool is_in_the_way(const struct thread *thread)
+{
+	return shared_memory_is_in_the_way(&host_of(thread)->cache.memory, thread);
+}
+
+static void syscall_exit(struct thread *thread)
+{
+	struct cache *cache = &host_of(thread)->cache;
+	const struct call *call = &thread->call;
+	bool has_waited = call->number == SYS_wait4 || call->number == SYS_waitid ||
+			  g_get_monotonic_time() - call->started_us > SLOW_CALL_US;
+
+	if (sequences_note_thread(cache, thread))
+		maps_forget_code(thread->space, 0, USER_ADDRESS_END);
+	if (syscall_traits(call->number)->wake != WAKE_UNKNOWN)
+		native_code_compare(&cache->native_code, thread->space,
+				    has_waited ? URGENCY_HIGH : URGENCY_NORMAL);
+}
+
+static void stopped(struct thread *thread)
+{
+	ticks_stopped(thread);
+	if (thread->stop == STOP_SIGNAL)
+		native_code_compare(&host_of(thread)->cache.native_code, thread->space,
+				    URGENCY_HIGH);
+}
+
+static void code_changed(struct space *space, uint64_t start, uint64_t end)
+{
+	struct host *host = space->engine;
+
+	if (!host)
+		return;
+	start &= -PAGE_BYTES;
+	end = page_up(end);
+	native_code_forget(&host->cache.native_code, start, end);
+	sequences_forget(&host->cache, start, end);
+	if (!cache_forget(&host->cache, start, end))
+		return;
+	/* A thread that was preempted inside an old block would go on with the old code. */
+	FOR_EACH_THREAD (thread, space)
+		if (thread->in_engine && thread->stop == STOP_NONE)
+			thread_interrupt(thread);
+}
+
+static void paused(struct space *space)
+{
+	struct host *host = space->engine;
+
+	if (host->flush_wanted)
+		cache_flush(&host->cache);
+	host->flush_wanted = false;
+}
+
+static void poll_rings(struct tracer *tracer)
+{
+	struct translator *translator = tracer->engine;
+	g_autoptr(GList) waiting = g_list_copy(translator->waiting.head);
+	GHashTableIter iterator;
+	void *key;
+
+	g_hash_table_iter_init(&iterator, translator->guests);
+	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
+		struct guest *guest = key;
+
+		report_damage(guest);
+		hot_paths_study(guest);
+		if (guest->running)
+			native_code_compare(&host_of(guest->thread)->cache.native_code,
+					    guest->thread->space, URGENCY_LOW);
+	}
+	ticks_poll(tracer);
+	for (const GList *link = waiting; link; link = link->next) {
+		struct guest *guest = link->data;
+
+		if (!guest->ring->awaited || thread_is_held(guest->thread))
+			thread_revisit_stop(guest->thread);
+	}
+}
+
+static void watermark(struct tracer *tracer)
+{
+	struct translator *translator = tracer->engine;
+	GHashTableIter iterator;
+	void *key;
+
+	rings_watermark(&translator->rings, tracer->job->writer);
+	/* A thread that logs only calls may never finish a segment, and would hold back the next.
+	 */
+	g_hash_table_iter_init(&iterator, translator->guests);
+	while (!request_is_exact(tracer->job->request) &&
+	       g_hash_table_iter_next(&iterator, &key, NULL)) {
+		struct thread *thread = ((struct guest *)key)->thread;
+
+		if (thread->in_engine && thread->stop == STOP_NONE)
+			thread_interrupt(thread);
+	}
+}
+
+static const struct driver translate_driver = {
+	.name = "translate",
+	.stops_at_syscalls = true,
+	.takes_memory = true,
+	.remedy = "; --mode step or --mode sample can trace it",
+	.vet = obstacle_in_thread,
+	.open = open_space,
+	.close = close_space,
+	.adopt = adopt,
+	.drop = drop,
+	.enter = context_enter,
+	.leave = context_leave,
+	.stopped = stopped,
+	.syscall_entry = obstacle_in_call,
+	.syscall_exit = syscall_exit,
+	.is_in_the_way = is_in_the_way,
+	.code_changed = code_changed,
+	.paused = paused,
+	.poll = poll_rings,
+	.spin = misses_serve,
+	.watermark = watermark,
+};
+
+static bool run(const struct job *job, const struct driver *driver, uint64_t frequency,
+		GError **error)
+{
+	struct translator translator = {.guests = g_hash_table_new(NULL, NULL), .ticks.timer = -1};
+
+	rings_init(&translator.rings);
+
+	bool done = (!frequency || ticks_open(&translator.ticks, frequency, error)) &&
+		    tracer_run(job, driver, &translator, error);
+
+	ticks_close(&translator.ticks);
+	rings_clear(&translator.rings);
+	g_hash_table_unref(translator.guests);
+	return done;
+}
+
+bool translate_run(const struct job *job, GError **error)
+{
+	return run(job, &translate_driver, 0, error);
+}
+
+bool translate_calls(const struct job *job, const char *name, uint64_t frequency, GError **error)
+{
+	struct driver driver = translate_driver;
+
+	driver.name = name;
+	driver.remedy =
+		"; --allocations needs --mode step for it, and --mode sample can do without";
+	return run(job, &driver, frequency, error);
+}

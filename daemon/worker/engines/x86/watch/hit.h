@@ -1,0 +1,7 @@
+/* Turns a watchpoint's trap into a hit: the instruction, its accesses, the value and the stack. */
+#pragma once
+
+#include "daemon/worker/engines/perf/collector.h"
+
+/* piece is what the debug register watches. The sample is the one being taken, or its twin. */
+void hit_record(struct tap *tap, const struct perf_sample *sample, const struct watch_range *piece);

@@ -1,0 +1,1 @@
+worker_sources += files('candidate.c', 'hit.c', 'points.c', 'watch.c')

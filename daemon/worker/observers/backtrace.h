@@ -1,0 +1,8 @@
+/* Questions that need a stopped thread's stack unwound. */
+#pragma once
+
+#include "daemon/worker/ptrace/state/thread.h"
+
+/* As link_ask(), for a struct thread_question. facts may be NULL. */
+void *backtrace_ask(struct thread *thread, const struct schema *schema, json_t *facts,
+		    const struct schema *answer_schema);

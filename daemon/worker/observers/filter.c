@@ -1,0 +1,301 @@
+/* --watch in an exact trace: keeps only the watched accesses, each with its instruction. */
+#include "daemon/worker/observers/modules.h"
+#include "daemon/worker/observers/observers.h"
+#include "daemon/worker/observers/watches.h"
+#include "daemon/worker/record/recorder.h"
+
+#include <string.h>
+
+#define RECENT_SHAPES 1024
+#define BIT(number) (UINT64_C(1) << (number))
+
+/* An instruction that has operands, or that hides its accesses. */
+struct toucher {
+	struct block_instruction instruction;
+	uint8_t position; /* in the run */
+	uint8_t operand_count;
+	const struct block_operand *operands;
+
+	/* The block of it alone that was last needed: which operands it has, and their values. */
+	uint64_t kept, path;
+	uint32_t values;
+};
+
+/* What matters here of the runs with one run word. */
+struct shape {
+	uint64_t word; /* first, as the key */
+	uint32_t mapping;
+	unsigned count;
+	struct block_operand *operands;
+	struct toucher touchers[];
+};
+
+struct filter {
+	struct stage stage; /* first */
+	struct writer *writer;
+	const struct watches *watches;
+	GHashTable *shapes;
+	struct shape *recent[RECENT_SHAPES];
+	GArray *output; /* words */
+};
+
+static void shape_free(void *pointer)
+{
+	struct shape *shape = pointer;
+
+	g_free(shape->operands);
+	g_free(shape);
+}
+
+static struct filter *filter_new(struct writer *writer, const struct watches *watches)
+{
+	struct filter *filter = g_new0(struct filter, 1);
+
+	filter->writer = writer;
+	filter->watches = watches;
+	filter->shapes = address_table_new(shape_free);
+	filter->output = g_array_new(false, false, sizeof(uint64_t));
+	return filter;
+}
+
+static void filter_free(struct filter *filter)
+{
+	g_hash_table_unref(filter->shapes);
+	g_array_unref(filter->output);
+	g_free(filter);
+}
+
+static struct shape *shape_new(struct writer *writer, uint64_t word)
+{
+	struct block block;
+
+	writer_run_block(writer, word, &block);
+
+	struct shape *shape = g_malloc0(sizeof(*shape) + block.count * sizeof(struct toucher));
+	unsigned first = 0;
+
+	shape->word = word;
+	shape->mapping = block.mapping;
+	shape->operands =
+		g_memdup2(block.operands, block.instructions[block.count - 1].operands_end *
+						  sizeof(*block.operands));
+	for (unsigned i = 0; i < block.count; first = block.instructions[i++].operands_end) {
+		const struct block_instruction *instruction = &block.instructions[i];
+
+		if (instruction->operands_end > first ||
+		    instruction->flags & TRACERD_INSTRUCTION_OPAQUE)
+			shape->touchers[shape->count++] = (struct toucher){
+				.instruction = *instruction,
+				.position = i,
+				.operand_count = instruction->operands_end - first,
+				.operands = shape->operands + first,
+			};
+	}
+	return shape;
+}
+
+/* NULL if the word is no run's. */
+static struct shape *find_shape(struct filter *filter, uint64_t word)
+{
+	struct shape **recent = &filter->recent[run_path(word) % RECENT_SHAPES];
+
+	if (*recent && (*recent)->word == word)
+		return *recent;
+	*recent = g_hash_table_lookup(filter->shapes, &word);
+	if (!*recent && writer_run_length(filter->writer, word) > 0) {
+		*recent = shape_new(filter->writer, word);
+		g_hash_table_add(filter->shapes, *recent);
+	}
+	return *recent;
+}
+
+static uint32_t values_of(const struct block_operand *operand)
+{
+	unsigned indices = operand->shape == SHAPE_GATHER
+				   ? (operand->lanes * operand->index_size + 7) / sizeof(uint64_t)
+				   : 0;
+
+	return (operand->base == BLOCK_NO_VALUE ? 0 : BIT(operand->base)) |
+	       (operand->shape == SHAPE_FIXED ? 0 : (BIT(1 + indices) - 1) << operand->extra);
+}
+
+static uint8_t renumber(uint32_t values, uint8_t value)
+{
+	return value == BLOCK_NO_VALUE ? value : __builtin_popcount(values & (BIT(value) - 1));
+}
+
+static void define_excerpt(struct writer *writer, uint32_t mapping, struct toucher *toucher)
+{
+	struct block block = {.mapping = mapping, .count = 1};
+	unsigned count = 0;
+
+	toucher->values = 0;
+	for (unsigned i = 0; i < toucher->operand_count; i++) {
+		if (toucher->kept & BIT(i)) {
+			block.operands[count++] = toucher->operands[i];
+			toucher->values |= values_of(&toucher->operands[i]);
+		}
+	}
+	for (struct block_operand *operand = block.operands; operand < block.operands + count;
+	     operand++) {
+		operand->base = renumber(toucher->values, operand->base);
+		if (operand->shape != SHAPE_FIXED)
+			operand->extra = renumber(toucher->values, operand->extra);
+	}
+	block.instructions[0] = toucher->instruction;
+	block.instructions[0].operands_end = count;
+	block.instructions[0].values_end = __builtin_popcount(toucher->values);
+	toucher->path = writer_define_block(writer, &block);
+}
+
+/* The bits of the operand's mask that make this access; 0 if no mask tells its accesses apart. */
+static uint64_t lanes_of(const struct block_operand *operand, const uint64_t *values,
+			 const struct tracerd_record *access)
+{
+	if (operand->shape == SHAPE_GATHER)
+		return BIT(access->lane);
+	if (operand->shape != SHAPE_MASKED || operand->lanes != operand->elements)
+		return 0;
+
+	uint64_t start =
+		operand->offset + (operand->base == BLOCK_NO_VALUE ? 0 : values[operand->base]);
+
+	return UINT64_MAX >> (64 - access->size / operand->size)
+				     << (access->address - start) / operand->size;
+}
+
+/* Whether any access of the operand is watched. *lanes gets the mask that keeps only those. */
+static bool is_watched(const struct watch_list *list, const struct block_operand *operand,
+		       const uint64_t *values, uint64_t *lanes)
+{
+	struct tracerd_record accesses[INSTRUCTION_MAX_ACCESSES];
+	bool watched = false;
+
+	if (operand->shape == SHAPE_FIXED && operand->base != BLOCK_NO_VALUE)
+		return watch_list_find(list,
+				       &(struct tracerd_record){
+					       .kind = operand->kind,
+					       .address = values[operand->base] + operand->offset,
+					       .size = operand->size,
+				       });
+	for (size_t i = 0, count = block_operand_expand(operand, values, accesses); i < count;
+	     i++) {
+		if (watch_list_find(list, &accesses[i])) {
+			watched = true;
+			*lanes |= lanes_of(operand, values, &accesses[i]);
+		}
+	}
+	return watched;
+}
+
+static void keep(struct filter *filter, uint32_t mapping, struct toucher *toucher, uint64_t kept,
+		 const uint64_t *values, const uint64_t *masks)
+{
+	uint64_t run[1 + BLOCK_MAX_VALUES];
+	unsigned count = 0;
+
+	if (!toucher->path || toucher->kept != kept) {
+		toucher->kept = kept;
+		define_excerpt(filter->writer, mapping, toucher);
+	}
+	for (uint32_t left = toucher->values; left; left &= left - 1)
+		run[++count] = values[__builtin_ctz(left)];
+	for (unsigned i = 0; i < toucher->operand_count; i++)
+		if (masks[i])
+			run[1 + renumber(toucher->values, toucher->operands[i].extra)] = masks[i];
+	run[0] = run_word(toucher->path, count);
+	g_array_append_vals(filter->output, run, 1 + count);
+}
+
+static void sift(struct filter *filter, struct shape *shape, const uint64_t *values, unsigned skip)
+{
+	const struct watch_list *list = filter->watches->list;
+
+	for (struct toucher *toucher = shape->touchers; toucher < shape->touchers + shape->count;
+	     toucher++) {
+		uint64_t kept = 0, masks[INSTRUCTION_MAX_OPERANDS];
+
+		for (unsigned i = 0; i < toucher->operand_count; i++) {
+			masks[i] = 0;
+			if (is_watched(list, &toucher->operands[i], values, &masks[i]))
+				kept |= BIT(i);
+		}
+		/* One whose accesses are unknown stays, so that the trace counts it as lost. */
+		if ((kept || toucher->instruction.flags & TRACERD_INSTRUCTION_OPAQUE) &&
+		    toucher->position >= skip)
+			keep(filter, shape->mapping, toucher, kept, values, masks);
+	}
+}
+
+/* Returns the run's words, or 0 if it is not valid. The target may be changing them. */
+static size_t take_run(struct filter *filter, const volatile uint64_t *words, size_t count,
+		       unsigned skip)
+{
+	uint64_t run[1 + BLOCK_MAX_VALUES];
+
+	run[0] = words[0];
+
+	size_t size = 1 + run_values(run[0]);
+	struct shape *shape = run[0] == RUN_STAMP ? NULL : find_shape(filter, run[0]);
+
+	if (size > count || (!shape && run[0] != RUN_STAMP))
+		return 0;
+	for (size_t i = 1; i < size; i++)
+		run[i] = words[i];
+	if (shape)
+		sift(filter, shape, run + 1, skip);
+	else
+		g_array_append_vals(filter->output, run, size);
+	return size;
+}
+
+static bool flush(struct filter *filter)
+{
+	struct stage *next = filter->stage.next;
+	bool valid =
+		next->append(next, (const uint64_t *)filter->output->data, filter->output->len);
+
+	g_array_set_size(filter->output, 0);
+	return valid;
+}
+
+static bool append(struct stage *stage, const uint64_t *words, size_t count)
+{
+	struct filter *filter = (struct filter *)stage;
+
+	for (size_t size; count && (size = take_run(filter, words, count, 0)); count -= size)
+		words += size;
+	return flush(filter) && !count;
+}
+
+static bool append_tail(struct stage *stage, const uint64_t *run, unsigned skip)
+{
+	struct filter *filter = (struct filter *)stage;
+
+	return take_run(filter, run, 1 + BLOCK_MAX_VALUES, skip) && flush(filter);
+}
+
+static DEFINE_PART(struct filter, filter_of, thread,
+		   filter_new(owner->tracer->job->writer, watches_of(owner->space)), filter_free)
+
+	static void start(const struct notice *n)
+{
+	struct stage *stage = &filter_of(n->thread)->stage;
+
+	*stage = (struct stage){append, append_tail, NULL};
+	recorder_add_stage(recorder_of(n->thread), stage);
+}
+
+static void look_up(const struct notice *n)
+{
+	if (regions_have_module(n->regions))
+		watches_look_up(n->thread);
+}
+
+static bool is_wanted(const struct request *request)
+{
+	return request->watch && request->mode != MODE_WATCH;
+}
+
+const struct observer filter_observer = {
+	.is_wanted = is_wanted, .on[ON_START] = start, .on[ON_MAP] = look_up};

@@ -1,0 +1,111 @@
+#include "daemon/worker/observers/modules.h"
+
+#include "common/cleanup.h"
+#include "daemon/worker/observers/observers.h"
+#include "daemon/worker/ptrace/calls/sleepers.h"
+
+#include <string.h>
+
+/* Keeps a question well under the limit on a message, even if every path byte is escaped. */
+#define QUESTION_PATH_BYTES 4096
+#define QUESTION_MAPPINGS 64
+
+static DEFINE_PART(GHashTable, function_entries_of, space, address_table_new(g_free),
+		   g_hash_table_unref)
+	/* pc -> the word of a union hook */
+	static DEFINE_PART(GHashTable, hooks_of, space, address_table_new(g_free),
+			   g_hash_table_unref)
+
+		bool space_is_function_entry(const struct space *space, uint64_t pc)
+{
+	return space->tracer->job->request->function &&
+	       g_hash_table_contains(function_entries_of(space), &pc);
+}
+
+union hook space_hook_at(const struct space *space, uint64_t pc)
+{
+	bool has_hooks = space->tracer->job->request->allocations;
+
+	return (union hook){.word = has_hooks ? (uintptr_t)g_hash_table_lookup(hooks_of(space), &pc)
+					      : 0};
+}
+
+static gboolean is_module(const void *region, G_GNUC_UNUSED const void *unused)
+{
+	const struct tracerd_mapping *mapping = &((const struct region *)region)->mapping;
+
+	return mapping->flags & TRACERD_MAPPING_EXECUTE && mapping->path[0];
+}
+
+bool regions_have_module(const GPtrArray *regions)
+{
+	return g_ptr_array_find_with_equal_func((GPtrArray *)regions, NULL, is_module, NULL);
+}
+
+static void take_function_entries(struct space *space, const GArray *entries)
+{
+	for (size_t i = 0; i < entries->len; i++)
+		g_hash_table_add(function_entries_of(space),
+				 g_memdup2(&g_array_index(entries, uint64_t, i), sizeof(uint64_t)));
+}
+
+static void take_hooks(struct space *space, const GArray *hooks)
+{
+	for (size_t i = 0; i < hooks->len; i++) {
+		const struct allocator_hook *found =
+			&g_array_index(hooks, struct allocator_hook, i);
+		union hook hook = {
+			.arguments = {found->size, found->count, found->released, found->out},
+			.family = found->family,
+			.flags = found->flags,
+			.exists = true,
+			.measures = found->measures};
+
+		g_hash_table_insert(hooks_of(space), g_memdup2(&found->pc, sizeof(found->pc)),
+				    GSIZE_TO_POINTER(hook.word));
+	}
+	if (hooks->len)
+		link_set_footer(space->tracer->job->link, "allocator_found", json_true());
+}
+
+static void forget(const struct notice *n)
+{
+	remove_addresses(function_entries_of(n->thread->space), n->start, n->end);
+	remove_addresses(hooks_of(n->thread->space), n->start, n->end);
+}
+
+static void announce(const struct notice *n)
+{
+	struct thread *thread = n->thread;
+	g_autoptr(GPtrArray) mappings = g_ptr_array_new();
+
+	for (unsigned i = 0; i < n->regions->len; i++)
+		if (is_module(n->regions->pdata[i], NULL))
+			g_ptr_array_add(mappings,
+					&((struct region *)n->regions->pdata[i])->mapping);
+	for (unsigned next = 0; next < mappings->len;) {
+		g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct tracerd_mapping));
+
+		for (size_t bytes = 0; next < mappings->len && bytes < QUESTION_PATH_BYTES &&
+				       list->len < QUESTION_MAPPINGS;
+		     next++) {
+			const struct tracerd_mapping *mapping = mappings->pdata[next];
+
+			g_array_append_vals(list, mapping, 1);
+			bytes += strlen(mapping->path);
+		}
+
+		AUTO_MESSAGE struct code_answer *answer = LINK_ASK(
+			thread->tracer->job->link, code, thread->process->pid, thread->tid, list);
+
+		if (!answer)
+			continue;
+		take_function_entries(thread->space, answer->functions);
+		if (answer->uses_ptrace)
+			space_follow_calls(thread->space, FOR_DEBUGGERS, true);
+		if (n->tracer->job->request->allocations)
+			take_hooks(thread->space, answer->allocators);
+	}
+}
+
+const struct observer modules_observer = {.on[ON_MAP] = announce, .on[ON_UNMAP] = forget};

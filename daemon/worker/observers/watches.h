@@ -1,0 +1,49 @@
+/* Where each --watch lies in an address space. The client resolves the names. */
+#pragma once
+
+#include "daemon/worker/ptrace/state/thread.h"
+#include "proto/messages.h"
+
+#include <stdatomic.h>
+
+/* Never changes, and lasts as long as the address space. */
+struct watch_list {
+	unsigned count;
+	struct watch_range ranges[];
+};
+
+struct watches {
+	_Atomic(const struct watch_list *) list; /* any thread may read it */
+	GPtrArray *lists;
+	unsigned wanted; /* how many there are in all, once the client has been asked */
+	bool stale;	 /* code has been mapped that may change the list */
+	bool running;	 /* as last told to the client */
+};
+
+struct watches *watches_of(const struct space *space);
+
+static inline bool watches_are_missing(const struct watches *watches)
+{
+	return watches->list->count < watches->wanted;
+}
+
+static inline bool watch_covers(const struct watch_range *range,
+				const struct tracerd_record *access)
+{
+	return access->address < range->start + range->length &&
+	       access->address + access->size > range->start &&
+	       (range->reads || access->kind == TRACERD_WRITE);
+}
+
+/* The first range that covers the access, or NULL. */
+static inline const struct watch_range *watch_list_find(const struct watch_list *list,
+							const struct tracerd_record *access)
+{
+	for (unsigned i = 0; i < list->count; i++)
+		if (watch_covers(&list->ranges[i], access))
+			return &list->ranges[i];
+	return NULL;
+}
+
+/* Asks the client, if its answer may have changed. */
+void watches_look_up(struct thread *thread);

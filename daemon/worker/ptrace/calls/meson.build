@@ -1,0 +1,15 @@
+worker_sources += files(
+  'blocked.c',
+  'debuggers.c',
+  'descriptors.c',
+  'effects.c',
+  'inject.c',
+  'remainder.c',
+  'seccomp.c',
+  'sleep.c',
+  'sleepers.c',
+  'syscalls.c',
+  'time_left.c',
+  'transfers.c',
+  'trap.c',
+)

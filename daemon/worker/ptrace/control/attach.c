@@ -1,0 +1,221 @@
+#include "daemon/worker/ptrace/control/attach.h"
+
+#include "common/cleanup.h"
+#include "daemon/worker/ptrace/calls/seccomp.h"
+#include "daemon/worker/ptrace/calls/sleepers.h"
+#include "daemon/worker/ptrace/calls/trap.h"
+#include "daemon/worker/ptrace/control/spaces.h"
+#include "daemon/worker/ptrace/control/stops.h"
+#include "daemon/worker/ptrace/control/tasks.h"
+#include "daemon/worker/ptrace/control/wait.h"
+#include "daemon/worker/ptrace/state/mappings.h"
+#include "daemon/worker/ptrace/state/procfs.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+/*
+ * How long the others are held for a thread that is slow to stop. It may be waiting for one of
+ * them, as for a page from userfaultfd. It runs none of its own code before its stop.
+ */
+#define PATIENCE_US 50000
+#define TRACE_OPTIONS                                                                             \
+	(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
+	 PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT)
+#define STAT_FLAGS 9
+/* The kernel's PF_IO_WORKER and PF_USER_WORKER: the threads of io_uring and vhost. */
+#define KERNEL_WORKER_FLAGS 0x4010
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(DIR, closedir)
+
+struct census {
+	unsigned seized, kernel_workers;
+};
+
+static bool seize(struct tracer *tracer, struct process *process, pid_t tid, struct census *census,
+		  GError **error)
+{
+	g_autoptr(GError) refusal = NULL;
+	bool seized = false;
+
+	/* They run no code of the program's, and nothing can be injected into them. */
+	if (procfs_read_stat_field(&(struct thread){.process = process, .tid = tid}, STAT_FLAGS) &
+	    KERNEL_WORKER_FLAGS) {
+		census->kernel_workers++;
+		return true;
+	}
+
+	bool allowed = gate_admit_thread(tracer->job->gate, g_hash_table_size(tracer->threads),
+					 &refusal) &&
+		       gate_seize(tracer->job->gate, process->directory, tid, TRACE_OPTIONS,
+				  &seized, &refusal);
+
+	if (seized) {
+		tasks_add(tracer, process, item_at(tracer->spaces.head), tid);
+		census->seized++;
+	}
+	if (allowed || refusal->code == ERROR_GONE)
+		return true;
+	process->forbidden = seized;
+	g_propagate_error(error, g_steal_pointer(&refusal));
+	return false;
+}
+
+static bool seize_listed(struct tracer *tracer, struct process *process, struct census *census,
+			 GError **error)
+{
+	int fd = openat(process->directory, "task", O_DIRECTORY | O_RDONLY | O_CLOEXEC);
+	g_autoptr(DIR) tasks = fd < 0 ? NULL : fdopendir(fd);
+	g_autoptr(GArray) tids = g_array_new(false, false, sizeof(pid_t));
+
+	for (const struct dirent *entry; tasks && (entry = readdir(tasks));) {
+		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (tid > 0 && !thread_find(tracer, tid))
+			g_array_append_val(tids, tid);
+	}
+	for (unsigned i = 0; i < tids->len; i++)
+		if (!seize(tracer, process, g_array_index(tids, pid_t, i), census, error))
+			return false;
+	return true;
+}
+
+/* A call that an interrupt wakes stays spoilt until its stop is handled, so that is not put off. */
+static void stop_unseen(struct tracer *tracer)
+{
+	unsigned count;
+	g_autofree void **tids = g_hash_table_get_keys_as_array(tracer->threads, &count);
+
+	for (unsigned i = 0; i < count && !tracer->ending; i++) {
+		struct thread *thread = thread_find(tracer, GPOINTER_TO_INT(tids[i]));
+
+		if (!thread || thread->seen || thread->interrupted || thread_is_sleeper(thread))
+			continue;
+		thread_stop_harmlessly(thread);
+		for (unsigned left = count; left && stops_take(tracer, 0); left--)
+			continue;
+	}
+}
+
+static unsigned count_unparked(const struct tracer *tracer)
+{
+	unsigned count = 0;
+
+	FOR_EACH_TRACEE (thread, tracer)
+		count +=
+			!thread->parked && !thread_is_sleeper(thread) && !thread->process->unwanted;
+	return count;
+}
+
+static void wait_until_parked(struct tracer *tracer)
+{
+	int64_t give_up = 0;
+
+	for (unsigned left, before = UINT_MAX; (left = count_unparked(tracer));
+	     before = MIN(before, left)) {
+		if (left < before)
+			give_up = g_get_monotonic_time() + PATIENCE_US;
+		else if (g_get_monotonic_time() > give_up)
+			return;
+		wait_for_anything(tracer);
+	}
+}
+
+/* All that can be told before any thread is touched. */
+static void vet_untouched(struct tracer *tracer)
+{
+	struct thread *thread = space_first_thread(tracer->spaces.head->data);
+	struct task_status status;
+
+	if (thread->space->memory >= 0 || !procfs_read_status(thread, &status))
+		return;
+	trap_note_ignored(thread->process, status.ignored & signal_bit(SIGTRAP));
+	if (tracer->job->request->seccomp_vouched)
+		seccomp_vouch(tracer, status.seccomp_filters);
+	space_look_into(thread);
+
+	const char *obstacle =
+		thread->space->driver->vet ? thread->space->driver->vet(thread) : NULL;
+
+	if (obstacle)
+		thread_give_up(thread, obstacle);
+}
+
+static unsigned count_live_threads(struct process *process)
+{
+	struct thread leader = {.process = process, .tid = process->pid};
+	struct task_status status;
+
+	if (!procfs_read_status(&leader, &status))
+		return 0;
+	return status.threads - (status.state == 'Z');
+}
+
+/*
+ * A listing of /proc/PID/task can miss a thread that was started by one which then exited. Only a
+ * count that matches proves that none is left: no thread of ours can exit without our knowing.
+ */
+static bool seize_all(struct tracer *tracer, struct process *process, GError **error)
+{
+	while (!tracer->ending) {
+		struct census census = {0};
+
+		if (!seize_listed(tracer, process, &census, error))
+			return false;
+		if (census.seized)
+			vet_untouched(tracer);
+		if (process->launching)
+			break;
+		if (census.seized && !tracer->ending) {
+			stop_unseen(tracer);
+			wait_until_parked(tracer);
+		}
+		/* The caller's reference counts as one. */
+		if (count_live_threads(process) <= process->threads - 1 + census.kernel_workers)
+			break;
+		if (!census.seized && process->threads > 1)
+			wait_for_anything(tracer);
+		tracer->ending |= link_should_stop(tracer->job->link);
+	}
+	return true;
+}
+
+static bool vet_process(struct tracer *tracer, struct process *process, GError **error)
+{
+	const struct space *space = item_at(tracer->spaces.head);
+
+	if (!space)
+		return tracer->ending ||
+		       fail(error, ERROR_GONE, "process %d ended before it could be traced",
+			    process->pid);
+
+	struct thread *thread = space_pick_thread(space);
+
+	if (thread && !registers_are_64_bit(&thread->regs))
+		return fail(error, ERROR_UNSUPPORTED,
+			    "process %d is a 32-bit program; only 64-bit ones can be traced",
+			    process->pid);
+	return true;
+}
+
+bool attach_all(struct tracer *tracer, GError **error)
+{
+	const struct request *request = tracer->job->request;
+	int directory = fcntl(gate_process_directory(tracer->job->gate), F_DUPFD_CLOEXEC, 0);
+
+	if (directory < 0)
+		return fail_errno(error, "open /proc/%d", request->pid);
+
+	struct process *process = process_new(request->pid, directory);
+
+	process->launching = request->launched;
+	process->threads++;
+	tracer->holding = true;
+
+	bool attached = seize_all(tracer, process, error) && vet_process(tracer, process, error);
+
+	tracer->holding = false;
+	process->threads--;
+	process_free_if_empty(process);
+	return attached;
+}

@@ -1,0 +1,12 @@
+worker_sources += files(
+  'attach.c',
+  'children.c',
+  'core_dump.c',
+  'release.c',
+  'resume.c',
+  'run.c',
+  'spaces.c',
+  'stops.c',
+  'tasks.c',
+  'wait.c',
+)

@@ -1,0 +1,7 @@
+/* The main loop's one step: waiting for tracees, the client and timers at once. */
+#pragma once
+
+#include "daemon/worker/ptrace/state/thread.h"
+
+/* Deals with one stop, or waits a short while for one. Sets tracer->ending when it is time. */
+void wait_for_anything(struct tracer *tracer);

@@ -1,0 +1,4 @@
+subdir('calls')
+subdir('control')
+subdir('state')
+subdir('x86')

@@ -1,0 +1,1 @@
+worker_sources += files('lives.c', 'recorder.c', 'syscalls.c')

@@ -1,0 +1,74 @@
+/* Records system calls, each after the run of its instruction. */
+#include "common/x86/plan.h"
+#include "daemon/worker/ptrace/x86/stub.h"
+#include "daemon/worker/record/recorder.h"
+
+#include <sys/syscall.h>
+
+struct site {
+	uint64_t pc; /* the key */
+	uint64_t path;
+	uint32_t mapping;
+	bool is_compat;
+};
+
+static DEFINE_PART(GHashTable, sites_of, space, address_table_new(g_free), g_hash_table_unref)
+	/* The trace has the start of its call, and waits for the return. */
+	static DEFINE_PLAIN_PART(bool, is_open, thread)
+
+		static uint64_t site_path(struct thread *thread, uint32_t mapping)
+{
+	bool is_compat = thread->call.is_compat;
+	uint64_t pc = thread->call.return_pc - SYSCALL_LENGTH;
+	struct site *site = g_hash_table_lookup(sites_of(thread->space), &pc);
+	struct x86_instruction instruction;
+	struct x86_plan plan;
+
+	if (site && site->mapping == mapping && site->is_compat == is_compat)
+		return site->path;
+	x86_decode_zydis(syscall_instruction(is_compat), SYSCALL_LENGTH, pc, &instruction);
+	x86_plan_start(&plan, mapping);
+	x86_plan_add(&plan, &instruction);
+	site = g_new(struct site, 1);
+	*site = (struct site){pc, writer_define_block(thread->tracer->job->writer, &plan.block),
+			      mapping, is_compat};
+	g_hash_table_add(sites_of(thread->space), site);
+	return site->path;
+}
+
+static void record_call(const struct notice *n)
+{
+	struct recorder *recorder = recorder_of(n->thread);
+	const struct call *call = &n->thread->call;
+	const struct region *region = maps_find(&n->thread->space->maps, call->return_pc - 1);
+
+	/* A killed worker's cache and our stubs make calls too. */
+	if ((region && region->ours) || stubs_contain(n->thread->space, call->return_pc))
+		return;
+
+	uint64_t run = run_word(site_path(n->thread, region ? region->mapping.id : 0), 0);
+	const uint64_t *a = call->arguments;
+
+	recorder_append(recorder, &run, 1);
+	*is_open(n->thread) = recorder_is_recording(recorder);
+	RECORD_EVENT(recorder, TRACERD_SYSCALL, call->number, a[0], a[1], a[2], a[3], a[4], a[5],
+		     call->is_compat ? TRACERD_ABI_I386 : TRACERD_ABI_X86_64);
+}
+
+static void record_return(const struct notice *n)
+{
+	struct recorder *recorder = recorder_of(n->thread);
+
+	if (*is_open(n->thread))
+		RECORD_EVENT(recorder, TRACERD_SYSCALL_RETURN, n->thread->call.number, n->result);
+	*is_open(n->thread) = false;
+	if (thread_is_in_call(n->thread, SYS_rt_sigreturn))
+		RECORD_EVENT(recorder, TRACERD_SIGNAL_RETURN, PC_OF(n->thread->regs));
+}
+
+const struct observer syscalls_observer = {
+	.is_wanted = request_is_exact,
+	.syscalls = EFFECT_ANY,
+	.on[ON_CALL] = record_call,
+	.on[ON_RETURN] = record_return,
+};
