@@ -2,7 +2,7 @@
 
 import pytest
 
-from analyses import findings, location, named
+from harness.analyses import findings, location, named
 from harness import Programs, Trace, target
 
 from . import qemu

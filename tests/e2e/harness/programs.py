@@ -13,6 +13,7 @@ TESTS = Path(__file__).resolve().parents[2]
 SOURCES = TESTS / "targets"
 BUILD = Path(os.environ.get("TRACERD_BUILD", TESTS.parent / "build")).resolve()
 TARGETS = Path(os.environ.get("TRACERD_TARGETS", BUILD / "tests/targets")).resolve()
+PYTHON = "/usr/bin/python3"
 UNDER_QEMU = os.environ.get("TRACERD_EMULATOR") == "qemu"
 
 
@@ -76,3 +77,9 @@ def needs_cpu(*features):
 
 def needs_program(name):
     return pytest.mark.skipif(not shutil.which(name), reason=f"{name} is not installed")
+
+
+def build(directory, *command):
+    environment = {**os.environ, "GOCACHE": str(directory / "cache"), "CGO_ENABLED": "0"}
+    subprocess.run(command, cwd=directory, env=environment, check=True)
+    return directory / "program"

@@ -70,7 +70,7 @@ class Session:
         return run
 
     def given_up(self, at_once=False):
-        """The target was refused, or else let go with a whole trace, and the user told what to do."""
+        """The target was refused, or let go with a whole trace, and the user told what to do."""
         run = self.finish(125, verify=not at_once)
         assert "--mode step" in run.stderr and "--mode sample" in run.stderr, run.stderr
         assert at_once or run.trace.counts["trace"]["end"] == "unsupported"

@@ -22,7 +22,7 @@ import pytest
 from conftest import TIME_SCALE
 from harness import SOURCES, needs_program, target, tracers, wait_until
 from harness.process import describe_tree
-from test_real_programs import PYTHON, build
+from harness.programs import PYTHON, build
 from test_survival import dawdle, seizing_worker
 
 WORKERS = SOURCES / "workers"

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from analyses import location, named
+from harness.analyses import location, named
 from harness import needs_program, target
 
 

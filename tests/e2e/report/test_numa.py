@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from analyses import findings, location, named
+from harness.analyses import findings, location, named
 from harness import target
 
 WORDS, PAGES = 131072, 2048

@@ -9,7 +9,7 @@ import pytest
 
 from harness import Trace
 from harness.programs import TESTS
-from manual_reader import ManualReader
+from harness.manual_reader import ManualReader
 
 # Two threads that use every shape of operand. Never record it again: it stands for the files that
 # users have. A new version of the format adds its own.

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from analyses import findings, location, named
+from harness.analyses import findings, location, named
 from harness import target
 
 THREADS, LINES, ROUNDS = 4, 4096, 100

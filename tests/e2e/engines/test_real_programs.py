@@ -3,14 +3,13 @@
 import collections
 import os
 import re
-import subprocess
 
 import pytest
 
 from harness import SOURCES, both_engines, needs_cpu, needs_program, symbols, target
+from harness.programs import PYTHON, build
 
 LANGUAGES = SOURCES / "languages"
-PYTHON = "/usr/bin/python3"
 
 # Each says "ready", waits for a line or the end of stdin, and then does its work.
 PYTHON_THREADS = """
@@ -41,12 +40,6 @@ MAKEFILE = """
 all: 1.out 2.out 3.out 4.out 5.out 6.out ; @cat $^ | cksum; rm $^
 %.out: ; @seq $*00 | sort >$@
 """
-
-
-def build(directory, *command):
-    environment = {**os.environ, "GOCACHE": str(directory / "cache"), "CGO_ENABLED": "0"}
-    subprocess.run(command, cwd=directory, env=environment, check=True)
-    return directory / "program"
 
 
 def make(directory):

@@ -7,10 +7,10 @@ import subprocess
 
 import pytest
 
-from every_report import every_report
+from harness.every_report import every_report
 from harness import Trace, target
 from harness.programs import TESTS
-from rewriter import DEFINITIONS, Rewriter, varint
+from harness.rewriter import DEFINITIONS, Rewriter, varint
 
 pytestmark = pytest.mark.sanitize
 

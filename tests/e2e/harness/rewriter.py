@@ -2,7 +2,7 @@
 
 import struct
 
-from manual_reader import HEADER, Header, Input, sections, xxh64
+from .manual_reader import HEADER, Header, Input, sections, xxh64
 
 DEFINITIONS, RECORDS, INDEX, END = 2, 3, 6, 7
 PREAMBLE_SIZE = 16

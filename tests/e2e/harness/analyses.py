@@ -1,6 +1,6 @@
 """What the tests of sharing, numa, cache, reuse and html have in common."""
 
-from harness import SOURCES
+from . import SOURCES
 
 
 def location(source, comment):

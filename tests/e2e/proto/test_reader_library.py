@@ -9,7 +9,7 @@ import pytest
 
 from harness import needs_program
 from harness.programs import BUILD, TESTS
-from manual_reader import ManualReader
+from harness.manual_reader import ManualReader
 
 TRACE = TESTS / "formats/version-1.trace"
 # Programs depend on these: add to the list, and never take from it.

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 
-from analyses import location
+from harness.analyses import location
 from harness import needs_program, target
 
 webdriver = pytest.importorskip("selenium.webdriver", reason="python3-selenium is not installed")
