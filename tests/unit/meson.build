@@ -1,8 +1,11 @@
 cmocka = dependency('cmocka')
+puppet = files('puppet.c')
 
 # One folder for each part under test.
 subdir('proto')
 subdir('x86')
+subdir('root')
+subdir('host')
 subdir('server')
 subdir('perf')
 subdir('model')

@@ -1,5 +1,5 @@
 /* Decoding backwards, against a forward decoding of this program's own code from known starts. */
-#include "tests/unit/server/support.h"
+#include "tests/unit/support.h"
 
 #include "daemon/worker/engines/x86/sites/code.h"
 

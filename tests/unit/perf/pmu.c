@@ -1,5 +1,5 @@
 /* Finding the precise events in imitations of /sys/bus/event_source/devices. */
-#include "tests/unit/server/support.h"
+#include "tests/unit/support.h"
 
 #include "daemon/common/pmu.h"
 

@@ -1,5 +1,5 @@
 /* Records as perf_event_open(2) lays them out, above all those that only a PMU makes. */
-#include "tests/unit/server/support.h"
+#include "tests/unit/support.h"
 
 #include "daemon/worker/engines/perf/ring.h"
 #include "daemon/worker/engines/x86/sample/precise.h"

@@ -3,7 +3,7 @@ trace_model = declare_dependency(
   dependencies: [proto, cmocka],
 )
 
-programs = {'crowd': [], 'cut': report, 'faults': [], 'messages': [], 'records': [], 'shapes': []}
+programs = {'crowd': [], 'cut': report, 'faults': [], 'messages': [], 'records': [], 'shapes': [], 'wire': []}
 foreach name, needs : programs
   program = executable('test-proto-' + name, name + '.c', dependencies: [trace_model, needs])
   test('proto-' + name, program, suite: 'proto', timeout: 300)

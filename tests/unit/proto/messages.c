@@ -1,5 +1,5 @@
 /* The expected texts are what release 0.1.0 put on the wire. */
-#include "tests/unit/server/support.h"
+#include "tests/unit/support.h"
 
 #include "common/cleanup.h"
 #include "proto/messages.h"

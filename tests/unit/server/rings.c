@@ -1,5 +1,5 @@
 /* A target chooses the addresses that the worker is asked to read in its ring. */
-#include "tests/unit/server/support.h"
+#include "tests/unit/support.h"
 
 #include "daemon/worker/engines/x86/translate/log/rings.h"
 

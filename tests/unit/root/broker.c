@@ -2,12 +2,12 @@
  * A real broker for a real unprivileged uid. Linked with --wrap, to see what it does to its target
  * and to change the target between any two of its steps.
  */
-#include "tests/unit/server/support.h"
+#include "tests/unit/support.h"
 
 #include "common/cleanup.h"
 #include "common/proc/status.h"
 #include "daemon/root/broker.h"
-#include "tests/unit/server/puppet.h"
+#include "tests/unit/puppet.h"
 
 #include <sys/mman.h>
 #include <sys/ptrace.h>

@@ -1,4 +1,4 @@
-#include "tests/unit/server/support.h"
+#include "tests/unit/support.h"
 
 #include "daemon/root/server.h"
 

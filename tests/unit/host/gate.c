@@ -1,12 +1,12 @@
 /* Linked with --wrap, to act at moments inside the gate that no outside test can hit at will. */
-#include "tests/unit/server/support.h"
+#include "tests/unit/support.h"
 
 #include "common/cleanup.h"
 #include "common/proc/status.h"
 #include "daemon/root/privilege.h"
 #include "daemon/worker/host/gate.h"
 #include "proto/request.h"
-#include "tests/unit/server/puppet.h"
+#include "tests/unit/puppet.h"
 
 #include <linux/perf_event.h>
 #include <sys/ptrace.h>

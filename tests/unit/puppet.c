@@ -1,4 +1,4 @@
-#include "tests/unit/server/puppet.h"
+#include "tests/unit/puppet.h"
 
 #include <glib.h>
 #include <linux/filter.h>
