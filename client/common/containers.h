@@ -9,6 +9,7 @@
 
 #define KEY(number) GSIZE_TO_POINTER(number)
 
+// NOLINTBEGIN(bugprone-macro-parentheses): these declare their arguments.
 #define FOR_EACH_ITEM(type, item, items, count)                                  \
 	for (typeof(type) *item = (void *)(items), *item##_end = item + (count); \
 	     item < item##_end; item++)
@@ -16,10 +17,16 @@
 #define FOR_EACH(type, item, array) FOR_EACH_ITEM (type, item, (array)->data, (array)->len)
 #define FOR_EACH_RECORD(record, batch) \
 	FOR_EACH_ITEM (const struct tracerd_record, record, (batch)->records, (batch)->count)
-#define FOR_EACH_POINTER(type, item, array)                                                     \
-	for (typeof(type) **item##_at = (void *)(array)->pdata, *item;                          \
-	     item##_at < (typeof(type) **)(array)->pdata + (array)->len && (item = *item##_at); \
-	     item##_at++)
+/* Stops at the first NULL. */
+#define FOR_EACH_IN_LIST(type, item, pointers, count)                                           \
+	for (typeof(type) **item##_at = (void *)(pointers), **item##_end = item##_at + (count), \
+			  *item;                                                                \
+	     item##_at < item##_end && (item = *item##_at); item##_at++)
+// NOLINTEND(bugprone-macro-parentheses)
+#define FOR_EACH_POINTER(type, item, array) \
+	FOR_EACH_IN_LIST(type, item, (array)->pdata, (array)->len)
+#define FOR_EACH_ROW(type, row, table) \
+	FOR_EACH_IN_LIST(type, row, (table)->rows.items, (table)->count)
 
 /* Sorts a GArray stably by an unsigned number of 4 or 8 bytes in each element. */
 void sort_by_number(GArray *array, size_t offset, size_t size, bool largest_first);
@@ -74,8 +81,3 @@ void *table_row(struct table *table, const void *like, size_t key_size, size_t s
 /* The row that agrees with *like up to the member `rest`. If there is none, a copy is added. */
 #define TABLE_ROW(table, like, rest) \
 	((typeof(like))table_row(table, like, offsetof(typeof(*(like)), rest), sizeof(*(like))))
-#define FOR_EACH_ROW(type, row, table)                                           \
-	for (typeof(type) **row##_at = (table)->rows.items, *row;                \
-	     row##_at < (typeof(type) **)(table)->rows.items + (table)->count && \
-	     (row = *row##_at);                                                  \
-	     row##_at++)

@@ -6,9 +6,11 @@
 #include "common/escape.h"
 
 /* Declares `item`, and its position as `item`_index. */
+// NOLINTBEGIN(bugprone-macro-parentheses): it declares its argument.
 #define FOR_EACH_JSON(item, array)                                     \
 	for (size_t item##_index = 0; !item##_index; item##_index = 1) \
 		for (json_t * item; (item = json_array_get(array, item##_index)); item##_index++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* "0x...", since many readers of JSON keep only 53 bits of a number. */
 json_t *json_address(uint64_t address);

@@ -32,3 +32,9 @@ static inline bool access_is_call(const struct tracerd_record *access)
 	       (access->instruction->branch == TRACERD_BRANCH_CALL ||
 		access->instruction->branch == TRACERD_BRANCH_INDIRECT_CALL);
 }
+
+static inline bool access_changes_calls(const struct tracerd_record *access)
+{
+	return G_UNLIKELY(access->instruction->branch) &&
+	       (access->instruction->branch == TRACERD_BRANCH_RETURN || access_is_call(access));
+}

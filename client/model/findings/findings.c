@@ -111,20 +111,27 @@ static void check_free(struct findings *findings, const struct heap *heap,
 	}
 }
 
+static void on_crash(struct findings *findings, uint32_t space, const struct tracerd_event *event)
+{
+	g_autoptr(json_t) crash = json_loadb(event->data, event->data_size, 0, NULL);
+
+	if (!json_is_object(crash))
+		return;
+	finding_explain_crash(crash, findings->program,
+			      program_space(findings->program, space)->heap);
+	findings_add(findings, NULL, json_incref(crash));
+}
+
 void findings_follow(struct findings *findings, const struct tracerd_batch *batch,
 		     const struct tracerd_record *record)
 {
-	const struct heap *heap = program_space(findings->program, batch->space)->heap;
-	const struct tracerd_event *event = record->event;
-	g_autoptr(json_t) crash = record->kind == TRACERD_CRASH
-					  ? json_loadb(event->data, event->data_size, 0, NULL)
-					  : NULL;
+	const uint64_t *fields = record->event->fields;
 
-	if (record->kind == TRACERD_FREE && layer_of(event->fields[2]) != LAYER_MAPPINGS)
-		check_free(findings, heap, batch, event->fields);
-	if (json_is_object(crash)) {
-		finding_explain_crash(crash, findings->program, heap);
-		findings_add(findings, NULL, json_incref(crash));
-	}
-	program_follow(findings->program, batch, record);
+	if (record->kind == TRACERD_FREE && layer_of(fields[2]) != LAYER_MAPPINGS)
+		check_free(findings, program_space(findings->program, batch->space)->heap, batch,
+			   fields);
+	if (record->kind == TRACERD_CRASH)
+		on_crash(findings, batch->space, record->event);
+	else if (event_changes_program(record))
+		program_follow(findings->program, batch, record);
 }

@@ -276,8 +276,7 @@ void checker_take(struct checker *checker, const struct tracerd_batch *batch, bo
 			continue;
 		if (is_selected && !thread->in_allocator && space->heap->changes)
 			check_access(checker, space->heap, batch, thread, record);
-		if (access_is_call(record) ||
-		    record->instruction->branch == TRACERD_BRANCH_RETURN) {
+		if (access_changes_calls(record)) {
 			thread->recent_count = 0;
 			calls_follow(calls, record);
 		}

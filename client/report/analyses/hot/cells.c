@@ -98,14 +98,12 @@ static uint32_t node_of(struct hot *hot, uint32_t thread, const struct tracerd_r
 {
 	GArray *calls = program_calls(hot->trace->program, thread);
 
-	if (!access_is_call(access))
-		return access->instruction->branch == TRACERD_BRANCH_RETURN
-			       ? calls_follow(calls, access)
-			       : calls_mark(calls);
+	if (!access_changes_calls(access))
+		return calls_mark(calls);
 
 	struct call_node like = {calls_follow(calls, access), caller, hot->call_nodes.count + 1};
 
-	if (calls->len <= DEEPEST)
+	if (access_is_call(access) && calls->len <= DEEPEST)
 		g_array_index(calls, struct open_call, calls->len - 1).mark =
 			TABLE_ROW(&hot->call_nodes, &like, index)->index;
 	return like.parent;
