@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness.every_report import every_report
+from every_report import every_report
 from harness import Trace, target
 from harness.programs import TESTS
 from harness.rewriter import DEFINITIONS, Rewriter, varint

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.every_report import every_report
+from every_report import every_report
 from harness import needs_program, target
 
 pytestmark = needs_program("valgrind")

@@ -1,4 +1,4 @@
-"""Every way in which trace-report reads a trace."""
+"""Every way in which trace-report reads a trace. The benchmarks use it too, without the harness."""
 
 from pathlib import Path
 
