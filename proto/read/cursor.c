@@ -10,6 +10,7 @@
 #define NO_MARK UINT64_MAX
 /* Engines stamp the time far more often, so hardly a sound chunk has more runs after its marks. */
 #define USUAL_TAIL_RUNS (1 << 16)
+#define INVALID "a chunk's records are invalid"
 #define WRONG_COUNT "a chunk's runs do not have the number of instructions that it states"
 
 struct state {
@@ -17,6 +18,11 @@ struct state {
 	unsigned table_bits;
 	uint32_t cpu;
 };
+
+static _Noreturn void refuse(const struct cursor *cursor, const char *damage)
+{
+	context_damaged(cursor->definitions->context, cursor->offset, damage);
+}
 
 static bool read_state(struct context *context, const struct stored_section *section,
 		       struct state *state)
@@ -49,7 +55,7 @@ static void next_mark(struct cursor *cursor)
 		cursor->runs_before_mark = 0;
 }
 
-static bool unpack_sections(struct cursor *cursor, const struct stored_section *sections,
+static void unpack_sections(struct cursor *cursor, const struct stored_section *sections,
 			    size_t end, uint8_t *out)
 {
 	struct span *const spans[SECTION_COUNT] = {
@@ -63,12 +69,11 @@ static bool unpack_sections(struct cursor *cursor, const struct stored_section *
 
 	for (size_t i = SECTION_MARKS; i < end; i++) {
 		if (!section_unpack(cursor->definitions->context->zstd, &sections[i], out))
-			return false;
+			refuse(cursor, "a chunk cannot be decompressed");
 		*spans[i] = span_of(out, sections[i].size);
 		out += sections[i].size;
 	}
 	memset(out, 0, LITERAL_PADDING);
-	return true;
 }
 
 struct cursor *cursor_open(const struct definitions *definitions, const struct chunk *chunk,
@@ -79,15 +84,11 @@ struct cursor *cursor_open(const struct definitions *definitions, const struct c
 	struct state state;
 
 	if (!chunk_split(chunk->payload, chunk->header.size, sections) ||
-	    !read_state(context, &sections[SECTION_STATE], &state)) {
+	    !read_state(context, &sections[SECTION_STATE], &state))
 		context_damaged(context, chunk->offset, "a chunk's sections are invalid");
-		return NULL;
-	}
 
-	if (state.runs > chunk->header.instructions) {
+	if (state.runs > chunk->header.instructions)
 		context_damaged(context, chunk->offset, WRONG_COUNT);
-		return NULL;
-	}
 
 	bool with_runs = !layout_only && definitions->want & WANT_PATHS;
 	bool with_values = with_runs && definitions->want & WANT_VALUES;
@@ -102,13 +103,10 @@ struct cursor *cursor_open(const struct definitions *definitions, const struct c
 
 	struct cursor *cursor = context_allocate(context, size);
 
-	if (!cursor)
-		return NULL;
 	*cursor = (struct cursor){
 		.definitions = definitions,
 		.header = chunk->header,
 		.offset = chunk->offset,
-		.memory_size = size,
 		.layout_only = layout_only,
 		.with_runs = with_runs,
 		.time = chunk->header.first_time,
@@ -117,21 +115,11 @@ struct cursor *cursor_open(const struct definitions *definitions, const struct c
 		.runs_after_mark = state.runs,
 		.decoder = {.table_bits = state.table_bits, .runs_left = state.runs},
 	};
-	if (!unpack_sections(cursor, sections, end, (uint8_t *)cursor->memory + tables)) {
-		context_damaged(context, chunk->offset, "a chunk cannot be decompressed");
-		cursor_close(cursor);
-		return NULL;
-	}
+	unpack_sections(cursor, sections, end, (uint8_t *)cursor->memory + tables);
 	if (with_runs)
 		decoder_start(&cursor->decoder, cursor->memory, with_values);
 	next_mark(cursor);
 	return cursor;
-}
-
-void cursor_close(struct cursor *cursor)
-{
-	if (cursor)
-		context_release(cursor->definitions->context, cursor, cursor->memory_size);
 }
 
 static inline void expand_step(const struct step *step, const uint64_t *values,
@@ -143,12 +131,6 @@ static inline void expand_step(const struct step *step, const uint64_t *values,
 		.size = step->size,
 		.instruction = step->instruction,
 	};
-}
-
-static bool refuse(struct cursor *cursor, const char *damage)
-{
-	cursor->damage = damage;
-	return false;
 }
 
 /* The chunk's next later time, by which the runs in hand are over. */
@@ -256,20 +238,19 @@ static void read_event(struct span *marks, struct tracerd_event *event)
 		event->data = take_data(marks, &event->data_size);
 }
 
-static bool take_event(struct cursor *cursor, struct batch *batch)
+static void take_event(struct cursor *cursor, struct batch *batch)
 {
 	struct tracerd_event *event = &batch->events[batch->public.events];
 	uint32_t want = cursor->definitions->want;
 
 	read_event(&cursor->marks, event);
-	if (cursor->marks.bad || cursor->mark < MARK_FIRST_EVENT)
-		return false;
-	if (cursor->mark == TRACERD_MAP &&
-	    event->fields[0] - 1 >= cursor->definitions->mappings.count)
-		return false;
+	if (cursor->marks.bad || cursor->mark < MARK_FIRST_EVENT ||
+	    (cursor->mark == TRACERD_MAP &&
+	     event->fields[0] - 1 >= cursor->definitions->mappings.count))
+		refuse(cursor, INVALID);
 	if (cursor->mark == TRACERD_PLACEMENT && event->fields[2] != TRACERD_NODE_NOT_ASKED &&
 	    event->fields[1] > PLACEMENT_MAX_LENGTH)
-		return refuse(cursor, "a placement is longer than 1 GiB");
+		refuse(cursor, "a placement is longer than 1 GiB");
 	if (cursor->mark == TRACERD_LOSS)
 		cursor->lost += event->fields[1];
 	if (cursor->mark == TRACERD_WINDOW_START)
@@ -284,7 +265,6 @@ static bool take_event(struct cursor *cursor, struct batch *batch)
 		};
 		batch->public.events++;
 	}
-	return true;
 }
 
 static bool agrees_with_header(const struct cursor *cursor)
@@ -303,7 +283,7 @@ static bool agrees_with_header(const struct cursor *cursor)
  * Runs are predicted for as long as the chunk claims to have some. A wrong claim is best found
  * before millions of them are delivered.
  */
-static bool advance(struct cursor *cursor)
+static void advance(struct cursor *cursor)
 {
 	struct decoder *decoder = &cursor->decoder;
 	uint64_t stated = cursor->header.instructions;
@@ -312,13 +292,15 @@ static bool advance(struct cursor *cursor)
 	    !cursor->is_tail_checked) {
 		cursor->is_tail_checked = true;
 		if (!decoder_will_reach(decoder, cursor->definitions, stated))
-			return refuse(cursor, WRONG_COUNT);
+			refuse(cursor, WRONG_COUNT);
 	}
-	return decoder_advance(decoder, cursor->definitions) &&
-	       (decoder->instructions <= stated || refuse(cursor, WRONG_COUNT));
+	if (!decoder_advance(decoder, cursor->definitions))
+		refuse(cursor, INVALID);
+	if (decoder->instructions > stated)
+		refuse(cursor, WRONG_COUNT);
 }
 
-static bool fill(struct cursor *cursor, struct batch *batch)
+static void fill(struct cursor *cursor, struct batch *batch)
 {
 	struct decoder *decoder = &cursor->decoder;
 
@@ -329,30 +311,26 @@ static bool fill(struct cursor *cursor, struct batch *batch)
 			/* The batch points at values that the next group would replace. */
 			if (is_drained && batch->values && cursor->definitions->want & WANT_RUNS)
 				break;
-			if (is_drained && !advance(cursor))
-				return false;
+			if (is_drained)
+				advance(cursor);
 			expand_runs(cursor, batch);
-			if (cursor->damage)
-				return false;
 		} else if (cursor->mark == NO_MARK) {
 			cursor->is_done = true;
-			return agrees_with_header(cursor);
+			break;
 		} else if (cursor->mark <= MARK_TIME_AND_CPU) {
 			take_time(cursor);
 			next_mark(cursor);
 			break;
 		} else if (cursor->mark == TRACERD_WINDOW_START && batch->public.count) {
 			break;
-		} else if (take_event(cursor, batch)) {
-			next_mark(cursor);
 		} else {
-			return false;
+			take_event(cursor, batch);
+			next_mark(cursor);
 		}
 	}
-	return true;
 }
 
-bool cursor_fill(struct cursor *cursor, struct batch *batch)
+void cursor_fill(struct cursor *cursor, struct batch *batch)
 {
 	const struct thread_identity *thread =
 		&cursor->definitions->threads.items[cursor->header.thread];
@@ -368,12 +346,8 @@ bool cursor_fill(struct cursor *cursor, struct batch *batch)
 		.window = cursor->window,
 		.time = cursor->time,
 	};
-	if (fill(cursor, batch) && !cursor->marks.bad && !cursor->times.bad)
-		return true;
-
-	struct context *context = cursor->definitions->context;
-
-	return context->status != TRACERD_ERROR_SYSTEM &&
-	       context_damaged(context, cursor->offset,
-			       cursor->damage ? cursor->damage : "a chunk's records are invalid");
+	fill(cursor, batch);
+	if (cursor->marks.bad || cursor->times.bad ||
+	    (cursor->is_done && !agrees_with_header(cursor)))
+		refuse(cursor, INVALID);
 }

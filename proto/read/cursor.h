@@ -20,13 +20,11 @@ struct cursor {
 	const struct definitions *definitions;
 	struct chunk_header header;
 	uint64_t offset;
-	size_t memory_size;
 	bool layout_only, with_runs;
 
 	uint64_t time, window;
 	uint32_t cpu;
 	bool is_done, is_tail_checked;
-	const char *damage; /* what is wrong, where there is more to say than that something is */
 
 	struct span marks, times;
 	uint64_t runs_before_mark, runs_after_mark;
@@ -36,13 +34,12 @@ struct cursor {
 	uint64_t memory[];
 };
 
-/* The payload is not needed afterwards. NULL after a failure. */
+/* The payload is not needed afterwards. The caller releases the cursor. */
 struct cursor *cursor_open(const struct definitions *definitions, const struct chunk *chunk,
 			   bool layout_only);
-void cursor_close(struct cursor *cursor);
 
 /*
  * Fills the batch with records of the cursor's time, or with none, and leaves the cursor at the
  * time of its next record. Events point into the cursor.
  */
-bool cursor_fill(struct cursor *cursor, struct batch *batch);
+void cursor_fill(struct cursor *cursor, struct batch *batch);

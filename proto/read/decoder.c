@@ -157,15 +157,13 @@ bool decoder_will_reach(const struct decoder *decoder, const struct definitions 
 	copy.paths = paths;
 	copy.value = (struct value_decoder){0};
 	copy.path_guesses = context_allocate(definitions->context, size);
-	if (!copy.path_guesses)
-		return false;
 	memcpy(copy.path_guesses, decoder->path_guesses, size);
 
 	bool is_valid = true;
 
 	while (is_valid && copy.runs_left && copy.instructions <= instructions)
 		is_valid = decoder_advance(&copy, definitions);
-	context_release(definitions->context, copy.path_guesses, size);
+	context_release(definitions->context, copy.path_guesses);
 	return is_valid && !copy.runs_left && copy.instructions == instructions;
 }
 

@@ -34,7 +34,7 @@ void decoder_start(struct decoder *decoder, void *memory, bool with_values);
 bool decoder_advance(struct decoder *decoder, const struct definitions *definitions);
 /*
  * Decodes the paths of all runs that are left, on a copy. False if they are invalid, or do not
- * bring the instructions to this number; also after a failure to allocate.
+ * bring the instructions to this number.
  */
 bool decoder_will_reach(const struct decoder *decoder, const struct definitions *definitions,
 			uint64_t instructions);

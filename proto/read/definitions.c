@@ -1,10 +1,9 @@
-/* The functions that add one definition return false with no failure recorded if it is invalid. */
+/* The functions that add one definition leave its span bad if it is invalid. */
 #include "proto/read/definitions.h"
 
 #include "proto/format/block_bytes.h"
 #include "proto/format/predict.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -47,17 +46,7 @@ void definitions_init(struct definitions *definitions, struct context *context, 
 	};
 }
 
-void definitions_clear(struct definitions *definitions)
-{
-	free(definitions->threads.items);
-	free(definitions->mappings.items);
-	free(definitions->paths.items);
-	free(definitions->instructions.entries);
-	free(definitions->notes.entries);
-	free(definitions->notes_in_order.items);
-}
-
-static bool add_thread(struct definitions *definitions, struct span *span)
+static void add_thread(struct definitions *definitions, struct span *span)
 {
 	struct thread_identity thread;
 
@@ -66,16 +55,15 @@ static bool add_thread(struct definitions *definitions, struct span *span)
 	thread.space = take_at_most(span, definitions->spaces);
 	if (thread.space == definitions->spaces)
 		definitions->spaces++;
-	return !span->bad && ARRAY_ADD(definitions->context, definitions->threads, thread);
+	if (!span->bad)
+		ARRAY_ADD(definitions->context, definitions->threads, thread);
 }
 
-static bool add_mapping(struct definitions *definitions, struct span *span)
+static void add_mapping(struct definitions *definitions, struct span *span)
 {
 	struct tracerd_mapping *mapping = context_keep(definitions->context, sizeof(*mapping));
 	size_t size;
 
-	if (!mapping)
-		return false;
 	mapping->id = definitions->mappings.count + 1;
 	mapping->flags = take_at_most(span, UINT32_MAX);
 	mapping->start = take_varint(span);
@@ -87,30 +75,27 @@ static bool add_mapping(struct definitions *definitions, struct span *span)
 	const uint8_t *path = take_data(span, &size);
 
 	if (!path)
-		return false;
+		return;
 	mapping->path = context_keep_copy(definitions->context, path, size);
-	if (!mapping->path)
-		return false;
 	extents_add(&definitions->extents, mapping);
-	return ARRAY_ADD(definitions->context, definitions->mappings, mapping);
+	ARRAY_ADD(definitions->context, definitions->mappings, mapping);
 }
 
-static bool add_note(struct definitions *definitions, struct span *span)
+static void add_note(struct definitions *definitions, struct span *span)
 {
 	struct note *note = context_keep(definitions->context, sizeof(*note));
 
-	if (!note)
-		return false;
 	note->type = take_at_most(span, UINT32_MAX);
 	note->id = take_varint(span);
 
 	const uint8_t *bytes = take_data(span, &note->size);
 
 	if (!bytes)
-		return false;
+		return;
 	note->bytes = context_keep_copy(definitions->context, bytes, note->size);
-	return note->bytes && table_add(definitions->context, &definitions->notes, note) &&
-	       ARRAY_ADD(definitions->context, definitions->notes_in_order, note);
+	table_add(definitions->context, &definitions->notes, note);
+
+	ARRAY_ADD(definitions->context, definitions->notes_in_order, note);
 }
 
 static const struct tracerd_instruction *
@@ -135,10 +120,9 @@ intern(struct definitions *definitions, const struct block_instruction *from, ui
 
 	struct tracerd_instruction *fresh = context_keep(definitions->context, sizeof(*fresh));
 
-	if (!fresh)
-		return NULL;
 	*fresh = key;
-	return table_add(definitions->context, &definitions->instructions, fresh) ? fresh : NULL;
+	table_add(definitions->context, &definitions->instructions, fresh);
+	return fresh;
 }
 
 static bool varies(const struct block_operand *operand)
@@ -153,7 +137,7 @@ static const struct tracerd_fixed_accesses *sum_fixed(struct context *context,
 	struct tracerd_fixed_accesses sum = {0};
 	const struct block_operand *operand = from->operands;
 
-	for (unsigned i = 0; fixed && i < from->count; i++) {
+	for (unsigned i = 0; i < from->count; i++) {
 		for (; operand < from->operands + from->instructions[i].operands_end; operand++) {
 			if (varies(operand))
 				continue;
@@ -165,27 +149,25 @@ static const struct tracerd_fixed_accesses *sum_fixed(struct context *context,
 	return fixed;
 }
 
-static struct kept_block *keep_block(struct definitions *definitions, const struct block *from)
+static struct kept_block *keep_block(struct definitions *definitions, const struct block *from,
+				     struct span bytes)
 {
 	struct context *context = definitions->context;
 	struct kept_block *block = context_keep(context, sizeof(*block));
 	const struct tracerd_instruction **instructions =
 		context_keep(context, from->count * sizeof(void *));
 
-	if (!block || !instructions)
-		return NULL;
-	for (unsigned i = 0; i < from->count; i++) {
+	for (unsigned i = 0; i < from->count; i++)
 		instructions[i] = intern(definitions, &from->instructions[i], from->mapping);
-		if (!instructions[i])
-			return NULL;
-	}
 	*block = (struct kept_block){
 		.public = {definitions->blocks++, from->count, instructions, NULL}};
 	/* The sums are large, and only block records lead to them. */
-	if (!(definitions->want & TRACERD_WANT_BLOCKS))
-		return block;
-	block->public.fixed = sum_fixed(context, from);
-	return block->public.fixed ? block : NULL;
+	if (definitions->want & TRACERD_WANT_BLOCKS)
+		block->public.fixed = sum_fixed(context, from);
+	if (definitions->want & WANT_RUNS)
+		block->bytes = span_of(context_keep_copy(context, bytes.at, span_left(&bytes)),
+				       span_left(&bytes));
+	return block;
 }
 
 static bool is_wanted(const struct definitions *definitions, const struct block_operand *operand)
@@ -202,13 +184,14 @@ static bool needs_step(const struct definitions *definitions, const struct block
 		(operand->shape == SHAPE_RANGE || operand->shape == SHAPE_STRING));
 }
 
-static bool plan_operand(struct definitions *definitions, const struct block_operand *operand,
-			 const struct tracerd_instruction *instruction, struct step *step)
+static struct step plan_operand(struct definitions *definitions,
+				const struct block_operand *operand,
+				const struct tracerd_instruction *instruction)
 {
 	bool has_base = operand->base != BLOCK_NO_VALUE;
 
-	if (operand->shape == SHAPE_FIXED) {
-		*step = (struct step){
+	if (operand->shape == SHAPE_FIXED)
+		return (struct step){
 			.offset = operand->offset,
 			.instruction = instruction,
 			.size = operand->size,
@@ -216,22 +199,20 @@ static bool plan_operand(struct definitions *definitions, const struct block_ope
 			.base = has_base ? operand->base : 0,
 			.base_mask = -has_base,
 		};
-		return true;
-	}
 
 	struct special_step special = {instruction, *operand, is_wanted(definitions, operand)};
 
-	*step = (struct step){
+	return (struct step){
 		.kind = STEP_SPECIAL,
 		.special = context_keep_copy(definitions->context, &special, sizeof(special)),
 	};
-	return step->special;
 }
 
-static bool add_paths(struct definitions *definitions, const struct block *from,
+static void add_paths(struct definitions *definitions, const struct block *from,
 		      const struct tracerd_block *block)
 {
 	struct step steps[BLOCK_MAX_INSTRUCTIONS + BLOCK_MAX_OPERANDS];
+	struct path paths[BLOCK_MAX_INSTRUCTIONS];
 	struct path path = {
 		.block = block, .pc = from->instructions[0].pc, .row = definitions->rows};
 	const struct block_operand *operand = from->operands;
@@ -249,75 +230,51 @@ static bool add_paths(struct definitions *definitions, const struct block *from,
 		for (; operand < from->operands + from->instructions[i].operands_end; operand++) {
 			if (!needs_step(definitions, operand))
 				continue;
-			if (!plan_operand(definitions, operand, instruction,
-					  &steps[path.step_count++]))
-				return false;
+			steps[path.step_count++] = plan_operand(definitions, operand, instruction);
 			path.has_special |= operand->shape != SHAPE_FIXED;
 		}
 		path.length++;
 		path.values = from->instructions[i].values_end;
 		path.opaque += !!(instruction->flags & TRACERD_INSTRUCTION_OPAQUE);
-		if (!ARRAY_ADD(definitions->context, definitions->paths, path))
-			return false;
+		paths[i] = path;
 	}
 	definitions->rows += rows_of(path.values);
 
 	const struct step *kept =
 		context_keep_copy(definitions->context, steps, path.step_count * sizeof(*steps));
 
-	for (unsigned i = 1; i <= from->count; i++)
-		definitions->paths.items[definitions->paths.count - i].steps = kept;
-	return kept;
-}
-
-static bool keep_bytes(struct context *context, struct kept_block *block, struct span bytes)
-{
-	const void *copy = context_keep_copy(context, bytes.at, span_left(&bytes));
-
-	if (copy)
-		block->bytes = span_of(copy, span_left(&bytes));
-	return copy;
-}
-
-static bool add_block(struct definitions *definitions, struct span *span)
-{
-	size_t paths_before = definitions->paths.count;
-	struct span bytes = *span;
-	struct block from;
-
-	if (!take_block(span, &from) || from.mapping > definitions->mappings.count)
-		return false;
-
-	struct kept_block *block = keep_block(definitions, &from);
-
-	if (!block ||
-	    (definitions->want & WANT_RUNS && !keep_bytes(definitions->context, block, bytes)))
-		return false;
-	if (add_paths(definitions, &from, &block->public))
-		return true;
-	definitions->paths.count = paths_before;
-	return false;
-}
-
-static bool add_definition(struct definitions *definitions, uint64_t type, struct span *span)
-{
-	if (definitions->guard && (type == DEFINE_MAPPING || type == DEFINE_NOTE))
-		definitions->guard(definitions->guard_context);
-	switch (type) {
-	case DEFINE_THREAD:
-		return add_thread(definitions, span);
-	case DEFINE_MAPPING:
-		return add_mapping(definitions, span);
-	case DEFINE_BLOCK:
-		return add_block(definitions, span);
-	case DEFINE_NOTE:
-		return add_note(definitions, span);
-	default:
-		return true;
+	for (unsigned i = 0; i < from->count; i++) {
+		paths[i].steps = kept;
+		ARRAY_ADD(definitions->context, definitions->paths, paths[i]);
 	}
 }
 
-bool definitions_add(struct definitions *definitions, struct span section, uint64_t offset)
+static void add_block(struct definitions *definitions, struct span *span)
+{
+	struct span bytes = *span;
+	struct block from;
+
+	if (take_block(span, &from) && from.mapping <= definitions->mappings.count)
+		add_paths(definitions, &from, &keep_block(definitions, &from, bytes)->public);
+	else
+		span->bad = true;
+}
+
+static void add_definition(struct definitions *definitions, uint64_t type, struct span *span)
+{
+	if (definitions->guard && (type == DEFINE_MAPPING || type == DEFINE_NOTE))
+		definitions->guard(definitions->guard_context);
+	if (type == DEFINE_THREAD)
+		add_thread(definitions, span);
+	else if (type == DEFINE_MAPPING)
+		add_mapping(definitions, span);
+	else if (type == DEFINE_BLOCK)
+		add_block(definitions, span);
+	else if (type == DEFINE_NOTE)
+		add_note(definitions, span);
+}
+
+void definitions_add(struct definitions *definitions, struct span section, uint64_t offset)
 {
 	while (span_left(&section)) {
 		uint64_t type = take_varint(&section);
@@ -325,10 +282,9 @@ bool definitions_add(struct definitions *definitions, struct span section, uint6
 		const uint8_t *bytes = take_bytes(&section, size);
 		struct span body = section.bad ? section : span_of(bytes, size);
 
-		if (section.bad || !add_definition(definitions, type, &body))
-			return definitions->context->status == TRACERD_OK &&
-			       context_damaged(definitions->context, offset,
-					       "a definition is invalid");
+		if (!body.bad)
+			add_definition(definitions, type, &body);
+		if (body.bad)
+			context_damaged(definitions->context, offset, "a definition is invalid");
 	}
-	return true;
 }

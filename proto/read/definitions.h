@@ -60,6 +60,5 @@ struct definitions {
 };
 
 void definitions_init(struct definitions *definitions, struct context *context, uint32_t want);
-void definitions_clear(struct definitions *definitions);
 /* Takes the section of the chunk at this offset. */
-bool definitions_add(struct definitions *definitions, struct span section, uint64_t offset);
+void definitions_add(struct definitions *definitions, struct span section, uint64_t offset);

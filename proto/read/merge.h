@@ -28,8 +28,7 @@ struct merge {
 	uint64_t waiting_bytes;
 };
 
-void merge_clear(struct merge *merge);
 /* Takes the chunk's payload. */
-bool merge_add(struct merge *merge, struct chunk *chunk, bool layout_only);
+void merge_add(struct merge *merge, struct chunk *chunk, bool layout_only);
 /* Fills the batch, perhaps with nothing, from the top of the heap. */
-bool merge_fill(struct merge *merge, struct batch *batch);
+void merge_fill(struct merge *merge, struct batch *batch);

@@ -24,45 +24,40 @@ static bool copy_options(const struct tracerd_options *given, struct tracerd_opt
 	return true;
 }
 
-static bool apply_options(struct tracerd_reader *reader, const struct tracerd_options *given)
+static void apply_options(struct tracerd_reader *reader, const struct tracerd_options *given)
 {
 	struct context *context = &reader->context;
 	struct tracerd_options options;
 
 	if (!copy_options(given, &options))
-		return context_fail(
-			context, TRACERD_ERROR_INVALID_ARGUMENT,
-			"the options' size is not set, or they are for a newer library");
+		context_fail(context, TRACERD_ERROR_INVALID_ARGUMENT,
+			     "the options' size is not set, or they are for a newer library");
 	if (options.want & ~KNOWN_WANT || options.order > TRACERD_ORDER_PER_THREAD)
-		return context_fail(
-			context, TRACERD_ERROR_INVALID_ARGUMENT,
-			"the options ask for records or an order that this library lacks");
+		context_fail(context, TRACERD_ERROR_INVALID_ARGUMENT,
+			     "the options ask for records or an order that this library lacks");
 	reader->share = options.share;
 	reader->shares = options.shares ? options.shares : 1;
 	if (reader->share >= reader->shares)
-		return context_fail(context, TRACERD_ERROR_INVALID_ARGUMENT,
-				    "the options' share must be less than their shares");
+		context_fail(context, TRACERD_ERROR_INVALID_ARGUMENT,
+			     "the options' share must be less than their shares");
 	reader->is_merged = options.order == TRACERD_ORDER_MERGED;
 	if (options.want & TRACERD_WANT_BLOCKS)
 		options.want &= ~TRACERD_WANT_INSTRUCTIONS;
 	definitions_init(&reader->definitions, context, options.want ? options.want : DEFAULT_WANT);
-	return true;
 }
 
-static bool allocate_parts(struct tracerd_reader *reader)
+static void allocate_parts(struct tracerd_reader *reader)
 {
 	reader->merge =
 		(struct merge){.input = &reader->input, .definitions = &reader->definitions};
-	reader->batch = malloc(sizeof(*reader->batch));
+	reader->batch = context_allocate(&reader->context, sizeof(*reader->batch));
 	reader->context.zstd = ZSTD_createDCtx();
 	reader->expected_index = XXH64_createState();
 	reader->found_index = XXH64_createState();
-	if (!reader->batch || !reader->context.zstd || !reader->expected_index ||
-	    !reader->found_index)
-		return context_fail(&reader->context, TRACERD_ERROR_SYSTEM, "out of memory");
+	if (!reader->context.zstd || !reader->expected_index || !reader->found_index)
+		context_fail(&reader->context, TRACERD_ERROR_SYSTEM, "out of memory");
 	XXH64_reset(reader->expected_index, 0);
 	XXH64_reset(reader->found_index, 0);
-	return true;
 }
 
 enum tracerd_status tracerd_reader_open(int fd, const struct tracerd_options *options,
@@ -73,25 +68,41 @@ enum tracerd_status tracerd_reader_open(int fd, const struct tracerd_options *op
 	*reader = fresh;
 	if (!fresh)
 		return TRACERD_ERROR_SYSTEM;
-	fresh->is_finished = !apply_options(fresh, options) || !allocate_parts(fresh) ||
-			     !input_open(&fresh->input, &fresh->context, fd) || !scan_chunk(fresh);
-	return fresh->context.status;
+	if (setjmp(fresh->context.way_out)) {
+		fresh->is_finished = true;
+		return fresh->context.status;
+	}
+	apply_options(fresh, options);
+	allocate_parts(fresh);
+	input_open(&fresh->input, &fresh->context, fd);
+	scan_chunk(fresh);
+	return TRACERD_OK;
 }
 
 void tracerd_reader_close(struct tracerd_reader *reader)
 {
 	if (!reader)
 		return;
-	merge_clear(&reader->merge);
-	definitions_clear(&reader->definitions);
-	input_close(&reader->input);
+	if (reader->input.spill)
+		fclose(reader->input.spill);
 	context_clear(&reader->context);
 	XXH64_freeState(reader->expected_index);
 	XXH64_freeState(reader->found_index);
-	free(reader->thread_times.items);
-	free(reader->index.items);
-	free(reader->batch);
 	free(reader);
+}
+
+/* False if it failed. */
+static bool attempt(void (*step)(struct tracerd_reader *), struct tracerd_reader *reader)
+{
+	if (setjmp(reader->context.way_out))
+		return false;
+	step(reader);
+	return true;
+}
+
+static void fill_batch(struct tracerd_reader *reader)
+{
+	merge_fill(&reader->merge, reader->batch);
 }
 
 /* Whether a record is waiting that no chunk still to come can precede. */
@@ -106,7 +117,7 @@ enum tracerd_status tracerd_reader_next(struct tracerd_reader *reader,
 {
 	while (!reader->is_finished) {
 		if (can_deliver(reader)) {
-			reader->is_finished = !merge_fill(&reader->merge, reader->batch);
+			reader->is_finished = !attempt(fill_batch, reader);
 			if (!reader->is_finished && reader->batch->public.count) {
 				*batch = &reader->batch->public;
 				return TRACERD_OK;
@@ -114,7 +125,7 @@ enum tracerd_status tracerd_reader_next(struct tracerd_reader *reader,
 		} else if (reader->is_scanned) {
 			reader->is_finished = true;
 		} else {
-			reader->is_scanned = !scan_chunk(reader);
+			reader->is_scanned = !attempt(scan_chunk, reader);
 		}
 	}
 	return reader->context.status;
@@ -174,6 +185,18 @@ const struct note *reader_note_at(const struct tracerd_reader *reader, size_t in
 
 	return index < definitions->notes_in_order.count ? definitions->notes_in_order.items[index]
 							 : NULL;
+}
+
+const struct chunk_summary *reader_index(struct tracerd_reader *reader, size_t *count)
+{
+	if (reader->context.status != TRACERD_OK)
+		return NULL;
+	bool is_sound = attempt(scan_index, reader);
+
+	/* What is wrong with the index is reported when the scan gets there. */
+	reader->context.status = TRACERD_OK;
+	*count = reader->index.count;
+	return is_sound ? reader->index.items : NULL;
 }
 
 void reader_set_filter(struct tracerd_reader *reader, chunk_filter *filter, void *context)

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "proto/read/merge.h"
-#include "proto/reader.h"
 
 #include <xxhash.h>
 
@@ -31,5 +30,7 @@ struct tracerd_reader {
 	bool is_finished;
 };
 
-/* Takes one chunk. False after the last, with TRACERD_END as the status, and after a failure. */
-bool scan_chunk(struct tracerd_reader *reader);
+/* Takes one chunk. It leaves the last as after a failure, with TRACERD_END as the status. */
+void scan_chunk(struct tracerd_reader *reader);
+/* Fills reader->index from a file's end. */
+void scan_index(struct tracerd_reader *reader);
