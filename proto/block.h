@@ -11,6 +11,7 @@
 
 /* Of the instructions and system calls in our traces, as uname(1) names it. */
 #define TRACE_ARCHITECTURE "x86_64"
+#define USER_SPACE_END (UINT64_C(1) << 56) /* with five levels of page tables */
 
 #define BLOCK_MAX_INSTRUCTIONS 64
 #define BLOCK_MAX_VALUES 31

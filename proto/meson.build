@@ -31,10 +31,8 @@ proto_sources = files(
   'write/output.c',
   'write/queue.c',
   'write/slice.c',
-  'write/slice_avx2.c',
+  'write/avx2.c',
   'write/stream.c',
-  'write/values.c',
-  'write/values_avx2.c',
   'write/writer.c',
 )
 

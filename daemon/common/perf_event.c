@@ -2,6 +2,7 @@
 
 #include "common/proc/status.h"
 #include "daemon/common/pmu.h"
+#include "proto/block.h"
 
 #include <errno.h>
 #include <sys/syscall.h>
@@ -13,7 +14,6 @@
 	 PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_REGS_USER |   \
 	 PERF_SAMPLE_STACK_USER | PERF_SAMPLE_WEIGHT | PERF_SAMPLE_DATA_SRC)
 
-#define USER_SPACE_END (UINT64_C(1) << 56) /* with five levels of page tables */
 #define MIN_PERIOD (1000000000 / MAX_SAMPLE_FREQUENCY)
 
 static bool is_timer(const struct perf_event_attr *event)

@@ -11,7 +11,6 @@
 /* For a trace whose clock says nothing. */
 #define LEAST_TIME (UINT64_C(1) << 20)
 #define LARGEST_STACK (UINT64_C(1) << 40)
-#define USER_SPACE_END (UINT64_C(1) << 56)
 
 void extents_add(struct extents *extents, const struct tracerd_mapping *mapping)
 {

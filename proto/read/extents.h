@@ -4,9 +4,7 @@
  */
 #pragma once
 
-#include "proto/tracerd.h"
-
-#include <stdbool.h>
+#include "proto/block.h"
 
 /* Up to this many bytes need no evidence. */
 #define EXTENT_UNQUESTIONED (UINT64_C(1) << 20)

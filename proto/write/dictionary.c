@@ -1,9 +1,8 @@
-#include "proto/write/dictionary.h"
+#include "proto/write/shared.h"
 
 #include "proto/format/block_bytes.h"
 #include "proto/format/predict.h"
 
-#include <string.h>
 #include <xxhash.h>
 
 #define FLUSH_SIZE (1 << 20)
@@ -13,27 +12,6 @@ struct known_block {
 	uint32_t first_path;
 	uint32_t size;
 	uint8_t bytes[];
-};
-
-struct dictionary {
-	GMutex lock;
-	struct queue *queue;
-	struct draft *pending;
-	_Atomic uint64_t size;
-
-	uint32_t threads, mappings;
-	GHashTable *spaces; /* the engine's number -> the file's, plus one */
-
-	GPtrArray *blocks; /* by first path */
-	GHashTable *blocks_by_bytes;
-	uint32_t paths_in_file, rows_in_file;
-
-	/* Outgrown tables are kept, as encoders may still be reading them. */
-	GPtrArray *path_tables;
-	_Atomic(_Atomic uint64_t *) paths;
-	_Atomic(uint16_t *) record_counts;
-	_Atomic size_t path_count;
-	size_t path_capacity;
 };
 
 static guint known_block_hash(const void *key)
@@ -68,10 +46,8 @@ static void grow_paths(struct dictionary *dictionary)
 		larger_copy(dictionary, dictionary->record_counts, sizeof(uint16_t));
 }
 
-struct dictionary *dictionary_new(struct queue *queue)
+void dictionary_init(struct dictionary *dictionary, struct queue *queue)
 {
-	struct dictionary *dictionary = g_new0(struct dictionary, 1);
-
 	g_mutex_init(&dictionary->lock);
 	dictionary->queue = queue;
 	dictionary->spaces = g_hash_table_new(NULL, NULL);
@@ -82,10 +58,9 @@ struct dictionary *dictionary_new(struct queue *queue)
 	dictionary->paths[0] = RUN_STAMP | PATH_UNUSUAL;
 	dictionary->record_counts[0] = 0;
 	dictionary->path_count = 1;
-	return dictionary;
 }
 
-void dictionary_free(struct dictionary *dictionary)
+void dictionary_clear(struct dictionary *dictionary)
 {
 	draft_free(dictionary->pending);
 	g_hash_table_unref(dictionary->spaces);
@@ -93,7 +68,6 @@ void dictionary_free(struct dictionary *dictionary)
 	g_ptr_array_unref(dictionary->blocks);
 	g_ptr_array_unref(dictionary->path_tables);
 	g_mutex_clear(&dictionary->lock);
-	g_free(dictionary);
 }
 
 struct path_view dictionary_paths(const struct dictionary *dictionary)
@@ -104,9 +78,21 @@ struct path_view dictionary_paths(const struct dictionary *dictionary)
 	return (struct path_view){.entries = dictionary->paths, .count = count};
 }
 
-unsigned dictionary_record_count(const struct dictionary *dictionary, uint64_t path)
+int writer_run_length(const struct writer *writer, uint64_t word)
 {
-	return dictionary->record_counts[path];
+	struct path_view view = dictionary_paths(&writer->dictionary);
+
+	return path_view_has(view, word) ? (int)path_length(view.entries[run_path(word)]) : -1;
+}
+
+uint64_t writer_run_word(const struct writer *writer, uint64_t path)
+{
+	return run_word(path, run_values(writer->dictionary.paths[path]));
+}
+
+unsigned writer_run_records(const struct writer *writer, uint64_t word)
+{
+	return writer->dictionary.record_counts[run_path(word)];
 }
 
 static void flush(struct dictionary *dictionary)
@@ -139,9 +125,9 @@ static uint64_t refuse(struct dictionary *dictionary, const char *message)
 	return 0;
 }
 
-uint32_t dictionary_add_thread(struct dictionary *dictionary, uint32_t pid, uint32_t tid,
-			       uint32_t space)
+uint32_t writer_number_thread(struct writer *writer, uint32_t pid, uint32_t tid, uint32_t space)
 {
+	struct dictionary *dictionary = &writer->dictionary;
 	LOCK_UNTIL_RETURN(&dictionary->lock);
 	void *key = GUINT_TO_POINTER(space);
 	uint32_t number = GPOINTER_TO_UINT(g_hash_table_lookup(dictionary->spaces, key));
@@ -158,12 +144,12 @@ uint32_t dictionary_add_thread(struct dictionary *dictionary, uint32_t pid, uint
 	return dictionary->threads++;
 }
 
-uint32_t dictionary_add_mapping(struct dictionary *dictionary,
-				const struct tracerd_mapping *mapping)
+uint32_t writer_define_mapping(struct writer *writer, const struct tracerd_mapping *mapping)
 {
+	struct dictionary *dictionary = &writer->dictionary;
 	LOCK_UNTIL_RETURN(&dictionary->lock);
 	g_autoptr(GByteArray) bytes = g_byte_array_new();
-	const char *path = mapping->path ? mapping->path : "";
+	const char *path = mapping->path ?: "";
 
 	bytes_add_varint(bytes, mapping->flags);
 	bytes_add_varint(bytes, mapping->start);
@@ -232,8 +218,9 @@ static uint64_t add_block(struct dictionary *dictionary, const struct block *blo
 	return known->first_path;
 }
 
-uint64_t dictionary_add_block(struct dictionary *dictionary, const struct block *block)
+uint64_t writer_define_block(struct writer *writer, const struct block *block)
 {
+	struct dictionary *dictionary = &writer->dictionary;
 	LOCK_UNTIL_RETURN(&dictionary->lock);
 
 	if (!block_is_valid(block) || block->mapping > dictionary->mappings)
@@ -261,12 +248,11 @@ static uint64_t load_block(const struct dictionary *dictionary, uint64_t path, s
 	return first;
 }
 
-void dictionary_get_block(struct dictionary *dictionary, uint64_t path, struct block *block)
+void writer_run_block(struct writer *writer, uint64_t word, struct block *block)
 {
-	LOCK_UNTIL_RETURN(&dictionary->lock);
-	uint64_t first = load_block(dictionary, path, block);
+	LOCK_UNTIL_RETURN(&writer->dictionary.lock);
 
-	block->count = path - first + 1;
+	block->count = run_path(word) - load_block(&writer->dictionary, run_path(word), block) + 1;
 }
 
 uint64_t dictionary_add_tail(struct dictionary *dictionary, uint64_t path, unsigned skip)
@@ -321,12 +307,6 @@ void dictionary_use(struct dictionary *dictionary, uint64_t path)
 
 void dictionary_flush(struct dictionary *dictionary)
 {
-	g_mutex_lock(&dictionary->lock);
+	LOCK_UNTIL_RETURN(&dictionary->lock);
 	flush(dictionary);
-	g_mutex_unlock(&dictionary->lock);
-}
-
-uint64_t dictionary_size(const struct dictionary *dictionary)
-{
-	return dictionary->size;
 }

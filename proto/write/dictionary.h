@@ -1,5 +1,6 @@
 /*
  * All that records refer to: threads, mappings, blocks and notes. Any thread may call these.
+ * dictionary.c also has those calls of writer.h that only define or look up.
  *
  * Engines number paths as they define blocks; the file numbers them as blocks first run, and
  * leaves out those that never do.
@@ -48,25 +49,41 @@ struct path_view {
 	size_t count;
 };
 
-struct dictionary;
+/* Whether a run word is that of a defined path, or a stamp. */
+static inline bool path_view_has(struct path_view view, uint64_t word)
+{
+	return run_path(word) < view.count &&
+	       run_values(view.entries[run_path(word)]) == run_values(word);
+}
 
-struct dictionary *dictionary_new(struct queue *queue);
-void dictionary_free(struct dictionary *dictionary);
+struct dictionary {
+	GMutex lock;
+	struct queue *queue;
+	struct draft *pending;
+	_Atomic uint64_t size; /* of all definitions so far, before compression */
+
+	uint32_t threads, mappings;
+	GHashTable *spaces; /* the engine's number -> the file's, plus one */
+
+	GPtrArray *blocks; /* by first path */
+	GHashTable *blocks_by_bytes;
+	uint32_t paths_in_file, rows_in_file;
+
+	/* Outgrown tables are kept, as encoders may still be reading them. */
+	GPtrArray *path_tables;
+	_Atomic(_Atomic uint64_t *) paths;
+	_Atomic(uint16_t *) record_counts;
+	_Atomic size_t path_count;
+	size_t path_capacity;
+};
+
+void dictionary_init(struct dictionary *dictionary, struct queue *queue);
+void dictionary_clear(struct dictionary *dictionary);
 
 struct path_view dictionary_paths(const struct dictionary *dictionary);
-/* The instructions and operands of a defined path. */
-unsigned dictionary_record_count(const struct dictionary *dictionary, uint64_t path);
-/* The block of a defined path, up to that path's instruction. */
-void dictionary_get_block(struct dictionary *dictionary, uint64_t path, struct block *block);
 /* Puts the block of a defined path in the file, unless it is there. */
 void dictionary_use(struct dictionary *dictionary, uint64_t path);
 
-/* These return the new id, or the first path, which is 0 after a failure. */
-uint32_t dictionary_add_thread(struct dictionary *dictionary, uint32_t pid, uint32_t tid,
-			       uint32_t space);
-uint32_t dictionary_add_mapping(struct dictionary *dictionary,
-				const struct tracerd_mapping *mapping);
-uint64_t dictionary_add_block(struct dictionary *dictionary, const struct block *block);
 /* The path that runs as a defined one does, but for its first `skip` instructions. */
 uint64_t dictionary_add_tail(struct dictionary *dictionary, uint64_t path, unsigned skip);
 void dictionary_add_note(struct dictionary *dictionary, uint32_t type, uint64_t id,
@@ -74,5 +91,3 @@ void dictionary_add_note(struct dictionary *dictionary, uint32_t type, uint64_t 
 
 /* Queues the definitions that are not yet queued. */
 void dictionary_flush(struct dictionary *dictionary);
-/* The bytes of all definitions so far, before compression. */
-uint64_t dictionary_size(const struct dictionary *dictionary);

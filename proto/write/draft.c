@@ -1,7 +1,5 @@
 #include "proto/write/draft.h"
 
-#include <string.h>
-
 #define COMPRESSION_LEVEL 1
 /* Entropy coding would save a tenth of the value literals, for twice the time. */
 #define VALUE_LITERALS_LEVEL (-3)

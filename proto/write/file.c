@@ -3,10 +3,7 @@
 #include "common/cleanup.h"
 #include "proto/write/output.h"
 
-#include <errno.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #define MOST_GIVEN_BACK (UINT64_C(1) << 30)
 
@@ -186,11 +183,9 @@ bool trace_file_write(void *context, const void *bytes, size_t size, GError **er
 {
 	struct trace_file *file = context;
 
-	if (file->error)
-		return outcome(file, error);
-	if (file->output.totals.bytes)
+	if (!file->error && file->output.totals.bytes)
 		pass_chunk(file, bytes, size);
-	else
+	else if (!file->error)
 		pass_preamble(file, bytes, size);
 	return outcome(file, error);
 }

@@ -2,8 +2,6 @@
 
 #include "proto/format/predict.h"
 
-#include <string.h>
-
 /* Kept free under a size limit: for the footer and the frames of the index, and for each thread. */
 #define FOOTER_RESERVE 1024
 #define THREAD_END_RESERVE 128
@@ -147,23 +145,16 @@ static bool end_thread(struct output *output, const struct chunk_header *last, G
 	return emit_chunk(output, draft_pack(draft, NULL), error);
 }
 
-static bool end_open_threads(struct output *output, GError **error)
-{
-	g_autoptr(GList) threads = g_hash_table_get_values(output->open_threads);
-
-	for (const GList *thread = threads; thread; thread = thread->next)
-		if (!end_thread(output, thread->data, error))
-			return false;
-	return true;
-}
-
 bool output_footer(struct output *output, json_t *footer, GError **error)
 {
-	if (output->dropped) {
-		if (!end_open_threads(output, error))
+	g_autoptr(GList) cut_short =
+		output->dropped ? g_hash_table_get_values(output->open_threads) : NULL;
+
+	for (const GList *thread = cut_short; thread; thread = thread->next)
+		if (!end_thread(output, thread->data, error))
 			return false;
+	if (output->dropped)
 		json_object_set_new(footer, "full", json_true());
-	}
 	json_object_set_new(footer, "instructions", json_integer(output->totals.instructions));
 	json_object_set_new(footer, "lost", json_integer(output->totals.lost));
 	json_object_set_new(footer, "threads", json_integer(output->totals.threads));

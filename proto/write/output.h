@@ -16,9 +16,8 @@ struct output {
 	struct writer_totals totals;
 	uint64_t watermark;
 	uint64_t index_size;
-	GByteArray *index; /* NULL unless this output ends with one */
-	GHashTable
-		*open_threads; /* the header of the last chunk of each thread that has not ended */
+	GByteArray *index;	  /* NULL unless this output ends with one */
+	GHashTable *open_threads; /* the header of the last chunk of each */
 	GHashTable *ended_threads;
 };
 

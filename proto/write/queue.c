@@ -9,20 +9,6 @@ struct job {
 	GByteArray *chunk;
 };
 
-static void compress_job(void *data, void *context);
-
-void queue_init(struct queue *queue, writer_sink *sink, void *context)
-{
-	*queue = (struct queue){0};
-	g_mutex_init(&queue->lock);
-	g_cond_init(&queue->progress);
-	/* An exclusive pool's threads are started by the caller, and so have its signal mask. */
-	queue->compressors = g_thread_pool_new(compress_job, queue, 0, true, NULL);
-	g_thread_pool_set_max_unused_threads(0);
-	queue->max_compressors = CLAMP(g_get_num_processors() / 2, 1, MAX_COMPRESSORS);
-	output_init(&queue->output, sink, context, false);
-}
-
 static void job_free(void *data)
 {
 	struct job *job = data;
@@ -102,6 +88,18 @@ static void compress_job(void *data, void *context)
 	output_ready_jobs(queue);
 }
 
+void queue_init(struct queue *queue, writer_sink *sink, void *context)
+{
+	*queue = (struct queue){0};
+	g_mutex_init(&queue->lock);
+	g_cond_init(&queue->progress);
+	/* An exclusive pool's threads are started by the caller, and so have its signal mask. */
+	queue->compressors = g_thread_pool_new(compress_job, queue, 0, true, NULL);
+	g_thread_pool_set_max_unused_threads(0);
+	queue->max_compressors = CLAMP(g_get_num_processors() / 2, 1, MAX_COMPRESSORS);
+	output_init(&queue->output, sink, context, false);
+}
+
 void queue_push(struct queue *queue, struct draft *draft)
 {
 	LOCK_UNTIL_RETURN(&queue->lock);
@@ -127,26 +125,23 @@ void queue_push(struct queue *queue, struct draft *draft)
 
 void queue_throttle(struct queue *queue)
 {
-	g_mutex_lock(&queue->lock);
+	LOCK_UNTIL_RETURN(&queue->lock);
 	while (queue->queued_bytes > MAX_QUEUED_BYTES)
 		g_cond_wait(&queue->progress, &queue->lock);
-	g_mutex_unlock(&queue->lock);
 }
 
 struct output *queue_borrow_output(struct queue *queue)
 {
-	g_mutex_lock(&queue->lock);
+	LOCK_UNTIL_RETURN(&queue->lock);
 	while (queue->jobs.length || queue->output_busy)
 		g_cond_wait(&queue->progress, &queue->lock);
 	queue->output_busy = true;
-	g_mutex_unlock(&queue->lock);
 	return &queue->output;
 }
 
 void queue_return_output(struct queue *queue, GError *error)
 {
-	g_mutex_lock(&queue->lock);
+	LOCK_UNTIL_RETURN(&queue->lock);
 	release_output(queue, error);
 	output_ready_jobs(queue);
-	g_mutex_unlock(&queue->lock);
 }

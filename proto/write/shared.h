@@ -12,7 +12,7 @@
 
 struct writer {
 	struct queue queue;
-	struct dictionary *dictionary;
+	struct dictionary dictionary;
 	uint64_t start_ticks;
 	uint64_t tick_ns; /* with 32 bits of fraction */
 

@@ -36,8 +36,7 @@ static bool add_any_run(struct slice *slice, struct dictionary *dictionary, cons
 	uint64_t word = read_once(run), path = run_path(word);
 	struct path_view view = dictionary_paths(dictionary);
 
-	if (run_values(word) >= end - run || path >= view.count ||
-	    run_values(view.entries[path]) != run_values(word))
+	if (run_values(word) >= end - run || !path_view_has(view, word))
 		return false;
 	slice->next += 1 + run_values(word);
 	if (word == RUN_STAMP) {

@@ -46,11 +46,6 @@ struct stream *stream_open(struct writer *writer, uint32_t pid, uint32_t tid, ui
 				    ticks);
 }
 
-uint32_t writer_number_thread(struct writer *writer, uint32_t pid, uint32_t tid, uint32_t space)
-{
-	return dictionary_add_thread(writer->dictionary, pid, tid, space);
-}
-
 struct stream *stream_open_numbered(struct writer *writer, uint32_t thread, uint32_t tid,
 				    uint64_t ticks)
 {
@@ -105,7 +100,7 @@ static void close_chunk(struct stream *stream)
 		chunk->draft->header.last_window = stream->window;
 		draft_set_state(chunk->draft, chunk->runs, chunk->encoder.table_bits,
 				chunk->first_cpu, chunk->first_window);
-		dictionary_flush(writer->dictionary);
+		dictionary_flush(&writer->dictionary);
 		queue_push(&writer->queue, chunk->draft);
 	} else {
 		draft_free(chunk->draft);
@@ -118,9 +113,8 @@ static void close_chunk(struct stream *stream)
 
 void stream_flush(struct stream *stream)
 {
-	g_mutex_lock(&stream->lock);
+	LOCK_UNTIL_RETURN(&stream->lock);
 	close_chunk(stream);
-	g_mutex_unlock(&stream->lock);
 }
 
 void stream_close(struct stream *stream)
@@ -176,7 +170,7 @@ static void end_update(struct stream *stream, uint64_t instructions, uint64_t lo
 	writer_pace(writer);
 }
 
-static void set_moment(struct stream *stream, uint64_t ticks, uint32_t cpu)
+void stream_stamp(struct stream *stream, uint64_t ticks, uint32_t cpu)
 {
 	stream->now.time = MAX(stream->now.time, writer_time(stream->writer, ticks));
 	stream->now.cpu = cpu;
@@ -274,7 +268,7 @@ static void add_slice(struct stream *stream, const struct slice *slice)
 
 		count_runs(stream, stamp->runs_before - done, &room);
 		done = stamp->runs_before;
-		set_moment(stream, stamp->ticks, stamp->cpu);
+		stream_stamp(stream, stamp->ticks, stamp->cpu);
 	}
 	count_runs(stream, slice->runs - done, &room);
 	end_marks(stream, room);
@@ -294,7 +288,7 @@ bool stream_append(struct stream *stream, const uint64_t *words, size_t count)
 		size_t limit = MIN(writer->round_size / 256, SLICE_WORDS);
 
 		encoder_start_slice(&stream->chunk.encoder, &slice, words);
-		valid = slice_parse(&slice, writer->dictionary, count, limit);
+		valid = slice_parse(&slice, &writer->dictionary, count, limit);
 		add_slice(stream, &slice);
 		stream->chunk.words += slice.next - words;
 		end_update(stream, slice.instructions, slice.lost);
@@ -306,7 +300,7 @@ bool stream_append(struct stream *stream, const uint64_t *words, size_t count)
 
 bool stream_append_tail(struct stream *stream, const uint64_t *run, unsigned skip)
 {
-	uint64_t words[1 + BLOCK_MAX_VALUES] = {*(const volatile uint64_t *)run};
+	uint64_t words[1 + BLOCK_MAX_VALUES] = {read_once(run)};
 	unsigned values = run_values(words[0]);
 	int length = writer_run_length(stream->writer, words[0]);
 
@@ -318,19 +312,14 @@ bool stream_append_tail(struct stream *stream, const uint64_t *run, unsigned ski
 		words[i] = run[i];
 	if (skip)
 		words[0] = run_word(
-			dictionary_add_tail(stream->writer->dictionary, run_path(words[0]), skip),
+			dictionary_add_tail(&stream->writer->dictionary, run_path(words[0]), skip),
 			values);
 	return stream_append(stream, words, 1 + values);
 }
 
-void stream_stamp(struct stream *stream, uint64_t ticks, uint32_t cpu)
-{
-	set_moment(stream, ticks, cpu);
-}
-
 void stream_advance(struct stream *stream, uint64_t ticks)
 {
-	set_moment(stream, ticks, stream->now.cpu);
+	stream_stamp(stream, ticks, stream->now.cpu);
 }
 
 void stream_event(struct stream *stream, enum tracerd_kind kind, const uint64_t *fields,
@@ -356,7 +345,7 @@ void stream_events(struct stream *stream, const struct timed_event *events, size
 	if (!count || !begin_update(stream))
 		return;
 	for (const struct timed_event *event = events; event < events + count; event++) {
-		set_moment(stream, event->ticks, stream->now.cpu);
+		stream_advance(stream, event->ticks);
 		begin_event(stream);
 		draft_add_event(stream->chunk.draft, runs_since_mark(&stream->chunk), event->kind,
 				event->fields, G_N_ELEMENTS(event->fields), NULL, 0);

@@ -1,7 +1,5 @@
 #include "proto/write/shared.h"
 
-#include <string.h>
-
 #define MAX_ROUND_SIZE (32 << 20)
 /* Smaller rounds would fill the file with chunk headers. */
 #define MIN_ROUND_SIZE 1024
@@ -13,7 +11,7 @@ struct writer *writer_new(writer_sink *sink, void *context)
 
 	g_mutex_init(&writer->lock);
 	queue_init(&writer->queue, sink, context);
-	writer->dictionary = dictionary_new(&writer->queue);
+	dictionary_init(&writer->dictionary, &writer->queue);
 	writer->round_end = writer->round_size = MAX_ROUND_SIZE;
 	return writer;
 }
@@ -25,7 +23,7 @@ void writer_free(struct writer *writer)
 	queue_fail(&writer->queue, g_error_new_literal(G_FILE_ERROR, G_FILE_ERROR_FAILED, "freed"));
 	while (writer->streams.head)
 		stream_close(writer->streams.head->data);
-	dictionary_free(writer->dictionary);
+	dictionary_clear(&writer->dictionary);
 	queue_clear(&writer->queue);
 	g_mutex_clear(&writer->lock);
 	g_free(writer);
@@ -33,7 +31,7 @@ void writer_free(struct writer *writer)
 
 static uint64_t bytes_so_far(const struct writer *writer)
 {
-	return writer->record_bytes + dictionary_size(writer->dictionary);
+	return writer->record_bytes + writer->dictionary.size;
 }
 
 /* Called with the lock. Compression only shrinks, so a round no larger than the room will fit. */
@@ -54,7 +52,7 @@ static void start_round(struct writer *writer)
 /* Called with the lock. */
 static void end_round(struct writer *writer)
 {
-	dictionary_flush(writer->dictionary);
+	dictionary_flush(&writer->dictionary);
 	for (const GList *link = writer->streams.head; link; link = link->next)
 		stream_flush(link->data);
 	queue_throttle(&writer->queue);
@@ -64,12 +62,11 @@ void writer_pace(struct writer *writer)
 {
 	if (bytes_so_far(writer) < writer->round_end)
 		return;
-	g_mutex_lock(&writer->lock);
+	LOCK_UNTIL_RETURN(&writer->lock);
 	if (bytes_so_far(writer) >= writer->round_end) {
 		end_round(writer);
 		start_round(writer);
 	}
-	g_mutex_unlock(&writer->lock);
 }
 
 static json_t *copy_members(const json_t *object)
@@ -155,46 +152,9 @@ bool writer_is_full(const struct writer *writer)
 	return writer->queue.dropped;
 }
 
-uint32_t writer_define_mapping(struct writer *writer, const struct tracerd_mapping *mapping)
-{
-	return dictionary_add_mapping(writer->dictionary, mapping);
-}
-
-uint64_t writer_define_block(struct writer *writer, const struct block *block)
-{
-	return dictionary_add_block(writer->dictionary, block);
-}
-
-int writer_run_length(const struct writer *writer, uint64_t word)
-{
-	struct path_view view = dictionary_paths(writer->dictionary);
-
-	if (run_path(word) >= view.count)
-		return -1;
-
-	uint64_t entry = view.entries[run_path(word)];
-
-	return run_values(entry) == run_values(word) ? (int)path_length(entry) : -1;
-}
-
-void writer_run_block(struct writer *writer, uint64_t word, struct block *block)
-{
-	dictionary_get_block(writer->dictionary, run_path(word), block);
-}
-
-uint64_t writer_run_word(const struct writer *writer, uint64_t path)
-{
-	return run_word(path, run_values(dictionary_paths(writer->dictionary).entries[path]));
-}
-
-unsigned writer_run_records(const struct writer *writer, uint64_t word)
-{
-	return dictionary_record_count(writer->dictionary, run_path(word));
-}
-
 void writer_note(struct writer *writer, uint32_t type, uint64_t id, const void *bytes, size_t size)
 {
-	dictionary_add_note(writer->dictionary, type, id, bytes, size);
+	dictionary_add_note(&writer->dictionary, type, id, bytes, size);
 	writer_pace(writer);
 }
 

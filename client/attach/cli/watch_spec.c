@@ -1,11 +1,11 @@
 #include "client/attach/cli/watch_spec.h"
 
 #include "common/quantity.h"
+#include "proto/block.h"
 
 #include <string.h>
 
 #define DEFAULT_ADDRESS_LENGTH 8
-#define USER_SPACE_END (UINT64_C(1) << 56)
 
 /* What follows the last colon, unless that is half of a C++ "::"; else NULL. */
 static char *last_field(char *text)

@@ -1,5 +1,5 @@
 /* What is written is read back, in every way of reading. */
-#include "proto/write/values.h"
+#include "proto/write/slice.h"
 #include "tests/unit/proto/model.h"
 
 #include <unistd.h>

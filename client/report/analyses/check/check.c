@@ -5,7 +5,6 @@
 
 #define PROBLEMS_LISTED 20
 /* With five-level paging. Above it only the vsyscall page can be read. */
-#define USER_SPACE_END (UINT64_C(1) << 56)
 #define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
 
 struct thread {
