@@ -6,7 +6,7 @@
 /* What an unpacked message points into. */
 struct unpacked {
 	json_t *json;
-	GPtrArray *lists, *bytes;
+	GPtrArray *arrays; /* of lists and bytes */
 	uint64_t message[];
 };
 
@@ -80,7 +80,7 @@ static bool unpack_list(struct unpacked *owner, const struct schema *item, const
 			GArray **list)
 {
 	*list = g_array_set_size(g_array_new(false, true, item->size), json_array_size(array));
-	g_ptr_array_add(owner->lists, *list);
+	g_ptr_array_add(owner->arrays, *list);
 	for (size_t i = 0; i < (*list)->len; i++)
 		if (!unpack(owner, item, json_array_get(array, i), (*list)->data + i * item->size,
 			    NULL))
@@ -114,7 +114,8 @@ static const char *unpack_member(struct unpacked *owner, const struct schema_mem
 		return !value || json_is_string(value) ? NULL : "text";
 	case MEMBER_BYTES:
 		bytes->data = g_base64_decode(text, &bytes->size);
-		g_ptr_array_add(owner->bytes, (void *)bytes->data);
+		g_ptr_array_add(owner->arrays,
+				g_byte_array_new_take((void *)bytes->data, bytes->size));
 		return !value || json_is_string(value) ? NULL : "text";
 	case MEMBER_LIST:
 		return (!value || json_is_array(value)) &&
@@ -153,8 +154,7 @@ void *message_unpack(const struct schema *schema, json_t *json, GError **error)
 	struct unpacked *owner = g_malloc0(sizeof(*owner) + schema->size);
 
 	owner->json = json_incref(json);
-	owner->lists = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
-	owner->bytes = g_ptr_array_new_with_free_func(g_free);
+	owner->arrays = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
 	if (unpack(owner, schema, json, owner->message, error))
 		return owner->message;
 	message_free(owner->message);
@@ -169,7 +169,6 @@ void message_free(void *message)
 	struct unpacked *owner = (void *)((char *)message - offsetof(struct unpacked, message));
 
 	json_decref(owner->json);
-	g_ptr_array_unref(owner->lists);
-	g_ptr_array_unref(owner->bytes);
+	g_ptr_array_unref(owner->arrays);
 	g_free(owner);
 }

@@ -12,8 +12,9 @@
  *	HELLO			->
  *				<-	HELLO
  *	TRACE			->	(within 5 s of connecting)
- *				<-	ATTACHED, DATA, WARNING, PROGRESS, NOTICE, QUESTION,
- *HEARTBEAT ANSWER, STOP, HEARTBEAT	->	(all in any order)
+ *				<-	ATTACHED, DATA, WARNING, PROGRESS, NOTICE,
+ *					QUESTION, HEARTBEAT
+ *	ANSWER, STOP, HEARTBEAT	->	(all in any order)
  *				<-	DONE or ERROR
  *
  * LIST in place of TRACE gives any number of PROCESS and RUNNING, then DONE. A client that only
@@ -42,7 +43,7 @@
 #define WIRE_MAX_DATA ((size_t)64 * 1024 * 1024)
 #define WIRE_DEFAULT_SOCKET "/run/tracerd/socket"
 
-/* With the structure in messages.h that each carries. The others have {}. */
+/* With the structure in message_list.h that each carries. The others have {}. */
 enum wire_type {
 	WIRE_HELLO = 1, /* client_hello, worker_hello */
 	WIRE_TRACE = 2, /* request */

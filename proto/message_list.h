@@ -1,0 +1,103 @@
+/*
+ * The bodies of the messages in wire.h. messages.h makes `struct NAME` of each, and messages.c
+ * NAME_schema(), so this file has no guard. Members are sent in this order. An OPTIONAL one is sent
+ * unless it is 0, AS names an enum member_kind, and a LIST is a GArray of items with that schema.
+ */
+/* clang-format off */
+BODY(client_hello, "greeting", M(const char *, version))
+
+BODY(worker_hello, "greeting",
+	M(const char *, version) M(pid_t, pid) M(bool, private)
+	LIST(word, modes) /* const char *: the names of those allowed */
+	/* Whether it can get past ptrace_scope 1, and perf_event_paranoid 3. */
+	M(bool, yama_broker) M(bool, perf_broker))
+
+BODY(warning, "warning", M(const char *, message))
+
+/* The worker will let the target go if the client stalls, and wants to hear from it this often. */
+BODY(heartbeat_request, "heartbeat", M(unsigned, interval_ms))
+
+/* How far a trace is. At its end the footer's members come too: see tracerd-trace(5). */
+BODY(progress, "progress",
+	M(uint64_t, instructions) M(uint64_t, lost) M(uint64_t, threads) M(uint64_t, bytes)
+	M(uint64_t, elapsed_ns)
+	AS(OTHERS, json_t *, footer)
+	/* These four are received as part of the footer. */
+	M(const char *, end) M(const char *, engine) M(const char *, source)
+	OPTIONAL(uint64_t, missed_ticks)
+	OPTIONAL(bool, lingers)) /* the worker stays, to see a call of the target's through */
+
+BODY(failure, "error",
+	M(const char *, code) /* an error_code_name() */
+	M(const char *, message) OPTIONAL(bool, lingers))
+
+/* One that the user may trace. */
+BODY(listed_process, "process",
+	M(pid_t, pid) M(uid_t, uid) M(const char *, name) M(const char *, command)
+	M(unsigned, threads) M(pid_t, tracer))
+
+BODY(listed_trace, "trace",
+	M(pid_t, pid) M(uid_t, uid) M(pid_t, client) M(pid_t, worker) M(const char *, mode)
+	M(uint64_t, elapsed_ns) M(uint64_t, bytes))
+
+/* Holds one of the questions or notices below, under its schema's name. */
+BODY(envelope, "question", M(const char *, topic) M(json_t *, body))
+
+/* As struct allocator_function, in the client's symbols. */
+TUPLE(allocator_hook, "hook",
+	M(uint64_t, pc) M(uint8_t, family) M(uint8_t, flags) M(uint8_t, size) M(uint8_t, count)
+	M(uint8_t, released) M(uint8_t, out) M(uint8_t, measures))
+
+/* Code was mapped. The client notes which files it is of, and says what to look out for in it. */
+BODY(code_question, "code",
+	M(pid_t, pid) M(pid_t, tid) LIST(tracerd_mapping, mappings))
+BODY(code_answer, "answer",
+	OPTIONAL(bool, uses_ptrace)
+	LIST(address, functions) /* uint64_t: the entry points of --function */
+	LIST(allocator_hook, allocators))
+
+/* For code that a process no longer has. The daemon opens no file of a user's. */
+BODY(bytes_question, "bytes",
+	M(pid_t, pid) AS(PATH, const char *, path) M(uint64_t, address) M(uint64_t, size))
+BODY(bytes_answer, "answer", M(struct message_bytes, bytes))
+
+BODY(watch_range, "range",
+	M(uint64_t, start) M(uint64_t, length)
+	M(uint32_t, index) /* of the --watch */
+	M(bool, reads)     /* as well as writes */
+	M(bool, library))  /* so it can go, and come back elsewhere */
+
+/* Where each --watch lies in an address space. */
+BODY(watches_question, "watches",
+	M(pid_t, pid) M(pid_t, tid)
+	M(bool, running) /* the loader has mapped the libraries that the program starts with */
+	LIST(watch_range, ranges)) /* those known so far */
+BODY(watches_answer, "answer",
+	M(unsigned, count) /* of all watches, found or not */
+	LIST(watch_range, ranges))
+
+/* A notice: the stack at a sample or a hit, for the client to unwind and note in the trace. */
+BODY(stack_snapshot, "stack",
+	M(uint64_t, snapshot) M(pid_t, pid)
+	M(struct message_bytes, registers) M(struct message_bytes, stack))
+
+/* A notice. The client may not be allowed to read the target, so a stack precedes its question. */
+BODY(stack_piece, "stack-piece", M(uint64_t, address) M(struct message_bytes, bytes))
+
+/* On a stopped thread: the calls that it is in (`frames`), or why it has crashed (`crash`). */
+#define THREAD_MEMBERS \
+	AS(OTHERS, json_t *, facts) /* of a crash: what the worker knows of its report */ \
+	M(pid_t, pid) M(pid_t, tid) \
+	M(struct message_bytes, registers) /* struct user_regs_struct */
+BODY(thread_question, "thread", THREAD_MEMBERS)
+
+TUPLE(open_call, "call",
+	M(uint64_t, return_pc)
+	M(uint64_t, slot)   /* where return_pc lies */
+	M(uint64_t, entry)) /* of the function, or 0 */
+
+BODY(frames_answer, "answer", LIST(open_call, frames)) /* innermost first */
+BODY(crash_answer, "answer", AS(OTHERS, json_t *, report))
+
+/* The target is held until the user has been told of its crash. Question and answer are empty. */
+BODY(crash_told, "crash-told", )
