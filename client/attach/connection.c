@@ -1,7 +1,9 @@
 #include "client/attach/connection.h"
 
+#include "client/common/scope.h"
 #include "common/cleanup.h"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -135,21 +137,8 @@ static bool greet(struct connection *connection, GError **error)
 		    connection->path);
 }
 
-struct connection *connection_open(const struct options *options, GError **error)
+static void connection_close(struct connection *connection)
 {
-	g_autoptr(Connection) connection = g_new(struct connection, 1);
-
-	*connection = (struct connection){.fd = -1, .reader.accept_data = true};
-	g_mutex_init(&connection->send_lock);
-	if (!reach_daemon(connection, options, error) || !greet(connection, error))
-		return NULL;
-	return g_steal_pointer(&connection);
-}
-
-void connection_close(struct connection *connection)
-{
-	if (!connection)
-		return;
 	close_fd(&connection->fd);
 	if (connection->private_pid > 0 && !connection->lingers)
 		TEMP_FAILURE_RETRY(waitpid(connection->private_pid, NULL, 0));
@@ -158,6 +147,16 @@ void connection_close(struct connection *connection)
 	message_free(connection->hello);
 	g_free(connection->path);
 	g_free(connection);
+}
+
+struct connection *connection_open(const struct options *options, GError **error)
+{
+	struct connection *connection = OWNED(g_new(struct connection, 1), connection_close);
+
+	*connection = (struct connection){.fd = -1, .reader.accept_data = true};
+	g_mutex_init(&connection->send_lock);
+	return reach_daemon(connection, options, error) && greet(connection, error) ? connection
+										    : NULL;
 }
 
 bool connection_send(struct connection *connection, enum wire_type type, json_t *body,
@@ -198,4 +197,44 @@ const struct wire_message *connection_receive(struct connection *connection, int
 		fail(error, ERROR_FAILED, "lost the daemon: %s; see its log, and attach again",
 		     cause->message);
 	return NULL;
+}
+
+struct bounds {
+	int64_t least, most;
+};
+
+static int64_t read_clock(clockid_t clock)
+{
+	struct timespec time = {0};
+
+	clock_gettime(clock, &time);
+	return time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+}
+
+/*
+ * The CPU time of the other threads is the measure of progress. It grows with each page that a
+ * pipe or a disk takes, even within one long write(), and while symbols are read. It stands still
+ * whatever they are stuck on: the output, stderr, or a library on a dead file server.
+ */
+static struct bounds others_cpu_time(void)
+{
+	int64_t own_before = read_clock(CLOCK_THREAD_CPUTIME_ID);
+	int64_t all = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+	int64_t own_after = read_clock(CLOCK_THREAD_CPUTIME_ID);
+
+	return (struct bounds){all - own_after, all - own_before};
+}
+
+gboolean connection_beat(void *argument)
+{
+	struct connection *connection = argument;
+	struct bounds now = others_cpu_time();
+
+	/* A worker that is sending its last bytes reads no more, and answers must still find room.
+	 */
+	if (now.least > connection->cpu_time_at_beat &&
+	    poll(&(struct pollfd){.fd = connection->fd, .events = POLLOUT}, 1, 0) > 0)
+		connection_send(connection, WIRE_HEARTBEAT, NULL, NULL);
+	connection->cpu_time_at_beat = now.most;
+	return G_SOURCE_CONTINUE;
 }

@@ -4,7 +4,7 @@
 #include "client/attach/cli/options.h"
 #include "proto/wire.h"
 
-typedef struct connection {
+struct connection {
 	int fd;
 	char *path;	   /* the socket's, or the private daemon's program */
 	pid_t private_pid; /* 0 for a daemon that we did not start */
@@ -13,13 +13,14 @@ typedef struct connection {
 	struct worker_hello *hello;
 	struct wire_reader reader;
 	GMutex send_lock;
-} Connection;
+	int64_t cpu_time_at_beat;
+};
 
-/* Connects as the options say, and exchanges HELLO. */
+/*
+ * Connects as the options say, and exchanges HELLO. The end of the scope hangs up, and waits for a
+ * private daemon to exit unless it lingers.
+ */
 struct connection *connection_open(const struct options *options, GError **error);
-/* Hangs up, and waits for a private daemon to exit unless it lingers. */
-void connection_close(struct connection *connection);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(Connection, connection_close)
 
 /*
  * From any thread. Takes body, which may be NULL. A daemon that has gone is no failure here: the
@@ -30,3 +31,7 @@ bool connection_send(struct connection *connection, enum wire_type type, json_t 
 /* The next message. WIRE_ERROR becomes NULL and an error. A negative timeout is none. */
 const struct wire_message *connection_receive(struct connection *connection, int timeout_ms,
 					      GError **error);
+
+/* For a timer: tells the worker if we are getting on, so that a slow client is not a stalled one.
+ */
+gboolean connection_beat(void *connection);

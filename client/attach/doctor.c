@@ -47,8 +47,7 @@ static void check_attaching(const struct connection *connection)
 	else if (scope == 2)
 		print_row("attach", "no",
 			  "Yama's ptrace_scope is 2, for root only; sysctl "
-			  "kernel.yama.ptrace_scope=1 "
-			  "lets users trace");
+			  "kernel.yama.ptrace_scope=1 lets users trace");
 	else
 		print_row(
 			"attach", "no",
@@ -131,7 +130,7 @@ static bool check_mode(const struct connection *connection, enum trace_mode mode
 bool doctor_run(const struct options *options)
 {
 	g_autoptr(GError) error = NULL;
-	g_autoptr(Connection) connection = connection_open(options, &error);
+	struct connection *connection = connection_open(options, &error);
 	struct utsname system;
 	bool any_works = false;
 

@@ -55,7 +55,7 @@ static void print_trace(const struct listed_trace *trace, bool is_first)
 
 bool list_run(const struct options *options, GError **error)
 {
-	g_autoptr(Connection) connection = connection_open(options, error);
+	struct connection *connection = connection_open(options, error);
 	g_autoptr(json_t) processes = json_array();
 	g_autoptr(json_t) traces = json_array();
 	const struct wire_message *message;

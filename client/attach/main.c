@@ -41,9 +41,6 @@ int main(int argc, char **argv)
 	struct options options;
 
 	streams_guard();
-
-	int status = options_parse(&options, argc, argv, &error) ? run(&options) : say_error(error);
-
-	options_clear(&options);
-	return status;
+	SCOPE_UNTIL_RETURN;
+	return options_parse(&options, argc, argv, &error) ? run(&options) : say_error(error);
 }

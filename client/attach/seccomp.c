@@ -1,12 +1,15 @@
 #include "client/attach/seccomp.h"
 
-#include "client/attach/injected_calls.h"
 #include "common/cleanup.h"
 #include "common/proc/status.h"
 
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 
 /* -1 if it has gone. */
@@ -22,6 +25,40 @@ bool has_seccomp_filter(void)
 	return filter_count(getpid()) > 0;
 }
 
+#define TRY(name, ...)                                            \
+	({                                                        \
+		long result = syscall(SYS_##name, ##__VA_ARGS__); \
+		if (result == -1)                                 \
+			return false;                             \
+		result;                                           \
+	})
+
+/*
+ * Makes each system call that a worker injects into a target, with like arguments: keep the two in
+ * step. A filter may kill the caller, so that is a process to throw away.
+ */
+static bool try_injected_calls(void)
+{
+	int shared = MAP_SHARED | MAP_FIXED_NOREPLACE | MAP_NORESERVE, tsc;
+	long fd = TRY(memfd_create, "tracerd", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	/* A free address. */
+	long place = TRY(mmap, NULL, 2 * PAGE_SIZE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	TRY(munmap, place, 2 * PAGE_SIZE);
+	TRY(mmap, place, PAGE_SIZE, PROT_READ | PROT_EXEC, shared, fd, 0);
+	TRY(mmap, place + PAGE_SIZE, PAGE_SIZE, PROT_READ | PROT_WRITE, shared, fd, 0);
+	TRY(madvise, place, 2 * PAGE_SIZE, MADV_DONTFORK);
+	TRY(madvise, place, 2 * PAGE_SIZE, MADV_DONTDUMP);
+	TRY(mremap, place + PAGE_SIZE, PAGE_SIZE, PAGE_SIZE, 0);
+	TRY(munlock, place, PAGE_SIZE);
+	TRY(close, fd);
+	TRY(getpid);
+	TRY(prctl, PR_GET_TSC, &tsc, 0, 0, 0);
+	TRY(rt_sigprocmask, SIG_SETMASK, NULL, NULL, sizeof(long));
+	TRY(rt_sigaction, SIGTRAP, NULL, NULL, sizeof(long));
+	return true;
+}
+
 bool own_filter_allows_injection(void)
 {
 	int status = -1;
@@ -32,21 +69,21 @@ bool own_filter_allows_injection(void)
 		 */
 		setrlimit(RLIMIT_CORE, &(struct rlimit){0});
 		prctl(PR_SET_DUMPABLE, 0);
-		_exit(try_injected_calls() != NULL);
+		_exit(!try_injected_calls());
 	}
 	return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
 }
 
-/* The process and its ancestors, for as long as they have this many filters. */
-static GHashTable *lineage(pid_t pid, long filters)
+/* The last in the line of the process and its ancestors to have this many filters; or 0. */
+static pid_t eldest_with(pid_t pid, long filters)
 {
-	GHashTable *pids = g_hash_table_new(NULL, NULL);
 	struct task_status status;
+	pid_t eldest = 0;
 
-	while (task_status_of(pid, &status, NULL) && status.seccomp_filters == filters &&
-	       g_hash_table_add(pids, GINT_TO_POINTER(pid)))
-		pid = status.parent;
-	return pids;
+	for (; task_status_of(pid, &status, NULL) && status.seccomp_filters == filters;
+	     pid = status.parent)
+		eldest = pid;
+	return eldest;
 }
 
 static bool all_threads_have(pid_t pid, long filters)
@@ -67,14 +104,7 @@ static bool all_threads_have(pid_t pid, long filters)
 bool shares_own_filter(pid_t pid)
 {
 	long filters = filter_count(getpid());
-	g_autoptr(GHashTable) ours = lineage(getpid(), filters);
-	g_autoptr(GHashTable) theirs = lineage(pid, filters);
-	GHashTableIter each;
-	void *ancestor;
+	pid_t ancestor = eldest_with(getpid(), filters);
 
-	g_hash_table_iter_init(&each, theirs);
-	while (g_hash_table_iter_next(&each, &ancestor, NULL))
-		if (g_hash_table_contains(ours, ancestor))
-			return all_threads_have(pid, filters);
-	return false;
+	return ancestor && eldest_with(pid, filters) == ancestor && all_threads_have(pid, filters);
 }

@@ -1,7 +1,6 @@
 #include "client/attach/session.h"
 
 #include "client/attach/cli/message.h"
-#include "client/attach/heartbeat.h"
 #include "client/attach/launch/signals.h"
 #include "client/attach/output/header.h"
 #include "client/attach/seccomp.h"
@@ -18,7 +17,7 @@ static void stop_on_signal(void *context)
 	struct session *session = context;
 
 	session->is_interrupted = true;
-	output_hurry(session->output);
+	session->output.printer.is_muted = true;
 	connection_send(session->connection, WIRE_STOP, NULL, NULL);
 }
 
@@ -44,7 +43,7 @@ static void take_message(struct session *session, const struct wire_message *mes
 
 	switch (message->type) {
 	case WIRE_DATA:
-		output_write(session->output, message->data, message->size, error);
+		output_write(&session->output, message->data, message->size, error);
 		break;
 	case WIRE_QUESTION:
 	case WIRE_NOTICE:
@@ -67,7 +66,9 @@ static void take_message(struct session *session, const struct wire_message *mes
 		break;
 	case WIRE_HEARTBEAT:
 		if (!session->heartbeat && (body = UNPACK(heartbeat_request, message->body, error)))
-			session->heartbeat = heartbeat_start(session->connection, body);
+			session->heartbeat = g_timeout_add(
+				MAX(((struct heartbeat_request *)body)->interval_ms, 1),
+				connection_beat, session->connection);
 		break;
 	default:
 		break;
@@ -85,7 +86,8 @@ static void receive_trace(struct session *session)
 		if (!message)
 			return;
 		if (message->type == WIRE_DONE) {
-			session->result = UNPACK(progress, message->body, error);
+			session->result =
+				OWNED(UNPACK(progress, message->body, error), message_free);
 			session->connection->lingers = session->result && session->result->lingers;
 			return;
 		}
@@ -93,11 +95,12 @@ static void receive_trace(struct session *session)
 			take_message(session, message);
 		else if (message->type == WIRE_DATA && is_writing)
 			is_writing =
-				output_write(session->output, message->data, message->size, NULL);
+				output_write(&session->output, message->data, message->size, NULL);
 		/* A trace that the user's input has ended can still be whole. */
 		if (error && *error)
-			is_writing = message->type != WIRE_DATA && output_size(session->output) > 0;
-		if (!is_stopping && (session->failure || output_is_out_of_room(session->output))) {
+			is_writing =
+				message->type != WIRE_DATA && output_size(&session->output) > 0;
+		if (!is_stopping && (session->failure || output_is_out_of_room(&session->output))) {
 			is_stopping = true;
 			connection_send(session->connection, WIRE_STOP, NULL, NULL);
 		}
@@ -132,12 +135,11 @@ static bool prepare(struct session *session, const char *program, GError **error
 	if (!request->seccomp_vouched && has_seccomp_filter())
 		request->seccomp_vouched = (program || shares_own_filter(request->pid)) &&
 					   own_filter_allows_injection();
-	request->header = describe_trace(options);
+	request->header = OWNED(describe_trace(options), json_decref);
 	/* The output comes first: opening a FIFO waits, and a daemon does not. */
-	if (!questions_prepare(&session->questions, options, error) ||
-	    !(session->output = output_open(options, program, error)))
+	if (!questions_prepare(&session->questions, options, &session->output, error) ||
+	    !output_open(&session->output, options, program, error))
 		return false;
-	session->questions.output = session->output;
 	if (program)
 		drop_inherited_descriptors(options->output == NULL);
 	session->connection = connection_open(options, error);
@@ -149,7 +151,7 @@ static bool should_end_command(const struct session *session)
 {
 	return session->launch.released && session->options->exit_after_tracing &&
 	       session->result && !session->failure && !session->is_interrupted &&
-	       !output_is_out_of_room(session->output) &&
+	       !output_is_out_of_room(&session->output) &&
 	       g_strv_contains((const char *[]){"windows", "duration", "size", NULL},
 			       session->result->end);
 }
@@ -172,22 +174,10 @@ static bool run_trace(struct session *session)
 	show_status(NULL);
 	if (!*failure)
 		questions_finish(&session->questions);
-	output_finish(session->output, *failure ? NULL : failure);
+	output_finish(&session->output, *failure ? NULL : failure);
 	session->is_over = true;
 	return ends_command;
 }
-
-static void session_clear(struct session *session)
-{
-	connection_close(session->connection);
-	output_free(session->output);
-	questions_clear(&session->questions);
-	g_clear_error(&session->failure);
-	message_free(session->result);
-}
-
-typedef struct session Session;
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Session, session_clear)
 
 /* Says how it went. Returns the exit status, or COMMAND_STATUS if that is the command's to give. */
 static int conclude(struct session *session, bool was_ended)
@@ -208,7 +198,7 @@ static int conclude(struct session *session, bool was_ended)
 
 int session_run(struct options *options)
 {
-	g_auto(Session) session = {.options = options};
+	struct session session = {.options = options, .output = NO_OUTPUT};
 	struct signal_actions actions = {stop_on_signal, give_up, &session};
 	struct signal_thread *signals = NULL;
 	g_autofree char *program = NULL;
@@ -220,6 +210,7 @@ int session_run(struct options *options)
 	if (options->command &&
 	    !(program = find_command(options->command[0], &status, &session.failure))) {
 		say_error(session.failure);
+		g_error_free(session.failure);
 		return status;
 	}
 	if (prepare(&session, program, &session.failure) &&
@@ -227,11 +218,13 @@ int session_run(struct options *options)
 		was_ended = run_trace(&session);
 	launch_cancel(&session.launch);
 	status = conclude(&session, was_ended);
+	g_clear_error(&session.failure);
 	/* Signals are relayed for as long as the command lives, and its pid is its own. */
 	if (session.launch.pid)
 		launch_wait(&session.launch);
 	g_clear_pointer(&signals, signal_thread_stop);
 
+	output_close(&session.output);
 	int command_status = session.launch.pid ? launch_finish(&session.launch) : 0;
 
 	return status == COMMAND_STATUS ? command_status : status;

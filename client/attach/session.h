@@ -11,7 +11,7 @@ struct session {
 	struct options *options;
 	struct launch launch;
 	struct connection *connection;
-	struct output *output;
+	struct output output;
 	unsigned heartbeat; /* 0 unless the worker has asked for one */
 	struct questions questions;
 

@@ -31,7 +31,7 @@ void show_progress(const struct session *session, const struct progress *progres
 		return;
 
 	g_autofree char *time = format_duration(progress->elapsed_ns);
-	g_autofree char *size = format_size(output_size(session->output));
+	g_autofree char *size = format_size(output_size(&session->output));
 	g_autoptr(GString) text = g_string_new(time);
 
 	append_count(text, ": ", progress->instructions, unit_of(session), "s");
@@ -104,12 +104,12 @@ static void say_end(const struct session *session, bool was_ended)
 static void say_next_step(const struct session *session)
 {
 	const struct request *request = &session->options->request;
-	const char *path = output_path(session->output);
+	const char *path = session->output.path;
 
 	if (!path || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		return;
 
-	g_autofree char *size = format_size(output_size(session->output));
+	g_autofree char *size = format_size(output_size(&session->output));
 	g_autofree char *operand = g_strconcat(*path == '-' ? "./" : "", path, NULL);
 	g_autofree char *word = quote_for_shell(operand);
 
@@ -134,7 +134,7 @@ static void say_shortfalls(const struct session *session)
 
 void say_summary(const struct session *session, bool was_ended)
 {
-	if (!output_size(session->output)) {
+	if (!output_size(&session->output)) {
 		say("stopped before tracing began");
 		return;
 	}

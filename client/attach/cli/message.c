@@ -1,5 +1,6 @@
 #include "client/attach/cli/message.h"
 
+#include "client/common/text.h"
 #include "common/cleanup.h"
 #include "common/error.h"
 #include "common/escape.h"
@@ -14,32 +15,14 @@
 static GMutex lock;
 static bool status_is_shown;
 
-G_GNUC_PRINTF(2, 0) static void say_line(const char *label, const char *format, va_list arguments)
+void say(const char *format, ...)
 {
-	g_autofree char *raw = g_strdup_vprintf(format, arguments);
+	g_autofree char *raw = FORMAT_ARGUMENTS(format);
 	g_autofree char *text = escape_text(raw);
 	LOCK_UNTIL_RETURN(&lock);
 
-	fprintf(stderr, "%strace-attach: %s%s\n", status_is_shown ? ERASE_LINE : "", label, text);
+	fprintf(stderr, "%strace-attach: %s\n", status_is_shown ? ERASE_LINE : "", text);
 	status_is_shown = false;
-}
-
-void say(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	say_line("", format, arguments);
-	va_end(arguments);
-}
-
-void say_warning(const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	say_line("warning: ", format, arguments);
-	va_end(arguments);
 }
 
 int say_error(const GError *error)
@@ -47,11 +30,6 @@ int say_error(const GError *error)
 	say("%s", error->message);
 	return g_error_matches(error, TRACERD_ERROR, ERROR_USAGE) ? EXIT_USAGE
 								  : EXIT_TRACING_FAILED;
-}
-
-void say_symbol_warning(G_GNUC_UNUSED void *context, const char *message)
-{
-	say_warning("%s", message);
 }
 
 static bool may_draw(void)

@@ -13,11 +13,9 @@ enum {
 
 /* One line, escaped, after the program's name. */
 void say(const char *format, ...) G_GNUC_PRINTF(1, 2);
-void say_warning(const char *format, ...) G_GNUC_PRINTF(1, 2);
+#define say_warning(...) say("warning: " __VA_ARGS__)
 /* Says the error, and returns the exit status for it. */
 int say_error(const GError *error);
-/* A symbolizer_warning. */
-void say_symbol_warning(void *context, const char *message);
 
 /* Replaces the status line, if stderr is a terminal that we have in the foreground. NULL clears. */
 void show_status(const char *text);

@@ -1,5 +1,6 @@
 #include "client/attach/cli/options.h"
 
+#include "client/common/scope.h"
 #include "common/quantity.h"
 
 #include <getopt.h>
@@ -245,7 +246,7 @@ static bool check_target(const struct options *options, GError **error)
 static bool check_mode(const struct request *request, GError **error)
 {
 	const char *mode = trace_mode_name(request->mode);
-	bool is_complete = request->mode == MODE_EXACT || request->mode == MODE_STEP;
+	bool is_complete = request_is_exact(request);
 
 	if (request->mode == MODE_WATCH && !request->watch)
 		return fail(error, ERROR_USAGE, "--mode watch needs --watch WHERE");
@@ -271,7 +272,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	struct request *request = &options->request;
 	const char *socket = g_getenv("TRACERD_SOCKET");
 
-	*options = (struct options){.watches = g_ptr_array_new(), .allocators = g_ptr_array_new()};
+	*options = (struct options){.watches = SCOPE_POINTERS(), .allocators = SCOPE_POINTERS()};
 	if (!read_arguments(options, argc, argv, error))
 		return false;
 	if (options->action == ACTION_HELP || options->action == ACTION_VERSION)
@@ -298,13 +299,6 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	if (request->allocations && request->mode == MODE_WATCH)
 		request->mode = MODE_EXACT;
 	return true;
-}
-
-void options_clear(struct options *options)
-{
-	g_clear_pointer(&options->watches, g_ptr_array_unref);
-	g_clear_pointer(&options->allocators, g_ptr_array_unref);
-	request_clear(&options->request);
 }
 
 void options_print_help(void)

@@ -29,7 +29,6 @@ struct options {
 	bool json;
 };
 
-/* Failures are ERROR_USAGE. Clear the options either way. */
+/* Failures are ERROR_USAGE. The lists join the scope. */
 bool options_parse(struct options *options, int argc, char **argv, GError **error);
-void options_clear(struct options *options);
 void options_print_help(void);

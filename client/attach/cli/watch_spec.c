@@ -1,5 +1,6 @@
 #include "client/attach/cli/watch_spec.h"
 
+#include "client/common/scope.h"
 #include "common/quantity.h"
 #include "proto/block.h"
 
@@ -61,7 +62,7 @@ static bool take_place(char *text, struct watch_spec *spec, GError **error)
 	if (!*g_strstrip(text))
 		return fail(error, ERROR_USAGE, "it names no symbol or address");
 	if (!g_ascii_isdigit(*text) || strchr(text, '.')) {
-		spec->symbol = g_strdup(text);
+		spec->symbol = text;
 		return true;
 	}
 	if (g_ascii_strncasecmp(text, "0x", 2) != 0)
@@ -83,7 +84,7 @@ static bool check_reach(const struct watch_spec *spec, GError **error)
 
 bool watch_spec_parse(const char *text, struct watch_spec *spec, GError **error)
 {
-	g_autofree char *rest = g_strdup(text);
+	char *rest = OWNED(g_strdup(text), g_free);
 
 	*spec = (struct watch_spec){.text = text};
 	if (take_direction(rest, spec, error) && take_length(rest, spec, error) &&
@@ -91,9 +92,4 @@ bool watch_spec_parse(const char *text, struct watch_spec *spec, GError **error)
 		return true;
 	g_prefix_error(error, "--watch '%s': ", text);
 	return false;
-}
-
-void watch_spec_clear(struct watch_spec *spec)
-{
-	g_clear_pointer(&spec->symbol, g_free);
 }

@@ -13,6 +13,5 @@ struct watch_spec {
 	bool reads;	  /* as well as writes */
 };
 
-/* Failures are ERROR_USAGE. Clear the spec either way. */
+/* Failures are ERROR_USAGE. The symbol lasts as long as the scope. */
 bool watch_spec_parse(const char *text, struct watch_spec *spec, GError **error);
-void watch_spec_clear(struct watch_spec *spec);

@@ -1,17 +1,33 @@
 #include "client/attach/launch/signals.h"
 
-#include "client/attach/launch/witness.h"
 #include "common/cleanup.h"
 
 #include <glib-unix.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 /* One request can come twice, as from timeout(1): to us, and to our group. */
 #define INSIST_AFTER_US G_USEC_PER_SEC
 #define ECHO_US 50000
+
+/* Slurm and systemd signal a job's processes one by one, and timeout(1) its child, then all. */
+#define PATIENCE_NS 50000000
+#define ANSWER_MS 2000
+
+/*
+ * A launched command is in our process group. A signal to the group reaches it by itself, one to us
+ * alone must be passed on, and their siginfo is the same. The witness, an idle process in the same
+ * group, tells them apart.
+ */
+struct witness {
+	pid_t pid; /* 0 if there is none */
+	int fd;
+};
 
 struct signal_thread {
 	const struct launch *launch;
@@ -24,6 +40,61 @@ struct signal_thread {
 	int64_t shared_times[NSIG];
 	int pending_pause; /* the signal that should stop us once it has stopped the command */
 };
+
+static G_NORETURN void bear_witness(int fd)
+{
+	int number;
+
+	/* Whoever signals every trace-attach by name does not mean the group. */
+	prctl(PR_SET_NAME, "signal-witness");
+	dup2(fd, 0);
+	closefrom(1);
+	while (TEMP_FAILURE_RETRY(recv(0, &number, sizeof(number), 0)) == sizeof(number)) {
+		struct timespec patience = {.tv_nsec = PATIENCE_NS};
+		sigset_t set;
+
+		sigemptyset(&set);
+		sigaddset(&set, number);
+
+		bool saw = TEMP_FAILURE_RETRY(sigtimedwait(&set, NULL, &patience)) == number;
+
+		send(0, &saw, sizeof(saw), MSG_NOSIGNAL);
+	}
+	_exit(0);
+}
+
+/* Forks, so it comes before the thread. The witness inherits the blocked signals. */
+static bool witness_start(struct witness *witness, GError **error)
+{
+	pid_t pid = fork_with_socket(&witness->fd);
+
+	if (pid == 0)
+		bear_witness(witness->fd);
+	witness->pid = MAX(pid, 0);
+	return pid > 0 || fail_errno(error, "cannot fork");
+}
+
+/* Whether it got this signal too. Ask once for each signal that we get. */
+static bool witness_saw(const struct witness *witness, int number)
+{
+	struct pollfd answer = {.fd = witness->fd, .events = POLLIN};
+	bool saw = false;
+
+	/* Drop an answer that came too late for its question. */
+	recv(witness->fd, &saw, sizeof(saw), MSG_DONTWAIT);
+	return send(witness->fd, &number, sizeof(number), MSG_NOSIGNAL) == sizeof(number) &&
+	       TEMP_FAILURE_RETRY(poll(&answer, 1, ANSWER_MS)) == 1 &&
+	       recv(witness->fd, &saw, sizeof(saw), 0) == sizeof(saw) && saw;
+}
+
+static void witness_stop(struct witness *witness)
+{
+	if (!witness->pid)
+		return;
+	close_fd(&witness->fd);
+	kill(witness->pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(witness->pid, NULL, 0));
+}
 
 static bool ends_trace(int number)
 {

@@ -1,24 +1,14 @@
 #include "client/attach/output/heap_watcher.h"
 
 #include "client/attach/cli/message.h"
-#include "client/attach/output/live_reader.h"
 #include "client/model/findings/findings.h"
 #include "common/cleanup.h"
-#include "proto/file.h"
 
 #include <fcntl.h>
 
 #define PIPE_BYTES (1 << 20)
 /* A damaged trace, or a stderr that nobody reads, must not keep the target from dying. */
 #define PATIENCE_US (30 * G_TIME_SPAN_SECOND)
-
-struct heap_watcher {
-	struct live_reader live;
-	int fd; /* of the copy */
-	struct trace_file *copy;
-	GAsyncQueue *told; /* an item for each crash that has been */
-	unsigned expected;
-};
 
 void say_finding(const json_t *finding)
 {
@@ -53,24 +43,18 @@ static void follow(void *context, struct tracerd_reader *reader, struct program 
 	}
 }
 
-struct heap_watcher *heap_watcher_start(struct trace_file **copy, GError **error)
+bool heap_watcher_start(struct heap_watcher *watcher, GError **error)
 {
-	struct heap_watcher *watcher = g_new0(struct heap_watcher, 1);
-
-	watcher->live = (struct live_reader){TRACERD_WANT_EVENTS, follow, .context = watcher};
-	watcher->told = g_async_queue_new();
-	if (!live_reader_start(&watcher->live, &watcher->fd, error)) {
-		heap_watcher_finish(watcher);
-		return NULL;
-	}
+	*watcher = (struct heap_watcher){
+		.live = {TRACERD_WANT_EVENTS, follow, .context = watcher},
+		.fd = -1,
+		.told = OWNED(g_async_queue_new(), g_async_queue_unref),
+	};
+	if (!live_reader_start(&watcher->live, &watcher->fd, error))
+		return false;
 	fcntl(watcher->fd, F_SETPIPE_SZ, PIPE_BYTES);
-	*copy = watcher->copy = trace_file_new(watcher->fd, 0);
-	return watcher;
-}
-
-void heap_watcher_expect_crash(struct heap_watcher *watcher)
-{
-	watcher->expected++;
+	watcher->copy = trace_file_new(watcher->fd, 0);
+	return true;
 }
 
 void heap_watcher_await_crashes(struct heap_watcher *watcher)
@@ -83,9 +67,7 @@ void heap_watcher_finish(struct heap_watcher *watcher)
 {
 	if (watcher->copy)
 		trace_file_finish(watcher->copy, NULL);
-	trace_file_free(watcher->copy);
+	g_clear_pointer(&watcher->copy, trace_file_free);
 	close_fd(&watcher->fd);
-	live_reader_clear(&watcher->live);
-	g_async_queue_unref(watcher->told);
-	g_free(watcher);
+	live_reader_wait(&watcher->live, NULL);
 }

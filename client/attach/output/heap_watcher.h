@@ -1,20 +1,22 @@
 /* With --allocations: reads the trace as it is written, and tells of bad frees and crashes. */
 #pragma once
 
-#include "common/error.h"
+#include "client/attach/output/live_reader.h"
+#include "proto/file.h"
 
-#include <jansson.h>
+struct heap_watcher {
+	struct live_reader live;
+	struct trace_file *copy; /* write the trace here too; NULL unless it runs */
+	int fd;			 /* of the copy */
+	unsigned expected;	 /* count each crash that is on its way in the trace */
+	GAsyncQueue *told;	 /* an item for each crash that it has told of */
+};
 
-struct heap_watcher;
-struct trace_file;
-
-/* Write the trace to *copy, which is the watcher's. */
-struct heap_watcher *heap_watcher_start(struct trace_file **copy, GError **error);
-/* A crash is on its way in the trace. */
-void heap_watcher_expect_crash(struct heap_watcher *watcher);
-/* Waits until it has told of those, and so of all before them. They must have been written. */
+bool heap_watcher_start(struct heap_watcher *watcher, GError **error);
+/* Waits until it has told of the expected ones, which must be written, and so of all before them.
+ */
 void heap_watcher_await_crashes(struct heap_watcher *watcher);
-/* Waits until it has told all, and frees it. */
+/* Waits until it has told all. May be repeated. */
 void heap_watcher_finish(struct heap_watcher *watcher);
 
 /* Prints one on stderr. Any thread may call it. */

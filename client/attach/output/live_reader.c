@@ -29,30 +29,27 @@ static void *read_trace(void *argument)
 bool live_reader_start(struct live_reader *live, int *write_end, GError **error)
 {
 	sigset_t all, before;
-	int ends[2] = {-1, -1};
-	int result = pipe2(ends, O_CLOEXEC);
+	int ends[2];
 
+	if (pipe2(ends, O_CLOEXEC) < 0)
+		return fail_errno(error, "cannot make a pipe");
 	live->fd = ends[0];
 	*write_end = ends[1];
-	if (result < 0)
-		return fail_errno(error, "cannot make a pipe");
 	/* Signals are another thread's to take. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &before);
 	live->thread = g_thread_try_new("reader", read_trace, live, error);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!live->thread)
+		close(live->fd);
 	return live->thread;
 }
 
 bool live_reader_wait(struct live_reader *live, GError **error)
 {
 	g_clear_pointer(&live->thread, g_thread_join);
-	return !live->error || fail(error, ERROR_FAILED, "%s", live->error->message);
-}
-
-void live_reader_clear(struct live_reader *live)
-{
-	live_reader_wait(live, NULL);
-	close_fd(&live->fd);
-	g_clear_error(&live->error);
+	if (!live->error)
+		return true;
+	g_propagate_error(error, g_steal_pointer(&live->error));
+	return false;
 }

@@ -19,6 +19,5 @@ struct live_reader {
 
 /* The first three members are set. The caller closes *write_end, also on failure. */
 bool live_reader_start(struct live_reader *live, int *write_end, GError **error);
-/* Waits for the thread, once the write end is closed, and gives its failure. May be repeated. */
+/* Waits for the thread, once the write end is closed, and gives its failure, once. */
 bool live_reader_wait(struct live_reader *live, GError **error);
-void live_reader_clear(struct live_reader *live);

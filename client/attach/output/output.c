@@ -2,12 +2,8 @@
 
 #include "client/attach/cli/message.h"
 #include "client/attach/output/header.h"
-#include "client/attach/output/heap_watcher.h"
-#include "client/attach/output/room.h"
-#include "client/attach/output/text.h"
 #include "client/common/private_file.h"
 #include "common/cleanup.h"
-#include "proto/file.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -18,20 +14,6 @@
 #define FRAME_BYTES 2048
 /* The worker fits its chunks to a limit, at a cost in speed that only a small room is worth. */
 #define SMALL_ROOM (UINT64_C(64) << 20)
-
-struct output {
-	char *path;
-	int fd;
-	bool is_regular; /* and opened by us */
-	bool is_new, is_begun;
-	struct trace_file *file;
-	struct room *room; /* NULL for text, where it is the printer's */
-	uint64_t ceiling;  /* a small room, as the worker was told it; else UINT64_MAX */
-	struct text_printer *printer;
-	/* With --allocations, a copy of the trace goes here. */
-	struct heap_watcher *watcher;
-	struct trace_file *copy;
-};
 
 /* Fills in %p, %h, %r and %%. Anything else after a % is ERROR_USAGE. */
 static char *expand_output_pattern(const char *pattern, pid_t pid, GError **error)
@@ -53,13 +35,12 @@ static char *expand_output_pattern(const char *pattern, pid_t pid, GError **erro
 		} else {
 			fail(error, ERROR_USAGE,
 			     "--output: in '%s', a %% must be followed by p (pid), h (host), r "
-			     "(rank) "
-			     "or %%",
+			     "(rank) or %%",
 			     pattern);
 			return NULL;
 		}
 	}
-	return g_string_free(g_steal_pointer(&path), FALSE);
+	return OWNED(g_strdup(path->str), g_free);
 }
 
 static bool is_same_file(const struct stat *status, const char *path)
@@ -113,10 +94,9 @@ static bool open_destination(struct output *output, const struct options *option
 	}
 	if ((fcntl(STDOUT_FILENO, F_GETFL) & O_ACCMODE) == O_RDONLY)
 		return fail(error, ERROR_FAILED, "stdout is not open for writing; use -o FILE");
-	if (!options->output) {
-		output->printer = text_printer_start(&output->fd, options->request.launched, error);
-		return output->printer != NULL;
-	}
+	if (!options->output)
+		return text_printer_start(&output->printer, options->request.launched, &output->fd,
+					  error);
 	output->fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	return output->fd >= 0 || fail_errno(error, "cannot write to stdout");
 }
@@ -148,36 +128,25 @@ static bool find_room(struct output *output, struct request *request, GError **e
 		    name_of(output), bound);
 }
 
-struct output *output_open(struct options *options, const char *program, GError **error)
+bool output_open(struct output *output, struct options *options, const char *program,
+		 GError **error)
 {
-	struct output *output = g_new(struct output, 1);
 	uint64_t max_size = options->request.max_size;
 
-	*output = (struct output){.fd = -1, .ceiling = UINT64_MAX};
 	if (!open_destination(output, options, program, error) || !refuse_terminal(output, error) ||
-	    (!output->printer && !find_room(output, &options->request, error)) ||
-	    (options->request.allocations &&
-	     !(output->watcher = heap_watcher_start(&output->copy, error)))) {
-		output_free(output);
-		return NULL;
-	}
-	output->file = trace_file_new(output->fd, max_size);
-	return output;
+	    (options->output && !find_room(output, &options->request, error)))
+		return false;
+	output->file = OWNED(trace_file_new(output->fd, max_size), trace_file_free);
+	return !options->request.allocations || heap_watcher_start(&output->watcher, error);
 }
 
-void output_free(struct output *output)
+void output_close(struct output *output)
 {
-	if (!output)
-		return;
-	g_clear_pointer(&output->watcher, heap_watcher_finish);
+	heap_watcher_finish(&output->watcher);
 	if (output->is_new && !output->is_begun)
 		unlink(output->path);
 	close_fd(&output->fd);
-	g_clear_pointer(&output->printer, text_printer_free);
-	trace_file_free(output->file);
-	g_free(output->room);
-	g_free(output->path);
-	g_free(output);
+	live_reader_wait(&output->printer.live, NULL);
 }
 
 /* Takes cause. */
@@ -191,7 +160,7 @@ static bool fail_to_write(struct output *output, GError *cause, GError **error)
 		remedy = "; the trace is cut short: make room, write elsewhere or use --max-size";
 	close_fd(&output->fd);
 	/* A printer closes its end when it fails, and knows why. */
-	if (!output->printer || live_reader_wait(&output->printer->live, error))
+	if (live_reader_wait(&output->printer.live, error))
 		fail(error, ERROR_FAILED, "%s: %s%s", name_of(output), cause->message, remedy);
 	g_error_free(cause);
 	return false;
@@ -236,8 +205,8 @@ bool output_write(struct output *output, const void *bytes, size_t size, GError 
 
 	if (!output->is_begun && !begin(output, error))
 		return false;
-	if (output->watcher)
-		trace_file_write(output->copy, bytes, size, NULL);
+	if (output->watcher.copy)
+		trace_file_write(output->watcher.copy, bytes, size, NULL);
 
 	uint64_t before = allow_for(output, size);
 
@@ -250,8 +219,8 @@ bool output_note(struct output *output, uint32_t type, uint64_t id, const void *
 {
 	GError *cause = NULL;
 
-	if (output->watcher)
-		trace_file_note(output->copy, type, id, bytes, size, NULL);
+	if (output->watcher.copy)
+		trace_file_note(output->watcher.copy, type, id, bytes, size, NULL);
 
 	uint64_t before = allow_for(output, size);
 
@@ -284,7 +253,7 @@ bool output_finish(struct output *output, GError **error)
 {
 	GError *cause = NULL;
 
-	g_clear_pointer(&output->watcher, heap_watcher_finish);
+	heap_watcher_finish(&output->watcher);
 	if (!output->is_begun || output->fd < 0)
 		return true;
 	if (!trace_file_finish(output->file, &cause))
@@ -298,23 +267,7 @@ bool output_finish(struct output *output, GError **error)
 		return fail_errno(error, "cannot write %s", name_of(output));
 	if (output_is_out_of_room(output))
 		return fail_for_room(output, error);
-	return !output->printer || live_reader_wait(&output->printer->live, error);
-}
-
-void output_hurry(struct output *output)
-{
-	if (output->printer)
-		output->printer->is_muted = true;
-}
-
-struct heap_watcher *output_watcher(const struct output *output)
-{
-	return output->watcher;
-}
-
-const char *output_path(const struct output *output)
-{
-	return output->path;
+	return live_reader_wait(&output->printer.live, error);
 }
 
 uint64_t output_size(const struct output *output)

@@ -2,16 +2,32 @@
 #pragma once
 
 #include "client/attach/cli/options.h"
+#include "client/attach/output/heap_watcher.h"
+#include "client/attach/output/text.h"
 
-struct output;
+struct output {
+	char *path; /* NULL for stdout */
+	int fd;
+	bool is_regular; /* and opened by us */
+	bool is_new, is_begun;
+	struct trace_file *file;
+	struct room *room;	     /* NULL for text, where it is the printer's */
+	uint64_t ceiling;	     /* a small room, as the worker was told it; else UINT64_MAX */
+	struct text_printer printer; /* runs only without -o */
+	struct heap_watcher watcher; /* and this with --allocations */
+};
+
+#define NO_OUTPUT ((struct output){.fd = -1, .ceiling = UINT64_MAX, .watcher.fd = -1})
 
 /*
- * Makes sure that the output can be written. An old file stays as it is until the first write, and
- * a new one is removed if there is none. program, which may be NULL, is never overwritten.
- * If there is little room, the request's max_size is lowered to that.
+ * Starts from NO_OUTPUT. Makes sure that the output can be written. An old file stays as it is
+ * until the first write, and a new one is removed if there is none. program, which may be NULL, is
+ * never overwritten. If there is little room, the request's max_size is lowered to that.
  */
-struct output *output_open(struct options *options, const char *program, GError **error);
-void output_free(struct output *output);
+bool output_open(struct output *output, struct options *options, const char *program,
+		 GError **error);
+/* Also after a failure to open. Its memory is the scope's. */
+void output_close(struct output *output);
 
 /* Errors name the cause and the remedy. After one, the output takes nothing more. */
 bool output_write(struct output *output, const void *bytes, size_t size, GError **error);
@@ -23,11 +39,4 @@ bool output_is_out_of_room(const struct output *output);
 /* Completes the trace if it was begun, and closes the output. Being out of room is a failure. */
 bool output_finish(struct output *output, GError **error);
 
-/* From any thread: text that is still to be printed is dropped. A binary trace is not affected. */
-void output_hurry(struct output *output);
-
-/* NULL without --allocations. */
-struct heap_watcher *output_watcher(const struct output *output);
-/* NULL for stdout. */
-const char *output_path(const struct output *output);
 uint64_t output_size(const struct output *output);

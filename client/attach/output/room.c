@@ -1,5 +1,6 @@
 #include "client/attach/output/room.h"
 
+#include "client/common/scope.h"
 #include "common/quantity.h"
 
 #include <fcntl.h>
@@ -127,7 +128,7 @@ static void take_in(struct room *room, enum bound bound, struct space space)
 
 struct room *room_new(int fd, struct room_terms terms)
 {
-	struct room *room = g_new0(struct room, 1);
+	struct room *room = SCOPE_NEW(struct room, 1);
 
 	room->fd = fd;
 	fstat(fd, &room->status);

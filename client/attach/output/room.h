@@ -12,7 +12,7 @@ struct room_terms {
 	bool is_shared;	   /* the job writes to it too, and must not meet `ulimit -f` */
 };
 
-/* For g_free(). fd stays the caller's. What is no regular file has endless room. */
+/* It joins the scope. fd stays the caller's. What is no regular file has endless room. */
 struct room *room_new(int fd, struct room_terms terms);
 
 /* The bytes that could be written when the room was made. */

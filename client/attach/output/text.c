@@ -1,35 +1,27 @@
 #include "client/attach/output/text.h"
 
-#include "client/attach/output/hit_text.h"
 #include "client/model/access_line.h"
 #include "client/model/events.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
 #include <unistd.h>
 
-static bool take_room(struct room *room, size_t size, GError **error)
-{
-	if (size <= room_left(room, size)) {
-		room_spend(room, size);
-		return true;
-	}
-
-	g_autofree char *bound = room_describe(room);
-
-	return fail(
-		error, ERROR_FAILED,
-		"stdout: the trace ended early in order %s; make room, or use -o FILE, which is "
-		"far smaller",
-		bound);
-}
+#define MAX_CALLERS 4
+#define REMEDY "make room, or use -o FILE, which is far smaller"
 
 static bool write_lines(struct text_printer *printer, GString *lines)
 {
 	GError **error = &printer->live.error;
 
-	if (!take_room(printer->room, lines->len, error))
-		return false;
+	if (lines->len > room_left(printer->room, lines->len)) {
+		g_autofree char *bound = room_describe(printer->room);
+
+		return fail(error, ERROR_FAILED,
+			    "stdout: the trace ended early in order %s; " REMEDY, bound);
+	}
+	room_spend(printer->room, lines->len);
 	for (size_t done = 0; done < lines->len;) {
 		ssize_t size = write(STDOUT_FILENO, lines->str + done, lines->len - done);
 
@@ -39,10 +31,9 @@ static bool write_lines(struct text_printer *printer, GString *lines)
 		else if (size < 0 && errno != EINTR)
 			return fail(error, ERROR_FAILED, "cannot write to stdout: %s; %s",
 				    g_strerror(errno),
-				    errno == EPIPE
-					    ? "its reader has gone, so tracing ends; use -o "
-					      "FILE to keep a whole trace"
-					    : "make room, or use -o FILE, which is far smaller");
+				    errno == EPIPE ? "its reader has gone, so tracing ends; use -o "
+						     "FILE to keep a whole trace"
+						   : REMEDY);
 		done += MAX(size, 0);
 	}
 	g_string_truncate(lines, 0);
@@ -62,6 +53,43 @@ static bool end_line(struct text_printer *printer, GString *lines, size_t line_s
 		return false;
 	g_string_append(lines, last);
 	return true;
+}
+
+/* The line has named the innermost function at the access, so the callers begin after that. */
+static void append_callers(GString *out, struct program *program, uint32_t space, uint64_t snapshot,
+			   uint64_t access_pc)
+{
+	struct call_stack stack = program_snapshot_stack(program, snapshot);
+	size_t shown = 0;
+
+	for (size_t i = 0; i < stack.count && shown < MAX_CALLERS; i++) {
+		uint64_t pc = i ? stack_pc(stack, i) : access_pc;
+		const struct code_location *location =
+			module_locate(program_module_at(program, space, pc), pc);
+
+		for (size_t frame = !i; frame < location->count && shown < MAX_CALLERS;
+		     frame++, shown++) {
+			g_string_append(out, shown ? " < " : "  < ");
+			append_escaped_text(out, location->frames[frame].function ?: "?");
+		}
+	}
+}
+
+/* `hit` is the thread's latest. Its last access gets the value, and the nearest callers. */
+static void append_hit(GString *out, struct program *program, const struct tracerd_event *hit,
+		       const struct tracerd_batch *batch, const struct tracerd_record *access)
+{
+	if (access + 1 < batch->records + batch->count && access[1].kind <= TRACERD_FLUSH)
+		return;
+	if (hit->fields[3])
+		g_string_append_printf(out, "  %c 0x%" PRIx64,
+				       hit->fields[4] & TRACERD_HIT_VALUE_READ_LATER ? '~' : '=',
+				       hit->fields[2]);
+	if (hit->fields[4] & TRACERD_HIT_EXTENT_UNKNOWN)
+		g_string_append(out, "  (extent unknown)");
+	if (hit->fields[4] & TRACERD_HIT_CODE_READ_LATER)
+		g_string_append(out, "  (generated code)");
+	append_callers(out, program, batch->space, hit->fields[0], access->instruction->pc);
 }
 
 struct lines {
@@ -117,23 +145,12 @@ static void print_trace(void *context, struct tracerd_reader *reader, struct pro
 		fail(&printer->live.error, ERROR_FAILED, "%s", tracerd_reader_error(reader));
 }
 
-struct text_printer *text_printer_start(int *fd, bool shares_stdout, GError **error)
+bool text_printer_start(struct text_printer *printer, bool shares_stdout, int *fd, GError **error)
 {
-	struct text_printer *printer = g_new(struct text_printer, 1);
-
 	*printer = (struct text_printer){
 		.live = {TRACERD_WANT_ACCESSES | TRACERD_WANT_EVENTS, print_trace,
 			 .context = printer},
 		.room = room_new(STDOUT_FILENO, (struct room_terms){.is_shared = shares_stdout}),
 	};
-	if (!live_reader_start(&printer->live, fd, error))
-		g_clear_pointer(&printer, text_printer_free);
-	return printer;
-}
-
-void text_printer_free(struct text_printer *printer)
-{
-	live_reader_clear(&printer->live);
-	g_free(printer->room);
-	g_free(printer);
+	return live_reader_start(&printer->live, fd, error);
 }

@@ -16,5 +16,4 @@ struct text_printer {
  * Sets *fd to the end to write to, which the caller closes before waiting. shares_stdout says that
  * a launched command writes there too.
  */
-struct text_printer *text_printer_start(int *fd, bool shares_stdout, GError **error);
-void text_printer_free(struct text_printer *printer);
+bool text_printer_start(struct text_printer *printer, bool shares_stdout, int *fd, GError **error);

@@ -1,8 +1,65 @@
 /* --allocations: adds the allocators' entry points to the answer when code is mapped. */
+#include "client/symbols/allocators.h"
 #include "client/attach/cli/message.h"
-#include "client/attach/cli/pools.h"
 #include "client/attach/questions/questions.h"
 #include "common/escape.h"
+
+#define REGISTER_ARGUMENTS 6
+#define POOL_SYNTAX "ALLOC[,size=N[*M]][,out=N],FREE[,pointer=N]"
+
+/* --allocator: a pair of the program's own functions that hand out and take back blocks. */
+struct pool {
+	struct allocator_function allocate, release;
+	bool is_found;
+};
+
+static bool parse_argument(char *text, uint8_t *argument, GError **error)
+{
+	guint64 number;
+
+	if (!g_ascii_string_to_unsigned(g_strstrip(text), 10, 1, REGISTER_ARGUMENTS, &number, NULL))
+		return fail(error, ERROR_USAGE, "'%s' is not an argument's number, from 1 to %d",
+			    text, REGISTER_ARGUMENTS);
+	*argument = number;
+	return true;
+}
+
+static bool parse_setting(struct pool *pool, char *name, char *value, GError **error)
+{
+	char *factor = strchr(value, '*');
+
+	if (!g_ascii_strcasecmp(g_strstrip(name), "out"))
+		return parse_argument(value, &pool->allocate.out, error);
+	if (!g_ascii_strcasecmp(name, "pointer"))
+		return parse_argument(value, &pool->release.released, error);
+	if (g_ascii_strcasecmp(name, "size") != 0)
+		return fail(error, ERROR_USAGE, "'%s' is not size, out or pointer", name);
+	if (factor)
+		*factor++ = '\0';
+	return parse_argument(value, &pool->allocate.size, error) &&
+	       (!factor || parse_argument(factor, &pool->allocate.count, error));
+}
+
+static bool pool_parse(struct pool *pool, const char *text, uint8_t family, GError **error)
+{
+	unsigned names = 0;
+
+	*pool = (struct pool){.allocate = {.family = family, .size = 1},
+			      .release = {.family = family, .released = 1}};
+	for (char **word = OWNED(g_strsplit(text, ",", -1), g_strfreev); *word; word++) {
+		char *equals = strchr(g_strstrip(*word), '=');
+
+		if (equals) {
+			*equals = '\0';
+			if (!parse_setting(pool, *word, equals + 1, error))
+				return false;
+		} else if (**word) {
+			(names++ ? &pool->release : &pool->allocate)->name = *word;
+		}
+	}
+	return names == 2 ||
+	       fail(error, ERROR_USAGE, "'%s' must name two functions, as " POOL_SYNTAX, text);
+}
 
 bool allocators_prepare(struct questions *questions)
 {
@@ -12,19 +69,17 @@ bool allocators_prepare(struct questions *questions)
 	if (!options->request.allocations)
 		return true;
 
-	GArray *pools = g_array_new(false, true, sizeof(struct pool));
 	json_t *names = json_array();
 
-	g_array_set_clear_func(pools, (GDestroyNotify)pool_clear);
-	questions->allocators.pools = g_array_set_size(pools, options->allocators->len);
-	questions->allocators.replacing_new = g_hash_table_new(NULL, NULL);
+	questions->allocators.pools = SCOPE_NEW(struct pool, options->allocators->len);
+	questions->allocators.replacing_new = SCOPE_MAP();
 	json_object_update_new(options->request.header,
 			       json_pack("{sbsbso}", "allocations", true, "follow",
 					 options->request.follow, "pools", names));
 	for (const char *const *name = builtin_pools; *name; name++)
 		json_array_append_new(names, json_string(*name));
-	for (unsigned i = 0; i < pools->len; i++) {
-		struct pool *pool = &g_array_index(pools, struct pool, i);
+	for (unsigned i = 0; i < options->allocators->len; i++) {
+		struct pool *pool = &questions->allocators.pools[i];
 		size_t family = TRACERD_FAMILY_FIRST_POOL + json_array_size(names);
 
 		if (family > UINT8_MAX)
@@ -45,9 +100,7 @@ static bool find_function(struct module *module, const struct allocator_function
 	g_autoptr(GArray) symbols = g_array_new(false, false, sizeof(struct symbol));
 
 	module_lookup(module, SYMBOL_FUNCTION, function->name, symbols);
-	for (unsigned i = 0; i < symbols->len; i++) {
-		const struct symbol *symbol = &g_array_index(symbols, struct symbol, i);
-
+	FOR_EACH (struct symbol, symbol, symbols) {
 		/* A compiler's clone may take other arguments. */
 		if (strstr(symbol->name, "[clone ") ||
 		    (strchr(symbol->name, '.') && !strchr(symbol->name, '(')))
@@ -61,10 +114,10 @@ static bool find_function(struct module *module, const struct allocator_function
 	return symbols->len;
 }
 
-static void find_pools(GArray *pools, struct module *module, GArray *entries)
+static void find_pools(const struct questions *questions, struct module *module, GArray *entries)
 {
-	for (unsigned i = 0; i < pools->len; i++) {
-		struct pool *pool = &g_array_index(pools, struct pool, i);
+	FOR_EACH_ITEM (struct pool, pool, questions->allocators.pools,
+		       questions->options->allocators->len) {
 		bool allocates = find_function(module, &pool->allocate, entries);
 
 		pool->is_found |= find_function(module, &pool->release, entries) && allocates;
@@ -85,21 +138,18 @@ static void find_builtins(GHashTable *replacing_new, void *pid, struct module *m
 
 GArray *allocators_search(struct questions *questions, pid_t pid)
 {
-	if (!questions->allocators.pools)
+	if (!questions->options->request.allocations)
 		return NULL;
 
 	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct allocator_entry));
 	GArray *hooks = g_array_new(false, false, sizeof(struct allocator_hook));
 
 	questions->allocators.was_asked = true;
-	for (unsigned i = 0; i < questions->new_modules->len; i++) {
-		find_builtins(questions->allocators.replacing_new, GINT_TO_POINTER(pid),
-			      questions->new_modules->pdata[i], entries);
-		find_pools(questions->allocators.pools, questions->new_modules->pdata[i], entries);
+	FOR_EACH_POINTER (struct module, module, questions->new_modules) {
+		find_builtins(questions->allocators.replacing_new, KEY(pid), module, entries);
+		find_pools(questions, module, entries);
 	}
-	for (unsigned i = 0; i < entries->len; i++) {
-		const struct allocator_entry *entry =
-			&g_array_index(entries, struct allocator_entry, i);
+	FOR_EACH (struct allocator_entry, entry, entries) {
 		const struct allocator_function *function = &entry->function;
 		const struct allocator_hook hook = {
 			entry->pc,	 function->family,   entry->flags,  function->size,
@@ -114,20 +164,17 @@ GArray *allocators_search(struct questions *questions, pid_t pid)
 
 void allocators_finish(const struct questions *questions)
 {
-	const GArray *pools = questions->allocators.pools;
+	unsigned count = questions->options->allocators->len;
 
 	if (!questions->allocators.was_asked)
 		return;
-	for (unsigned i = 0; i < pools->len; i++) {
-		const struct pool *pool = &g_array_index(pools, struct pool, i);
-
+	FOR_EACH_ITEM (struct pool, pool, questions->allocators.pools, count)
 		if (!pool->is_found)
 			say_warning(
 				"--allocator: no module has both %s and %s; they may be inlined, "
 				"or stripped",
 				pool->allocate.name, pool->release.name);
-	}
-	if (!questions->allocators.has_malloc && !pools->len)
+	if (!questions->allocators.has_malloc && !count)
 		say_warning(
 			"no allocator was found, so no heap block was recorded: a static program "
 			"needs its symbols, and one with an allocator of its own --allocator");

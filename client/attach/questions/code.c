@@ -39,30 +39,23 @@ static bool note_mapping(struct questions *questions, pid_t tid, struct tracerd_
 
 static bool has_new_program(const struct questions *questions, const struct module_set *set)
 {
-	for (unsigned i = 0; i < questions->new_modules->len; i++) {
-		struct module *module = questions->new_modules->pdata[i];
-
+	FOR_EACH_POINTER (struct module, module, questions->new_modules)
 		if (module_is_program(module) &&
 		    module_set_find(set, module_start(module)) != module)
 			return true;
-	}
 	return false;
 }
 
 /* The worker must let such a process go in time, and in most modes it sees no calls unless told. */
 static bool may_use_ptrace(const struct questions *questions)
 {
-	enum trace_mode mode = questions->options->request.mode;
-
-	for (unsigned i = 0;
-	     mode != MODE_EXACT && mode != MODE_STEP && i < questions->new_modules->len; i++) {
-		struct module *module = questions->new_modules->pdata[i];
-
+	if (request_is_exact(&questions->options->request))
+		return false;
+	FOR_EACH_POINTER (struct module, module, questions->new_modules)
 		if (module_lists_symbol(module, "ptrace", false) ||
 		    (module_is_program(module) && module_lists_symbol(module, "ptrace", true)) ||
 		    module_lists_symbol(module, "__lsan_do_leak_check", true))
 			return true;
-	}
 	return false;
 }
 
@@ -72,9 +65,8 @@ json_t *answer_code(struct questions *questions, const void *body)
 	void *key = GINT_TO_POINTER(question->pid);
 
 	g_ptr_array_set_size(questions->new_modules, 0);
-	for (unsigned i = 0; i < question->mappings->len; i++)
-		if (!note_mapping(questions, question->tid,
-				  g_array_index(question->mappings, struct tracerd_mapping, i)))
+	FOR_EACH (struct tracerd_mapping, mapping, question->mappings)
+		if (!note_mapping(questions, question->tid, *mapping))
 			return NULL;
 
 	struct module_set *set = g_hash_table_lookup(questions->spaces, key);
@@ -85,8 +77,8 @@ json_t *answer_code(struct questions *questions, const void *body)
 		set = symbolizer_scan(questions->symbolizer, question->tid);
 		g_hash_table_insert(questions->spaces, key, set);
 	}
-	for (unsigned i = 0; i < questions->new_modules->len; i++)
-		module_set_add(set, questions->new_modules->pdata[i]);
+	FOR_EACH_POINTER (struct module, module, questions->new_modules)
+		module_set_add(set, module);
 
 	g_autoptr(GArray) functions = function_search(questions, question->pid);
 	g_autoptr(GArray) allocators = allocators_search(questions, question->pid);

@@ -1,5 +1,4 @@
 /* A signal is about to end the target: adds names, a stack and a cause to the worker's facts. */
-#include "client/attach/output/heap_watcher.h"
 #include "client/attach/questions/questions.h"
 #include "client/model/findings/findings.h"
 #include "common/cleanup.h"
@@ -79,7 +78,7 @@ static void add_hint(json_t *crash, const struct request *request)
 	    g_strv_contains(plain, json_text_at(crash, "cause")) ||
 	    json_object_get(crash, "variable"))
 		return;
-	if (request->allocations && request->mode != MODE_EXACT && request->mode != MODE_STEP)
+	if (request->allocations && !request_is_exact(request))
 		hint = "to find earlier misuse that did not crash, trace with --mode exact and -o "
 		       "FILE, then run trace-report heap FILE";
 	else if (request->allocations)
@@ -113,7 +112,7 @@ json_t *answer_crash(struct questions *questions, const void *question)
 	add_hint(crash, request);
 	/* With them, it is told once the trace has brought all that came before. */
 	if (request->allocations)
-		heap_watcher_expect_crash(output_watcher(questions->output));
+		questions->output->watcher.expected++;
 	else
 		say_finding(crash);
 	return PACK(crash_answer, crash);
@@ -122,7 +121,6 @@ json_t *answer_crash(struct questions *questions, const void *question)
 /* The target is held until we have told of its crash. */
 json_t *answer_crash_told(struct questions *questions, G_GNUC_UNUSED const void *question)
 {
-	if (output_watcher(questions->output))
-		heap_watcher_await_crashes(output_watcher(questions->output));
+	heap_watcher_await_crashes(&questions->output->watcher);
 	return NULL;
 }

@@ -51,12 +51,9 @@ GArray *function_search(struct questions *questions, pid_t pid)
 	GArray *entries = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 
 	find_entries(questions, modules_of(questions, pid), symbols);
-	for (unsigned i = 0; i < symbols->len; i++) {
-		const struct symbol *symbol = &g_array_index(symbols, struct symbol, i);
-
+	FOR_EACH (struct symbol, symbol, symbols)
 		if (g_ptr_array_find(questions->new_modules, symbol->module, NULL))
 			g_array_append_val(entries, symbol->address);
-	}
 	questions->function.is_found |= symbols->len > 0;
 
 	/* A launched command has not loaded its libraries yet. */

@@ -12,18 +12,29 @@ static const struct {
 	{stack_piece_schema, take_stack_piece},	   {stack_snapshot_schema, take_stack_snapshot},
 };
 
-bool questions_prepare(struct questions *questions, const struct options *options, GError **failure)
+static void say_symbol_warning(G_GNUC_UNUSED void *context, const char *message)
+{
+	say_warning("%s", message);
+}
+
+bool questions_prepare(struct questions *questions, const struct options *options,
+		       struct output *output, GError **failure)
 {
 	*questions = (struct questions){
 		.options = options,
+		.output = output,
 		.failure = failure,
-		.symbolizer = symbolizer_new(say_symbol_warning, NULL),
-		.spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)module_set_free),
-		.new_modules = g_ptr_array_new(),
-		.stacks.ids = g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
-						    (GDestroyNotify)g_bytes_unref, NULL),
-		.stacks.pieces = g_byte_array_new(),
+		.symbolizer = OWNED(symbolizer_new(say_symbol_warning, NULL), symbolizer_free),
+		.new_modules = SCOPE_POINTERS(),
+		.stacks.ids = OWNED(g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
+							  (GDestroyNotify)g_bytes_unref, NULL),
+				    g_hash_table_unref),
+		.stacks.pieces = OWNED(g_byte_array_new(), g_byte_array_unref),
 	};
+	/* After the symbolizer, so that it is released before that. */
+	questions->spaces =
+		OWNED(g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)module_set_free),
+		      g_hash_table_unref);
 	return allocators_prepare(questions) && watches_prepare(questions);
 }
 
@@ -49,16 +60,4 @@ void questions_finish(struct questions *questions)
 		return;
 	allocators_finish(questions);
 	watches_finish(questions);
-}
-
-void questions_clear(struct questions *questions)
-{
-	g_clear_pointer(&questions->allocators.pools, g_array_unref);
-	g_clear_pointer(&questions->allocators.replacing_new, g_hash_table_unref);
-	g_clear_pointer(&questions->watches.all, g_array_unref);
-	g_clear_pointer(&questions->stacks.ids, g_hash_table_unref);
-	g_clear_pointer(&questions->stacks.pieces, g_byte_array_unref);
-	g_clear_pointer(&questions->new_modules, g_ptr_array_unref);
-	g_clear_pointer(&questions->spaces, g_hash_table_unref);
-	g_clear_pointer(&questions->symbolizer, symbolizer_free);
 }

@@ -1,6 +1,6 @@
 /*
  * Answers what the worker cannot find out, as it reads no file of the user's. A new question is a
- * message in proto/messages.h, a function here, and a row in questions.c.
+ * message in proto/message_list.h, a function here, and a row in questions.c.
  */
 #pragma once
 
@@ -12,8 +12,8 @@
 
 struct questions {
 	const struct options *options;
-	struct output *output; /* set by the caller before the first question */
-	GError **failure;      /* ends the trace, and is shown to the user */
+	struct output *output;
+	GError **failure; /* ends the trace, and is shown to the user */
 	struct symbolizer *symbolizer;
 	GHashTable *spaces;	/* pid -> struct module_set */
 	GPtrArray *new_modules; /* those of the code question at hand */
@@ -24,12 +24,12 @@ struct questions {
 		pid_t pid; /* that was last searched, or 0 */
 	} function;
 	struct {
-		GArray *pools;
+		struct pool *pools;	   /* one for each --allocator */
 		GHashTable *replacing_new; /* the pids whose programs do */
 		bool was_asked, has_malloc;
 	} allocators;
 	struct {
-		GArray *all;
+		struct watch *all; /* one for each --watch */
 		bool has_answered;
 	} watches;
 	struct {
@@ -39,15 +39,14 @@ struct questions {
 	} stacks;
 };
 
-/* Before the target is touched: checks options, and adds to the request's header. */
+/* Before the target is touched: checks options, and adds to the request's header. What the answers
+ * keep joins the scope. */
 bool questions_prepare(struct questions *questions, const struct options *options,
-		       GError **failure);
+		       struct output *output, GError **failure);
 /* Takes a struct envelope. Returns the answer; NULL if that is empty, or after a failure. */
 json_t *questions_answer(struct questions *questions, json_t *json);
 /* After a trace that succeeded: tells of what was never found. */
 void questions_finish(struct questions *questions);
-/* Also for one that is all zeros. */
-void questions_clear(struct questions *questions);
 
 /* The rest is for the files of this folder. */
 

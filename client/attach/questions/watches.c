@@ -15,14 +15,6 @@ struct watch {
 	GError *absence; /* why it was last not found */
 };
 
-static void watch_clear(void *pointer)
-{
-	struct watch *watch = pointer;
-
-	watch_spec_clear(&watch->spec);
-	g_clear_error(&watch->absence);
-}
-
 /* *registers counts those of the watches so far. */
 static bool check_fit(const struct questions *questions, const struct watch *watch,
 		      struct watch_range place, uint64_t *registers, GError **error)
@@ -44,17 +36,16 @@ static bool check_fit(const struct questions *questions, const struct watch *wat
 bool watches_prepare(struct questions *questions)
 {
 	const GPtrArray *texts = questions->options->watches;
-	GArray *watches = g_array_new(FALSE, TRUE, sizeof(struct watch));
 	g_autoptr(json_t) names = json_array();
 	GError **error = questions->failure;
 	uint64_t registers = 0;
 
-	g_array_set_clear_func(watches, watch_clear);
-	questions->watches.all = g_array_set_size(watches, texts->len);
+	questions->watches.all = SCOPE_NEW(struct watch, texts->len);
 	for (unsigned i = 0; i < texts->len; i++) {
-		struct watch *watch = &g_array_index(watches, struct watch, i);
+		struct watch *watch = &questions->watches.all[i];
 		const struct watch_spec *spec = &watch->spec;
 
+		OWNED(&watch->absence, g_clear_error);
 		/* A symbol's place is not known yet, so this takes it to be the best one. */
 		if (!watch_spec_parse(texts->pdata[i], &watch->spec, error) ||
 		    !check_fit(questions, watch,
@@ -71,9 +62,9 @@ bool watches_prepare(struct questions *questions)
 
 static uint64_t known_start(const GArray *ranges, unsigned index)
 {
-	for (unsigned i = 0; i < ranges->len; i++)
-		if (g_array_index(ranges, struct watch_range, i).index == index)
-			return g_array_index(ranges, struct watch_range, i).start;
+	FOR_EACH (struct watch_range, range, ranges)
+		if (range->index == index)
+			return range->start;
 	return 0;
 }
 
@@ -148,14 +139,14 @@ static bool tell_of_absence(const struct questions *questions, struct watch *wat
 json_t *answer_watches(struct questions *questions, const void *body)
 {
 	const struct watches_question *question = body;
-	const GArray *watches = questions->watches.all;
+	unsigned count = questions->options->watches->len;
 	g_autoptr(ModuleSet) set = symbolizer_scan(questions->symbolizer, question->tid);
 	g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct watch_range));
 	GError **error = questions->failure;
 	uint64_t registers = 0;
 
-	for (unsigned i = 0; i < watches->len; i++) {
-		struct watch *watch = &g_array_index(watches, struct watch, i);
+	for (unsigned i = 0; i < count; i++) {
+		struct watch *watch = &questions->watches.all[i];
 		struct watch_range place = {.index = i, .reads = watch->spec.reads};
 
 		if (!locate(watch, set, known_start(question->ranges, i), &place, error) ||
@@ -169,16 +160,14 @@ json_t *answer_watches(struct questions *questions, const void *body)
 	if (*error && !questions->watches.has_answered && questions->options->command)
 		kill(questions->options->request.pid, SIGKILL);
 	questions->watches.has_answered = true;
-	return PACK(watches_answer, watches->len, ranges);
+	return PACK(watches_answer, count, ranges);
 }
 
 void watches_finish(const struct questions *questions)
 {
-	for (unsigned i = 0; i < questions->watches.all->len && !*questions->failure; i++) {
-		const struct watch *watch = &g_array_index(questions->watches.all, struct watch, i);
-
-		if (!watch->was_found && watch->absence)
+	FOR_EACH_ITEM (struct watch, watch, questions->watches.all,
+		       questions->options->watches->len)
+		if (!*questions->failure && !watch->was_found && watch->absence)
 			fail(questions->failure, ERROR_FAILED, "'%s' was never watched: %s",
 			     watch->spec.text, watch->absence->message);
-	}
 }
