@@ -88,15 +88,13 @@ bool channel_call(int channel, struct packet *packet, int *fd, GError **error)
 		int passed = -1;
 
 		status = channel_receive(channel, packet, &passed);
-		if (status > 0 && packet->serial == last_serial && packet->type == PACKET_DENIED) {
-			fail(error, packet->code, "%s", packet->text);
-			errno = packet->number;
-			return false;
-		}
 		if (status > 0 && packet->serial == last_serial) {
-			if (fd)
+			if (packet->type == PACKET_DENIED)
+				fail(error, packet->code, "%s", packet->text);
+			else if (fd)
 				*fd = passed;
-			return true;
+			errno = packet->number;
+			return packet->type != PACKET_DENIED;
 		}
 		/* The late reply to a call that was given up. */
 		if (passed >= 0)

@@ -1,8 +1,7 @@
 #include "daemon/common/probe.h"
 
-#include "common/cleanup.h"
-
-#include <fcntl.h>
+#include <errno.h>
+#include <unistd.h>
 
 static bool check_not_ours(const struct rights *rights, const struct task_status *status,
 			   GError **error)
@@ -53,12 +52,6 @@ static bool explain_denial(const struct task_status *status, GError **error)
 		    status->pid);
 }
 
-static bool read_live_status(int directory, pid_t tid, struct task_status *status, GError **error)
-{
-	return task_status_read(directory, tid, status, error) &&
-	       (status->has_memory || fail(error, ERROR_GONE, "thread %d has exited", tid));
-}
-
 /*
  * Reading the exe link makes the kernel apply ptrace's rules, without Yama's: the same ids,
  * dumpable, no capability that we lack, and any security module.
@@ -70,8 +63,11 @@ bool probe_thread(const struct rights *rights, int directory, pid_t tid, struct 
 	char first;
 	int denial = readlinkat(directory, exe, &first, 1) < 0 ? errno : 0;
 
-	if (!read_live_status(directory, tid, status, error) ||
-	    !check_not_ours(rights, status, error))
+	if (!task_status_read(directory, tid, status, error))
+		return false;
+	if (!status->has_memory)
+		return fail(error, ERROR_GONE, "thread %d has exited", tid);
+	if (!check_not_ours(rights, status, error))
 		return false;
 	if (!rights->peer.administrator && !check_ids(&rights->peer, status, error))
 		return false;

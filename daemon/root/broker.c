@@ -42,13 +42,12 @@ static bool pass_yama(const struct rights *rights, int directory, pid_t worker,
 static int open_event(const struct rights *rights, int directory, const struct packet *request,
 		      GError **error)
 {
-	uint64_t capability = CAPABILITY(CAP_SYS_ADMIN);
 	uint64_t usual = rights->peer.administrator ? CAPABILITY(CAP_SYS_PTRACE) : 0;
 	struct perf_event_attr event;
 	struct task_status status;
 
 	if (!perf_event_build(&request->event, &event, error) ||
-	    !capabilities_set_effective(capability, error))
+	    !capabilities_set_effective(CAPABILITY(CAP_SYS_ADMIN), error))
 		return -1;
 
 	AUTO_CLOSE int fd = perf_event_open_thread(rights, &event, request->pid);

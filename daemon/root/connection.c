@@ -1,11 +1,10 @@
 /* The server's side of one connection, from accept() until its worker is reaped. */
-#include "common/cleanup.h"
 #include "daemon/root/audit.h"
 #include "daemon/root/server.h"
 
 #include <sys/ioctl.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
+#include <unistd.h>
 
 #define TIMEOUT_ACCURACY_US 100000
 

@@ -21,17 +21,6 @@ static void allow_many_descriptors(void)
 	}
 }
 
-static int check_config(const char *path)
-{
-	g_autoptr(GError) error = NULL;
-	struct config config;
-
-	if (config_load(path ? path : TRACERD_CONFIG, path, &config, &error))
-		return EXIT_SUCCESS;
-	log_line(LOG_ERR, "%s", error->message);
-	return EXIT_FAILURE;
-}
-
 int main(int argc, char **argv)
 {
 	g_autofree char *socket_path = NULL;
@@ -64,14 +53,14 @@ int main(int argc, char **argv)
 	}
 	if (version)
 		return puts("tracerd " TRACERD_VERSION) < 0;
-	if (check)
-		return check_config(config_path);
 	allow_many_descriptors();
 	/* Now, or each worker would open /dev/urandom for it. */
 	json_object_seed(0);
-	if (private_fd >= 0)
+	if (private_fd >= 0 && !check)
 		become_private_worker(private_fd);
-	if (server_run(&(struct server_options){socket_path, config_path}, &error))
+	if (check ? config_load(config_path ?: TRACERD_CONFIG, config_path, &(struct config){0},
+				&error)
+		  : server_run(socket_path, config_path, &error))
 		return EXIT_SUCCESS;
 	log_line(LOG_ERR, "%s", error->message);
 	return EXIT_FAILURE;

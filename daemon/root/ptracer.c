@@ -1,11 +1,10 @@
 #include "daemon/root/ptracer.h"
 
-#include "common/cleanup.h"
 #include "common/syscalls.h"
 #include "common/x86/registers.h"
 #include "daemon/common/probe.h"
 
-#include <fcntl.h>
+#include <elf.h>
 #include <linux/audit.h>
 #include <linux/rseq.h>
 #include <signal.h>
@@ -130,9 +129,6 @@ static bool is_syscall_at(const struct injection *injection, uint64_t address)
 
 static uint64_t vdso_address(const struct injection *injection)
 {
-	enum {
-		AT_SYSINFO_EHDR = 33
-	};
 	g_autoptr(GString) vector = proc_read(injection->directory, "auxv", 4096);
 	uint64_t entry[2];
 

@@ -2,7 +2,7 @@
 #include "daemon/root/audit.h"
 #include "daemon/root/server.h"
 
-#include <sys/wait.h>
+#include <signal.h>
 
 /* Keeps sums over all sessions from wrapping. */
 #define MAX_AMOUNT (UINT64_C(1) << 46)

@@ -68,9 +68,8 @@ static int on_connection(sd_event_source *source, int fd, uint32_t events G_GNUC
 
 static bool load_config(struct server *server, GError **error)
 {
-	const char *path = server->options.config_path;
-
-	if (!config_load(path ? path : TRACERD_CONFIG, path, &server->config, error))
+	if (!config_load(server->config_path ?: TRACERD_CONFIG, server->config_path,
+			 &server->config, error))
 		return false;
 	if (geteuid() != 0)
 		server->config.yama_broker = server->config.perf_broker = false;
@@ -101,21 +100,15 @@ static void stop(struct server *server)
 	}
 }
 
-static void reap(struct server *server)
-{
-	int status;
-
-	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
-		session_child_exited(server, pid, status);
-}
-
 static int on_signal(sd_event_source *source G_GNUC_UNUSED, const struct signalfd_siginfo *signal,
 		     void *context)
 {
 	struct server *server = context;
+	int status;
 
 	if (signal->ssi_signo == SIGCHLD)
-		reap(server);
+		for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+			session_child_exited(server, pid, status);
 	else if (signal->ssi_signo != SIGHUP)
 		stop(server);
 	else if (!server->stopping)
@@ -156,7 +149,7 @@ static uid_t find_service_uid(void)
 	return user ? user->pw_uid : NOBODY;
 }
 
-static bool start(struct server *server, GError **error)
+static bool start(struct server *server, const char *socket_path, GError **error)
 {
 	if (!load_config(server, error))
 		return false;
@@ -172,7 +165,7 @@ static bool start(struct server *server, GError **error)
 		return fail_errno(error, "cannot open /dev/null");
 	return check(sd_event_new(&server->event), "create the event loop", error) &&
 	       watch_signals(server, error) &&
-	       listener_open(&server->listener, server->options.socket_path, error) &&
+	       listener_open(&server->listener, socket_path, error) &&
 	       check(sd_event_add_io(server->event, &server->accepting, server->listener.socket,
 				     EPOLLIN, on_connection, server),
 		     "watch the socket", error) &&
@@ -184,10 +177,10 @@ static bool start(struct server *server, GError **error)
 	       sandbox_enter(ROLE_SERVER, error);
 }
 
-bool server_run(const struct server_options *options, GError **error)
+bool server_run(const char *socket_path, const char *config_path, GError **error)
 {
-	struct server server = {.options = *options, .listener.socket = -1, .null_fd = -1};
-	bool served = start(&server, error);
+	struct server server = {.config_path = config_path, .listener.socket = -1, .null_fd = -1};
+	bool served = start(&server, socket_path, error);
 
 	if (served) {
 		log_line(LOG_INFO, "listening on %s", server.listener.path);

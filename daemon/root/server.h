@@ -7,12 +7,8 @@
 
 #define REQUEST_TIMEOUT_US (5 * G_USEC_PER_SEC)
 
-struct server_options {
-	const char *socket_path, *config_path; /* NULL for the defaults */
-};
-
 struct server {
-	struct server_options options;
+	const char *config_path;
 	struct config config;
 	struct ledger *ledger;
 	struct listener listener;
@@ -23,8 +19,8 @@ struct server {
 	bool stopping;
 };
 
-/* Serves until it is told to stop and every worker has ended. */
-bool server_run(const struct server_options *options, GError **error);
+/* Serves until it is told to stop and every worker has ended. A NULL path is the default. */
+bool server_run(const char *socket_path, const char *config_path, GError **error);
 
 /* Within a second: logs counted refusals, returns free memory, and accepts again. */
 void server_tidy_soon(struct server *server);

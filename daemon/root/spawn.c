@@ -114,11 +114,15 @@ static struct rights rights_of(const struct session *session, int channel)
 	};
 }
 
-/* A child that could write to the server's stderr could forge the audit log. */
-static void keep_only(int null_fd, unsigned one, unsigned other)
+/* As fork(). A child that could write to the server's stderr could forge the audit log. */
+static pid_t fork_keeping(const struct server *server, unsigned one, unsigned other)
 {
 	unsigned low = MIN(one, other), high = MAX(one, other);
+	int null_fd = server->null_fd;
+	pid_t pid = fork();
 
+	if (pid != 0)
+		return pid;
 	dup2(null_fd, STDIN_FILENO);
 	dup2(null_fd, STDOUT_FILENO);
 #ifndef __SANITIZE_ADDRESS__
@@ -128,30 +132,29 @@ static void keep_only(int null_fd, unsigned one, unsigned other)
 	    (high > low + 1 && close_range(low + 1, high - 1, 0) < 0) ||
 	    close_range(high + 1, ~0U, 0) < 0)
 		_exit(EXIT_FAILURE);
+	return 0;
 }
 
 pid_t spawn_worker(const struct session *session, int channel)
 {
 	const struct rights rights = rights_of(session, channel);
 	int64_t deadline = session->connected_at + REQUEST_TIMEOUT_US;
-	int client = session->socket, null_fd = session->server->null_fd;
-	pid_t pid = fork();
+	int client = session->socket;
+	pid_t pid = fork_keeping(session->server, client, channel);
 
-	if (pid != 0)
-		return pid;
-	keep_only(null_fd, client, channel);
-	become_worker(&rights, client, deadline);
+	if (pid == 0)
+		become_worker(&rights, client, deadline);
+	return pid;
 }
 
 pid_t spawn_broker(const struct session *session, const struct packet *request)
 {
 	const struct rights rights = rights_of(session, session->socket);
-	int null_fd = session->server->null_fd;
-	pid_t worker = session->worker, pid = fork();
+	pid_t worker = session->worker;
+	pid_t pid = fork_keeping(session->server, rights.channel, rights.channel);
 
 	if (pid != 0)
 		return pid;
-	keep_only(null_fd, rights.channel, rights.channel);
 	broker_run(&rights, worker, request);
 	_exit(EXIT_SUCCESS);
 }
