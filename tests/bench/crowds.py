@@ -15,7 +15,7 @@ from .table import Row
 
 MEGABYTE = 1e6
 # A program of tests/targets, what it starts, and the options for trace-attach.
-CROWDS = {
+CROWDS: dict[str, tuple[str, list[str], list[str]]] = {
     "threads": ("crowd", ["threads"], []),
     "live threads": ("crowd", ["threads", "together"], []),
     "static forks": ("crowd", ["forks"], ["--follow"]),
