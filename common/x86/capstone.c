@@ -1,10 +1,32 @@
 #include "common/x86/capstone.h"
 
-#include <glib.h>
+#include "common/cleanup.h"
 
 #define EVEX_ESCAPE 0x62
 #define TWO_BYTE_ESCAPE 0x0f
 #define REX_W 0x08
+
+static const uint8_t specials[X86_INS_ENDING] = {
+	[X86_INS_SYSCALL] = X86_SYSCALL,    [X86_INS_INT] = X86_TRAP,
+	[X86_INS_INT1] = X86_TRAP,	    [X86_INS_INT3] = X86_TRAP,
+	[X86_INS_PUSHF] = X86_PUSHF,	    [X86_INS_PUSHFQ] = X86_PUSHF,
+	[X86_INS_POPF] = X86_POPF,	    [X86_INS_POPFQ] = X86_POPF,
+	[X86_INS_WRFSBASE] = X86_WRITES_FS, [X86_INS_RDGSBASE] = X86_USES_GS,
+	[X86_INS_WRGSBASE] = X86_USES_GS,   [X86_INS_XBEGIN] = X86_XBEGIN,
+};
+
+/*
+ * Far transfers and far pointers get the wrong sizes, ud0 and ud1 lose their ModRM byte, and the
+ * last three are a prefix alone.
+ */
+static const bool is_misread[X86_INS_ENDING] = {
+	[X86_INS_LCALL] = true,	   [X86_INS_LJMP] = true,     [X86_INS_RETF] = true,
+	[X86_INS_RETFQ] = true,	   [X86_INS_IRET] = true,     [X86_INS_IRETD] = true,
+	[X86_INS_IRETQ] = true,	   [X86_INS_SYSENTER] = true, [X86_INS_LFS] = true,
+	[X86_INS_LGS] = true,	   [X86_INS_LSS] = true,      [X86_INS_UD0] = true,
+	[X86_INS_UD2B] = true,	   [X86_INS_DATA16] = true,   [X86_INS_XACQUIRE] = true,
+	[X86_INS_XRELEASE] = true,
+};
 
 /* A handle serves one thread at a time, and Capstone 4 sorts a global table on first use. */
 static GMutex lock;
@@ -28,8 +50,7 @@ static bool read_prefixes(const uint8_t *bytes, size_t size, struct capstone_dec
 	const uint8_t *end = bytes + size;
 
 	out->prefixes = (struct x86_prefixes){0};
-	out->rex_w = false;
-	out->ends_in_selector = false;
+	out->rex_w = out->ends_in_selector = false;
 	for (; bytes < end && x86_prefixes_add(&out->prefixes, *bytes); bytes++)
 		out->ends_in_selector = *bytes == X86_PREFIX_OPSIZE || *bytes == X86_PREFIX_REP ||
 					*bytes == X86_PREFIX_REPNE;
@@ -85,61 +106,9 @@ static enum x86_special special_of_destination(const cs_x86_op *destination)
 static enum x86_special special_of(const struct capstone_decoded *decoded,
 				   enum tracerd_branch branch)
 {
-	switch (decoded->id) {
-	case X86_INS_SYSCALL:
-		return X86_SYSCALL;
-	case X86_INS_INT:
-		return branch == TRACERD_BRANCH_SYSCALL ? X86_INT80 : X86_TRAP;
-	case X86_INS_INT1:
-	case X86_INS_INT3:
-		return X86_TRAP;
-	case X86_INS_PUSHF:
-	case X86_INS_PUSHFQ:
-		return X86_PUSHF;
-	case X86_INS_POPF:
-	case X86_INS_POPFQ:
-		return X86_POPF;
-	case X86_INS_WRFSBASE:
-		return X86_WRITES_FS;
-	case X86_INS_RDGSBASE:
-	case X86_INS_WRGSBASE:
-		return X86_USES_GS;
-	case X86_INS_MOV:
-	case X86_INS_POP:
+	if (decoded->id == X86_INS_MOV || decoded->id == X86_INS_POP)
 		return special_of_destination(&decoded->detail.operands[0]);
-	case X86_INS_XBEGIN:
-		return X86_XBEGIN;
-	default:
-		return X86_ORDINARY;
-	}
-}
-
-static bool is_misread_mnemonic(x86_insn id)
-{
-	switch (id) {
-	/* Far transfers and far pointers have the wrong sizes. */
-	case X86_INS_LCALL:
-	case X86_INS_LJMP:
-	case X86_INS_RETF:
-	case X86_INS_RETFQ:
-	case X86_INS_IRET:
-	case X86_INS_IRETD:
-	case X86_INS_IRETQ:
-	case X86_INS_SYSENTER:
-	case X86_INS_LFS:
-	case X86_INS_LGS:
-	case X86_INS_LSS:
-	/* Their ModRM byte is left out. */
-	case X86_INS_UD0:
-	case X86_INS_UD2B:
-	/* A prefix alone. */
-	case X86_INS_DATA16:
-	case X86_INS_XACQUIRE:
-	case X86_INS_XRELEASE:
-		return true;
-	default:
-		return false;
-	}
+	return decoded->id == X86_INS_INT && branch ? X86_INT80 : specials[decoded->id];
 }
 
 /* Capstone 4 ignores a size or rep prefix for which it knows no form, and so do its operands. */
@@ -157,8 +126,7 @@ static bool has_misread_prefix(const struct capstone_decoded *decoded)
 	/* Instructions newer than Capstone 4, such as ptwrite and rdpid, share these opcodes. */
 	if (opcode[1] == 0x01 || opcode[1] == 0xae || opcode[1] == 0xc7)
 		return true;
-	/* A prefix that selects the instruction is lost unless it is last, and in movq's long form.
-	 */
+	/* A prefix that selects the instruction is lost unless it is last, and in a long movq. */
 	return !decoded->ends_in_selector || (prefixes->rep && decoded->rex_w && opcode[1] == 0x7e);
 }
 
@@ -171,12 +139,12 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t pc, struct capsto
 		return false;
 	out->id = current->id;
 	out->detail = current->detail->x86;
-	return !is_misread_mnemonic(out->id) && !has_misread_prefix(out);
+	return !is_misread[out->id] && !has_misread_prefix(out);
 }
 
 bool capstone_print(const uint8_t *bytes, size_t size, uint64_t pc, char **out)
 {
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+	LOCK_UNTIL_RETURN(&lock);
 	struct capstone_decoded decoded;
 
 	if (!decode(bytes, size, pc, &decoded))
@@ -188,7 +156,7 @@ bool capstone_print(const uint8_t *bytes, size_t size, uint64_t pc, char **out)
 enum x86_decoded x86_decode_capstone(const uint8_t *bytes, size_t size, uint64_t pc,
 				     struct x86_instruction *out)
 {
-	g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
+	LOCK_UNTIL_RETURN(&lock);
 	struct capstone_decoded decoded;
 
 	if (!decode(bytes, size, pc, &decoded))

@@ -6,7 +6,93 @@
 
 #include <glib.h>
 
-#define FXSAVE_SIZE 512
+enum direction {
+	BY_POSITION,
+	READS,
+	WRITES,
+	UPDATES,
+};
+
+static const uint8_t rules[X86_INS_ENDING] = {
+	[X86_INS_LEA] = RULE_NO_ACCESS,
+	[X86_INS_NOP] = RULE_NO_ACCESS,
+	[X86_INS_INVLPG] = RULE_NO_ACCESS,
+	[X86_INS_PREFETCH] = RULE_PREFETCH,
+	[X86_INS_PREFETCHNTA] = RULE_PREFETCH,
+	[X86_INS_PREFETCHT0] = RULE_PREFETCH,
+	[X86_INS_PREFETCHT1] = RULE_PREFETCH,
+	[X86_INS_PREFETCHT2] = RULE_PREFETCH,
+	[X86_INS_PREFETCHW] = RULE_PREFETCH,
+	[X86_INS_CLFLUSH] = RULE_FLUSH,
+	[X86_INS_CLFLUSHOPT] = RULE_FLUSH,
+	[X86_INS_CLWB] = RULE_FLUSH,
+	[X86_INS_BT] = RULE_BIT_TEST,
+	[X86_INS_BTC] = RULE_BIT_CHANGE,
+	[X86_INS_BTR] = RULE_BIT_CHANGE,
+	[X86_INS_BTS] = RULE_BIT_CHANGE,
+	[X86_INS_VMASKMOVPS] = RULE_MASKED_DWORDS,
+	[X86_INS_VPMASKMOVD] = RULE_MASKED_DWORDS,
+	[X86_INS_VMASKMOVPD] = RULE_MASKED_QWORDS,
+	[X86_INS_VPMASKMOVQ] = RULE_MASKED_QWORDS,
+	[X86_INS_MASKMOVDQU] = RULE_MASKED_BYTES,
+	[X86_INS_VMASKMOVDQU] = RULE_MASKED_BYTES,
+	[X86_INS_MASKMOVQ] = RULE_MASKED_MMX,
+	[X86_INS_XSAVE] = RULE_XSAVE,
+	[X86_INS_XSAVE64] = RULE_XSAVE,
+	[X86_INS_XSAVEOPT] = RULE_XSAVE,
+	[X86_INS_XSAVEOPT64] = RULE_XSAVE,
+	[X86_INS_XSAVEC] = RULE_XSAVEC,
+	[X86_INS_XSAVEC64] = RULE_XSAVEC,
+	[X86_INS_XSAVES] = RULE_XSAVEC,
+	[X86_INS_XSAVES64] = RULE_XSAVEC,
+	[X86_INS_XRSTOR] = RULE_XRSTOR,
+	[X86_INS_XRSTOR64] = RULE_XRSTOR,
+	[X86_INS_XRSTORS] = RULE_XRSTOR,
+	[X86_INS_XRSTORS64] = RULE_XRSTOR,
+	[X86_INS_ENTER] = RULE_ENTER,
+	[X86_INS_LEAVE] = RULE_LEAVE,
+	[X86_INS_XLATB] = RULE_XLAT,
+	[X86_INS_ENCLU] = RULE_OPAQUE,
+	[X86_INS_MONTMUL] = RULE_OPAQUE,
+	[X86_INS_XCRYPTCBC] = RULE_OPAQUE,
+	[X86_INS_XCRYPTCFB] = RULE_OPAQUE,
+	[X86_INS_XCRYPTCTR] = RULE_OPAQUE,
+	[X86_INS_XCRYPTECB] = RULE_OPAQUE,
+	[X86_INS_XCRYPTOFB] = RULE_OPAQUE,
+	[X86_INS_XSHA1] = RULE_OPAQUE,
+	[X86_INS_XSHA256] = RULE_OPAQUE,
+	[X86_INS_XSTORE] = RULE_OPAQUE,
+};
+
+/* Of a memory operand that comes first. Later ones are sources. */
+static const uint8_t directions[X86_INS_ENDING] = {
+	[X86_INS_ADC] = UPDATES,     [X86_INS_ADD] = UPDATES,	    [X86_INS_AND] = UPDATES,
+	[X86_INS_CMPXCHG] = UPDATES, [X86_INS_CMPXCHG8B] = UPDATES, [X86_INS_CMPXCHG16B] = UPDATES,
+	[X86_INS_DEC] = UPDATES,     [X86_INS_INC] = UPDATES,	    [X86_INS_NEG] = UPDATES,
+	[X86_INS_NOT] = UPDATES,     [X86_INS_OR] = UPDATES,	    [X86_INS_RCL] = UPDATES,
+	[X86_INS_RCR] = UPDATES,     [X86_INS_ROL] = UPDATES,	    [X86_INS_ROR] = UPDATES,
+	[X86_INS_SAL] = UPDATES,     [X86_INS_SAR] = UPDATES,	    [X86_INS_SBB] = UPDATES,
+	[X86_INS_SHL] = UPDATES,     [X86_INS_SHLD] = UPDATES,	    [X86_INS_SHR] = UPDATES,
+	[X86_INS_SHRD] = UPDATES,    [X86_INS_SUB] = UPDATES,	    [X86_INS_XADD] = UPDATES,
+	[X86_INS_XOR] = UPDATES,     [X86_INS_CMP] = READS,	    [X86_INS_DIV] = READS,
+	[X86_INS_FXRSTOR] = READS,   [X86_INS_FXRSTOR64] = READS,   [X86_INS_IDIV] = READS,
+	[X86_INS_IMUL] = READS,	     [X86_INS_JMP] = READS,	    [X86_INS_LDMXCSR] = READS,
+	[X86_INS_MUL] = READS,	     [X86_INS_TEST] = READS,	    [X86_INS_VERR] = READS,
+	[X86_INS_VERW] = READS,	     [X86_INS_VLDMXCSR] = READS,    [X86_INS_LGDT] = READS,
+	[X86_INS_LIDT] = READS,	     [X86_INS_LLDT] = READS,	    [X86_INS_LMSW] = READS,
+	[X86_INS_LTR] = READS,	     [X86_INS_VMPTRLD] = READS,	    [X86_INS_FBSTP] = WRITES,
+	[X86_INS_FIST] = WRITES,     [X86_INS_FISTP] = WRITES,	    [X86_INS_FISTTP] = WRITES,
+	[X86_INS_FNSAVE] = WRITES,   [X86_INS_FNSTCW] = WRITES,	    [X86_INS_FNSTENV] = WRITES,
+	[X86_INS_FNSTSW] = WRITES,   [X86_INS_FST] = WRITES,	    [X86_INS_FSTP] = WRITES,
+};
+
+/* Where Capstone's are wrong. */
+static const uint16_t sizes[X86_INS_ENDING] = {
+	[X86_INS_FNSTSW] = 2,	  [X86_INS_LSL] = 2,	   [X86_INS_COMISS] = 4,
+	[X86_INS_VCOMISS] = 4,	  [X86_INS_COMISD] = 8,	   [X86_INS_VCOMISD] = 8,
+	[X86_INS_FBLD] = 10,	  [X86_INS_FBSTP] = 10,	   [X86_INS_FXSAVE] = 512,
+	[X86_INS_FXSAVE64] = 512, [X86_INS_FXRSTOR] = 512, [X86_INS_FXRSTOR64] = 512,
+};
 
 static const x86_reg low_gprs[][3] = {
 	{X86_REG_RAX, X86_REG_EAX, X86_REG_AX}, {X86_REG_RCX, X86_REG_ECX, X86_REG_CX},
@@ -70,114 +156,29 @@ static unsigned stack_word(const struct capstone_decoded *decoded)
 static unsigned size_of(const struct capstone_decoded *decoded, const cs_x86_op *memory)
 {
 	switch (decoded->id) {
-	case X86_INS_FNSTSW:
-	case X86_INS_LSL:
-		return 2;
 	case X86_INS_PUNPCKLBW:
 	case X86_INS_PUNPCKLWD:
 	case X86_INS_PUNPCKLDQ:
 		return is_vector(decoded->detail.operands[0].reg) ? 16 : 4;
-	case X86_INS_COMISS:
-	case X86_INS_VCOMISS:
-		return 4;
-	case X86_INS_COMISD:
-	case X86_INS_VCOMISD:
-		return 8;
-	case X86_INS_FBLD:
-	case X86_INS_FBSTP:
-		return 10;
 	case X86_INS_FLDENV:
 	case X86_INS_FNSTENV:
 		return is_16_bit(decoded) ? 14 : 28;
 	case X86_INS_FRSTOR:
 	case X86_INS_FNSAVE:
 		return is_16_bit(decoded) ? 94 : 108;
-	case X86_INS_FXSAVE:
-	case X86_INS_FXSAVE64:
-	case X86_INS_FXRSTOR:
-	case X86_INS_FXRSTOR64:
-		return FXSAVE_SIZE;
 	default:
-		return memory->size;
+		return sizes[decoded->id] ?: memory->size;
 	}
 }
 
-enum direction {
-	READS,
-	WRITES,
-	UPDATES
-};
-
-/* Of a memory operand that comes first. Later ones are sources. */
-static enum direction direction_of(const struct capstone_decoded *decoded)
+/* x87 opcodes are d8 to df. Their destination is a register that goes unnamed. */
+static enum direction direction_of(const struct capstone_decoded *decoded, const cs_x86_op *memory)
 {
-	switch (decoded->id) {
-	case X86_INS_ADC:
-	case X86_INS_ADD:
-	case X86_INS_AND:
-	case X86_INS_BTC:
-	case X86_INS_BTR:
-	case X86_INS_BTS:
-	case X86_INS_CMPXCHG:
-	case X86_INS_CMPXCHG8B:
-	case X86_INS_CMPXCHG16B:
-	case X86_INS_DEC:
-	case X86_INS_INC:
-	case X86_INS_NEG:
-	case X86_INS_NOT:
-	case X86_INS_OR:
-	case X86_INS_RCL:
-	case X86_INS_RCR:
-	case X86_INS_ROL:
-	case X86_INS_ROR:
-	case X86_INS_SAL:
-	case X86_INS_SAR:
-	case X86_INS_SBB:
-	case X86_INS_SHL:
-	case X86_INS_SHLD:
-	case X86_INS_SHR:
-	case X86_INS_SHRD:
-	case X86_INS_SUB:
-	case X86_INS_XADD:
-	case X86_INS_XCHG:
-	case X86_INS_XOR:
+	if (decoded->id == X86_INS_XCHG)
 		return UPDATES;
-	case X86_INS_BT:
-	case X86_INS_CMP:
-	case X86_INS_DIV:
-	case X86_INS_FXRSTOR:
-	case X86_INS_FXRSTOR64:
-	case X86_INS_IDIV:
-	case X86_INS_IMUL:
-	case X86_INS_JMP:
-	case X86_INS_LDMXCSR:
-	case X86_INS_MUL:
-	case X86_INS_TEST:
-	case X86_INS_VERR:
-	case X86_INS_VERW:
-	case X86_INS_VLDMXCSR:
-	case X86_INS_LGDT:
-	case X86_INS_LIDT:
-	case X86_INS_LLDT:
-	case X86_INS_LMSW:
-	case X86_INS_LTR:
-	case X86_INS_VMPTRLD:
+	if (memory != decoded->detail.operands)
 		return READS;
-	case X86_INS_FBSTP:
-	case X86_INS_FIST:
-	case X86_INS_FISTP:
-	case X86_INS_FISTTP:
-	case X86_INS_FNSAVE:
-	case X86_INS_FNSTCW:
-	case X86_INS_FNSTENV:
-	case X86_INS_FNSTSW:
-	case X86_INS_FST:
-	case X86_INS_FSTP:
-		return WRITES;
-	default:
-		/* x87 opcodes are d8 to df. Their destination is a register that goes unnamed. */
-		return (*decoded->opcode & 0xf8) == 0xd8 ? READS : WRITES;
-	}
+	return directions[decoded->id] ?: (*decoded->opcode & 0xf8) == 0xd8 ? READS : WRITES;
 }
 
 static void add_gather(const struct capstone_decoded *decoded, const cs_x86_op *memory,
@@ -202,92 +203,22 @@ static void add_gather(const struct capstone_decoded *decoded, const cs_x86_op *
 static void add_ordinary(const struct capstone_decoded *decoded, const cs_x86_op *memory,
 			 struct x86_instruction *out)
 {
-	const cs_x86_op *second = &decoded->detail.operands[1];
-	enum direction direction = memory < second ? direction_of(decoded) : READS;
-	struct x86_operand *operand =
-		x86_add_operand(out, direction == WRITES ? TRACERD_WRITE : TRACERD_READ,
-				address_of(decoded, memory, out), size_of(decoded, memory));
+	enum direction direction = direction_of(decoded, memory);
 
-	switch (decoded->id) {
-	case X86_INS_BT:
-	case X86_INS_BTC:
-	case X86_INS_BTR:
-	case X86_INS_BTS:
-		if (second->type == X86_OP_REG) {
-			operand->form = X86_FORM_BIT;
-			operand->reg = gpr_of(second->reg);
-		}
-		break;
-	case X86_INS_VMASKMOVPS:
-	case X86_INS_VPMASKMOVD:
-		x86_mask_operand(out, X86_MASK_VECTOR, vector_of(second->reg), 4);
-		break;
-	case X86_INS_VMASKMOVPD:
-	case X86_INS_VPMASKMOVQ:
-		x86_mask_operand(out, X86_MASK_VECTOR, vector_of(second->reg), 8);
-		break;
-	case X86_INS_XCHG:
-		out->flags |= TRACERD_INSTRUCTION_LOCKED;
-		direction = UPDATES;
-		break;
-	default:
-		break;
-	}
+	x86_add_operand(out, direction == WRITES ? TRACERD_WRITE : TRACERD_READ,
+			address_of(decoded, memory, out), size_of(decoded, memory));
 	if (direction == UPDATES)
 		x86_add_write_back(out);
-}
-
-static void add_named(const struct capstone_decoded *decoded, const cs_x86_op *memory,
-		      struct x86_instruction *out)
-{
-	struct x86_address address = address_of(decoded, memory, out);
-
-	switch (decoded->id) {
-	case X86_INS_LEA:
-	case X86_INS_NOP:
-	case X86_INS_INVLPG:
-		break;
-	case X86_INS_PREFETCH:
-	case X86_INS_PREFETCHNTA:
-	case X86_INS_PREFETCHT0:
-	case X86_INS_PREFETCHT1:
-	case X86_INS_PREFETCHT2:
-	case X86_INS_PREFETCHW:
-		x86_add_operand(out, TRACERD_PREFETCH, address, 1);
-		break;
-	case X86_INS_CLFLUSH:
-	case X86_INS_CLFLUSHOPT:
-	case X86_INS_CLWB:
-		x86_add_operand(out, TRACERD_FLUSH, address, 1);
-		break;
-	case X86_INS_XSAVE:
-	case X86_INS_XSAVE64:
-	case X86_INS_XSAVEOPT:
-	case X86_INS_XSAVEOPT64:
-		x86_add_xsave(out, X86_FORM_XSAVE, address);
-		break;
-	case X86_INS_XSAVEC:
-	case X86_INS_XSAVEC64:
-	case X86_INS_XSAVES:
-	case X86_INS_XSAVES64:
-		x86_add_xsave(out, X86_FORM_XSAVE_COMPACTED, address);
-		break;
-	case X86_INS_XRSTOR:
-	case X86_INS_XRSTOR64:
-	case X86_INS_XRSTORS:
-	case X86_INS_XRSTORS64:
-		x86_add_xsave(out, X86_FORM_XRSTOR, address);
-		break;
-	default:
-		(is_vector(memory->mem.index) ? add_gather : add_ordinary)(decoded, memory, out);
-	}
+	if (decoded->id == X86_INS_XCHG)
+		out->flags |= TRACERD_INSTRUCTION_LOCKED;
 }
 
 /* Returns false if the instruction does not use the stack. memory may be NULL. */
 static bool add_stack(const struct capstone_decoded *decoded, const cs_x86_op *memory,
 		      struct x86_instruction *out)
 {
-	struct x86_address address = memory ? address_of(decoded, memory, out) : x86_absolute(0);
+	struct x86_address address =
+		memory ? address_of(decoded, memory, out) : x86_based(X86_NO_GPR, 0);
 	unsigned word = stack_word(decoded);
 
 	switch (decoded->id) {
@@ -304,12 +235,6 @@ static bool add_stack(const struct capstone_decoded *decoded, const cs_x86_op *m
 	case X86_INS_POPF:
 	case X86_INS_POPFQ:
 		x86_add_pop(out, word, memory ? &address : NULL);
-		return true;
-	case X86_INS_ENTER:
-		x86_add_enter(out, word, decoded->detail.operands[1].imm);
-		return true;
-	case X86_INS_LEAVE:
-		x86_add_operand(out, TRACERD_READ, x86_based(X86_RBP, 0), word);
 		return true;
 	default:
 		return false;
@@ -328,36 +253,28 @@ static unsigned string_element_size(const struct capstone_decoded *decoded)
 	return decoded->rex_w && !port ? 8 : 4;
 }
 
-static bool add_implied(const struct capstone_decoded *decoded, struct x86_instruction *out)
+static void add_by_rule(const struct capstone_decoded *decoded, const cs_x86_op *memory,
+			struct x86_instruction *out)
 {
-	x86_reg mask = decoded->detail.operands[1].reg;
+	const cs_x86_op *second = &decoded->detail.operands[1];
+	struct x86_fields fields = {
+		.prefixes = decoded->prefixes,
+		.has_memory = memory,
+		.memory_is_first = memory == decoded->detail.operands,
+		.stack_word = stack_word(decoded),
+		.second_gpr = second->type == X86_OP_REG ? gpr_of(second->reg) : X86_NO_GPR,
+		.second = second->imm,
+	};
 
-	switch (decoded->id) {
-	case X86_INS_XLATB:
-		x86_add_xlat(out, decoded->prefixes);
-		return true;
-	case X86_INS_MASKMOVQ:
-		x86_add_byte_masked(out, X86_MASK_MMX, mask - X86_REG_MM0, decoded->prefixes);
-		return true;
-	case X86_INS_MASKMOVDQU:
-	case X86_INS_VMASKMOVDQU:
-		x86_add_byte_masked(out, X86_MASK_VECTOR, vector_of(mask), decoded->prefixes);
-		return true;
-	case X86_INS_ENCLU:
-	case X86_INS_MONTMUL:
-	case X86_INS_XCRYPTCBC:
-	case X86_INS_XCRYPTCFB:
-	case X86_INS_XCRYPTCTR:
-	case X86_INS_XCRYPTECB:
-	case X86_INS_XCRYPTOFB:
-	case X86_INS_XSHA1:
-	case X86_INS_XSHA256:
-	case X86_INS_XSTORE:
-		out->flags |= TRACERD_INSTRUCTION_OPAQUE;
-		return true;
-	default:
-		return false;
+	if (second->type == X86_OP_REG)
+		fields.second =
+			is_vector(second->reg) ? vector_of(second->reg) : second->reg - X86_REG_MM0;
+
+	if (memory) {
+		fields.address = address_of(decoded, memory, out);
+		fields.size = memory->size;
 	}
+	x86_apply_rule(out, rules[decoded->id], &fields);
 }
 
 void capstone_add_operands(const struct capstone_decoded *decoded, struct x86_instruction *out)
@@ -370,6 +287,8 @@ void capstone_add_operands(const struct capstone_decoded *decoded, struct x86_in
 	if (capstone_is_string(decoded))
 		x86_add_string(out, *decoded->opcode, string_element_size(decoded),
 			       decoded->prefixes);
-	else if (!add_implied(decoded, out) && !add_stack(decoded, memory, out) && memory)
-		add_named(decoded, memory, out);
+	else if (rules[decoded->id])
+		add_by_rule(decoded, memory, out);
+	else if (!add_stack(decoded, memory, out) && memory)
+		(is_vector(memory->mem.index) ? add_gather : add_ordinary)(decoded, memory, out);
 }

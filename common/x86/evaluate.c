@@ -2,25 +2,6 @@
 #include "common/x86/plan.h"
 
 #include <asm/processor-flags.h>
-#include <string.h>
-
-static int64_t sign_extend(uint64_t value, unsigned size)
-{
-	unsigned unused_bits = 64 - 8 * size;
-
-	return (int64_t)(value << unused_bits) >> unused_bits;
-}
-
-static uint64_t vector_element(const struct x86_state *state, unsigned reg, unsigned size,
-			       unsigned index)
-{
-	uint8_t vector[X86_VECTOR_SIZE];
-	uint64_t element = 0;
-
-	x86_state_vector(state, reg, vector);
-	memcpy(&element, vector + index * size, size);
-	return element;
-}
 
 static uint64_t sign_bits(const uint8_t *bytes, unsigned width, unsigned element_size)
 {
@@ -56,18 +37,9 @@ static uint64_t address_plus(const struct x86_state *state, struct x86_address a
 
 static uint64_t bit_address(const struct x86_state *state, const struct x86_value *value)
 {
-	int64_t byte = sign_extend(state->gprs[value->reg], value->element_size) >> 3;
+	int64_t byte = x86_sign_extend(state->gprs[value->reg], value->element_size) >> 3;
 
 	return address_plus(state, value->address, byte & -(int64_t)value->element_size);
-}
-
-static uint64_t lane_address(const struct x86_state *state, const struct x86_value *value)
-{
-	uint64_t index = vector_element(state, value->reg, value->element_size, value->word);
-
-	return address_plus(state, value->address,
-			    (uint64_t)sign_extend(index, value->element_size) *
-				    value->address.scale);
 }
 
 static uint64_t requested_components(const struct x86_state *state)
@@ -98,7 +70,7 @@ static uint64_t from_registers(const struct x86_state *state, const struct x86_v
 	case X86_SOURCE_VECTOR_SIGNS:
 		return vector_signs(state, value);
 	case X86_SOURCE_VECTOR_WORD:
-		return vector_element(state, value->reg, sizeof(uint64_t), value->word);
+		return x86_state_element(state, value->reg, sizeof(uint64_t), value->word);
 	case X86_SOURCE_XLAT_ADDRESS:
 		return address_plus(state, value->address, (uint8_t)state->gprs[X86_RAX]);
 	case X86_SOURCE_LINE_ADDRESS:
@@ -106,7 +78,10 @@ static uint64_t from_registers(const struct x86_state *state, const struct x86_v
 	case X86_SOURCE_BIT_ADDRESS:
 		return bit_address(state, value);
 	case X86_SOURCE_LANE_ADDRESS:
-		return lane_address(state, value);
+		return address_plus(state, value->address,
+				    (uint64_t)x86_state_element(state, value->reg,
+								value->element_size, value->word) *
+					    value->address.scale);
 	case X86_SOURCE_MMX_SIGNS:
 		return mmx_signs(state, value->reg);
 	case X86_SOURCE_XSAVE_EXTENT:

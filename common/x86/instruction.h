@@ -44,6 +44,21 @@ struct x86_address {
 	bool address32;
 };
 
+static inline struct x86_address x86_indexed(uint8_t base, uint8_t index, uint64_t displacement)
+{
+	return (struct x86_address){displacement, base, index, .scale = 1};
+}
+
+static inline struct x86_address x86_based(uint8_t base, uint64_t displacement)
+{
+	return x86_indexed(base, X86_NO_GPR, displacement);
+}
+
+static inline bool x86_has_no_register(const struct x86_address *address)
+{
+	return address->base == X86_NO_GPR && address->index == X86_NO_GPR;
+}
+
 /* Which bytes an operand covers, from its address. */
 enum x86_form {
 	X86_FORM_PLAIN,	 /* `size` bytes */
@@ -103,8 +118,7 @@ struct x86_instruction {
 	/* Only x86_decode_zydis() fills this group. Register sets have one bit for each x86_gpr. */
 	uint16_t gprs_used; /* read or written in any way, or part of an address, a nop's too */
 	uint16_t gprs_written;
-	/* Where the 32-bit displacement of a rip-relative operand starts, also in lea and nop; or
-	 * 0. */
+	/* Where the displacement of a rip-relative operand starts, also in lea and nop; or 0. */
 	uint8_t rip_displacement_at;
 	/* It sets all six arithmetic flags without reading any, and cannot fault. */
 	bool overwrites_flags;
@@ -115,6 +129,11 @@ struct x86_instruction {
 	uint8_t operand_count;
 	struct x86_operand operands[INSTRUCTION_MAX_OPERANDS]; /* in the order of their accesses */
 };
+
+static inline bool x86_is_call(enum tracerd_branch branch)
+{
+	return branch == TRACERD_BRANCH_CALL || branch == TRACERD_BRANCH_INDIRECT_CALL;
+}
 
 /* Whether the CPU can be interrupted with the instruction half done. */
 static inline bool x86_is_interruptible(uint8_t instruction_flags)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #define ENTER_LEVELS 32
+#define LINE_SIZE 64
 
 /* Of the byte forms. The wider forms have the next opcode. */
 enum string_opcode {
@@ -18,7 +19,7 @@ enum string_opcode {
 /* Cuts an address without registers to its size now, so that it needs no value. */
 static void settle_address(struct x86_address *address)
 {
-	if (address->address32 && address->base == X86_NO_GPR && address->index == X86_NO_GPR) {
+	if (address->address32 && x86_has_no_register(address)) {
 		address->displacement = (uint32_t)address->displacement;
 		address->address32 = false;
 	}
@@ -76,7 +77,7 @@ void x86_add_pop(struct x86_instruction *out, unsigned size, const struct x86_ad
 		write->address.displacement += size;
 }
 
-void x86_add_enter(struct x86_instruction *out, unsigned size, unsigned level)
+static void add_enter(struct x86_instruction *out, unsigned size, unsigned level)
 {
 	level %= ENTER_LEVELS;
 	x86_add_push(out, size);
@@ -89,36 +90,18 @@ void x86_add_enter(struct x86_instruction *out, unsigned size, unsigned level)
 
 bool x86_prefixes_add(struct x86_prefixes *prefixes, uint8_t byte)
 {
-	switch (byte) {
-	/* In 64-bit mode cs, ds, es and ss do nothing, and do not cancel fs or gs. */
-	case 0x26:
-	case 0x2e:
-	case 0x36:
-	case 0x3e:
-		break;
-	case 0x64:
-		prefixes->segment = X86_SEGMENT_FS;
-		break;
-	case 0x65:
-		prefixes->segment = X86_SEGMENT_GS;
-		break;
-	case 0x66:
+	if (byte == 0x64 || byte == 0x65)
+		prefixes->segment = byte == 0x64 ? X86_SEGMENT_FS : X86_SEGMENT_GS;
+	else if (byte == 0x66)
 		prefixes->operand16 = true;
-		break;
-	case 0x67:
+	else if (byte == 0x67)
 		prefixes->address32 = true;
-		break;
-	case 0xf0:
+	else if (byte == 0xf0)
 		prefixes->lock = true;
-		break;
-	/* repne repeats movs, stos and lods just as rep does. */
-	case 0xf2:
-	case 0xf3:
+	else if (byte == 0xf2 || byte == 0xf3) /* repne repeats movs, stos and lods as rep does */
 		prefixes->rep = true;
-		break;
-	default:
-		return false;
-	}
+	else /* In 64-bit mode cs, ds, es and ss do nothing, and do not cancel fs or gs. */
+		return byte == 0x26 || byte == 0x2e || byte == 0x36 || byte == 0x3e;
 	return true;
 }
 
@@ -158,26 +141,6 @@ void x86_add_string(struct x86_instruction *out, uint8_t opcode, unsigned size,
 	}
 }
 
-void x86_add_xsave(struct x86_instruction *out, enum x86_form form, struct x86_address area)
-{
-	x86_add_operand(out, form == X86_FORM_XRSTOR ? TRACERD_READ : TRACERD_WRITE, area, 1)
-		->form = form;
-}
-
-void x86_add_xlat(struct x86_instruction *out, struct x86_prefixes prefixes)
-{
-	x86_add_operand(out, TRACERD_READ, x86_prefixed(X86_RBX, prefixes), 1)->form =
-		X86_FORM_XLAT;
-}
-
-void x86_add_byte_masked(struct x86_instruction *out, enum x86_mask_type type, unsigned reg,
-			 struct x86_prefixes prefixes)
-{
-	x86_add_operand(out, TRACERD_WRITE, x86_prefixed(X86_RDI, prefixes),
-			type == X86_MASK_MMX ? 8 : 16);
-	x86_mask_operand(out, type, reg, 1);
-}
-
 void x86_mask_operand(struct x86_instruction *out, enum x86_mask_type type, unsigned reg,
 		      unsigned element_size)
 {
@@ -203,6 +166,86 @@ void x86_gather_operand(struct x86_instruction *out, enum x86_mask_type type, un
 	operand->lanes = lanes;
 	operand->reg = index_reg;
 	operand->index_size = index_size;
+}
+
+static void add_bit(struct x86_instruction *out, const struct x86_fields *f, bool changes)
+{
+	struct x86_operand *operand = x86_add_operand(out, TRACERD_READ, f->address, f->size);
+
+	if (f->second_gpr != X86_NO_GPR) {
+		operand->form = X86_FORM_BIT;
+		operand->reg = f->second_gpr;
+	}
+	if (changes)
+		x86_add_write_back(out);
+}
+
+void x86_apply_rule(struct x86_instruction *out, enum x86_rule rule, const struct x86_fields *f)
+{
+	struct x86_prefixes unsegmented = {.address32 = f->prefixes.address32};
+
+	if (rule >= RULE_PREFETCH && !f->has_memory)
+		return;
+	switch (rule) {
+	case RULE_NONE:
+	case RULE_NO_ACCESS:
+		break;
+	case RULE_OPAQUE:
+		out->flags |= TRACERD_INSTRUCTION_OPAQUE;
+		break;
+	case RULE_PREFETCH:
+	case RULE_FLUSH:
+		x86_add_operand(out, rule == RULE_FLUSH ? TRACERD_FLUSH : TRACERD_PREFETCH,
+				f->address, 1);
+		break;
+	case RULE_BIT_TEST:
+	case RULE_BIT_CHANGE:
+		add_bit(out, f, rule == RULE_BIT_CHANGE);
+		break;
+	case RULE_MASKED_DWORDS:
+	case RULE_MASKED_QWORDS:
+		x86_add_operand(out, f->memory_is_first ? TRACERD_WRITE : TRACERD_READ, f->address,
+				f->size);
+		x86_mask_operand(out, X86_MASK_VECTOR, f->second,
+				 rule == RULE_MASKED_DWORDS ? 4 : 8);
+		break;
+	case RULE_MASKED_BYTES:
+		x86_add_operand(out, TRACERD_WRITE, x86_prefixed(X86_RDI, f->prefixes), 16);
+		x86_mask_operand(out, X86_MASK_VECTOR, f->second, 1);
+		break;
+	case RULE_MASKED_MMX:
+		x86_add_operand(out, TRACERD_WRITE, x86_prefixed(X86_RDI, f->prefixes), 8);
+		x86_mask_operand(out, X86_MASK_MMX, f->second, 1);
+		break;
+	case RULE_XSAVE:
+		x86_add_operand(out, TRACERD_WRITE, f->address, 1)->form = X86_FORM_XSAVE;
+		break;
+	case RULE_XSAVEC:
+		x86_add_operand(out, TRACERD_WRITE, f->address, 1)->form = X86_FORM_XSAVE_COMPACTED;
+		break;
+	case RULE_XRSTOR:
+		x86_add_operand(out, TRACERD_READ, f->address, 1)->form = X86_FORM_XRSTOR;
+		break;
+	case RULE_XLAT:
+		x86_add_operand(out, TRACERD_READ, x86_prefixed(X86_RBX, f->prefixes), 1)->form =
+			X86_FORM_XLAT;
+		break;
+	case RULE_ENTER:
+		add_enter(out, f->stack_word, f->second);
+		break;
+	case RULE_LEAVE:
+		add_slot(out, TRACERD_READ, X86_RBP, 0, f->stack_word);
+		break;
+	case RULE_LINE_COPY:
+		x86_add_operand(out, TRACERD_READ, f->address, f->size);
+		x86_add_operand(out, TRACERD_WRITE, x86_prefixed(f->first_gpr, unsegmented),
+				LINE_SIZE);
+		break;
+	case RULE_LINE_ZERO:
+		x86_add_operand(out, TRACERD_WRITE, x86_prefixed(X86_RAX, f->prefixes), LINE_SIZE)
+			->form = X86_FORM_LINE;
+		break;
+	}
 }
 
 void x86_instruction_finish(struct x86_instruction *out)

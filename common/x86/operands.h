@@ -3,23 +3,7 @@
 
 #include "common/x86/instruction.h"
 
-#define X86_LINE_SIZE 64
 #define X86_I386_SYSCALL_VECTOR 0x80
-
-static inline struct x86_address x86_based(uint8_t base, uint64_t displacement)
-{
-	return (struct x86_address){
-		.displacement = displacement,
-		.base = base,
-		.index = X86_NO_GPR,
-		.scale = 1,
-	};
-}
-
-static inline struct x86_address x86_absolute(uint64_t address)
-{
-	return x86_based(X86_NO_GPR, address);
-}
 
 static inline bool x86_address_equal(const struct x86_address *a, const struct x86_address *b)
 {
@@ -40,7 +24,6 @@ void x86_add_write_back(struct x86_instruction *out);
 void x86_add_push(struct x86_instruction *out, unsigned size);
 /* destination is NULL unless the value goes to memory. */
 void x86_add_pop(struct x86_instruction *out, unsigned size, const struct x86_address *destination);
-void x86_add_enter(struct x86_instruction *out, unsigned size, unsigned level);
 
 struct x86_prefixes {
 	uint8_t segment;
@@ -55,11 +38,44 @@ struct x86_address x86_prefixed(uint8_t base, struct x86_prefixes prefixes);
 
 void x86_add_string(struct x86_instruction *out, uint8_t opcode, unsigned size,
 		    struct x86_prefixes prefixes);
-void x86_add_xsave(struct x86_instruction *out, enum x86_form form, struct x86_address area);
-void x86_add_xlat(struct x86_instruction *out, struct x86_prefixes prefixes);
-/* maskmovq and maskmovdqu. */
-void x86_add_byte_masked(struct x86_instruction *out, enum x86_mask_type type, unsigned reg,
-			 struct x86_prefixes prefixes);
+
+/* Ways of touching memory that the libraries misdescribe. Each decoder says who has which. */
+enum x86_rule {
+	RULE_NONE,
+	RULE_NO_ACCESS,
+	RULE_OPAQUE, /* the extent follows from state that no engine reads, such as tile shapes */
+	RULE_MASKED_BYTES,
+	RULE_MASKED_MMX,
+	RULE_XLAT,
+	RULE_ENTER,
+	RULE_LEAVE,
+	RULE_LINE_ZERO,
+	/* From here on they are about a memory operand, and do nothing without one. */
+	RULE_PREFETCH,
+	RULE_FLUSH,
+	RULE_BIT_TEST,
+	RULE_BIT_CHANGE,
+	RULE_MASKED_DWORDS,
+	RULE_MASKED_QWORDS,
+	RULE_XSAVE,
+	RULE_XSAVEC,
+	RULE_XRSTOR,
+	RULE_LINE_COPY,
+};
+
+/* What the rules need to know of an instruction. */
+struct x86_fields {
+	struct x86_prefixes prefixes;
+	bool has_memory, memory_is_first;
+	struct x86_address address; /* of the memory operand */
+	unsigned size;
+	unsigned stack_word;
+	uint8_t first_gpr, second_gpr; /* those operands, or X86_NO_GPR */
+	unsigned second; /* that operand's value, or the number of its vector or MMX register */
+};
+
+void x86_apply_rule(struct x86_instruction *out, enum x86_rule rule,
+		    const struct x86_fields *fields);
 
 /* Each of these refines the last operand. */
 void x86_mask_operand(struct x86_instruction *out, enum x86_mask_type type, unsigned reg,

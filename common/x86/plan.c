@@ -20,15 +20,14 @@ static uint8_t add_value(struct draft *draft, struct x86_value value)
 	return draft->value_count++;
 }
 
-static bool is_absolute(const struct x86_address *address)
-{
-	return address->base == X86_NO_GPR && address->index == X86_NO_GPR &&
-	       address->segment == X86_SEGMENT_NONE;
-}
-
 static bool is_segmented_address32(const struct x86_address *address)
 {
 	return address->address32 && address->segment != X86_SEGMENT_NONE;
+}
+
+static uint8_t add_address(struct draft *draft, struct x86_address address)
+{
+	return add_value(draft, (struct x86_value){address, .source = X86_SOURCE_ADDRESS});
 }
 
 /* A lone register is the cheapest value to log, and only a base can be one. */
@@ -50,15 +49,14 @@ static void place_in_new_value(struct draft *draft, struct x86_address address,
 		out->offset = address.displacement;
 		address.displacement = 0;
 	}
-	if (is_absolute(&address))
+	if (x86_has_no_register(&address) && address.segment == X86_SEGMENT_NONE)
 		return;
 	tidy_index(&address);
-	out->base = add_value(draft, (struct x86_value){
-					     .source = is_segmented_address32(&address)
-							       ? X86_SOURCE_SEGMENTED_ADDRESS32
-							       : X86_SOURCE_ADDRESS,
-					     .address = address,
-				     });
+	out->base = is_segmented_address32(&address)
+			    ? add_value(draft,
+					(struct x86_value){
+						address, .source = X86_SOURCE_SEGMENTED_ADDRESS32})
+			    : add_address(draft, address);
 }
 
 /* Moves registers with a known value into the displacement. */
@@ -118,7 +116,7 @@ static void place(struct draft *draft, const struct x86_address *address, struct
 
 static uint8_t add_mask(struct draft *draft, const struct x86_operand *operand)
 {
-	struct x86_value value = {.address = x86_absolute(0), .reg = operand->mask_reg};
+	struct x86_value value = {.address = x86_based(X86_NO_GPR, 0), .reg = operand->mask_reg};
 
 	if (operand->mask_type == X86_MASK_OPMASK) {
 		value.source = X86_SOURCE_OPMASK;
@@ -133,16 +131,20 @@ static uint8_t add_mask(struct draft *draft, const struct x86_operand *operand)
 	return add_value(draft, value);
 }
 
-static uint8_t add_rare(struct draft *draft, enum x86_source source,
-			const struct x86_operand *operand)
+static uint8_t add_rare(struct draft *draft, const struct x86_operand *operand)
 {
-	return add_value(draft, (struct x86_value){
-					.source = source,
-					.address = operand->address,
-					.reg = operand->reg,
-					.width = operand->size,
-					.element_size = operand->size,
-				});
+	static const uint8_t sources[] = {
+		[X86_FORM_BIT] = X86_SOURCE_BIT_ADDRESS,
+		[X86_FORM_XLAT] = X86_SOURCE_XLAT_ADDRESS,
+		[X86_FORM_LINE] = X86_SOURCE_LINE_ADDRESS,
+		[X86_FORM_XSAVE] = X86_SOURCE_XSAVE_EXTENT,
+		[X86_FORM_XSAVE_COMPACTED] = X86_SOURCE_XSAVE_COMPACTED_EXTENT,
+		[X86_FORM_XRSTOR] = X86_SOURCE_XRSTOR_EXTENT,
+	};
+
+	return add_value(draft,
+			 (struct x86_value){operand->address, sources[operand->form], operand->reg,
+					    .width = operand->size, .element_size = operand->size});
 }
 
 /* The format cannot cut a lane's address to 32 bits, so the addresses stand in for the indices. */
@@ -174,7 +176,7 @@ static void plan_gather(struct draft *draft, const struct x86_operand *operand,
 	for (unsigned word = 0; word < width / sizeof(uint64_t); word++)
 		add_value(draft, (struct x86_value){
 					 .source = X86_SOURCE_VECTOR_WORD,
-					 .address = x86_absolute(0),
+					 .address = x86_based(X86_NO_GPR, 0),
 					 .reg = operand->reg,
 					 .width = width,
 					 .word = word,
@@ -190,31 +192,19 @@ static void plan_string(struct draft *draft, const struct x86_operand *operand,
 	out->shape = SHAPE_STRING;
 	out->offset = pointer.address32;
 	pointer.displacement -= out->offset;
-	out->base = add_value(draft,
-			      (struct x86_value){.source = X86_SOURCE_ADDRESS, .address = pointer});
+	out->base = add_address(draft, pointer);
 }
 
 static void plan_bit(struct draft *draft, const struct x86_operand *operand,
 		     struct block_operand *out)
 {
 	if (operand->address.address32) {
-		out->base = add_rare(draft, X86_SOURCE_BIT_ADDRESS, operand);
+		out->base = add_rare(draft, operand);
 		return;
 	}
 	out->shape = SHAPE_BIT;
 	place(draft, &operand->address, out);
-	out->extra = add_value(draft, (struct x86_value){
-					      .source = X86_SOURCE_ADDRESS,
-					      .address = x86_based(operand->reg, 0),
-				      });
-}
-
-static void plan_xsave(struct draft *draft, const struct x86_operand *operand,
-		       enum x86_source extent, struct block_operand *out)
-{
-	out->shape = SHAPE_RANGE;
-	place(draft, &operand->address, out);
-	out->extra = add_rare(draft, extent, operand);
+	out->extra = add_address(draft, x86_based(operand->reg, 0));
 }
 
 static void plan_operand(struct draft *draft, const struct x86_operand *operand,
@@ -249,19 +239,15 @@ static void plan_operand(struct draft *draft, const struct x86_operand *operand,
 		plan_bit(draft, operand, out);
 		break;
 	case X86_FORM_XLAT:
-		out->base = add_rare(draft, X86_SOURCE_XLAT_ADDRESS, operand);
-		break;
 	case X86_FORM_LINE:
-		out->base = add_rare(draft, X86_SOURCE_LINE_ADDRESS, operand);
+		out->base = add_rare(draft, operand);
 		break;
 	case X86_FORM_XSAVE:
-		plan_xsave(draft, operand, X86_SOURCE_XSAVE_EXTENT, out);
-		break;
 	case X86_FORM_XSAVE_COMPACTED:
-		plan_xsave(draft, operand, X86_SOURCE_XSAVE_COMPACTED_EXTENT, out);
-		break;
 	case X86_FORM_XRSTOR:
-		plan_xsave(draft, operand, X86_SOURCE_XRSTOR_EXTENT, out);
+		out->shape = SHAPE_RANGE;
+		place(draft, &operand->address, out);
+		out->extra = add_rare(draft, operand);
 		break;
 	}
 }

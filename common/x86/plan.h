@@ -10,8 +10,7 @@
 enum x86_source {
 	X86_SOURCE_ADDRESS, /* `address`; a plain register is one with only a base */
 	X86_SOURCE_OPMASK,  /* k`reg`, of which the low `width` bits count */
-	/* The sign bits of the `element_size`-byte elements in the low `width` bytes of vector
-	 * `reg`. */
+	/* The signs of the `element_size`-byte elements in vector `reg`'s low `width` bytes. */
 	X86_SOURCE_VECTOR_SIGNS,
 	/* Word `word` of vector `reg`. Words 0 to `width` / 8 - 1 are consecutive values. */
 	X86_SOURCE_VECTOR_WORD,

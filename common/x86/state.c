@@ -67,6 +67,17 @@ void x86_state_vector(const struct x86_state *state, unsigned reg, uint8_t out[X
 	read_component(state, XSAVE_ZMM_HIGH, reg * 32, out + 32, 32);
 }
 
+int64_t x86_state_element(const struct x86_state *state, unsigned reg, unsigned size,
+			  unsigned index)
+{
+	uint8_t vector[X86_VECTOR_SIZE];
+	uint64_t element = 0;
+
+	x86_state_vector(state, reg, vector);
+	memcpy(&element, vector + index * size, size);
+	return x86_sign_extend(element, size);
+}
+
 uint64_t x86_state_opmask(const struct x86_state *state, unsigned reg)
 {
 	uint64_t mask = 0;

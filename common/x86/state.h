@@ -28,7 +28,16 @@ uint64_t x86_state_address(const struct x86_state *state, const struct x86_addre
 
 /* These read state->xsave. A register that it does not hold reads as 0. */
 void x86_state_vector(const struct x86_state *state, unsigned reg, uint8_t out[X86_VECTOR_SIZE]);
+int64_t x86_state_element(const struct x86_state *state, unsigned reg, unsigned size,
+			  unsigned index);
 uint64_t x86_state_opmask(const struct x86_state *state, unsigned reg);
 uint64_t x86_state_mmx(const struct x86_state *state, unsigned reg);
 
 const struct x86_xsave_layout *x86_state_layout(const struct x86_state *state);
+
+static inline int64_t x86_sign_extend(uint64_t value, unsigned size)
+{
+	unsigned unused_bits = 64 - 8 * size;
+
+	return (int64_t)(value << unused_bits) >> unused_bits;
+}

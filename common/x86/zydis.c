@@ -1,5 +1,18 @@
 #include "common/x86/zydis.h"
 
+static const uint8_t specials[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
+	[ZYDIS_MNEMONIC_SYSCALL] = X86_SYSCALL,	    [ZYDIS_MNEMONIC_INT] = X86_TRAP,
+	[ZYDIS_MNEMONIC_INT1] = X86_TRAP,	    [ZYDIS_MNEMONIC_INT3] = X86_TRAP,
+	[ZYDIS_MNEMONIC_PUSHF] = X86_PUSHF,	    [ZYDIS_MNEMONIC_PUSHFQ] = X86_PUSHF,
+	[ZYDIS_MNEMONIC_POPF] = X86_POPF,	    [ZYDIS_MNEMONIC_POPFQ] = X86_POPF,
+	[ZYDIS_MNEMONIC_WRFSBASE] = X86_WRITES_FS,  [ZYDIS_MNEMONIC_LFS] = X86_WRITES_FS,
+	[ZYDIS_MNEMONIC_RDGSBASE] = X86_USES_GS,    [ZYDIS_MNEMONIC_WRGSBASE] = X86_USES_GS,
+	[ZYDIS_MNEMONIC_LGS] = X86_USES_GS,	    [ZYDIS_MNEMONIC_XBEGIN] = X86_XBEGIN,
+	[ZYDIS_MNEMONIC_IRET] = X86_FAR_BRANCH,	    [ZYDIS_MNEMONIC_IRETD] = X86_FAR_BRANCH,
+	[ZYDIS_MNEMONIC_IRETQ] = X86_FAR_BRANCH,    [ZYDIS_MNEMONIC_UIRET] = X86_FAR_BRANCH,
+	[ZYDIS_MNEMONIC_SYSENTER] = X86_FAR_BRANCH,
+};
+
 static ZydisDecoder decoder;
 /* An operand-size prefix makes a near branch 16 bits wide on AMD; Intel ignores it. */
 static bool has_narrow_branches;
@@ -102,41 +115,13 @@ static enum x86_special special_of(const struct zydis_decoded *decoded, enum tra
 {
 	const ZydisDecodedInstruction *instruction = &decoded->instruction;
 
-	switch (instruction->mnemonic) {
-	case ZYDIS_MNEMONIC_SYSCALL:
-		return X86_SYSCALL;
-	case ZYDIS_MNEMONIC_INT:
-		return branch == TRACERD_BRANCH_SYSCALL ? X86_INT80 : X86_TRAP;
-	case ZYDIS_MNEMONIC_INT1:
-	case ZYDIS_MNEMONIC_INT3:
-		return X86_TRAP;
-	case ZYDIS_MNEMONIC_PUSHF:
-	case ZYDIS_MNEMONIC_PUSHFQ:
-		return X86_PUSHF;
-	case ZYDIS_MNEMONIC_POPF:
-	case ZYDIS_MNEMONIC_POPFQ:
-		return X86_POPF;
-	case ZYDIS_MNEMONIC_WRFSBASE:
-	case ZYDIS_MNEMONIC_LFS:
-		return X86_WRITES_FS;
-	case ZYDIS_MNEMONIC_RDGSBASE:
-	case ZYDIS_MNEMONIC_WRGSBASE:
-	case ZYDIS_MNEMONIC_LGS:
-		return X86_USES_GS;
-	case ZYDIS_MNEMONIC_MOV:
-	case ZYDIS_MNEMONIC_POP:
+	if (instruction->mnemonic == ZYDIS_MNEMONIC_MOV ||
+	    instruction->mnemonic == ZYDIS_MNEMONIC_POP)
 		return special_of_destination(&decoded->operands[0]);
-	case ZYDIS_MNEMONIC_XBEGIN:
-		return X86_XBEGIN;
-	case ZYDIS_MNEMONIC_IRET:
-	case ZYDIS_MNEMONIC_IRETD:
-	case ZYDIS_MNEMONIC_IRETQ:
-	case ZYDIS_MNEMONIC_UIRET:
-	case ZYDIS_MNEMONIC_SYSENTER:
-		return X86_FAR_BRANCH;
-	default:
-		break;
-	}
+	if (instruction->mnemonic == ZYDIS_MNEMONIC_INT && branch)
+		return X86_INT80;
+	if (specials[instruction->mnemonic])
+		return specials[instruction->mnemonic];
 	if (branch != TRACERD_BRANCH_NONE &&
 	    (instruction->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
 	     instruction->operand_width == 16))

@@ -24,6 +24,12 @@ static inline uint8_t zydis_gpr(ZydisRegister reg)
 	return X86_NO_GPR;
 }
 
+static inline uint8_t zydis_operand_gpr(const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? zydis_gpr(operand->reg.value)
+							    : X86_NO_GPR;
+}
+
 static inline bool zydis_is_rip(ZydisRegister reg)
 {
 	return reg == ZYDIS_REGISTER_RIP || reg == ZYDIS_REGISTER_EIP;

@@ -3,6 +3,53 @@
 
 #include <glib.h>
 
+static const uint8_t rules[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
+	[ZYDIS_MNEMONIC_LEA] = RULE_NO_ACCESS,
+	[ZYDIS_MNEMONIC_UD0] = RULE_NO_ACCESS,
+	[ZYDIS_MNEMONIC_UD1] = RULE_NO_ACCESS,
+	[ZYDIS_MNEMONIC_INVLPG] = RULE_NO_ACCESS,
+	[ZYDIS_MNEMONIC_CLFLUSH] = RULE_FLUSH,
+	[ZYDIS_MNEMONIC_CLFLUSHOPT] = RULE_FLUSH,
+	[ZYDIS_MNEMONIC_CLWB] = RULE_FLUSH,
+	[ZYDIS_MNEMONIC_BT] = RULE_BIT_TEST,
+	[ZYDIS_MNEMONIC_BTC] = RULE_BIT_CHANGE,
+	[ZYDIS_MNEMONIC_BTR] = RULE_BIT_CHANGE,
+	[ZYDIS_MNEMONIC_BTS] = RULE_BIT_CHANGE,
+	[ZYDIS_MNEMONIC_VMASKMOVPS] = RULE_MASKED_DWORDS,
+	[ZYDIS_MNEMONIC_VPMASKMOVD] = RULE_MASKED_DWORDS,
+	[ZYDIS_MNEMONIC_VMASKMOVPD] = RULE_MASKED_QWORDS,
+	[ZYDIS_MNEMONIC_VPMASKMOVQ] = RULE_MASKED_QWORDS,
+	[ZYDIS_MNEMONIC_MASKMOVDQU] = RULE_MASKED_BYTES,
+	[ZYDIS_MNEMONIC_VMASKMOVDQU] = RULE_MASKED_BYTES,
+	[ZYDIS_MNEMONIC_MASKMOVQ] = RULE_MASKED_MMX,
+	[ZYDIS_MNEMONIC_XSAVE] = RULE_XSAVE,
+	[ZYDIS_MNEMONIC_XSAVE64] = RULE_XSAVE,
+	[ZYDIS_MNEMONIC_XSAVEOPT] = RULE_XSAVE,
+	[ZYDIS_MNEMONIC_XSAVEOPT64] = RULE_XSAVE,
+	[ZYDIS_MNEMONIC_XSAVEC] = RULE_XSAVEC,
+	[ZYDIS_MNEMONIC_XSAVEC64] = RULE_XSAVEC,
+	[ZYDIS_MNEMONIC_XSAVES] = RULE_XSAVEC,
+	[ZYDIS_MNEMONIC_XSAVES64] = RULE_XSAVEC,
+	[ZYDIS_MNEMONIC_XRSTOR] = RULE_XRSTOR,
+	[ZYDIS_MNEMONIC_XRSTOR64] = RULE_XRSTOR,
+	[ZYDIS_MNEMONIC_XRSTORS] = RULE_XRSTOR,
+	[ZYDIS_MNEMONIC_XRSTORS64] = RULE_XRSTOR,
+	[ZYDIS_MNEMONIC_ENTER] = RULE_ENTER,
+	[ZYDIS_MNEMONIC_LEAVE] = RULE_LEAVE,
+	[ZYDIS_MNEMONIC_XLAT] = RULE_XLAT,
+	[ZYDIS_MNEMONIC_MOVDIR64B] = RULE_LINE_COPY,
+	[ZYDIS_MNEMONIC_ENQCMD] = RULE_LINE_COPY,
+	[ZYDIS_MNEMONIC_ENQCMDS] = RULE_LINE_COPY,
+	[ZYDIS_MNEMONIC_CLZERO] = RULE_LINE_ZERO,
+	[ZYDIS_MNEMONIC_TILELOADD] = RULE_OPAQUE,
+	[ZYDIS_MNEMONIC_TILELOADDT1] = RULE_OPAQUE,
+	[ZYDIS_MNEMONIC_TILESTORED] = RULE_OPAQUE,
+	[ZYDIS_MNEMONIC_ENCLU] = RULE_OPAQUE,
+	[ZYDIS_MNEMONIC_SAVEPREVSSP] = RULE_OPAQUE,
+	[ZYDIS_MNEMONIC_SENDUIPI] = RULE_OPAQUE,
+	[ZYDIS_MNEMONIC_UIRET] = RULE_OPAQUE,
+};
+
 static uint8_t segment_of(ZydisRegister reg)
 {
 	if (reg == ZYDIS_REGISTER_FS)
@@ -54,19 +101,9 @@ static struct x86_operand *add_as(const struct zydis_decoded *decoded,
 				  const ZydisDecodedOperand *memory, enum tracerd_kind kind,
 				  struct x86_instruction *out)
 {
-	bool is_hint = kind == TRACERD_PREFETCH || kind == TRACERD_FLUSH;
 
 	return x86_add_operand(out, kind, zydis_address(decoded, memory, out->pc),
-			       is_hint ? 1 : memory->size / 8);
-}
-
-static struct x86_operand *add_first_access(const struct zydis_decoded *decoded,
-					    const ZydisDecodedOperand *memory,
-					    struct x86_instruction *out)
-{
-	bool reads = memory->actions & ZYDIS_OPERAND_ACTION_MASK_READ;
-
-	return add_as(decoded, memory, reads ? TRACERD_READ : TRACERD_WRITE, out);
+			       kind == TRACERD_PREFETCH ? 1 : memory->size / 8);
 }
 
 static void add_gather(const struct zydis_decoded *decoded, const ZydisDecodedOperand *memory,
@@ -104,8 +141,7 @@ static bool reads_despite_mask(const ZydisDecodedInstruction *instruction)
 	default:
 		break;
 	}
-	/* Zydis gives these a class with fault suppression, but a mask bit is no source element's.
-	 */
+	/* Zydis says that these suppress faults, but a mask bit is no source element's. */
 	return instruction->mnemonic == ZYDIS_MNEMONIC_VCVTNE2PS2BF16 ||
 	       instruction->mnemonic == ZYDIS_MNEMONIC_VDBPSADBW ||
 	       instruction->mnemonic == ZYDIS_MNEMONIC_VGF2P8AFFINEQB ||
@@ -192,150 +228,6 @@ static bool add_by_category(const struct zydis_decoded *decoded, const ZydisDeco
 	}
 }
 
-static void add_vector_masked(const struct zydis_decoded *decoded,
-			      const ZydisDecodedOperand *memory, unsigned element_size,
-			      struct x86_instruction *out)
-{
-	add_first_access(decoded, memory, out);
-	x86_mask_operand(out, X86_MASK_VECTOR, number_of(&decoded->operands[1]), element_size);
-}
-
-static void add_bit_test(const struct zydis_decoded *decoded, const ZydisDecodedOperand *memory,
-			 struct x86_instruction *out)
-{
-	struct x86_operand *operand = add_as(decoded, memory, TRACERD_READ, out);
-
-	if (decoded->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER) {
-		operand->form = X86_FORM_BIT;
-		operand->reg = zydis_gpr(decoded->operands[1].reg.value);
-	}
-	if (decoded->instruction.mnemonic != ZYDIS_MNEMONIC_BT)
-		x86_add_write_back(out);
-}
-
-static void add_line_copy(const struct zydis_decoded *decoded, const ZydisDecodedOperand *memory,
-			  struct x86_instruction *out)
-{
-	struct x86_prefixes unsegmented = {.address32 = decoded->instruction.address_width == 32};
-
-	add_as(decoded, memory, TRACERD_READ, out);
-	x86_add_operand(out, TRACERD_WRITE,
-			x86_prefixed(zydis_gpr(decoded->operands[0].reg.value), unsegmented),
-			X86_LINE_SIZE);
-}
-
-/* Returns false if the mnemonic does not decide. */
-static bool add_by_mnemonic(const struct zydis_decoded *decoded, const ZydisDecodedOperand *memory,
-			    struct x86_instruction *out)
-{
-	switch (decoded->instruction.mnemonic) {
-	case ZYDIS_MNEMONIC_LEA:
-	case ZYDIS_MNEMONIC_UD0:
-	case ZYDIS_MNEMONIC_UD1:
-	case ZYDIS_MNEMONIC_INVLPG:
-		break;
-	case ZYDIS_MNEMONIC_CLFLUSH:
-	case ZYDIS_MNEMONIC_CLFLUSHOPT:
-	case ZYDIS_MNEMONIC_CLWB:
-		add_as(decoded, memory, TRACERD_FLUSH, out);
-		break;
-	case ZYDIS_MNEMONIC_BT:
-	case ZYDIS_MNEMONIC_BTC:
-	case ZYDIS_MNEMONIC_BTR:
-	case ZYDIS_MNEMONIC_BTS:
-		add_bit_test(decoded, memory, out);
-		break;
-	case ZYDIS_MNEMONIC_VMASKMOVPS:
-	case ZYDIS_MNEMONIC_VPMASKMOVD:
-		add_vector_masked(decoded, memory, 4, out);
-		break;
-	case ZYDIS_MNEMONIC_VMASKMOVPD:
-	case ZYDIS_MNEMONIC_VPMASKMOVQ:
-		add_vector_masked(decoded, memory, 8, out);
-		break;
-	case ZYDIS_MNEMONIC_MOVDIR64B:
-	case ZYDIS_MNEMONIC_ENQCMD:
-	case ZYDIS_MNEMONIC_ENQCMDS:
-		add_line_copy(decoded, memory, out);
-		break;
-	case ZYDIS_MNEMONIC_XSAVE:
-	case ZYDIS_MNEMONIC_XSAVE64:
-	case ZYDIS_MNEMONIC_XSAVEOPT:
-	case ZYDIS_MNEMONIC_XSAVEOPT64:
-		x86_add_xsave(out, X86_FORM_XSAVE, zydis_address(decoded, memory, out->pc));
-		break;
-	case ZYDIS_MNEMONIC_XSAVEC:
-	case ZYDIS_MNEMONIC_XSAVEC64:
-	case ZYDIS_MNEMONIC_XSAVES:
-	case ZYDIS_MNEMONIC_XSAVES64:
-		x86_add_xsave(out, X86_FORM_XSAVE_COMPACTED,
-			      zydis_address(decoded, memory, out->pc));
-		break;
-	case ZYDIS_MNEMONIC_XRSTOR:
-	case ZYDIS_MNEMONIC_XRSTOR64:
-	case ZYDIS_MNEMONIC_XRSTORS:
-	case ZYDIS_MNEMONIC_XRSTORS64:
-		x86_add_xsave(out, X86_FORM_XRSTOR, zydis_address(decoded, memory, out->pc));
-		break;
-	default:
-		return false;
-	}
-	return true;
-}
-
-/* Instructions whose bytes name no address. Returns false for any other. */
-static bool add_implied(const struct zydis_decoded *decoded, struct x86_instruction *out)
-{
-	const ZydisDecodedInstruction *instruction = &decoded->instruction;
-	unsigned word = instruction->operand_width / 8;
-
-	switch (instruction->mnemonic) {
-	case ZYDIS_MNEMONIC_ENTER:
-		x86_add_enter(out, word, instruction->raw.imm[1].value.u);
-		break;
-	case ZYDIS_MNEMONIC_LEAVE:
-		x86_add_operand(out, TRACERD_READ, x86_based(X86_RBP, 0), word);
-		break;
-	case ZYDIS_MNEMONIC_XLAT:
-		x86_add_xlat(out, zydis_prefixes(instruction));
-		break;
-	case ZYDIS_MNEMONIC_CLZERO:
-		x86_add_operand(out, TRACERD_WRITE,
-				x86_prefixed(X86_RAX, zydis_prefixes(instruction)), X86_LINE_SIZE)
-			->form = X86_FORM_LINE;
-		break;
-	case ZYDIS_MNEMONIC_MASKMOVQ:
-		x86_add_byte_masked(out, X86_MASK_MMX, number_of(&decoded->operands[1]),
-				    zydis_prefixes(instruction));
-		break;
-	case ZYDIS_MNEMONIC_MASKMOVDQU:
-	case ZYDIS_MNEMONIC_VMASKMOVDQU:
-		x86_add_byte_masked(out, X86_MASK_VECTOR, number_of(&decoded->operands[1]),
-				    zydis_prefixes(instruction));
-		break;
-	default:
-		return false;
-	}
-	return true;
-}
-
-/* The extent follows from state that no engine reads: tile shapes, control blocks, enclaves. */
-static bool is_opaque(const ZydisDecodedInstruction *instruction)
-{
-	switch (instruction->mnemonic) {
-	case ZYDIS_MNEMONIC_TILELOADD:
-	case ZYDIS_MNEMONIC_TILELOADDT1:
-	case ZYDIS_MNEMONIC_TILESTORED:
-	case ZYDIS_MNEMONIC_ENCLU:
-	case ZYDIS_MNEMONIC_SAVEPREVSSP:
-	case ZYDIS_MNEMONIC_SENDUIPI:
-	case ZYDIS_MNEMONIC_UIRET:
-		return true;
-	default:
-		return instruction->meta.category == ZYDIS_CATEGORY_PADLOCK;
-	}
-}
-
 static void add_named(const struct zydis_decoded *decoded, const ZydisDecodedOperand *memory,
 		      struct x86_instruction *out)
 {
@@ -346,26 +238,51 @@ static void add_named(const struct zydis_decoded *decoded, const ZydisDecodedOpe
 	} else if (instruction->encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX &&
 		   instruction->raw.evex.aaa) {
 		add_opmasked(decoded, memory, out);
-	} else if (add_first_access(decoded, memory, out)->kind == TRACERD_READ &&
-		   memory->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) {
-		x86_add_write_back(out);
+	} else if (!(memory->actions & ZYDIS_OPERAND_ACTION_MASK_READ)) {
+		add_as(decoded, memory, TRACERD_WRITE, out);
+	} else {
+		add_as(decoded, memory, TRACERD_READ, out);
+		if (memory->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+			x86_add_write_back(out);
 	}
 	if (instruction->mnemonic == ZYDIS_MNEMONIC_XCHG)
 		out->flags |= TRACERD_INSTRUCTION_LOCKED;
 }
 
+static void add_by_rule(const struct zydis_decoded *decoded, const ZydisDecodedOperand *memory,
+			enum x86_rule rule, struct x86_instruction *out)
+{
+	const ZydisDecodedInstruction *instruction = &decoded->instruction;
+	struct x86_fields fields = {
+		.prefixes = zydis_prefixes(instruction),
+		.has_memory = memory,
+		.memory_is_first = memory == decoded->operands,
+		.stack_word = instruction->operand_width / 8,
+		.second = instruction->raw.imm[1].value.u,
+	};
+
+	if (instruction->operand_count > 1) {
+		fields.first_gpr = zydis_operand_gpr(&decoded->operands[0]);
+		fields.second_gpr = zydis_operand_gpr(&decoded->operands[1]);
+		if (decoded->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER)
+			fields.second = number_of(&decoded->operands[1]);
+	}
+	if (memory) {
+		fields.address = zydis_address(decoded, memory, out->pc);
+		fields.size = memory->size / 8;
+	}
+	x86_apply_rule(out, rule, &fields);
+}
+
 void zydis_add_operands(const struct zydis_decoded *decoded, struct x86_instruction *out)
 {
-	if (is_opaque(&decoded->instruction)) {
-		out->flags |= TRACERD_INSTRUCTION_OPAQUE;
-		return;
-	}
-	if (add_implied(decoded, out))
-		return;
-
 	const ZydisDecodedOperand *memory = first_memory(decoded);
+	enum x86_rule rule = decoded->instruction.meta.category == ZYDIS_CATEGORY_PADLOCK
+				     ? RULE_OPAQUE
+				     : rules[decoded->instruction.mnemonic];
 
-	if (memory && !add_by_category(decoded, memory, out) &&
-	    !add_by_mnemonic(decoded, memory, out))
+	if (rule > RULE_NO_ACCESS)
+		add_by_rule(decoded, memory, rule, out);
+	else if (!rule && memory && !add_by_category(decoded, memory, out))
 		add_named(decoded, memory, out);
 }

@@ -23,8 +23,7 @@ static void collect_gprs(const struct zydis_decoded *decoded, struct x86_instruc
 				out->gprs_written |= gpr_bit(operand->reg.value);
 		} else if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY) {
 			out->gprs_used |= gpr_bit(operand->mem.base) | gpr_bit(operand->mem.index);
-			/* Zydis 4.0 leaves out that some string instructions move their pointers.
-			 */
+			/* Zydis 4.0 misses that some string instructions move their pointers. */
 			if (is_string)
 				out->gprs_written |= gpr_bit(operand->mem.base);
 			if (zydis_is_rip(operand->mem.base))
@@ -57,12 +56,6 @@ static void derive(struct x86_instruction *out, uint8_t gpr, struct x86_address 
 	out->derived_value = value;
 }
 
-static uint8_t gpr_of(const ZydisDecodedOperand *operand)
-{
-	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? zydis_gpr(operand->reg.value)
-							    : X86_NO_GPR;
-}
-
 /* The 64-bit result of an instruction whose first operand is the general register `gpr`. */
 static bool linear_result(const struct zydis_decoded *decoded, uint8_t gpr, uint64_t pc,
 			  struct x86_address *out)
@@ -70,7 +63,7 @@ static bool linear_result(const struct zydis_decoded *decoded, uint8_t gpr, uint
 	const ZydisDecodedOperand *source = &decoded->operands[1];
 	bool immediate = source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
 	uint64_t number = immediate ? source->imm.value.u : 0;
-	uint8_t other = gpr_of(source);
+	uint8_t other = zydis_operand_gpr(source);
 
 	switch (decoded->instruction.mnemonic) {
 	case ZYDIS_MNEMONIC_MOV:
@@ -94,7 +87,7 @@ static bool linear_result(const struct zydis_decoded *decoded, uint8_t gpr, uint
 		*out = x86_based(gpr, -1);
 		return true;
 	case ZYDIS_MNEMONIC_XOR:
-		*out = x86_absolute(0);
+		*out = x86_based(X86_NO_GPR, 0);
 		return other == gpr;
 	default:
 		return false;
@@ -109,7 +102,7 @@ static void derive_destination(const struct zydis_decoded *decoded, struct x86_i
 	if (decoded->instruction.operand_count < 2)
 		return;
 
-	uint8_t gpr = gpr_of(destination);
+	uint8_t gpr = zydis_operand_gpr(destination);
 
 	/* A narrower write keeps the rest of the register. */
 	if (gpr == X86_NO_GPR || destination->size < 32 ||
@@ -135,7 +128,7 @@ static void derive_register(const struct zydis_decoded *decoded, struct x86_inst
 	case ZYDIS_MNEMONIC_POPF:
 	case ZYDIS_MNEMONIC_POPFQ:
 		if (instruction->operand_count_visible == 0 ||
-		    gpr_of(&decoded->operands[0]) != X86_RSP)
+		    zydis_operand_gpr(&decoded->operands[0]) != X86_RSP)
 			derive(out, X86_RSP, x86_based(X86_RSP, word));
 		break;
 	case ZYDIS_MNEMONIC_RET:

@@ -15,8 +15,7 @@ struct perf_event_attr;
 struct request;
 struct rights;
 
-/* Pins the requested process, and refuses it with the cause and the remedy if it cannot be traced.
- */
+/* Pins the requested process, or refuses it with the cause and the remedy. */
 struct gate *gate_open(const struct rights *rights, const struct request *request, GError **error);
 void gate_free(struct gate *gate);
 

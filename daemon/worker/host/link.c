@@ -134,7 +134,7 @@ void link_attached(struct link *link)
 	outbox_message(link->outbox, WIRE_ATTACHED, NULL, NULL);
 }
 
-void link_start_trace(struct link *link, const char *engine, const json_t *members)
+void link_start_trace(struct link *link, const char *engine)
 {
 	const struct request *request = link->request;
 	g_autoptr(json_t) header = json_pack("{s:s, s:s, s:i, s:s}", "engine", engine, "mode",
@@ -142,7 +142,6 @@ void link_start_trace(struct link *link, const char *engine, const json_t *membe
 					     "architecture", TRACE_ARCHITECTURE);
 	struct writer_clock clock = clock_calibrate(&link->start);
 
-	json_object_update(header, (json_t *)members);
 	json_object_update_missing(header, request->header);
 	link_set_footer(link, "engine", json_string(engine));
 	writer_start(link->writer, header, &clock);

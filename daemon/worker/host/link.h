@@ -38,9 +38,9 @@ void link_attached(struct link *link);
 
 /*
  * Writes the trace's header, naming the engine: "translate", "step", "sample", "watch" or "faults".
- * Comes before any use of the writer. members, which may be NULL, are added to it.
+ * Comes before any use of the writer.
  */
-void link_start_trace(struct link *link, const char *engine, const json_t *members);
+void link_start_trace(struct link *link, const char *engine);
 
 /* Sets a member of the trace's footer, and takes the value. */
 void link_set_footer(struct link *link, const char *name, json_t *value);

@@ -10,10 +10,10 @@
 #include <sys/syscall.h>
 
 /* 0 until a brk has told. */
-static DEFINE_PLAIN_PART(uint64_t, program_break_of, space)
+static DEFINE_PLAIN_PART(uint64_t, program_break_of, space);
 
-	/* Has the client unwind the calls that the thread is already in. */
-	static void find_frames(const struct notice *n)
+/* Has the client unwind the calls that the thread is already in. */
+static void find_frames(const struct notice *n)
 {
 	struct thread *thread = n->thread;
 

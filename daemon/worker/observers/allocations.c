@@ -16,9 +16,9 @@ static DEFINE_PART(struct allocations, allocations_of, tracer,
 		   PART_FROM(struct allocations,
 			     .brackets_calls = request_is_exact(owner->job->request),
 			     .stack_ids = g_hash_table_new(NULL, NULL)),
-		   NULL)
+		   NULL);
 
-	static void allocator_calls_free(struct allocator_calls *calls)
+static void allocator_calls_free(struct allocator_calls *calls)
 {
 	g_free(calls->recent_stacks);
 	g_free(calls->deferred);
@@ -31,7 +31,7 @@ DEFINE_PART(struct allocator_calls, allocator_calls_of, thread,
 		      .allocations = owner->tracer->job->request->allocations
 					     ? allocations_of(owner->tracer)
 					     : NULL),
-	    allocator_calls_free)
+	    allocator_calls_free);
 
 static uint64_t note_stack(struct allocator_calls *calls, uint64_t hash, uint64_t pc)
 {
@@ -123,7 +123,7 @@ static void record_bracket(struct allocator_calls *calls, enum tracerd_kind kind
 static void open_call(struct allocator_calls *calls, struct allocator_call *call, union hook hook)
 {
 	record_bracket(calls, TRACERD_ALLOCATOR_ENTER);
-	call->depth = calls_depth(calls->stack);
+	call->depth = calls->stack->depth;
 	call->hook.word = hook.word;
 	call->released = 0;
 	calls->deepest = call->depth;
@@ -186,13 +186,9 @@ void allocations_found_inside(struct allocator_calls *calls, union hook hook)
 static uint64_t result_of(const struct allocator_calls *calls, const struct allocator_call *call,
 			  const struct hook_return *exit)
 {
-	uint64_t stored = 0;
-
 	if (!call->hook.arguments[HOOK_OUT] || exit->value_is_stored)
 		return exit->value;
-	if ((uint32_t)exit->value == 0)
-		space_read(calls->space, call->out, &stored, sizeof(stored));
-	return stored;
+	return (uint32_t)exit->value ? 0 : space_word(calls->space, call->out);
 }
 
 static void record_block(struct allocator_calls *calls, const struct allocator_call *call)
@@ -233,7 +229,7 @@ void allocations_leave(struct allocator_calls *calls, const struct hook_return *
 {
 	calls->deepest = 0;
 	for (enum call_level level = 0; level < CALL_LEVELS; level++) {
-		if (calls->open[level].depth > calls_depth(calls->stack))
+		if (calls->open[level].depth > calls->stack->depth)
 			close_call(calls, level, exit);
 		calls->deepest = MAX(calls->deepest, calls->open[level].depth);
 	}

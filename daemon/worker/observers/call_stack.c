@@ -18,7 +18,7 @@ static void calls_free(struct calls *calls)
 	g_free(calls);
 }
 
-DEFINE_PART(struct calls, calls_of, thread, g_new0(struct calls, 1), calls_free)
+DEFINE_PART(struct calls, calls_of, thread, g_new0(struct calls, 1), calls_free);
 
 static G_GNUC_NO_INLINE bool grow(struct calls *calls)
 {

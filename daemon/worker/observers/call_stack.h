@@ -22,11 +22,6 @@ struct calls {
 
 struct calls *calls_of(const struct thread *thread);
 
-static inline unsigned calls_depth(const struct calls *calls)
-{
-	return calls->depth;
-}
-
 /* NULL unless the innermost frame has its return address here. */
 static inline const struct frame *calls_top_at(const struct calls *calls, uint64_t sp)
 {

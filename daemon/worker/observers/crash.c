@@ -9,7 +9,7 @@
 #include "daemon/worker/ptrace/state/procfs.h"
 #include "daemon/worker/record/recorder.h"
 
-DEFINE_PLAIN_PART(bool, has_crashed, process)
+DEFINE_PLAIN_PART(bool, has_crashed, process);
 
 static bool is_fatal(const struct thread *thread, int number)
 {

@@ -10,7 +10,7 @@
 #define BIT(number) (UINT64_C(1) << (number))
 
 /* An instruction that has operands, or that hides its accesses. */
-struct toucher {
+struct accessor {
 	struct block_instruction instruction;
 	uint8_t position; /* in the run */
 	uint8_t operand_count;
@@ -27,7 +27,7 @@ struct shape {
 	uint32_t mapping;
 	unsigned count;
 	struct block_operand *operands;
-	struct toucher touchers[];
+	struct accessor accessors[];
 };
 
 struct filter {
@@ -47,17 +47,6 @@ static void shape_free(void *pointer)
 	g_free(shape);
 }
 
-static struct filter *filter_new(struct writer *writer, const struct watches *watches)
-{
-	struct filter *filter = g_new0(struct filter, 1);
-
-	filter->writer = writer;
-	filter->watches = watches;
-	filter->shapes = address_table_new(shape_free);
-	filter->output = g_array_new(false, false, sizeof(uint64_t));
-	return filter;
-}
-
 static void filter_free(struct filter *filter)
 {
 	g_hash_table_unref(filter->shapes);
@@ -71,7 +60,7 @@ static struct shape *shape_new(struct writer *writer, uint64_t word)
 
 	writer_run_block(writer, word, &block);
 
-	struct shape *shape = g_malloc0(sizeof(*shape) + block.count * sizeof(struct toucher));
+	struct shape *shape = g_malloc0(sizeof(*shape) + block.count * sizeof(struct accessor));
 	unsigned first = 0;
 
 	shape->word = word;
@@ -84,7 +73,7 @@ static struct shape *shape_new(struct writer *writer, uint64_t word)
 
 		if (instruction->operands_end > first ||
 		    instruction->flags & TRACERD_INSTRUCTION_OPAQUE)
-			shape->touchers[shape->count++] = (struct toucher){
+			shape->accessors[shape->count++] = (struct accessor){
 				.instruction = *instruction,
 				.position = i,
 				.operand_count = instruction->operands_end - first,
@@ -124,28 +113,28 @@ static uint8_t renumber(uint32_t values, uint8_t value)
 	return value == BLOCK_NO_VALUE ? value : __builtin_popcount(values & (BIT(value) - 1));
 }
 
-static void define_excerpt(struct writer *writer, uint32_t mapping, struct toucher *toucher)
+static void define_excerpt(struct writer *writer, uint32_t mapping, struct accessor *accessor)
 {
 	struct block block = {.mapping = mapping, .count = 1};
 	unsigned count = 0;
 
-	toucher->values = 0;
-	for (unsigned i = 0; i < toucher->operand_count; i++) {
-		if (toucher->kept & BIT(i)) {
-			block.operands[count++] = toucher->operands[i];
-			toucher->values |= values_of(&toucher->operands[i]);
+	accessor->values = 0;
+	for (unsigned i = 0; i < accessor->operand_count; i++) {
+		if (accessor->kept & BIT(i)) {
+			block.operands[count++] = accessor->operands[i];
+			accessor->values |= values_of(&accessor->operands[i]);
 		}
 	}
 	for (struct block_operand *operand = block.operands; operand < block.operands + count;
 	     operand++) {
-		operand->base = renumber(toucher->values, operand->base);
+		operand->base = renumber(accessor->values, operand->base);
 		if (operand->shape != SHAPE_FIXED)
-			operand->extra = renumber(toucher->values, operand->extra);
+			operand->extra = renumber(accessor->values, operand->extra);
 	}
-	block.instructions[0] = toucher->instruction;
+	block.instructions[0] = accessor->instruction;
 	block.instructions[0].operands_end = count;
-	block.instructions[0].values_end = __builtin_popcount(toucher->values);
-	toucher->path = writer_define_block(writer, &block);
+	block.instructions[0].values_end = __builtin_popcount(accessor->values);
+	accessor->path = writer_define_block(writer, &block);
 }
 
 /* The bits of the operand's mask that make this access; 0 if no mask tells its accesses apart. */
@@ -188,42 +177,43 @@ static bool is_watched(const struct watch_list *list, const struct block_operand
 	return watched;
 }
 
-static void keep(struct filter *filter, uint32_t mapping, struct toucher *toucher, uint64_t kept,
+static void keep(struct filter *filter, uint32_t mapping, struct accessor *accessor, uint64_t kept,
 		 const uint64_t *values, const uint64_t *masks)
 {
 	uint64_t run[1 + BLOCK_MAX_VALUES];
 	unsigned count = 0;
 
-	if (!toucher->path || toucher->kept != kept) {
-		toucher->kept = kept;
-		define_excerpt(filter->writer, mapping, toucher);
+	if (!accessor->path || accessor->kept != kept) {
+		accessor->kept = kept;
+		define_excerpt(filter->writer, mapping, accessor);
 	}
-	for (uint32_t left = toucher->values; left; left &= left - 1)
+	for (uint32_t left = accessor->values; left; left &= left - 1)
 		run[++count] = values[__builtin_ctz(left)];
-	for (unsigned i = 0; i < toucher->operand_count; i++)
+	for (unsigned i = 0; i < accessor->operand_count; i++)
 		if (masks[i])
-			run[1 + renumber(toucher->values, toucher->operands[i].extra)] = masks[i];
-	run[0] = run_word(toucher->path, count);
+			run[1 + renumber(accessor->values, accessor->operands[i].extra)] = masks[i];
+	run[0] = run_word(accessor->path, count);
 	g_array_append_vals(filter->output, run, 1 + count);
 }
 
-static void sift(struct filter *filter, struct shape *shape, const uint64_t *values, unsigned skip)
+static void filter_run(struct filter *filter, struct shape *shape, const uint64_t *values,
+		       unsigned skip)
 {
 	const struct watch_list *list = filter->watches->list;
 
-	for (struct toucher *toucher = shape->touchers; toucher < shape->touchers + shape->count;
-	     toucher++) {
+	for (struct accessor *accessor = shape->accessors;
+	     accessor < shape->accessors + shape->count; accessor++) {
 		uint64_t kept = 0, masks[INSTRUCTION_MAX_OPERANDS];
 
-		for (unsigned i = 0; i < toucher->operand_count; i++) {
+		for (unsigned i = 0; i < accessor->operand_count; i++) {
 			masks[i] = 0;
-			if (is_watched(list, &toucher->operands[i], values, &masks[i]))
+			if (is_watched(list, &accessor->operands[i], values, &masks[i]))
 				kept |= BIT(i);
 		}
 		/* One whose accesses are unknown stays, so that the trace counts it as lost. */
-		if ((kept || toucher->instruction.flags & TRACERD_INSTRUCTION_OPAQUE) &&
-		    toucher->position >= skip)
-			keep(filter, shape->mapping, toucher, kept, values, masks);
+		if ((kept || accessor->instruction.flags & TRACERD_INSTRUCTION_OPAQUE) &&
+		    accessor->position >= skip)
+			keep(filter, shape->mapping, accessor, kept, values, masks);
 	}
 }
 
@@ -243,7 +233,7 @@ static size_t take_run(struct filter *filter, const volatile uint64_t *words, si
 	for (size_t i = 1; i < size; i++)
 		run[i] = words[i];
 	if (shape)
-		sift(filter, shape, run + 1, skip);
+		filter_run(filter, shape, run + 1, skip);
 	else
 		g_array_append_vals(filter->output, run, size);
 	return size;
@@ -276,14 +266,16 @@ static bool append_tail(struct stage *stage, const uint64_t *run, unsigned skip)
 }
 
 static DEFINE_PART(struct filter, filter_of, thread,
-		   filter_new(owner->tracer->job->writer, watches_of(owner->space)), filter_free)
+		   PART_FROM(struct filter, .stage = {append, append_tail, NULL},
+			     .writer = owner->tracer->job->writer,
+			     .watches = watches_of(owner->space),
+			     .shapes = address_table_new(shape_free),
+			     .output = g_array_new(false, false, sizeof(uint64_t))),
+		   filter_free);
 
-	static void start(const struct notice *n)
+static void start(const struct notice *n)
 {
-	struct stage *stage = &filter_of(n->thread)->stage;
-
-	*stage = (struct stage){append, append_tail, NULL};
-	recorder_add_stage(recorder_of(n->thread), stage);
+	recorder_add_stage(recorder_of(n->thread), &filter_of(n->thread)->stage);
 }
 
 static void look_up(const struct notice *n)

@@ -6,8 +6,7 @@
 
 #define HOOK_ARGUMENTS 6
 
-/* The roles that an argument can have. With neither SIZE nor RELEASED, it only looks at the heap.
- */
+/* An argument's roles. A function with neither SIZE nor RELEASED only looks at the heap. */
 enum hook_role {
 	HOOK_SIZE,
 	HOOK_COUNT,    /* multiplies the size */

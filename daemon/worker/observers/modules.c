@@ -11,12 +11,11 @@
 #define QUESTION_MAPPINGS 64
 
 static DEFINE_PART(GHashTable, function_entries_of, space, address_table_new(g_free),
-		   g_hash_table_unref)
-	/* pc -> the word of a union hook */
-	static DEFINE_PART(GHashTable, hooks_of, space, address_table_new(g_free),
-			   g_hash_table_unref)
+		   g_hash_table_unref);
+/* pc -> the word of a union hook */
+static DEFINE_PART(GHashTable, hooks_of, space, address_table_new(g_free), g_hash_table_unref);
 
-		bool space_is_function_entry(const struct space *space, uint64_t pc)
+bool space_is_function_entry(const struct space *space, uint64_t pc)
 {
 	return space->tracer->job->request->function &&
 	       g_hash_table_contains(function_entries_of(space), &pc);
@@ -77,23 +76,22 @@ static void forget(const struct notice *n)
 static void announce(const struct notice *n)
 {
 	struct thread *thread = n->thread;
-	g_autoptr(GPtrArray) mappings = g_ptr_array_new();
 
-	for (unsigned i = 0; i < n->regions->len; i++)
-		if (is_module(n->regions->pdata[i], NULL))
-			g_ptr_array_add(mappings,
-					&((struct region *)n->regions->pdata[i])->mapping);
-	for (unsigned next = 0; next < mappings->len;) {
+	for (unsigned next = 0; next < n->regions->len;) {
 		g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct tracerd_mapping));
 
-		for (size_t bytes = 0; next < mappings->len && bytes < QUESTION_PATH_BYTES &&
+		for (size_t bytes = 0; next < n->regions->len && bytes < QUESTION_PATH_BYTES &&
 				       list->len < QUESTION_MAPPINGS;
 		     next++) {
-			const struct tracerd_mapping *mapping = mappings->pdata[next];
+			const struct region *region = n->regions->pdata[next];
 
-			g_array_append_vals(list, mapping, 1);
-			bytes += strlen(mapping->path);
+			if (is_module(region, NULL)) {
+				g_array_append_val(list, region->mapping);
+				bytes += strlen(region->mapping.path);
+			}
 		}
+		if (!list->len)
+			return;
 
 		AUTO_MESSAGE struct code_answer *answer = LINK_ASK(
 			thread->tracer->job->link, code, thread->process->pid, thread->tid, list);

@@ -21,9 +21,7 @@
 #define REST_FACTOR 20
 
 struct locality {
-	struct placement *placement;
-	GHashTable *affinities; /* tid -> the GBytes that the trace has last */
-	uint64_t cursor;	/* of the sweep */
+	uint64_t cursor; /* of the sweep */
 	int64_t next_slice_us;
 	bool has_begun, first_sweep, finished;
 };
@@ -36,21 +34,12 @@ static bool is_wanted(const struct request *request)
 	       json_array_size(json_object_get(topology, "nodes")) > 1;
 }
 
-static void locality_free(struct locality *locality)
-{
-	placement_free(locality->placement);
-	g_hash_table_unref(locality->affinities);
-	g_free(locality);
-}
+static DEFINE_PLAIN_PART(struct locality, locality_of, space);
+/* As the trace has it last. */
+static DEFINE_PART(GByteArray, affinity_of, thread, g_byte_array_new(), g_byte_array_unref);
 
-static DEFINE_PART(struct locality, locality_of, space,
-		   PART_FROM(struct locality, .placement = placement_new(),
-			     .affinities = g_hash_table_new_full(NULL, NULL, NULL,
-								 (GDestroyNotify)g_bytes_unref)),
-		   locality_free)
-
-	/* Whether the thread may be looked at, and has a stream to record in. */
-	static bool is_usable(const struct thread *thread)
+/* Whether the thread may be looked at, and has a stream to record in. */
+static bool is_usable(const struct thread *thread)
 {
 	return thread->started && !thread->process->forbidden &&
 	       locality_of(thread->space)->has_begun;
@@ -58,7 +47,6 @@ static DEFINE_PART(struct locality, locality_of, space,
 
 static void record_affinities(struct thread *via, bool all)
 {
-	GHashTable *affinities = locality_of(via->space)->affinities;
 	uint8_t mask[CPU_MASK_BYTES];
 
 	FOR_EACH_THREAD (thread, via->space) {
@@ -66,12 +54,11 @@ static void record_affinities(struct thread *via, bool all)
 			continue;
 
 		long size = syscall(SYS_sched_getaffinity, thread->tid, sizeof(mask), mask);
-		g_autoptr(GBytes) now = g_bytes_new(mask, MAX(size, 0));
-		GBytes *before = g_hash_table_lookup(affinities, GINT_TO_POINTER(thread->tid));
+		GByteArray *known = affinity_of(thread);
 
-		if (size <= 0 || (before && g_bytes_equal(before, now)))
+		if (size <= 0 || (known->len == size && memcmp(known->data, mask, size) == 0))
 			continue;
-		g_hash_table_insert(affinities, GINT_TO_POINTER(thread->tid), g_bytes_ref(now));
+		g_byte_array_append(g_byte_array_set_size(known, 0), mask, size);
 		recorder_stamp(recorder_of(via));
 		stream_event(recorder_of(via)->stream, TRACERD_AFFINITY, &(uint64_t){thread->tid},
 			     1, mask, size);
@@ -150,9 +137,8 @@ static void sweep(struct thread *thread, int64_t budget_us)
 	int64_t started = g_get_monotonic_time();
 
 	/* The rest after a slice pays for that too. */
-	placement_allow_asking(locality->placement);
-	locality->cursor = placement_scan(locality->placement, thread, locality->cursor,
-					  USER_ADDRESS_END, budget_us);
+	placement_allow_asking(thread->space);
+	locality->cursor = placement_scan(thread, locality->cursor, USER_ADDRESS_END, budget_us);
 	if (locality->first_sweep)
 		STREAM_EVENT(recorder_of(thread)->stream, TRACERD_PLACEMENT, locality->cursor,
 			     USER_ADDRESS_END - locality->cursor, TRACERD_NODE_NOT_ASKED);
@@ -176,7 +162,6 @@ static void start(const struct notice *n)
 							     thread->tid_before_exec);
 		sweep(thread, ATTACH_BUDGET_US);
 	}
-	g_hash_table_remove(locality->affinities, GINT_TO_POINTER(thread->tid));
 	record_affinities(thread, false);
 	if (!thread->creator)
 		record_inherited_policy(thread);
@@ -185,8 +170,8 @@ static void start(const struct notice *n)
 static void scan(struct thread *thread, uint64_t start, uint64_t length)
 {
 	if (start < USER_ADDRESS_END)
-		placement_scan(locality_of(thread->space)->placement, thread, start,
-			       start + MIN(length, USER_ADDRESS_END), CALL_BUDGET_US);
+		placement_scan(thread, start, start + MIN(length, USER_ADDRESS_END),
+			       CALL_BUDGET_US);
 }
 
 static void leave(const struct notice *n)
@@ -197,7 +182,6 @@ static void leave(const struct notice *n)
 
 	if (!is_usable(thread))
 		return;
-	g_hash_table_remove(locality->affinities, GINT_TO_POINTER(thread->tid));
 
 	/* The threads that exit_group kills need not stop again. */
 	unsigned leaving = thread->call.number == SYS_exit_group ? thread->process->threads : 1;
@@ -205,9 +189,8 @@ static void leave(const struct notice *n)
 	if (locality->finished || (exiting && thread->space->threads.length > leaving))
 		return;
 	locality->finished = true;
-	placement_allow_asking(locality->placement);
-	placement_scan(locality->placement, thread, 0, USER_ADDRESS_END,
-		       exiting ? EXIT_BUDGET_US : CALL_BUDGET_US);
+	placement_allow_asking(thread->space);
+	placement_scan(thread, 0, USER_ADDRESS_END, exiting ? EXIT_BUDGET_US : CALL_BUDGET_US);
 }
 
 /* The span of the addresses that a call of move_pages lists. */
@@ -277,16 +260,15 @@ static void before_call(const struct notice *n)
 static void after_call(const struct notice *n)
 {
 	struct thread *thread = n->thread;
-	struct locality *locality = locality_of(thread->space);
 	const uint64_t *a = thread->call.arguments;
 	uint64_t number = thread->call.number, result = n->result;
 
 	if (!is_usable(thread) || (int64_t)result < 0)
 		return;
 	if (discarded_length(thread, a))
-		placement_forget(locality->placement, a[0], a[0] + discarded_length(thread, a));
+		placement_forget(thread->space, a[0], a[0] + discarded_length(thread, a));
 	if (number == SYS_mremap)
-		placement_forget(locality->placement, result, result + a[2]);
+		placement_forget(thread->space, result, result + a[2]);
 	/* Its pid argument may be of another namespace, so any thread may be meant. */
 	else if (number == SYS_sched_setaffinity)
 		record_affinities(thread, (pid_t)a[0] && (pid_t)a[0] != thread->tid);

@@ -42,33 +42,29 @@ static int compare_addresses(const void *a, const void *b)
 	return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
 }
 
-struct placement *placement_new(void)
-{
-	struct placement *placement = g_new0(struct placement, 1);
-
-	placement->digests = g_tree_new(compare_addresses);
-	return placement;
-}
-
-void placement_free(struct placement *placement)
+static void placement_free(struct placement *placement)
 {
 	g_tree_unref(placement->digests);
 	g_free(placement);
 }
 
-void placement_forget(struct placement *placement, uint64_t start, uint64_t end)
+static DEFINE_PART(struct placement, placement_of, space,
+		   PART_FROM(struct placement, .digests = g_tree_new(compare_addresses)),
+		   placement_free);
+
+void placement_forget(const struct space *space, uint64_t start, uint64_t end)
 {
+	GTree *digests = placement_of(space)->digests;
 	GTreeNode *node;
 
-	while ((node = g_tree_lower_bound(placement->digests,
-					  as_pointer(start - start % CHUNK_BYTES))) &&
+	while ((node = g_tree_lower_bound(digests, as_pointer(start - start % CHUNK_BYTES))) &&
 	       (uintptr_t)g_tree_node_key(node) < end)
-		g_tree_remove(placement->digests, g_tree_node_key(node));
+		g_tree_remove(digests, g_tree_node_key(node));
 }
 
-void placement_allow_asking(struct placement *placement)
+void placement_allow_asking(const struct space *space)
 {
-	placement->next_smaps_us = 0;
+	placement_of(space)->next_smaps_us = 0;
 }
 
 static bool read_bytes(const char *line, const char *label, uint64_t *bytes)
@@ -209,10 +205,9 @@ static uint64_t scan_regions(struct scan *scan, uint64_t at, uint64_t end, int64
 	return end;
 }
 
-uint64_t placement_scan(struct placement *placement, struct thread *thread, uint64_t start,
-			uint64_t end, int64_t budget_us)
+uint64_t placement_scan(struct thread *thread, uint64_t start, uint64_t end, int64_t budget_us)
 {
-	struct scan scan = {placement, thread, NULL};
+	struct scan scan = {placement_of(thread->space), thread, NULL};
 	uint64_t reached =
 		scan_regions(&scan, start - start % PAGE_BYTES, page_up(MIN(end, USER_ADDRESS_END)),
 			     g_get_monotonic_time() + budget_us);

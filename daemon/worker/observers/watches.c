@@ -40,7 +40,7 @@ static void watches_free(struct watches *watches)
 	g_free(watches);
 }
 
-DEFINE_PART(struct watches, watches_of, space, watches_new(), watches_free)
+DEFINE_PART(struct watches, watches_of, space, watches_new(), watches_free);
 
 static struct watch_list *list_of_valid(const GArray *ranges)
 {

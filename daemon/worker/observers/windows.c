@@ -1,5 +1,6 @@
 #include "daemon/worker/observers/windows.h"
 
+#include "common/cleanup.h"
 #include "daemon/worker/observers/observers.h"
 
 #include <string.h>
@@ -8,9 +9,8 @@
 #define PIECE_WORDS 2048
 
 struct windows {
+	const struct request *request;
 	bool in_use; /* if not, everything is recorded and nothing is counted */
-	uint64_t first, length, gap, max_records;
-	bool by_function; /* besides, a thread must be inside --function */
 	_Atomic uint64_t stays;
 
 	GMutex lock;	   /* for the next two */
@@ -24,46 +24,37 @@ static bool is_wanted(const struct request *request)
 	       request->function;
 }
 
-static struct windows *windows_new(const struct request *request)
-{
-	const struct windows windows = {
-		.in_use = is_wanted(request),
-		.by_function = request->function,
-		.first = request->trace_after,
-		.length = request->trace_for,
-		.gap = request->retrace_every,
-		.max_records = request->max_records,
-	};
+static DEFINE_PART(struct windows, all_windows, tracer,
+		   PART_FROM(struct windows, .request = owner->job->request,
+			     .in_use = is_wanted(owner->job->request)),
+		   g_free);
+DEFINE_PART(struct thread_windows, windows_of, thread,
+	    PART_FROM(struct thread_windows, .recorder = recorder_of(owner),
+		      .windows = all_windows(owner->tracer), .window = NO_WINDOW),
+	    g_free);
 
-	return g_memdup2(&windows, sizeof(windows));
-}
-
-static DEFINE_PART(struct windows, all_windows, tracer, windows_new(owner->job->request), g_free)
-	DEFINE_PART(struct thread_windows, windows_of, thread,
-		    PART_FROM(struct thread_windows, .recorder = recorder_of(owner),
-			      .windows = all_windows(owner->tracer), .window = NO_WINDOW),
-		    g_free)
-
-		static struct stretch windows_stretch_locked(const struct windows *windows)
+static struct stretch windows_stretch_locked(const struct windows *windows)
 {
 	static const struct stretch over = {NO_WINDOW, UINT64_MAX};
+	const struct request *request = windows->request;
 
-	if (windows->max_records && windows->records >= windows->max_records)
+	if (request->max_records && windows->records >= request->max_records)
 		return over;
-	if (windows->position < windows->first)
-		return (struct stretch){NO_WINDOW, windows->first - windows->position};
-	if (!windows->length)
+	if (windows->position < request->trace_after)
+		return (struct stretch){NO_WINDOW, request->trace_after - windows->position};
+	if (!request->trace_for)
 		return (struct stretch){0, UINT64_MAX};
 
-	uint64_t into = windows->position - windows->first, window = 0, period;
-	bool repeats = windows->gap && g_uint64_checked_add(&period, windows->length, windows->gap);
+	uint64_t into = windows->position - request->trace_after, window = 0, period;
+	bool repeats = request->retrace_every &&
+		       g_uint64_checked_add(&period, request->trace_for, request->retrace_every);
 
 	if (repeats) {
 		window = into / period;
 		into %= period;
 	}
-	if (into < windows->length)
-		return (struct stretch){window, windows->length - into};
+	if (into < request->trace_for)
+		return (struct stretch){window, request->trace_for - into};
 	return repeats ? (struct stretch){NO_WINDOW, period - into} : over;
 }
 
@@ -72,7 +63,7 @@ static struct stretch stretch_of(struct windows *windows)
 	if (!windows->in_use)
 		return (struct stretch){0, UINT64_MAX};
 
-	G_GNUC_UNUSED g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&windows->lock);
+	LOCK_UNTIL_RETURN(&windows->lock);
 
 	return windows_stretch_locked(windows);
 }
@@ -93,13 +84,13 @@ static void switch_window(struct thread_windows *own, uint64_t window)
 	own->recorder->is_paused = window == NO_WINDOW;
 	/* Each stay in the function is a window of its own. */
 	if (window != NO_WINDOW)
-		own->window_id = windows->by_function ? windows->stays++ : window;
+		own->window_id = windows->request->function ? windows->stays++ : window;
 	RECORD_EVENT(own->recorder, TRACERD_WINDOW_START, own->window_id);
 }
 
 static bool is_outside_function(const struct thread_windows *own)
 {
-	return own->windows->by_function && !own->function_depth;
+	return own->windows->request->function && !own->function_depth;
 }
 
 void windows_leave_function(struct thread_windows *own)
@@ -145,7 +136,7 @@ static struct claim claim_runs(struct thread_windows *own, const uint64_t *words
 	struct windows *windows = own->windows;
 	struct stretch stretch = windows_stretch_locked(windows);
 	struct claim claim = {.window = is_outside_function(own) ? NO_WINDOW : stretch.window};
-	bool counts_records = windows->max_records && claim.window != NO_WINDOW;
+	bool counts_records = windows->request->max_records && claim.window != NO_WINDOW;
 	uint64_t instructions = 0;
 
 	while (claim.words < count) {
@@ -168,7 +159,7 @@ static struct claim claim_runs(struct thread_windows *own, const uint64_t *words
 			if (skip)
 				windows->records -= writer_run_records(own->recorder->writer,
 								       first_part(own, word, skip));
-			if (windows->records >= windows->max_records)
+			if (windows->records >= windows->request->max_records)
 				break;
 		}
 		if (skip)

@@ -8,12 +8,12 @@
 #define WATERMARK_INTERVAL_US 500000
 
 /* In the trace, plus 1; 0 until it has one. */
-static DEFINE_PLAIN_PART(uint32_t, number_of,
-			 thread) static DEFINE_PLAIN_PART(int64_t, next_watermark_of, tracer)
+static DEFINE_PLAIN_PART(uint32_t, number_of, thread);
+static DEFINE_PLAIN_PART(int64_t, next_watermark_of, tracer);
 
-	static void write_header(const struct notice *n)
+static void write_header(const struct notice *n)
 {
-	link_start_trace(n->tracer->job->link, n->tracer->driver->name, NULL);
+	link_start_trace(n->tracer->job->link, n->tracer->driver->name);
 }
 
 static void write_watermark(const struct notice *n)

@@ -1,6 +1,6 @@
 #include "daemon/worker/record/recorder.h"
 
-DEFINE_PLAIN_PART(struct recorder, recorder_of, thread)
+DEFINE_PLAIN_PART(struct recorder, recorder_of, thread);
 
 static bool append(struct stage *stage, const uint64_t *words, size_t count)
 {

@@ -1,5 +1,4 @@
 /* Records system calls, each after the run of its instruction. */
-#include "common/x86/plan.h"
 #include "daemon/worker/ptrace/x86/stub.h"
 #include "daemon/worker/record/recorder.h"
 
@@ -12,26 +11,27 @@ struct site {
 	bool is_compat;
 };
 
-static DEFINE_PART(GHashTable, sites_of, space, address_table_new(g_free), g_hash_table_unref)
-	/* The trace has the start of its call, and waits for the return. */
-	static DEFINE_PLAIN_PART(bool, is_open, thread)
+static DEFINE_PART(GHashTable, sites_of, space, address_table_new(g_free), g_hash_table_unref);
+/* The trace has the start of its call, and waits for the return. */
+static DEFINE_PLAIN_PART(bool, is_open, thread);
 
-		static uint64_t site_path(struct thread *thread, uint32_t mapping)
+static uint64_t site_path(struct thread *thread, uint32_t mapping)
 {
 	bool is_compat = thread->call.is_compat;
 	uint64_t pc = thread->call.return_pc - SYSCALL_LENGTH;
 	struct site *site = g_hash_table_lookup(sites_of(thread->space), &pc);
-	struct x86_instruction instruction;
-	struct x86_plan plan;
 
 	if (site && site->mapping == mapping && site->is_compat == is_compat)
 		return site->path;
-	x86_decode_zydis(syscall_instruction(is_compat), SYSCALL_LENGTH, pc, &instruction);
-	x86_plan_start(&plan, mapping);
-	x86_plan_add(&plan, &instruction);
+
+	struct block block = {.mapping = mapping, .count = 1};
+
+	block.instructions[0] = (struct block_instruction){
+		.pc = pc, .branch = TRACERD_BRANCH_SYSCALL, .length = SYSCALL_LENGTH};
+	memcpy(block.instructions[0].bytes, syscall_instruction(is_compat), SYSCALL_LENGTH);
 	site = g_new(struct site, 1);
-	*site = (struct site){pc, writer_define_block(thread->tracer->job->writer, &plan.block),
-			      mapping, is_compat};
+	*site = (struct site){pc, writer_define_block(thread->tracer->job->writer, &block), mapping,
+			      is_compat};
 	g_hash_table_add(sites_of(thread->space), site);
 	return site->path;
 }

@@ -1,6 +1,7 @@
 #include "daemon/worker/engines/perf/collector.h"
 
 #include "common/cleanup.h"
+#include "daemon/worker/ptrace/control/run.h"
 #include "daemon/worker/ptrace/state/mappings.h"
 #include "daemon/worker/ptrace/state/procfs.h"
 #include "daemon/worker/record/recorder.h"
@@ -36,37 +37,20 @@ static void ask_for_short_slices(void)
 	}
 }
 
-bool collector_open(struct collector *collector, const struct job *job, GError **error)
+bool collector_run(struct collector *collector, const struct job *job, const struct driver *driver,
+		   GError **error)
 {
-	collector->descriptor = epoll_create1(EPOLL_CLOEXEC);
-	if (collector->descriptor < 0)
+	AUTO_CLOSE int descriptor = collector->descriptor = epoll_create1(EPOLL_CLOEXEC);
+	G_GNUC_UNUSED g_autoptr(GPtrArray) buffers = collector->buffers = g_ptr_array_new();
+	G_GNUC_UNUSED g_autoptr(GPtrArray) ready = collector->ready = g_ptr_array_new();
+
+	if (descriptor < 0)
 		return fail_errno(error, "create the worker's event descriptors");
-	collector->taps = g_ptr_array_new();
-	collector->ready = g_ptr_array_new();
-	collector->budget = ring_budget_new(job);
 	collector->anchor = clock_read();
 	collector->ticks_per_ns =
 		(double)clock_calibrate(&collector->anchor).ticks_per_second / 1e9;
-	collector->stacks = stacks_new();
-	collector->current = g_new(union record_buffer, 1);
-	collector->other = g_new(union record_buffer, 1);
 	ask_for_short_slices();
-	return true;
-}
-
-void collector_close(struct collector *collector)
-{
-	close_fd(&collector->descriptor);
-	g_ptr_array_unref(collector->taps);
-	g_ptr_array_unref(collector->ready);
-	stacks_free(collector->stacks);
-	g_free(collector->current);
-	g_free(collector->other);
-}
-
-size_t collector_share(const struct collector *collector, const struct thread *thread)
-{
-	return ring_budget_share(&collector->budget, g_hash_table_size(thread->tracer->threads));
+	return tracer_run(job, driver, collector, error);
 }
 
 /* Polling the set is enough to take a ring's wake-up: nobody needs to know which ring it was. */
@@ -76,48 +60,51 @@ void collector_listen(struct collector *collector, const struct event *event)
 		  &(struct epoll_event){.events = EPOLLIN});
 }
 
-bool tap_open(struct tap *tap, struct collector *collector, struct thread *thread,
-	      struct perf_event_attr wanted, struct ring_wish wish, GError **error)
+bool perf_buffer_open(struct perf_buffer *buffer, struct thread *thread,
+		      struct perf_event_attr wanted, struct ring_limits limits, GError **error)
 {
-	*tap = (struct tap){.collector = collector, .thread = thread, .owner = EVENT_CLOSED};
+	struct collector *collector = thread->tracer->engine;
+
+	*buffer = (struct perf_buffer){
+		.collector = collector, .thread = thread, .owner = EVENT_CLOSED};
 	wanted.mmap = wanted.mmap2 = wanted.mmap_data = true;
-	if (!event_open_with_ring(&tap->owner, thread, wanted, wish, &collector->budget, error))
+	if (!event_open_with_ring(&buffer->owner, thread, wanted, limits, error))
 		return false;
-	collector_listen(collector, &tap->owner);
+	collector_listen(collector, &buffer->owner);
 	thread->tracer->engine_descriptor = collector->descriptor;
-	g_ptr_array_add(collector->taps, tap);
+	g_ptr_array_add(collector->buffers, buffer);
 	return true;
 }
 
-void tap_close_event(struct tap *tap, struct event *event)
+void perf_buffer_close_event(struct perf_buffer *buffer, struct event *event)
 {
-	tap->lost_in_closed += event_read(event).lost;
-	event_close(event, &tap->collector->budget);
+	buffer->lost_in_closed += event_read(event).lost;
+	event_close(event, buffer->thread);
 }
 
-static void record_loss(struct tap *tap, uint64_t count)
+static void record_loss(struct perf_buffer *buffer, uint64_t count)
 {
-	tap->lost_recorded += count;
-	RECORD_EVENT(recorder_of(tap->thread), TRACERD_LOSS, TRACERD_LOSS_SAMPLES, count, 0);
+	buffer->lost_recorded += count;
+	RECORD_EVENT(recorder_of(buffer->thread), TRACERD_LOSS, TRACERD_LOSS_SAMPLES, count, 0);
 }
 
 /* The kernel reports a loss only ahead of the next record that fits, and there may be none. */
-void tap_close(struct tap *tap)
+void perf_buffer_close(struct perf_buffer *buffer)
 {
-	bool has_counts = tap->owner.attr.read_format & PERF_FORMAT_LOST;
+	bool has_counts = buffer->owner.attr.read_format & PERF_FORMAT_LOST;
 
-	g_ptr_array_remove_fast(tap->collector->taps, tap);
-	tap_close_event(tap, &tap->owner);
-	if (tap->lost_in_closed > tap->lost_recorded)
-		record_loss(tap, tap->lost_in_closed - tap->lost_recorded);
-	else if (!has_counts && tap->was_full)
-		record_loss(tap, 1);
+	g_ptr_array_remove_fast(buffer->collector->buffers, buffer);
+	perf_buffer_close_event(buffer, &buffer->owner);
+	if (buffer->lost_in_closed > buffer->lost_recorded)
+		record_loss(buffer, buffer->lost_in_closed - buffer->lost_recorded);
+	else if (!has_counts && buffer->was_full)
+		record_loss(buffer, 1);
 }
 
-static void stamp(struct tap *tap, uint64_t time_ns)
+static void stamp(struct perf_buffer *buffer, uint64_t time_ns)
 {
-	struct collector *collector = tap->collector;
-	struct recorder *recorder = recorder_of(tap->thread);
+	struct collector *collector = buffer->collector;
+	struct recorder *recorder = recorder_of(buffer->thread);
 
 	if (time_ns > collector->anchor.raw_ns + ANCHOR_LIFE_NS)
 		collector->anchor = clock_read();
@@ -128,16 +115,10 @@ static void stamp(struct tap *tap, uint64_t time_ns)
 	stream_stamp(recorder->stream, collector->anchor.ticks + (int64_t)elapsed, recorder->cpu);
 }
 
-void tap_stamp(struct tap *tap, const struct perf_sample *sample)
+void perf_buffer_stamp(struct perf_buffer *buffer, const struct perf_sample *sample)
 {
-	recorder_of(tap->thread)->cpu = sample->cpu;
-	stamp(tap, sample->time_ns);
-}
-
-uint64_t tap_snapshot(struct tap *tap, const struct perf_sample *sample)
-{
-	return stacks_snapshot(tap->collector->stacks, tap->thread, &sample->regs, sample->stack,
-			       sample->stack_size);
+	recorder_of(buffer->thread)->cpu = sample->cpu;
+	stamp(buffer, sample->time_ns);
 }
 
 /* On overlayfs and btrfs, perf and /proc give a file different numbers. Clients go by /proc. */
@@ -154,113 +135,114 @@ static void number_as_proc_does(struct thread *thread, struct tracerd_mapping *m
 	}
 }
 
-static void take_mapping(struct tap *tap, struct tracerd_mapping *mapping)
+static void take_mapping(struct perf_buffer *buffer, struct tracerd_mapping *mapping)
 {
-	if (tap->collector->before_mapping)
-		tap->collector->before_mapping(tap);
+	if (buffer->collector->before_mapping)
+		buffer->collector->before_mapping(buffer);
 	/* Its syscalls say the same, and more. */
-	if (tap->thread->follows_calls)
+	if (buffer->thread->follows_calls)
 		return;
 	if (mapping->inode && mapping->flags & TRACERD_MAPPING_EXECUTE)
-		number_as_proc_does(tap->thread, mapping);
-	stamp(tap, tap->next_time_ns);
-	maps_add_merged(tap->thread, mapping);
-	stacks_forget_mappings(tap->collector->stacks);
+		number_as_proc_does(buffer->thread, mapping);
+	stamp(buffer, buffer->next_time_ns);
+	maps_add_merged(buffer->thread, mapping);
+	stacks_forget_mappings(buffer->thread->tracer);
 }
 
-static void take_record(struct tap *tap, const struct perf_event_header *record)
+static void take_record(struct perf_buffer *buffer, const struct perf_event_header *record)
 {
 	struct tracerd_mapping mapping;
 	struct perf_sample sample;
 
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
-		if (record_parse_sample(record, tap->owner.attr.sample_type, &sample))
-			tap->collector->take(tap, &sample);
+		if (record_parse_sample(record, buffer->owner.attr.sample_type, &sample))
+			buffer->collector->take(buffer, &sample);
 		break;
 	case PERF_RECORD_MMAP2:
 		if (record_parse_mapping(record, &mapping))
-			take_mapping(tap, &mapping);
+			take_mapping(buffer, &mapping);
 		break;
 	case PERF_RECORD_LOST:
-		record_loss(tap, record_lost_count(record));
+		record_loss(buffer, record_lost_count(record));
 		/* Some may have been of mappings. */
-		maps_refresh(tap->thread, 0, USER_ADDRESS_END);
+		maps_refresh(buffer->thread, 0, USER_ADDRESS_END);
 		break;
 	case PERF_RECORD_THROTTLE:
-		RECORD_EVENT(recorder_of(tap->thread), TRACERD_LOSS, TRACERD_LOSS_THROTTLED, 1, 0);
+		RECORD_EVENT(recorder_of(buffer->thread), TRACERD_LOSS, TRACERD_LOSS_THROTTLED, 1,
+			     0);
 		break;
 	default:
 		break;
 	}
 }
 
-/* False if the tap has no more records for this drain. */
-static bool look_ahead(struct tap *tap)
+/* False if the buffer has no more records for this drain. */
+static bool look_ahead(struct perf_buffer *buffer)
 {
-	const struct perf_ring *ring = &tap->owner.ring;
+	const struct perf_ring *ring = &buffer->owner.ring;
 
-	if (ring->tail == tap->head)
+	if (ring->tail == buffer->head)
 		return false;
-	tap->next_time_ns = record_time(perf_ring_record(ring, ring->tail, tap->collector->other),
-					tap->owner.attr.sample_type);
+	buffer->next_time_ns =
+		record_time(perf_ring_record(ring, ring->tail, &buffer->collector->other),
+			    buffer->owner.attr.sample_type);
 	return true;
 }
 
-static void find_ready_taps(struct collector *collector)
+static void find_ready_buffers(struct collector *collector)
 {
-	for (unsigned i = 0; i < collector->taps->len; i++) {
-		struct tap *tap = collector->taps->pdata[i];
-		const struct perf_ring *ring = &tap->owner.ring;
+	for (unsigned i = 0; i < collector->buffers->len; i++) {
+		struct perf_buffer *buffer = collector->buffers->pdata[i];
+		const struct perf_ring *ring = &buffer->owner.ring;
 
-		tap->head = perf_ring_head(ring);
-		if (!look_ahead(tap))
+		buffer->head = perf_ring_head(ring);
+		if (!look_ahead(buffer))
 			continue;
-		tap->was_full = ring->size - (tap->head - ring->tail) <
-				tap->owner.attr.sample_stack_user + RECORD_OVERHEAD;
-		g_ptr_array_add(collector->ready, tap);
+		buffer->was_full = ring->size - (buffer->head - ring->tail) <
+				   buffer->owner.attr.sample_stack_user + RECORD_OVERHEAD;
+		g_ptr_array_add(collector->ready, buffer);
+		stacks_forget_mappings(buffer->thread->tracer);
 	}
 }
 
 static unsigned find_earliest(const GPtrArray *ready)
 {
-	struct tap *const *taps = (struct tap *const *)ready->pdata;
+	struct perf_buffer *const *buffers = (struct perf_buffer *const *)ready->pdata;
 	unsigned earliest = 0;
 
 	for (unsigned i = 1; i < ready->len; i++)
-		if (taps[i]->next_time_ns < taps[earliest]->next_time_ns)
+		if (buffers[i]->next_time_ns < buffers[earliest]->next_time_ns)
 			earliest = i;
 	return earliest;
 }
 
 void collector_drain(struct collector *collector)
 {
-	find_ready_taps(collector);
-	if (collector->ready->len)
-		stacks_forget_mappings(collector->stacks);
+	find_ready_buffers(collector);
 	while (collector->ready->len) {
 		unsigned index = find_earliest(collector->ready);
-		struct tap *tap = collector->ready->pdata[index];
-		struct perf_ring *ring = &tap->owner.ring;
+		struct perf_buffer *buffer = collector->ready->pdata[index];
+		struct perf_ring *ring = &buffer->owner.ring;
 
-		take_record(tap, perf_ring_record(ring, ring->tail, collector->current));
+		take_record(buffer, perf_ring_record(ring, ring->tail, &collector->current));
 		perf_ring_advance(ring);
-		if (!look_ahead(tap))
+		if (!look_ahead(buffer))
 			g_ptr_array_remove_index_fast(collector->ready, index);
 	}
 }
 
-bool collector_has_newer(const struct tap *tap)
+bool collector_has_newer(const struct perf_buffer *buffer)
 {
-	const struct collector *collector = tap->collector;
-	const struct perf_ring *own = &tap->owner.ring;
+	struct collector *collector = buffer->collector;
+	const struct perf_ring *own = &buffer->owner.ring;
 
-	if (own->tail + perf_ring_record(own, own->tail, collector->other)->size !=
+	if (own->tail + perf_ring_record(own, own->tail, &collector->other)->size !=
 	    perf_ring_head(own))
 		return true;
-	for (unsigned i = 0; i < collector->taps->len; i++) {
+	for (unsigned i = 0; i < collector->buffers->len; i++) {
 		const struct perf_ring *ring =
-			&((struct tap *)collector->taps->pdata[i])->owner.ring;
+			&((struct perf_buffer *)collector->buffers->pdata[i])->owner.ring;
 
 		if (ring != own && ring->tail != perf_ring_head(ring))
 			return true;
@@ -275,7 +257,7 @@ static bool will_remap(struct collector *collector, const struct perf_ring *ring
 
 	for (uint64_t at = ring->tail, head = perf_ring_head(ring); at < head;) {
 		const struct perf_event_header *record =
-			perf_ring_record(ring, at, collector->other);
+			perf_ring_record(ring, at, &collector->other);
 
 		if (record_parse_mapping(record, &mapping) && mapping.start < end &&
 		    mapping.end > start)
@@ -288,11 +270,11 @@ static bool will_remap(struct collector *collector, const struct perf_ring *ring
 bool collector_will_remap(struct collector *collector, const struct space *space, uint64_t start,
 			  uint64_t end)
 {
-	for (unsigned i = 0; i < collector->taps->len; i++) {
-		const struct tap *tap = collector->taps->pdata[i];
+	for (unsigned i = 0; i < collector->buffers->len; i++) {
+		const struct perf_buffer *buffer = collector->buffers->pdata[i];
 
-		if (tap->thread->space == space &&
-		    will_remap(collector, &tap->owner.ring, start, end))
+		if (buffer->thread->space == space &&
+		    will_remap(collector, &buffer->owner.ring, start, end))
 			return true;
 	}
 	return false;

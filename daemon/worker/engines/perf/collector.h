@@ -10,7 +10,7 @@
 #include "daemon/worker/host/clock.h"
 
 /* One thread's ring. An engine puts it first in its own state of a thread. */
-struct tap {
+struct perf_buffer {
 	struct collector *collector;
 	struct thread *thread;
 	struct event owner;
@@ -22,49 +22,43 @@ struct tap {
 };
 
 struct collector {
-	/* The sample lasts for the call. It must not drain the collector or close a tap. */
-	void (*take)(struct tap *tap, const struct perf_sample *sample);
+	/* The sample lasts for the call. It must not drain the collector or close a buffer. */
+	void (*take)(struct perf_buffer *buffer, const struct perf_sample *sample);
 	/* The thread has changed a mapping, which is not yet recorded. May be NULL. */
-	void (*before_mapping)(struct tap *tap);
+	void (*before_mapping)(struct perf_buffer *buffer);
 
-	GPtrArray *taps, *ready;
+	GPtrArray *buffers, *ready;
 	int descriptor;
-	struct ring_budget budget;
 	struct clock_reading anchor;
 	double ticks_per_ns;
-	struct stacks *stacks;
-	union record_buffer *current, *other;
+	union record_buffer current, other;
 };
 
-/* Sets all but the callbacks. */
-bool collector_open(struct collector *collector, const struct job *job, GError **error);
-void collector_close(struct collector *collector);
+/* As tracer_run(), with the collector as the engine. Only its callbacks need be set. */
+bool collector_run(struct collector *collector, const struct job *job, const struct driver *driver,
+		   GError **error);
 /* Deals with all records that the rings hold now. */
 void collector_drain(struct collector *collector);
 
 /* Whether any ring holds a record that is newer than the sample being taken. */
-bool collector_has_newer(const struct tap *tap);
+bool collector_has_newer(const struct perf_buffer *buffer);
 /* Whether a record that is not yet dealt with maps something over this range of the space. */
 bool collector_will_remap(struct collector *collector, const struct space *space, uint64_t start,
 			  uint64_t end);
 
-/* The size that the budget allows for one more thread's ring. */
-size_t collector_share(const struct collector *collector, const struct thread *thread);
 /* Has the tracer call poll() whenever this event's ring wakes its reader. */
 void collector_listen(struct collector *collector, const struct event *event);
 
 /* Opens the owner, disabled, which also reports the thread's new mappings. */
-bool tap_open(struct tap *tap, struct collector *collector, struct thread *thread,
-	      struct perf_event_attr wanted, struct ring_wish wish, GError **error);
-/* Closes an event that writes to the tap's ring. */
-void tap_close_event(struct tap *tap, struct event *event);
+bool perf_buffer_open(struct perf_buffer *buffer, struct thread *thread,
+		      struct perf_event_attr wanted, struct ring_limits limits, GError **error);
+/* Closes an event that writes to the buffer's ring. */
+void perf_buffer_close_event(struct perf_buffer *buffer, struct event *event);
 /* Disable its events, drain the collector and close the other events first. */
-void tap_close(struct tap *tap);
+void perf_buffer_close(struct perf_buffer *buffer);
 
 /* Sets the time and CPU of what the thread's stream gets next. */
-void tap_stamp(struct tap *tap, const struct perf_sample *sample);
-/* The id of a snapshot of the sample's stack. */
-uint64_t tap_snapshot(struct tap *tap, const struct perf_sample *sample);
+void perf_buffer_stamp(struct perf_buffer *buffer, const struct perf_sample *sample);
 
 /* Ends the trace with this error, unless it only says that the thread has gone. Takes it. */
 void thread_fail(struct thread *thread, GError *error);

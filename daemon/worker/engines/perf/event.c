@@ -24,20 +24,25 @@ static uint64_t soft_limit(int resource)
 	return limit.rlim_cur;
 }
 
-struct ring_budget ring_budget_new(const struct job *job)
+static uint64_t first_budget(const struct job *job)
 {
 	uint64_t allowed = perf_event_may_lock_freely() ? UINT64_MAX : soft_limit(RLIMIT_MEMLOCK);
 	uint64_t affordable = MIN(gate_memory_limit(job->gate) / 4, LARGEST_BUDGET);
 
-	return (struct ring_budget){MIN(allowed, affordable) + FREE_LOCKED_BYTES};
+	return MIN(allowed, affordable) + FREE_LOCKED_BYTES;
 }
 
-/* Shares fall fast at first: most programs have few threads, and those with many must still fit. */
-size_t ring_budget_share(const struct ring_budget *budget, unsigned threads)
-{
-	uint64_t shares = MAX(FEWEST_SHARES, MIN((uint64_t)threads * threads / 4, 4ULL * threads));
+/* What is left of the memory that the worker may lock. */
+static DEFINE_PART(uint64_t, budget_of, tracer, PART_FROM(uint64_t, first_budget(owner->job)),
+		   g_free);
 
-	return (size_t)1 << (g_bit_storage(MAX(budget->bytes / shares, PAGE_BYTES)) - 1);
+/* Shares fall fast at first: most programs have few threads, and those with many must still fit. */
+size_t ring_share(const struct tracer *tracer)
+{
+	uint64_t threads = g_hash_table_size(tracer->threads);
+	uint64_t shares = MAX(FEWEST_SHARES, MIN(threads * threads / 4, 4 * threads));
+
+	return (size_t)1 << (g_bit_storage(MAX(*budget_of(tracer) / shares, PAGE_BYTES)) - 1);
 }
 
 static int open_descriptor(struct thread *thread, struct perf_event_attr *wanted, GError **error)
@@ -100,22 +105,24 @@ static bool fail_to_lock(const struct thread *thread, GError **error)
 }
 
 bool event_open_with_ring(struct event *event, struct thread *thread, struct perf_event_attr wanted,
-			  struct ring_wish wish, struct ring_budget *budget, GError **error)
+			  struct ring_limits limits, GError **error)
 {
-	for (size_t size = MAX(wish.size, PAGE_BYTES); size >= PAGE_BYTES; size /= 2) {
+	uint64_t *budget = budget_of(thread->tracer);
+
+	for (size_t size = MAX(limits.size, PAGE_BYTES); size >= PAGE_BYTES; size /= 2) {
 		wanted.sample_stack_user =
-			MIN(wanted.sample_stack_user, size / wish.stack_fraction);
+			MIN(wanted.sample_stack_user, size / limits.stack_fraction);
 		if (!open_event(event, thread, wanted, error))
 			return false;
 		if (perf_ring_map(&event->ring, event->fd, size)) {
-			budget->bytes -= MIN(budget->bytes, perf_ring_cost(size));
+			*budget -= MIN(*budget, perf_ring_cost(size));
 			return true;
 		}
 		close_fd(&event->fd);
 		if (errno != EPERM && errno != ENOMEM)
 			return fail_errno(error, "cannot map a perf buffer");
 		/* The user's other traces and profilers share a part of the allowance. */
-		budget->bytes = MIN(budget->bytes, size);
+		*budget = MIN(*budget, size);
 	}
 	return fail_to_lock(thread, error);
 }
@@ -131,10 +138,10 @@ bool event_open_into(struct event *event, struct thread *thread, struct perf_eve
 	return fail_errno(error, "cannot share a perf buffer");
 }
 
-void event_close(struct event *event, struct ring_budget *budget)
+void event_close(struct event *event, const struct thread *thread)
 {
 	if (event->ring.page)
-		budget->bytes += perf_ring_cost(event->ring.size);
+		*budget_of(thread->tracer) += perf_ring_cost(event->ring.size);
 	perf_ring_unmap(&event->ring);
 	close_fd(&event->fd);
 	*event = EVENT_CLOSED;

@@ -13,16 +13,10 @@ struct event {
 
 #define EVENT_CLOSED ((struct event){.fd = -1})
 
-/* What is left of the memory that the worker may lock. */
-struct ring_budget {
-	uint64_t bytes;
-};
+/* The locked memory for the ring of one more thread, leaving some for threads to come. */
+size_t ring_share(const struct tracer *tracer);
 
-struct ring_budget ring_budget_new(const struct job *job);
-/* The size for the ring of one among this many threads, leaving some for threads to come. */
-size_t ring_budget_share(const struct ring_budget *budget, unsigned threads);
-
-struct ring_wish {
+struct ring_limits {
 	size_t size;		 /* halved for as long as the kernel refuses it */
 	unsigned stack_fraction; /* a sample's stack gets at most the size divided by this */
 };
@@ -32,11 +26,10 @@ struct ring_wish {
  * gives it a ring; with the second it writes to that of `owner`, an event on the same thread.
  */
 bool event_open_with_ring(struct event *event, struct thread *thread, struct perf_event_attr wanted,
-			  struct ring_wish wish, struct ring_budget *budget, GError **error);
+			  struct ring_limits limits, GError **error);
 bool event_open_into(struct event *event, struct thread *thread, struct perf_event_attr wanted,
 		     const struct event *owner, GError **error);
-/* budget may be NULL for an event without a ring. */
-void event_close(struct event *event, struct ring_budget *budget);
+void event_close(struct event *event, const struct thread *thread);
 
 void event_enable(const struct event *event);
 void event_disable(const struct event *event);

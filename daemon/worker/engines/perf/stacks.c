@@ -16,30 +16,20 @@ struct span {
 };
 
 struct stacks {
-	GHashTable *snapshots; /* fingerprint -> id */
 	uint64_t last_id;
 	uint32_t space;
 	size_t spans_found; /* the latest ones are kept */
 	struct span spans[KNOWN_SPANS];
 };
 
-struct stacks *stacks_new(void)
-{
-	struct stacks *stacks = g_new0(struct stacks, 1);
+static DEFINE_PLAIN_PART(struct stacks, stacks_of, tracer);
+/* fingerprint -> id */
+static DEFINE_PART(GHashTable, snapshots_of, tracer, g_hash_table_new(NULL, NULL),
+		   g_hash_table_unref);
 
-	stacks->snapshots = g_hash_table_new(NULL, NULL);
-	return stacks;
-}
-
-void stacks_free(struct stacks *stacks)
+void stacks_forget_mappings(struct tracer *tracer)
 {
-	g_hash_table_unref(stacks->snapshots);
-	g_free(stacks);
-}
-
-void stacks_forget_mappings(struct stacks *stacks)
-{
-	stacks->spans_found = 0;
+	stacks_of(tracer)->spans_found = 0;
 }
 
 static struct span span_at(const struct maps *maps, uint64_t address)
@@ -104,30 +94,27 @@ static uint64_t fingerprint(struct stacks *stacks, const struct space *space,
 	return hash;
 }
 
-static void send_snapshot(struct thread *thread, uint64_t id, const struct user_regs_struct *regs,
-			  const uint8_t *bytes, size_t size)
+uint64_t stacks_snapshot(struct thread *thread, const struct perf_sample *sample)
 {
-	link_tell(thread->tracer->job->link, MESSAGE(stack_snapshot, id, thread->process->pid,
-						     {regs, sizeof(*regs)}, {bytes, size}));
-}
+	struct stacks *stacks = stacks_of(thread->tracer);
+	GHashTable *snapshots = snapshots_of(thread->tracer);
+	const struct user_regs_struct *regs = &sample->regs;
+	size_t size = MIN(sample->stack_size, SNAPSHOT_MAX_BYTES);
 
-uint64_t stacks_snapshot(struct stacks *stacks, struct thread *thread,
-			 const struct user_regs_struct *regs, const uint8_t *bytes, size_t size)
-{
 	if (stacks->space != thread->space->id)
-		stacks_forget_mappings(stacks);
+		stacks->spans_found = 0;
 	stacks->space = thread->space->id;
-	size = MIN(size, SNAPSHOT_MAX_BYTES);
 
-	void *key = GSIZE_TO_POINTER(fingerprint(stacks, thread->space, regs, bytes, size));
-	uint64_t id = GPOINTER_TO_SIZE(g_hash_table_lookup(stacks->snapshots, key));
+	void *key = GSIZE_TO_POINTER(fingerprint(stacks, thread->space, regs, sample->stack, size));
+	uint64_t id = GPOINTER_TO_SIZE(g_hash_table_lookup(snapshots, key));
 
 	if (id)
 		return id;
-	if (g_hash_table_size(stacks->snapshots) >= MAX_FINGERPRINTS)
-		g_hash_table_remove_all(stacks->snapshots);
+	if (g_hash_table_size(snapshots) >= MAX_FINGERPRINTS)
+		g_hash_table_remove_all(snapshots);
 	id = ++stacks->last_id;
-	g_hash_table_insert(stacks->snapshots, key, GSIZE_TO_POINTER(id));
-	send_snapshot(thread, id, regs, bytes, size);
+	g_hash_table_insert(snapshots, key, GSIZE_TO_POINTER(id));
+	link_tell(thread->tracer->job->link, MESSAGE(stack_snapshot, id, thread->process->pid,
+						     {regs, sizeof(*regs)}, {sample->stack, size}));
 	return id;
 }

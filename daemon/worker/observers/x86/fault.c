@@ -91,18 +91,10 @@ static const struct tracerd_record *access_without_address(const struct tracerd_
 static void set_lane(json_t *facts, const struct x86_operand *operand,
 		     const struct x86_state *state, unsigned lane)
 {
-	union {
-		uint8_t bytes[X86_VECTOR_SIZE];
-		int32_t narrow[X86_VECTOR_SIZE / sizeof(int32_t)];
-		int64_t wide[X86_VECTOR_SIZE / sizeof(int64_t)];
-	} indices;
-
-	x86_state_vector(state, operand->reg, indices.bytes);
 	json_object_set_new(facts, "lane", json_integer(lane));
-	json_object_set_new(facts, "index",
-			    json_integer(operand->index_size == sizeof(int32_t)
-						 ? indices.narrow[lane]
-						 : indices.wide[lane]));
+	json_object_set_new(
+		facts, "index",
+		json_integer(x86_state_element(state, operand->reg, operand->index_size, lane)));
 }
 
 /* A branch to a non-canonical address faults at the branch itself. */

@@ -10,10 +10,10 @@ void lone_unref(struct lone *lone)
 }
 
 static DEFINE_PART(GHashTable, lones_of, space, address_table_new(g_rc_box_release),
-		   g_hash_table_unref)
+		   g_hash_table_unref);
 
-	struct lone *lone_new(struct writer *writer, const struct x86_instruction *instruction,
-			      uint32_t mapping)
+struct lone *lone_new(struct writer *writer, const struct x86_instruction *instruction,
+		      uint32_t mapping)
 {
 	struct x86_plan plan;
 

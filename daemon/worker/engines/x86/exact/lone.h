@@ -15,8 +15,7 @@ struct lone {
 	struct x86_value values[];
 };
 
-/* Reads the bytes anew every time. Returns a reference, or NULL if there is no valid instruction.
- */
+/* Reads the bytes anew each time. Returns a reference, or NULL if they are no instruction. */
 struct lone *lone_fetch(struct thread *thread, uint64_t pc);
 /* For an instruction that the caller has decoded. mapping is an id. Returns a reference. */
 struct lone *lone_new(struct writer *writer, const struct x86_instruction *instruction,

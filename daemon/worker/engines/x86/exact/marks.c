@@ -27,9 +27,9 @@ static void enter_allocator(const struct listeners *to, const uint64_t fields[MA
 /* exit is NULL if they were left otherwise than by a return. */
 static inline void leave_frames(const struct listeners *to, const struct hook_return *exit)
 {
-	if (calls_depth(to->allocator->stack) < to->allocator->deepest)
+	if (to->allocator->stack->depth < to->allocator->deepest)
 		allocations_leave(to->allocator, exit);
-	if (calls_depth(to->allocator->stack) < to->windows->function_depth)
+	if (to->allocator->stack->depth < to->windows->function_depth)
 		windows_leave_function(to->windows);
 }
 
@@ -67,7 +67,7 @@ bool marks_apply(const struct listeners *to, uint64_t mark, const uint64_t field
 	case MARK_FUNCTION:
 		calls_enter(calls, (struct frame){fields[0], fields[1]});
 		if (!to->windows->function_depth)
-			to->windows->function_depth = calls_depth(calls);
+			to->windows->function_depth = calls->depth;
 		return true;
 	default:
 		return false;

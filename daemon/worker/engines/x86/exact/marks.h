@@ -33,7 +33,7 @@ struct listeners listeners_of(const struct thread *thread);
 /* Which mark follows this kind of branch, if any. */
 static inline bool marks_branch(enum tracerd_branch branch, enum mark *mark)
 {
-	bool is_call = branch == TRACERD_BRANCH_CALL || branch == TRACERD_BRANCH_INDIRECT_CALL;
+	bool is_call = x86_is_call(branch);
 
 	*mark = is_call ? MARK_CALL : branch == TRACERD_BRANCH_RETURN ? MARK_RETURN : MARK_JUMP;
 	return is_call || branch == TRACERD_BRANCH_RETURN || branch == TRACERD_BRANCH_INDIRECT_JUMP;

@@ -1,14 +1,17 @@
 #include "daemon/worker/engines/x86/exact/single.h"
 
 #include "daemon/worker/engines/x86/exact/marks.h"
+#include "daemon/worker/engines/x86/exact/unfinished.h"
 
 #include <string.h>
 
-void single_clear(struct single *single)
+static void single_free(struct single *single)
 {
 	g_clear_pointer(&single->lone, lone_unref);
-	unfinished_clear(&single->unfinished);
+	g_free(single);
 }
+
+DEFINE_PART(struct single, single_of, thread, g_new0(struct single, 1), single_free);
 
 void single_begin(struct single *single, struct thread *thread)
 {
@@ -20,7 +23,7 @@ void single_begin(struct single *single, struct thread *thread)
 	single->values_known =
 		single->lone && lone_evaluate(single->lone, thread, false, single->run + 1);
 	if (single->lone)
-		unfinished_take(&single->unfinished, single->lone, single->run + 1);
+		unfinished_take(thread, single->lone, single->run + 1);
 }
 
 static bool first_access(const struct single *single, struct tracerd_record *access)
@@ -93,7 +96,7 @@ bool single_conclude(struct single *single, struct thread *thread, bool has_trap
 	if (ran)
 		record(single, thread);
 	else if (interruptible && single->values_known)
-		unfinished_save(&single->unfinished, single->lone, thread, single->run + 1);
+		unfinished_save(thread, single->lone, single->run + 1);
 	return ran;
 }
 
@@ -106,21 +109,29 @@ bool single_sets_section(const struct single *single, const struct thread *threa
 	       access.address == rseq_of(thread)->area + RSEQ_POINTER_OFFSET;
 }
 
+const uint8_t *wide_mov(const uint8_t *bytes, enum mov_opcode opcode)
+{
+	const uint8_t *rex = bytes + (bytes[0] == 0x64 || bytes[0] == 0x65);
+
+	return (rex[0] & 0xf8) == 0x48 && rex[1] == opcode ? rex : NULL;
+}
+
+uint64_t stored_constant(const uint8_t *bytes, unsigned length)
+{
+	int32_t immediate = 0;
+
+	if (wide_mov(bytes, MOV_CONSTANT))
+		memcpy(&immediate, bytes + length - sizeof(immediate), sizeof(immediate));
+	return immediate;
+}
+
 /* The pointer that a mov of 8 bytes to memory stores, or 0. */
 static uint64_t stored_pointer(const struct lone *lone, struct user_regs_struct *regs)
 {
-	static const uint8_t rex_w = 0x48, mov_register = 0x89, mov_immediate = 0xc7;
-	const uint8_t *at = lone->bytes + (lone->bytes[0] == 0x64 || lone->bytes[0] == 0x65);
-	int32_t immediate;
+	const uint8_t *mov = wide_mov(lone->bytes, MOV_STORE);
 
-	if ((at[0] & 0xf8) != rex_w)
-		return 0;
-	if (at[1] == mov_register)
-		return *x86_gpr_in(regs, (at[2] >> 3 & 7) | (at[0] & 4) << 1);
-	if (at[1] != mov_immediate)
-		return 0;
-	memcpy(&immediate, lone->bytes + lone->length - sizeof(immediate), sizeof(immediate));
-	return immediate;
+	return mov ? *x86_gpr_in(regs, (mov[2] >> 3 & 7) | (mov[0] & 4) << 1)
+		   : stored_constant(lone->bytes, lone->length);
 }
 
 bool single_arms_section(const struct single *single, struct thread *thread,

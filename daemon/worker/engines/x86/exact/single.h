@@ -1,7 +1,7 @@
 /* Records one instruction that a thread runs, or has run for it, outside any code cache. */
 #pragma once
 
-#include "daemon/worker/engines/x86/exact/unfinished.h"
+#include "daemon/worker/engines/x86/exact/lone.h"
 #include "daemon/worker/ptrace/state/rseq.h"
 
 #define VSYSCALL_PAGE UINT64_C(0xffffffffff600000)
@@ -11,10 +11,10 @@ struct single {
 	uint64_t run[1 + BLOCK_MAX_VALUES];
 	uint64_t start_pc, start_sp;
 	bool values_known;
-	struct unfinished unfinished;
 };
 
-void single_clear(struct single *single);
+/* Of the instruction that the thread last began. */
+struct single *single_of(const struct thread *thread);
 
 /* Looks at the instruction on which the thread stands. */
 void single_begin(struct single *single, struct thread *thread);
@@ -30,3 +30,14 @@ bool single_sets_section(const struct single *single, const struct thread *threa
 /* And whether it stores a valid one. */
 bool single_arms_section(const struct single *single, struct thread *thread,
 			 struct rseq_section *section);
+
+enum mov_opcode {
+	MOV_STORE = 0x89,
+	MOV_LOAD = 0x8b,
+	MOV_CONSTANT = 0xc7,
+};
+
+/* The REX prefix of such a mov of 8 bytes; NULL for any other instruction. */
+const uint8_t *wide_mov(const uint8_t *bytes, enum mov_opcode opcode);
+/* What a wide MOV_CONSTANT stores, or 0. */
+uint64_t stored_constant(const uint8_t *bytes, unsigned length);

@@ -6,15 +6,8 @@
 
 #include "daemon/worker/engines/x86/exact/lone.h"
 
-struct unfinished {
-	GQueue instructions; /* newest first; one for each level of signal handler */
-};
-
-void unfinished_clear(struct unfinished *unfinished);
-
 /* The thread has stopped on the instruction, which began with these values. */
-void unfinished_save(struct unfinished *unfinished, const struct lone *lone, struct thread *thread,
-		     const uint64_t *values);
-bool unfinished_is_at(const struct unfinished *unfinished, uint64_t pc);
+void unfinished_save(struct thread *thread, const struct lone *lone, const uint64_t *values);
+bool unfinished_is_at(const struct thread *thread, uint64_t pc);
 /* If these present values are where a saved instruction left off, replaces them by its first. */
-void unfinished_take(struct unfinished *unfinished, const struct lone *lone, uint64_t *values);
+void unfinished_take(const struct thread *thread, const struct lone *lone, uint64_t *values);

@@ -3,7 +3,7 @@
 #include <linux/hw_breakpoint.h>
 #include <sys/ioctl.h>
 
-static bool open_breakpoint(struct breakpoint *breakpoint, struct tap *tap, uint64_t pc)
+static bool open_breakpoint(struct breakpoint *breakpoint, struct perf_buffer *buffer, uint64_t pc)
 {
 	struct perf_event_attr wanted = {
 		.type = PERF_TYPE_BREAKPOINT,
@@ -16,13 +16,13 @@ static bool open_breakpoint(struct breakpoint *breakpoint, struct tap *tap, uint
 	};
 	g_autoptr(GError) error = NULL;
 
-	if (event_open_into(&breakpoint->event, tap->thread, wanted, &tap->owner, &error))
+	if (event_open_into(&breakpoint->event, buffer->thread, wanted, &buffer->owner, &error))
 		return true;
 	breakpoint->is_refused = true;
 	if (error->code == ERROR_REFUSED)
-		thread_fail(tap->thread, g_steal_pointer(&error));
+		thread_fail(buffer->thread, g_steal_pointer(&error));
 	else if (error->code != ERROR_GONE)
-		tracer_warn_once(tap->thread->tracer,
+		tracer_warn_once(buffer->thread->tracer,
 				 "a thread has no debug register to spare, so its samples fall on "
 				 "the instructions after the slow ones, and miss gathers");
 	return false;
@@ -45,21 +45,21 @@ static bool move(struct breakpoint *breakpoint, uint64_t pc)
  * A breakpoint that has used up its hits is never set again: on Linux 7.3 it would trap, but
  * neither report nor count, and so never switch itself off.
  */
-static void retire_if_spent(struct breakpoint *breakpoint, struct tap *tap)
+static void retire_if_spent(struct breakpoint *breakpoint, struct perf_buffer *buffer)
 {
 	/* Samples can be lost, so only the kernel's count says how many hits are left. */
 	breakpoint->seen = event_read(&breakpoint->event).count;
 	if (!breakpoint_is_spent(breakpoint))
 		return;
-	tap_close_event(tap, &breakpoint->event);
+	perf_buffer_close_event(buffer, &breakpoint->event);
 	breakpoint->seen = breakpoint->granted = 0;
 }
 
-bool breakpoint_set(struct breakpoint *breakpoint, struct tap *tap, uint64_t pc)
+bool breakpoint_set(struct breakpoint *breakpoint, struct perf_buffer *buffer, uint64_t pc)
 {
-	retire_if_spent(breakpoint, tap);
+	retire_if_spent(breakpoint, buffer);
 	if (breakpoint->is_refused ||
-	    (breakpoint->event.fd < 0 && !open_breakpoint(breakpoint, tap, pc)) ||
+	    (breakpoint->event.fd < 0 && !open_breakpoint(breakpoint, buffer, pc)) ||
 	    !move(breakpoint, pc))
 		return false;
 

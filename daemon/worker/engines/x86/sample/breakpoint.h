@@ -27,7 +27,7 @@ static inline bool breakpoint_is_spent(const struct breakpoint *breakpoint)
 }
 
 /* Opens it when it is first needed. False if the thread has no debug register to spare. */
-bool breakpoint_set(struct breakpoint *breakpoint, struct tap *tap, uint64_t pc);
+bool breakpoint_set(struct breakpoint *breakpoint, struct perf_buffer *buffer, uint64_t pc);
 void breakpoint_clear(struct breakpoint *breakpoint);
 /* Whether the sample is this breakpoint's. Call it once for each sample. */
 bool breakpoint_claims(struct breakpoint *breakpoint, const struct perf_sample *sample);

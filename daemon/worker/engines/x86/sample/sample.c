@@ -6,7 +6,6 @@
 #include "daemon/worker/engines/x86/sample/timer.h"
 #include "daemon/worker/engines/x86/sites/sites.h"
 #include "daemon/worker/engines/x86/translate/translate.h"
-#include "daemon/worker/ptrace/control/run.h"
 
 /*
  * A prime, so that it does not keep step with the program's own timers. In a virtual machine with
@@ -28,9 +27,9 @@ struct sampler {
 };
 
 struct sampled_thread {
-	struct tap tap;	     /* first */
-	struct timer *timer; /* NULL with a PMU */
-	struct event stores; /* where the PMU samples those apart from loads */
+	struct perf_buffer buffer; /* first */
+	struct timer *timer;	   /* NULL with a PMU */
+	struct event stores;	   /* where the PMU samples those apart from loads */
 };
 
 struct precise_site {
@@ -39,60 +38,59 @@ struct precise_site {
 	struct observed_block block;
 };
 
-static void *study_precise(struct writer *writer, const struct code *code, uint64_t pc)
+static void *analyse_precise(G_GNUC_UNUSED struct writer *writer, const struct code *code,
+			     uint64_t pc)
 {
 	struct precise_site *site = g_new0(struct precise_site, 1);
 
-	(void)writer;
 	site->mapping = code->mapping;
 	if (!code_decode(code, pc, &site->instruction))
 		site->instruction.operand_count = 0;
 	return site;
 }
 
-static void take_precise(struct tap *tap, const struct perf_sample *sample)
+static void take_precise(struct perf_buffer *buffer, const struct perf_sample *sample)
 {
-	static const struct site_type type = {study_precise, g_free};
-	struct recorder *recorder = recorder_of(tap->thread);
-	struct precise_site *site = sites_find(&type, tap, sample->pc);
+	static const struct site_type type = {analyse_precise, g_free};
+	struct recorder *recorder = recorder_of(buffer->thread);
+	struct precise_site *site = sites_find(&type, buffer, sample->pc);
 	struct observed observed;
 
 	if (!site || !precise_access(sample, &site->instruction, &observed))
 		return;
-	tap_stamp(tap, sample);
-	RECORD_EVENT(recorder, TRACERD_SAMPLE, tap_snapshot(tap, sample), sample->latency,
-		     sample->source);
+	perf_buffer_stamp(buffer, sample);
+	RECORD_EVENT(recorder, TRACERD_SAMPLE, stacks_snapshot(buffer->thread, sample),
+		     sample->latency, sample->source);
 	observed_record(recorder, &site->instruction, site->mapping, &observed, &site->block);
 }
 
-static struct timer *timer_of(struct tap *tap)
+static struct timer *timer_of(struct perf_buffer *buffer)
 {
-	return ((struct sampled_thread *)tap)->timer;
+	return ((struct sampled_thread *)buffer)->timer;
 }
 
-static void take(struct tap *tap, const struct perf_sample *sample)
+static void take(struct perf_buffer *buffer, const struct perf_sample *sample)
 {
-	recorder_of(tap->thread)->cpu = sample->cpu;
-	if (timer_of(tap))
-		timer_take(timer_of(tap), sample);
+	recorder_of(buffer->thread)->cpu = sample->cpu;
+	if (timer_of(buffer))
+		timer_take(timer_of(buffer), sample);
 	else
-		take_precise(tap, sample);
+		take_precise(buffer, sample);
 }
 
-static void before_mapping(struct tap *tap)
+static void before_mapping(struct perf_buffer *buffer)
 {
-	if (timer_of(tap))
-		timer_note_progress(timer_of(tap));
+	if (timer_of(buffer))
+		timer_note_progress(timer_of(buffer));
 }
 
-static struct ring_wish wish_for(const struct sampler *sampler, const struct thread *thread)
+static struct ring_limits limits_for(const struct sampler *sampler, const struct thread *thread)
 {
 	/* Each tick brings a second sample, from its breakpoint. */
 	uint64_t samples = MAX(2 * sampler->frequency * RING_MILLISECONDS / 1000, STACKS_PER_RING);
 	size_t wanted = (size_t)1 << g_bit_storage(MIN(samples * STACK_BYTES, LARGEST_RING) - 1);
 
-	return (struct ring_wish){MIN(wanted, collector_share(&sampler->collector, thread)),
-				  STACKS_PER_RING};
+	return (struct ring_limits){MIN(wanted, ring_share(thread->tracer)), STACKS_PER_RING};
 }
 
 static bool open_timer(struct sampler *sampler, struct sampled_thread *sampled,
@@ -106,10 +104,9 @@ static bool open_timer(struct sampler *sampler, struct sampled_thread *sampled,
 		.wakeup_events = 1,
 	};
 
-	if (!tap_open(&sampled->tap, &sampler->collector, thread, wanted, wish_for(sampler, thread),
-		      error))
+	if (!perf_buffer_open(&sampled->buffer, thread, wanted, limits_for(sampler, thread), error))
 		return false;
-	sampled->timer = timer_new(&sampled->tap, &sampler->totals);
+	sampled->timer = timer_new(&sampled->buffer, &sampler->totals);
 	return true;
 }
 
@@ -128,17 +125,17 @@ static struct perf_event_attr precise_event(const struct sampler *sampler, unsig
 static bool open_precise(struct sampler *sampler, struct sampled_thread *sampled,
 			 struct thread *thread, GError **error)
 {
-	struct tap *tap = &sampled->tap;
+	struct perf_buffer *buffer = &sampled->buffer;
 
-	if (!tap_open(tap, &sampler->collector, thread, precise_event(sampler, 0, STACK_BYTES),
-		      wish_for(sampler, thread), error))
+	if (!perf_buffer_open(buffer, thread, precise_event(sampler, 0, STACK_BYTES),
+			      limits_for(sampler, thread), error))
 		return false;
 	if (sampler->pmu->event_count == 1 ||
 	    event_open_into(&sampled->stores, thread,
-			    precise_event(sampler, 1, tap->owner.attr.sample_stack_user),
-			    &tap->owner, error))
+			    precise_event(sampler, 1, buffer->owner.attr.sample_stack_user),
+			    &buffer->owner, error))
 		return true;
-	tap_close(tap);
+	perf_buffer_close(buffer);
 	return false;
 }
 
@@ -164,7 +161,7 @@ static void adopt(struct thread *thread)
 		thread_fail(thread, error);
 		return;
 	}
-	event_enable(&sampled->tap.owner);
+	event_enable(&sampled->buffer.owner);
 	event_enable(&sampled->stores);
 	thread->engine = g_steal_pointer(&sampled);
 }
@@ -175,23 +172,14 @@ static void drop(struct thread *thread)
 
 	if (!sampled)
 		return;
-	event_disable(&sampled->tap.owner);
+	event_disable(&sampled->buffer.owner);
 	event_disable(&sampled->stores);
 	if (sampled->timer)
 		timer_halt(sampled->timer);
-	collector_drain(sampled->tap.collector);
+	collector_drain(sampled->buffer.collector);
 	g_clear_pointer(&sampled->timer, timer_free);
-	tap_close_event(&sampled->tap, &sampled->stores);
-	tap_close(&sampled->tap);
-}
-
-static void act(struct tracer *tracer)
-{
-	const struct collector *collector = tracer->engine;
-
-	for (unsigned i = 0; i < collector->taps->len && !tracer->ending; i++)
-		if (timer_of(collector->taps->pdata[i]))
-			timer_act(timer_of(collector->taps->pdata[i]));
+	perf_buffer_close_event(&sampled->buffer, &sampled->stores);
+	perf_buffer_close(&sampled->buffer);
 }
 
 static void stopped(struct thread *thread)
@@ -205,8 +193,12 @@ static void stopped(struct thread *thread)
 
 static void poll_rings(struct tracer *tracer)
 {
-	collector_drain(tracer->engine);
-	act(tracer);
+	struct collector *collector = tracer->engine;
+
+	collector_drain(collector);
+	for (unsigned i = 0; i < collector->buffers->len && !tracer->ending; i++)
+		if (timer_of(collector->buffers->pdata[i]))
+			timer_act(timer_of(collector->buffers->pdata[i]));
 }
 
 static const struct driver sample_driver = {
@@ -221,7 +213,6 @@ static void set_footer(const struct sampler *sampler, struct link *link)
 {
 	link_set_footer(link, "source",
 			json_string(sampler->pmu ? sampler->pmu->name : "task clock"));
-	link_set_footer(link, "frequency", json_integer((json_int_t)sampler->frequency));
 	if (sampler->pmu)
 		return;
 	link_set_footer(link, "ticks", json_integer((json_int_t)sampler->totals.ticks));
@@ -239,18 +230,14 @@ bool sample_run(const struct job *job, GError **error)
 	if (sampler.frequency > MAX_SAMPLE_FREQUENCY)
 		return fail(error, ERROR_USAGE, "--frequency can be at most %d",
 			    MAX_SAMPLE_FREQUENCY);
+	link_set_footer(job->link, "frequency", json_integer((json_int_t)sampler.frequency));
 	if (job->request->allocations) {
 		link_set_footer(job->link, "source", json_string("timer"));
-		link_set_footer(job->link, "frequency",
-				json_integer((json_int_t)sampler.frequency));
 		return translate_calls(job, sample_driver.name, sampler.frequency, error);
 	}
-	if (!collector_open(&sampler.collector, job, error))
-		return false;
 
-	bool traced = tracer_run(job, &sample_driver, &sampler, error);
+	bool traced = collector_run(&sampler.collector, job, &sample_driver, error);
 
 	set_footer(&sampler, job->link);
-	collector_close(&sampler.collector);
 	return traced;
 }

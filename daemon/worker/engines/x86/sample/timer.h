@@ -14,8 +14,8 @@ struct timer_totals {
 
 struct timer;
 
-/* The tap's owner is the thread's task clock. */
-struct timer *timer_new(struct tap *tap, struct timer_totals *totals);
+/* The buffer's owner is the thread's task clock. */
+struct timer *timer_new(struct perf_buffer *buffer, struct timer_totals *totals);
 /* Switches its breakpoints off. */
 void timer_halt(struct timer *timer);
 /* Records what is still pending. */

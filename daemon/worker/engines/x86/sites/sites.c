@@ -22,10 +22,10 @@ static void site_free(void *pointer)
 	g_free(site);
 }
 
-static DEFINE_PART(GHashTable, sites_of, space, address_table_new(site_free), g_hash_table_unref)
+static DEFINE_PART(GHashTable, sites_of, space, address_table_new(site_free), g_hash_table_unref);
 
-	/* To change such code, a program must change its mapping, which then gets a new id. */
-	static bool is_constant(const struct tracerd_mapping *mapping)
+/* To change such code, a program must change its mapping, which then gets a new id. */
+static bool is_constant(const struct tracerd_mapping *mapping)
 {
 	return (mapping->inode || strcmp(mapping->path, "[vdso]") == 0) &&
 	       !(mapping->flags & (TRACERD_MAPPING_WRITE | TRACERD_MAPPING_SHARED));
@@ -47,25 +47,25 @@ static bool read_from_file(const struct thread *thread, const struct tracerd_map
 }
 
 /* By now the code may have been unloaded, and other code put there; or the process has exec'd. */
-static bool read_code(struct tap *tap, const struct tracerd_mapping *mapping, uint64_t pc,
-		      struct code *code)
+static bool read_code(struct perf_buffer *buffer, const struct tracerd_mapping *mapping,
+		      uint64_t pc, struct code *code)
 {
-	const struct space *space = tap->thread->space;
+	const struct space *space = buffer->thread->space;
 
 	code->start = pc - MIN(pc - mapping->start, CODE_BEFORE);
 	code->size = MIN(pc + CODE_AFTER, mapping->end) - code->start;
 	code->mapping = mapping->id;
 	code->is_constant = is_constant(mapping);
 	if (space_read(space, code->start, code->bytes, code->size) == code->size &&
-	    !collector_will_remap(tap->collector, space, code->start, code->start + code->size))
+	    !collector_will_remap(buffer->collector, space, code->start, code->start + code->size))
 		return true;
-	return is_constant(mapping) && read_from_file(tap->thread, mapping, code);
+	return is_constant(mapping) && read_from_file(buffer->thread, mapping, code);
 }
 
-void *sites_find(const struct site_type *type, struct tap *tap, uint64_t pc)
+void *sites_find(const struct site_type *type, struct perf_buffer *buffer, uint64_t pc)
 {
-	GHashTable *sites = sites_of(tap->thread->space);
-	const struct region *region = maps_find_code(tap->thread, pc);
+	GHashTable *sites = sites_of(buffer->thread->space);
+	const struct region *region = maps_find_code(buffer->thread, pc);
 	struct site *site = g_hash_table_lookup(sites, &pc);
 	struct code code;
 
@@ -76,7 +76,7 @@ void *sites_find(const struct site_type *type, struct tap *tap, uint64_t pc)
 
 	if (is_same_mapping && is_constant(&region->mapping))
 		return site->findings;
-	if (!read_code(tap, &region->mapping, pc, &code))
+	if (!read_code(buffer, &region->mapping, pc, &code))
 		return NULL;
 
 	uint64_t hash = XXH3_64bits(code.bytes, code.size);
@@ -85,7 +85,8 @@ void *sites_find(const struct site_type *type, struct tap *tap, uint64_t pc)
 		return site->findings;
 	site = g_new(struct site, 1);
 	*site = (struct site){pc, code.mapping, hash,
-			      type->study(tap->thread->tracer->job->writer, &code, pc), type->free};
+			      type->analyse(buffer->thread->tracer->job->writer, &code, pc),
+			      type->free};
 	g_hash_table_add(sites, site);
 	return site->findings;
 }

@@ -6,7 +6,7 @@
 
 struct site_type {
 	/* Returns the engine's own findings. */
-	void *(*study)(struct writer *writer, const struct code *code, uint64_t pc);
+	void *(*analyse)(struct writer *writer, const struct code *code, uint64_t pc);
 	GDestroyNotify free;
 };
 
@@ -14,4 +14,4 @@ struct site_type {
  * The findings on the code that was at pc when the sample being taken was made, or NULL if that
  * cannot be known. They last until the next call for that pc.
  */
-void *sites_find(const struct site_type *type, struct tap *tap, uint64_t pc);
+void *sites_find(const struct site_type *type, struct perf_buffer *buffer, uint64_t pc);

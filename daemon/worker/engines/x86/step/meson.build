@@ -1,1 +1,1 @@
-worker_sources += files('breakpoints.c', 'step.c', 'stepper.c')
+worker_sources += files('step.c')

@@ -1,5 +1,6 @@
 #include "daemon/worker/engines/x86/translate/context_switch.h"
 
+#include "daemon/worker/engines/x86/exact/unfinished.h"
 #include "daemon/worker/engines/x86/translate/misses.h"
 #include "daemon/worker/engines/x86/translate/obstacles.h"
 #include "daemon/worker/engines/x86/translate/rare.h"
@@ -10,8 +11,7 @@
 
 #include <string.h>
 
-/* Counting code reports after at most this many instructions, which is also when an orphan leaves.
- */
+/* Counting code reports after at most this many instructions, or leaves if nobody listens. */
 #define MAX_GRANT (UINT64_C(32) << 20)
 #define MIN_GRANT (UINT64_C(64) << 10)
 
@@ -30,23 +30,18 @@ void context_settle(struct guest *guest)
 	windows_skip(windows_of(thread), guest->cursor + guest->grant);
 }
 
-static void recall_counting_threads(struct translator *translator)
+static void recall_counting_threads(struct tracer *tracer)
 {
-	GHashTableIter iterator;
-	void *key;
+	FOR_EACH_TRACEE (thread, tracer) {
+		const struct guest *guest = thread->engine;
 
-	g_hash_table_iter_init(&iterator, translator->guests);
-	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
-		struct guest *guest = key;
-
-		if (guest->running && guest->flavour == FLAVOUR_COUNTING &&
-		    !guest->thread->interrupted)
-			thread_interrupt(guest->thread);
+		if (guest && guest->running && guest->flavour == FLAVOUR_COUNTING &&
+		    !thread->interrupted)
+			thread_interrupt(thread);
 	}
 }
 
-/* Counting stops short of a window. The rest of the gap is logged and dropped, to the instruction.
- */
+/* Counting stops short of a window. The rest of the gap is logged and dropped, exactly. */
 static void choose_flavour(struct guest *guest)
 {
 	struct tracer *tracer = guest->thread->tracer;
@@ -60,11 +55,13 @@ static void choose_flavour(struct guest *guest)
 	guest->grant = MIN(spare / 2, MAX_GRANT);
 	guest->flavour = guest->grant >= MIN_GRANT ? FLAVOUR_COUNTING : FLAVOUR_LOGGING;
 	if (guest->flavour == FLAVOUR_LOGGING && translator->granted)
-		recall_counting_threads(translator);
+		recall_counting_threads(tracer);
 }
 
 static void start_running(struct guest *guest)
 {
+	if (guest->running)
+		return;
 	guest->running = true;
 	if (guest->flavour == FLAVOUR_LOGGING) {
 		guest->cursor = ring_activate(guest->ring);
@@ -112,8 +109,7 @@ static const struct entry *find_entry(struct guest *guest)
 	return entry;
 }
 
-/* Logs the first instruction's values from here, and starts the thread after the code that would.
- */
+/* Logs the first instruction's values from here, and skips the code that would. */
 static void enter_assisted(struct guest *guest, const struct entry *entry)
 {
 	struct thread *thread = guest->thread;
@@ -125,7 +121,7 @@ static void enter_assisted(struct guest *guest, const struct entry *entry)
 		enter_rare(guest);
 		return;
 	}
-	unfinished_take(&guest->single.unfinished, lone, values);
+	unfinished_take(thread, lone, values);
 	marks_enter_function(thread);
 	start_running(guest);
 	if (lone->flags & TRACERD_INSTRUCTION_LOCKED) {
@@ -134,8 +130,7 @@ static void enter_assisted(struct guest *guest, const struct entry *entry)
 		guest->cursor += STAMP_BYTES;
 	}
 	memcpy(ring_words(guest->ring, guest->cursor, guest->cursor) + 1, values, sizeof(values));
-	assume_cache_state(guest, entry->body);
-	thread_run(thread, PTRACE_SYSCALL, 0);
+	run_in_cache(guest, entry->body);
 }
 
 static void enter_linked(struct guest *guest, const struct entry *entry)
@@ -143,13 +138,11 @@ static void enter_linked(struct guest *guest, const struct entry *entry)
 	const struct cache *cache = &host_of(guest->thread)->cache;
 	bool stamp = guest->flavour == FLAVOUR_LOGGING;
 
-	if (!guest->running)
-		start_running(guest);
+	start_running(guest);
 	/* In the margin there is no room for a stamp, and the next segment will begin with one. */
 	stamp &= guest->cursor % SEGMENT_BYTES >= SEGMENT_MARGIN;
 	guest->ring->slots->resume = cache->memory.address + entry->code;
-	assume_cache_state(guest, stamp ? cache->routines.stamp : entry->code);
-	thread_run(guest->thread, PTRACE_SYSCALL, 0);
+	run_in_cache(guest, stamp ? cache->routines.stamp : entry->code);
 }
 
 static void leave_sections(struct guest *guest, const struct point *point)
@@ -171,8 +164,7 @@ static void leave_sections(struct guest *guest, const struct point *point)
 	}
 }
 
-/* A page that userfaultfd has yet to fill cannot be read from outside, so the thread asks for it.
- */
+/* A page that userfaultfd has yet to fill cannot be read from outside: the thread reads it. */
 static void enter_missing(struct guest *guest)
 {
 	struct thread *thread = guest->thread;
@@ -186,11 +178,9 @@ static void enter_missing(struct guest *guest)
 		enter_rare(guest);
 		return;
 	}
-	if (!guest->running)
-		start_running(guest);
+	start_running(guest);
 	guest->ring->slots->resume = guest->touched = gap;
-	assume_cache_state(guest, host_of(thread)->cache.routines.touch);
-	thread_run(thread, PTRACE_SYSCALL, 0);
+	run_in_cache(guest, host_of(thread)->cache.routines.touch);
 }
 
 static void enter_checked(struct guest *guest, const struct entry *entry)
@@ -203,8 +193,8 @@ static void enter_checked(struct guest *guest, const struct entry *entry)
 		return;
 	}
 	if (entry->check == CHECK_STORE) {
-		single_begin(&guest->single, thread);
-		if (sequences_inspect(&host->cache, thread, &guest->single)) {
+		single_begin(single_of(thread), thread);
+		if (sequences_inspect(&host->cache, thread, single_of(thread))) {
 			cache_forget(&host->cache, thread->regs.rip, thread->regs.rip + 1);
 			context_settle(guest);
 			leave_sections(guest, NULL);
@@ -244,8 +234,7 @@ void context_enter(struct thread *thread)
 	} else if (entry->kind == ENTRY_RARE) {
 		enter_rare(guest);
 	} else if (entry->kind == ENTRY_ASSISTED ||
-		   (guest->flavour == FLAVOUR_LOGGING &&
-		    unfinished_is_at(&guest->single.unfinished, entry->pc))) {
+		   (guest->flavour == FLAVOUR_LOGGING && unfinished_is_at(thread, entry->pc))) {
 		enter_assisted(guest, entry);
 	} else if (entry->kind == ENTRY_CHECKED) {
 		enter_checked(guest, entry);
@@ -267,13 +256,11 @@ static bool wait_for_room(struct guest *guest)
 	if (ring_free_segments(ring))
 		return false;
 	guest->waiting = true;
-	g_queue_push_tail(&translator->waiting, guest);
 	rings_wake_encoders(&translator->rings);
 	return true;
 }
 
-/* Unless something else is due, the ring stays with the encoders and the thread goes straight on.
- */
+/* Unless something else is due, the ring stays with the encoders and the thread goes on. */
 static void answer_doorbell(struct guest *guest, const struct point *point)
 {
 	struct thread *thread = guest->thread;
@@ -371,10 +358,7 @@ bool context_leave(struct thread *thread, siginfo_t *signal)
 	const struct point *point = cache_find_point(&host_of(thread)->cache, thread->regs.rip);
 
 	guest->ring->slots->question = 0;
-	if (guest->waiting) {
-		g_queue_remove(&translator_of(thread)->waiting, guest);
-		guest->waiting = false;
-	}
+	guest->waiting = false;
 	if (point && point->flags & POINT_BEFORE_SYSCALL && thread->stop == STOP_SYSCALL_ENTRY &&
 	    !thread_is_held(thread)) {
 		turn_into_syscall(guest, point);

@@ -5,13 +5,10 @@
 #include "daemon/worker/engines/x86/translate/cache/cache.h"
 #include "daemon/worker/engines/x86/translate/cache/robust_word.h"
 #include "daemon/worker/engines/x86/translate/log/rings.h"
-#include "daemon/worker/engines/x86/translate/ticks.h"
 
 struct translator {
 	struct rings rings;
-	struct ticks ticks;
-	GHashTable *guests; /* a set of all struct guest */
-	GQueue waiting;	    /* the threads that are kept stopped until their rings have room */
+	int timer;	    /* for ticks.h, or -1 */
 	GQueue listened_to; /* the threads whose misses are answered without a stop */
 	int64_t listen_until_us;
 	unsigned unanswered; /* misses in a row that have needed a stop */
@@ -23,7 +20,7 @@ struct host {
 	struct cache cache;
 	struct robust_word *robust_word; /* NULL unless only calls are logged */
 	GPtrArray *areas;		 /* the worker's views, by number */
-	GArray *free_areas;		 /* numbers */
+	GQueue free_areas;		 /* numbers */
 	bool flush_wanted;
 };
 
@@ -39,13 +36,13 @@ struct guest {
 	uint64_t cursor; /* as of the last stop */
 	uint64_t grant;
 
-	bool waiting, listened_to;
+	bool waiting; /* it is kept stopped until its ring has room */
+	bool listened_to;
 	bool sample_due;
 	bool lookup_missed; /* the pc that it goes on from needs a landing */
 	bool is_at_rare;    /* its next instruction must not run from the cache */
 	uint64_t touched;   /* the code that it was last sent to fault in */
 
-	struct single single;
 	bool runs_natively; /* from these registers */
 	struct user_regs_struct native_start;
 };
@@ -58,4 +55,9 @@ static inline struct translator *translator_of(const struct thread *thread)
 static inline struct host *host_of(const struct thread *thread)
 {
 	return thread->space->engine;
+}
+
+static inline bool is_running_in_cache(const struct thread *thread)
+{
+	return thread->in_engine && thread->stop == STOP_NONE;
 }

@@ -3,9 +3,9 @@
 #include "daemon/worker/engines/x86/translate/blocks.h"
 
 /* By then the block has run some thousands of times, which pays for translating it again. */
-#define HOT_SIGHTINGS 8
+#define HOT_SAMPLES 8
 /* Each sample wakes the main thread, so they get rarer while they show little but hot code. */
-#define MAX_CALM 4
+#define MAX_BACKOFF 4
 #define COLD_LEGS_TO_CARE 8
 
 /* A run in a sample. entry is NULL where the route is broken. */
@@ -63,7 +63,7 @@ static bool find_route(const struct leg *legs, unsigned count, struct route *rou
 	return false;
 }
 
-void hot_paths_study(struct guest *guest)
+void hot_paths_update(struct guest *guest)
 {
 	struct thread *thread = guest->thread;
 	struct cache *cache = &host_of(thread)->cache;
@@ -79,17 +79,17 @@ void hot_paths_study(struct guest *guest)
 
 	for (unsigned i = 0; i < count; i++)
 		cold += is_current(&legs[i]) && !legs[i].entry->is_hot;
-	guest->ring->calm = cold < COLD_LEGS_TO_CARE ? MIN(guest->ring->calm + 1, MAX_CALM) : 0;
+	guest->ring->backoff =
+		cold < COLD_LEGS_TO_CARE ? MIN(guest->ring->backoff + 1, MAX_BACKOFF) : 0;
 	guest->ring->has_sample = false;
 	for (unsigned i = 0; i < count && !cache_is_full(cache); i++) {
 		struct entry *entry = legs[i].entry;
 
-		if (!is_current(&legs[i]) || entry->is_hot || ++entry->heat < HOT_SIGHTINGS ||
+		if (!is_current(&legs[i]) || entry->is_hot || ++entry->heat < HOT_SAMPLES ||
 		    !find_route(legs + i, count - i, &route))
 			continue;
 		blocks_retranslate(cache, thread, entry, &route);
-		/* Those that it has swallowed must earn their heat again, by being reached
-		 * otherwise. */
+		/* Those that it now covers must become hot again by another way in. */
 		for (unsigned covered = legs[i].instructions;
 		     i + 1 < count && covered < entry->count;) {
 			covered += legs[++i].instructions;

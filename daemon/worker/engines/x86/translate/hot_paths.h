@@ -8,4 +8,4 @@
 #include "daemon/worker/engines/x86/translate/guest.h"
 
 /* Looks at the thread's latest sample, if there is one. The thread may be running. */
-void hot_paths_study(struct guest *guest);
+void hot_paths_update(struct guest *guest);

@@ -14,7 +14,6 @@ worker_sources += files(
   'rare.c',
   'recovery.c',
   'sequences.c',
-  'source.c',
   'ticks.c',
   'translate.c',
 )

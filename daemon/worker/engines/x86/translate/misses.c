@@ -8,8 +8,7 @@
 /* In pause instructions of 10 to 50 ns: until the worker has seen the question, and then. */
 #define PATIENCE 1024
 #define MORE_PATIENCE 16384
-/* Spinning is in vain when the worker and the target have to share a CPU. It is then seldom tried.
- */
+/* Spinning is in vain when the worker and the target share a CPU. It is then seldom tried. */
 #define FREE_TRIES 8
 #define MISSES_PER_TRY 64
 

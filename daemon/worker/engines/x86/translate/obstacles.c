@@ -12,7 +12,6 @@
 /* Linux 6.6. */
 #define ARCH_SHSTK_ENABLE 0x5001
 
-static const char uses_gs[] = "it uses the GS segment";
 /* Translated calls and returns are pushes and jumps, which a shadow stack would not follow. */
 static const char has_shadow_stack[] = "it has a shadow stack";
 
@@ -36,7 +35,7 @@ const char *obstacle_in_registers(const struct thread *thread)
 	const struct user_regs_struct *regs = &thread->regs;
 
 	if (regs->gs || (regs->gs_base && !is_slots_address(regs->gs_base)))
-		return uses_gs;
+		return OBSTACLE_GS;
 	return denies_our_key(key_rights(thread)) ? OBSTACLE_KEY : NULL;
 }
 
@@ -60,7 +59,7 @@ const char *obstacle_in_call(struct thread *thread)
 	if (call->is_compat)
 		return NULL;
 	if (call->number == SYS_arch_prctl && (int)a[0] == ARCH_SET_GS && a[1])
-		return uses_gs;
+		return OBSTACLE_GS;
 	if (call->number == SYS_arch_prctl && (int)a[0] == ARCH_SHSTK_ENABLE)
 		return has_shadow_stack;
 	if (call->number == SYS_prctl && (int)a[0] == PR_SET_TSC && a[1] == PR_TSC_SIGSEGV)
@@ -96,7 +95,7 @@ const char *obstacle_in_signal(const struct thread *thread, const siginfo_t *sig
 	if (signal->si_code == SEGV_PKUERR && shared_memory_overlaps(memory, address, 1))
 		return OBSTACLE_KEY;
 	if (signal->si_code == SI_KERNEL && is_at_clock_reading(thread, memory))
-		return "it has turned the time stamp counter off";
+		return OBSTACLE_CLOCK;
 	if (signal->si_code == SEGV_MAPERR && stack_lacks_room(thread, address, memory))
 		return "its stack needs the address space that ulimit -v leaves";
 	return NULL;

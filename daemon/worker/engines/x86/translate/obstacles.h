@@ -12,8 +12,6 @@ const char *obstacle_in_call(struct thread *thread);
 const char *obstacle_in_signal(const struct thread *thread, const siginfo_t *signal,
 			       const struct shared_memory *memory);
 
-#define OBSTACLE_KEY "it denies itself protection key 0, which our memory has"
-
 static inline bool denies_our_key(uint32_t key_rights)
 {
 	return key_rights & 3;

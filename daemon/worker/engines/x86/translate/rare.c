@@ -55,8 +55,7 @@ static bool make_vsyscall(struct thread *thread)
 	struct injection injection;
 
 	if (offset % VSYSCALL_SPACING || offset / VSYSCALL_SPACING >= G_N_ELEMENTS(calls) ||
-	    !maps_find_code(thread, regs->rip) ||
-	    space_read(thread->space, regs->rsp, &caller, sizeof(caller)) != sizeof(caller) ||
+	    !maps_find_code(thread, regs->rip) || !SPACE_GET(thread->space, regs->rsp, &caller) ||
 	    !inject_begin(&injection, thread, "", NULL))
 		return false;
 
@@ -71,10 +70,9 @@ static bool make_vsyscall(struct thread *thread)
 	return true;
 }
 
-static bool emulate(struct guest *guest)
+static bool emulate(struct thread *thread)
 {
-	struct thread *thread = guest->thread;
-	const struct lone *lone = guest->single.lone;
+	const struct lone *lone = single_of(thread)->lone;
 
 	if (thread->regs.rip - VSYSCALL_PAGE < PAGE_BYTES)
 		return make_vsyscall(thread);
@@ -82,14 +80,15 @@ static bool emulate(struct guest *guest)
 	    !((lone->special == X86_XBEGIN && abort_transaction(thread, lone)) ||
 	      (lone->special == X86_FAR_BRANCH && return_far(thread, lone))))
 		return false;
-	single_conclude(&guest->single, thread, true);
+	single_conclude(single_of(thread), thread, true);
 	return true;
 }
 
 static bool is_sure_to_stop(const struct guest *guest)
 {
-	return guest->native_start.eflags & X86_FLAG_TRAP ||
-	       (guest->single.lone && guest->single.lone->special == X86_TRAP);
+	const struct lone *lone = single_of(guest->thread)->lone;
+
+	return guest->native_start.eflags & X86_FLAG_TRAP || (lone && lone->special == X86_TRAP);
 }
 
 void rare_enter(struct guest *guest)
@@ -97,8 +96,8 @@ void rare_enter(struct guest *guest)
 	struct thread *thread = guest->thread;
 
 	marks_enter_function(thread);
-	single_begin(&guest->single, thread);
-	if (emulate(guest)) {
+	single_begin(single_of(thread), thread);
+	if (emulate(thread)) {
 		thread->in_engine = false;
 		thread_detour(thread, 0);
 		return;
@@ -119,16 +118,16 @@ static bool has_moved(const struct user_regs_struct *before, const struct user_r
 void rare_leave(struct guest *guest, const siginfo_t *signal)
 {
 	struct thread *thread = guest->thread;
-	const struct lone *lone = guest->single.lone;
+	const struct lone *lone = single_of(thread)->lone;
 
 	guest->runs_natively = false;
 	thread_interrupt_at(thread, 0);
 	if (lone && lone->branch == TRACERD_BRANCH_SYSCALL && thread->stop == STOP_SYSCALL_ENTRY)
 		return;
 	if (is_sure_to_stop(guest))
-		single_conclude(&guest->single, thread,
+		single_conclude(single_of(thread), thread,
 				signal && signal->si_signo == SIGTRAP &&
 					signal->si_code == TRAP_TRACE);
 	else if (has_moved(&guest->native_start, &thread->regs))
-		single_record_loss(&guest->single, thread);
+		single_record_loss(single_of(thread), thread);
 }

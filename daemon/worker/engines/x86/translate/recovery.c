@@ -1,5 +1,7 @@
 #include "daemon/worker/engines/x86/translate/recovery.h"
 
+#include "daemon/worker/engines/x86/exact/unfinished.h"
+
 #include <string.h>
 
 #define FLAGS_OF_LAHF 0xd5ULL
@@ -36,8 +38,9 @@ static void recover_registers(struct guest *guest, const struct point *point)
 		if (point->spilled & 1 << gpr || (gpr == X86_RCX && slots->rcx_borrowed))
 			*x86_gpr_in(regs, gpr) = slots->gprs[gpr];
 	slots->rcx_borrowed = 0;
-	/* Or the kernel might take the program's rax for the doorbell's wish to be restarted. */
-	regs->orig_rax = -1;
+	/* Or the kernel might take the program's rax for a request to restart the doorbell's call.
+	 */
+	regs->orig_rax = NO_CALL;
 }
 
 static uint64_t bytes_of_run(uint64_t word)
@@ -63,7 +66,7 @@ static void recover_interruptible(struct guest *guest, const struct point *point
 		lone_evaluate(lone, thread, true, values);
 		thread->regs.rip += lone->length;
 	} else {
-		unfinished_save(&guest->single.unfinished, lone, thread, values);
+		unfinished_save(thread, lone, values);
 	}
 }
 
@@ -87,7 +90,7 @@ void recover_native_state(struct guest *guest, const struct point *point)
 		recover_interruptible(guest, point);
 }
 
-void assume_cache_state(struct guest *guest, uint32_t offset)
+void run_in_cache(struct guest *guest, uint32_t offset)
 {
 	struct thread *thread = guest->thread;
 	const struct cache *cache = &host_of(thread)->cache;
@@ -101,14 +104,15 @@ void assume_cache_state(struct guest *guest, uint32_t offset)
 			slots->gprs[gpr] = *x86_gpr_in(regs, gpr);
 	slots->pc = regs->rip;
 	slots->fs_base = regs->fs_base;
-	slots->has_company = thread->space->was_shared;
+	slots->is_multithreaded = thread->space->was_shared;
 	slots->rseq_pointer = rseq_of(thread)->area ? rseq_of(thread)->area + RSEQ_POINTER_OFFSET
 						    : slots_address + SLOT(unused_rseq_pointer);
 	*x86_gpr_in(regs, point->cursor_in) = guest->cursor;
 	guest->native_gs_base = regs->gs_base;
 	regs->gs_base = slots_address;
 	regs->rip = cache->memory.address + offset;
-	regs->orig_rax = -1;
+	regs->orig_rax = NO_CALL;
+	thread_run(thread, PTRACE_SYSCALL, 0);
 }
 
 /* The point just before the branch names its pc, and the run without it. */

@@ -8,8 +8,8 @@
  * NULL if the thread has left the cache for a syscall.
  */
 void recover_native_state(struct guest *guest, const struct point *point);
-/* Puts a native thread at this offset in the cache, with guest->cursor. */
-void assume_cache_state(struct guest *guest, uint32_t offset);
+/* Resumes a native thread at this offset in the cache, with guest->cursor. */
+void run_in_cache(struct guest *guest, uint32_t offset);
 
 /*
  * A branch to a non-canonical address faults on the branch itself. If the thread's pc is one, this

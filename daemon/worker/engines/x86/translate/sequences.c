@@ -57,29 +57,20 @@ static void add_section(struct cache *cache, const struct rseq_section *section)
 static uint64_t constant_in(const struct x86_instruction *instruction)
 {
 	const struct x86_address *value = &instruction->derived_value;
-	const uint8_t *bytes = instruction->bytes + (instruction->bytes[0] == 0x64);
-	int32_t immediate;
 
-	if (instruction->derived_gpr != X86_NO_GPR)
-		return value->base == X86_NO_GPR && value->index == X86_NO_GPR ? value->displacement
-									       : 0;
-	if ((bytes[0] & 0xf8) != 0x48 || bytes[1] != 0xc7)
-		return 0;
-	memcpy(&immediate, instruction->bytes + instruction->length - sizeof(immediate),
-	       sizeof(immediate));
-	return immediate;
+	if (instruction->derived_gpr == X86_NO_GPR)
+		return stored_constant(instruction->bytes, instruction->length);
+	return x86_has_no_register(value) ? value->displacement : 0;
 }
 
 /* What a mov loads just now from a global or a GOT entry; or 0. */
 static uint64_t pointer_loaded(const struct thread *thread,
 			       const struct x86_instruction *instruction)
 {
-	uint64_t global = instruction->operands[0].address.displacement, pointer = 0;
+	uint64_t global = instruction->operands[0].address.displacement;
+	bool loads = instruction->rip_displacement_at && wide_mov(instruction->bytes, MOV_LOAD);
 
-	if (instruction->rip_displacement_at && (instruction->bytes[0] & 0xf8) == 0x48 &&
-	    instruction->bytes[1] == 0x8b && !space_is_untouched(thread, global))
-		space_read(thread->space, global, &pointer, sizeof(pointer));
-	return pointer;
+	return loads && !space_is_untouched(thread, global) ? space_word(thread->space, global) : 0;
 }
 
 void sequences_notice(struct cache *cache, struct thread *thread,
@@ -135,9 +126,7 @@ static bool may_have_handlers(const struct cache *cache, const struct space *spa
 bool sequences_must_inspect(struct cache *cache, struct space *space,
 			    const struct x86_instruction *instruction)
 {
-	const uint8_t *bytes = instruction->bytes + (instruction->bytes[0] == 0x64);
-
-	return cache->registration.area && (bytes[0] & 0xf8) == 0x48 && bytes[1] == 0x89 &&
+	return cache->registration.area && wide_mov(instruction->bytes, MOV_STORE) &&
 	       instruction->operand_count && instruction->operands[0].address.base != X86_RSP &&
 	       may_have_handlers(cache, space, instruction->pc) &&
 	       !g_hash_table_contains(cache->inspected, &instruction->pc);

@@ -1,6 +1,5 @@
 #include "daemon/worker/engines/x86/translate/ticks.h"
 
-#include "common/cleanup.h"
 #include "daemon/worker/engines/x86/translate/guest.h"
 
 #include <sys/timerfd.h>
@@ -11,44 +10,35 @@
 #define SHORTEST_TICK_NS 100000
 #define SECOND_NS 1000000000
 
-bool ticks_open(struct ticks *ticks, uint64_t frequency, GError **error)
+/* The ids of the stacks that are noted as snapshots too. */
+static DEFINE_PART(GHashTable, snapshots_of, tracer, g_hash_table_new(NULL, NULL),
+		   g_hash_table_unref);
+
+int ticks_open(uint64_t frequency, GError **error)
 {
 	struct timespec period = {
 		.tv_nsec = MAX((long)(SECOND_NS / TICKS_PER_SAMPLE / frequency), SHORTEST_TICK_NS)};
+	int timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
 
-	ticks->stacks = g_hash_table_new(NULL, NULL);
-	ticks->timer = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-	return (ticks->timer >= 0 &&
-		timerfd_settime(ticks->timer, 0, &(struct itimerspec){period, period}, NULL) ==
-			0) ||
-	       fail_errno(error, "create the sampling timer");
-}
-
-void ticks_close(struct ticks *ticks)
-{
-	close_fd(&ticks->timer);
-	g_clear_pointer(&ticks->stacks, g_hash_table_unref);
+	if (timer < 0)
+		fail_errno(error, "create the sampling timer");
+	else
+		timerfd_settime(timer, 0, &(struct itimerspec){period, period}, NULL);
+	return timer;
 }
 
 void ticks_poll(struct tracer *tracer)
 {
-	struct translator *translator = tracer->engine;
-	GHashTableIter iterator;
+	int timer = tracer->engine_descriptor = ((struct translator *)tracer->engine)->timer;
 	uint64_t expirations;
-	void *key;
 
-	if (translator->ticks.timer < 0)
+	if (timer < 0 || read(timer, &expirations, sizeof(expirations)) < 0)
 		return;
-	tracer->engine_descriptor = translator->ticks.timer;
-	if (read(translator->ticks.timer, &expirations, sizeof(expirations)) < 0)
-		return;
-	g_hash_table_iter_init(&iterator, translator->guests);
-	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
-		struct guest *guest = key;
-		struct thread *thread = guest->thread;
+	FOR_EACH_TRACEE (thread, tracer) {
+		struct guest *guest = thread->engine;
 
 		/* Also if it was interrupted before: a stop at the doorbell uses that up. */
-		if (thread->in_engine && thread->stop == STOP_NONE) {
+		if (guest && is_running_in_cache(thread)) {
 			guest->sample_due = true;
 			thread_interrupt(thread);
 		}
@@ -59,7 +49,7 @@ static uint64_t snapshot_of(struct thread *thread)
 {
 	uint64_t stack = allocations_stack(allocator_calls_of(thread), thread->regs.rip);
 
-	if (g_hash_table_add(translator_of(thread)->ticks.stacks, GSIZE_TO_POINTER(stack)))
+	if (g_hash_table_add(snapshots_of(thread->tracer), GSIZE_TO_POINTER(stack)))
 		writer_note(recorder_of(thread)->writer, TRACERD_NOTE_SNAPSHOT_STACK, stack, &stack,
 			    sizeof(stack));
 	return stack;

@@ -6,13 +6,7 @@
 
 #include "daemon/worker/ptrace/state/thread.h"
 
-struct ticks {
-	int timer;	    /* -1 if there is no sampling */
-	GHashTable *stacks; /* the ids that are noted as snapshots too */
-};
-
-bool ticks_open(struct ticks *ticks, uint64_t frequency, GError **error);
-void ticks_close(struct ticks *ticks);
-
+/* Returns the timer, or -1. */
+int ticks_open(uint64_t frequency, GError **error);
 void ticks_poll(struct tracer *tracer);
 void ticks_stopped(struct thread *thread);

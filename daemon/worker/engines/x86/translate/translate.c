@@ -1,10 +1,12 @@
 #include "daemon/worker/engines/x86/translate/translate.h"
 
+#include "common/cleanup.h"
 #include "daemon/worker/engines/x86/translate/context_switch.h"
 #include "daemon/worker/engines/x86/translate/hot_paths.h"
 #include "daemon/worker/engines/x86/translate/misses.h"
 #include "daemon/worker/engines/x86/translate/obstacles.h"
 #include "daemon/worker/engines/x86/translate/sequences.h"
+#include "daemon/worker/engines/x86/translate/ticks.h"
 #include "daemon/worker/ptrace/calls/sleepers.h"
 #include "daemon/worker/ptrace/control/run.h"
 #include "daemon/worker/ptrace/control/stops.h"
@@ -47,10 +49,7 @@ static bool open_space(struct thread *thread, GError **error)
 	host->robust_word = robust_word;
 	host->cache.robust_word = robust_word ? robust_word_offset(&memory) : 0;
 	host->areas = g_ptr_array_new();
-	host->free_areas = g_array_new(false, false, sizeof(unsigned));
 	space->engine = host;
-	if (request_follows_calls(thread->tracer->job->request))
-		translator_of(thread)->rings.have_marks = true;
 	return true;
 }
 
@@ -63,7 +62,7 @@ static void close_space(struct space *space, struct thread *thread)
 	for (unsigned i = 0; i < host->areas->len; i++)
 		munmap(host->areas->pdata[i], AREA_BYTES(host->cache.memory.segments));
 	g_ptr_array_unref(host->areas);
-	g_array_unref(host->free_areas);
+	g_queue_clear(&host->free_areas);
 	cache_clear(&host->cache);
 	g_free(host);
 }
@@ -73,9 +72,8 @@ static bool take_area(struct thread *thread, unsigned *area, GError **error)
 	struct host *host = host_of(thread);
 	struct shared_memory *memory = &host->cache.memory;
 
-	if (host->free_areas->len) {
-		*area = g_array_index(host->free_areas, unsigned, host->free_areas->len - 1);
-		g_array_set_size(host->free_areas, host->free_areas->len - 1);
+	if (host->free_areas.length) {
+		*area = GPOINTER_TO_UINT(g_queue_pop_tail(&host->free_areas));
 		return true;
 	}
 	*area = host->areas->len;
@@ -90,20 +88,19 @@ static bool take_area(struct thread *thread, unsigned *area, GError **error)
 	return true;
 }
 
+static uint64_t ring_bytes(unsigned segments)
+{
+	return (uint64_t)segments * SEGMENT_BYTES;
+}
+
 static unsigned ring_segments(const struct thread *thread)
 {
 	unsigned segments = host_of(thread)->cache.memory.segments,
 		 threads = g_hash_table_size(thread->tracer->threads);
 
-	while (segments > MIN_SEGMENTS &&
-	       (uint64_t)segments * SEGMENT_BYTES * threads > 2 * RING_BUDGET)
+	while (segments > MIN_SEGMENTS && ring_bytes(segments) * threads > 2 * RING_BUDGET)
 		segments /= 2;
 	return segments;
-}
-
-static uint64_t ring_bytes(unsigned segments)
-{
-	return (uint64_t)segments * SEGMENT_BYTES;
 }
 
 static void adopt(struct thread *thread)
@@ -144,7 +141,6 @@ static void adopt(struct thread *thread)
 	guest->ring = rings_take(&translator->rings, thread, host->areas->pdata[area],
 				 shared_memory_area_address(&host->cache.memory, area), segments);
 	translator->memory += ring_bytes(segments);
-	g_hash_table_add(translator->guests, guest);
 	thread->engine = guest;
 }
 
@@ -179,12 +175,9 @@ static void drop(struct thread *thread)
 	}
 	report_damage(guest);
 	misses_stop_listening(guest);
-	g_queue_remove(&translator->waiting, guest);
-	g_hash_table_remove(translator->guests, guest);
-	g_array_append_val(host_of(thread)->free_areas, guest->area);
+	g_queue_push_tail(&host_of(thread)->free_areas, GUINT_TO_POINTER(guest->area));
 	translator->memory -= ring_bytes(guest->ring->segments);
 	rings_give_back(&translator->rings, guest->ring);
-	single_clear(&guest->single);
 	g_free(guest);
 }
 
@@ -223,13 +216,13 @@ static void code_changed(struct space *space, uint64_t start, uint64_t end)
 		return;
 	start &= -PAGE_BYTES;
 	end = page_up(end);
-	native_code_forget(&host->cache.native_code, start, end);
+	remove_addresses(host->cache.native_code.pages, start, end);
 	sequences_forget(&host->cache, start, end);
 	if (!cache_forget(&host->cache, start, end))
 		return;
 	/* A thread that was preempted inside an old block would go on with the old code. */
 	FOR_EACH_THREAD (thread, space)
-		if (thread->in_engine && thread->stop == STOP_NONE)
+		if (is_running_in_cache(thread))
 			thread_interrupt(thread);
 }
 
@@ -244,47 +237,34 @@ static void paused(struct space *space)
 
 static void poll_rings(struct tracer *tracer)
 {
-	struct translator *translator = tracer->engine;
-	g_autoptr(GList) waiting = g_list_copy(translator->waiting.head);
-	GHashTableIter iterator;
-	void *key;
+	g_autoptr(GPtrArray) due = g_ptr_array_new();
 
-	g_hash_table_iter_init(&iterator, translator->guests);
-	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
-		struct guest *guest = key;
+	FOR_EACH_TRACEE (thread, tracer) {
+		struct guest *guest = thread->engine;
 
+		if (!guest)
+			continue;
 		report_damage(guest);
-		hot_paths_study(guest);
+		hot_paths_update(guest);
 		if (guest->running)
-			native_code_compare(&host_of(guest->thread)->cache.native_code,
-					    guest->thread->space, URGENCY_LOW);
+			native_code_compare(&host_of(thread)->cache.native_code, thread->space,
+					    URGENCY_LOW);
+		if (guest->waiting && (!guest->ring->awaited || thread_is_held(thread)))
+			g_ptr_array_add(due, thread);
 	}
 	ticks_poll(tracer);
-	for (const GList *link = waiting; link; link = link->next) {
-		struct guest *guest = link->data;
-
-		if (!guest->ring->awaited || thread_is_held(guest->thread))
-			thread_revisit_stop(guest->thread);
-	}
+	for (unsigned i = 0; i < due->len; i++)
+		thread_revisit_stop(due->pdata[i]);
 }
 
 static void watermark(struct tracer *tracer)
 {
-	struct translator *translator = tracer->engine;
-	GHashTableIter iterator;
-	void *key;
-
-	rings_watermark(&translator->rings, tracer->job->writer);
-	/* A thread that logs only calls may never finish a segment, and would hold back the next.
-	 */
-	g_hash_table_iter_init(&iterator, translator->guests);
-	while (!request_is_exact(tracer->job->request) &&
-	       g_hash_table_iter_next(&iterator, &key, NULL)) {
-		struct thread *thread = ((struct guest *)key)->thread;
-
-		if (thread->in_engine && thread->stop == STOP_NONE)
+	rings_watermark(&((struct translator *)tracer->engine)->rings, tracer->job->writer);
+	/* A thread that logs only calls may never finish a segment, and would hold it back. */
+	FOR_EACH_TRACEE (thread, tracer)
+		if (!request_is_exact(tracer->job->request) && thread->engine &&
+		    is_running_in_cache(thread))
 			thread_interrupt(thread);
-	}
 }
 
 static const struct driver translate_driver = {
@@ -313,16 +293,15 @@ static const struct driver translate_driver = {
 static bool run(const struct job *job, const struct driver *driver, uint64_t frequency,
 		GError **error)
 {
-	struct translator translator = {.guests = g_hash_table_new(NULL, NULL), .ticks.timer = -1};
+	AUTO_CLOSE int timer = frequency ? ticks_open(frequency, error) : -1;
+	struct translator translator = {.timer = timer};
 
+	if (frequency && timer < 0)
+		return false;
 	rings_init(&translator.rings);
-
-	bool done = (!frequency || ticks_open(&translator.ticks, frequency, error)) &&
-		    tracer_run(job, driver, &translator, error);
-
-	ticks_close(&translator.ticks);
+	translator.rings.have_marks = request_follows_calls(job->request);
+	bool done = tracer_run(job, driver, &translator, error);
 	rings_clear(&translator.rings);
-	g_hash_table_unref(translator.guests);
 	return done;
 }
 
@@ -331,11 +310,11 @@ bool translate_run(const struct job *job, GError **error)
 	return run(job, &translate_driver, 0, error);
 }
 
-bool translate_calls(const struct job *job, const char *name, uint64_t frequency, GError **error)
+bool translate_calls(const struct job *job, const char *engine, uint64_t frequency, GError **error)
 {
 	struct driver driver = translate_driver;
 
-	driver.name = name;
+	driver.name = engine;
 	driver.remedy =
 		"; --allocations needs --mode step for it, and --mode sample can do without";
 	return run(job, &driver, frequency, error);

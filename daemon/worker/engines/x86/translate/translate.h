@@ -7,6 +7,5 @@
 #include "daemon/worker/ptrace/state/tracer.h"
 
 bool translate_run(const struct job *job, GError **error);
-/* Follows only calls and returns, for --allocations, under the name of this engine. Unless the
- * frequency is 0, it also samples. */
-bool translate_calls(const struct job *job, const char *name, uint64_t frequency, GError **error);
+/* For --allocations: follows only calls and returns, and samples if the frequency is not 0. */
+bool translate_calls(const struct job *job, const char *engine, uint64_t frequency, GError **error);

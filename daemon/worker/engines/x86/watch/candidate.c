@@ -12,8 +12,7 @@ static struct value_source source_in(const ZydisDecodedOperand *operand)
 {
 	if (operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
 		return (struct value_source){VALUE_CONSTANT, .constant = operand->imm.value.u};
-	if (operand->type != ZYDIS_OPERAND_TYPE_REGISTER ||
-	    zydis_gpr(operand->reg.value) == X86_NO_GPR)
+	if (zydis_operand_gpr(operand) == X86_NO_GPR)
 		return (struct value_source){.kind = VALUE_UNKNOWN};
 
 	ZydisRegister reg = operand->reg.value;
@@ -120,9 +119,9 @@ static bool may_cover(const struct x86_operand *operand, uint16_t unknown, uint6
 	       address - piece->start + REP_OVERRUN <= 2 * REP_OVERRUN;
 }
 
-enum verdict candidate_judge(const struct candidate *candidate,
-			     const struct user_regs_struct *after, const struct watch_range *piece,
-			     const struct watch_list *list, struct observed *observed)
+enum match candidate_match(const struct candidate *candidate, const struct user_regs_struct *after,
+			   const struct watch_range *piece, const struct watch_list *list,
+			   struct observed *observed)
 {
 	const struct x86_instruction *instruction = &candidate->instruction;
 	struct x86_state state = {0};
@@ -150,7 +149,7 @@ enum verdict candidate_judge(const struct candidate *candidate,
 		}
 	}
 	*observed = is_certain ? known : possible;
-	return is_certain ? VERDICT_CERTAIN : possible.count ? VERDICT_POSSIBLE : VERDICT_INNOCENT;
+	return is_certain ? MATCH_CERTAIN : possible.count ? MATCH_POSSIBLE : MATCH_NONE;
 }
 
 bool candidate_value(const struct candidate *candidate, const struct user_regs_struct *after,

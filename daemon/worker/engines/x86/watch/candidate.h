@@ -33,18 +33,17 @@ struct candidate {
 /* NULL unless an instruction that touches memory is there. Free it with g_free(). */
 struct candidate *candidate_new(const struct code *code, uint64_t pc);
 
-enum verdict {
-	VERDICT_INNOCENT,
-	/* It has overwritten a register of its address, or has lanes. It is given the whole piece.
-	 */
-	VERDICT_POSSIBLE,
-	VERDICT_CERTAIN,
+enum match {
+	MATCH_NONE,
+	/* It has overwritten a register of its address, or has lanes. It gets the whole piece. */
+	MATCH_POSSIBLE,
+	MATCH_CERTAIN,
 };
 
 /* Whether it touched the piece that trapped. Sets *observed to its accesses to any of the list. */
-enum verdict candidate_judge(const struct candidate *candidate,
-			     const struct user_regs_struct *after, const struct watch_range *piece,
-			     const struct watch_list *list, struct observed *observed);
+enum match candidate_match(const struct candidate *candidate, const struct user_regs_struct *after,
+			   const struct watch_range *piece, const struct watch_list *list,
+			   struct observed *observed);
 
 /* What its access read or wrote, if that is at most 8 bytes and the registers tell. */
 bool candidate_value(const struct candidate *candidate, const struct user_regs_struct *after,

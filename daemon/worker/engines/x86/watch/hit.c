@@ -9,100 +9,93 @@
 #define SETTLING_US 200
 
 /* What can have trapped with the pc here, if it did not branch. */
-struct lineup {
+struct candidates {
 	GPtrArray *before; /* the instruction that ends here; rarely there are several readings */
 	struct candidate *at; /* a rep or a gather, which traps half done */
 };
 
-struct culprit {
+struct attribution {
 	struct candidate *candidate;
-	enum verdict verdict;
+	enum match match;
 	struct observed observed;
-	bool has_rival; /* another instruction is just as possible */
+	bool is_ambiguous; /* another instruction is just as possible */
 };
 
 struct trap {
-	struct tap *tap;
+	struct perf_buffer *buffer;
 	struct perf_sample sample;
 	const struct watch_range *piece;
 };
 
-static void *study(struct writer *writer, const struct code *code, uint64_t pc)
+static void *analyse(G_GNUC_UNUSED struct writer *writer, const struct code *code, uint64_t pc)
 {
-	struct lineup *lineup = g_new(struct lineup, 1);
+	struct candidates *candidates = g_new(struct candidates, 1);
 	uint16_t lengths = code_lengths_before(code, pc);
 
-	(void)writer;
-	*lineup = (struct lineup){g_ptr_array_new_with_free_func(g_free), candidate_new(code, pc)};
-	if (lineup->at && !x86_is_interruptible(lineup->at->instruction.flags))
-		g_clear_pointer(&lineup->at, g_free);
+	*candidates = (struct candidates){g_ptr_array_new_with_free_func(g_free),
+					  candidate_new(code, pc)};
+	if (candidates->at && !x86_is_interruptible(candidates->at->instruction.flags))
+		g_clear_pointer(&candidates->at, g_free);
 	for (unsigned length = X86_MAX_LENGTH; length; length--) {
 		struct candidate *candidate =
 			lengths >> length & 1 ? candidate_new(code, pc - length) : NULL;
 
 		if (candidate)
-			g_ptr_array_add(lineup->before, candidate);
+			g_ptr_array_add(candidates->before, candidate);
 	}
-	return lineup;
+	return candidates;
 }
 
-static void lineup_free(void *pointer)
+static void candidates_free(void *pointer)
 {
-	struct lineup *lineup = pointer;
+	struct candidates *candidates = pointer;
 
-	g_ptr_array_unref(lineup->before);
-	g_free(lineup->at);
-	g_free(lineup);
+	g_ptr_array_unref(candidates->before);
+	g_free(candidates->at);
+	g_free(candidates);
 }
 
-static const struct lineup *lineup_at(const struct trap *trap, uint64_t pc)
+static const struct candidates *candidates_at(const struct trap *trap, uint64_t pc)
 {
-	static const struct site_type type = {study, lineup_free};
+	static const struct site_type type = {analyse, candidates_free};
 
-	return sites_find(&type, trap->tap, pc);
+	return sites_find(&type, trap->buffer, pc);
 }
 
-static void consider(const struct trap *trap, struct candidate *candidate, struct culprit *best)
+static void consider(const struct trap *trap, struct candidate *candidate, struct attribution *best)
 {
-	struct culprit next = {.candidate = candidate};
+	struct attribution next = {.candidate = candidate};
 
-	next.verdict = candidate_judge(candidate, &trap->sample.regs, trap->piece,
-				       watches_of(trap->tap->thread->space)->list, &next.observed);
-	if (next.verdict > best->verdict)
+	next.match = candidate_match(candidate, &trap->sample.regs, trap->piece,
+				     watches_of(trap->buffer->thread->space)->list, &next.observed);
+	if (next.match > best->match)
 		*best = next;
-	else if (next.verdict == VERDICT_POSSIBLE && best->verdict == VERDICT_POSSIBLE)
-		best->has_rival = true;
-}
-
-static bool is_call(const struct x86_instruction *instruction)
-{
-	return instruction->branch == TRACERD_BRANCH_CALL ||
-	       instruction->branch == TRACERD_BRANCH_INDIRECT_CALL;
+	else if (next.match == MATCH_POSSIBLE && best->match == MATCH_POSSIBLE)
+		best->is_ambiguous = true;
 }
 
 /* A call traps in the function that it calls, but has left its own end on the stack. */
-static void consider_call(struct trap *trap, struct culprit *best)
+static void consider_call(struct trap *trap, struct attribution *best)
 {
 	struct perf_sample *sample = &trap->sample;
 	uint64_t return_pc = 0;
 
 	memcpy(&return_pc, sample->stack, MIN(sizeof(return_pc), sample->stack_size));
 
-	const struct region *region = maps_find(&trap->tap->thread->space->maps, return_pc);
-	const struct lineup *lineup = region && region->mapping.flags & TRACERD_MAPPING_EXECUTE &&
-						      return_pc != sample->regs.rip
-					      ? lineup_at(trap, return_pc)
-					      : NULL;
-	struct culprit call = {0};
+	bool is_code = maps_find_executable(&trap->buffer->thread->space->maps, return_pc);
+	const struct candidates *candidates =
+		is_code && return_pc != sample->regs.rip ? candidates_at(trap, return_pc) : NULL;
+	struct attribution call = {0};
 
-	for (unsigned i = 0; lineup && i < lineup->before->len; i++) {
-		struct candidate *candidate = lineup->before->pdata[i];
+	for (unsigned i = 0; candidates && i < candidates->before->len; i++) {
+		struct candidate *candidate = candidates->before->pdata[i];
 		uint64_t target = candidate->instruction.target;
 
-		if (is_call(&candidate->instruction) && (!target || target == sample->regs.rip))
+		if (x86_is_call(candidate->instruction.branch) &&
+		    (!target || target == sample->regs.rip))
 			consider(trap, candidate, &call);
 	}
-	if (call.verdict != VERDICT_CERTAIN)
+	if (call.match != MATCH_CERTAIN)
 		return;
 	*best = call;
 	sample->regs.rip = call.candidate->instruction.pc;
@@ -111,20 +104,20 @@ static void consider_call(struct trap *trap, struct culprit *best)
 	sample->stack_size -= MIN(sizeof(return_pc), sample->stack_size);
 }
 
-static struct culprit find_culprit(struct trap *trap)
+static struct attribution attribute(struct trap *trap)
 {
-	const struct lineup *lineup = lineup_at(trap, trap->sample.regs.rip);
-	struct culprit best = {0};
+	const struct candidates *candidates = candidates_at(trap, trap->sample.regs.rip);
+	struct attribution best = {0};
 
-	for (unsigned i = 0; lineup && i < lineup->before->len; i++) {
-		struct candidate *candidate = lineup->before->pdata[i];
+	for (unsigned i = 0; candidates && i < candidates->before->len; i++) {
+		struct candidate *candidate = candidates->before->pdata[i];
 
 		if (!candidate->instruction.branch)
 			consider(trap, candidate, &best);
 	}
-	if (lineup && lineup->at)
-		consider(trap, lineup->at, &best);
-	if (best.verdict == VERDICT_INNOCENT)
+	if (candidates && candidates->at)
+		consider(trap, candidates->at, &best);
+	if (best.match == MATCH_NONE)
 		consider_call(trap, &best);
 	return best;
 }
@@ -141,64 +134,66 @@ static bool value_in_stack(const struct perf_sample *sample, const struct tracer
 }
 
 /* The thread has run on, so memory shows the hit's value only if no write has followed it. */
-static bool value_in_memory(struct tap *tap, const struct tracerd_record *access, uint64_t *value)
+static bool value_in_memory(struct perf_buffer *buffer, const struct tracerd_record *access,
+			    uint64_t *value)
 {
-	const struct thread *thread = tap->thread;
+	const struct thread *thread = buffer->thread;
 
-	if (tap->was_full || collector_has_newer(tap) ||
+	if (buffer->was_full || collector_has_newer(buffer) ||
 	    space_read(thread->space, access->address, value, access->size) != access->size)
 		return false;
 	if (thread->stop == STOP_NONE || thread->space->threads.length > 1)
 		g_usleep(SETTLING_US);
-	return !collector_has_newer(tap);
+	return !collector_has_newer(buffer);
 }
 
 struct value {
 	uint64_t bytes, size, flags;
 };
 
-static struct value find_value(const struct trap *trap, const struct culprit *culprit)
+static struct value find_value(const struct trap *trap, const struct attribution *attribution)
 {
-	const struct observed *observed = &culprit->observed;
+	const struct observed *observed = &attribution->observed;
 	const struct tracerd_record *access = &observed->accesses[observed->count - 1];
 	struct value value = {.size = access->size};
 
 	if (access->size > sizeof(value.bytes))
 		return (struct value){0};
 	/* What a register holds is not the piece's value, unless the access was to just that. */
-	if (culprit->verdict == VERDICT_CERTAIN &&
-	    candidate_value(culprit->candidate, &trap->sample.regs, access, &value.bytes))
+	if (attribution->match == MATCH_CERTAIN &&
+	    candidate_value(attribution->candidate, &trap->sample.regs, access, &value.bytes))
 		return value;
 	if (value_in_stack(&trap->sample, access, &value.bytes))
 		return value;
 	value.flags = TRACERD_HIT_VALUE_READ_LATER;
-	return value_in_memory(trap->tap, access, &value.bytes) ? value : (struct value){0};
+	return value_in_memory(trap->buffer, access, &value.bytes) ? value : (struct value){0};
 }
 
-void hit_record(struct tap *tap, const struct perf_sample *sample, const struct watch_range *piece)
+void hit_record(struct perf_buffer *buffer, const struct perf_sample *sample,
+		const struct watch_range *piece)
 {
-	struct recorder *recorder = recorder_of(tap->thread);
-	struct trap trap = {tap, *sample, piece};
-	struct culprit culprit = find_culprit(&trap);
-	uint64_t snapshot = tap_snapshot(tap, &trap.sample);
+	struct recorder *recorder = recorder_of(buffer->thread);
+	struct trap trap = {buffer, *sample, piece};
+	struct attribution attribution = attribute(&trap);
+	uint64_t snapshot = stacks_snapshot(buffer->thread, &trap.sample);
 
-	tap_stamp(tap, sample);
+	perf_buffer_stamp(buffer, sample);
 	/* A jump or a return leaves no sign of where it came from. */
-	if (culprit.verdict == VERDICT_INNOCENT || culprit.has_rival) {
+	if (attribution.match == MATCH_NONE || attribution.is_ambiguous) {
 		RECORD_EVENT(recorder, TRACERD_WATCH_HIT, snapshot, piece->index, 0, 0,
 			     TRACERD_HIT_NO_INSTRUCTION);
 		RECORD_EVENT(recorder, TRACERD_LOSS, TRACERD_LOSS_ACCESSES, 1, sample->regs.rip);
 		return;
 	}
 
-	struct value value = find_value(&trap, &culprit);
-	struct candidate *candidate = culprit.candidate;
+	struct value value = find_value(&trap, &attribution);
+	struct candidate *candidate = attribution.candidate;
 	uint64_t flags = value.flags |
-			 (culprit.verdict == VERDICT_POSSIBLE ? TRACERD_HIT_EXTENT_UNKNOWN : 0) |
+			 (attribution.match == MATCH_POSSIBLE ? TRACERD_HIT_EXTENT_UNKNOWN : 0) |
 			 (candidate->is_constant ? 0 : TRACERD_HIT_CODE_READ_LATER);
 
 	RECORD_EVENT(recorder, TRACERD_WATCH_HIT, snapshot, piece->index, value.bytes, value.size,
 		     flags);
-	observed_record(recorder, &candidate->instruction, candidate->mapping, &culprit.observed,
-			&candidate->block);
+	observed_record(recorder, &candidate->instruction, candidate->mapping,
+			&attribution.observed, &candidate->block);
 }

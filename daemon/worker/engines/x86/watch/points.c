@@ -38,22 +38,21 @@ bool pieces_from_list(const struct watch_list *list, struct pieces *pieces, GErr
 	return true;
 }
 
-struct points *points_new(struct collector *collector, struct thread *thread, GError **error)
+struct points *points_new(struct thread *thread, GError **error)
 {
-	static const struct perf_event_attr owner = {.type = PERF_TYPE_SOFTWARE,
-						     .config = PERF_COUNT_SW_DUMMY};
 	g_autofree struct points *points = g_new0(struct points, 1);
-	struct ring_wish wish = {MIN(collector_share(collector, thread), LARGEST_RING), 1};
-	struct perf_event_attr wanted = owner;
+	struct ring_limits limits = {MIN(ring_share(thread->tracer), LARGEST_RING), 1};
+	/* It wakes us early, as the rest of the ring has to last until we get a CPU. */
+	struct perf_event_attr wanted = {.type = PERF_TYPE_SOFTWARE,
+					 .config = PERF_COUNT_SW_DUMMY,
+					 .watermark = true,
+					 .wakeup_watermark = limits.size / 16};
 
-	/* Early, as the rest of the ring has to last until we get a CPU. */
-	wanted.watermark = true;
-	wanted.wakeup_watermark = wish.size / 16;
 	for (unsigned i = 0; i < DEBUG_REGISTERS; i++)
 		points->at[i].event = points->at[i].twin = EVENT_CLOSED;
-	if (!tap_open(&points->tap, collector, thread, wanted, wish, error))
+	if (!perf_buffer_open(&points->buffer, thread, wanted, limits, error))
 		return NULL;
-	event_enable(&points->tap.owner);
+	event_enable(&points->buffer.owner);
 	return g_steal_pointer(&points);
 }
 
@@ -62,19 +61,19 @@ static void close_point(struct points *points, struct point *point)
 	if (point->event.fd < 0)
 		return;
 	event_disable(&point->event);
-	collector_drain(points->tap.collector);
-	tap_close_event(&points->tap, &point->event);
-	event_close(&point->twin, &points->tap.collector->budget);
+	collector_drain(points->buffer.collector);
+	perf_buffer_close_event(&points->buffer, &point->event);
+	event_close(&point->twin, points->buffer.thread);
 }
 
 void points_free(struct points *points)
 {
 	for (unsigned i = 0; i < DEBUG_REGISTERS; i++)
 		event_disable(&points->at[i].event);
-	collector_drain(points->tap.collector);
+	collector_drain(points->buffer.collector);
 	for (unsigned i = 0; i < DEBUG_REGISTERS; i++)
 		close_point(points, &points->at[i]);
-	tap_close(&points->tap);
+	perf_buffer_close(&points->buffer);
 	g_free(points);
 }
 
@@ -94,25 +93,26 @@ static struct perf_event_attr watchpoint(const struct watch_range *piece, uint32
 /* Opened after its point, it traps after it too. Without one, stacks are only shallower. */
 static void open_twin(struct points *points, struct point *point)
 {
-	struct tap *tap = &points->tap;
-	struct ring_wish wish = {tap->owner.ring.size / TWIN_RING_FRACTION, FEWEST_STACKS_PER_RING};
+	struct perf_buffer *buffer = &points->buffer;
+	struct ring_limits limits = {buffer->owner.ring.size / TWIN_RING_FRACTION,
+				     FEWEST_STACKS_PER_RING};
 
-	if (wish.size / FEWEST_STACKS_PER_RING < LONE_STACK ||
-	    !event_open_with_ring(&point->twin, tap->thread, watchpoint(&point->piece, DEEP_STACK),
-				  wish, &tap->collector->budget, NULL))
+	if (limits.size / FEWEST_STACKS_PER_RING < LONE_STACK ||
+	    !event_open_with_ring(&point->twin, buffer->thread,
+				  watchpoint(&point->piece, DEEP_STACK), limits, NULL))
 		return;
-	collector_listen(tap->collector, &point->twin);
+	collector_listen(buffer->collector, &point->twin);
 	event_enable(&point->twin);
 }
 
 static bool open_point(struct points *points, struct point *point, uint32_t stack_size,
 		       GError **error)
 {
-	struct tap *tap = &points->tap;
-	uint32_t affordable = MIN(stack_size, tap->owner.ring.size / 64);
+	struct perf_buffer *buffer = &points->buffer;
+	uint32_t affordable = MIN(stack_size, buffer->owner.ring.size / 64);
 
-	if (event_open_into(&point->event, tap->thread, watchpoint(&point->piece, affordable),
-			    &tap->owner, error))
+	if (event_open_into(&point->event, buffer->thread, watchpoint(&point->piece, affordable),
+			    &buffer->owner, error))
 		return true;
 	if (errno == ENOSPC)
 		g_prefix_error(error, "another tool holds the debug registers that this needs, or "
@@ -147,7 +147,7 @@ static struct point *point_for(struct points *points, const struct watch_range *
 bool points_set(struct points *points, const struct pieces *pieces, GError **error)
 {
 	bool has_twins = 2 * pieces->count <= DEBUG_REGISTERS;
-	size_t roomy = points->tap.owner.ring.size / FEWEST_HITS_PER_RING;
+	size_t roomy = points->buffer.owner.ring.size / FEWEST_HITS_PER_RING;
 	uint32_t stack_size = has_twins ? CLAMP(roomy, SHALLOW_STACK, LONE_STACK) : LONE_STACK;
 	struct point *const end = points->at + DEBUG_REGISTERS;
 
@@ -155,7 +155,7 @@ bool points_set(struct points *points, const struct pieces *pieces, GError **err
 		if (!is_wanted(pieces, point))
 			close_point(points, point);
 		if (!has_twins)
-			event_close(&point->twin, &points->tap.collector->budget);
+			event_close(&point->twin, points->buffer.thread);
 	}
 	for (unsigned i = 0; i < pieces->count; i++) {
 		struct point *point = point_for(points, &pieces->at[i]);

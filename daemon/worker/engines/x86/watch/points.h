@@ -25,14 +25,14 @@ struct point {
 };
 
 struct points {
-	struct tap tap; /* first */
+	struct perf_buffer buffer; /* first */
 	struct point at[DEBUG_REGISTERS];
 	/* One access can trap in several registers, and each makes a record. */
 	struct user_regs_struct last_regs;
 	unsigned last_points;
 };
 
-struct points *points_new(struct collector *collector, struct thread *thread, GError **error);
+struct points *points_new(struct thread *thread, GError **error);
 /* Drains the collector first. */
 void points_free(struct points *points);
 

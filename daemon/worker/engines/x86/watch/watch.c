@@ -3,7 +3,6 @@
 #include "daemon/worker/engines/x86/watch/hit.h"
 #include "daemon/worker/engines/x86/watch/points.h"
 #include "daemon/worker/ptrace/calls/sleepers.h"
-#include "daemon/worker/ptrace/control/run.h"
 #include "daemon/worker/record/recorder.h"
 
 #include <sys/syscall.h>
@@ -15,15 +14,15 @@ struct watched_space {
 	bool is_changing;
 };
 
-static DEFINE_PLAIN_PART(struct watched_space, watched_of, space)
+static DEFINE_PLAIN_PART(struct watched_space, watched_of, space);
 
-	static void take(struct tap *tap, const struct perf_sample *sample)
+static void take(struct perf_buffer *buffer, const struct perf_sample *sample)
 {
 	struct perf_sample deepened = *sample;
-	const struct point *point = points_claim((struct points *)tap, &deepened);
+	const struct point *point = points_claim((struct points *)buffer, &deepened);
 
 	if (point)
-		hit_record(tap, &deepened, &point->piece);
+		hit_record(buffer, &deepened, &point->piece);
 }
 
 static void arm(struct thread *thread, const struct pieces *pieces)
@@ -72,7 +71,7 @@ static void adopt(struct thread *thread)
 		refresh(thread);
 	if (thread->tracer->ending)
 		return;
-	thread->engine = points_new(thread->tracer->engine, thread, &error);
+	thread->engine = points_new(thread, &error);
 	if (error)
 		thread_fail(thread, error);
 	arm(thread, &watched->pieces);
@@ -119,13 +118,5 @@ static const struct driver watch_driver = {
 
 bool watch_run(const struct job *job, GError **error)
 {
-	struct collector collector = {.take = take};
-
-	if (!collector_open(&collector, job, error))
-		return false;
-
-	bool traced = tracer_run(job, &watch_driver, &collector, error);
-
-	collector_close(&collector);
-	return traced;
+	return collector_run(&(struct collector){.take = take}, job, &watch_driver, error);
 }

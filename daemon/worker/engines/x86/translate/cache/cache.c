@@ -44,8 +44,8 @@ void cache_init(struct cache *cache, const struct shared_memory *memory)
 		.translated = g_array_new(false, false, sizeof(struct extent)),
 		.sections = g_array_new(false, false, sizeof(struct rseq_section)),
 		.inspected = address_table_new(g_free),
+		.native_code.pages = address_table_new(g_free),
 	};
-	native_code_init(&cache->native_code);
 	for (int flavour = 0; flavour < FLAVOURS; flavour++)
 		cache->entries[flavour] = address_table_new(entry_free);
 	cache_flush(cache);
@@ -64,7 +64,7 @@ void cache_clear(struct cache *cache)
 	g_array_unref(cache->translated);
 	g_array_unref(cache->sections);
 	g_hash_table_unref(cache->inspected);
-	native_code_clear(&cache->native_code);
+	g_hash_table_unref(cache->native_code.pages);
 }
 
 void cache_flush(struct cache *cache)
@@ -146,8 +146,7 @@ void cache_link(struct cache *cache, uint32_t site, struct entry *entry, bool ma
 	if (!entry->stub) {
 		entry->stub = cache->cold.at;
 		cache->cold.state = point_between_blocks(entry->pc);
-		asm_constant(&cache->cold, SCRATCH, entry->pc);
-		asm_jump(&cache->cold, cache->routines.missed);
+		emit_jump_with_pc(&cache->cold, entry->pc, cache->routines.missed);
 	}
 	entry->sites = cache->sites->len;
 	g_array_append_val(cache->sites, link);

@@ -6,8 +6,7 @@
 #include "daemon/worker/engines/x86/translate/cache/routines.h"
 #include "daemon/worker/ptrace/state/rseq.h"
 
-/* A native pc that code in the cache wants to go to. Offsets are into the shared memory; 0 is none.
- */
+/* A native pc that code in the cache goes to. Offsets are into the shared memory; 0 is none. */
 struct entry {
 	uint64_t pc; /* first, as the key */
 	uint8_t flavour, kind, check;
@@ -17,8 +16,7 @@ struct entry {
 	uint32_t body;	   /* the first instruction itself, after the code that logs its values */
 	uint32_t sites;	   /* the jumps to it: an index into cache.sites */
 
-	/* Indirect branches arrive at the landing, which passes on those that are for another pc.
-	 */
+	/* Indirect branches arrive at the landing, which passes on those for another pc. */
 	uint32_t landing, landing_miss_site;
 	struct entry *next_landing;
 

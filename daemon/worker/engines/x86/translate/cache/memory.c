@@ -179,9 +179,8 @@ static bool can_read_time_stamps(struct injection *injection, const struct share
 	int mode = 0;
 
 	INJECT(injection, SYS_prctl, PR_GET_TSC, scratch);
-	space_read(injection->thread->space, scratch, &mode, sizeof(mode));
-	return mode != PR_TSC_SIGSEGV ||
-	       fail(error, ERROR_UNSUPPORTED, "it has turned the time stamp counter off");
+	SPACE_GET(injection->thread->space, scratch, &mode);
+	return mode != PR_TSC_SIGSEGV || fail(error, ERROR_UNSUPPORTED, OBSTACLE_CLOCK);
 }
 
 static bool map_in_target(struct injection *injection, const struct shared_memory *memory, int fd,
@@ -220,7 +219,7 @@ static void remove_abandoned(struct thread *thread)
 		at = code->mapping.end;
 		if (!code->ours || code->mapping.offset || !(areas = maps_find(maps, at)) ||
 		    areas->mapping.inode != code->mapping.inode ||
-		    space_read(thread->space, start, mark, sizeof(mark)) != sizeof(mark) ||
+		    !SPACE_GET(thread->space, start, &mark) ||
 		    memcmp(mark, ABANDONED, sizeof(mark)) != 0 ||
 		    !inject_begin(&injection, thread, "", NULL))
 			continue;

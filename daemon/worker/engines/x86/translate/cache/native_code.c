@@ -12,16 +12,6 @@ struct page {
 	uint8_t bytes[PAGE_BYTES];
 };
 
-void native_code_init(struct native_code *code)
-{
-	*code = (struct native_code){.pages = address_table_new(g_free)};
-}
-
-void native_code_clear(struct native_code *code)
-{
-	g_hash_table_unref(code->pages);
-}
-
 static const struct page *page_at(struct native_code *code, const struct space *space,
 				  uint64_t address)
 {
@@ -57,11 +47,6 @@ size_t native_code_read(struct native_code *code, const struct space *space, uin
 	return done;
 }
 
-void native_code_forget(struct native_code *code, uint64_t start, uint64_t end)
-{
-	remove_addresses(code->pages, start, end);
-}
-
 static bool has_credit(struct native_code *code, int64_t now, enum urgency urgency)
 {
 	int64_t earned = (now - code->credited_at_us) / US_PER_CREDIT;
@@ -78,22 +63,20 @@ void native_code_compare(struct native_code *code, struct space *space, enum urg
 	if (!has_credit(code, start, urgency))
 		return;
 
-	g_autoptr(GArray) changed = g_array_new(false, false, sizeof(uint64_t));
+	/* Forgetting a region takes its pages out of the table. */
+	g_autoptr(GList) pages = g_hash_table_get_keys(code->pages);
+	g_autoptr(GPtrArray) changed = g_ptr_array_new();
 	uint8_t bytes[PAGE_BYTES];
-	GHashTableIter iterator;
-	void *key;
 
-	g_hash_table_iter_init(&iterator, code->pages);
-	while (g_hash_table_iter_next(&iterator, &key, NULL)) {
-		const struct page *page = key;
+	for (const GList *link = pages; link; link = link->next) {
+		const struct page *page = link->data;
 
-		if (space_read(space, page->address, bytes, PAGE_BYTES) != PAGE_BYTES ||
+		if (!SPACE_GET(space, page->address, &bytes) ||
 		    memcmp(bytes, page->bytes, PAGE_BYTES) != 0)
-			g_array_append_val(changed, page->address);
+			g_ptr_array_add(changed, maps_find(&space->maps, page->address));
 	}
 	for (unsigned i = 0; i < changed->len; i++) {
-		struct region *region =
-			maps_find(&space->maps, g_array_index(changed, uint64_t, i));
+		struct region *region = changed->pdata[i];
 
 		if (region && !(region->engine_flags & REGION_PATCHED)) {
 			region->engine_flags |= REGION_PATCHED;

@@ -16,7 +16,7 @@ enum region_flag {
 };
 
 struct native_code {
-	GHashTable *pages;
+	GHashTable *pages;		   /* an address table */
 	int64_t credit_us, credited_at_us; /* comparing takes a small share of the time */
 };
 
@@ -27,12 +27,8 @@ enum urgency {
 	URGENCY_HIGH,	/* it has waited for something, or got a signal */
 };
 
-void native_code_init(struct native_code *code);
-void native_code_clear(struct native_code *code);
-
 /* As space_read(). */
 size_t native_code_read(struct native_code *code, const struct space *space, uint64_t address,
 			uint8_t *out, size_t size);
-void native_code_forget(struct native_code *code, uint64_t start, uint64_t end);
 /* Marks the regions that have changed as patched, and has their code forgotten. */
 void native_code_compare(struct native_code *code, struct space *space, enum urgency urgency);

@@ -35,8 +35,7 @@ static void emit_doorbell(struct assembler *a)
 {
 	put_cursor_in_slot(a);
 	asm_spill(a, X86_RAX);
-	if (!(a->state.spilled & 1 << X86_RCX))
-		asm_spill(a, X86_RCX);
+	asm_spill(a, X86_RCX);
 	asm_constant(a, X86_RAX, SYS_getpid);
 	ASM(a, 0x0f, 0x05); /* syscall */
 	asm_unspill(a, X86_RAX);
@@ -44,6 +43,12 @@ static void emit_doorbell(struct assembler *a)
 	asm_unspill(a, SCRATCH);
 	asm_unspill(a, CURSOR);
 	jump_through(a, SLOT(pc));
+}
+
+void emit_jump_with_pc(struct assembler *a, uint64_t pc, uint32_t routine)
+{
+	asm_constant(a, SCRATCH, pc);
+	asm_jump(a, routine);
 }
 
 void emit_native_jump(struct assembler *a, uint64_t pc)
@@ -64,9 +69,9 @@ void emit_blank_stamp(struct assembler *a)
 {
 	enum x86_gpr cursor = a->state.cursor_in;
 
-	asm_store_constant(a, at_register(cursor, 0), RUN_STAMP);
-	asm_store_constant(a, at_register(cursor, 8), 0);
-	asm_lea(a, cursor, at_register(cursor, STAMP_BYTES));
+	asm_store_constant(a, x86_based(cursor, 0), RUN_STAMP);
+	asm_store_constant(a, x86_based(cursor, 8), 0);
+	asm_lea(a, cursor, x86_based(cursor, STAMP_BYTES));
 }
 
 /* In this order, a stamp that is half written is blank, or has a time that is long past. */
@@ -78,9 +83,9 @@ void emit_stamp_fields(struct assembler *a, int32_t at)
 	asm_spill(a, X86_RCX);
 	asm_spill(a, X86_RDX);
 	ASM(a, 0x0f, 0x01, 0xf9); /* rdtscp: waits for all before it */
-	asm_store(a, at_register(cursor, at + 16), X86_RCX);
-	asm_with_memory(a, false, 0x89, X86_RAX, at_register(cursor, at + 8), NULL, 0);
-	asm_with_memory(a, false, 0x89, X86_RDX, at_register(cursor, at + 12), NULL, 0);
+	asm_store(a, x86_based(cursor, at + 16), X86_RCX);
+	asm_with_memory(a, false, 0x89, X86_RAX, x86_based(cursor, at + 8), NULL, 0);
+	asm_with_memory(a, false, 0x89, X86_RDX, x86_based(cursor, at + 12), NULL, 0);
 	asm_unspill(a, X86_RAX);
 	asm_unspill(a, X86_RCX);
 	asm_unspill(a, X86_RDX);
@@ -129,7 +134,7 @@ static void emit_next_segment(struct assembler *a, const struct routines *routin
 	asm_spill(a, X86_RCX);
 	asm_load(a, X86_RCX, at_slot(SLOT(produced)));
 	asm_with_register(a, false, OPCODE_MOVZX_BYTE, SCRATCH, X86_RCX);
-	asm_lea(a, X86_RCX, at_register(X86_RCX, 1));
+	asm_lea(a, X86_RCX, x86_based(X86_RCX, 1));
 	asm_store(a, in_segment_table(SLOT(segment_ends)), CURSOR);
 	asm_load(a, CURSOR, in_segment_table(SLOT(next_segments)));
 	a->state.flags = POINT_UNPUBLISHED;
@@ -139,9 +144,7 @@ static void emit_next_segment(struct assembler *a, const struct routines *routin
 	/* produced - limit */
 	asm_load(a, SCRATCH, at_slot(SLOT(limit)));
 	asm_with_register(a, true, 0xf7, 2, SCRATCH); /* not */
-	asm_lea(a, X86_RCX,
-		(struct x86_address){
-			.base = X86_RCX, .index = SCRATCH, .scale = 1, .displacement = 1});
+	asm_lea(a, X86_RCX, x86_indexed(X86_RCX, SCRATCH, 1));
 	emit_sign_of_rcx(a);
 
 	uint32_t at_limit = asm_short_jump(a, OPCODE_JRCXZ, 0);
@@ -172,7 +175,7 @@ static void emit_wait_for_answer(struct assembler *a)
 
 	asm_land(a, unanswered);
 	a->state = state;
-	asm_lea(a, SCRATCH, at_register(SCRATCH, -1));
+	asm_lea(a, SCRATCH, x86_based(SCRATCH, -1));
 	asm_move(a, X86_RCX, SCRATCH);
 
 	uint32_t tired = asm_short_jump(a, OPCODE_JRCXZ, 0);
@@ -195,10 +198,7 @@ static void emit_miss(struct assembler *a, bool needs_landing)
 	put_pc_in_slot(a);
 	asm_load(a, X86_RCX, at_slot(SLOT(patience)));
 
-	uint32_t unheard = asm_short_jump(a, OPCODE_JRCXZ, 0),
-		 heard = asm_short_jump(a, OPCODE_JUMP_SHORT, 0);
-
-	asm_land(a, unheard);
+	uint32_t heard = asm_jump_if_rcx_set(a);
 
 	uint32_t to_doorbell = asm_jump(a, 0);
 
@@ -240,15 +240,15 @@ void routines_write(struct assembler *a, struct routines *routines)
 	begin_routine(a, POINT_READS_CODE);
 	a->state.pc_in = IN_SLOT;
 	asm_load(a, SCRATCH, at_slot(SLOT(resume)));
-	asm_with_memory(a, false, OPCODE_MOVZX_BYTE, SCRATCH, at_register(SCRATCH, 0), NULL, 0);
+	asm_with_memory(a, false, OPCODE_MOVZX_BYTE, SCRATCH, x86_based(SCRATCH, 0), NULL, 0);
 	asm_jump(a, routines->ring_anyway);
 
 	routines->stamp = a->at;
 	begin_routine(a, 0);
 	a->state.pc_in = IN_SLOT;
 	emit_stamp_fields(a, 0);
-	asm_store_constant(a, at_register(CURSOR, 0), RUN_STAMP);
-	asm_lea(a, CURSOR, at_register(CURSOR, STAMP_BYTES));
+	asm_store_constant(a, x86_based(CURSOR, 0), RUN_STAMP);
+	asm_lea(a, CURSOR, x86_based(CURSOR, STAMP_BYTES));
 	jump_through(a, SLOT(resume));
 
 	routines->next_segment = a->at;

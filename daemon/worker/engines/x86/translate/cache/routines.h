@@ -26,5 +26,7 @@ void emit_segment_test(struct assembler *a);
 void emit_budget_test(struct assembler *a);
 /* The same if the worker is dead. */
 void emit_robust_word_test(struct assembler *a, uint32_t robust_word);
+/* Goes to a routine that takes the native pc in SCRATCH. */
+void emit_jump_with_pc(struct assembler *a, uint64_t pc, uint32_t routine);
 /* Leaves the cache for a native instruction that is sure to stop the thread. */
 void emit_native_jump(struct assembler *a, uint64_t pc);

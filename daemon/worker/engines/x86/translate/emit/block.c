@@ -34,12 +34,10 @@ static void emit_exit(struct emitter *e, bool to_doorbell)
 
 	commit_if_due(e);
 	emitter_return_registers(e);
-	if (!to_doorbell) {
+	if (to_doorbell)
+		emit_jump_with_pc(a, a->state.pc, e->cache->routines.doorbell);
+	else
 		link_to(e, asm_jump(a, 0), a->state.pc);
-		return;
-	}
-	asm_constant(a, SCRATCH, a->state.pc);
-	asm_jump(a, e->cache->routines.doorbell);
 }
 
 static void emit_side_exit(struct emitter *e, struct side_exits *exits)
@@ -100,8 +98,7 @@ static void emit_indirect_branch(struct emitter *e)
 	struct assembler *a = e->a;
 
 	emit_indirect_target(e);
-	if (!(a->state.spilled & 1 << X86_RCX))
-		asm_spill(a, X86_RCX);
+	asm_spill(a, X86_RCX);
 	if (!predicted) {
 		emit_lookup(e);
 		return;
@@ -161,7 +158,7 @@ static void emit_body(struct emitter *e, struct entry *entry)
 	emitter_start_run(e, plan);
 	entry->first_path = e->first_path;
 	if (entry->kind != ENTRY_ASSISTED)
-		emit_values(e);
+		emit_values(e, false);
 	entry->body = e->a->at;
 	emit_instruction(e, &exits);
 
@@ -169,7 +166,7 @@ static void emit_body(struct emitter *e, struct entry *entry)
 	if (plan->scan->is_stamped)
 		emit_stamp_fields(e->a, -STAMP_BYTES);
 	while (e->done < plan->count) {
-		emit_values(e);
+		emit_values(e, false);
 		emit_instruction(e, &exits);
 	}
 	/* A direct branch may lead to address 0 too. */
@@ -180,26 +177,11 @@ static void emit_body(struct emitter *e, struct entry *entry)
 		finish_side_exit(&exits.at[i]);
 }
 
-static void emit_syscall(struct cache *cache, uint64_t pc, bool is_plain)
-{
-	if (!is_plain) {
-		emit_native_jump(&cache->hot, pc);
-		return;
-	}
-	asm_constant(&cache->hot, SCRATCH, pc);
-	asm_jump(&cache->hot, cache->routines.syscall);
-}
-
 void emit_block(struct cache *cache, struct writer *writer, struct entry *entry,
 		const struct plan *plan, bool with_landing)
 {
 	const struct block_order *order = &plan->scan->order;
-	struct emitter e = {.cache = cache,
-			    .a = &cache->hot,
-			    .writer = writer,
-			    .cursor = CURSOR,
-			    .scratch = SCRATCH,
-			    .plan = plan};
+	struct emitter e = {cache, &cache->hot, writer, CURSOR, SCRATCH, .plan = plan};
 
 	emit_prologue(cache, entry, with_landing, plan->tests_cursor);
 	if (entry->copy && entry->kind == ENTRY_LINKED)
@@ -210,6 +192,8 @@ void emit_block(struct cache *cache, struct writer *writer, struct entry *entry,
 		emit_function_mark(&e);
 	if (plan->count)
 		emit_body(&e, entry);
+	else if (plan->scan->is_plain_syscall)
+		emit_jump_with_pc(e.a, entry->pc, cache->routines.syscall);
 	else
-		emit_syscall(cache, entry->pc, plan->scan->is_plain_syscall);
+		emit_native_jump(e.a, entry->pc);
 }

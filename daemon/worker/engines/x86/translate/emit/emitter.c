@@ -100,38 +100,31 @@ void emit_commit(struct emitter *e, unsigned instructions)
 	int32_t distance = length_of(e, instructions) - e->advanced;
 
 	if (word_of(e, instructions))
-		asm_store_constant(e->a, at_register(e->cursor, -e->advanced),
-				   word_of(e, instructions));
+		asm_store_constant(e->a, at_cursor(e, -e->advanced), word_of(e, instructions));
 	if (distance)
-		asm_lea(e->a, e->cursor, at_register(e->cursor, distance));
+		asm_lea(e->a, e->cursor, at_cursor(e, distance));
 	e->advanced += distance;
 	e->committed = instructions;
 	note_run(e, e->done);
 }
 
-static void emit_some_values(struct emitter *e, bool after)
+void emit_values(struct emitter *e, bool after)
 {
 	for (unsigned i = next_step(e)->first_value; i < next_step(e)->values_end; i++) {
 		const struct x86_value *value = &e->plan->scan->plan.values[i];
-		struct x86_address to =
-			at_register(e->cursor, (int32_t)(1 + i) * WORD - e->advanced);
+		struct x86_address to = at_cursor(e, (int32_t)(1 + i) * WORD - e->advanced);
 
 		if (value->after == after && emit_value(e->a, value, to, e->scratch))
 			e->scratch_known = false;
 	}
 }
 
-void emit_values(struct emitter *e)
-{
-	emit_some_values(e, false);
-}
-
 static void store_call_mark(struct emitter *e, enum mark mark, int32_t at)
 {
-	asm_store_constant(e->a, at_register(e->cursor, at), mark_word(mark, CALL_MARK_WORDS - 1));
-	asm_store(e->a, at_register(e->cursor, at + 2 * WORD), X86_RSP);
+	asm_store_constant(e->a, at_cursor(e, at), mark_word(mark, CALL_MARK_WORDS - 1));
+	asm_store(e->a, at_cursor(e, at + 2 * WORD), X86_RSP);
 	if (e->plan->scan->order.calls_only && mark != MARK_RETURN)
-		asm_store_constant(e->a, at_register(e->cursor, at + 3 * WORD),
+		asm_store_constant(e->a, at_cursor(e, at + 3 * WORD),
 				   mark == MARK_CALL ? call_key(next_instruction(e)) : 0);
 }
 
@@ -146,10 +139,10 @@ void emit_branch_mark(struct emitter *e)
 		return;
 	store_call_mark(e, mark, at);
 	if (mark == MARK_CALL)
-		asm_store_constant(e->a, at_register(e->cursor, at + WORD),
+		asm_store_constant(e->a, at_cursor(e, at + WORD),
 				   instruction->pc + instruction->length);
 	else
-		asm_store(e->a, at_register(e->cursor, at + WORD), e->scratch);
+		asm_store(e->a, at_cursor(e, at + WORD), e->scratch);
 	if (mark == MARK_RETURN && e->plan->scan->order.hooks_returns)
 		emit_hook_return(e, at);
 }
@@ -157,9 +150,9 @@ void emit_branch_mark(struct emitter *e)
 void emit_function_mark(struct emitter *e)
 {
 	store_call_mark(e, MARK_FUNCTION, 0);
-	asm_load(e->a, e->scratch, at_register(X86_RSP, 0));
-	asm_store(e->a, at_register(e->cursor, WORD), e->scratch);
-	asm_lea(e->a, e->cursor, at_register(e->cursor, CALL_MARK_WORDS * WORD));
+	asm_load(e->a, e->scratch, x86_based(X86_RSP, 0));
+	asm_store(e->a, at_cursor(e, WORD), e->scratch);
+	asm_lea(e->a, e->cursor, at_cursor(e, CALL_MARK_WORDS * WORD));
 }
 
 /* Returns the displacement from scratch that reaches the address. */
@@ -234,7 +227,7 @@ void emit_plain(struct emitter *e)
 	if (logging && instruction->flags & TRACERD_INSTRUCTION_REP) {
 		note_run(e, e->done + 1);
 		a->state.flags |= POINT_REP_ENDED;
-		emit_some_values(e, true);
+		emit_values(e, true);
 		a->state.flags &= ~POINT_REP_ENDED;
 	}
 	emitter_advance(e, scanned->next_pc);
@@ -304,13 +297,13 @@ static void emit_return(struct emitter *e)
 	const uint8_t *opcode = instruction->bytes + opcode_offset(instruction);
 	int32_t released = opcode[0] == 0xc2 ? opcode[1] | opcode[2] << 8 : 0;
 
-	asm_load(e->a, e->scratch, at_register(X86_RSP, 0));
+	asm_load(e->a, e->scratch, x86_based(X86_RSP, 0));
 	if (e->plan->scan->order.calls_only) {
 		emit_cancelling_return(e, WORD + released);
 		return;
 	}
 	emit_branch_mark(e);
-	asm_lea(e->a, X86_RSP, at_register(X86_RSP, WORD + released));
+	asm_lea(e->a, X86_RSP, x86_based(X86_RSP, WORD + released));
 }
 
 static void load_branch_target(struct emitter *e)
@@ -323,7 +316,7 @@ static void load_branch_target(struct emitter *e)
 		asm_move(e->a, e->scratch, (modrm & 7) | (rex_of(instruction) & REX_B) << 3);
 		return;
 	}
-	if (pointer.base == X86_NO_GPR && pointer.index == X86_NO_GPR) {
+	if (x86_has_no_register(&pointer)) {
 		pointer.displacement = point_scratch_near(e, pointer.displacement);
 		pointer.base = e->scratch;
 	}

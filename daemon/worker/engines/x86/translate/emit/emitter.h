@@ -26,13 +26,18 @@ void emitter_return_registers(struct emitter *e);
 bool emitter_has_usual_registers(const struct emitter *e);
 
 void emitter_start_run(struct emitter *e, const struct plan *plan);
+static inline struct x86_address at_cursor(const struct emitter *e, int32_t distance)
+{
+	return x86_based(e->cursor, distance);
+}
+
 static inline const struct step *next_step(const struct emitter *e)
 {
 	return &e->plan->steps[e->done];
 }
 
-/* Logs the values that the next instruction needs before it runs. */
-void emit_values(struct emitter *e);
+/* Logs the values that the next instruction needs before it runs, or those after. */
+void emit_values(struct emitter *e, bool after);
 /* The next instruction, which is no branch. */
 void emit_plain(struct emitter *e);
 /* Counts the next instruction as done, with the thread on its way to this pc. */

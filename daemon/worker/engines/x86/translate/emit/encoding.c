@@ -1,17 +1,16 @@
 #include "daemon/worker/engines/x86/translate/emit/encoding.h"
 
-#include <string.h>
+#include "common/x86/operands.h"
 
-static bool is_legacy_prefix(uint8_t byte)
-{
-	return byte && strchr("\x26\x2e\x36\x3e\x64\x65\x66\x67\xf0\xf2\xf3", byte);
-}
+#include <string.h>
 
 unsigned opcode_offset(const struct block_instruction *instruction)
 {
+	struct x86_prefixes prefixes = {0};
 	unsigned at = 0;
 
-	while (is_legacy_prefix(instruction->bytes[at]) || (instruction->bytes[at] & 0xf0) == REX)
+	while (x86_prefixes_add(&prefixes, instruction->bytes[at]) ||
+	       (instruction->bytes[at] & 0xf0) == REX)
 		at++;
 	return at;
 }

@@ -12,7 +12,7 @@ static void emit_ticks(struct assembler *a, struct x86_address to)
 {
 	asm_spill(a, X86_RAX);
 	asm_spill(a, X86_RDX);
-	asm_load(a, X86_RCX, at_slot(SLOT(has_company)));
+	asm_load(a, X86_RCX, at_slot(SLOT(is_multithreaded)));
 
 	uint32_t alone = asm_short_jump(a, OPCODE_JRCXZ, 0);
 
@@ -33,7 +33,7 @@ static void emit_ticks(struct assembler *a, struct x86_address to)
 /* The slot has the stack pointer negated, as only an addition leaves the flags alone. */
 static void emit_await_return(struct emitter *e)
 {
-	asm_lea(e->a, e->scratch, at_register(X86_RSP, -1));
+	asm_lea(e->a, e->scratch, x86_based(X86_RSP, -1));
 	asm_with_register(e->a, true, 0xf7, 2, e->scratch); /* not */
 	asm_store(e->a, at_slot(SLOT(awaited_sp)), e->scratch);
 }
@@ -45,10 +45,8 @@ static void emit_await_unless_out(struct emitter *e)
 
 	asm_load(a, X86_RCX, at_slot(SLOT(awaited_out)));
 
-	uint32_t none = asm_short_jump(a, OPCODE_JRCXZ, 0),
-		 some = asm_short_jump(a, OPCODE_JUMP_SHORT, 0);
+	uint32_t some = asm_jump_if_rcx_set(a);
 
-	asm_land(a, none);
 	emit_await_return(e);
 	asm_land(a, some);
 }
@@ -58,17 +56,15 @@ void emit_hook_entry(struct emitter *e, union hook hook, uint64_t pc)
 	struct assembler *a = e->a;
 	enum x86_gpr out = hook_register(hook, HOOK_OUT);
 
-	asm_store_constant(a, at_register(e->cursor, 0), mark_word(MARK_ALLOCATOR, MARK_FIELDS));
-	asm_store_constant(a, at_register(e->cursor, ENTRY_FIELD(hook)), hook.word);
-	asm_store_constant(a, at_register(e->cursor, ENTRY_FIELD(pc)), pc);
-	asm_store(a, at_register(e->cursor, ENTRY_FIELD(sp)), X86_RSP);
-	asm_load(a, e->scratch, at_register(X86_RSP, 0));
-	asm_store(a, at_register(e->cursor, ENTRY_FIELD(return_pc)), e->scratch);
+	asm_store_constant(a, at_cursor(e, 0), mark_word(MARK_ALLOCATOR, MARK_FIELDS));
+	asm_store_constant(a, at_cursor(e, ENTRY_FIELD(hook)), hook.word);
+	asm_store_constant(a, at_cursor(e, ENTRY_FIELD(pc)), pc);
+	asm_store(a, at_cursor(e, ENTRY_FIELD(sp)), X86_RSP);
+	asm_load(a, e->scratch, x86_based(X86_RSP, 0));
+	asm_store(a, at_cursor(e, ENTRY_FIELD(return_pc)), e->scratch);
 	for (enum hook_role role = 0; role < HOOK_ROLES; role++)
 		if (hook_register(hook, role) != X86_NO_GPR)
-			asm_store(a,
-				  at_register(e->cursor,
-					      ENTRY_FIELD(arguments) + (int32_t)role * WORD),
+			asm_store(a, at_cursor(e, ENTRY_FIELD(arguments[role])),
 				  hook_register(hook, role));
 	if (out != X86_NO_GPR) {
 		emit_await_return(e);
@@ -78,11 +74,11 @@ void emit_hook_entry(struct emitter *e, union hook hook, uint64_t pc)
 	if (out == X86_NO_GPR && hook.arguments[HOOK_SIZE])
 		emit_await_unless_out(e);
 	if (hook.arguments[HOOK_RELEASED])
-		emit_ticks(a, at_register(e->cursor, ENTRY_FIELD(ticks)));
+		emit_ticks(a, at_cursor(e, ENTRY_FIELD(ticks)));
 	else
-		asm_store_constant(a, at_register(e->cursor, ENTRY_FIELD(ticks)), 0);
+		asm_store_constant(a, at_cursor(e, ENTRY_FIELD(ticks)), 0);
 	asm_unspill(a, X86_RCX);
-	asm_lea(a, e->cursor, at_register(e->cursor, HOOK_MARK_WORDS * WORD));
+	asm_lea(a, e->cursor, at_cursor(e, HOOK_MARK_WORDS * WORD));
 }
 
 /* By the time that the worker sees the mark, the program may have put something else there. */
@@ -104,10 +100,10 @@ static void emit_stored_result(struct emitter *e, struct assembler *a, int32_t a
 	asm_load(a, X86_RCX, at_slot(SLOT(awaited_out)));
 	asm_store_constant(a, at_slot(SLOT(awaited_out)), 0);
 	a->state.flags |= POINT_READS_CODE;
-	asm_load(a, X86_RCX, at_register(X86_RCX, 0));
+	asm_load(a, X86_RCX, x86_based(X86_RCX, 0));
 	a->state.flags &= ~POINT_READS_CODE;
-	asm_store(a, at_register(e->cursor, at + RETURN_VALUE), X86_RCX);
-	asm_store_constant(a, at_register(e->cursor, at),
+	asm_store(a, at_cursor(e, at + RETURN_VALUE), X86_RCX);
+	asm_store_constant(a, at_cursor(e, at),
 			   mark_word(MARK_STORING_RETURN, CALL_MARK_WORDS - 1));
 	asm_land(a, no_out);
 	asm_land(a, failed);
@@ -117,22 +113,19 @@ void emit_hook_return(struct emitter *e, int32_t at)
 {
 	struct assembler *a = e->a, *cold = &e->cache->cold;
 
-	asm_store(a, at_register(e->cursor, at + RETURN_VALUE), X86_RAX);
-	if (!(a->state.spilled & 1 << X86_RCX))
-		asm_spill(a, X86_RCX);
+	asm_store(a, at_cursor(e, at + RETURN_VALUE), X86_RAX);
+	asm_spill(a, X86_RCX);
 	asm_load(a, X86_RCX, at_slot(SLOT(awaited_sp)));
-	asm_lea(a, X86_RCX, (struct x86_address){.base = X86_RSP, .index = X86_RCX, .scale = 1});
+	asm_lea(a, X86_RCX, x86_indexed(X86_RSP, X86_RCX, 0));
 
-	uint32_t awaited = asm_short_jump(a, OPCODE_JRCXZ, 0),
-		 other = asm_short_jump(a, OPCODE_JUMP_SHORT, 0);
+	uint32_t other = asm_jump_if_rcx_set(a);
 
-	asm_land(a, awaited);
 	asm_jump(a, cold->at);
 	asm_land(a, other);
 
 	cold->state = a->state;
-	emit_ticks(cold, at_register(e->cursor, at + RETURN_TARGET));
-	asm_store_constant(cold, at_register(e->cursor, at),
+	emit_ticks(cold, at_cursor(e, at + RETURN_TARGET));
+	asm_store_constant(cold, at_cursor(e, at),
 			   mark_word(MARK_TIMED_RETURN, CALL_MARK_WORDS - 1));
 	emit_stored_result(e, cold, at);
 	asm_store_constant(cold, at_slot(SLOT(awaited_sp)), 0);
@@ -150,18 +143,14 @@ void emit_cancelling_return(struct emitter *e, int32_t popped)
 	struct assembler *a = e->a;
 
 	asm_spill(a, X86_RCX);
-	asm_load(a, X86_RCX, at_register(e->cursor, -WORD));
-	asm_lea(a, X86_RCX,
-		(struct x86_address){.base = X86_RCX,
-				     .index = e->scratch,
-				     .scale = 1,
-				     .displacement = KEY_BIAS});
+	asm_load(a, X86_RCX, at_cursor(e, -WORD));
+	asm_lea(a, X86_RCX, x86_indexed(X86_RCX, e->scratch, KEY_BIAS));
 
 	uint32_t is_last = asm_short_jump(a, OPCODE_JRCXZ, 0);
 	struct point before = a->state;
 
 	emit_branch_mark(e);
-	asm_lea(a, X86_RSP, at_register(X86_RSP, popped));
+	asm_lea(a, X86_RSP, x86_based(X86_RSP, popped));
 	a->state.pc_in = e->scratch;
 	a->state.advance = CALL_MARK_BYTES;
 
@@ -169,9 +158,9 @@ void emit_cancelling_return(struct emitter *e, int32_t popped)
 
 	asm_land(a, is_last);
 	a->state = before;
-	asm_lea(a, X86_RSP, at_register(X86_RSP, popped));
+	asm_lea(a, X86_RSP, x86_based(X86_RSP, popped));
 	a->state.pc_in = e->scratch;
 	a->state.advance = -CALL_MARK_BYTES;
-	asm_lea(a, e->cursor, at_register(e->cursor, -2 * CALL_MARK_BYTES));
+	asm_lea(a, e->cursor, at_cursor(e, -2 * CALL_MARK_BYTES));
 	asm_land(a, logged);
 }

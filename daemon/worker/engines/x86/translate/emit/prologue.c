@@ -64,9 +64,9 @@ void emit_prologue(struct cache *cache, struct entry *entry, bool with_landing, 
 		asm_constant(cold, SCRATCH, hot->address + entry->code);
 		asm_store(cold, at_slot(SLOT(resume)), SCRATCH);
 	}
-	asm_constant(cold, SCRATCH, entry->pc);
-	asm_jump(cold, entry->flavour == FLAVOUR_LOGGING ? cache->routines.next_segment
-							 : cache->routines.doorbell);
+	emit_jump_with_pc(cold, entry->pc,
+			  entry->flavour == FLAVOUR_LOGGING ? cache->routines.next_segment
+							    : cache->routines.doorbell);
 }
 
 static void emit_restore_flags(struct assembler *a)
@@ -92,13 +92,11 @@ void emit_verification(struct cache *cache, const struct entry *entry)
 		uint32_t at = MIN(next, size - piece);
 
 		asm_with_memory(a, false, piece == 4 ? 0x81 : 0x80, 7,
-				at_register(SCRATCH, (int32_t)at), entry->copy + at,
-				piece); /* cmp */
+				x86_based(SCRATCH, (int32_t)at), entry->copy + at, piece); /* cmp */
 		asm_jump_if(a, CONDITION_NOT_EQUAL, cold->at);
 	}
 	cold->state = a->state;
 	emit_restore_flags(a);
 	emit_restore_flags(cold);
-	asm_constant(cold, SCRATCH, entry->pc);
-	asm_jump(cold, cache->routines.missed);
+	emit_jump_with_pc(cold, entry->pc, cache->routines.missed);
 }

@@ -80,10 +80,10 @@ static void emit_mark(struct sequence *s, enum mark kind, const uint64_t *fields
 
 	if (s->order.flavour != FLAVOUR_LOGGING)
 		return;
-	asm_store_constant(e->a, at_register(e->cursor, 0), mark_word(kind, count));
+	asm_store_constant(e->a, at_cursor(e, 0), mark_word(kind, count));
 	for (unsigned i = first; i < count; i++)
-		asm_store_constant(e->a, at_register(e->cursor, (int32_t)(1 + i) * 8), fields[i]);
-	asm_lea(e->a, e->cursor, at_register(e->cursor, (int32_t)(1 + count) * 8));
+		asm_store_constant(e->a, at_cursor(e, (int32_t)(1 + i) * 8), fields[i]);
+	asm_lea(e->a, e->cursor, at_cursor(e, (int32_t)(1 + count) * 8));
 }
 
 /* A descriptor left armed would outlive the cache, and a child of fork has no cache at all. */
@@ -95,7 +95,7 @@ static void emit_leave(struct sequence *s, uint64_t pc)
 	a->state.pc = pc;
 	a->state.run = 0;
 	asm_load(a, e->scratch, at_slot(SLOT(rseq_pointer)));
-	asm_store_constant(a, at_register(e->scratch, 0), 0);
+	asm_store_constant(a, x86_based(e->scratch, 0), 0);
 	emitter_return_registers(e);
 	cache_link(e->cache, asm_jump(a, 0), cache_entry(e->cache, s->order.flavour, pc), false);
 }
@@ -122,7 +122,7 @@ static void emit_abort_handler(struct sequence *s)
 	asm_store_constant(a, at_slot(SLOT(rcx_borrowed)), 0);
 	if (s->order.flavour == FLAVOUR_LOGGING) {
 		asm_load(a, e->scratch, at_slot(SLOT(section_pc)));
-		asm_store(a, at_register(e->cursor, 8), e->scratch);
+		asm_store(a, at_cursor(e, 8), e->scratch);
 	}
 	emit_mark(s, MARK_RSEQ_ABORT, (const uint64_t[]){0, s->native.abort}, 1, 2);
 	a->state.flags = 0;
@@ -145,10 +145,8 @@ static void emit_room_test(struct sequence *s)
 	borrow_rcx(a);
 	emit_segment_test(a);
 
-	uint32_t full = asm_short_jump(a, OPCODE_JRCXZ, 0),
-		 room = asm_short_jump(a, OPCODE_JUMP_SHORT, 0);
+	uint32_t room = asm_jump_if_rcx_set(a);
 
-	asm_land(a, full);
 	asm_jump(a, s->abort_handler);
 	asm_land(a, room);
 	return_rcx(a);
@@ -179,7 +177,7 @@ static uint32_t emit_member(struct sequence *s, struct member *member, struct sc
 		member->branch_site = asm_jump(a, 0);
 		return a->at;
 	}
-	emit_values(e);
+	emit_values(e, false);
 	emit_plain(e);
 
 	uint32_t after = a->at;
@@ -216,7 +214,7 @@ static void emit_members(struct sequence *s, struct entry *entry, struct scan *s
 	borrow_rcx(a);
 	asm_load(a, X86_RCX, at_slot(SLOT(rseq_pointer)));
 	asm_constant(a, e->scratch, a->address + descriptor_at);
-	asm_store(a, at_register(X86_RCX, 0), e->scratch);
+	asm_store(a, x86_based(X86_RCX, 0), e->scratch);
 	descriptor.start = a->address + a->at;
 	return_rcx(a);
 	for (unsigned i = 0; i < s->count; i++)

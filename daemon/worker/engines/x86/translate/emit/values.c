@@ -76,11 +76,10 @@ static void take_address(struct assembler *a, struct x86_address address, enum x
 		asm_lea(a, to, address);
 		return;
 	}
-	/* The worker keeps this slot, as only a syscall or a stepped instruction changes the base.
-	 */
+	/* The worker keeps this slot, as the base never changes without a stop. */
 	asm_load(a, to, at_slot(SLOT(fs_base)));
 	if (address.base != X86_NO_GPR)
-		asm_lea(a, to, (struct x86_address){.base = address.base, .index = to, .scale = 1});
+		asm_lea(a, to, x86_indexed(address.base, to, 0));
 	address.segment = X86_SEGMENT_NONE;
 	address.base = to;
 	if (address.index != X86_NO_GPR || address.displacement)

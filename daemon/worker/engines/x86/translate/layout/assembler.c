@@ -62,18 +62,9 @@ void asm_align(struct assembler *a, unsigned alignment)
 	a->at = (a->at + alignment - 1) & -alignment;
 }
 
-struct x86_address at_register(enum x86_gpr base, int32_t displacement)
-{
-	return (struct x86_address){
-		.base = base, .index = X86_NO_GPR, .displacement = displacement};
-}
-
 struct x86_address at_slot(int32_t offset)
 {
-	struct x86_address address = at_register(X86_NO_GPR, offset);
-
-	address.segment = X86_SEGMENT_GS;
-	return address;
+	return (struct x86_address){offset, X86_NO_GPR, X86_NO_GPR, .segment = X86_SEGMENT_GS};
 }
 
 static unsigned high_bit(unsigned gpr)
@@ -184,7 +175,8 @@ void asm_constant(struct assembler *a, enum x86_gpr to, uint64_t value)
 
 void asm_spill(struct assembler *a, enum x86_gpr gpr)
 {
-	asm_store(a, at_slot(GPR_SLOT(gpr)), gpr);
+	if (!(a->state.spilled & 1 << gpr % X86_GPR_COUNT))
+		asm_store(a, at_slot(GPR_SLOT(gpr)), gpr);
 	a->state.spilled |= 1 << gpr % X86_GPR_COUNT;
 }
 
@@ -240,14 +232,19 @@ void asm_land(const struct assembler *a, uint32_t short_site)
 	a->memory[short_site] = a->at - (short_site + 1);
 }
 
+uint32_t asm_jump_if_rcx_set(struct assembler *a)
+{
+	ASM(a, OPCODE_JRCXZ, 2); /* over the next */
+	return asm_short_jump(a, OPCODE_JUMP_SHORT, 0);
+}
+
 uint32_t asm_jump_if_equal(struct assembler *a, enum x86_gpr gpr, uint64_t value)
 {
 	if (value <= INT32_MAX) {
-		asm_lea(a, X86_RCX, at_register(gpr, -(int32_t)value));
+		asm_lea(a, X86_RCX, x86_based(gpr, -(int32_t)value));
 	} else {
 		asm_constant(a, X86_RCX, -value);
-		asm_lea(a, X86_RCX,
-			(struct x86_address){.base = X86_RCX, .index = gpr, .scale = 1});
+		asm_lea(a, X86_RCX, x86_indexed(X86_RCX, gpr, 0));
 	}
 	return asm_short_jump(a, OPCODE_JRCXZ, 0);
 }

@@ -9,10 +9,9 @@
 #include <glib.h>
 
 enum point_flag {
-	POINT_FLAGS_IN_AX = 1 << 0,  /* as lahf and seto left them */
-	POINT_OVERFLOW_SET = 1 << 1, /* with it: the overflow flag is back, and al is spent */
-	POINT_UNPUBLISHED =
-		1 << 2, /* the cursor is in the next segment, and `produced` is in rcx */
+	POINT_FLAGS_IN_AX = 1 << 0,   /* as lahf and seto left them */
+	POINT_OVERFLOW_SET = 1 << 1,  /* with it: the overflow flag is back, and al is spent */
+	POINT_UNPUBLISHED = 1 << 2,   /* the cursor is in the next segment; rcx has `produced` */
 	POINT_INTERRUPTIBLE = 1 << 3, /* on a rep or gather whose first values are logged */
 	POINT_REP_ENDED = 1 << 4,  /* the rep at pc is done, and its last values are not logged */
 	POINT_ABORTING = 1 << 5,   /* a restartable sequence was aborted, and that is not logged */
@@ -56,7 +55,6 @@ void asm_bytes(struct assembler *a, const void *bytes, size_t size);
 void asm_data(struct assembler *a, const void *bytes, size_t size);
 void asm_align(struct assembler *a, unsigned alignment);
 
-struct x86_address at_register(enum x86_gpr base, int32_t displacement);
 struct x86_address at_slot(int32_t offset);
 
 /* opcode has one byte, or two of which the first is 0x0f. The displacement must fit 32 bits. */
@@ -72,12 +70,11 @@ void asm_lea(struct assembler *a, enum x86_gpr to, struct x86_address from);
 void asm_move(struct assembler *a, enum x86_gpr to, enum x86_gpr from);
 void asm_constant(struct assembler *a, enum x86_gpr to, uint64_t value);
 
-/* These keep state.spilled. */
+/* These keep state.spilled. A register that is spilled already is left alone. */
 void asm_spill(struct assembler *a, enum x86_gpr gpr);
 void asm_unspill(struct assembler *a, enum x86_gpr gpr);
 
-/* Each returns a site: the offset of a displacement, which asm_patch() can set while threads run.
- */
+/* Each returns a site: where its displacement is, which asm_patch() can set as threads run. */
 uint32_t asm_jump(struct assembler *a, uint32_t to);
 uint32_t asm_jump_if(struct assembler *a, unsigned condition, uint32_t to);
 void asm_patch(const struct assembler *a, uint32_t site, uint32_t to);
@@ -85,7 +82,8 @@ void asm_patch(const struct assembler *a, uint32_t site, uint32_t to);
 /* A jump of at most 127 bytes, by its opcode. asm_land() aims one that goes forwards at a->at. */
 uint32_t asm_short_jump(struct assembler *a, uint8_t opcode, uint32_t to);
 void asm_land(const struct assembler *a, uint32_t short_site);
-/* A short jump forwards, by way of rcx, which must be ours. */
+/* Short jumps forwards. The second goes by way of rcx, which must be ours. */
+uint32_t asm_jump_if_rcx_set(struct assembler *a);
 uint32_t asm_jump_if_equal(struct assembler *a, enum x86_gpr gpr, uint64_t value);
 
 #define OPCODE_JRCXZ 0xe3

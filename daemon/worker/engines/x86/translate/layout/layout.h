@@ -24,10 +24,8 @@ enum flavour {
 /* How a thread gets through the code at a pc. */
 enum entry_kind {
 	ENTRY_MISSING,
-	ENTRY_LINKED, /* other blocks jump straight to its code */
-	/* The worker must log the values of the first instruction, so it is reached by the
-	 * doorbell. */
-	ENTRY_ASSISTED,
+	ENTRY_LINKED,	/* other blocks jump straight to its code */
+	ENTRY_ASSISTED, /* it is reached by the doorbell, as the worker logs its first values */
 	ENTRY_CHECKED,	/* so is this one, for the reason in `check` */
 	ENTRY_RARE,	/* it has no code; see rare.h */
 	ENTRY_UNHOSTED, /* the instruction cannot run while we are here */
@@ -39,6 +37,11 @@ enum check {
 	CHECK_KEYS,  /* wrpkru may lock the thread out of our memory */
 	CHECK_STORE, /* see sequences_must_inspect() */
 };
+
+/* Reasons for which a target cannot host a code cache, of those that several places find. */
+#define OBSTACLE_CLOCK "it has turned the time stamp counter off"
+#define OBSTACLE_GS "it uses the GS segment"
+#define OBSTACLE_KEY "it denies itself protection key 0, which our memory has"
 
 #define WORD ((int32_t)sizeof(uint64_t))
 
@@ -101,16 +104,15 @@ struct slots {
 
 	/* The allocator's call whose return is awaited: its negated stack pointer and HOOK_OUT. */
 	uint64_t awaited_sp, awaited_out;
-	uint64_t last_branch; /* where only calls are logged: the offset of an indirect one */
-	uint64_t has_company; /* other threads may race with its calls */
+	uint64_t last_branch;	   /* where only calls are logged: the offset of an indirect one */
+	uint64_t is_multithreaded; /* other threads may race with its calls */
 
 	/* A thread that needs code asks here, if the worker is listening, and waits a little. */
 	_Alignas(64) uint64_t question;
 	uint64_t answer;		  /* where to go on */
 	uint64_t patience, more_patience; /* turns of the wait; 0 if nobody listens */
 
-	/* Segments that the thread has finished. It rings the doorbell once this reaches the limit.
-	 */
+	/* Finished segments. The thread rings the doorbell once this reaches the limit. */
 	_Alignas(64) uint64_t produced;
 	_Alignas(64) uint64_t limit;
 	_Alignas(64) uint64_t segment_ends[SEGMENT_TABLE_ENTRIES];

@@ -1,1 +1,1 @@
-worker_sources += files('marked_runs.c', 'rings.c')
+worker_sources += files('rings.c')

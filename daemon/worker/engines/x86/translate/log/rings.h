@@ -29,11 +29,11 @@ struct ring {
 	unsigned segments;
 	_Atomic uint64_t consumed;
 	uint64_t activated_at; /* the value of consumed then */
-	/* Now and then an encoder leaves some runs here, for the main thread to study. */
+	/* Now and then an encoder leaves some runs here, for the main thread to analyse. */
 	atomic_bool has_sample;
 	size_t unsampled; /* words since the last */
 	uint64_t *sample;
-	unsigned calm; /* the main thread's answer: each step doubles the gap to the next */
+	unsigned backoff; /* the main thread's answer: each step doubles the gap to the next */
 
 	uint64_t drained_until; /* in ticks */
 };
@@ -52,8 +52,7 @@ struct rings {
 void rings_init(struct rings *rings);
 void rings_clear(struct rings *rings);
 
-/* area is the worker's view of a thread area, and stays the caller's. segments is a power of two.
- */
+/* area, the worker's view of a thread area, stays the caller's. segments is a power of two. */
 struct ring *rings_take(struct rings *rings, struct thread *thread, uint8_t *area,
 			uint64_t area_address, unsigned segments);
 void rings_give_back(struct rings *rings, struct ring *ring);
@@ -66,8 +65,7 @@ void rings_watermark(struct rings *rings, struct writer *writer);
 uint64_t ring_activate(struct ring *ring);
 /* Appends all up to the cursor, and takes the ring from the encoders. 0: finished segments only. */
 void ring_drain(struct ring *ring, uint64_t cursor);
-/* The words from this address in the target to the cursor, or NULL if they are not in its segment.
- */
+/* The words from this address in the target to the cursor; NULL unless in its segment. */
 uint64_t *ring_words(struct ring *ring, uint64_t address, uint64_t cursor);
 /* The address of the last run before the cursor, or 0 if it is in another segment. */
 uint64_t ring_last_run(struct ring *ring, uint64_t cursor);

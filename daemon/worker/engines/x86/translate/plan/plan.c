@@ -72,8 +72,7 @@ static void add_successor(struct plan *plan, uint64_t pc, bool with_landing)
 static void list_successors(struct plan *plan)
 {
 	for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++)
-		if (step->instruction->branch == TRACERD_BRANCH_CALL ||
-		    step->instruction->branch == TRACERD_BRANCH_INDIRECT_CALL)
+		if (x86_is_call(step->instruction->branch))
 			add_successor(plan, step->instruction->pc + step->instruction->length,
 				      true);
 	add_successor(plan, plan->count ? plan->steps[plan->count - 1].next_pc : plan->scan->high,

@@ -14,8 +14,7 @@ struct step {
 	const struct scanned *scanned;
 	uint8_t first_value, values_end; /* those that are logged, of the scan's */
 
-	/* The native state once it has run: the pc, and how far the cursor is past the run's start.
-	 */
+	/* Once it has run: the native pc, and how far the cursor is past the run's start. */
 	uint64_t next_pc; /* 0 after an indirect branch that leaves the block */
 	int32_t length;
 

@@ -165,12 +165,11 @@ static void classify_special(struct scan *scan, const struct x86_instruction *in
 	scan->high = instruction->pc + instruction->length;
 	if (instruction->special == X86_SYSCALL || instruction->special == X86_INT80) {
 		scan->kind = ENTRY_LINKED;
-		scan->is_syscall = true;
 		scan->is_plain_syscall = instruction->special == X86_SYSCALL &&
 					 instruction->length == SYSCALL_LENGTH;
 	} else if (instruction->special == X86_USES_GS) {
 		scan->kind = ENTRY_UNHOSTED;
-		scan->obstacle = "it uses the GS segment";
+		scan->obstacle = OBSTACLE_GS;
 	}
 }
 

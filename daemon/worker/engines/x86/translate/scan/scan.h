@@ -67,8 +67,7 @@ struct scan {
 	enum entry_kind kind;
 	enum check check;
 	const char *obstacle;
-	bool is_syscall;       /* the block is empty, and leads to one */
-	bool is_plain_syscall; /* a 64-bit one, with no prefix */
+	bool is_plain_syscall; /* an empty block leads to a syscall: a 64-bit one, with no prefix */
 	bool is_volatile;      /* it is then contiguous */
 	bool is_stamped;       /* it begins with a locked instruction */
 	bool sets_fs;  /* its last instruction does, and the worker must put that in the slots */
@@ -84,6 +83,5 @@ void scan_block(struct scan *scan, const struct source *source, const struct blo
 /* Makes a block of one instruction. Returns false unless it can simply be copied. */
 bool scan_one(struct scan *scan, const struct source *source, const struct block_order *order);
 
-/* Two registers that are not in this set, for the cursor and for scratch. False if there are none.
- */
+/* Two registers outside this set, for the cursor and for scratch. False if there are none. */
 bool choose_registers(uint16_t used, enum x86_gpr *cursor, enum x86_gpr *scratch);
