@@ -35,7 +35,7 @@ static const struct syscall_traits table[] = {
 	[SYS_pwrite64] = {SENDS(BUFFER), .offset_argument = 3, .effects = EFFECT_FILE_WRITE},
 	[SYS_writev] = {SENDS(VECTOR), .effects = EFFECT_FILE_WRITE},
 	[SYS_pwritev] = {SENDS(VECTOR), .offset_argument = 3, .effects = EFFECT_FILE_WRITE},
-	[SYS_pwritev2] = {SENDS(VECTOR), .offset_argument = 3},
+	[SYS_pwritev2] = {SENDS(VECTOR), .offset_argument = 3, .effects = EFFECT_FILE_WRITE},
 	[SYS_sendto] = {SENDS(BUFFER), .flags_argument = 3},
 	[SYS_sendmsg] = {SENDS(MESSAGE), .flags_argument = 2},
 	[SYS_sendmmsg] = {SENDS(MESSAGES), .flags_argument = 3},

@@ -6,6 +6,7 @@
 
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <sys/uio.h>
 
 #define VERSIONS 4
 #define READ_WRITE (PROT_READ | PROT_WRITE)
@@ -161,6 +162,24 @@ static void poked(void)
 {
 	file = open("/proc/self/mem", O_RDWR);
 	call_versions(map_pages(1, READ_EXECUTE), poke);
+}
+
+/* The idle calls use up the time that the translator has for comparing code with its copies. */
+static void poke_by_vector(struct function *code, struct function function)
+{
+	struct iovec piece = {&function, sizeof(function)};
+	bool seeks = function.version % 2;
+
+	for (int i = 0; i < 1000; i++)
+		CHECK(read(file, NULL, 0) == 0);
+	CHECK(!seeks || lseek(file, (off_t)code, SEEK_SET) == (off_t)code);
+	CHECK(pwritev2(file, &piece, 1, seeks ? -1 : (off_t)code, 0) == sizeof(function));
+}
+
+static void poked_by_vector(void)
+{
+	file = open("/proc/self/mem", O_RDWR);
+	call_versions(map_pages(1, READ_EXECUTE), poke_by_vector);
 }
 
 static void store_self_patching(struct function *code, struct function function)
@@ -387,6 +406,7 @@ int main(int argc, char **argv)
 		{"mapped-over", mapped_over},
 		{"moved-over", moved_over},
 		{"poked", poked},
+		{"poked-by-vector", poked_by_vector},
 		{"poked-from-outside", poked_from_outside},
 		{"file-written", file_written},
 		{"file-stored-to", file_stored_to},

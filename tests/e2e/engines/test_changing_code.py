@@ -26,7 +26,8 @@ def instructions(trace):
     pytest.param("writable", marks=pytest.mark.sanitize),
     pytest.param("reprotected", marks=pytest.mark.sanitize),
     "across-pages", "second-mapping", "second-mapping-private", "mapped-over", "moved-over",
-    "poked", "poked-from-outside", "file-written", "file-stored-to", "same-block",
+    "poked", "poked-by-vector", "poked-from-outside",
+    "file-written", "file-stored-to", "same-block",
 ])
 def test_each_version_of_a_function_runs_and_is_recorded(tracer, scenario):
     trace = tracer.launch(PROGRAM, scenario).trace

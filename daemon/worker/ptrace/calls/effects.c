@@ -99,8 +99,9 @@ static void watch_memory_file(struct thread *thread, const uint64_t *a, uint64_t
 {
 	struct space *space = thread->space;
 	const struct region *region;
+	bool at_position = thread->call.number == SYS_pwritev2 && (int64_t)a[3] == -1;
 
-	switch (thread->call.number) {
+	switch (at_position ? SYS_writev : thread->call.number) {
 	case SYS_lseek:
 		region = maps_find(&space->maps, result);
 		if (region && region->mapping.flags & TRACERD_MAPPING_EXECUTE &&
