@@ -3,7 +3,6 @@
 #include "common/x86/xsave.h"
 
 #include <elf.h>
-#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 

@@ -1,5 +1,4 @@
 /* The part of --allocations that happens while a thread is stopped. */
-#include "common/cleanup.h"
 #include "daemon/worker/observers/allocations.h"
 #include "daemon/worker/observers/backtrace.h"
 #include "daemon/worker/observers/crash.h"

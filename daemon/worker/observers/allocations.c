@@ -1,5 +1,7 @@
 #include "daemon/worker/observers/allocations.h"
 
+#include "common/cleanup.h"
+
 #define RECENT_STACK_BITS 10
 #define MAX_DEFERRED 32
 /* About 10 microseconds. */
@@ -37,7 +39,7 @@ static uint64_t note_stack(struct allocator_calls *calls, uint64_t hash, uint64_
 {
 	struct allocations *allocations = calls->allocations;
 
-	g_mutex_lock(&allocations->lock);
+	LOCK_UNTIL_RETURN(&allocations->lock);
 
 	uint64_t id = GPOINTER_TO_SIZE(
 		g_hash_table_lookup(allocations->stack_ids, GSIZE_TO_POINTER(hash)));
@@ -51,7 +53,6 @@ static uint64_t note_stack(struct allocator_calls *calls, uint64_t hash, uint64_
 		writer_note(calls->recorder->writer, TRACERD_NOTE_STACK, id, pcs,
 			    calls_stack(calls->stack, pc, pcs) * sizeof(*pcs));
 	}
-	g_mutex_unlock(&allocations->lock);
 	return id;
 }
 

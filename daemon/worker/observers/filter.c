@@ -4,8 +4,6 @@
 #include "daemon/worker/observers/watches.h"
 #include "daemon/worker/record/recorder.h"
 
-#include <string.h>
-
 #define RECENT_SHAPES 1024
 #define BIT(number) (UINT64_C(1) << (number))
 

@@ -1,6 +1,5 @@
 #include "daemon/worker/observers/modules.h"
 
-#include "common/cleanup.h"
 #include "daemon/worker/observers/observers.h"
 #include "daemon/worker/ptrace/calls/sleepers.h"
 

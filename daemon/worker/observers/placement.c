@@ -1,6 +1,5 @@
 #include "daemon/worker/observers/placement.h"
 
-#include "common/cleanup.h"
 #include "daemon/worker/ptrace/state/procfs.h"
 #include "daemon/worker/record/recorder.h"
 

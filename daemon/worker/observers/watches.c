@@ -1,6 +1,5 @@
 #include "daemon/worker/observers/watches.h"
 
-#include "common/cleanup.h"
 #include "daemon/worker/observers/modules.h"
 #include "daemon/worker/observers/observers.h"
 

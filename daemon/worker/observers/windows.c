@@ -106,12 +106,11 @@ void windows_skip(struct thread_windows *own, uint64_t instructions)
 	if (!instructions)
 		return;
 	switch_window(own, NO_WINDOW);
-	g_mutex_lock(&windows->lock);
+	LOCK_UNTIL_RETURN(&windows->lock);
 	/* A thread that learns late of a window's start must not use up the window. */
 	struct stretch stretch = windows_stretch_locked(windows);
 	if (stretch.window == NO_WINDOW)
 		windows->position += MIN(instructions, stretch.length);
-	g_mutex_unlock(&windows->lock);
 }
 
 /* The word of the run that has only this many of another run's instructions. */

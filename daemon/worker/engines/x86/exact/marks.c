@@ -16,14 +16,6 @@ static uint64_t return_pc_at(const struct calls *calls, uint64_t sp)
 	return top ? top->return_pc : 0;
 }
 
-static void enter_allocator(const struct listeners *to, const uint64_t fields[MARK_FIELDS])
-{
-	struct hook_entry entry;
-
-	memcpy(&entry, fields, sizeof(entry));
-	allocations_enter(to->allocator, &entry);
-}
-
 /* exit is NULL if they were left otherwise than by a return. */
 static inline void leave_frames(const struct listeners *to, const struct hook_return *exit)
 {
@@ -36,6 +28,7 @@ static inline void leave_frames(const struct listeners *to, const struct hook_re
 bool marks_apply(const struct listeners *to, uint64_t mark, const uint64_t fields[MARK_FIELDS])
 {
 	struct calls *calls = to->allocator->stack;
+	struct hook_entry entry;
 
 	switch (mark) {
 	case MARK_RSEQ_ENTER:
@@ -58,7 +51,7 @@ bool marks_apply(const struct listeners *to, uint64_t mark, const uint64_t field
 		calls_return(calls, return_pc_at(calls, fields[1]), fields[1] + sizeof(uint64_t));
 		break;
 	case MARK_ALLOCATOR:
-		enter_allocator(to, fields);
+		allocations_enter(to->allocator, memcpy(&entry, fields, sizeof(entry)));
 		return true;
 	case MARK_JUMP:
 		calls_jump(calls, fields[0], fields[1]);

@@ -13,8 +13,10 @@ static void single_free(struct single *single)
 
 DEFINE_PART(struct single, single_of, thread, g_new0(struct single, 1), single_free);
 
-void single_begin(struct single *single, struct thread *thread)
+void single_begin(struct thread *thread)
 {
+	struct single *single = single_of(thread);
+
 	g_clear_pointer(&single->lone, lone_unref);
 	memset(single->run, 0, sizeof(single->run));
 	single->start_pc = thread->regs.rip;
@@ -34,8 +36,9 @@ static bool first_access(const struct single *single, struct tracerd_record *acc
 	       block_operand_expand(operand, single->run + 1, access);
 }
 
-bool single_was_patched(const struct single *single, struct thread *thread)
+bool single_was_patched(struct thread *thread)
 {
+	const struct single *single = single_of(thread);
 	const struct lone *lone = single->lone;
 	struct tracerd_record access;
 
@@ -44,10 +47,10 @@ bool single_was_patched(const struct single *single, struct thread *thread)
 		 access.address + access.size > lone->pc);
 }
 
-void single_record_loss(const struct single *single, struct thread *thread)
+void single_record_loss(struct thread *thread)
 {
 	RECORD_EVENT(recorder_of(thread), TRACERD_LOSS, TRACERD_LOSS_UNTRACED_CODE, 1,
-		     single->start_pc);
+		     single_of(thread)->start_pc);
 }
 
 static void mark_branch(const struct single *single, struct thread *thread)
@@ -73,7 +76,7 @@ static void record(struct single *single, struct thread *thread)
 	const struct lone *lone = single->lone;
 	bool known = lone && single->values_known &&
 		     lone_evaluate(lone, thread, true, single->run + 1) &&
-		     !single_was_patched(single, thread);
+		     !single_was_patched(thread);
 
 	recorder_stamp(recorder);
 	if (known) {
@@ -85,11 +88,12 @@ static void record(struct single *single, struct thread *thread)
 	/* A load of ss puts the trap off by one instruction. */
 	if (!known || (!lone->branch && lone->special != X86_FAR_BRANCH &&
 		       lone->special != X86_XBEGIN && thread->regs.rip != lone->pc + lone->length))
-		single_record_loss(single, thread);
+		single_record_loss(thread);
 }
 
-bool single_conclude(struct single *single, struct thread *thread, bool has_trapped)
+bool single_conclude(struct thread *thread, bool has_trapped)
 {
+	struct single *single = single_of(thread);
 	bool interruptible = single->lone && x86_is_interruptible(single->lone->flags);
 	bool ran = thread->regs.rip != single->start_pc || (has_trapped && !interruptible);
 
@@ -100,8 +104,9 @@ bool single_conclude(struct single *single, struct thread *thread, bool has_trap
 	return ran;
 }
 
-bool single_sets_section(const struct single *single, const struct thread *thread)
+bool single_sets_section(const struct thread *thread)
 {
+	const struct single *single = single_of(thread);
 	struct tracerd_record access;
 
 	return rseq_of(thread)->area && single->values_known &&
@@ -134,9 +139,9 @@ static uint64_t stored_pointer(const struct lone *lone, struct user_regs_struct 
 		   : stored_constant(lone->bytes, lone->length);
 }
 
-bool single_arms_section(const struct single *single, struct thread *thread,
-			 struct rseq_section *section)
+bool single_arms_section(struct thread *thread, struct rseq_section *section)
 {
-	return single_sets_section(single, thread) &&
-	       rseq_read_section(thread, stored_pointer(single->lone, &thread->regs), section);
+	return single_sets_section(thread) &&
+	       rseq_read_section(thread, stored_pointer(single_of(thread)->lone, &thread->regs),
+				 section);
 }

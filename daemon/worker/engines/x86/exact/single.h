@@ -13,23 +13,22 @@ struct single {
 	bool values_known;
 };
 
-/* Of the instruction that the thread last began. */
+/* Of the instruction that the thread last began. All that follows is about that one. */
 struct single *single_of(const struct thread *thread);
 
 /* Looks at the instruction on which the thread stands. */
-void single_begin(struct single *single, struct thread *thread);
+void single_begin(struct thread *thread);
 /* Records it if it has run, and returns that. A trap shows that a jump to itself has. */
-bool single_conclude(struct single *single, struct thread *thread, bool has_trapped);
+bool single_conclude(struct thread *thread, bool has_trapped);
 
 /* After another thread's or process's patch, nobody can say which of the two versions ran. */
-bool single_was_patched(const struct single *single, struct thread *thread);
-void single_record_loss(const struct single *single, struct thread *thread);
+bool single_was_patched(struct thread *thread);
+void single_record_loss(struct thread *thread);
 
 /* Whether the instruction is a store to the thread's pointer to its restartable sequence. */
-bool single_sets_section(const struct single *single, const struct thread *thread);
+bool single_sets_section(const struct thread *thread);
 /* And whether it stores a valid one. */
-bool single_arms_section(const struct single *single, struct thread *thread,
-			 struct rseq_section *section);
+bool single_arms_section(struct thread *thread, struct rseq_section *section);
 
 enum mov_opcode {
 	MOV_STORE = 0x89,

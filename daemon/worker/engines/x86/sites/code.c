@@ -1,7 +1,6 @@
 #include "daemon/worker/engines/x86/sites/code.h"
 
 #include <Zydis/Zydis.h>
-#include <glib.h>
 
 bool code_decode(const struct code *code, uint64_t pc, struct x86_instruction *instruction)
 {

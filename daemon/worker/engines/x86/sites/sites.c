@@ -1,6 +1,5 @@
 #include "daemon/worker/engines/x86/sites/sites.h"
 
-#include "common/cleanup.h"
 #include "daemon/worker/ptrace/state/mappings.h"
 
 #include <string.h>

@@ -89,7 +89,7 @@ static void stepper_enter(struct thread *thread)
 	struct stepper *stepper = stepper_of(thread);
 
 	marks_enter_function(thread);
-	single_begin(single_of(thread), thread);
+	single_begin(thread);
 	if (thread->regs.rip - VSYSCALL_PAGE < PAGE_BYTES)
 		look_past_vsyscall(single_of(thread), thread);
 
@@ -119,7 +119,7 @@ static void stepper_enter(struct thread *thread)
 	stepper->program_traps = thread->regs.eflags & X86_FLAG_TRAP;
 	stepper->motion = STEPPER_SINGLE_STEP;
 
-	if (single_arms_section(single_of(thread), thread, &section)) {
+	if (single_arms_section(thread, &section)) {
 		/* Any stop aborts it. A timer ends the run if it leaves by another way. */
 		stepper->motion = STEPPER_THROUGH_SECTION;
 		set_breakpoints(thread, (uint64_t[]){section.start + section.length, section.abort},
@@ -195,7 +195,7 @@ static void conclude(struct stepper *stepper, struct thread *thread, bool own_tr
 		conclude_section(stepper, thread);
 		return;
 	}
-	hide_trap_flag(stepper, thread, single_conclude(single_of(thread), thread, own_trap));
+	hide_trap_flag(stepper, thread, single_conclude(thread, own_trap));
 }
 
 static bool stepper_leave(struct thread *thread, siginfo_t *signal)
@@ -205,8 +205,8 @@ static bool stepper_leave(struct thread *thread, siginfo_t *signal)
 
 	if (stepper->motion == STEPPER_TO_SYSCALL) {
 		/* With its syscall patched away, the thread ran on freely. */
-		if (single_was_patched(single_of(thread), thread))
-			single_record_loss(single_of(thread), thread);
+		if (single_was_patched(thread))
+			single_record_loss(thread);
 		stepper->motion = STEPPER_IDLE;
 		return true;
 	}

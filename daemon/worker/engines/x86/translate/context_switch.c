@@ -193,8 +193,8 @@ static void enter_checked(struct guest *guest, const struct entry *entry)
 		return;
 	}
 	if (entry->check == CHECK_STORE) {
-		single_begin(single_of(thread), thread);
-		if (sequences_inspect(&host->cache, thread, single_of(thread))) {
+		single_begin(thread);
+		if (sequences_inspect(&host->cache, thread)) {
 			cache_forget(&host->cache, thread->regs.rip, thread->regs.rip + 1);
 			context_settle(guest);
 			leave_sections(guest, NULL);

@@ -80,7 +80,7 @@ static bool emulate(struct thread *thread)
 	    !((lone->special == X86_XBEGIN && abort_transaction(thread, lone)) ||
 	      (lone->special == X86_FAR_BRANCH && return_far(thread, lone))))
 		return false;
-	single_conclude(single_of(thread), thread, true);
+	single_conclude(thread, true);
 	return true;
 }
 
@@ -96,7 +96,7 @@ void rare_enter(struct guest *guest)
 	struct thread *thread = guest->thread;
 
 	marks_enter_function(thread);
-	single_begin(single_of(thread), thread);
+	single_begin(thread);
 	if (emulate(thread)) {
 		thread->in_engine = false;
 		thread_detour(thread, 0);
@@ -125,9 +125,8 @@ void rare_leave(struct guest *guest, const siginfo_t *signal)
 	if (lone && lone->branch == TRACERD_BRANCH_SYSCALL && thread->stop == STOP_SYSCALL_ENTRY)
 		return;
 	if (is_sure_to_stop(guest))
-		single_conclude(single_of(thread), thread,
-				signal && signal->si_signo == SIGTRAP &&
-					signal->si_code == TRAP_TRACE);
+		single_conclude(thread, signal && signal->si_signo == SIGTRAP &&
+						signal->si_code == TRAP_TRACE);
 	else if (has_moved(&guest->native_start, &thread->regs))
-		single_record_loss(single_of(thread), thread);
+		single_record_loss(thread);
 }

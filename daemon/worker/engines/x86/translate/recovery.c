@@ -38,8 +38,7 @@ static void recover_registers(struct guest *guest, const struct point *point)
 		if (point->spilled & 1 << gpr || (gpr == X86_RCX && slots->rcx_borrowed))
 			*x86_gpr_in(regs, gpr) = slots->gprs[gpr];
 	slots->rcx_borrowed = 0;
-	/* Or the kernel might take the program's rax for a request to restart the doorbell's call.
-	 */
+	/* Or the kernel might restart the doorbell's call, for what the program has in rax. */
 	regs->orig_rax = NO_CALL;
 }
 

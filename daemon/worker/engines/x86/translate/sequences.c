@@ -132,14 +132,14 @@ bool sequences_must_inspect(struct cache *cache, struct space *space,
 	       !g_hash_table_contains(cache->inspected, &instruction->pc);
 }
 
-bool sequences_inspect(struct cache *cache, struct thread *thread, const struct single *store)
+bool sequences_inspect(struct cache *cache, struct thread *thread)
 {
 	struct rseq_section section;
 
-	if (single_arms_section(store, thread, &section))
+	if (single_arms_section(thread, &section))
 		add_section(cache, &section);
-	else if (single_sets_section(store, thread))
+	else if (single_sets_section(thread))
 		return false;
-	g_hash_table_add(cache->inspected, g_memdup2(&store->start_pc, sizeof(store->start_pc)));
+	g_hash_table_add(cache->inspected, g_memdup2(&thread->regs.rip, sizeof(uint64_t)));
 	return true;
 }

@@ -17,8 +17,8 @@ void sequences_notice(struct cache *cache, struct thread *thread,
  */
 bool sequences_must_inspect(struct cache *cache, struct space *space,
 			    const struct x86_instruction *instruction);
-/* The thread stands on such a store. Returns whether that is settled, for a new translation. */
-bool sequences_inspect(struct cache *cache, struct thread *thread, const struct single *store);
+/* The thread has begun such a store. Returns whether that is settled, for a new translation. */
+bool sequences_inspect(struct cache *cache, struct thread *thread);
 
 const struct rseq_section *sequences_starting_at(const struct cache *cache, uint64_t pc);
 const struct rseq_section *sequences_containing(const struct cache *cache, uint64_t pc);

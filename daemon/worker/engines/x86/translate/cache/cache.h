@@ -12,7 +12,7 @@ struct entry {
 	uint8_t flavour, kind, check;
 	uint32_t stub; /* rings the doorbell for this pc */
 	uint32_t code;
-	uint32_t untested; /* after the test at its head */
+	uint32_t untested; /* after the test in its prologue */
 	uint32_t body;	   /* the first instruction itself, after the code that logs its values */
 	uint32_t sites;	   /* the jumps to it: an index into cache.sites */
 

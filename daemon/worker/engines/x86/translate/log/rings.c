@@ -1,5 +1,7 @@
 #include "daemon/worker/engines/x86/translate/log/rings.h"
 
+#include "common/cleanup.h"
+
 #include <string.h>
 
 /* An encoder with nothing to do sleeps twice as long each time. A full ring wakes it. */
@@ -191,7 +193,7 @@ unsigned ring_free_segments(const struct ring *ring)
 
 uint64_t ring_activate(struct ring *ring)
 {
-	g_mutex_lock(&ring->lock);
+	LOCK_UNTIL_RETURN(&ring->lock);
 	uint64_t cursor = segment_start(ring, ring->consumed);
 
 	ring->slots->produced = ring->consumed;
@@ -202,7 +204,6 @@ uint64_t ring_activate(struct ring *ring)
 	ring->activated_at = ring->consumed;
 	publish_limit(ring);
 	ring->active = true;
-	g_mutex_unlock(&ring->lock);
 	return cursor;
 }
 
@@ -216,12 +217,11 @@ bool ring_is_untouched(const struct ring *ring)
 
 void ring_drain(struct ring *ring, uint64_t cursor)
 {
-	g_mutex_lock(&ring->lock);
+	LOCK_UNTIL_RETURN(&ring->lock);
 	ring->active = ring->awaited = false;
 	drain_segments(ring);
 	if (cursor)
 		append_segment(ring, cursor);
-	g_mutex_unlock(&ring->lock);
 }
 
 static bool encode_what_there_is(struct rings *rings)
@@ -261,10 +261,9 @@ static void *encode(void *argument)
 
 void rings_wake_encoders(struct rings *rings)
 {
-	g_mutex_lock(&rings->lock);
+	LOCK_UNTIL_RETURN(&rings->lock);
 	rings->calls++;
 	g_cond_broadcast(&rings->work);
-	g_mutex_unlock(&rings->lock);
 }
 
 void rings_init(struct rings *rings)
