@@ -13,8 +13,9 @@ enum {
 	CALL_MSEAL = 462,
 };
 
-#define TIMED(kind, argument, result) \
-	WAKE_FAILS, TIMEOUT_##kind, .timeout_argument = (argument), .timeout_result = (result)
+#define TIMED(kind, argument, result)                                                  \
+	.wake = WAKE_FAILS, .timeout = TIMEOUT_##kind, .timeout_argument = (argument), \
+	.timeout_result = (result)
 #define RECEIVES(what) TIMED(RECEIVE, 0, -EAGAIN), .cargo = CARGO_##what
 #define SENDS(what) TIMED(SEND, 0, -EAGAIN), .cargo = CARGO_##what, .sends = true
 
@@ -42,41 +43,41 @@ static const struct syscall_traits table[] = {
 	[SYS_sendfile] = {SENDS(SENDFILE)},
 	[SYS_connect] = {TIMED(SEND, 0, -EINPROGRESS), .sends = true},
 	[SYS_splice] = {TIMED(SEND, 2, -EAGAIN), .cargo = CARGO_SPLICE, .sends = true},
-	[SYS_copy_file_range] = {WAKE_FAILS, .cargo = CARGO_SPLICE},
-	[SYS_getrandom] = {WAKE_RESUMES, .cargo = CARGO_RANDOM},
+	[SYS_copy_file_range] = {.wake = WAKE_FAILS, .cargo = CARGO_SPLICE},
+	[SYS_getrandom] = {.wake = WAKE_RESUMES, .cargo = CARGO_RANDOM},
 
 	[SYS_epoll_wait] = {TIMED(MILLISECONDS, 3, 0)},
 	[SYS_epoll_pwait] = {TIMED(MILLISECONDS, 3, 0)},
 	[SYS_epoll_pwait2] = {TIMED(TIMESPEC, 3, 0)},
 	[SYS_rt_sigtimedwait] = {TIMED(TIMESPEC, 2, -EAGAIN)},
-	[SYS_semop] = {WAKE_FAILS},
+	[SYS_semop] = {.wake = WAKE_FAILS},
 	[SYS_semtimedop] = {TIMED(TIMESPEC, 3, -EAGAIN)},
 	[SYS_io_getevents] = {TIMED(TIMESPEC, 4, 0), .cargo = CARGO_AIO_EVENTS},
 	[SYS_io_pgetevents] = {TIMED(TIMESPEC, 4, 0), .cargo = CARGO_AIO_EVENTS},
 	[SYS_io_uring_enter] = {TIMED(URING, 4, -ETIME), .cargo = CARGO_URING},
 
-	[SYS_poll] = {WAKE_RESUMES},
-	[SYS_ppoll] = {WAKE_RESUMES},
-	[SYS_select] = {WAKE_RESUMES},
-	[SYS_pselect6] = {WAKE_RESUMES},
-	[SYS_futex] = {WAKE_RESUMES},
-	[CALL_FUTEX_WAITV] = {WAKE_RESUMES},
-	[CALL_FUTEX_WAIT] = {WAKE_RESUMES},
-	[SYS_nanosleep] = {WAKE_RESUMES, .time_left_argument = 1},
-	[SYS_clock_nanosleep] = {WAKE_RESUMES, .time_left_argument = 3},
-	[SYS_restart_syscall] = {WAKE_RESUMES},
-	[SYS_pause] = {WAKE_RESUMES},
-	[SYS_rt_sigsuspend] = {WAKE_RESUMES},
-	[SYS_wait4] = {WAKE_RESUMES},
-	[SYS_waitid] = {WAKE_RESUMES},
-	[SYS_flock] = {WAKE_RESUMES},
-	[SYS_fcntl] = {WAKE_RESUMES},
-	[SYS_msgrcv] = {WAKE_RESUMES},
-	[SYS_msgsnd] = {WAKE_RESUMES},
-	[SYS_mq_timedreceive] = {WAKE_RESUMES},
-	[SYS_mq_timedsend] = {WAKE_RESUMES},
-	[SYS_tee] = {WAKE_RESUMES},
-	[SYS_vmsplice] = {WAKE_RESUMES},
+	[SYS_poll] = {.wake = WAKE_RESUMES},
+	[SYS_ppoll] = {.wake = WAKE_RESUMES},
+	[SYS_select] = {.wake = WAKE_RESUMES},
+	[SYS_pselect6] = {.wake = WAKE_RESUMES},
+	[SYS_futex] = {.wake = WAKE_RESUMES},
+	[CALL_FUTEX_WAITV] = {.wake = WAKE_RESUMES},
+	[CALL_FUTEX_WAIT] = {.wake = WAKE_RESUMES},
+	[SYS_nanosleep] = {.wake = WAKE_RESUMES, .time_left_argument = 1},
+	[SYS_clock_nanosleep] = {.wake = WAKE_RESUMES, .time_left_argument = 3},
+	[SYS_restart_syscall] = {.wake = WAKE_RESUMES},
+	[SYS_pause] = {.wake = WAKE_RESUMES},
+	[SYS_rt_sigsuspend] = {.wake = WAKE_RESUMES},
+	[SYS_wait4] = {.wake = WAKE_RESUMES},
+	[SYS_waitid] = {.wake = WAKE_RESUMES},
+	[SYS_flock] = {.wake = WAKE_RESUMES},
+	[SYS_fcntl] = {.wake = WAKE_RESUMES},
+	[SYS_msgrcv] = {.wake = WAKE_RESUMES},
+	[SYS_msgsnd] = {.wake = WAKE_RESUMES},
+	[SYS_mq_timedreceive] = {.wake = WAKE_RESUMES},
+	[SYS_mq_timedsend] = {.wake = WAKE_RESUMES},
+	[SYS_tee] = {.wake = WAKE_RESUMES},
+	[SYS_vmsplice] = {.wake = WAKE_RESUMES},
 
 	[SYS_munmap] = {.effects = EFFECT_MAPPINGS, .takes_range = true},
 	[SYS_mremap] = {.effects = EFFECT_MAPPINGS, .takes_range = true},

@@ -61,7 +61,7 @@ struct hook_return {
 	bool value_is_stored; /* it is what HOOK_OUT points to, and not rax */
 };
 
-struct allocator_calls *allocator_calls_of(const struct thread *thread);
+struct allocator_calls *allocator_calls_of(const struct thread *owner);
 
 /* Between these two, events may wait and reach the stream together. Only marks may be applied. */
 void allocations_defer(struct allocator_calls *calls);

@@ -20,7 +20,7 @@ struct calls {
 	unsigned depth, hashed, capacity;
 };
 
-struct calls *calls_of(const struct thread *thread);
+struct calls *calls_of(const struct thread *owner);
 
 /* NULL unless the innermost frame has its return address here. */
 static inline const struct frame *calls_top_at(const struct calls *calls, uint64_t sp)

@@ -3,4 +3,4 @@
 
 #include "daemon/worker/ptrace/state/thread.h"
 
-bool *has_crashed(const struct process *process);
+bool *has_crashed(const struct process *owner);

@@ -20,7 +20,7 @@ struct watches {
 	bool running;	 /* as last told to the client */
 };
 
-struct watches *watches_of(const struct space *space);
+struct watches *watches_of(const struct space *owner);
 
 static inline bool watches_are_missing(const struct watches *watches)
 {

@@ -23,7 +23,7 @@ struct stretch {
 	uint64_t length; /* UINT64_MAX if it has no end */
 };
 
-struct thread_windows *windows_of(const struct thread *thread);
+struct thread_windows *windows_of(const struct thread *owner);
 struct stretch windows_stretch(const struct thread_windows *own);
 /* Instructions that ran and were only counted. */
 void windows_skip(struct thread_windows *own, uint64_t instructions);

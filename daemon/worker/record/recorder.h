@@ -24,7 +24,7 @@ struct recorder {
 	uint32_t cpu;
 };
 
-struct recorder *recorder_of(const struct thread *thread);
+struct recorder *recorder_of(const struct thread *owner);
 void recorder_open(struct thread *thread, struct stream *stream);
 /* Puts it before those that are there. */
 void recorder_add_stage(struct recorder *recorder, struct stage *stage);

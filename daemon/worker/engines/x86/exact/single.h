@@ -14,7 +14,7 @@ struct single {
 };
 
 /* Of the instruction that the thread last began. All that follows is about that one. */
-struct single *single_of(const struct thread *thread);
+struct single *single_of(const struct thread *owner);
 
 /* Looks at the instruction on which the thread stands. */
 void single_begin(struct thread *thread);
