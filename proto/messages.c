@@ -1,15 +1,5 @@
 #include "proto/messages.h"
 
-/* Defines NAME_schema() for a type, with these members in the order in which they are sent. */
-#define SCHEMA(form, name, type, title, ...)                                              \
-	const struct schema *name##_schema(void)                                          \
-	{                                                                                 \
-		typedef type self;                                                        \
-		static const struct schema_member members[] = {__VA_ARGS__{0}};           \
-		static const struct schema schema = {title, sizeof(self), members, form}; \
-		return &schema;                                                           \
-	}
-
 json_t *failure_pack(const GError *error, bool lingers)
 {
 	enum error_code code = error->domain == TRACERD_ERROR ? error->code : ERROR_FAILED;
@@ -34,6 +24,16 @@ bool request_from_json(const json_t *json, struct request *request, GError **err
 	request->header = json_incref(parsed->header) ?: json_object();
 	return true;
 }
+
+/* Defines NAME_schema() for a type, with these members in the order in which they are sent. */
+#define SCHEMA(form, name, type, title, ...)                                              \
+	const struct schema *name##_schema(void)                                          \
+	{                                                                                 \
+		typedef type self;                                                        \
+		static const struct schema_member members[] = {__VA_ARGS__{0}};           \
+		static const struct schema schema = {title, sizeof(self), members, form}; \
+		return &schema;                                                           \
+	}
 
 /* clang-format off */
 #define FIELD(name) ((self *)0)->name

@@ -225,9 +225,8 @@ static struct bounds others_cpu_time(void)
 	return (struct bounds){all - own_after, all - own_before};
 }
 
-gboolean connection_beat(void *argument)
+gboolean connection_beat(struct connection *connection)
 {
-	struct connection *connection = argument;
 	struct bounds now = others_cpu_time();
 
 	/* A worker that is sending its last bytes reads no more, and answers must still find room.

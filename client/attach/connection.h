@@ -32,6 +32,5 @@ bool connection_send(struct connection *connection, enum wire_type type, json_t 
 const struct wire_message *connection_receive(struct connection *connection, int timeout_ms,
 					      GError **error);
 
-/* For a timer: tells the worker if we are getting on, so that a slow client is not a stalled one.
- */
-gboolean connection_beat(void *connection);
+/* For a timer: tells the worker if we are getting on, so that it can tell slow from stalled. */
+gboolean connection_beat(struct connection *connection);

@@ -68,7 +68,7 @@ static void take_message(struct session *session, const struct wire_message *mes
 		if (!session->heartbeat && (body = UNPACK(heartbeat_request, message->body, error)))
 			session->heartbeat = g_timeout_add(
 				MAX(((struct heartbeat_request *)body)->interval_ms, 1),
-				connection_beat, session->connection);
+				G_SOURCE_FUNC(connection_beat), session->connection);
 		break;
 	default:
 		break;

@@ -5,10 +5,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-struct usage {
-	uint64_t by_user, by_all;
-};
-
 struct ledger *ledger_new(GError **error)
 {
 	struct ledger *ledger = mmap(NULL, sizeof(*ledger), PROT_READ | PROT_WRITE,
@@ -71,38 +67,28 @@ struct account *ledger_account(struct ledger *ledger, uid_t uid)
 	return account;
 }
 
-static struct usage usage_of(const struct ledger *ledger, enum resource resource, uid_t uid)
-{
-	struct usage usage = {0};
-
-	for (size_t i = 0; i < ledger->session_end; i++) {
-		const struct session *session = &ledger->sessions[i];
-
-		usage.by_all += session->used[resource];
-		usage.by_user += session->peer.uid == uid ? session->used[resource] : 0;
-	}
-	return usage;
-}
-
-static char *format_amount(enum resource resource, uint64_t amount)
-{
-	return resource == RESOURCE_MEMORY ? format_size(amount) : format_count(amount);
-}
-
 /* An administrator can always connect, to see who has taken the rest. */
 static bool check_room(const struct ledger *ledger, const struct config *config,
 		       const struct peer *peer, enum resource resource, uint64_t more,
 		       GError **error)
 {
-	struct usage usage = usage_of(ledger, resource, peer->uid);
-	bool own = usage.by_user + more > config->per_user[resource];
+	uint64_t by_user = more, by_all = more;
 
-	if (!own && (usage.by_all + more <= config->total[resource] ||
+	for (size_t i = 0; i < ledger->session_end; i++) {
+		const struct session *session = &ledger->sessions[i];
+
+		by_all += session->used[resource];
+		by_user += session->peer.uid == peer->uid ? session->used[resource] : 0;
+	}
+	bool own = by_user > config->per_user[resource];
+
+	if (!own && (by_all <= config->total[resource] ||
 		     (peer->administrator && resource == RESOURCE_CONNECTIONS)))
 		return true;
 
+	uint64_t most = own ? config->per_user[resource] : config->total[resource];
 	g_autofree char *limit =
-		format_amount(resource, own ? config->per_user[resource] : config->total[resource]);
+		resource == RESOURCE_MEMORY ? format_size(most) : format_count(most);
 
 	return fail(error, ERROR_REFUSED,
 		    "%s reached the limit on %s (%s); wait for a trace to end, or ask the "
@@ -163,30 +149,33 @@ bool ledger_claim(struct ledger *ledger, const struct config *config, struct ses
 	return true;
 }
 
-/* The largest one, so that a small trace does not pay for another's appetite. */
-struct session *ledger_memory_hog(struct ledger *ledger, const struct config *config,
-				  const struct session *session)
+/*
+ * The largest trace of a user, or of all if that is NULL, if together they are over the limit. So a
+ * small trace does not pay for another's appetite.
+ */
+static struct session *hog_of(struct ledger *ledger, const struct peer *user, uint64_t limit)
 {
-	struct session *largest = NULL, *largest_own = NULL;
-	struct usage usage = {0};
+	struct session *largest = NULL;
+	uint64_t sum = 0;
 
 	for (size_t i = 0; i < ledger->session_end; i++) {
 		struct session *each = &ledger->sessions[i];
-		uint64_t size = each->used[RESOURCE_MEMORY];
 
 		/* One that has been told to end is as good as gone. */
-		if (!each->target || !each->worker || each->over_memory)
+		if (!each->target || !each->worker || each->over_memory ||
+		    (user && each->peer.uid != user->uid))
 			continue;
-		usage.by_all += size;
-		if (!largest || size > largest->used[RESOURCE_MEMORY])
+		sum += each->used[RESOURCE_MEMORY];
+		if (!largest || each->used[RESOURCE_MEMORY] > largest->used[RESOURCE_MEMORY])
 			largest = each;
-		if (each->peer.uid != session->peer.uid)
-			continue;
-		usage.by_user += size;
-		if (!largest_own || size > largest_own->used[RESOURCE_MEMORY])
-			largest_own = each;
 	}
-	if (usage.by_user > config->per_user[RESOURCE_MEMORY])
-		return largest_own;
-	return usage.by_all > config->total[RESOURCE_MEMORY] ? largest : NULL;
+	return sum > limit ? largest : NULL;
+}
+
+struct session *ledger_memory_hog(struct ledger *ledger, const struct config *config,
+				  const struct session *session)
+{
+	struct session *own = hog_of(ledger, &session->peer, config->per_user[RESOURCE_MEMORY]);
+
+	return own ?: hog_of(ledger, NULL, config->total[RESOURCE_MEMORY]);
 }

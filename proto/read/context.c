@@ -20,8 +20,11 @@ struct allocation {
 
 void context_clear(struct context *context)
 {
-	while (!LIST_EMPTY(&context->allocations))
-		context_release(context, LIST_FIRST(&context->allocations)->bytes);
+	for (struct allocation *each = LIST_FIRST(&context->allocations), *next; each;
+	     each = next) {
+		next = LIST_NEXT(each, link);
+		free(each);
+	}
 	ZSTD_freeDCtx(context->zstd);
 }
 

@@ -17,7 +17,7 @@ struct output {
 	uint64_t watermark;
 	uint64_t index_size;
 	GByteArray *index;	  /* NULL unless this output ends with one */
-	GHashTable *open_threads; /* the header of the last chunk of each */
+	GHashTable *open_threads; /* those not ended, with their last chunk's header */
 	GHashTable *ended_threads;
 };
 

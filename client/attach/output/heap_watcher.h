@@ -13,8 +13,7 @@ struct heap_watcher {
 };
 
 bool heap_watcher_start(struct heap_watcher *watcher, GError **error);
-/* Waits until it has told of the expected ones, which must be written, and so of all before them.
- */
+/* Waits until it has told of those, and so of all before them. They must have been written. */
 void heap_watcher_await_crashes(struct heap_watcher *watcher);
 /* Waits until it has told all. May be repeated. */
 void heap_watcher_finish(struct heap_watcher *watcher);

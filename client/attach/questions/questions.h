@@ -1,6 +1,7 @@
 /*
  * Answers what the worker cannot find out, as it reads no file of the user's. A new question is a
- * message in proto/message_list.h, a function here, and a row in questions.c.
+ * message in proto/message_list.h, a function here, and a row in questions.c. What the answers keep
+ * joins the scope.
  */
 #pragma once
 
@@ -39,8 +40,7 @@ struct questions {
 	} stacks;
 };
 
-/* Before the target is touched: checks options, and adds to the request's header. What the answers
- * keep joins the scope. */
+/* Before the target is touched: checks options, and adds to the request's header. */
 bool questions_prepare(struct questions *questions, const struct options *options,
 		       struct output *output, GError **failure);
 /* Takes a struct envelope. Returns the answer; NULL if that is empty, or after a failure. */
