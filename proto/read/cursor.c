@@ -10,7 +10,6 @@
 #define NO_MARK UINT64_MAX
 /* Engines stamp the time far more often, so hardly a sound chunk has more runs after its marks. */
 #define USUAL_TAIL_RUNS (1 << 16)
-#define INVALID "a chunk's records are invalid"
 #define WRONG_COUNT "a chunk's runs do not have the number of instructions that it states"
 
 struct state {
@@ -18,11 +17,6 @@ struct state {
 	unsigned table_bits;
 	uint32_t cpu;
 };
-
-static _Noreturn void refuse(const struct cursor *cursor, const char *damage)
-{
-	context_damaged(cursor->definitions->context, cursor->offset, damage);
-}
 
 static bool read_state(struct context *context, const struct stored_section *section,
 		       struct state *state)
@@ -69,7 +63,8 @@ static void unpack_sections(struct cursor *cursor, const struct stored_section *
 
 	for (size_t i = SECTION_MARKS; i < end; i++) {
 		if (!section_unpack(cursor->definitions->context->zstd, &sections[i], out))
-			refuse(cursor, "a chunk cannot be decompressed");
+			context_damaged(cursor->definitions->context, cursor->offset,
+					"a chunk cannot be decompressed");
 		*spans[i] = span_of(out, sections[i].size);
 		out += sections[i].size;
 	}
@@ -131,6 +126,12 @@ static inline void expand_step(const struct step *step, const uint64_t *values,
 		.size = step->size,
 		.instruction = step->instruction,
 	};
+}
+
+static bool refuse(struct cursor *cursor, const char *damage)
+{
+	cursor->damage = damage;
+	return false;
 }
 
 /* The chunk's next later time, by which the runs in hand are over. */
@@ -238,19 +239,20 @@ static void read_event(struct span *marks, struct tracerd_event *event)
 		event->data = take_data(marks, &event->data_size);
 }
 
-static void take_event(struct cursor *cursor, struct batch *batch)
+static bool take_event(struct cursor *cursor, struct batch *batch)
 {
 	struct tracerd_event *event = &batch->events[batch->public.events];
 	uint32_t want = cursor->definitions->want;
 
 	read_event(&cursor->marks, event);
-	if (cursor->marks.bad || cursor->mark < MARK_FIRST_EVENT ||
-	    (cursor->mark == TRACERD_MAP &&
-	     event->fields[0] - 1 >= cursor->definitions->mappings.count))
-		refuse(cursor, INVALID);
+	if (cursor->marks.bad || cursor->mark < MARK_FIRST_EVENT)
+		return false;
+	if (cursor->mark == TRACERD_MAP &&
+	    event->fields[0] - 1 >= cursor->definitions->mappings.count)
+		return false;
 	if (cursor->mark == TRACERD_PLACEMENT && event->fields[2] != TRACERD_NODE_NOT_ASKED &&
 	    event->fields[1] > PLACEMENT_MAX_LENGTH)
-		refuse(cursor, "a placement is longer than 1 GiB");
+		return refuse(cursor, "a placement is longer than 1 GiB");
 	if (cursor->mark == TRACERD_LOSS)
 		cursor->lost += event->fields[1];
 	if (cursor->mark == TRACERD_WINDOW_START)
@@ -265,6 +267,7 @@ static void take_event(struct cursor *cursor, struct batch *batch)
 		};
 		batch->public.events++;
 	}
+	return true;
 }
 
 static bool agrees_with_header(const struct cursor *cursor)
@@ -283,7 +286,7 @@ static bool agrees_with_header(const struct cursor *cursor)
  * Runs are predicted for as long as the chunk claims to have some. A wrong claim is best found
  * before millions of them are delivered.
  */
-static void advance(struct cursor *cursor)
+static bool advance(struct cursor *cursor, struct batch *batch)
 {
 	struct decoder *decoder = &cursor->decoder;
 	uint64_t stated = cursor->header.instructions;
@@ -291,16 +294,14 @@ static void advance(struct cursor *cursor)
 	if (cursor->mark == NO_MARK && decoder->runs_left > USUAL_TAIL_RUNS &&
 	    !cursor->is_tail_checked) {
 		cursor->is_tail_checked = true;
-		if (!decoder_will_reach(decoder, cursor->definitions, stated))
-			refuse(cursor, WRONG_COUNT);
+		if (!decoder_will_reach(decoder, cursor->definitions, stated, batch->scratch))
+			return refuse(cursor, WRONG_COUNT);
 	}
-	if (!decoder_advance(decoder, cursor->definitions))
-		refuse(cursor, INVALID);
-	if (decoder->instructions > stated)
-		refuse(cursor, WRONG_COUNT);
+	return decoder_advance(decoder, cursor->definitions) &&
+	       (decoder->instructions <= stated || refuse(cursor, WRONG_COUNT));
 }
 
-static void fill(struct cursor *cursor, struct batch *batch)
+static bool fill(struct cursor *cursor, struct batch *batch)
 {
 	struct decoder *decoder = &cursor->decoder;
 
@@ -311,26 +312,30 @@ static void fill(struct cursor *cursor, struct batch *batch)
 			/* The batch points at values that the next group would replace. */
 			if (is_drained && batch->values && cursor->definitions->want & WANT_RUNS)
 				break;
-			if (is_drained)
-				advance(cursor);
+			if (is_drained && !advance(cursor, batch))
+				return false;
 			expand_runs(cursor, batch);
+			if (cursor->damage)
+				return false;
 		} else if (cursor->mark == NO_MARK) {
 			cursor->is_done = true;
-			break;
+			return agrees_with_header(cursor);
 		} else if (cursor->mark <= MARK_TIME_AND_CPU) {
 			take_time(cursor);
 			next_mark(cursor);
 			break;
 		} else if (cursor->mark == TRACERD_WINDOW_START && batch->public.count) {
 			break;
-		} else {
-			take_event(cursor, batch);
+		} else if (take_event(cursor, batch)) {
 			next_mark(cursor);
+		} else {
+			return false;
 		}
 	}
+	return true;
 }
 
-void cursor_fill(struct cursor *cursor, struct batch *batch)
+bool cursor_fill(struct cursor *cursor, struct batch *batch)
 {
 	const struct thread_identity *thread =
 		&cursor->definitions->threads.items[cursor->header.thread];
@@ -346,8 +351,5 @@ void cursor_fill(struct cursor *cursor, struct batch *batch)
 		.window = cursor->window,
 		.time = cursor->time,
 	};
-	fill(cursor, batch);
-	if (cursor->marks.bad || cursor->times.bad ||
-	    (cursor->is_done && !agrees_with_header(cursor)))
-		refuse(cursor, INVALID);
+	return fill(cursor, batch) && !cursor->marks.bad && !cursor->times.bad;
 }

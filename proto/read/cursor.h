@@ -14,6 +14,7 @@ struct batch {
 	const uint64_t *values, *values_end; /* of its runs; NULL if it has none */
 	struct tracerd_event events[BATCH_EVENTS];
 	struct tracerd_record records[BATCH_RECORDS + RUN_MAX_RECORDS];
+	path_guess scratch[1 << TABLE_MAX_BITS];
 };
 
 struct cursor {
@@ -25,6 +26,7 @@ struct cursor {
 	uint64_t time, window;
 	uint32_t cpu;
 	bool is_done, is_tail_checked;
+	const char *damage; /* what is wrong, where there is more to say than that something is */
 
 	struct span marks, times;
 	uint64_t runs_before_mark, runs_after_mark;
@@ -40,6 +42,7 @@ struct cursor *cursor_open(const struct definitions *definitions, const struct c
 
 /*
  * Fills the batch with records of the cursor's time, or with none, and leaves the cursor at the
- * time of its next record. Events point into the cursor.
+ * time of its next record. Events point into the cursor. False if the chunk is damaged: it never
+ * jumps, as preparing for that would slow each batch.
  */
-void cursor_fill(struct cursor *cursor, struct batch *batch);
+bool cursor_fill(struct cursor *cursor, struct batch *batch);

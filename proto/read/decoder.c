@@ -148,22 +148,20 @@ bool decoder_advance(struct decoder *decoder, const struct definitions *definiti
 }
 
 bool decoder_will_reach(const struct decoder *decoder, const struct definitions *definitions,
-			uint64_t instructions)
+			uint64_t instructions, path_guess *scratch)
 {
-	size_t size = table_memory(decoder->table_bits, false);
 	struct decoder copy = *decoder;
 	uint32_t paths[GROUP_RUNS];
 
 	copy.paths = paths;
 	copy.value = (struct value_decoder){0};
-	copy.path_guesses = context_allocate(definitions->context, size);
-	memcpy(copy.path_guesses, decoder->path_guesses, size);
+	copy.path_guesses =
+		memcpy(scratch, decoder->path_guesses, table_memory(decoder->table_bits, false));
 
 	bool is_valid = true;
 
 	while (is_valid && copy.runs_left && copy.instructions <= instructions)
 		is_valid = decoder_advance(&copy, definitions);
-	context_release(definitions->context, copy.path_guesses);
 	return is_valid && !copy.runs_left && copy.instructions == instructions;
 }
 

@@ -37,6 +37,6 @@ bool decoder_advance(struct decoder *decoder, const struct definitions *definiti
  * bring the instructions to this number.
  */
 bool decoder_will_reach(const struct decoder *decoder, const struct definitions *definitions,
-			uint64_t instructions);
+			uint64_t instructions, path_guess *scratch);
 /* After the last run: whether nothing is left over. */
 bool decoder_is_spent(const struct decoder *decoder);

@@ -49,32 +49,33 @@ void merge_add(struct merge *merge, struct chunk *chunk, bool layout_only)
 	merge->waiting_bytes += header->size;
 }
 
-static void open_first(struct merge *merge, struct lane *lane)
+void merge_open(struct merge *merge)
 {
+	struct lane *lane = merge_top(merge);
 	struct waiting_chunk *waiting = lane->first;
 
 	lane->first = waiting->next;
 	merge->waiting_bytes -= waiting->chunk.header.size;
+	context_release(merge->input->context, merge->spent);
+	merge->spent = NULL;
 	input_fetch(merge->input, &waiting->chunk);
 	lane->cursor = cursor_open(merge->definitions, &waiting->chunk, waiting->layout_only);
 	context_release(merge->input->context, waiting->chunk.payload);
 	context_release(merge->input->context, waiting);
 }
 
-void merge_fill(struct merge *merge, struct batch *batch)
+bool merge_fill(struct merge *merge, struct batch *batch)
 {
 	struct turn turn = merge->heap.items[0];
-	struct lane *lane = &merge->lanes.items[turn.thread];
+	struct lane *lane = merge_top(merge);
 
-	context_release(merge->input->context, merge->spent);
-	merge->spent = NULL;
-	if (!lane->cursor)
-		open_first(merge, lane);
-	cursor_fill(lane->cursor, batch);
+	if (!cursor_fill(lane->cursor, batch))
+		return false;
 
 	if (!lane->cursor->is_done) {
 		turn.time = lane->cursor->time;
 	} else {
+		context_release(merge->input->context, merge->spent);
 		merge->spent = lane->cursor;
 		lane->cursor = NULL;
 		if (lane->first)
@@ -83,4 +84,5 @@ void merge_fill(struct merge *merge, struct batch *batch)
 			turn = merge->heap.items[--merge->heap.count];
 	}
 	replace_top(merge->heap.items, merge->heap.count, turn);
+	return true;
 }

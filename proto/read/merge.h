@@ -30,5 +30,13 @@ struct merge {
 
 /* Takes the chunk's payload. */
 void merge_add(struct merge *merge, struct chunk *chunk, bool layout_only);
-/* Fills the batch, perhaps with nothing, from the top of the heap. */
-void merge_fill(struct merge *merge, struct batch *batch);
+/* The lane whose turn it is. The heap must not be empty. */
+static inline struct lane *merge_top(const struct merge *merge)
+{
+	return &merge->lanes.items[merge->heap.items[0].thread];
+}
+
+/* Gives that lane a cursor, which it must lack. */
+void merge_open(struct merge *merge);
+/* Fills the batch from that cursor, perhaps with nothing. Fails as cursor_fill() does. */
+bool merge_fill(struct merge *merge, struct batch *batch);

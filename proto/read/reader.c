@@ -100,9 +100,23 @@ static bool attempt(void (*step)(struct tracerd_reader *), struct tracerd_reader
 	return true;
 }
 
-static void fill_batch(struct tracerd_reader *reader)
+static void open_chunk(struct tracerd_reader *reader)
 {
-	merge_fill(&reader->merge, reader->batch);
+	merge_open(&reader->merge);
+}
+
+static void refuse_chunk(struct tracerd_reader *reader)
+{
+	const struct cursor *cursor = merge_top(&reader->merge)->cursor;
+
+	context_damaged(&reader->context, cursor->offset,
+			cursor->damage ?: "a chunk's records are invalid");
+}
+
+static bool fill_batch(struct tracerd_reader *reader)
+{
+	return (merge_top(&reader->merge)->cursor || attempt(open_chunk, reader)) &&
+	       (merge_fill(&reader->merge, reader->batch) || attempt(refuse_chunk, reader));
 }
 
 /* Whether a record is waiting that no chunk still to come can precede. */
@@ -117,7 +131,7 @@ enum tracerd_status tracerd_reader_next(struct tracerd_reader *reader,
 {
 	while (!reader->is_finished) {
 		if (can_deliver(reader)) {
-			reader->is_finished = !attempt(fill_batch, reader);
+			reader->is_finished = !fill_batch(reader);
 			if (!reader->is_finished && reader->batch->public.count) {
 				*batch = &reader->batch->public;
 				return TRACERD_OK;

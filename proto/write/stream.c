@@ -170,7 +170,7 @@ static void end_update(struct stream *stream, uint64_t instructions, uint64_t lo
 	writer_pace(writer);
 }
 
-void stream_stamp(struct stream *stream, uint64_t ticks, uint32_t cpu)
+inline void stream_stamp(struct stream *stream, uint64_t ticks, uint32_t cpu)
 {
 	stream->now.time = MAX(stream->now.time, writer_time(stream->writer, ticks));
 	stream->now.cpu = cpu;
