@@ -4,62 +4,120 @@ tracerd-internals(7)
 
 tracerd-internals - a map of the code
 
-# DATA FLOW
+# PROCESSES
 
-```
-target -> engine -> writer -> socket -> file -> reader -> analysis
-```
+The root *server* identifies who has connected, and forks a *worker* with that
+user's rights. The worker holds the target under ptrace and writes the trace to the
+socket. The *client* does all that reads a user's files: it launches commands,
+answers the worker's questions about symbols, and writes the file. *tracerd*(8) has
+the reasons for that split. Words in _italics_ are in the *GLOSSARY*.
 
-The root *server* identifies a peer and forks a *worker* with that peer's rights.
-The worker holds the target under ptrace and writes the trace to the socket. The
-*client* does all that reads a user's files: it launches commands, answers the
-worker's questions about symbols, and writes the file. *tracerd*(8) has the
-reasons for that split.
+# LAYERS
 
-# DIRECTORIES
+A folder includes only from itself and from the rows below it. _client/_ and
+_daemon/_ meet only in the last group. *./run lint* enforces this, by the lists in
+_tests/layers.py_.
 
-|[ _proto/_
-:[ Wire messages, and the trace's format, writer and reader
-|  _common/x86/_
-:  Bytes to instructions to accesses, and which values a block must log
-|  _client/symbols/_
-:  ELF, DWARF and unwinding, for clients only
-|  _daemon/root/_
-:  All that runs with privilege: socket, peers, limits, brokers, the log
-|  _daemon/common/_
-:  The checks and packets that brokers and workers share
+|[ _daemon/root/_
+:[ All that runs with privilege: socket, peers, quotas, brokers, the log
 |  _daemon/worker/session/_
-:  Serves one request
+:  Serves one request, and assembles its engine and observers
+|  _daemon/worker/engines/_
+:  The ways of getting records: translate, step, sample, watch
+|  _daemon/worker/observers/_
+:  Windows, the watch filter, allocations, crashes, page placement
+|  _daemon/worker/record/_
+:  Threads, signals, mappings and system calls into the trace
+|  _daemon/worker/ptrace/_
+:  Threads, stops, signals and injected calls. It knows no feature
 |  _daemon/worker/host/_
 :  The worker's ways out: _link.h_ to the client, _gate.h_ to a target
-|  _daemon/target/_
-:  ptrace: threads, stops, syscalls, signals, mappings, windows
-|  _daemon/engines/_
-:  One folder for each way of getting records
-|  _client/attach/_
-:  *trace-attach*(1)
+|  _daemon/common/_
+:  The checks and packets that brokers and workers share
+
+|[ _client/attach/_
+:[ *trace-attach*(1). It includes nothing of the next row
 |  _client/report/_
-:  *trace-report*(1): one file or folder for each analysis
-|  _tests/_
-:  Unit and end-to-end tests, their target programs, VMs, fuzzers, benchmarks
+:  *trace-report*(1): _analyses/_, _exports/_ and _page/_, over _framework/_
+|  _client/model/_
+:  The program as a trace shows it: spaces, threads, stacks, heap, objects
+|  _client/symbols/_
+:  ELF, DWARF and unwinding
+|  _client/common/_
+:  Containers and text
+
+|[ _common/x86/_
+:[ Bytes to instructions to accesses; registers
+|  _common/proc/_
+:  _/proc_
+|  _proto/_
+:  Messages and events, each declared once; the format, writer and reader
+|  _common/_
+:  Errors, quantities, and the table of system calls
+
+Code that knows x86 lies in folders of that name, and a trace's header names its
+architecture. Tests lie in _tests/unit/_ and _tests/e2e/_ by subject, and *./run test
+ptrace*, say, runs those of one folder.
+
+# THE WAY OF ONE ACCESS
+
+Take the store *mov %rax, 8(%rdi)* under *--mode exact*, and its row in *trace-report
+hot*. Paths in the first five steps are in _daemon/worker/engines/x86/translate/_.
+
+. A thread reaches code that has no translation yet, and asks the worker
+  (_misses.c_). The *scan* reads the program's bytes through a _source_, and chooses
+  the instructions of a _block_ (_scan/_).
+. The *plan* decides, as plain data, that the block logs one value for the store,
+  *rdi*. It also picks two free registers, and notes how far the log has got after
+  each instruction (_plan/_).
+. The *emitter* writes a copy of the store, with an added one that logs *rdi*. For
+  each place in that code it notes a _point_ (_emit/_).
+. The *cache* publishes the block, and aims the jumps that were waiting for it
+  (_cache/_). The thread runs it, and leaves a _run_ in its _ring_.
+. A thread of the worker takes each full segment of the ring (_log/_).
+. The run passes the _stages_ of the observers, which drop it if it is outside a
+  window or not watched (_daemon/worker/observers/_), and reaches the thread's
+  stream (_daemon/worker/record/_).
+. The writer predicts the run and its value from earlier ones, keeps only what it got
+  wrong, and compresses that into a chunk (_proto/write/_). The worker sends the chunk,
+  and the client appends the same bytes to the file (_client/attach/output/_).
+. The reader undoes the prediction, and makes a record from the block's definition and
+  the value: a write of 8 bytes at *rdi* + 8 (_proto/read/_).
+. A pass hands the record, in a batch, to the analysis (_client/report/framework/_).
+  That asks the model which line the pc has and which object holds the address, and
+  adds one to their cell (_client/report/analyses/hot/_). Its result is JSON, which is
+  printed as the row.
 
 # HOLDING A TARGET
 
-Start at _daemon/target/tracer.h_. A thread is either native or inside an engine.
-Every stop first makes it native, so syscalls, signal delivery, fork and detach
-all happen to the program's own state, and are written once for all engines.
+A thread is either _native_ or inside an engine. Every stop first makes it native, so
+system calls, signal delivery, fork and detach all happen to the program's own state,
+and are written once for all engines. In _daemon/worker/ptrace/_, from the bottom up:
 
-These rules keep a target alive when the worker dies:
+|[ _state/_
+:[ Threads, spaces and mappings; the interfaces _driver.h_ and _observer.h_
+|  _x86/_
+:  The stubs that run in the target
+|  _calls/_
+:  Injecting our calls, and carrying the program's across our stops
+|  _control/_
+:  Attach, the main loop, each kind of stop, and release
+
+A module keeps its state in a _part_ of the thread, space or tracer.
+
+These rules keep a target unharmed, also when the worker dies:
 
 - A stop is looked at with *WNOWAIT*, not collected, or its signal would die with
-  the tracer (_wait.c_).
+  the tracer (_reports.c_).
 - An injected call runs in a stub that restores the thread by itself (_inject.c_).
-- A call that our stop has woken is mended in the registers at once (_blocked.c_,
-  _transfers.c_).
 - A thread in a call that a stop would spoil is not stopped (_sleepers.c_). At the
   end, the exit of the worker's tracing thread releases it (_release.c_).
+- A call that was woken all the same is mended in the registers at once (_blocked.c_,
+  _transfers.c_).
 - Threads are held and detached only at *PTRACE_EVENT_STOP*, where the kernel's
   own restart logic has yet to run.
+- Only the step engine uses the trap flag or ptrace's debug registers, as their
+  *SIGTRAP* would outlive a killed worker.
 
 # DECODING
 
@@ -71,94 +129,152 @@ never used.
 
 # THE TRANSLATOR
 
-The worker copies the target's code into a cache in shared memory, with added
-stores that log a few values for each block. Nothing else of ours is in the
-target: no library, lock, signal handler or thread. Calls push native return
-addresses. In _daemon/engines/translate/_:
-
-|[ _layout.h_, _memory.c_
-:[ The shared memory, and putting it into the target
-|  _obstacles.c_
-:  What rules a cache out
-|  _scan.c_
-:  Which instructions make a block
-|  _blocks.c_, _heads.c_, _emitter.c_, _values.c_
-:  Their code: entrances, logging, branches
-|  _assembler.c_, _encoding.c_
-:  Encoding, with a _point_ for each place that says where the native state is
-|  _recovery.c_
-:  From any point to native registers
-|  _cache.c_, _misses.c_
-:  Links, lookup tables, and translating on demand
-|  _hot_paths.c_
-:  Longer blocks along the routes that the log shows
-|  _routines.c_
-:  Shared code: the doorbell, time stamps, the next segment
-|  _rings.c_
-:  The logs, and the threads that encode them
-|  _sections.c_
-:  Restartable sequences
-|  _crossing.c_
-:  Entering and leaving the cache
-
-Between blocks r11 is the log's cursor and r10 is scratch. The program's values
-for them are in per-thread slots, reached through GS. Added code leaves the flags
-and the stack alone.
+The cache and the rings lie in memory that the worker shares with the target.
+Nothing else of ours is in the target: no library, lock, signal handler or thread.
+Calls push native return addresses. Between blocks r11 is the log's cursor and r10 is
+scratch. The program's values for them are in per-thread slots, reached through GS.
+Added code leaves the flags and the stack alone.
 
 A thread that needs the worker rings the _doorbell_: it saves its native pc, calls
-*getpid*, and jumps to that pc. The worker redirects it at the syscall stop. With no
-worker it simply goes on natively, and since only the worker lets a ring advance,
-every thread rings within one lap. The program's own system calls begin as that
-*getpid* too. The worker turns it into the real call, at its native address.
+*getpid*, and jumps to that pc. The worker redirects it at the syscall stop
+(_context_switch.c_). With no worker it simply goes on natively, and since only the
+worker lets a ring advance, every thread rings within one lap. The program's own
+system calls begin as that *getpid* too. The worker turns it into the real call, at
+its native address. At any other stop, the point that the thread stands on gives its
+native registers (_recovery.c_).
 
-Code from a mapping that can change without a syscall compares its bytes each time
-it is entered, and ends its block after any store that might be to code. Other code
-is dropped when its mapping changes.
+Code from a mapping that can change without a system call compares its bytes each
+time it is entered, and ends its block after any store that might be to code. Other
+code is dropped when its mapping changes, or when it differs from the worker's copy
+(_cache/native_code.c_).
+
+The log is also a profile. A block that turns up often in it is translated again,
+along the route that was taken (_hot_paths.c_). An instruction that has no translation
+is emulated or run natively (_rare.c_), and _obstacles.c_ has what rules a cache out.
 
 # SAMPLING AND WATCHING
 
 Threads run natively, and perf writes to one ring for each. *tracerd-sampling*(7)
-says what is recorded. In _daemon/engines/_:
+says what is recorded. In _daemon/worker/engines/_:
 
-|[ _perf/feed.c_
-:[ Merges the rings by time, and follows mappings through their records
-|  _perf/sites.c_
+|[ _perf/_
+:[ Merges the rings by time, follows mappings, and sends stacks to be unwound
+|  _x86/sites/_
 :  The code at a pc as it was at the sample; from the client if it is gone
-|  _perf/stacks.c_
-:  Sends each distinct stack to the client to be unwound
-|  _sample/timer.c_
-:  From a tick to a breakpoint to a sample, and the stop for a gather's lanes
-|  _watch/points.c_
-:  A thread's debug registers
-|  _watch/hit.c_
-:  From a trap back to its instruction and value
-
-Neither engine uses the trap flag or ptrace's debug registers, whose SIGTRAP would
-outlive a killed worker. _daemon/target/filter.c_ is *--watch* for exact traces.
+|  _x86/sample/_
+:  From a timer's tick to a breakpoint to a sample; or from the PMU's record
+|  _x86/watch/_
+:  A thread's debug registers, and from a trap back to its instruction and value
 
 # ALLOCATIONS AND CRASHES
 
-The client names the allocators' entries, and the translator logs their arguments
-(_hooks.c_). Each return compares its stack pointer with the awaited one, so a call
-is timed at both ends and no thread stops. _daemon/target/allocations.c_ makes the
-events, with stacks from the calls and returns that it has seen. Without accesses a
-block logs only those, and a return takes its call back off the ring if nothing was
-logged in between. Such code may never fill its ring, so its loops test a robust
-futex word for the worker's death (_lifeline.c_).
+The client names the allocators' entries, and the translator logs their arguments in
+a _mark_. Each return compares its stack pointer with the awaited one, so a call is
+timed at both ends and no thread stops. The allocations observer makes the events,
+with stacks from the calls and returns that it has seen. Without accesses a block
+logs only those, and a return takes its call back off the ring if nothing was logged
+in between. Such code may never fill its ring, so its loops test a robust futex word
+for the worker's death.
 
-The worker keeps no table of blocks. _client/model/_ builds it from the events
-in order of time, both for *trace-report heap* and for *trace-attach*, which reads
-its own trace as it writes it. At a crash the worker gathers the facts
-(_crash.c_), and the client adds the stack and the cause. The signal then waits until
-the client has read that far, and printed.
+The worker keeps no table of blocks. _client/model/_ builds it from the events in
+order of time, both for *trace-report heap* and for *trace-attach*, which reads its
+own trace as it writes it. At a crash the worker gathers the facts, and the client
+adds the stack and the cause. The signal then waits until the client has read that
+far, and printed.
 
-# REPORTS
+# RECIPES
 
-Start at _client/report/framework/analysis.h_. _pass.c_ feeds an analysis with
-batches, which _decoder_thread.c_ decodes on a second thread. The analysis asks
-_client/model/program.h_ about threads, code, stacks, heap blocks and named objects.
-Most analyses take a record for each access.
-*counts* and *cache* take whole runs, and work out each path only once.
+Each new C file also gets a line in its folder's _meson.build_, and each feature its
+place in the manual.
+
+An engine
+	Make a folder under _daemon/worker/engines/_ with a function that gives a *struct
+	driver* to *tracer_run()*; _x86/step/step.c_ is the shortest. Add its row to
+	_session/engines.c_, and its mode to _proto/request.h_ and _proto/request.c_.
+
+An observer
+	Write one file in _daemon/worker/observers/_ that defines a *struct observer*: when
+	it is wanted, which kinds of system call it needs, and a function for each
+	occasion. Declare it in _observers.h_, and add its row to _session/engines.c_.
+
+An event
+	Give it a number in _proto/tracerd.h_ and a row in _proto/events.c_. The writer,
+	the reader, *dump* and *cut* follow from that row. Write it with *RECORD_EVENT()*.
+
+An analysis
+	Make a folder under _client/report/analyses/_ that defines a *struct analysis*, and
+	add its row to _client/report/meson.build_. The framework supplies options, files,
+	filters, threads, merging and output.
+
+A system call's quirk
+	Change its row in _common/syscalls.c_.
+
+An instruction's quirk
+	Change _capstone_operands.c_ and _zydis_operands.c_ in _common/x86/_, and add a line
+	to _tests/unit/x86/cases.tsv_.
+
+# GLOSSARY
+
+block, path, run
+	A *block* is a sequence of instructions, defined once in a trace. A *path* is a
+	block up to one of its instructions. A *run* is one execution of a path: its
+	number, and the values from which its addresses follow.
+
+broker
+	A short-lived process with the user's ids and one capability, for one step that a
+	worker is denied.
+
+doorbell
+	The system call by which translated code gets the worker's attention.
+
+driver
+	An engine's functions, as the ptrace layer calls them.
+
+gate
+	The worker's one way to a target, where the user's right to it is checked.
+
+guest, host
+	The translator's state for one thread, and for one address space.
+
+landing
+	The entrance to a block for indirect branches, which checks their target.
+
+link
+	The worker's connection to its client.
+
+lone
+	One instruction as a block of its own.
+
+mark
+	An entry between the runs of a ring: a call, a return, an allocator's arguments.
+
+native
+	With the program's own registers and pc.
+
+part
+	A module's private state in a thread, process, space or tracer.
+
+point
+	How to get the native state back from one place in the cache.
+
+ring
+	A thread's circular log, in segments of 64 KiB.
+
+sleeper
+	A thread that is left in a blocked call, which a stop would spoil.
+
+source
+	All that the scanner knows of a program. A test can give it one with no process.
+
+stage
+	A filter between an engine and a thread's stream.
+
+watermark
+	A promise in the trace that no later chunk has an earlier record.
+
+witness
+	An idle process by which *trace-attach* tells a signal to its group from one to
+	itself.
 
 # SEE ALSO
 

@@ -46,8 +46,9 @@ def reports_on(crowd: str, settings: Settings) -> list[Row]:
     rows: dict[str, Row] = {}
     for count in sizes(settings):
         traced = [*options, "--", TARGETS / program, count, *arguments]
-        commands = {"trace-attach -o": [ATTACH, "-o", trace, *traced],
-                    "trace-attach, as text": [ATTACH, *traced]}
+        commands: dict[str, measure.Command] = {
+            "trace-attach -o": [ATTACH, "-o", trace, *traced],
+            "trace-attach, as text": [ATTACH, *traced]}
         for name, words in every_report(settings.directory / "out").items():
             commands[name] = [REPORT, *words, trace]
         for name, command in commands.items():

@@ -83,6 +83,7 @@ class Soak:
         session = tracer.attach(self.program, wait=False)
         worker = seizing_worker(self.program, session)
         phase = random.choice(["attaching", "tracing", "tracing", "detaching"])
+        self.last += f" while {phase}"
         if phase != "attaching":
             session.wait_attached()
             dawdle(0.04)
@@ -103,7 +104,9 @@ class Soak:
         session.trace.path.unlink(missing_ok=True)
         session.trace.path.parent.rmdir()
         self.counts[blow] += counts
-        self.counts[f"{blow} oddities"] += self.new_oddities()
+        if oddities := self.new_oddities():
+            self.counts[f"{blow} oddities"] += oddities
+            print(f"{oddities} at a {self.last}")
         wait_until(lambda: not tracers(self.program.pid))
         return counts
 
@@ -121,7 +124,7 @@ def soak(tracer, language, detaches, kills):
     try:
         subject.run(detaches, kills)
     except BaseException:
-        harm = f"failed at a {subject.last}"
+        harm = f"failed at a {subject.last}\n{subject.program.stderr[-500:]}"
         raise
     finally:
         counts = subject.counts

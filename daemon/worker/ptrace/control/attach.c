@@ -92,8 +92,7 @@ static void stop_unseen(struct tracer *tracer)
 		if (!thread || thread->seen || thread->interrupted || thread_is_sleeper(thread))
 			continue;
 		thread_stop_harmlessly(thread);
-		for (unsigned left = count; left && stops_take(tracer, 0); left--)
-			continue;
+		wait_take_stops(tracer);
 	}
 }
 
@@ -117,7 +116,7 @@ static void wait_until_parked(struct tracer *tracer)
 			give_up = g_get_monotonic_time() + PATIENCE_US;
 		else if (g_get_monotonic_time() > give_up)
 			return;
-		wait_for_anything(tracer);
+		wait_for_many(tracer);
 	}
 }
 

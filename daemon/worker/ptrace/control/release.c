@@ -128,7 +128,7 @@ static void release_leaving(struct tracer *tracer, bool stops_all)
 			begin(&release, space);
 	/* The end of the trace takes over from a release for a debugger. */
 	while (!(stops_all && tracer->ending) && !advance(&release))
-		wait_for_anything(tracer);
+		wait_for_many(tracer);
 }
 
 /* A detach wakes the call as a signal would, but exec, clone and ptrace just begin again. */
@@ -199,10 +199,12 @@ static bool will_stop_soon(const struct release *release, struct thread *thread)
 
 static bool must_stay(const struct release *release)
 {
+	if (report_peek(0, &(siginfo_t){0}) || any_needs_worker(release->tracer))
+		return true;
 	FOR_EACH_TRACEE (thread, release->tracer)
 		if (will_stop_soon(release, thread))
 			return true;
-	return any_needs_worker(release->tracer) || report_peek(0, &(siginfo_t){0});
+	return report_peek(0, &(siginfo_t){0});
 }
 
 void release_linger(struct tracer *tracer, _Atomic bool *takes_long)
@@ -210,7 +212,7 @@ void release_linger(struct tracer *tracer, _Atomic bool *takes_long)
 	const struct release release = {tracer, false, g_get_monotonic_time()};
 
 	while (must_stay(&release)) {
-		wait_for_anything(tracer);
+		wait_for_many(tracer);
 		if (is_overdue(&release, RELEASE_PATIENCE_US) && any_needs_worker(tracer))
 			*takes_long = true;
 	}

@@ -77,7 +77,7 @@ static void make_lone_call(struct tracer *tracer, pid_t tid)
 static void pause_engines(struct tracer *tracer)
 {
 	for (bool first = true; any_in_engine(tracer, first) && !tracer->ending; first = false)
-		wait_for_anything(tracer);
+		wait_for_many(tracer);
 	FOR_EACH_SPACE (space, tracer)
 		core_dump_go_ahead(space);
 	if (tracer->ending)

@@ -139,3 +139,15 @@ void wait_for_anything(struct tracer *tracer)
 		sleep_until(tracer, now, MIN(MIN(next_timer, next_look), loop->next_poll_us));
 	}
 }
+
+void wait_take_stops(struct tracer *tracer)
+{
+	for (unsigned left = g_hash_table_size(tracer->threads); left && stops_take(tracer, 0); left--)
+		continue;
+}
+
+void wait_for_many(struct tracer *tracer)
+{
+	wait_for_anything(tracer);
+	wait_take_stops(tracer);
+}
