@@ -28,6 +28,7 @@ targets = [
   ['busy_counter.c', 'static'],
   ['call_on_cue.c', 'static'],
   ['call_paths.c', 'dynamic', '-g', '-fno-optimize-sibling-calls'],
+  ['canary_calls.c', 'static'],
   ['changing_code.c', 'static'],
   ['child_processes.c', 'static'],
   ['compat_pause.c', 'bare32'],

@@ -13,6 +13,8 @@ import pytest
 from harness import (both_engines, proc_status, stopped_tracer, symbols, target, thread_states,
                      tracers, wait_asleep, wait_until)
 
+RT_SIGPROCMASK = 14
+
 
 def rounds(short, long):
     return pytest.mark.parametrize("rounds", [short, pytest.param(long, marks=pytest.mark.long)])
@@ -95,7 +97,8 @@ def test_attach_and_detach_at_random_moments(tracer, rounds):
 
 def seizing_worker(program, session):
     """A pidfd of the worker, as soon as it has seized the target's leader."""
-    while not (thread := int(proc_status(program.pid)["TracerPid"])):
+    # In the middle of a seize, the kernel still shows the parent there.
+    while (thread := int(proc_status(program.pid)["TracerPid"])) in (0, os.getpid()):
         assert session.client.poll() is None, session.client.stderr
     return os.pidfd_open(int(proc_status(thread)["Tgid"]))
 
@@ -175,6 +178,27 @@ def test_a_call_that_waits_for_a_killed_worker_is_not_interrupted(tracer):
         wait_until(lambda: thread_states(program.pid)[program.pid] == "t")
         os.kill(worker, signal.SIGKILL)
     program.expect("done")
+    session.finish(status=125, verify=False)
+
+
+def test_a_signal_that_waits_for_a_killed_worker_finds_the_programs_own_state(tracer):
+    program = tracer.spawn(target("canary_calls"))
+    program.expect("ready")
+    session = tracer.attach(program)
+
+    def strike_before_a_call():
+        with stopped_tracer(program.pid) as worker:
+            call = wait_until(lambda: thread_states(program.pid)[program.pid] == "t" and
+                              Path(f"/proc/{program.pid}/syscall").read_text().split())
+            # The program itself makes no such call in its loop.
+            if call[0] != str(RT_SIGPROCMASK):
+                return False
+            program.signal(signal.SIGUSR1)
+            os.kill(worker, signal.SIGKILL)
+            return True
+
+    wait_until(strike_before_a_call)
+    assert program.finish() == b"ok\n"
     session.finish(status=125, verify=False)
 
 

@@ -98,6 +98,7 @@ static GBytes *read_filter(const struct thread *thread)
 static bool locks_us_out(GBytes *filter)
 {
 	return judge(filter, SYS_getpid, NULL) == SECCOMP_HARMS ||
+	       judge(filter, SYS_rt_sigreturn, NULL) != SECCOMP_ALLOWS ||
 	       judge(filter, SYS_munmap, NULL) != SECCOMP_ALLOWS ||
 	       judge(filter, SYS_rt_sigprocmask, NULL) != SECCOMP_ALLOWS;
 }

@@ -142,7 +142,8 @@ void wait_for_anything(struct tracer *tracer)
 
 void wait_take_stops(struct tracer *tracer)
 {
-	for (unsigned left = g_hash_table_size(tracer->threads); left && stops_take(tracer, 0); left--)
+	for (unsigned left = g_hash_table_size(tracer->threads); left && stops_take(tracer, 0);
+	     left--)
 		continue;
 }
 

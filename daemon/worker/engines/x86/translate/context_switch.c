@@ -10,6 +10,7 @@
 #include "daemon/worker/ptrace/state/mappings.h"
 
 #include <string.h>
+#include <sys/syscall.h>
 
 /* Counting code reports after at most this many instructions, or leaves if nobody listens. */
 #define MAX_GRANT (UINT64_C(32) << 20)
@@ -267,6 +268,7 @@ static void answer_doorbell(struct guest *guest, const struct point *point)
 	struct ring *ring = guest->ring;
 
 	if (thread->stop == STOP_SYSCALL_ENTRY) {
+		thread->regs.orig_rax = SYS_getpid;
 		thread_run(thread, PTRACE_SYSCALL, 0);
 		return;
 	}
@@ -290,7 +292,8 @@ static void answer_doorbell(struct guest *guest, const struct point *point)
 
 /*
  * Makes the doorbell's call the program's own. A tracer's death wakes a stopped thread as a signal
- * would, which fails a call like epoll_wait. Until the registers are written, it finds only getpid.
+ * would, which fails a call like epoll_wait. Until the registers are written, it finds only our
+ * call.
  */
 static void turn_into_syscall(struct guest *guest, const struct point *point)
 {

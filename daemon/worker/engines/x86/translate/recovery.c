@@ -103,6 +103,8 @@ void run_in_cache(struct guest *guest, uint32_t offset)
 			slots->gprs[gpr] = *x86_gpr_in(regs, gpr);
 	slots->pc = regs->rip;
 	slots->fs_base = regs->fs_base;
+	slots->own_address = slots_address;
+	slots->all_signals = UINT64_MAX;
 	slots->is_multithreaded = thread->space->was_shared;
 	slots->rseq_pointer = rseq_of(thread)->area ? rseq_of(thread)->area + RSEQ_POINTER_OFFSET
 						    : slots_address + SLOT(unused_rseq_pointer);

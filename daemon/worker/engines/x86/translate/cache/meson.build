@@ -1,1 +1,1 @@
-worker_sources += files('cache.c', 'memory.c', 'native_code.c', 'robust_word.c', 'routines.c')
+worker_sources += files('cache.c', 'memory.c', 'native_code.c', 'robust_word.c', 'routines.c', 'syscall_doorbell.c')

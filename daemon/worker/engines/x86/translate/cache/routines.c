@@ -6,7 +6,7 @@
 #define OPCODE_GROUP_FF 0xff
 #define GROUP_FF_JUMP 4
 
-static void jump_through(struct assembler *a, int32_t slot)
+void emit_jump_through(struct assembler *a, int32_t slot)
 {
 	asm_with_memory(a, false, OPCODE_GROUP_FF, GROUP_FF_JUMP, at_slot(slot), NULL, 0);
 }
@@ -21,6 +21,12 @@ static void put_cursor_in_slot(struct assembler *a)
 {
 	asm_store(a, at_slot(SLOT(cursor)), CURSOR);
 	a->state.cursor_in = IN_SLOT;
+}
+
+void emit_save_position(struct assembler *a)
+{
+	put_pc_in_slot(a);
+	put_cursor_in_slot(a);
 }
 
 static void begin_routine(struct assembler *a, uint16_t flags)
@@ -42,7 +48,7 @@ static void emit_doorbell(struct assembler *a)
 	asm_unspill(a, X86_RCX);
 	asm_unspill(a, SCRATCH);
 	asm_unspill(a, CURSOR);
-	jump_through(a, SLOT(pc));
+	emit_jump_through(a, SLOT(pc));
 }
 
 void emit_jump_with_pc(struct assembler *a, uint64_t pc, uint32_t routine)
@@ -221,10 +227,8 @@ void routines_write(struct assembler *a, struct routines *routines)
 	routines->ring_anyway = a->at;
 	emit_doorbell(a);
 
-	routines->syscall = a->at;
 	begin_routine(a, POINT_BEFORE_SYSCALL);
-	put_pc_in_slot(a);
-	emit_doorbell(a);
+	routines->syscall = emit_syscall_doorbell(a);
 
 	routines->missed = a->at;
 	begin_routine(a, POINT_MISSED);
@@ -249,7 +253,7 @@ void routines_write(struct assembler *a, struct routines *routines)
 	emit_stamp_fields(a, 0);
 	asm_store_constant(a, x86_based(CURSOR, 0), RUN_STAMP);
 	asm_lea(a, CURSOR, x86_based(CURSOR, STAMP_BYTES));
-	jump_through(a, SLOT(resume));
+	emit_jump_through(a, SLOT(resume));
 
 	routines->next_segment = a->at;
 	emit_next_segment(a, routines);

@@ -30,3 +30,9 @@ void emit_robust_word_test(struct assembler *a, uint32_t robust_word);
 void emit_jump_with_pc(struct assembler *a, uint64_t pc, uint32_t routine);
 /* Leaves the cache for a native instruction that is sure to stop the thread. */
 void emit_native_jump(struct assembler *a, uint64_t pc);
+
+void emit_jump_through(struct assembler *a, int32_t slot);
+/* Puts the pc, from SCRATCH, and the cursor into their slots. */
+void emit_save_position(struct assembler *a);
+/* Writes routines.syscall, and returns where it is entered. */
+uint32_t emit_syscall_doorbell(struct assembler *a);

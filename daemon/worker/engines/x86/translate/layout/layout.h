@@ -13,6 +13,7 @@
 #include "daemon/worker/engines/x86/exact/marks.h"
 
 #include <stddef.h>
+#include <ucontext.h>
 
 /* Translated code either logs runs or only counts instructions. Each has its own lookup table. */
 enum flavour {
@@ -95,6 +96,7 @@ struct slots {
 	uint64_t resume; /* in the cache */
 	uint64_t cursor;
 	uint64_t fs_base;
+	uint64_t own_address, all_signals;
 
 	/* For restartable sequences. */
 	uint64_t rseq_pointer; /* where the kernel looks for this thread's descriptor */
@@ -117,6 +119,10 @@ struct slots {
 	_Alignas(64) uint64_t limit;
 	_Alignas(64) uint64_t segment_ends[SEGMENT_TABLE_ENTRIES];
 	uint64_t next_segments[SEGMENT_TABLE_ENTRIES];
+
+	/* Only a thread whose worker has died uses these; see syscall_doorbell.c. */
+	ucontext_t exit_context;
+	_Alignas(64) uint8_t exit_xsave[];
 };
 
 #define SLOT(name) ((int32_t)offsetof(struct slots, name))
