@@ -116,6 +116,7 @@ static bool parse_status(const GString *text, struct task_status *status)
 		.switches = number(text, "voluntary_ctxt_switches", 10),
 		.mapped_bytes = number(text, "VmSize", 10) * 1024,
 		.locked_bytes = number(text, "VmLck", 10) * 1024,
+		.own_pending = number(text, "SigPnd", 16),
 		.pending = number(text, "SigPnd", 16) | number(text, "ShdPnd", 16),
 		.blocked = number(text, "SigBlk", 16),
 		.ignored = number(text, "SigIgn", 16),

@@ -19,7 +19,7 @@ struct task_status {
 	char state;
 	uint64_t switches; /* how often it has gone to sleep, or stopped */
 	uint64_t mapped_bytes, locked_bytes;
-	uint64_t pending, blocked, ignored, caught; /* bit n - 1 is signal n */
+	uint64_t own_pending, pending, blocked, ignored, caught; /* bit n - 1 is signal n */
 	unsigned seccomp_mode, seccomp_filters;
 	bool shadow_stack;
 };

@@ -39,14 +39,16 @@ static bool has_queued_signal(const struct thread *thread, uint32_t queue)
 	return ptrace(PTRACE_PEEKSIGINFO, thread->tid, &first, &(siginfo_t){0}) == 1;
 }
 
-static bool has_signal_due(const struct thread *thread)
+/* *has_handler says that one of them would have ended the call without any tracer. */
+static bool has_signal_due(const struct thread *thread, bool *has_handler)
 {
 	struct task_status status;
 
-	return (has_queued_signal(thread, 0) ||
-		has_queued_signal(thread, PTRACE_PEEKSIGINFO_SHARED)) &&
-	       procfs_read_status(thread, &status) &&
-	       status.pending & ~status.blocked & ~signal_bit(SIGPIPE);
+	if ((!has_queued_signal(thread, 0) && !has_queued_signal(thread, PTRACE_PEEKSIGINFO_SHARED)) ||
+	    !procfs_read_status(thread, &status))
+		return false;
+	*has_handler = status.own_pending & ~status.blocked & status.caught;
+	return status.pending & ~status.blocked & ~signal_bit(SIGPIPE);
 }
 
 /* Short reads are everyday. The endless devices look for a signal only between pages. */
@@ -76,8 +78,10 @@ static bool sibling_took_signal(const struct thread *thread)
 
 static bool was_woken(const struct thread *thread)
 {
-	return thread->interrupted || thread->stop != STOP_SYSCALL_EXIT || has_signal_due(thread) ||
-	       (!is_plain_read(thread) && sibling_took_signal(thread));
+	bool has_handler = false, is_signalled = has_signal_due(thread, &has_handler);
+
+	return !has_handler && (is_signalled || thread->interrupted || thread->stop != STOP_SYSCALL_EXIT ||
+	       (!is_plain_read(thread) && sibling_took_signal(thread)));
 }
 
 /* Some sockets wait their whole timeout again after each step, and we see only some steps. */

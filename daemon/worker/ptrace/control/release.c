@@ -64,7 +64,7 @@ static void begin(const struct release *release, struct space *space)
 		if (thread->stop == STOP_NONE &&
 		    (thread->in_engine || thread->job_stopped || release->stops_all))
 			thread_interrupt(thread);
-		else if (thread->process->signals || is_before_entry(thread))
+		else if (thread->process->ignores_signals || is_before_entry(thread))
 			thread_stop_harmlessly(thread);
 		any_will_park |= thread->in_engine;
 	}
@@ -185,7 +185,7 @@ static bool will_stop_soon(const struct release *release, struct thread *thread)
 {
 	struct task_status status;
 
-	if (!thread->interrupted && !thread->process->signals && !is_before_entry(thread) &&
+	if (!thread->interrupted && !thread->process->ignores_signals && !is_before_entry(thread) &&
 	    (thread->seen || !thread->creator))
 		return false;
 	if (!is_overdue(release, SIGNALS_PATIENCE_US))

@@ -38,10 +38,10 @@ static void note_delivery(struct thread *thread)
 	if (has_handler) {
 		syscalls_note_handler(thread);
 		debuggers_note_handler(thread, delivery->signal.si_signo);
-	} else if (thread->stop == STOP_EVENT && !thread->job_stopped &&
-		   thread->process->threads > 1 && delivery->signal.si_signo != SIGCONT &&
-		   !thread->process->unwanted) {
-		space_follow_calls(thread->space, FOR_SIGNALS, true);
+	} else if (thread->stop == STOP_EVENT && !thread->job_stopped && delivery->signal.si_signo != SIGCONT) {
+		thread->process->ignores_signals = true;
+		if (thread->process->threads > 1 && !thread->process->unwanted)
+			space_follow_calls(thread->space, FOR_SIGNALS, true);
 	}
 	NOTIFY(thread, ON_DELIVERY, .signal = &delivery->signal, .pc = delivery->pc,
 	       .has_handler = has_handler);

@@ -16,6 +16,7 @@ struct process {
 	GData *parts;
 	unsigned threads;
 	unsigned signals; /* how many have stopped its threads */
+	bool ignores_signals; /* one of those has had no effect */
 	bool launching;	  /* a launched command before its exec: held, but not yet observed */
 	bool leaving;	  /* its threads are held, to be released for a debugger */
 	bool unwanted;	  /* its threads are detached at their next event stop */
