@@ -291,8 +291,8 @@ in programs that link *ptrace* or a leak checker.
 # SECCOMP
 
 The translator has the target make a few system calls: *memfd_create*, *mmap*,
-*mremap*, *munmap*, *munlock*, *madvise*, *close*, *getpid*, *prctl*, *rt_sigaction* and
-*rt_sigprocmask*. A seccomp filter could kill the target for them.
+*mremap*, *munmap*, *munlock*, *madvise*, *close*, *getpid*, *prctl*, *rt_sigaction*,
+*rt_sigprocmask* and *rt_sigreturn*. A seccomp filter could kill the target for them.
 
 A filter that the target installs during the trace is read as it does so, and
 tracing goes on if the filter allows what is needed. The kernel shows an earlier
@@ -388,10 +388,11 @@ catch, end in a clean detach. *SIGKILL* to the worker does not:
   signalled by users.
 - In every other mode the target runs on natively, within a few milliseconds, and can
   be attached again. The cache stays mapped, and GS keeps pointing into it.
-- A signal that arrives in those milliseconds shows a cache address as its pc. A
-  handler that forks then must not return in the child.
-- The kernel wakes a stopped thread of a dead tracer as a signal would. A call that
-  stood at its start just then may end with *EINTR* or a short count.
+- A signal that finds a thread running in those milliseconds shows a cache address as
+  its pc. Its handler cannot unwind the stack, and must not return in a forked child.
+  The same holds in the rest of a transfer, until that returns.
+- A call that the worker had just woken, or had just let begin, may end with *EINTR* or
+  a short count. The kernel wakes a stopped thread of a dead tracer as a signal would.
 
 # EXIT STATUS
 

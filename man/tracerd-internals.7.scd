@@ -139,8 +139,8 @@ A thread that needs the worker rings the _doorbell_: it saves its native pc, cal
 *getpid*, and jumps to that pc. The worker redirects it at the syscall stop
 (_context_switch.c_). With no worker it simply goes on natively, and since only the
 worker lets a ring advance, every thread rings within one lap. The program's own
-system calls begin as that *getpid* too. The worker turns it into the real call, at
-its native address. At any other stop, the point that the thread stands on gives its
+system calls begin at a doorbell too, and the worker turns that call into the real
+one, at its native address. At any other stop, the point that the thread stands on gives its
 native registers (_recovery.c_).
 
 Code from a mapping that can change without a system call compares its bytes each
@@ -201,6 +201,9 @@ An event
 	Give it a number in _proto/tracerd.h_ and a row in _proto/events.c_. The writer,
 	the reader, *dump* and *cut* follow from that row. Write it with *RECORD_EVENT()*.
 
+A message
+	Declare its members in _proto/message_list.h_. Packing and unpacking follow from that.
+
 An analysis
 	Make a folder under _client/report/analyses/_ that defines a *struct analysis*, and
 	add its row to _client/report/meson.build_. The framework supplies options, files,
@@ -230,6 +233,9 @@ doorbell
 driver
 	An engine's functions, as the ptrace layer calls them.
 
+flavour
+	Whether translated code logs runs, or only counts instructions before a window.
+
 gate
 	The worker's one way to a target, where the user's right to it is checked.
 
@@ -257,17 +263,29 @@ part
 point
 	How to get the native state back from one place in the cache.
 
+orphan
+	A thread in the cache whose worker has died.
+
 ring
 	A thread's circular log, in segments of 64 KiB.
 
+scope
+	In a client, an owner of memory that frees all of it at once.
+
 sleeper
 	A thread that is left in a blocked call, which a stop would spoil.
+
+slots
+	A thread's own variables in the shared memory, reached through GS.
 
 source
 	All that the scanner knows of a program. A test can give it one with no process.
 
 stage
 	A filter between an engine and a thread's stream.
+
+stamp
+	An entry in a ring that gives the time and the CPU.
 
 watermark
 	A promise in the trace that no later chunk has an earlier record.

@@ -8,9 +8,9 @@
 #include <sys/syscall.h>
 
 /* The target's descriptor for its own /proc/PID/mem, plus 1. */
-static DEFINE_PLAIN_PART(int, memory_writer_of, space)
+static DEFINE_PLAIN_PART(int, memory_writer_of, space);
 
-	static uint64_t range_end(uint64_t start, uint64_t length)
+static uint64_t range_end(uint64_t start, uint64_t length)
 {
 	return start < USER_ADDRESS_END && length < USER_ADDRESS_END ? page_up(start + length)
 								     : start;

@@ -17,9 +17,9 @@ struct sleep {
 	int cpu;
 };
 
-static DEFINE_PLAIN_PART(struct sleep, sleep_of, thread)
+static DEFINE_PLAIN_PART(struct sleep, sleep_of, thread);
 
-	void sleep_forget(struct thread *thread)
+void sleep_forget(struct thread *thread)
 {
 	sleep_of(thread)->noted_us = 0;
 }

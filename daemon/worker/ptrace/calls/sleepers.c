@@ -17,13 +17,12 @@ struct sleeper {
 	unsigned stirs; /* how often it was seen to have run */
 };
 
-static DEFINE_PLAIN_PART(struct sleeper, sleeper_of, thread)
-	/* Those that are to be stopped once they stir. */
-	static DEFINE_PART(GHashTable, watched_of, tracer, g_hash_table_new(NULL, NULL),
-			   g_hash_table_unref) static DEFINE_PLAIN_PART(int64_t, next_look_of,
-									tracer)
+static DEFINE_PLAIN_PART(struct sleeper, sleeper_of, thread);
+/* Those that are to be stopped once they stir. */
+static DEFINE_PART(GHashTable, watched_of, tracer, g_hash_table_new(NULL, NULL),
+		   g_hash_table_unref) static DEFINE_PLAIN_PART(int64_t, next_look_of, tracer)
 
-		bool thread_is_sleeper(const struct thread *thread)
+	bool thread_is_sleeper(const struct thread *thread)
 {
 	return sleeper_of(thread)->is_one;
 }

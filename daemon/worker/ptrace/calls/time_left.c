@@ -11,10 +11,10 @@ struct time_left {
 	bool is_hidden;
 };
 
-static DEFINE_PLAIN_PART(struct time_left, time_left_of, thread)
+static DEFINE_PLAIN_PART(struct time_left, time_left_of, thread);
 
-	/* After an earlier stop, only the kernel's name for the place tells which call it is. */
-	static uint64_t restarted_sleep(const struct thread *thread, uint64_t first_argument)
+/* After an earlier stop, only the kernel's name for the place tells which call it is. */
+static uint64_t restarted_sleep(const struct thread *thread, uint64_t first_argument)
 {
 	g_autofree char *place = procfs_read_text(thread, "wchan");
 

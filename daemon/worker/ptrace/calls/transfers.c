@@ -23,11 +23,11 @@ struct stub_use {
 	uint8_t replaced[STUB_MAX_BYTES];
 };
 
-static DEFINE_PLAIN_PART(struct stub_use, stub_use_of, space)
-	/* The address of its struct transfer_memory, or 0. */
-	static DEFINE_PLAIN_PART(uint64_t, memory_of, thread)
+static DEFINE_PLAIN_PART(struct stub_use, stub_use_of, space);
+/* The address of its struct transfer_memory, or 0. */
+static DEFINE_PLAIN_PART(uint64_t, memory_of, thread)
 
-		bool transfer_is_under_way(const struct thread *thread)
+	bool transfer_is_under_way(const struct thread *thread)
 {
 	return *memory_of(thread);
 }
@@ -44,7 +44,8 @@ static bool has_signal_due(const struct thread *thread, bool *has_handler)
 {
 	struct task_status status;
 
-	if ((!has_queued_signal(thread, 0) && !has_queued_signal(thread, PTRACE_PEEKSIGINFO_SHARED)) ||
+	if ((!has_queued_signal(thread, 0) &&
+	     !has_queued_signal(thread, PTRACE_PEEKSIGINFO_SHARED)) ||
 	    !procfs_read_status(thread, &status))
 		return false;
 	*has_handler = status.own_pending & ~status.blocked & status.caught;
@@ -80,8 +81,9 @@ static bool was_woken(const struct thread *thread)
 {
 	bool has_handler = false, is_signalled = has_signal_due(thread, &has_handler);
 
-	return !has_handler && (is_signalled || thread->interrupted || thread->stop != STOP_SYSCALL_EXIT ||
-	       (!is_plain_read(thread) && sibling_took_signal(thread)));
+	return !has_handler &&
+	       (is_signalled || thread->interrupted || thread->stop != STOP_SYSCALL_EXIT ||
+		(!is_plain_read(thread) && sibling_took_signal(thread)));
 }
 
 /* Some sockets wait their whole timeout again after each step, and we see only some steps. */

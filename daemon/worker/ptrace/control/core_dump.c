@@ -2,9 +2,9 @@
 
 #include "daemon/worker/ptrace/state/procfs.h"
 
-static DEFINE_PLAIN_PART(int, signal_of, space)
+static DEFINE_PLAIN_PART(int, signal_of, space);
 
-	static bool dumps_core(const struct thread *thread, int signal)
+static bool dumps_core(const struct thread *thread, int signal)
 {
 	uint64_t by_default =
 		CRASH_SIGNALS | signal_bit(SIGQUIT) | signal_bit(SIGXCPU) | signal_bit(SIGXFSZ);

@@ -20,12 +20,11 @@ struct delivery {
 	uint64_t pc, sp;
 };
 
-static DEFINE_PLAIN_PART(struct delivery, delivery_of, thread)
-	/* tid -> status, of the tasks that have stopped before their parent did */
-	static DEFINE_PART(GHashTable, newborn_of, tracer, g_hash_table_new(NULL, NULL),
-			   g_hash_table_unref)
+static DEFINE_PLAIN_PART(struct delivery, delivery_of, thread);
+/* tid -> status, of the tasks that have stopped before their parent did */
+static DEFINE_PART(GHashTable, newborn_of, tracer, g_hash_table_new(NULL, NULL), g_hash_table_unref)
 
-		static bool handle_stop(struct tracer *tracer, pid_t tid, int status);
+	static bool handle_stop(struct tracer *tracer, pid_t tid, int status);
 static void follow_hurried(struct tracer *tracer, pid_t tid);
 
 static void note_delivery(struct thread *thread)
@@ -38,7 +37,8 @@ static void note_delivery(struct thread *thread)
 	if (has_handler) {
 		syscalls_note_handler(thread);
 		debuggers_note_handler(thread, delivery->signal.si_signo);
-	} else if (thread->stop == STOP_EVENT && !thread->job_stopped && delivery->signal.si_signo != SIGCONT) {
+	} else if (thread->stop == STOP_EVENT && !thread->job_stopped &&
+		   delivery->signal.si_signo != SIGCONT) {
 		thread->process->ignores_signals = true;
 		if (thread->process->threads > 1 && !thread->process->unwanted)
 			space_follow_calls(thread->space, FOR_SIGNALS, true);
@@ -109,7 +109,7 @@ static void act(struct thread *thread, int event)
 		thread->stop = STOP_NONE;
 		return;
 	}
-	if (thread->in_engine) {
+	if (thread->in_engine && !thread->was_killed) {
 		if (!driver->leave(thread, signal.si_signo ? &signal : NULL))
 			return;
 		thread->in_engine = false;

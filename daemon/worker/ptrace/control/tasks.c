@@ -7,9 +7,9 @@
 
 const struct driver idle_driver = {.name = "idle"};
 
-static DEFINE_PLAIN_PART(uint32_t, spaces_made, tracer)
+static DEFINE_PLAIN_PART(uint32_t, spaces_made, tracer);
 
-	struct process *process_new(pid_t pid, int directory)
+struct process *process_new(pid_t pid, int directory)
 {
 	struct process *process = g_new(struct process, 1);
 

@@ -23,9 +23,9 @@ struct loop {
 	int64_t spin_until_us, next_poll_us, next_probe_us;
 };
 
-static DEFINE_PLAIN_PART(struct loop, loop_of, tracer)
+static DEFINE_PLAIN_PART(struct loop, loop_of, tracer);
 
-	static void sleep_until(struct tracer *tracer, int64_t now, int64_t until)
+static void sleep_until(struct tracer *tracer, int64_t now, int64_t until)
 {
 	struct pollfd sources[] = {
 		{.fd = tracer->child_signals, .events = POLLIN},

@@ -15,9 +15,9 @@ struct region *maps_find_code(struct thread *thread, uint64_t address)
 
 /* inode -> EXECUTE if it has had a private view with that flag, and WRITE for a shared one */
 static DEFINE_PART(GHashTable, file_uses_of, space, g_hash_table_new(NULL, NULL),
-		   g_hash_table_unref)
+		   g_hash_table_unref);
 
-	static unsigned file_uses(const struct space *space, uint64_t inode)
+static unsigned file_uses(const struct space *space, uint64_t inode)
 {
 	return GPOINTER_TO_UINT(g_hash_table_lookup(file_uses_of(space), GSIZE_TO_POINTER(inode)));
 }

@@ -1,6 +1,6 @@
 #include "daemon/worker/ptrace/state/rseq.h"
 
-DEFINE_PLAIN_PART(struct rseq_registration, rseq_of, thread)
+DEFINE_PLAIN_PART(struct rseq_registration, rseq_of, thread);
 
 void rseq_read_registration(struct thread *thread)
 {

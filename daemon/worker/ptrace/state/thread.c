@@ -5,9 +5,9 @@
 #include <sys/syscall.h>
 
 static DEFINE_PART(GHashTable, deadlines_of, tracer, g_hash_table_new(NULL, NULL),
-		   g_hash_table_unref)
+		   g_hash_table_unref);
 
-	void thread_notify(enum occasion occasion, struct notice notice)
+void thread_notify(enum occasion occasion, struct notice notice)
 {
 	const struct call *call = &notice.thread->call;
 
@@ -60,7 +60,8 @@ bool thread_store_registers(struct thread *thread)
 	if (memcmp(&thread->regs, &thread->kernel_regs, sizeof(thread->regs)) == 0)
 		return true;
 	thread->kernel_regs = thread->regs;
-	return ptrace(PTRACE_SETREGS, thread->tid, NULL, &thread->regs) == 0;
+	thread->was_killed |= ptrace(PTRACE_SETREGS, thread->tid, NULL, &thread->regs) < 0;
+	return !thread->was_killed;
 }
 
 /* A failure here means that the thread was killed, and its death will be reported. */

@@ -15,12 +15,12 @@ struct process {
 	int directory; /* /proc/PID */
 	GData *parts;
 	unsigned threads;
-	unsigned signals; /* how many have stopped its threads */
+	unsigned signals;     /* how many have stopped its threads */
 	bool ignores_signals; /* one of those has had no effect */
-	bool launching;	  /* a launched command before its exec: held, but not yet observed */
-	bool leaving;	  /* its threads are held, to be released for a debugger */
-	bool unwanted;	  /* its threads are detached at their next event stop */
-	bool forbidden;	  /* it is not the user's, or not 64-bit: nothing of it may be touched */
+	bool launching;	      /* a launched command before its exec: held, but not yet observed */
+	bool leaving;	      /* its threads are held, to be released for a debugger */
+	bool unwanted;	      /* its threads are detached at their next event stop */
+	bool forbidden; /* it is not the user's, or not 64-bit: nothing of it may be touched */
 };
 
 enum stop {
@@ -75,6 +75,7 @@ struct thread {
 	bool interrupted; /* by us, since its last event stop */
 	bool job_stopped; /* by SIGSTOP or the like */
 	bool vforking;
+	bool was_killed;     /* before it could be given its last registers */
 	bool awaits_release; /* it is parked before a call; see calls/debuggers.h */
 	bool hurried; /* its next stop comes at once, and should not wait for other threads' */
 	bool follows_calls; /* the space's, as of when the thread last went on */

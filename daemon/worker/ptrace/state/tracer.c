@@ -3,9 +3,10 @@
 #include <sys/eventfd.h>
 
 static DEFINE_PART(GHashTable, warnings_of, tracer,
-		   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL), g_hash_table_unref)
+		   g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+		   g_hash_table_unref);
 
-	void tracer_notify(struct tracer *tracer, enum occasion occasion, struct notice notice)
+void tracer_notify(struct tracer *tracer, enum occasion occasion, struct notice notice)
 {
 	const GPtrArray *observers = tracer->job->observers;
 	bool is_call = occasion == ON_CALL || occasion == ON_RETURN;

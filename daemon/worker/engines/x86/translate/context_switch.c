@@ -125,12 +125,16 @@ static void enter_assisted(struct guest *guest, const struct entry *entry)
 	unfinished_take(thread, lone, values);
 	marks_enter_function(thread);
 	start_running(guest);
-	if (lone->flags & TRACERD_INSTRUCTION_LOCKED) {
-		memcpy(ring_words(guest->ring, guest->cursor, guest->cursor),
-		       (uint64_t[STAMP_WORDS]){RUN_STAMP}, STAMP_BYTES);
-		guest->cursor += STAMP_BYTES;
+
+	/* NULL if the target has overwritten its slots, which the next drain reports. */
+	uint64_t *words = ring_words(guest->ring, guest->cursor, guest->cursor);
+	unsigned stamp = lone->flags & TRACERD_INSTRUCTION_LOCKED ? STAMP_WORDS : 0;
+
+	if (words) {
+		memcpy(words, (uint64_t[STAMP_WORDS]){RUN_STAMP}, stamp * sizeof(*words));
+		memcpy(words + stamp + 1, values, sizeof(values));
 	}
-	memcpy(ring_words(guest->ring, guest->cursor, guest->cursor) + 1, values, sizeof(values));
+	guest->cursor += stamp * sizeof(*words);
 	run_in_cache(guest, entry->body);
 }
 
