@@ -134,7 +134,9 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	similar names.
 
 *-f*, *--follow*
-	Also trace child processes, into the same file.
+	Also trace child processes, into the same file. Without it, a script is traced but
+	not the programs that it runs. The summary then counts the children that were
+	left out, and gives the command with *--follow*. For MPI jobs, see *CLUSTERS*.
 
 ## When
 
@@ -247,6 +249,10 @@ srun trace-attach -o run.%r.trace -- ./app
 mpirun -n 4 trace-attach -o run.%r.trace -- ./app
 trace-report counts run.*.trace
 ```
+
+Given *mpirun*, *mpiexec* or *srun* as its command, *trace-attach* traces only that
+launcher, and ends with a warning that has the command in the form above. *--follow*
+reaches the ranks that *mpirun* starts on the same node, and none of *srun*'s.
 
 The trace records the host and the rank. The rank is the first of
 *OMPI_COMM_WORLD_RANK*, *PMIX_RANK*, *PMI_RANK*, *MV2_COMM_WORLD_RANK*,

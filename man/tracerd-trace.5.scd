@@ -194,6 +194,9 @@ The footer has:
 	- _error_: tracing failed.
 	- _cut_: *trace-report cut* made the trace.
 
+*untraced_children*
+	Without *--follow*: how many processes the target started, if any.
+
 *source*, *frequency*, *ticks*, *missed_ticks*
 	With *--mode sample*: what took the samples, and how many a second were asked for.
 	If that was the task clock, *ticks* counts how often it fired in user code, and

@@ -22,9 +22,9 @@ BODY(progress, "progress",
 	M(uint64_t, instructions) M(uint64_t, lost) M(uint64_t, threads) M(uint64_t, bytes)
 	M(uint64_t, elapsed_ns)
 	AS(OTHERS, json_t *, footer)
-	/* These four are received as part of the footer. */
+	/* These five are received as part of the footer. */
 	M(const char *, end) M(const char *, engine) M(const char *, source)
-	OPTIONAL(uint64_t, missed_ticks)
+	OPTIONAL(uint64_t, missed_ticks) OPTIONAL(uint64_t, untraced_children)
 	OPTIONAL(bool, lingers)) /* the worker stays, to see a call of the target's through */
 
 BODY(failure, "error",

@@ -1,5 +1,6 @@
 attach_lib = static_library(
   'attach',
+  'children.c',
   'cli/message.c',
   'cli/options.c',
   'cli/watch_spec.c',

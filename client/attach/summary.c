@@ -1,5 +1,6 @@
 #include "client/attach/summary.h"
 
+#include "client/attach/children.h"
 #include "client/attach/cli/message.h"
 #include "common/escape.h"
 #include "common/quantity.h"
@@ -139,9 +140,10 @@ void say_summary(const struct session *session, bool was_ended)
 		return;
 	}
 	say_shortfalls(session);
-	if (session->options->quiet)
-		return;
-	say_totals(session);
-	say_end(session, was_ended);
-	say_next_step(session);
+	if (!session->options->quiet) {
+		say_totals(session);
+		say_end(session, was_ended);
+		say_next_step(session);
+	}
+	say_untraced_children(session->options, session->result->untraced_children);
 }

@@ -215,6 +215,11 @@ static bool read_arguments(struct options *options, int argc, char **argv, GErro
 		} else if (!set_option(options, spec, optarg, error)) {
 			g_prefix_error(error, "--%s: ", spec->name);
 			return false;
+		} else if (spec->letter != 'o') {
+			char *word =
+				g_strconcat("--", spec->name, optarg ? "=" : NULL, optarg, NULL);
+
+			g_ptr_array_add(options->given, OWNED(word, g_free));
 		}
 	}
 	options->command = optind < argc ? argv + optind : NULL;
@@ -272,7 +277,9 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	struct request *request = &options->request;
 	const char *socket = g_getenv("TRACERD_SOCKET");
 
-	*options = (struct options){.watches = SCOPE_POINTERS(), .allocators = SCOPE_POINTERS()};
+	*options = (struct options){.watches = SCOPE_POINTERS(),
+				    .allocators = SCOPE_POINTERS(),
+				    .given = SCOPE_POINTERS()};
 	if (!read_arguments(options, argc, argv, error))
 		return false;
 	if (options->action == ACTION_HELP || options->action == ACTION_VERSION)

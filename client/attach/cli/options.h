@@ -22,6 +22,7 @@ struct options {
 	const char *function;
 	GPtrArray *watches;    /* each --watch, as typed */
 	GPtrArray *allocators; /* and each --allocator */
+	GPtrArray *given;      /* words that repeat all the options but --output */
 	bool has_mode;
 	bool exit_after_tracing;
 	bool private_daemon;

@@ -10,6 +10,7 @@
 /* In the trace, plus 1; 0 until it has one. */
 static DEFINE_PLAIN_PART(uint32_t, number_of, thread);
 static DEFINE_PLAIN_PART(int64_t, next_watermark_of, tracer);
+static DEFINE_PLAIN_PART(json_int_t, untraced_children_of, tracer);
 
 static void write_header(const struct notice *n)
 {
@@ -75,10 +76,14 @@ static void close_stream(const struct notice *n)
 /* Threads first stop in any order, but reports number them as the program made them. */
 static void record_child(const struct notice *n)
 {
-	if (n->flags & CLONE_THREAD)
+	if (n->flags & CLONE_THREAD) {
 		number_thread(n->child);
-	else
-		STREAM_EVENT(recorder_of(n->thread)->stream, TRACERD_FORK, n->child->tid, n->flags);
+		return;
+	}
+	STREAM_EVENT(recorder_of(n->thread)->stream, TRACERD_FORK, n->child->tid, n->flags);
+	if (!n->tracer->job->request->follow)
+		link_set_footer(n->tracer->job->link, "untraced_children",
+				json_integer(++*untraced_children_of(n->tracer)));
 }
 
 static void record_loss(const struct notice *n)
