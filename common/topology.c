@@ -2,8 +2,6 @@
 
 #include "common/cleanup.h"
 
-/* Far above the kernel's NR_CPUS. It keeps "0-4000000000" in a file from taking all memory. */
-#define ID_LIMIT (1U << 20)
 /* ACPI's values for a node's own memory, and for one hop. */
 #define LOCAL_DISTANCE 10
 #define REMOTE_DISTANCE 20
@@ -12,6 +10,22 @@ static int compare_ids(const void *a, const void *b)
 {
 	return (*(const uint32_t *)a > *(const uint32_t *)b) -
 	       (*(const uint32_t *)a < *(const uint32_t *)b);
+}
+
+void id_list_sort(GArray *ids)
+{
+	g_array_sort(ids, compare_ids);
+}
+
+void id_list_keep(GArray *ids, const GArray *wanted)
+{
+	uint32_t *id = (uint32_t *)ids->data;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < ids->len && wanted->len; i++)
+		if (bsearch(&id[i], wanted->data, wanted->len, sizeof(*id), compare_ids))
+			id[kept++] = id[i];
+	g_array_set_size(ids, kept);
 }
 
 static bool append_range(GArray *ids, const char *range)
@@ -43,7 +57,7 @@ GArray *id_list_parse(const char *text, GError **error)
 			return NULL;
 		}
 	}
-	g_array_sort(ids, compare_ids);
+	id_list_sort(ids);
 	return g_steal_pointer(&ids);
 }
 
@@ -87,10 +101,15 @@ static bool parse_distances(struct topology *topology, uint32_t index, const jso
 			    node->id, topology->node_count);
 	node->distances = g_new(uint32_t, topology->node_count);
 	for (uint32_t i = 0; i < topology->node_count; i++) {
-		if (distances)
-			node->distances[i] = json_integer_value(json_array_get(distances, i));
-		else
-			node->distances[i] = i == index ? LOCAL_DISTANCE : REMOTE_DISTANCE;
+		const json_t *given = json_array_get(distances, i);
+		json_int_t usual = i == index ? LOCAL_DISTANCE : REMOTE_DISTANCE;
+		json_int_t distance = given ? json_integer_value(given) : usual;
+
+		if ((given && !json_is_integer(given)) || distance < 0 || distance > UINT32_MAX)
+			return fail(error, ERROR_USAGE,
+				    "node %u: distances[%u] must be a whole number, such as 21",
+				    node->id, i);
+		node->distances[i] = distance;
 	}
 	return true;
 }
@@ -132,7 +151,7 @@ static bool parse_nodes(struct topology *topology, json_t *nodes, GError **error
 			return false;
 		has_memory |= topology->nodes[i].has_memory;
 	}
-	g_array_sort(topology->cpus, compare_ids);
+	id_list_sort(topology->cpus);
 	return (topology->cpus->len && has_memory) ||
 	       fail(error, ERROR_USAGE, "\"nodes\" must list a node with CPUs and one with memory");
 }
@@ -151,64 +170,6 @@ struct topology *topology_from_json(json_t *json, GError **error)
 		return topology;
 	topology_free(topology);
 	return NULL;
-}
-
-static json_t *describe_grid(const GMatchInfo *match, GError **error)
-{
-	g_auto(GStrv) parts = g_match_info_fetch_all(match);
-	guint64 node_count, cpus;
-
-	if (!g_ascii_string_to_unsigned(parts[1], 10, 1, 1024, &node_count, error) ||
-	    !g_ascii_string_to_unsigned(parts[2], 10, 1, ID_LIMIT / node_count, &cpus, error))
-		return NULL;
-
-	json_t *nodes = json_array();
-
-	for (guint64 i = 0; i < node_count; i++)
-		json_array_append_new(
-			nodes, json_pack("{s:o}", "cpus",
-					 json_sprintf("%lu-%lu", i * cpus, (i + 1) * cpus - 1)));
-	return json_pack("{s:o}", "nodes", nodes);
-}
-
-static json_t *load_description(const char *description, GError **error)
-{
-	g_autoptr(GRegex) grid = g_regex_new("^\\s*(\\d+)\\s*[xX]\\s*(\\d+)\\s*$", 0, 0, NULL);
-	g_autoptr(GMatchInfo) match = NULL;
-	json_error_t why;
-
-	if (g_regex_match(grid, description, 0, &match))
-		return describe_grid(match, error);
-	if (g_file_test(description, G_FILE_TEST_IS_DIR))
-		return topology_describe(description, error);
-	if (!g_file_test(description, G_FILE_TEST_EXISTS)) {
-		fail(error, ERROR_USAGE,
-		     "neither a file, a copy of /sys, nor a shape such as 4x12");
-		return NULL;
-	}
-
-	g_autoptr(json_t) json = json_load_file(description, 0, &why);
-
-	if (!json) {
-		fail(error, ERROR_USAGE, "line %d: %s", why.line, why.text);
-		return NULL;
-	}
-
-	/* A report, or a trace's header, describes the machine that it came from. */
-	json_t *member = json_object_get(json, "topology");
-
-	return json_incref(member ? member : json);
-}
-
-struct topology *topology_load(const char *description, GError **error)
-{
-	g_autoptr(GError) cause = NULL;
-	g_autoptr(json_t) json = load_description(description, &cause);
-	struct topology *topology = json ? topology_from_json(json, &cause) : NULL;
-
-	if (!topology)
-		fail(error, ERROR_USAGE, "topology '%s': %s", description, cause->message);
-	return topology;
 }
 
 void topology_free(struct topology *topology)

@@ -11,6 +11,8 @@
 #include <stdint.h>
 
 #define TOPOLOGY_NO_NODE UINT32_MAX
+/* Far above the kernel's NR_CPUS. It keeps "0-4000000000" in a file from taking all memory. */
+#define ID_LIMIT (1U << 20)
 
 struct topology_node {
 	uint32_t id;
@@ -34,8 +36,6 @@ json_t *topology_describe_host(void);
 json_t *topology_describe(const char *sysfs, GError **error);
 
 struct topology *topology_from_json(json_t *json, GError **error);
-/* "NODESxCPUS" such as "4x12", a JSON file, or a copy of /sys. */
-struct topology *topology_load(const char *description, GError **error);
 void topology_free(struct topology *topology);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Topology, topology_free)
 
@@ -46,3 +46,6 @@ uint32_t topology_find_node(const struct topology *topology, uint64_t id);
 /* Lists such as "0-11,16-27", to and from ascending arrays of uint32_t. */
 GArray *id_list_parse(const char *text, GError **error);
 char *id_list_format(const GArray *ids);
+void id_list_sort(GArray *ids);
+/* Removes the ids that are not among `wanted`. */
+void id_list_keep(GArray *ids, const GArray *wanted);

@@ -38,17 +38,11 @@ static json_t *list_to_json(const GArray *ids)
 static json_t *read_online_cpus(const char *directory, const char *name, const GArray *online)
 {
 	g_autoptr(GArray) listed = read_list(directory, name);
-	g_autoptr(GArray) kept = g_array_new(false, false, sizeof(uint32_t));
 
-	for (size_t i = 0, j = 0; listed && i < listed->len; i++) {
-		uint32_t cpu = g_array_index(listed, uint32_t, i);
-
-		while (j < online->len && g_array_index(online, uint32_t, j) < cpu)
-			j++;
-		if (j < online->len && g_array_index(online, uint32_t, j) == cpu)
-			g_array_append_val(kept, cpu);
-	}
-	return list_to_json(kept);
+	if (!listed)
+		return json_string("");
+	id_list_keep(listed, online);
+	return list_to_json(listed);
 }
 
 static json_t *describe_node(const char *system, uint32_t id, const GArray *online)

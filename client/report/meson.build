@@ -24,6 +24,6 @@ foreach subcommand : subcommands
 endforeach
 configure_file(output: 'subcommand_list.h', configuration: {'SUBCOMMANDS(X)': subcommand_list})
 
-report_needs = [model, x86, math, dependency('libarchive'), dependency('libseccomp')]
+report_needs = [model, x86, math, dependency('hwloc'), dependency('libarchive'), dependency('libseccomp')]
 report_lib = static_library('report', report_sources, dependencies: report_needs)
 report = declare_dependency(link_with: report_lib, dependencies: report_needs)

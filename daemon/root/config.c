@@ -1,6 +1,7 @@
 #include "daemon/root/config.h"
 
 #include "common/cleanup.h"
+#include "common/lines.h"
 #include "common/quantity.h"
 #include "proto/request.h"
 
@@ -211,16 +212,13 @@ static char *next_line(char *buffer, int size, void *context)
 bool config_parse(const char *text, size_t size, const char *name, struct config *config,
 		  GError **error)
 {
-	if (memchr(text, '\0', size))
-		return fail(error, ERROR_USAGE, "%s is not plain text: save it as UTF-8", name);
+	g_auto(GStrv) lines = lines_from_bytes(text, size, error);
 
-	g_autoptr(GString) copy = g_string_new_len(text, size);
+	if (!lines) {
+		g_prefix_error(error, "%s is ", name);
+		return false;
+	}
 
-	g_string_replace(copy, "\xef\xbb\xbf", "", 0);
-	g_string_replace(copy, "\xc2\xa0", " ", 0);
-	g_string_replace(copy, "\r\n", "\n", 0);
-
-	g_auto(GStrv) lines = g_strsplit_set(copy->str, "\r\n", -1);
 	g_autoptr(GHashTable) seen = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
 	struct parser parser = {.config = config_defaults(), .lines = lines, .seen = seen};
 	int bad_line = ini_parse_stream(next_line, &parser, on_setting, &parser);

@@ -1,6 +1,11 @@
 report_sources += files(
   'decoder_thread.c',
   'job.c',
+  'machine/hwloc.c',
+  'machine/lscpu.c',
+  'machine/machine.c',
+  'machine/numactl.c',
+  'machine/paste.c',
   'numalize.c',
   'options.c',
   'output.c',

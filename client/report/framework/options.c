@@ -1,5 +1,6 @@
 #include "client/report/framework/options.h"
 
+#include "client/report/framework/machine/machine.h"
 #include "common/quantity.h"
 
 #define LARGEST_SIZE (UINT64_C(1) << 40)
@@ -50,7 +51,7 @@ bool settings_parse(GError **error)
 	return option_number("--interval", settings.interval_text, parse_duration,
 			     &settings.interval, error) &&
 	       (!settings.topology_text ||
-		(settings.topology = topology_load(settings.topology_text, error)));
+		(settings.topology = machine_load(settings.topology_text, error)));
 }
 
 bool option_number(const char *option, const char *text,

@@ -1,4 +1,4 @@
-foreach name : ['bpf', 'escape', 'quantity', 'topology']
+foreach name : ['bpf', 'escape', 'quantity']
   program = executable('test-common-' + name, name + '.c', dependencies: [common, cmocka, dependency('libseccomp')])
   test('common-' + name, program, suite: 'common')
 endforeach

@@ -85,6 +85,14 @@ static uint32_t locate(void *objects, uint32_t space, uint32_t instruction, uint
 	return objects_by_hint(objects, space, instruction, address)->object->index;
 }
 
+static bool has_assumed_cache(const struct topology *topology)
+{
+	FOR_EACH_JSON (cache, json_at(topology->json, "caches"))
+		if (json_is_true(json_at(cache, "assumed")))
+			return true;
+	return false;
+}
+
 static struct layout *make_layout(struct trace *trace, GError **error)
 {
 	/* A machine that is only a shape gets the traced one's caches. */
@@ -108,6 +116,10 @@ static struct layout *make_layout(struct trace *trace, GError **error)
 	if (layout->assumed && !changes)
 		trace_warn(trace, "the machine's caches are not described, so common ones are "
 				  "simulated; see --level");
+	if (topology && has_assumed_cache(topology) && !changes)
+		trace_warn(trace,
+			   "the machine's description gives only the sizes of its caches, so "
+			   "their ways and sharing are assumed; see --level");
 	return layout;
 }
 

@@ -1,6 +1,5 @@
 /* Topologies of machines that we do not have, from copies of sysfs made here. */
-#include "common/topology.h"
-
+#include "client/report/framework/machine/machine.h"
 #include "common/cleanup.h"
 #include "tests/unit/random.h"
 
@@ -83,7 +82,7 @@ static void interleaved(const char *root, unsigned cpus, const char *online)
 		put_node(root, node, list->str, 1024, "10 21 21 21");
 	}
 
-	g_autoptr(Topology) topology = topology_load(root, NULL);
+	g_autoptr(Topology) topology = machine_load(root, NULL);
 
 	assert_non_null(topology);
 	assert_int_equal(topology->cpus->len, cpus);
@@ -117,7 +116,7 @@ static void gaps_and_nodes_without_cpus_or_memory(void **state)
 	put_node(*state, 2, "16-27", 0, "21 10 28");
 	put_node(*state, 5, "", 4, "17 28 10");
 
-	g_autoptr(Topology) topology = topology_load(*state, NULL);
+	g_autoptr(Topology) topology = machine_load(*state, NULL);
 
 	assert_true(json_equal(topology->json, expected));
 	assert_int_equal(topology_node_of_cpu(topology, 12), TOPOLOGY_NO_NODE);
@@ -145,7 +144,7 @@ static void hybrid_caches_without_numa(void **state)
 		put_cache(*state, cpu, 1, "3", "Unified", "8192K", "0-3");
 	}
 
-	g_autoptr(Topology) topology = topology_load(*state, NULL);
+	g_autoptr(Topology) topology = machine_load(*state, NULL);
 
 	assert_true(json_equal(json_object_get(topology->json, "caches"), expected));
 	assert_int_equal(topology->node_count, 1);
@@ -165,7 +164,7 @@ static void this_machine_agrees_with_the_kernel(G_GNUC_UNUSED void **state)
 
 static void shapes_as_people_type_them(G_GNUC_UNUSED void **state)
 {
-	g_autoptr(Topology) topology = topology_load(" 4 X 12 ", NULL);
+	g_autoptr(Topology) topology = machine_load(" 4 X 12 ", NULL);
 
 	assert_int_equal(topology->node_count, 4);
 	assert_int_equal(topology_node_of_cpu(topology, 47), 3);
@@ -193,8 +192,8 @@ static void bad_descriptions_name_their_fault(G_GNUC_UNUSED void **state)
 		assert_null(topology_from_json(json, &error));
 		assert_non_null(strstr(error->message, cases[i][1]));
 	}
-	assert_null(topology_load("0x4", NULL));
-	assert_null(topology_load("four", NULL));
+	assert_null(machine_load("0x4", NULL));
+	assert_null(machine_load("four", NULL));
 }
 
 #define WITH_ROOT(test) cmocka_unit_test_setup_teardown(test, make_root, remove_root)
