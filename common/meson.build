@@ -3,6 +3,7 @@ common_lib = static_library(
   'bpf.c',
   'error.c',
   'escape.c',
+  'id_list.c',
   'lines.c',
   'quantity.c',
   'streams.c',

@@ -5,14 +5,12 @@
  */
 #pragma once
 
-#include "common/error.h"
+#include "common/id_list.h"
 
 #include <jansson.h>
 #include <stdint.h>
 
 #define TOPOLOGY_NO_NODE UINT32_MAX
-/* Far above the kernel's NR_CPUS. It keeps "0-4000000000" in a file from taking all memory. */
-#define ID_LIMIT (1U << 20)
 
 struct topology_node {
 	uint32_t id;
@@ -42,10 +40,3 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Topology, topology_free)
 /* Both give a position in `nodes`, or TOPOLOGY_NO_NODE. */
 uint32_t topology_node_of_cpu(const struct topology *topology, uint32_t cpu);
 uint32_t topology_find_node(const struct topology *topology, uint64_t id);
-
-/* Lists such as "0-11,16-27", to and from ascending arrays of uint32_t. */
-GArray *id_list_parse(const char *text, GError **error);
-char *id_list_format(const GArray *ids);
-void id_list_sort(GArray *ids);
-/* Removes the ids that are not among `wanted`. */
-void id_list_keep(GArray *ids, const GArray *wanted);

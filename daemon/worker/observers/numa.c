@@ -1,6 +1,6 @@
 /* Records what the numa report needs: CPU affinity, memory policy and page placement. */
 #include "common/cleanup.h"
-#include "common/topology.h"
+#include "common/id_list.h"
 #include "daemon/worker/observers/observers.h"
 #include "daemon/worker/observers/placement.h"
 #include "daemon/worker/ptrace/state/procfs.h"
