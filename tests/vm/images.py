@@ -1,4 +1,4 @@
-"""A Debian kernel and root file system, built once and kept in build-vm/."""
+"""Debian's kernels and a root file system, built once and kept in build-vm/."""
 
 import hashlib
 import re
@@ -11,7 +11,9 @@ HERE = Path(__file__).resolve().parent
 SOURCE = HERE.parents[1]
 CACHE = SOURCE / "build-vm"
 SUITE = "bookworm"
-APT_SOURCES = Path("/etc/apt/sources.list.d/debian.sources")
+KERNELS = {"5.10": "bullseye", "6.1": "bookworm"}  # and the release that has it
+NEWEST = "6.1"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 GUEST_PACKAGES = [
     "bash-completion", "binutils", "dbus", "g++", "libcap2-bin", "make", "perl", "procps",
@@ -25,17 +27,36 @@ def output(*command: str | Path) -> str:
     return subprocess.check_output(command, text=True)
 
 
-def kernel_tree() -> Path:
-    """The unpacked package of the distribution's current kernel."""
-    tree = CACHE / "kernel"
+def apt_source(suite: str) -> str:
+    """A line of sources.list for that release, at the mirror which the host uses."""
+    mirrors = output("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").split()
+    if not mirrors:
+        raise SystemExit("apt knows no Debian mirror; add one, and run apt-get update")
+    return f"deb [signed-by={KEYRING}] {mirrors[0]} {suite} main"
+
+
+def download_kernel(suite: str, work: Path) -> Path:
+    """With package lists of its own, so that the host's stay as they are."""
+    (work / "lists/partial").mkdir(parents=True)
+    (work / "sources.list").write_text(apt_source(suite) + "\n")
+    settings = [f"-oDir::Etc::SourceList={work}/sources.list", "-oDir::Etc::SourceParts=-",
+                f"-oDir::State::Lists={work}/lists", "-oDir::State::status=/dev/null",
+                f"-oDir::Cache={work}", "-oAPT::Sandbox::User=root", "-qq"]
+    output("apt-get", *settings, "update")
+    depends = output("apt-cache", *settings, "depends", "linux-image-amd64")
+    package = re.findall(r"Depends: (linux-image-\S+)", depends)[0]
+    subprocess.run(["apt-get", *settings, "download", package], cwd=work, check=True)
+    return next(work.glob("*.deb"))
+
+
+def kernel_tree(linux: str) -> Path:
+    """The unpacked package of one of KERNELS."""
+    tree = CACHE / f"linux-{linux}"
     if not tree.exists():
         CACHE.mkdir(exist_ok=True)
-        depends = output("apt-cache", "depends", "linux-image-amd64")
-        package = re.findall(r"Depends: (linux-image-\S+)", depends)[0]
         with tempfile.TemporaryDirectory(dir=CACHE) as name:
             work = Path(name)
-            subprocess.run(["apt-get", "-qq", "download", package], cwd=work, check=True)
-            output("dpkg-deb", "--extract", next(work.glob("*.deb")), work / "tree")
+            output("dpkg-deb", "--extract", download_kernel(KERNELS[linux], work), work / "tree")
             output("depmod", "--basedir", work / "tree", kernel_version(work / "tree"))
             (work / "tree").rename(tree)
     return tree
@@ -45,8 +66,8 @@ def kernel_version(tree: Path) -> str:
     return next((tree / "lib/modules").iterdir()).name
 
 
-def kernel() -> Path:
-    return next(kernel_tree().glob("boot/vmlinuz-*"))
+def kernel(linux: str = NEWEST) -> Path:
+    return next(kernel_tree(linux).glob("boot/vmlinuz-*"))
 
 
 def pack_initramfs(directory: Path, archive: Path) -> None:
@@ -60,9 +81,9 @@ def pack_initramfs(directory: Path, archive: Path) -> None:
                        input=names.encode(), stdout=file, check=True)
 
 
-def disk_initramfs(archive: Path) -> None:
+def disk_initramfs(archive: Path, linux: str) -> None:
     """An initramfs that starts systemd from the first disk, with the second on /mnt."""
-    tree = kernel_tree()
+    tree = kernel_tree(linux)
     listing = output("modprobe", "--dirname", tree, "--set-version", kernel_version(tree),
                      "--all", "--show-depends", *MODULES)
     # crc32c-intel does not load on every emulated CPU.
@@ -91,11 +112,10 @@ def root_disk(packages: list[str]) -> Path:
         CACHE.mkdir(exist_ok=True)
         for stale in CACHE.glob("root-*.img"):
             stale.unlink()
-        sources = [APT_SOURCES] if APT_SOURCES.exists() else []
         with tempfile.TemporaryDirectory(dir=CACHE) as name:
             root = Path(name) / "root"
             output("mmdebstrap", "--quiet", "--variant=apt", f"--include={wanted}", SUITE, root,
-                   *sources)
+                   apt_source(SUITE))
             shutil.copy(unit, root / "etc/systemd/system")
             make_disk(root, Path(name) / "image")
             (Path(name) / "image").rename(image)
