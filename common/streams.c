@@ -1,9 +1,11 @@
 #include "common/streams.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* Only here is the signal held back: a broken stdout may have to end the program. */
@@ -43,4 +45,24 @@ void streams_guard(void)
 bool stdout_is_closed(void)
 {
 	return fcntl(STDOUT_FILENO, F_GETFD) != 0;
+}
+
+/* close_range() is as new as Linux 5.9. */
+bool close_descriptors_from(int first, int kept, int also_kept)
+{
+	DIR *listing = opendir("/proc/self/fd");
+	const struct dirent *entry;
+
+	if (!listing)
+		return false;
+	while (errno = 0, entry = readdir(listing)) {
+		int fd = (int)strtol(entry->d_name, NULL, 10);
+
+		if (fd >= first && fd != kept && fd != also_kept && fd != dirfd(listing))
+			close(fd);
+	}
+
+	bool is_whole = errno == 0;
+
+	return closedir(listing) == 0 && is_whole;
 }

@@ -12,3 +12,6 @@ void streams_guard(void);
 
 /* Whether stdout is still such a stand-in. */
 bool stdout_is_closed(void);
+
+/* Closes all from `first`, which is above 0, but those two. It needs one descriptor to spare. */
+bool close_descriptors_from(int first, int kept, int also_kept);

@@ -5,9 +5,11 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/user.h>
 #include <sys/wait.h>
@@ -51,6 +53,10 @@ static bool try_injected_calls(void)
 	TRY(madvise, place, 2 * PAGE_SIZE, MADV_DONTDUMP);
 	TRY(mremap, place + PAGE_SIZE, PAGE_SIZE, PAGE_SIZE, 0);
 	TRY(munlock, place, PAGE_SIZE);
+	/* For kernels that tell a tracer less. These may fail, as long as they do not kill. */
+	syscall(SYS_rseq, NULL, 0, 0, 0);
+	syscall(SYS_getsockopt, fd, SOL_SOCKET, SO_TYPE, NULL, NULL);
+	syscall(SYS_ioctl, fd, TCGETS, NULL);
 	TRY(close, fd);
 	TRY(getpid);
 	TRY(prctl, PR_GET_TSC, &tsc, 0, 0, 0);
@@ -106,5 +112,6 @@ bool shares_own_filter(pid_t pid)
 	long filters = filter_count(getpid());
 	pid_t ancestor = eldest_with(getpid(), filters);
 
-	return ancestor && eldest_with(pid, filters) == ancestor && all_threads_have(pid, filters);
+	return filters != FILTERS_UNCOUNTED && ancestor && eldest_with(pid, filters) == ancestor &&
+	       all_threads_have(pid, filters);
 }

@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/seccomp.h>
 
 /* Enough for the 65,536 groups that a task can have. */
 #define MAX_STATUS_SIZE (1 << 20)
@@ -125,6 +126,8 @@ static bool parse_status(const GString *text, struct task_status *status)
 		.seccomp_filters = number(text, "Seccomp_filters", 10),
 		.shadow_stack = features && g_str_has_prefix(features, "\tshstk"),
 	};
+	if (status->seccomp_mode == SECCOMP_MODE_FILTER && !status->seccomp_filters)
+		status->seccomp_filters = FILTERS_UNCOUNTED;
 	sscanf(text->str, "Name:%*c%63[^\n]", status->name);
 	return true;
 }

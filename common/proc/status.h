@@ -6,6 +6,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* It has some, but Linux before 5.9 does not say how many. */
+#define FILTERS_UNCOUNTED UINT32_MAX
+
 struct task_status {
 	char name[64];
 	pid_t pid, parent, tracer; /* pid is the process's, also for a thread */

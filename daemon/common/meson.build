@@ -5,6 +5,7 @@ daemon_common_lib = static_library(
   'pmu.c',
   'probe.c',
   'rights.c',
+  'sequence.c',
   dependencies: proc,
 )
 daemon_common = declare_dependency(link_with: daemon_common_lib, dependencies: proc)

@@ -61,7 +61,6 @@ static void copy_harmless_members(const struct perf_event_attr *wanted,
 	event->comm = wanted->comm;
 	event->comm_exec = wanted->comm_exec;
 	event->task = wanted->task;
-	event->remove_on_exec = wanted->remove_on_exec;
 	event->use_clockid = wanted->use_clockid;
 	event->clockid = wanted->clockid;
 	event->watermark = wanted->watermark;

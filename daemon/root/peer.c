@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 
 #ifndef SO_PEERPIDFD
@@ -26,21 +25,18 @@ bool peer_identify(int socket, struct peer *peer, GError **error)
 	return true;
 }
 
-static int open_pidfd(int socket, pid_t pid)
-{
-	int pidfd;
-	socklen_t size = sizeof(pidfd);
-
-	if (getsockopt(socket, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &size) == 0)
-		return pidfd;
-	return errno == ENOPROTOOPT ? pidfd_open(pid, 0) : -1;
-}
-
-/* If the pidfd still lives after the directory is open, the number was not reused in between. */
+/*
+ * If the pidfd still lives after the directory is open, the number was not reused in between. A
+ * kernel that has none to give leaves only the number, which pidfd_open() would go by as well.
+ */
 static int pin(int socket, pid_t pid)
 {
-	AUTO_CLOSE int pidfd = open_pidfd(socket, pid);
-	int directory = pidfd < 0 ? -1 : proc_open(pid, NULL);
+	AUTO_CLOSE int pidfd = -1;
+
+	if (getsockopt(socket, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &(socklen_t){sizeof(pidfd)}) < 0)
+		return errno == ENOPROTOOPT ? proc_open(pid, NULL) : -1;
+
+	int directory = proc_open(pid, NULL);
 
 	if (directory >= 0 && poll(&(struct pollfd){pidfd, POLLIN, 0}, 1, 0) != 0)
 		close_fd(&directory);
@@ -81,7 +77,8 @@ bool peer_vet(int socket, struct peer *peer, GError **error)
 	AUTO_CLOSE int directory = pin(socket, peer->pid);
 	AUTO_CLOSE int own_directory = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	if (directory < 0 || !task_status_read(directory, 0, &theirs, NULL))
+	if (directory < 0 || !task_status_read(directory, 0, &theirs, NULL) ||
+	    (!theirs.has_memory && theirs.threads <= 1))
 		return fail(error, ERROR_REFUSED, "the process that connected has exited");
 	if (!task_status_read(own_directory, 0, &ours, error))
 		return false;
@@ -93,6 +90,24 @@ bool peer_vet(int socket, struct peer *peer, GError **error)
 	peer->administrator = peer->uid == 0 && theirs.uids[1] == 0 &&
 			      theirs.effective_capabilities >> CAP_SYS_PTRACE & 1;
 	return true;
+}
+
+bool peer_check_kernel(GError **error)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+		return fail_errno(error, "cannot make a socket");
+
+	AUTO_CLOSE int ours = ends[0];
+	G_GNUC_UNUSED AUTO_CLOSE int theirs = ends[1];
+	g_autoptr(GArray) groups = peer_groups(ours, error);
+	struct peer peer;
+
+	if (groups && peer_identify(ours, &peer, error) && peer_vet(ours, &peer, error))
+		return true;
+	g_prefix_error(error, "telling users apart needs /proc and SO_PEERGROUPS (Linux 4.13): ");
+	return false;
 }
 
 GArray *peer_groups(int socket, GError **error)

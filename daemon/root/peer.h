@@ -9,3 +9,6 @@ bool peer_identify(int socket, struct peer *peer, GError **error);
 bool peer_vet(int socket, struct peer *peer, GError **error);
 /* Its supplementary groups, as gid_t. */
 GArray *peer_groups(int socket, GError **error);
+
+/* Whether this kernel can tell all that of a peer, as tried on a connection to ourselves. */
+bool peer_check_kernel(GError **error);

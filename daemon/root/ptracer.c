@@ -1,11 +1,13 @@
 #include "daemon/root/ptracer.h"
 
+#include "common/cleanup.h"
 #include "common/syscalls.h"
 #include "common/x86/registers.h"
 #include "daemon/common/probe.h"
+#include "daemon/common/sequence.h"
 
 #include <elf.h>
-#include <linux/audit.h>
+#include <fcntl.h>
 #include <linux/rseq.h>
 #include <signal.h>
 #include <sys/prctl.h>
@@ -20,6 +22,7 @@
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define POLL_US 1000
 #define VDSO_SEARCH_SIZE 8192
+#define OR_ASK ", or ask the administrator for kernel.yama.ptrace_scope=0"
 
 struct injection {
 	const struct rights *rights;
@@ -86,13 +89,13 @@ static bool check_thread(const struct injection *injection, GError **error)
 			error, ERROR_REFUSED,
 			"kernel.yama.ptrace_scope is 1, and process %d cannot name tracerd as "
 			"its tracer from inside a pid namespace; trace it as root, or launch it "
-			"with trace-attach inside its container",
+			"with trace-attach inside its container" OR_ASK,
 			status.pid);
 	if (status.seccomp_mode && !injection->seccomp_vouched)
 		return fail(error, ERROR_REFUSED,
 			    "kernel.yama.ptrace_scope is 1, and the seccomp filter of process %d "
 			    "might kill it for naming tracerd as its tracer; launch it with "
-			    "`trace-attach -- COMMAND`, or pass --trust-seccomp",
+			    "`trace-attach -- COMMAND`, or pass --trust-seccomp" OR_ASK,
 			    status.pid);
 	return true;
 }
@@ -155,7 +158,7 @@ static bool find_site(struct injection *injection, GError **error)
 	}
 	return fail(error, ERROR_UNSUPPORTED,
 		    "thread %d has no vDSO to name its tracer through; launch it with "
-		    "`trace-attach -- COMMAND`",
+		    "`trace-attach -- COMMAND`" OR_ASK,
 		    injection->tid);
 }
 
@@ -164,8 +167,14 @@ static void abort_sequence(struct injection *injection)
 {
 	struct __ptrace_rseq_configuration area = {0};
 
-	if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, injection->tid, sizeof(area), &area) < 0 ||
-	    !area.rseq_abi_pointer)
+	if (ptrace(PTRACE_GET_RSEQ_CONFIGURATION, injection->tid, sizeof(area), &area) < 0) {
+		g_autofree char *name = g_strdup_printf("task/%d/mem", injection->tid);
+		AUTO_CLOSE int memory = openat(injection->directory, name, O_RDONLY | O_CLOEXEC);
+		struct user_regs_struct *saved = &injection->saved;
+
+		saved->rip = sequence_seek_abort(memory, saved->fs_base, saved->rip) ?: saved->rip;
+	}
+	if (!area.rseq_abi_pointer)
 		return;
 
 	uint64_t sequence = peek(injection, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs));
@@ -202,16 +211,17 @@ static bool set_registers(struct injection *injection, bool ours, GError **error
 	       fail_errno(error, "cannot set the registers of thread %d", injection->tid);
 }
 
-/* Another thread can rewrite the code at the site, and so make any call at all. */
+/*
+ * Another thread can rewrite the code at the site, and so make any call at all. Through int $0x80
+ * our number is that of sched_getscheduler, which changes nothing.
+ */
 static bool is_our_call(const struct injection *injection)
 {
-	struct __ptrace_syscall_info call = {0};
+	struct user_regs_struct call;
 
-	return ptrace(PTRACE_GET_SYSCALL_INFO, injection->tid, sizeof(call), &call) > 0 &&
-	       call.op == PTRACE_SYSCALL_INFO_ENTRY && call.arch == AUDIT_ARCH_X86_64 &&
-	       call.instruction_pointer == injection->site + SYSCALL_LENGTH &&
-	       call.entry.nr == SYS_prctl && call.entry.args[0] == PR_SET_PTRACER &&
-	       call.entry.args[1] == (uint64_t)injection->worker;
+	return ptrace(PTRACE_GETREGS, injection->tid, 0, &call) == 0 &&
+	       call.rip == injection->site + SYSCALL_LENGTH && call.orig_rax == SYS_prctl &&
+	       call.rdi == PR_SET_PTRACER && call.rsi == (uint64_t)injection->worker;
 }
 
 /* A fault of our making, such as syscall user dispatch raises, is not the program's to see. */
@@ -273,7 +283,8 @@ static bool await_safe_moment(const struct injection *injection, GError **error)
 			return fail(
 				error, ERROR_FAILED,
 				"kernel.yama.ptrace_scope is 1, and thread %d is blocked in a call "
-				"that naming its tracer would disturb; try again once it runs",
+				"that naming its tracer would disturb; try again once it "
+				"runs" OR_ASK,
 				injection->tid);
 		g_usleep(POLL_US);
 	}
@@ -315,6 +326,6 @@ bool ptracer_name(const struct rights *rights, int directory, pid_t tid, pid_t w
 	}
 	return fail(error, ERROR_UNSUPPORTED,
 		    "thread %d cannot be made to name its tracer; launch it with "
-		    "`trace-attach -- COMMAND`",
+		    "`trace-attach -- COMMAND`" OR_ASK,
 		    tid);
 }

@@ -27,7 +27,8 @@ static const struct {
 	 "read pread64 write writev lseek close fstat newfstatat getdents64 readlink readlinkat "
 	 "brk munmap mremap madvise futex poll ppoll sendmsg recvmsg rt_sigaction rt_sigprocmask "
 	 "rt_sigtimedwait rt_sigreturn sigaltstack restart_syscall clock_gettime clock_getres "
-	 "clock_nanosleep gettimeofday time getrandom getpid gettid getuid geteuid sched_yield "
+	 "clock_nanosleep nanosleep gettimeofday time getrandom getpid gettid getuid geteuid "
+	 "sched_yield "
 	 "exit exit_group"},
 	/* Without a capability, these reach only what the ids already held allow. */
 	{ALL, "setresuid ptrace wait4 waitid perf_event_open"},
@@ -45,7 +46,7 @@ static const struct {
 	/* Connections, children and their ids, and loading the settings. */
 	{ROLE_SERVER,
 	 "accept4 socket socketpair connect setsockopt getsockname shutdown clone kill tgkill "
-	 "setitimer close_range dup2 dup3 fcntl ioctl unlink access faccessat2 setgroups "
+	 "setitimer dup2 dup3 fcntl ioctl unlink access faccessat2 setgroups "
 	 "getgroups setresgid getresuid getresgid getgid getegid getppid prctl seccomp mmap "
 	 "mprotect statfs prlimit64 epoll_pwait epoll_pwait2 pidfd_send_signal"},
 };

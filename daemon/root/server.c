@@ -2,6 +2,7 @@
 
 #include "common/cleanup.h"
 #include "daemon/root/audit.h"
+#include "daemon/root/peer.h"
 #include "daemon/root/sandbox.h"
 
 #include <fcntl.h>
@@ -151,7 +152,7 @@ static uid_t find_service_uid(void)
 
 static bool start(struct server *server, const char *socket_path, GError **error)
 {
-	if (!load_config(server, error))
+	if (!load_config(server, error) || !peer_check_kernel(error))
 		return false;
 	if (geteuid() == 0)
 		server->service_uid = find_service_uid();

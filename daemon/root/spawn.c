@@ -1,5 +1,6 @@
 /* Starts workers and brokers. A worker runs none of its own code before it is confined. */
 #include "common/cleanup.h"
+#include "common/streams.h"
 #include "daemon/root/audit.h"
 #include "daemon/root/broker.h"
 #include "daemon/root/privilege.h"
@@ -115,9 +116,8 @@ static struct rights rights_of(const struct session *session, int channel)
 }
 
 /* As fork(). A child that could write to the server's stderr could forge the audit log. */
-static pid_t fork_keeping(const struct server *server, unsigned one, unsigned other)
+static pid_t fork_keeping(const struct server *server, int one, int other)
 {
-	unsigned low = MIN(one, other), high = MAX(one, other);
 	int null_fd = server->null_fd;
 	pid_t pid = fork();
 
@@ -128,9 +128,8 @@ static pid_t fork_keeping(const struct server *server, unsigned one, unsigned ot
 #ifndef __SANITIZE_ADDRESS__
 	dup2(null_fd, STDERR_FILENO);
 #endif
-	if ((low > STDERR_FILENO + 1 && close_range(STDERR_FILENO + 1, low - 1, 0) < 0) ||
-	    (high > low + 1 && close_range(low + 1, high - 1, 0) < 0) ||
-	    close_range(high + 1, ~0U, 0) < 0)
+	close(null_fd);
+	if (!close_descriptors_from(STDERR_FILENO + 1, one, other))
 		_exit(EXIT_FAILURE);
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "client/attach/launch/signals.h"
 
 #include "common/cleanup.h"
+#include "common/streams.h"
 
 #include <glib-unix.h>
 #include <poll.h>
@@ -48,7 +49,8 @@ static G_NORETURN void bear_witness(int fd)
 	/* Whoever signals every trace-attach by name does not mean the group. */
 	prctl(PR_SET_NAME, "signal-witness");
 	dup2(fd, 0);
-	closefrom(1);
+	close(fd);
+	close_descriptors_from(1, -1, -1);
 	while (TEMP_FAILURE_RETRY(recv(0, &number, sizeof(number), 0)) == sizeof(number)) {
 		struct timespec patience = {.tv_nsec = PATIENCE_NS};
 		sigset_t set;

@@ -33,11 +33,12 @@ static bool check_ptrace_scope(const struct rights *rights, int *scope, GError *
 	if (*scope >= 3)
 		return fail(error, ERROR_REFUSED,
 			    "kernel.yama.ptrace_scope is 3, which forbids all tracing until the "
-			    "machine restarts; ask its administrator for 0 or 1");
+			    "machine restarts; ask the administrator for "
+			    "kernel.yama.ptrace_scope=0 or 1");
 	if (*scope == 2 && !rights->peer.administrator)
 		return fail(error, ERROR_REFUSED,
 			    "kernel.yama.ptrace_scope is 2, which lets only root trace; trace as "
-			    "root, or ask the administrator for 0 or 1");
+			    "root, or ask the administrator for kernel.yama.ptrace_scope=0 or 1");
 	return true;
 }
 
@@ -120,8 +121,9 @@ static bool pass_yama(const struct gate *gate, const struct task_status *status,
 		return channel_call(gate->rights->channel, &packet, NULL, error);
 	return fail(error, ERROR_REFUSED,
 		    "kernel.yama.ptrace_scope is 1, which keeps you from attaching to process %d; "
-		    "launch it with `trace-attach -- COMMAND`, or use a system tracerd with its "
-		    "Yama broker on",
+		    "launch it with `trace-attach -- COMMAND`, or ask the administrator for a "
+		    "system tracerd with its "
+		    "Yama broker on, or for kernel.yama.ptrace_scope=0",
 		    status->pid);
 }
 
@@ -204,7 +206,7 @@ int gate_take_descriptor(struct gate *gate, pid_t pid, pid_t tid, int fd, GError
 	int copy = pidfd < 0 ? -1 : pidfd_getfd(pidfd, fd, 0);
 
 	rights_return_real_uid(gate->rights);
-	/* Docker's default profile denies pidfd_getfd. */
+	/* Linux before 5.6 lacks pidfd_getfd, and Docker's default profile denies it. */
 	if (copy < 0 && (errno == EINVAL || errno == EPERM || errno == ENOSYS))
 		copy = reopen_memfd(pid, tid, fd);
 	if (copy < 0)

@@ -67,7 +67,7 @@ bool perf_buffer_open(struct perf_buffer *buffer, struct thread *thread,
 
 	*buffer = (struct perf_buffer){
 		.collector = collector, .thread = thread, .owner = EVENT_CLOSED};
-	wanted.mmap = wanted.mmap2 = wanted.mmap_data = true;
+	wanted.mmap = wanted.mmap2 = wanted.mmap_data = wanted.comm = wanted.comm_exec = true;
 	if (!event_open_with_ring(&buffer->owner, thread, wanted, limits, error))
 		return false;
 	collector_listen(collector, &buffer->owner);
@@ -159,8 +159,12 @@ static void take_record(struct perf_buffer *buffer, const struct perf_event_head
 		if (record_parse_sample(record, buffer->owner.attr.sample_type, &sample))
 			buffer->collector->take(buffer, &sample);
 		break;
+	/* The events are closed at the exec's stop, before any of the new image has run. */
+	case PERF_RECORD_COMM:
+		buffer->has_left_image |= !!(record->misc & PERF_RECORD_MISC_COMM_EXEC);
+		break;
 	case PERF_RECORD_MMAP2:
-		if (record_parse_mapping(record, &mapping))
+		if (!buffer->has_left_image && record_parse_mapping(record, &mapping))
 			take_mapping(buffer, &mapping);
 		break;
 	case PERF_RECORD_LOST:

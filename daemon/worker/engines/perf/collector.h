@@ -17,6 +17,7 @@ struct perf_buffer {
 	uint64_t lost_recorded;
 	uint64_t lost_in_closed; /* by the count of events that have been closed */
 	bool was_full;		 /* when it was last drained, so records may be missing */
+	bool has_left_image;	 /* by an exec: the mappings that follow are of another space */
 
 	uint64_t head, next_time_ns; /* during a drain */
 };

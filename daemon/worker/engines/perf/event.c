@@ -73,8 +73,6 @@ static bool open_event(struct event *event, struct thread *thread, struct perf_e
 	wanted.sample_id_all = true;
 	wanted.use_clockid = true;
 	wanted.clockid = CLOCK_MONOTONIC_RAW;
-	/* The next image is another address space, and may not be the user's. */
-	wanted.remove_on_exec = true;
 
 	AUTO_CLOSE int fd = open_descriptor(thread, &wanted, error);
 
