@@ -105,6 +105,11 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	Samples for each second of a thread's CPU time; 47 by default. Implies *--mode
 	sample*. See *tracerd-sampling*(7).
 
+*--source* *precise*|*clock*
+	Take samples from the CPU's own sampler (PEBS, IBS), or from the task clock. By
+	default the first is used if it passes a test; *precise* is refused, with the cause,
+	if it does not. Implies *--mode sample*.
+
 *--watch* _WHERE_[:_LEN_][:*w*|*rw*]
 	Watch _symbol_, _symbol_+_offset_ or 0x_address_; by default the symbol's whole
 	size, for writes. Repeatable. Implies *--mode watch*. With an explicit *--mode

@@ -162,7 +162,7 @@ says what is recorded. In _daemon/worker/engines/_:
 |  _x86/sites/_
 :  The code at a pc as it was at the sample; from the client if it is gone
 |  _x86/sample/_
-:  From a timer's tick to a breakpoint to a sample; or from the PMU's record
+:  From a timer's tick to a breakpoint to a sample; or from the PMU's record, once _proof.c_ trusts it
 |  _x86/watch/_
 :  A thread's debug registers, and from a trap back to its instruction and value
 

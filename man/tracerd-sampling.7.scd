@@ -56,24 +56,47 @@ takes only instructions at ticks.
 
 Where the CPU samples memory accesses itself, each sample has its address, latency
 in cycles and data source (*union perf_mem_data_src* of *perf_event_open*(2)), which
-*trace-report dump* shows. *This path has not met hardware*: it is tested only on
-records built from the kernel's documented layout.
+*trace-report dump* shows. Samples are then weighted by number of accesses, not by time.
 
 [[ *CPU*
 :[ *Events*
 |  Intel
-:  _mem-loads_ and _mem-stores_, each at half the frequency
-|  Intel with _mem-loads-aux_
-:  All retired loads, which have no latency, and _mem-stores_
+:  _mem-loads_ and _mem-stores_, each at half the frequency; _mem-loads-aux_ leads the loads where the kernel lists it
+|  Intel, if those fail
+:  All retired loads, which have no latency or cache level, and _mem-stores_
+|  Hybrid Intel
+:  The same for each kind of core
 |  AMD, from Linux 6.14
-:  _ibs_op_; operations that touch no memory give no sample
+:  _ibs_op_. Operations that touch no memory give no sample, and only loads that miss have a latency
 
-Hybrid Intel CPUs, most virtual machines, and any CPU whose events the kernel refuses
-get the task clock. A precise sample is one access: one lane of a gather, one element
-of a *rep*. Masked moves give none. Its stack is from a little after the access.
-If the thread has entered the kernel by then, the sample is dropped, as it would hold
-the kernel's registers. So accesses just before a system call or a fault are
-sampled too seldom.
+Most virtual machines have none of these. An older AMD driver cannot leave out the
+kernel's own accesses, so it is not used. Both get the task clock.
+
+Before each trace the worker proves the events on itself. It runs a loop of two loads
+and two stores, of 8 bytes and of the widest vector, on every kind of core. Each event
+must give 16 exact samples of each kind that it takes, within 0.1 s of CPU time, and none
+with a wrong instruction, address, size or direction. Otherwise a warning gives the
+cause and the task clock is used. *--source precise* refuses instead, and *--source
+clock* skips the proof. The proof needs *kernel.perf_event_paranoid* at 2 or less, even
+with the system's daemon.
+
+A precise sample is one access: one lane of a gather, one element of a *rep*. Masked
+moves give none, nor do operands of several parts, such as those of *fldt* and *xsave*.
+
+- The stack is from a little after the access. If the thread has by then called,
+  returned or moved its stack pointer, the callers can be missing or wrong.
+- If the thread has entered the kernel by then, the sample is dropped, as it would hold
+  the kernel's registers. So accesses just before a system call or a fault are
+  sampled too seldom.
+- The kernel finds the period for a frequency by trial, in a burst of samples. An
+  event's first sample is dropped, and so is any that comes within an eighth of the
+  interval that *--frequency* asks for.
+- No event runs above *kernel.perf_event_max_sample_rate*, which the kernel lowers by
+  itself when interrupts take long.
+
+*This path has not met hardware.* The events and their rules are read from Intel's
+driver in Linux 4.18, 5.14 and 6.12, AMD's in 6.14 and later, and *perf mem*. The
+proof and all that follows it are run with page faults standing in for the samples.
 
 # WATCHING
 

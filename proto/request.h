@@ -18,6 +18,12 @@ enum trace_mode {
 	MODE_COUNT,
 };
 
+enum sample_source {
+	SOURCE_BEST,
+	SOURCE_PRECISE,
+	SOURCE_CLOCK,
+};
+
 /* In every number, 0 means that it was not asked for. */
 struct request {
 	pid_t pid;
@@ -37,6 +43,7 @@ struct request {
 	uint64_t trace_after, trace_for, retrace_every;
 	uint64_t max_records;
 	uint64_t frequency;
+	uint64_t source; /* enum sample_source */
 	uint64_t cache_size;
 	/* The client's members for the trace's header: command, host, rank, topology. */
 	json_t *header;

@@ -16,7 +16,7 @@ _tracerd_offer_value() {
 	[[ $prev =~ ^--?[a-zA-Z][a-z0-9-]*$ ]] || return
 	line=$("$@" 2>/dev/null | grep -m1 -E -- "^ +($prev, +--[a-z0-9-]+|(-., +)?$prev)[= ][A-Z]") ||
 		return
-	if [[ $line =~ [=\ ](MODE|FORMAT)\ +(.*) ]]; then
+	if [[ $line =~ [=\ ](MODE|SOURCE|FORMAT)\ +(.*) ]]; then
 		# The help lists the choices as "a (default), b or c".
 		_tracerd_offer "$(sed -E 's/\([^)]*\)|,|\bor\b//g; s/[^a-z0-9 -]//g' <<<"${BASH_REMATCH[2]}")"
 	elif [[ $line =~ [=\ ]DIR ]]; then

@@ -36,7 +36,7 @@ for line in ${(f)"$($help 2>/dev/null)"}; do
 	name=$match[2] value=${match[3]#[= ]} text=$match[4]
 	case $value in
 	# The help lists the choices as "a (default), b or c".
-	MODE | FORMAT) action="(${${${text//\([^)]#\)}// or / }//[^a-z0-9 -]})" ;;
+	MODE | SOURCE | FORMAT) action="(${${${text//\([^)]#\)}// or / }//[^a-z0-9 -]})" ;;
 	DIR) action='_files -/' ;;
 	FILE | PATH) action=_files ;;
 	*) action=' ' ;;

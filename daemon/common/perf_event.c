@@ -29,7 +29,8 @@ static bool is_known(const struct perf_event_attr *event)
 {
 	if (event->type == PERF_TYPE_BREAKPOINT)
 		return event->config == 0;
-	return is_timer(event) || (event->freq && pmu_has_event(pmu_of_host(), event)) ||
+	return is_timer(event) ||
+	       ((event->freq || !event->sample_period) && pmu_has_event(pmu_of_host(), event)) ||
 	       (event->type == PERF_TYPE_SOFTWARE && (event->config == PERF_COUNT_SW_PAGE_FAULTS ||
 						      event->config == PERF_COUNT_SW_DUMMY));
 }
@@ -115,7 +116,7 @@ bool perf_event_may_lock_freely(void)
 }
 
 int perf_event_open_thread(const struct rights *rights, const struct perf_event_attr *event,
-			   pid_t tid)
+			   pid_t tid, int group)
 {
 	/* -1 would mean every task, and 0 the caller. */
 	if (tid <= 0) {
@@ -124,7 +125,7 @@ int perf_event_open_thread(const struct rights *rights, const struct perf_event_
 	}
 	rights_borrow_real_uid(rights);
 
-	int fd = syscall(SYS_perf_event_open, event, tid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	int fd = syscall(SYS_perf_event_open, event, tid, -1, group, PERF_FLAG_FD_CLOEXEC);
 
 	rights_return_real_uid(rights);
 	return fd;

@@ -16,6 +16,6 @@ bool perf_event_build(const struct perf_event_attr *wanted, struct perf_event_at
 /* Whether RLIMIT_MEMLOCK does not bind this process, as in root's private daemon. */
 bool perf_event_may_lock_freely(void);
 
-/* perf_event_open() on one thread, as the user. */
+/* perf_event_open() on one thread, as the user. group is its leader's descriptor, or -1. */
 int perf_event_open_thread(const struct rights *rights, const struct perf_event_attr *event,
-			   pid_t tid);
+			   pid_t tid, int group);

@@ -50,7 +50,7 @@ static int open_event(const struct rights *rights, int directory, const struct p
 	    !capabilities_set_effective(CAPABILITY(CAP_SYS_ADMIN), error))
 		return -1;
 
-	AUTO_CLOSE int fd = perf_event_open_thread(rights, &event, request->pid);
+	AUTO_CLOSE int fd = perf_event_open_thread(rights, &event, request->pid, -1);
 
 	if (fd < 0) {
 		fail_errno(error, "cannot open a perf event on thread %d", request->pid);

@@ -37,6 +37,7 @@ targets = [
   ['crashes.c', 'dynamic', '-g', '-fno-optimize-sibling-calls'],
   ['crowd.c', 'static'],
   ['fault_context.c', 'static'],
+  ['faulting_accesses.c', 'static', '-g'],
   ['first_touch.c', 'static-openmp'],
   ['function_calls.c', 'static'],
   ['hand_offs.c', 'static'],

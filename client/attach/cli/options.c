@@ -17,6 +17,7 @@ enum value_kind {
 	TEXTS, /* it may be repeated */
 	ACTION,
 	MODE,
+	SOURCE,
 	COUNT,
 	COUNT_OR_ZERO, /* as in drmemtrace, 0 turns a window option off */
 	SIZE,
@@ -45,6 +46,8 @@ static const struct spec {
 	 "What to record"},
 	{"frequency", 0, "HZ", COUNT, AT(request.frequency), "samples a second, in each thread",
 	 NULL},
+	{"source", 0, "SOURCE", SOURCE, AT(request.source),
+	 "precise (default if it works) or clock (for samples)", NULL},
 	{"watch", 0, "WHERE[:LEN][:w|rw]", TEXTS, AT(watches),
 	 "only this symbol, symbol+offset or 0xaddress; repeatable", NULL},
 	{"allocations", 0, NULL, FLAG, AT(request.allocations),
@@ -104,6 +107,15 @@ static bool set_mode(struct options *options, const char *value, GError **error)
 	       fail(error, ERROR_USAGE, "'%s' is not exact, step, sample, watch or faults", value);
 }
 
+static bool set_source(uint64_t *source, const char *value, GError **error)
+{
+	g_autofree char *name = g_strstrip(g_ascii_strdown(value, -1));
+
+	*source = strcmp(name, "precise") == 0 ? SOURCE_PRECISE : SOURCE_CLOCK;
+	return *source == SOURCE_PRECISE || strcmp(name, "clock") == 0 ||
+	       fail(error, ERROR_USAGE, "'%s' is not precise or clock", value);
+}
+
 /* A request takes 0 for "no limit", the opposite of what was asked. */
 static bool set_number(uint64_t *number, enum value_kind kind, const char *value, GError **error)
 {
@@ -133,6 +145,8 @@ static bool set_option(struct options *options, const struct spec *spec, const c
 		return true;
 	case MODE:
 		return set_mode(options, value, error);
+	case SOURCE:
+		return set_source(member, value, error);
 	case EXIT:
 		options->exit_after_tracing = true;
 		return !value || set_number(member, COUNT, value, error);
@@ -259,6 +273,9 @@ static bool check_mode(const struct request *request, GError **error)
 		return fail(error, ERROR_USAGE, "--watch does not go with --mode %s", mode);
 	if (request->frequency && request->mode != MODE_SAMPLE)
 		return fail(error, ERROR_USAGE, "--frequency goes with --mode sample");
+	if (request->source && (request->mode != MODE_SAMPLE || request->allocations))
+		return fail(error, ERROR_USAGE,
+			    "--source goes with --mode sample, and not with --allocations");
 	if (request->frequency > MAX_SAMPLE_FREQUENCY)
 		return fail(error, ERROR_USAGE, "--frequency can be at most %d",
 			    MAX_SAMPLE_FREQUENCY);
@@ -298,7 +315,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	request->watch = options->watches->len > 0;
 	if (!options->has_mode && request->watch)
 		request->mode = MODE_WATCH;
-	else if (!options->has_mode && request->frequency)
+	else if (!options->has_mode && (request->frequency || request->source))
 		request->mode = MODE_SAMPLE;
 	if (!check_target(options, error) || !check_mode(request, error))
 		return false;

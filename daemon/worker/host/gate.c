@@ -230,20 +230,38 @@ static int open_denied_event(const struct gate *gate, const struct perf_event_at
 }
 
 int gate_open_perf_event(struct gate *gate, int directory, pid_t tid,
-			 const struct perf_event_attr *wanted, GError **error)
+			 const struct perf_event_attr *wanted, int group, GError **error)
 {
 	struct perf_event_attr event;
 
 	if (!perf_event_build(wanted, &event, error) || !gate_probe(gate, directory, tid, error))
 		return -1;
 
-	AUTO_CLOSE int fd = perf_event_open_thread(gate->rights, &event, tid);
+	AUTO_CLOSE int fd = perf_event_open_thread(gate->rights, &event, tid, group);
 
-	if (fd < 0 && (errno == EACCES || errno == EPERM))
+	if (fd < 0 && group < 0 && (errno == EACCES || errno == EPERM))
 		fd = open_denied_event(gate, &event, tid, error);
 	else if (fd < 0)
 		fail_errno(error, "cannot open a perf event on thread %d", tid);
 	return fd >= 0 && gate_probe(gate, directory, tid, error) ? g_steal_fd(&fd) : -1;
+}
+
+int gate_open_own_perf_event(struct gate *gate, const struct perf_event_attr *wanted, int group,
+			     GError **error)
+{
+	struct perf_event_attr event;
+
+	if (!perf_event_build(wanted, &event, error))
+		return -1;
+
+	int fd = perf_event_open_thread(gate->rights, &event, syscall(SYS_gettid), group);
+
+	if (fd < 0)
+		fail_errno(error, "%s",
+			   errno == EACCES
+				   ? "the test needs kernel.perf_event_paranoid at 2 or less"
+				   : "the kernel refuses its events");
+	return fd;
 }
 
 bool gate_admit_thread(struct gate *gate, unsigned threads, GError **error)

@@ -43,9 +43,13 @@ int gate_take_descriptor(struct gate *gate, pid_t pid, pid_t tid, int fd, GError
  * The event always excludes the kernel and the hypervisor, and anything that perf_event_build()
  * does not list is refused. Returns the descriptor, or -1 with errno as the kernel set it. As with
  * gate_seize(), no thread may be stepping. Probe on a timer for as long as the event is open.
+ * group is the descriptor of its leader, or -1. The broker opens no member of a group.
  */
 int gate_open_perf_event(struct gate *gate, int directory, pid_t tid,
-			 const struct perf_event_attr *wanted, GError **error);
+			 const struct perf_event_attr *wanted, int group, GError **error);
+/* The same on the calling thread, and never through the broker, which serves only probed ones. */
+int gate_open_own_perf_event(struct gate *gate, const struct perf_event_attr *wanted, int group,
+			     GError **error);
 
 /* Whether one more thread, and this much more shared memory, stay within the user's limits. */
 bool gate_admit_thread(struct gate *gate, unsigned threads, GError **error);

@@ -25,7 +25,8 @@ def engine_asked_for(words):
     """By the rules of trace-attach(1)."""
     words = [part for word in words for part in word.split("=", 1)]
     modes = [after for word, after in zip(words, words[1:]) if word == "--mode"]
-    implied = "watch" if "--watch" in words else "sample" if "--frequency" in words else "exact"
+    samples = {"--frequency", "--source"} & set(words)
+    implied = "watch" if "--watch" in words else "sample" if samples else "exact"
     mode = modes[-1].strip().lower() if modes else implied
     if mode == "watch" and {"--allocations", "--allocator"} & set(words):
         mode = "exact"

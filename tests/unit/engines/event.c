@@ -53,8 +53,8 @@ TEST(no_event_covers_every_task)
 {
 	const struct perf_event_attr event = {CLOCK, .size = sizeof(event), .exclude_kernel = 1};
 
-	assert_int_equal(perf_event_open_thread(&(struct rights){0}, &event, -1), -1);
-	assert_int_equal(perf_event_open_thread(&(struct rights){0}, &event, 0), -1);
+	assert_int_equal(perf_event_open_thread(&(struct rights){0}, &event, -1, -1), -1);
+	assert_int_equal(perf_event_open_thread(&(struct rights){0}, &event, 0, -1), -1);
 }
 
 int main(void)

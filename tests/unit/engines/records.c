@@ -126,6 +126,7 @@ TEST(a_short_record_is_refused)
 /* The size of the access, negated for a write; 0 if there is none. */
 static int64_t access_of(struct precise_record record, const char *bytes, uint64_t source)
 {
+	static const struct pmu_event ibs = {.operations = PERF_MEM_OP_LOAD | PERF_MEM_OP_STORE};
 	struct x86_instruction instruction;
 	struct perf_sample sample;
 	struct observed observed;
@@ -134,7 +135,7 @@ static int64_t access_of(struct precise_record record, const char *bytes, uint64
 	assert_true(record_parse_sample(&record.header, FIELDS, &sample));
 	assert_int_equal(x86_decode((const uint8_t *)bytes, strlen(bytes), PC, &instruction),
 			 X86_DECODED);
-	if (!precise_access(&sample, &instruction, &observed))
+	if (!precise_access(&ibs, &sample, &instruction, &observed))
 		return 0;
 	assert_true(observed.count == 1 && observed.accesses[0].address == ADDRESS);
 	return (int64_t)observed.accesses[0].size *
@@ -156,6 +157,8 @@ TEST(the_instruction_gives_the_size_and_the_pmu_the_rest)
 	assert_int_equal(access_of(record, load, PERF_MEM_S(OP, NA)), 0);
 	assert_int_equal(access_of(record, move, LOAD_FROM_L3), 0);
 	assert_int_equal(access_of(record, masked, PERF_MEM_S(OP, STORE)), 0);
+	assert_int_equal(access_of(record, "\xdb\x2f" /* fldt */, LOAD_FROM_L3), 0);
+	assert_int_equal(access_of(record, "\x0f\xae\x07" /* fxsave */, PERF_MEM_S(OP, STORE)), 0);
 	record.header.misc = PERF_RECORD_MISC_USER;
 	assert_int_equal(access_of(record, load, LOAD_FROM_L3), 0);
 	record = load_record();

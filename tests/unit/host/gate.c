@@ -15,8 +15,10 @@ long __real_ptrace(enum __ptrace_request request, pid_t tid, void *address, void
 long __wrap_ptrace(enum __ptrace_request request, pid_t tid, void *address, void *data);
 int __real_pidfd_open(pid_t pid, unsigned flags);
 int __wrap_pidfd_open(pid_t pid, unsigned flags);
-int __real_perf_event_open_thread(const struct rights *ours, const void *event, pid_t tid);
-int __wrap_perf_event_open_thread(const struct rights *ours, const void *event, pid_t tid);
+int __real_perf_event_open_thread(const struct rights *ours, const void *event, pid_t tid,
+				  int group);
+int __wrap_perf_event_open_thread(const struct rights *ours, const void *event, pid_t tid,
+				  int group);
 bool __real_read_ptrace_scope(int *scope, GError **error);
 bool __wrap_read_ptrace_scope(int *scope, GError **error);
 
@@ -41,9 +43,10 @@ int __wrap_pidfd_open(pid_t pid, unsigned flags)
 	return old_kernel && flags ? -1 : __real_pidfd_open(pid, flags);
 }
 
-int __wrap_perf_event_open_thread(const struct rights *ours, const void *event, pid_t tid)
+int __wrap_perf_event_open_thread(const struct rights *ours, const void *event, pid_t tid,
+				  int group)
 {
-	int fd = __real_perf_event_open_thread(ours, event, tid);
+	int fd = __real_perf_event_open_thread(ours, event, tid, group);
 
 	if (hide_meanwhile)
 		puppet_ask(HIDE);
@@ -113,13 +116,13 @@ TEST(a_change_during_the_opening_of_an_event_is_caught)
 {
 	struct perf_event_attr event = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
 	int directory = gate_process_directory(gate);
-	AUTO_CLOSE int before = gate_open_perf_event(gate, directory, child, &event, NULL);
+	AUTO_CLOSE int before = gate_open_perf_event(gate, directory, child, &event, -1, NULL);
 	GError *error = NULL;
 
 	if (before < 0 && errno == EACCES)
 		skip(); /* kernel.perf_event_paranoid is 3 */
 	hide_meanwhile = true;
-	assert_int_equal(gate_open_perf_event(gate, directory, child, &event, &error), -1);
+	assert_int_equal(gate_open_perf_event(gate, directory, child, &event, -1, &error), -1);
 	assert_error(&error, "not dumpable");
 }
 

@@ -23,8 +23,10 @@
 
 long __real_ptrace(enum __ptrace_request request, pid_t tid, void *address, void *data);
 long __wrap_ptrace(enum __ptrace_request request, pid_t tid, void *address, void *data);
-int __real_perf_event_open_thread(const struct rights *rights, const void *event, pid_t tid);
-int __wrap_perf_event_open_thread(const struct rights *rights, const void *event, pid_t tid);
+int __real_perf_event_open_thread(const struct rights *rights, const void *event, pid_t tid,
+				  int group);
+int __wrap_perf_event_open_thread(const struct rights *rights, const void *event, pid_t tid,
+				  int group);
 bool __wrap_read_ptrace_scope(int *scope, GError **error);
 
 static struct script {
@@ -88,9 +90,10 @@ long __wrap_ptrace(enum __ptrace_request request, pid_t tid, void *address, void
 	return __real_ptrace(request, tid, address, data);
 }
 
-int __wrap_perf_event_open_thread(const struct rights *rights, const void *event, pid_t tid)
+int __wrap_perf_event_open_thread(const struct rights *rights, const void *event, pid_t tid,
+				  int group)
 {
-	int fd = __real_perf_event_open_thread(rights, event, tid);
+	int fd = __real_perf_event_open_thread(rights, event, tid, group);
 
 	seen->opened = true;
 	puppet_ask(script.after_open);

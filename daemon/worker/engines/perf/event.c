@@ -7,7 +7,6 @@
 
 #include <sys/ioctl.h>
 #include <sys/resource.h>
-#include <time.h>
 
 /* The default of kernel.perf_event_mlock_kb: each user has at least this beside RLIMIT_MEMLOCK. */
 #define FREE_LOCKED_BYTES (516 * 1024)
@@ -45,7 +44,8 @@ size_t ring_share(const struct tracer *tracer)
 	return (size_t)1 << (g_bit_storage(MAX(*budget_of(tracer) / shares, PAGE_BYTES)) - 1);
 }
 
-static int open_descriptor(struct thread *thread, struct perf_event_attr *wanted, GError **error)
+static int open_descriptor(struct thread *thread, struct perf_event_attr *wanted, int group,
+			   GError **error)
 {
 	static bool counts_losses = true;
 	struct gate *gate = thread->tracer->job->gate;
@@ -53,28 +53,24 @@ static int open_descriptor(struct thread *thread, struct perf_event_attr *wanted
 
 	wanted->read_format = PERF_FORMAT_LOST;
 	if (counts_losses)
-		fd = gate_open_perf_event(gate, directory, thread->tid, wanted, NULL);
+		fd = gate_open_perf_event(gate, directory, thread->tid, wanted, group, NULL);
 	if (fd >= 0)
 		return fd;
 	/* Linux before 6.0 refuses that format. Any other cause shows again. */
 	wanted->read_format = 0;
-	fd = gate_open_perf_event(gate, directory, thread->tid, wanted, error);
+	fd = gate_open_perf_event(gate, directory, thread->tid, wanted, group, error);
 	counts_losses &= fd < 0;
 	return fd;
 }
 
 static bool open_event(struct event *event, struct thread *thread, struct perf_event_attr wanted,
-		       GError **error)
+		       int group, GError **error)
 {
 	uint64_t descriptors = soft_limit(RLIMIT_NOFILE);
 
-	wanted.sample_type |= SAMPLE_BASIC_FIELDS;
-	wanted.sample_regs_user = SAMPLE_REGISTERS;
-	wanted.sample_id_all = true;
-	wanted.use_clockid = true;
-	wanted.clockid = CLOCK_MONOTONIC_RAW;
+	record_request_basics(&wanted);
 
-	AUTO_CLOSE int fd = open_descriptor(thread, &wanted, error);
+	AUTO_CLOSE int fd = open_descriptor(thread, &wanted, group, error);
 
 	if (fd < 0)
 		return false;
@@ -110,7 +106,7 @@ bool event_open_with_ring(struct event *event, struct thread *thread, struct per
 	for (size_t size = MAX(limits.size, PAGE_BYTES); size >= PAGE_BYTES; size /= 2) {
 		wanted.sample_stack_user =
 			MIN(wanted.sample_stack_user, size / limits.stack_fraction);
-		if (!open_event(event, thread, wanted, error))
+		if (!open_event(event, thread, wanted, -1, error))
 			return false;
 		if (perf_ring_map(&event->ring, event->fd, size)) {
 			*budget -= MIN(*budget, perf_ring_cost(size));
@@ -126,9 +122,9 @@ bool event_open_with_ring(struct event *event, struct thread *thread, struct per
 }
 
 bool event_open_into(struct event *event, struct thread *thread, struct perf_event_attr wanted,
-		     const struct event *owner, GError **error)
+		     const struct event *owner, const struct event *leader, GError **error)
 {
-	if (!open_event(event, thread, wanted, error))
+	if (!open_event(event, thread, wanted, leader ? leader->fd : -1, error))
 		return false;
 	if (ioctl(event->fd, PERF_EVENT_IOC_SET_OUTPUT, owner->fd) == 0)
 		return true;

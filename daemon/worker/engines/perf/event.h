@@ -23,12 +23,13 @@ struct ring_limits {
 
 /*
  * Both open the event disabled, and add SAMPLE_BASIC_FIELDS and our clock to `wanted`. The first
- * gives it a ring; with the second it writes to that of `owner`, an event on the same thread.
+ * gives it a ring; with the second it writes to that of `owner`, an event on the same thread,
+ * and joins the group of `leader` unless that is NULL.
  */
 bool event_open_with_ring(struct event *event, struct thread *thread, struct perf_event_attr wanted,
 			  struct ring_limits limits, GError **error);
 bool event_open_into(struct event *event, struct thread *thread, struct perf_event_attr wanted,
-		     const struct event *owner, GError **error);
+		     const struct event *owner, const struct event *leader, GError **error);
 void event_close(struct event *event, const struct thread *thread);
 
 void event_enable(const struct event *event);

@@ -4,11 +4,21 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
+#include <time.h>
 
 /* With sample_id_all, a record that is no sample ends in its time, event id and CPU. */
 #define TRAILER_SIZE (3 * sizeof(uint64_t))
 #define KERNEL_ADDRESS(address) ((int64_t)(address) < 0)
 #define USER_PRIVILEGE 3 /* a selector's low two bits */
+
+void record_request_basics(struct perf_event_attr *wanted)
+{
+	wanted->sample_type |= SAMPLE_BASIC_FIELDS;
+	wanted->sample_regs_user = SAMPLE_REGISTERS;
+	wanted->sample_id_all = true;
+	wanted->use_clockid = true;
+	wanted->clockid = CLOCK_MONOTONIC_RAW;
+}
 
 struct cursor {
 	const uint8_t *at, *end;

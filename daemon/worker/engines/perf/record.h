@@ -28,6 +28,9 @@ struct perf_sample {
 	uint64_t pc, address, latency, source;
 };
 
+/* Adds SAMPLE_BASIC_FIELDS, and our registers and clock. */
+void record_request_basics(struct perf_event_attr *wanted);
+
 /* Each of these takes a whole record. fields is the sample_type of the ring's events. */
 uint64_t record_time(const struct perf_event_header *record, uint64_t fields);
 /* False if it is malformed, was not taken in 64-bit user code, or has anything of the kernel's. */

@@ -16,7 +16,8 @@ static bool open_breakpoint(struct breakpoint *breakpoint, struct perf_buffer *b
 	};
 	g_autoptr(GError) error = NULL;
 
-	if (event_open_into(&breakpoint->event, buffer->thread, wanted, &buffer->owner, &error))
+	if (event_open_into(&breakpoint->event, buffer->thread, wanted, &buffer->owner, NULL,
+			    &error))
 		return true;
 	breakpoint->is_refused = true;
 	if (error->code == ERROR_REFUSED)

@@ -1,1 +1,1 @@
-worker_sources += files('aim.c', 'breakpoint.c', 'precise.c', 'sample.c', 'timer.c')
+worker_sources += files('aim.c', 'breakpoint.c', 'precise.c', 'proof.c', 'sample.c', 'timer.c')

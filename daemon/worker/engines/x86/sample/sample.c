@@ -1,8 +1,8 @@
 #include "daemon/worker/engines/x86/sample/sample.h"
 
 #include "daemon/common/perf_event.h"
-#include "daemon/common/pmu.h"
 #include "daemon/worker/engines/x86/sample/precise.h"
+#include "daemon/worker/engines/x86/sample/proof.h"
 #include "daemon/worker/engines/x86/sample/timer.h"
 #include "daemon/worker/engines/x86/sites/sites.h"
 #include "daemon/worker/engines/x86/translate/translate.h"
@@ -17,19 +17,24 @@
 /* A ring holds the samples of about this long, if the budget allows. */
 #define RING_MILLISECONDS 50
 #define LARGEST_RING (8 << 20)
+/* A PMU's sample that comes this many times sooner than the frequency asks is part of a burst. */
+#define BURST_FACTOR 8
 
 struct sampler {
 	struct collector collector; /* first */
 	uint64_t frequency;
 	const struct pmu *pmu; /* NULL for the task clock */
-	bool has_source;
+	bool has_source, needs_pmu;
 	struct timer_totals totals;
 };
 
 struct sampled_thread {
 	struct perf_buffer buffer; /* first */
 	struct timer *timer;	   /* NULL with a PMU */
-	struct event stores;	   /* where the PMU samples those apart from loads */
+	/* By the PMU's events. The first of those owns the buffer, so its place here is not used.
+	 */
+	struct event others[PMU_MAX_EVENTS];
+	uint64_t last_sample_ns[PMU_MAX_EVENTS];
 };
 
 struct precise_site {
@@ -49,18 +54,45 @@ static void *analyse_precise(G_GNUC_UNUSED struct writer *writer, const struct c
 	return site;
 }
 
-static void take_precise(struct perf_buffer *buffer, const struct perf_sample *sample)
+static struct event *event_of(struct sampled_thread *sampled, unsigned index)
+{
+	return index ? &sampled->others[index] : &sampled->buffer.owner;
+}
+
+/*
+ * The kernel starts a frequency at the shortest period and takes some samples to find the right
+ * one, as it does when accesses turn from rare to common. Those would make a moment look hot.
+ */
+static bool is_in_burst(uint64_t *last_ns, uint64_t now_ns, uint64_t frequency)
+{
+	bool is_early = !*last_ns || now_ns - *last_ns < 1000000000 / BURST_FACTOR / frequency;
+
+	*last_ns = now_ns;
+	return is_early;
+}
+
+static void take_precise(struct perf_buffer *buffer, struct perf_sample sample)
 {
 	static const struct site_type type = {analyse_precise, g_free};
+	const struct sampler *sampler = (struct sampler *)buffer->collector;
+	struct sampled_thread *sampled = (struct sampled_thread *)buffer;
 	struct recorder *recorder = recorder_of(buffer->thread);
-	struct precise_site *site = sites_find(&type, buffer, sample->pc);
+	unsigned index = sampler->pmu->event_count - 1;
 	struct observed observed;
 
-	if (!site || !precise_access(sample, &site->instruction, &observed))
+	while (index > 0 && event_of(sampled, index)->id != sample.id)
+		index--;
+	if (is_in_burst(&sampled->last_sample_ns[index], sample.time_ns, sampler->frequency))
 		return;
-	perf_buffer_stamp(buffer, sample);
-	RECORD_EVENT(recorder, TRACERD_SAMPLE, stacks_snapshot(buffer->thread, sample),
-		     sample->latency, sample->source);
+
+	struct precise_site *site = sites_find(&type, buffer, sample.pc);
+
+	if (!site ||
+	    !precise_access(&sampler->pmu->events[index], &sample, &site->instruction, &observed))
+		return;
+	perf_buffer_stamp(buffer, &sample);
+	RECORD_EVENT(recorder, TRACERD_SAMPLE, stacks_snapshot(buffer->thread, &sample),
+		     sample.latency, sample.source);
 	observed_record(recorder, &site->instruction, site->mapping, &observed, &site->block);
 }
 
@@ -75,7 +107,7 @@ static void take(struct perf_buffer *buffer, const struct perf_sample *sample)
 	if (timer_of(buffer))
 		timer_take(timer_of(buffer), sample);
 	else
-		take_precise(buffer, sample);
+		take_precise(buffer, *sample);
 }
 
 static void before_mapping(struct perf_buffer *buffer)
@@ -86,8 +118,9 @@ static void before_mapping(struct perf_buffer *buffer)
 
 static struct ring_limits limits_for(const struct sampler *sampler, const struct thread *thread)
 {
-	/* Each tick brings a second sample, from its breakpoint. */
-	uint64_t samples = MAX(2 * sampler->frequency * RING_MILLISECONDS / 1000, STACKS_PER_RING);
+	/* Each tick brings a second sample, from its breakpoint. A PMU starts with a burst. */
+	uint64_t samples = MAX(2 * sampler->frequency * RING_MILLISECONDS / 1000,
+			       (sampler->pmu ? 4 : 1) * STACKS_PER_RING);
 	size_t wanted = (size_t)1 << g_bit_storage(MIN(samples * STACK_BYTES, LARGEST_RING) - 1);
 
 	return (struct ring_limits){MIN(wanted, ring_share(thread->tracer)), STACKS_PER_RING};
@@ -110,43 +143,66 @@ static bool open_timer(struct sampler *sampler, struct sampled_thread *sampled,
 	return true;
 }
 
-static struct perf_event_attr precise_event(const struct sampler *sampler, unsigned index,
-					    uint32_t stack_size)
+/* Members before their leaders. */
+static void close_events(struct sampled_thread *sampled)
 {
-	struct perf_event_attr wanted = sampler->pmu->events[index];
-
-	wanted.freq = true;
-	wanted.sample_freq = MAX(sampler->frequency / sampler->pmu->event_count, 1);
-	wanted.sample_type = SAMPLE_PRECISE_FIELDS;
-	wanted.sample_stack_user = stack_size;
-	return wanted;
+	for (unsigned i = PMU_MAX_EVENTS - 1; i > 0; i--)
+		perf_buffer_close_event(&sampled->buffer, &sampled->others[i]);
+	perf_buffer_close(&sampled->buffer);
 }
 
 static bool open_precise(struct sampler *sampler, struct sampled_thread *sampled,
 			 struct thread *thread, GError **error)
 {
 	struct perf_buffer *buffer = &sampled->buffer;
+	const struct pmu *pmu = sampler->pmu;
+	struct perf_event_attr wanted = precise_event(pmu, 0, sampler->frequency);
 
-	if (!perf_buffer_open(buffer, thread, precise_event(sampler, 0, STACK_BYTES),
-			      limits_for(sampler, thread), error))
+	wanted.sample_stack_user = STACK_BYTES;
+	if (!perf_buffer_open(buffer, thread, wanted, limits_for(sampler, thread), error))
 		return false;
-	if (sampler->pmu->event_count == 1 ||
-	    event_open_into(&sampled->stores, thread,
-			    precise_event(sampler, 1, buffer->owner.attr.sample_stack_user),
-			    &buffer->owner, error))
-		return true;
-	perf_buffer_close(buffer);
-	return false;
+	for (unsigned i = 1; i < pmu->event_count; i++) {
+		wanted = precise_event(pmu, i, sampler->frequency);
+		wanted.sample_stack_user = buffer->owner.attr.sample_stack_user;
+		if (!event_open_into(&sampled->others[i], thread, wanted, &buffer->owner,
+				     precise_is_led(pmu, i) ? event_of(sampled, i - 1) : NULL,
+				     error)) {
+			close_events(sampled);
+			return false;
+		}
+	}
+	return true;
 }
 
-/* A PMU that sysfs lists may still refuse, so the first thread decides for all. */
+/* Turns to the task clock, unless the user has ruled that out. */
+static bool give_up_pmu(struct sampler *sampler, struct link *link, const char *cause,
+			GError **error)
+{
+	sampler->pmu = NULL;
+	if (sampler->needs_pmu)
+		return fail(
+			error, ERROR_UNSUPPORTED,
+			"no precise sampling here: %s; leave out --source to use the task clock",
+			cause);
+	if (pmu_of_host()->count)
+		link_warn(link, "sampling by the task clock: %s", cause);
+	return true;
+}
+
+/* A PMU that served the worker may still refuse the target, so the first thread decides for all. */
 static bool open_events(struct sampler *sampler, struct sampled_thread *sampled,
 			struct thread *thread, GError **error)
 {
-	if (sampler->pmu && sampler->has_source)
-		return open_precise(sampler, sampled, thread, error);
-	if (sampler->pmu && !open_precise(sampler, sampled, thread, NULL))
-		sampler->pmu = NULL;
+	g_autoptr(GError) cause = NULL;
+
+	if (sampler->pmu && !open_precise(sampler, sampled, thread, &cause)) {
+		if (sampler->has_source || cause->code == ERROR_GONE) {
+			g_propagate_error(error, g_steal_pointer(&cause));
+			return false;
+		}
+		if (!give_up_pmu(sampler, thread->tracer->job->link, cause->message, error))
+			return false;
+	}
 	sampler->has_source = true;
 	return sampler->pmu || open_timer(sampler, sampled, thread, error);
 }
@@ -156,13 +212,14 @@ static void adopt(struct thread *thread)
 	g_autofree struct sampled_thread *sampled = g_new0(struct sampled_thread, 1);
 	GError *error = NULL;
 
-	sampled->stores = EVENT_CLOSED;
+	for (unsigned i = 1; i < PMU_MAX_EVENTS; i++)
+		sampled->others[i] = EVENT_CLOSED;
 	if (!open_events(thread->tracer->engine, sampled, thread, &error)) {
 		thread_fail(thread, error);
 		return;
 	}
-	event_enable(&sampled->buffer.owner);
-	event_enable(&sampled->stores);
+	for (unsigned i = 0; i < PMU_MAX_EVENTS; i++)
+		event_enable(event_of(sampled, i));
 	thread->engine = g_steal_pointer(&sampled);
 }
 
@@ -172,14 +229,13 @@ static void drop(struct thread *thread)
 
 	if (!sampled)
 		return;
-	event_disable(&sampled->buffer.owner);
-	event_disable(&sampled->stores);
+	for (unsigned i = 0; i < PMU_MAX_EVENTS; i++)
+		event_disable(event_of(sampled, i));
 	if (sampled->timer)
 		timer_halt(sampled->timer);
 	collector_drain(sampled->buffer.collector);
 	g_clear_pointer(&sampled->timer, timer_free);
-	perf_buffer_close_event(&sampled->buffer, &sampled->stores);
-	perf_buffer_close(&sampled->buffer);
+	close_events(sampled);
 }
 
 static void stopped(struct thread *thread)
@@ -219,12 +275,34 @@ static void set_footer(const struct sampler *sampler, struct link *link)
 	link_set_footer(link, "missed_ticks", json_integer((json_int_t)sampler->totals.missed));
 }
 
+static bool choose_source(struct sampler *sampler, const struct job *job, GError **error)
+{
+	const struct pmu_choices *choices = pmu_of_host();
+	g_autoptr(GError) cause = NULL;
+
+	if (job->request->source == SOURCE_CLOCK)
+		return true;
+	for (unsigned i = 0; i < choices->count; i++) {
+		sampler->pmu = &choices->best_first[i];
+		if (!proof_passes(job->gate, sampler->pmu, cause ? NULL : &cause))
+			continue;
+		if (sampler->frequency / MIN(sampler->pmu->event_count, 2) >
+		    precise_frequency_limit())
+			link_warn(job->link, "kernel.perf_event_max_sample_rate allows fewer "
+					     "samples than --frequency asks for");
+		return true;
+	}
+	if (cause)
+		g_prefix_error(&cause, "%s failed its test: ", choices->best_first[0].name);
+	return give_up_pmu(sampler, job->link, cause ? cause->message : choices->absence, error);
+}
+
 bool sample_run(const struct job *job, GError **error)
 {
 	struct sampler sampler = {
 		.collector = {.take = take, .before_mapping = before_mapping},
 		.frequency = job->request->frequency ?: DEFAULT_FREQUENCY,
-		.pmu = pmu_of_host(),
+		.needs_pmu = job->request->source == SOURCE_PRECISE,
 	};
 
 	if (sampler.frequency > MAX_SAMPLE_FREQUENCY)
@@ -235,6 +313,8 @@ bool sample_run(const struct job *job, GError **error)
 		link_set_footer(job->link, "source", json_string("timer"));
 		return translate_calls(job, sample_driver.name, sampler.frequency, error);
 	}
+	if (!choose_source(&sampler, job, error))
+		return false;
 
 	bool traced = collector_run(&sampler.collector, job, &sample_driver, error);
 

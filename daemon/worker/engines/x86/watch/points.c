@@ -112,7 +112,7 @@ static bool open_point(struct points *points, struct point *point, uint32_t stac
 	uint32_t affordable = MIN(stack_size, buffer->owner.ring.size / 64);
 
 	if (event_open_into(&point->event, buffer->thread, watchpoint(&point->piece, affordable),
-			    &buffer->owner, error))
+			    &buffer->owner, NULL, error))
 		return true;
 	if (errno == ENOSPC)
 		g_prefix_error(error, "another tool holds the debug registers that this needs, or "
