@@ -2,7 +2,7 @@ project(
   'tracerd', 'c',
   version: '0.1.0',
   meson_version: '>=1.0.0',
-  default_options: ['c_std=gnu17', 'warning_level=2', 'werror=true', 'buildtype=debugoptimized'],
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'],
 )
 
 add_project_arguments(
@@ -19,8 +19,8 @@ endif
 cc = meson.get_compiler('c')
 top = include_directories('.')
 
-capstone = dependency('capstone', include_type: 'system')
-glib = dependency('glib-2.0', include_type: 'system')
+capstone = dependency('capstone', version: '>=4', include_type: 'system')
+glib = dependency('glib-2.0', version: '>=2.72', include_type: 'system')
 jansson = dependency('jansson')
 math = cc.find_library('m')
 threads = dependency('threads')

@@ -1,8 +1,9 @@
 #include "common/syscalls.h"
 
+#include "common/kernel.h"
+
 #include <errno.h>
 #include <glib.h>
-#include <linux/io_uring.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
 

@@ -5,6 +5,9 @@
 #define EVEX_ESCAPE 0x62
 #define TWO_BYTE_ESCAPE 0x0f
 #define REX_W 0x08
+#if CS_API_MAJOR < 5
+#define X86_INS_UD1 X86_INS_UD2B
+#endif
 
 static const uint8_t specials[X86_INS_ENDING] = {
 	[X86_INS_SYSCALL] = X86_SYSCALL,    [X86_INS_INT] = X86_TRAP,
@@ -24,7 +27,7 @@ static const bool is_misread[X86_INS_ENDING] = {
 	[X86_INS_RETFQ] = true,	   [X86_INS_IRET] = true,     [X86_INS_IRETD] = true,
 	[X86_INS_IRETQ] = true,	   [X86_INS_SYSENTER] = true, [X86_INS_LFS] = true,
 	[X86_INS_LGS] = true,	   [X86_INS_LSS] = true,      [X86_INS_UD0] = true,
-	[X86_INS_UD2B] = true,	   [X86_INS_DATA16] = true,   [X86_INS_XACQUIRE] = true,
+	[X86_INS_UD1] = true,	   [X86_INS_DATA16] = true,   [X86_INS_XACQUIRE] = true,
 	[X86_INS_XRELEASE] = true,
 };
 

@@ -2,8 +2,8 @@
 
 #include <cpuid.h>
 #include <glib.h>
-#include <immintrin.h>
 #include <pthread.h>
+#include <x86intrin.h>
 
 #define CPUID_XSAVE_LEAF 0xd
 #define CPUID_COMPONENT_ALIGNED 2

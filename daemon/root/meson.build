@@ -3,7 +3,7 @@ root_needs = [
   dependency('inih'),
   dependency('libcap'),
   dependency('libseccomp'),
-  dependency('libsystemd'),
+  dependency('libsystemd', version: '>=247'),
 ]
 
 config_path = get_option('prefix') / get_option('sysconfdir') / 'tracerd.conf'

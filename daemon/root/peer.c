@@ -1,15 +1,12 @@
 #include "daemon/root/peer.h"
 
 #include "common/cleanup.h"
+#include "common/kernel.h"
 #include "common/proc/status.h"
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
-
-#ifndef SO_PEERPIDFD
-#define SO_PEERPIDFD 77 /* Linux 6.5 */
-#endif
 
 #define MAX_MAP_SIZE 16384
 

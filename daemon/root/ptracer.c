@@ -1,6 +1,7 @@
 #include "daemon/root/ptracer.h"
 
 #include "common/cleanup.h"
+#include "common/kernel.h"
 #include "common/syscalls.h"
 #include "common/x86/registers.h"
 #include "daemon/common/probe.h"

@@ -30,6 +30,7 @@ static const struct {
 	 "clock_nanosleep nanosleep gettimeofday time getrandom getpid gettid getuid geteuid "
 	 "sched_yield "
 	 "exit exit_group"},
+	{ALL, "stat lstat"}, /* newfstatat's work, in glibc before 2.33 */
 	/* Without a capability, these reach only what the ids already held allow. */
 	{ALL, "setresuid ptrace wait4 waitid perf_event_open"},
 	/* Sockets, shared memory and waiting. */

@@ -8,6 +8,12 @@ typedef uint32_t half_row __attribute__((vector_size(sizeof(wide_row) / 2), alig
 typedef int32_t narrow_row __attribute__((vector_size(sizeof(half_row))));
 typedef uint32_t row_of_halves __attribute__((vector_size(sizeof(wide_row))));
 
+#if defined(__clang__) || __GNUC__ >= 12
+#define EVEN_LANES(row) __builtin_shufflevector(row, row, 0, 2, 4, 6)
+#else
+#define EVEN_LANES(row) ((half_row){(row)[0], (row)[2], (row)[4], (row)[6]})
+#endif
+
 /* The deltas of the values that were missed, and 0 for the others. */
 struct misses {
 	uint64_t deltas[GROUP_VALUE_ROOM];
@@ -88,9 +94,10 @@ static inline __attribute__((always_inline)) void follow_rows(struct value_row *
 		half_row guess = stride & ~*(const half_row *)&misses->is_missed[at];
 		word_row missed = *(const word_row *)&misses->deltas[at];
 		row_of_halves halves = (row_of_halves)missed;
-		half_row low = guess + __builtin_shufflevector(halves, halves, 0, 2, 4, 6);
+		half_row low = guess + EVEN_LANES(halves);
+		narrow_row steps = (narrow_row)guess;
 		word_row delta =
-			missed + (word_row) __builtin_convertvector((narrow_row)guess, wide_row);
+			missed + (word_row)(wide_row){steps[0], steps[1], steps[2], steps[3]};
 		word_row values = *(word_row *)row->last +
 				  (delta & *(const word_row *)&word_lanes[ROW_VALUES - lanes]);
 

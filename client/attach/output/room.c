@@ -1,6 +1,7 @@
 #include "client/attach/output/room.h"
 
 #include "client/common/scope.h"
+#include "common/kernel.h"
 #include "common/quantity.h"
 
 #include <fcntl.h>

@@ -1,4 +1,5 @@
 #include "client/model/findings/findings.h"
+#include "common/kernel.h"
 
 #include <inttypes.h>
 #include <signal.h>

@@ -1,6 +1,7 @@
 #include "daemon/worker/host/gate.h"
 
 #include "common/cleanup.h"
+#include "common/kernel.h"
 #include "daemon/common/channel.h"
 #include "daemon/common/perf_event.h"
 #include "daemon/common/probe.h"
@@ -9,14 +10,9 @@
 #include <fcntl.h>
 #include <linux/kcmp.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-
-#ifndef PIDFD_THREAD
-#define PIDFD_THREAD O_EXCL /* Linux 6.9 */
-#endif
 
 struct gate {
 	const struct rights *rights;

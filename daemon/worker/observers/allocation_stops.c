@@ -1,4 +1,5 @@
 /* The part of --allocations that happens while a thread is stopped. */
+#include "common/kernel.h"
 #include "daemon/worker/observers/allocations.h"
 #include "daemon/worker/observers/backtrace.h"
 #include "daemon/worker/observers/crash.h"

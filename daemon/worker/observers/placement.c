@@ -4,6 +4,7 @@
 #include "daemon/worker/record/recorder.h"
 
 #include <sys/syscall.h>
+#include <unistd.h>
 #include <xxhash.h>
 
 #define CHUNK_PAGES 512

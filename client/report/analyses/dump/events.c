@@ -3,6 +3,7 @@
 #include "client/model/events.h"
 #include "client/report/framework/output.h"
 #include "client/report/framework/x86/names.h"
+#include "common/kernel.h"
 #include "proto/events.h"
 
 static void add_mapping(json_t *fields, struct event_columns *columns,

@@ -1,6 +1,7 @@
 #include "daemon/worker/engines/perf/collector.h"
 
 #include "common/cleanup.h"
+#include "common/kernel.h"
 #include "daemon/worker/ptrace/control/run.h"
 #include "daemon/worker/ptrace/state/mappings.h"
 #include "daemon/worker/ptrace/state/procfs.h"

@@ -1,6 +1,7 @@
 #include "daemon/worker/engines/perf/event.h"
 
 #include "common/cleanup.h"
+#include "common/kernel.h"
 #include "common/quantity.h"
 #include "daemon/common/perf_event.h"
 #include "daemon/worker/engines/perf/record.h"

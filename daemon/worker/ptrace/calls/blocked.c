@@ -1,9 +1,9 @@
 #include "daemon/worker/ptrace/calls/blocked.h"
 
+#include "common/kernel.h"
 #include "daemon/worker/ptrace/calls/descriptors.h"
 
 #include <limits.h>
-#include <linux/io_uring.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 

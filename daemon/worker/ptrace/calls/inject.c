@@ -1,5 +1,6 @@
 #include "daemon/worker/ptrace/calls/inject.h"
 
+#include "common/kernel.h"
 #include "daemon/worker/ptrace/calls/blocked.h"
 #include "daemon/worker/ptrace/calls/seccomp.h"
 #include "daemon/worker/ptrace/state/procfs.h"

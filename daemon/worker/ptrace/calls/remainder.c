@@ -1,10 +1,10 @@
 #include "daemon/worker/ptrace/calls/remainder.h"
 
+#include "common/kernel.h"
 #include "daemon/worker/ptrace/calls/descriptors.h"
 
 #include <fcntl.h>
 #include <linux/aio_abi.h>
-#include <linux/io_uring.h>
 #include <string.h>
 #include <sys/syscall.h>
 

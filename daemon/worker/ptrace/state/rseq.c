@@ -1,5 +1,7 @@
 #include "daemon/worker/ptrace/state/rseq.h"
 
+#include "common/kernel.h"
+
 DEFINE_PLAIN_PART(struct rseq_registration, rseq_of, thread);
 
 void rseq_read_registration(struct thread *thread)

@@ -1,5 +1,7 @@
 #include "daemon/worker/ptrace/state/thread.h"
 
+#include "common/kernel.h"
+
 #include <sched.h>
 #include <string.h>
 #include <sys/syscall.h>

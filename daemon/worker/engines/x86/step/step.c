@@ -1,5 +1,6 @@
 #include "daemon/worker/engines/x86/step/step.h"
 
+#include "common/kernel.h"
 #include "daemon/worker/engines/x86/exact/marks.h"
 #include "daemon/worker/engines/x86/exact/single.h"
 #include "daemon/worker/ptrace/calls/inject.h"

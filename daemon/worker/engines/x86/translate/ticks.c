@@ -3,6 +3,7 @@
 #include "daemon/worker/engines/x86/translate/guest.h"
 
 #include <sys/timerfd.h>
+#include <unistd.h>
 
 /* About one instruction in this many touches memory. */
 #define TICKS_PER_SAMPLE 3

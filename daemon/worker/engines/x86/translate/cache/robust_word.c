@@ -1,5 +1,7 @@
 #include "daemon/worker/engines/x86/translate/cache/robust_word.h"
 
+#include "common/kernel.h"
+
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
