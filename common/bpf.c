@@ -113,7 +113,7 @@ uint32_t bpf_worst_action(const struct sock_filter *code, size_t length, uint32_
 			  const uint64_t *arguments)
 {
 	/* The one past the end stands for every place outside the program. */
-	g_autofree struct machine *machines = g_new0(struct machine, length + 1);
+	struct machine *machines = g_new0(struct machine, length + 1);
 	uint32_t worst = SECCOMP_RET_ALLOW;
 
 	machines[0].is_reached = true;
@@ -157,5 +157,8 @@ uint32_t bpf_worst_action(const struct sock_filter *code, size_t length, uint32_
 		}
 		reach(&machines[MIN(pc + 1 + skipped, length)], m);
 	}
-	return machines[length].is_reached ? SECCOMP_RET_KILL_PROCESS : worst;
+	if (machines[length].is_reached)
+		worst = SECCOMP_RET_KILL_PROCESS;
+	g_free(machines);
+	return worst;
 }

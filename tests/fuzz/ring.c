@@ -1,4 +1,7 @@
-/* Any words in a ring. Whatever the writer accepts of them, the trace must read to its end. */
+/*
+ * Any words in a ring. Whatever the writer accepts of them, the trace must read to its end, unless
+ * they make an access that no program could: only a reader has the mappings to judge that by.
+ */
 #include "common/cleanup.h"
 #include "proto/file.h"
 #include "proto/writer.h"
@@ -73,7 +76,7 @@ static uint64_t write_trace(int fd, const uint8_t *data, size_t size)
 	return instructions;
 }
 
-static uint64_t count_instructions(int fd)
+static void read_back(int fd, uint64_t written)
 {
 	const struct tracerd_batch *batch;
 	struct tracerd_reader *reader;
@@ -86,20 +89,18 @@ static uint64_t count_instructions(int fd)
 		for (size_t i = 0; i < batch->count; i++)
 			count += batch->records[i].kind == TRACERD_INSTR;
 	}
-	if (status != TRACERD_END)
+	if (status == TRACERD_END)
+		g_assert(count == written);
+	else if (!strstr(tracerd_reader_error(reader), "an access is longer than"))
 		g_error("%s", tracerd_reader_error(reader));
 	tracerd_reader_close(reader);
-	return count;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_CLOSE int fd = memfd_create("trace", 0);
 
-	if (size > 0) {
-		uint64_t written = write_trace(fd, data, size);
-
-		g_assert(count_instructions(fd) == written);
-	}
+	if (size > 0)
+		read_back(fd, write_trace(fd, data, size));
 	return 0;
 }
