@@ -14,6 +14,8 @@
 
 /* A rep traps after every element. Past this many, a breakpoint is quicker. */
 #define LONG_REP 8
+/* Some twenty tries at reading the clock. */
+#define MAX_VDSO_STEPS 2000
 #define DEBUG_CONTROL_REGISTER 7
 #define IGNORES_TRAP "it ignores SIGTRAP, which a single step would undo, and "
 
@@ -28,7 +30,8 @@ enum stepper_motion {
 struct stepper {
 	enum stepper_motion motion;
 	uint64_t abort_pc;
-	bool program_traps; /* the program had set the trap flag itself */
+	unsigned vdso_steps; /* in a row */
+	bool program_traps;  /* the program had set the trap flag itself */
 	uint64_t signal_mask;
 	siginfo_t blocked_trap; /* si_signo is set while one is kept back */
 };
@@ -88,7 +91,15 @@ static void look_past_vsyscall(struct single *single, struct thread *thread)
 static void stepper_enter(struct thread *thread)
 {
 	struct stepper *stepper = stepper_of(thread);
+	bool is_in_vdso = maps_is_in_vdso(&thread->space->maps, thread->regs.rip);
 
+	/* The vdso tries again if a tick came between, as on a busy machine one always does. */
+	stepper->vdso_steps = is_in_vdso ? stepper->vdso_steps + 1 : 0;
+	if (stepper->vdso_steps > MAX_VDSO_STEPS) {
+		stepper->vdso_steps = thread->in_engine = false;
+		thread_run_untraced(thread);
+		return;
+	}
 	marks_enter_function(thread);
 	single_begin(thread);
 	if (thread->regs.rip - VSYSCALL_PAGE < PAGE_BYTES)
@@ -135,8 +146,7 @@ static void stepper_enter(struct thread *thread)
 	    !stepper->program_traps &&
 	    set_breakpoints(thread, &(uint64_t){lone->pc + lone->length}, 1))
 		stepper->motion = STEPPER_THROUGH_REP;
-	/* The vdso tries again if a tick came between, as among many threads one always does. */
-	thread->hurried = maps_is_in_vdso(&thread->space->maps, thread->regs.rip);
+	thread->hurried = is_in_vdso;
 	move(stepper, thread);
 }
 
