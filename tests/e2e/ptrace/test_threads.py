@@ -121,3 +121,9 @@ def test_merged_order_follows_hand_offs(tracer, way, count):
     trace = tracer.launch(target("hand_offs"), way, count, lossless=sees_past_pause(tracer)).trace
     turns = symbols(target("hand_offs"))["turns"]
     assert trace.accesses(within=(turns, 8 * count)) == writes(turns, range(count))
+
+
+@pytest.mark.long
+def test_the_periodic_work_for_thousands_of_processes_leaves_time_for_their_stops(tracer):
+    run = tracer.launch(target("crowd"), 2000, "forks", "together", options=["--follow"])
+    assert len({thread["pid"] for thread in run.trace.counts["threads"]}) == 2001

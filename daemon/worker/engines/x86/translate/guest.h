@@ -12,8 +12,9 @@ struct translator {
 	GQueue listened_to; /* the threads whose misses are answered without a stop */
 	int64_t listen_until_us;
 	unsigned unanswered; /* misses in a row that have needed a stop */
-	uint64_t granted;    /* instructions that counting threads may yet run unheard */
-	uint64_t memory;     /* shared with targets, in bytes */
+	unsigned polls;
+	uint64_t granted; /* instructions that counting threads may yet run unheard */
+	uint64_t memory;  /* shared with targets, in bytes */
 };
 
 struct host {

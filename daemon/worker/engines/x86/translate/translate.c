@@ -19,6 +19,8 @@
 #define RING_BUDGET (UINT64_C(16) << 20)
 /* A call that took this long has waited for something. */
 #define SLOW_CALL_US 500
+/* More address spaces than this take turns to have their code compared. */
+#define SPACES_PER_POLL 16
 
 static bool open_space(struct thread *thread, GError **error)
 {
@@ -238,6 +240,8 @@ static void paused(struct space *space)
 static void poll_rings(struct tracer *tracer)
 {
 	g_autoptr(GPtrArray) due = g_ptr_array_new();
+	unsigned turns = 1 + tracer->spaces.length / SPACES_PER_POLL;
+	unsigned turn = ((struct translator *)tracer->engine)->polls++ % turns;
 
 	FOR_EACH_TRACEE (thread, tracer) {
 		struct guest *guest = thread->engine;
@@ -246,7 +250,7 @@ static void poll_rings(struct tracer *tracer)
 			continue;
 		report_damage(guest);
 		hot_paths_update(guest);
-		if (guest->running)
+		if (guest->running && thread->space->id % turns == turn)
 			native_code_compare(&host_of(thread)->cache.native_code, thread->space,
 					    URGENCY_LOW);
 		if (guest->waiting && (!guest->ring->awaited || thread_is_held(thread)))
@@ -312,8 +316,10 @@ bool translate_run(const struct job *job, GError **error)
 
 bool translate_calls(const struct job *job, const char *engine, uint64_t frequency, GError **error)
 {
-	struct driver driver = translate_driver;
+	/* A tracer that lingers still points to it. */
+	static struct driver driver;
 
+	driver = translate_driver;
 	driver.name = engine;
 	driver.remedy =
 		"; --allocations needs --mode step for it, and --mode sample can do without";
