@@ -336,6 +336,8 @@ follows is either beyond what a correct program can rely on, or forced by the ke
   exempt.
 - The last page of its vdso becomes a private copy, with the same bytes.
 - A stop aborts a restartable sequence, as a preemption does.
+- A signal for the whole process may be handled by another thread than the main one,
+  as POSIX allows. If the main thread is blocked in a call, it gets the signal.
 
 ## Blocked calls
 
@@ -351,8 +353,9 @@ ends meanwhile, the worker stays the thread's tracer until that call returns.
 - A transfer can still end short if an ignored signal wakes it under a seccomp filter
   that we cannot read.
 - The worker does not see a call return in a thread that it has yet to stop. Under
-  *sample*, *watch* and *faults* it sees none until a process with several threads has
-  had an ignored signal. If such a thread is woken for an ignored signal and
+  *sample*, *watch* and *faults* it sees none until an ignored signal has come to a
+  process with several threads, or to a call with a timeout. That first timeout may
+  expire late, by as long as the call had waited. If such a thread is woken for an ignored signal and
   another thread takes that first, its call may end short, or with *EINTR*. A
   *nanosleep* that such a signal wakes stores the time that is left, as it does after
   job control.
@@ -387,7 +390,8 @@ ends meanwhile, the worker stays the thread's tracer until that call returns.
   also has an unknown seccomp filter, it is refused.
 - Two debug registers are in use at times.
 - Restartable sequences run untraced, and count as lost. So does an instruction that
-  another thread or process overwrites during its step.
+  another thread or process overwrites during its step, and a reading of the clock
+  that steps too slowly ever to finish between two ticks.
 
 ## If the worker is killed
 
@@ -401,7 +405,8 @@ catch, end in a clean detach. *SIGKILL* to the worker does not:
   be attached again. The cache stays mapped, and GS keeps pointing into it.
 - A signal that finds a thread running in those milliseconds shows a cache address as
   its pc. Its handler cannot unwind the stack, and must not return in a forked child.
-  The same holds in the rest of a transfer, until that returns.
+  The same holds in the rest of a transfer, until that returns. If that rest has yet
+  to move a byte on a TCP socket, the transfer ends short.
 - A call that the worker had just woken, or had just let begin, may end with *EINTR* or
   a short count. The kernel wakes a stopped thread of a dead tracer as a signal would.
 

@@ -56,7 +56,9 @@ _tests/layers.py_.
 :  Errors, quantities, and the table of system calls
 
 Code that knows x86 lies in folders of that name, and a trace's header names its
-architecture. Tests lie in _tests/unit/_ and _tests/e2e/_ by subject, and *./run test
+architecture. A port must also look at the few uses of x86 elsewhere: the registers in
+_daemon/root/ptracer.c_ and in perf's samples, the cycle counter in _host/clock.h_, and
+the writer's _avx2.c_. Tests lie in _tests/unit/_ and _tests/e2e/_ by subject, and *./run test
 ptrace*, say, runs those of one folder.
 
 # THE WAY OF ONE ACCESS
@@ -114,6 +116,8 @@ These rules keep a target unharmed, also when the worker dies:
   end, the exit of the worker's tracing thread releases it (_release.c_).
 - A call that was woken all the same is mended in the registers at once (_blocked.c_,
   _transfers.c_).
+- A signal that a stop has steered away from the main thread is handed back
+  (_shared_signals.c_).
 - Threads are held and detached only at *PTRACE_EVENT_STOP*, where the kernel's
   own restart logic has yet to run.
 - Only the step engine uses the trap flag or ptrace's debug registers, as their

@@ -85,6 +85,7 @@ static int allow_narrowly(void *filter, enum role role)
 		{WORKER_AND_SERVER, CALL(sched_setattr), 0, UINT32_MAX, 0},
 		{WORKER_AND_SERVER, CALL(sched_setaffinity), 0, UINT32_MAX, 0},
 		{ROLE_WORKER, CALL(ioctl), 1, UINT32_MAX, TCGETS},
+		{ROLE_WORKER, CALL(ioctl), 1, UINT32_MAX, FIONREAD},
 		/* Not F_SETOWN or F_SETSIG, which would send signals. */
 		{children, CALL(fcntl), 1, UINT32_MAX, F_GETFD},
 		{children, CALL(fcntl), 1, UINT32_MAX, F_SETFD},

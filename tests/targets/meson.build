@@ -44,6 +44,7 @@ targets = [
   ['heap_misuse.c', 'dynamic', '-g', '-fno-optimize-sibling-calls'],
   ['kernel_features.c', 'static'],
   ['kernels.c', 'openmp'],
+  ['killed_creators.c', 'static'],
   ['long_rep.c', 'static'],
   ['malloc_loop.c', 'dynamic'],
   ['many_lines.c', 'static'],
@@ -72,6 +73,7 @@ targets = [
   ['under_limits.c', 'static'],
   ['valgrind_twin.c', 'bare'],
   ['watched_data.c', 'dynamic', '-g'],
+  ['woken_calls.c', 'static'],
 ]
 
 foreach target : targets

@@ -2,6 +2,7 @@
 
 #include "common/kernel.h"
 #include "daemon/worker/ptrace/calls/descriptors.h"
+#include "daemon/worker/ptrace/calls/shared_signals.h"
 
 #include <limits.h>
 #include <sys/socket.h>
@@ -121,9 +122,13 @@ void blocked_hide_eintr(struct thread *thread)
 {
 	struct call *call = &thread->call;
 
-	/* A seccomp filter or a FUSE server can give EINTR for ever. */
 	if ((int64_t)RESULT_OF(thread->regs) != -EINTR || call->is_compat ||
-	    syscall_traits(CALL_OF(thread->regs))->wake != WAKE_FAILS || call->bare_eintrs++ > 1)
+	    syscall_traits(CALL_OF(thread->regs))->wake != WAKE_FAILS)
+		return;
+	if (signal_was_taken_by_sibling(thread))
+		call->bare_eintrs = 0;
+	/* A seccomp filter or a FUSE server can give EINTR for ever. */
+	if (call->bare_eintrs++ > 1)
 		return;
 	RESULT_OF(thread->regs) = -ERESTARTNOHAND;
 	call->eintr_hidden = true;

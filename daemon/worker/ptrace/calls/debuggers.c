@@ -22,11 +22,11 @@ struct watch {
 
 static DEFINE_PLAIN_PART(struct watch, watch_of, process);
 /* The stack pointer at the start of a crash's handler that it may still be in; or 0. */
-static DEFINE_PLAIN_PART(uint64_t, handler_sp_of, thread)
-	DEFINE_PART(GArray, debuggers_callers, tracer, g_array_new(false, false, sizeof(pid_t)),
-		    g_array_unref)
+static DEFINE_PLAIN_PART(uint64_t, handler_sp_of, thread);
+DEFINE_PART(GArray, debuggers_callers, tracer, g_array_new(false, false, sizeof(pid_t)),
+	    g_array_unref)
 
-		bool debuggers_watch(const struct process *process)
+bool debuggers_watch(const struct process *process)
 {
 	return watch_of(process)->calls;
 }

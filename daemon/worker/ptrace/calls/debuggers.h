@@ -12,7 +12,7 @@
  */
 bool debuggers_before_call(struct thread *thread);
 /* The tids of the threads that are so parked. */
-GArray *debuggers_callers(const struct tracer *tracer);
+GArray *debuggers_callers(const struct tracer *owner);
 void debuggers_after_call(struct thread *thread);
 /* The thread stands at the start of this signal's handler. */
 void debuggers_note_handler(struct thread *thread, int signal);

@@ -3,7 +3,11 @@
 #include "common/cleanup.h"
 #include "daemon/worker/ptrace/state/procfs.h"
 
+#include <fcntl.h>
 #include <linux/major.h>
+#include <linux/sock_diag.h>
+#include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <termios.h>
@@ -44,14 +48,19 @@ static int64_t timeout_option(int socket, int option)
 static struct descriptor describe_socket(const struct thread *thread, int fd)
 {
 	AUTO_CLOSE int socket = copy_of(thread, fd);
-	bool is_stream = socket < 0 || integer_option(socket, SO_TYPE) == SOCK_STREAM;
+
+	if (socket < 0)
+		return (struct descriptor){.kind = DESCRIPTOR_STREAM, .is_opaque = true};
+
+	bool is_stream = integer_option(socket, SO_TYPE) == SOCK_STREAM;
 
 	return (struct descriptor){
 		.kind = is_stream ? DESCRIPTOR_STREAM : DESCRIPTOR_DATAGRAMS,
-		.is_opaque = socket<0, .is_local = integer_option(socket, SO_DOMAIN) == AF_UNIX,
-				    .receive_timeout_us = timeout_option(socket, SO_RCVTIMEO),
-				    .send_timeout_us = timeout_option(socket, SO_SNDTIMEO),
-				    .keeps_peek_offset = integer_option(socket, SO_PEEK_OFF)> 0,
+		.is_local = integer_option(socket, SO_DOMAIN) == AF_UNIX,
+		.receive_timeout_us = timeout_option(socket, SO_RCVTIMEO),
+		.send_timeout_us = timeout_option(socket, SO_SNDTIMEO),
+		.keeps_peek_offset = integer_option(socket, SO_PEEK_OFF) > 0,
+		.never_waits = fcntl(socket, F_GETFL) & O_NONBLOCK,
 		.least = is_stream ? integer_option(socket, SO_RCVLOWAT) : 0,
 	};
 }
@@ -124,4 +133,35 @@ int descriptor_take_error(const struct thread *thread, int fd)
 	AUTO_CLOSE int socket = copy_of(thread, fd);
 
 	return integer_option(socket, SO_ERROR);
+}
+
+/* poll() calls a socket writable only once a third of its buffer is free. */
+static bool is_full(int socket)
+{
+	uint32_t memory[SK_MEMINFO_VARS];
+
+	return getsockopt(socket, SOL_SOCKET, SO_MEMINFO, memory, &(socklen_t){sizeof(memory)}) ==
+		       0 &&
+	       memory[SK_MEMINFO_WMEM_QUEUED] >= memory[SK_MEMINFO_SNDBUF];
+}
+
+enum readiness descriptor_readiness(const struct thread *thread, int fd, bool sends)
+{
+	struct descriptor file = descriptor_describe(thread, fd);
+
+	if (file.kind != DESCRIPTOR_STREAM)
+		return SOCKET_GOES_ON;
+
+	AUTO_CLOSE int socket = copy_of(thread, fd);
+	struct pollfd state = {.fd = socket, .events = sends ? POLLOUT : POLLIN};
+	int queued = 0;
+
+	if (socket < 0 || poll(&state, 1, 0) < 0 ||
+	    (!sends && (ioctl(socket, FIONREAD, &queued) < 0 || queued)))
+		return SOCKET_GOES_ON;
+	if (state.revents & POLLHUP)
+		return SOCKET_HAS_FAILED;
+	if (state.revents || file.is_local || file.never_waits || (sends && !is_full(socket)))
+		return SOCKET_GOES_ON;
+	return SOCKET_WOULD_WAIT;
 }

@@ -24,9 +24,19 @@ struct descriptor {
 	int64_t receive_timeout_us, send_timeout_us; /* 0 for none */
 	int64_t gap_us; /* a terminal's longest wait between two bytes, or 0 */
 	bool keeps_peek_offset;
-	uint64_t least; /* the bytes that a read waits for: SO_RCVLOWAT, or VMIN */
+	bool never_waits; /* a socket with O_NONBLOCK */
+	uint64_t least;	  /* the bytes that a read waits for: SO_RCVLOWAT, or VMIN */
 };
 
 struct descriptor descriptor_describe(const struct thread *thread, int fd);
 /* Clears a socket's pending error, and returns it. 0 if there is none, or it cannot be read. */
 int descriptor_take_error(const struct thread *thread, int fd);
+
+enum readiness {
+	SOCKET_GOES_ON,	   /* also any descriptor that is no stream socket */
+	SOCKET_WOULD_WAIT, /* never said of a Unix socket, whose errors any call uses up */
+	SOCKET_HAS_FAILED,
+};
+
+/* Whether a transfer that began now would move anything. */
+enum readiness descriptor_readiness(const struct thread *thread, int fd, bool sends);

@@ -6,6 +6,7 @@ worker_sources += files(
   'inject.c',
   'remainder.c',
   'seccomp.c',
+  'shared_signals.c',
   'sleep.c',
   'sleepers.c',
   'syscalls.c',

@@ -1,7 +1,6 @@
 #include "daemon/worker/ptrace/calls/remainder.h"
 
 #include "common/kernel.h"
-#include "daemon/worker/ptrace/calls/descriptors.h"
 
 #include <fcntl.h>
 #include <linux/aio_abi.h>
@@ -34,10 +33,12 @@ static uint64_t bytes_awaited(const struct search *s)
 	struct descriptor file = descriptor_describe(s->thread, (int)s->thread->call.arguments[0]);
 
 	/* A peek at a Unix socket never waits for more. */
-	if (flags_of(s) & MSG_DONTWAIT || (flags_of(s) & MSG_PEEK && file.is_local))
+	if (flags_of(s) & MSG_DONTWAIT || file.never_waits ||
+	    (flags_of(s) & MSG_PEEK && file.is_local))
 		return 0;
 	s->rest->is_whole_call = flags_of(s) & MSG_PEEK && !file.keeps_peek_offset;
 	s->rest->gap_us = s->traits->sends ? 0 : file.gap_us;
+	s->rest->is_on_stream = file.kind == DESCRIPTOR_STREAM;
 	/* A short write to a file means a limit, and a second one would raise SIGXFSZ. */
 	if (s->traits->sends)
 		return file.kind == DESCRIPTOR_FILE || file.kind == DESCRIPTOR_DATAGRAMS ||
@@ -54,8 +55,13 @@ static uint64_t bytes_awaited(const struct search *s)
 static size_t trim(const struct search *s, size_t count, uint64_t done)
 {
 	struct span *spans = s->rest->data.spans;
-	uint64_t awaited = bytes_awaited(s), left = awaited - MIN(done, awaited);
+	uint64_t asked = 0;
 	size_t kept = 0;
+
+	for (size_t i = 0; i < count; i++)
+		asked += spans[i].length;
+
+	uint64_t awaited = done < asked ? bytes_awaited(s) : 0, left = awaited - MIN(done, awaited);
 
 	for (size_t i = 0; i < count && left; i++) {
 		uint64_t skipped = MIN(done, spans[i].length);
@@ -80,6 +86,11 @@ static bool rest_of_buffer(const struct search *s)
 		return false;
 	a[1] = span->address;
 	a[2] = span->length;
+	if (s->rest->number == SYS_write && s->rest->is_on_stream) {
+		s->rest->number = SYS_sendto;
+		a[3] = MSG_NOSIGNAL;
+		a[4] = a[5] = 0;
+	}
 	return true;
 }
 
@@ -93,28 +104,44 @@ static size_t rest_of_spans(const struct search *s, uint64_t vector, uint64_t co
 	return count;
 }
 
+static uint64_t spans_address(const struct search *s)
+{
+	return s->data_address + offsetof(struct remainder_data, spans);
+}
+
+static void make_message(const struct search *s, size_t span_count)
+{
+	struct msghdr *message = &s->rest->data.message;
+
+	*message = (struct msghdr){.msg_iovlen = span_count};
+	memcpy(&message->msg_iov, &(uint64_t){spans_address(s)}, sizeof(uint64_t));
+	s->rest->arguments[1] = s->data_address + offsetof(struct remainder_data, message);
+}
+
 static bool rest_of_vector(const struct search *s)
 {
 	uint64_t *a = s->rest->arguments;
+	size_t count = rest_of_spans(s, a[1], a[2], s->done);
 
-	a[2] = rest_of_spans(s, a[1], a[2], s->done);
-	a[1] = s->data_address + offsetof(struct remainder_data, spans);
-	return a[2];
+	a[1] = spans_address(s);
+	a[2] = count;
+	if (s->rest->number == SYS_writev && s->rest->is_on_stream) {
+		s->rest->number = SYS_sendmsg;
+		make_message(s, count);
+		a[2] = MSG_NOSIGNAL;
+	}
+	return count;
 }
 
 /* The address and the control data went with the first part. */
 static bool rest_of_message(const struct search *s, uint64_t address, uint64_t done)
 {
-	uint64_t spans = s->data_address + offsetof(struct remainder_data, spans);
-	struct msghdr message, *rest = &s->rest->data.message;
+	struct msghdr message;
 
 	if (!read_all(s, address, &message, sizeof(message)))
 		return false;
-	*rest = (struct msghdr){.msg_iovlen = rest_of_spans(s, (uintptr_t)message.msg_iov,
-							    message.msg_iovlen, done)};
-	memcpy(&rest->msg_iov, &spans, sizeof(spans));
-	s->rest->arguments[1] = s->data_address;
-	return rest->msg_iovlen;
+	make_message(s, rest_of_spans(s, (uintptr_t)message.msg_iov, message.msg_iovlen, done));
+	return s->rest->data.message.msg_iovlen;
 }
 
 /* On a stream the last message that was counted may be short itself. That is finished first. */
@@ -138,8 +165,7 @@ static bool rest_of_messages(const struct search *s)
 	a[1] = next;
 	a[2] = count - s->done;
 
-	/* The kernel looks at recvmmsg's own timeout after each message, and writes back the rest.
-	 */
+	/* The kernel looks at recvmmsg's timeout after each message, and stores what is left. */
 	struct timespec left = {.tv_sec = 1};
 
 	if (!s->traits->sends && a[4])
@@ -216,10 +242,10 @@ bool remainder_find(const struct thread *thread, uint64_t data_address, struct r
 	uint64_t *a = memcpy(rest->arguments, call->arguments, sizeof(rest->arguments));
 
 	rest->number = call->number;
-	rest->tally = rest->data_size = rest->gap_us = rest->is_whole_call = 0;
+	rest->tally = rest->data_size = rest->gap_us = rest->is_whole_call = rest->is_on_stream = 0;
 	if (traits->offset_argument && (int64_t)a[traits->offset_argument] >= 0)
 		a[traits->offset_argument] += s.done;
-	/* A socket raises SIGPIPE only at a call that has moved nothing. */
+	/* A socket raises SIGPIPE only at a call that has moved nothing. So write becomes send. */
 	if (traits->sends && traits->flags_argument)
 		a[traits->flags_argument] |= MSG_NOSIGNAL;
 	switch (traits->cargo) {
@@ -245,4 +271,30 @@ bool remainder_find(const struct thread *thread, uint64_t data_address, struct r
 	default:
 		return false;
 	}
+}
+
+enum readiness remainder_readiness(const struct thread *thread)
+{
+	const struct syscall_traits *traits = syscall_traits(thread->call.number);
+
+	if (traits->timeout != TIMEOUT_SEND && traits->timeout != TIMEOUT_RECEIVE)
+		return SOCKET_GOES_ON;
+	return descriptor_readiness(thread, (int)thread->call.arguments[traits->timeout_argument],
+				    traits->sends);
+}
+
+void remainder_make_wait(const struct thread *thread, uint64_t data_address, struct remainder *rest)
+{
+	const struct call *call = &thread->call;
+	const struct syscall_traits *traits = syscall_traits(call->number);
+
+	rest->data.socket = (struct pollfd){.fd = (int)call->arguments[traits->timeout_argument],
+					    .events = traits->sends ? POLLOUT : POLLIN};
+	rest->data.ready = 0;
+	rest->data_size = offsetof(struct remainder_data, message);
+	rest->tally = data_address + offsetof(struct remainder_data, ready);
+	rest->number = SYS_poll;
+	rest->arguments[0] = data_address + offsetof(struct remainder_data, socket);
+	rest->arguments[1] = 1;
+	rest->arguments[2] = call->timeout_us ? MIN(call->timeout_us / 1000 + 1, INT_MAX) : -1;
 }

@@ -9,9 +9,9 @@
 static DEFINE_PART(GPtrArray, filters_of, process,
 		   g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
 		   g_ptr_array_unref);
-static DEFINE_PLAIN_PART(unsigned, vouched_of, tracer)
+static DEFINE_PLAIN_PART(unsigned, vouched_of, tracer);
 
-	void seccomp_vouch(struct tracer *tracer, unsigned filters)
+void seccomp_vouch(struct tracer *tracer, unsigned filters)
 {
 	*vouched_of(tracer) = filters;
 }

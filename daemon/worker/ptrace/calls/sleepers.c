@@ -14,15 +14,17 @@
 
 struct sleeper {
 	bool is_one, was_one;
-	unsigned stirs; /* how often it was seen to have run */
+	unsigned stirs;	 /* how often it was seen to have run */
+	uint64_t pc, sp; /* of the call that it was left in */
 };
 
 static DEFINE_PLAIN_PART(struct sleeper, sleeper_of, thread);
 /* Those that are to be stopped once they stir. */
 static DEFINE_PART(GHashTable, watched_of, tracer, g_hash_table_new(NULL, NULL),
-		   g_hash_table_unref) static DEFINE_PLAIN_PART(int64_t, next_look_of, tracer)
+		   g_hash_table_unref);
+static DEFINE_PLAIN_PART(int64_t, next_look_of, tracer);
 
-	bool thread_is_sleeper(const struct thread *thread)
+bool thread_is_sleeper(const struct thread *thread)
 {
 	return sleeper_of(thread)->is_one;
 }
@@ -69,8 +71,8 @@ static bool may_interrupt(struct thread *thread)
 		return true;
 	if ((sleep_note(thread) == SLEEP_IS_OVER && risk == RISK_TIMEOUT) || risk == RISK_NONE)
 		return true;
-	PC_OF(thread->regs) = call.pc;
-	SP_OF(thread->regs) = call.sp;
+	sleeper_of(thread)->pc = PC_OF(thread->regs) = call.pc;
+	sleeper_of(thread)->sp = SP_OF(thread->regs) = call.sp;
 	if (risk == RISK_TIMEOUT)
 		return can_keep_timeout(thread, &call);
 	if (sleeper_of(thread)->stirs >= MAX_STIRS)
@@ -137,11 +139,14 @@ int64_t sleepers_poll(struct tracer *tracer, int64_t now)
 
 static bool has_run(struct thread *thread)
 {
-	if (sleeper_of(thread)->stirs)
+	const struct sleeper *sleeper = sleeper_of(thread);
+
+	if (sleeper->stirs || thread->stop == STOP_TASK)
 		return true;
 	if (thread->stop == STOP_NONE)
 		return sleep_note(thread) != SLEEP_GOES_ON;
-	return !registers_are_in_call(&thread->regs) || !sleep_was_unbroken(thread);
+	return !registers_are_in_call(&thread->regs) || PC_OF(thread->regs) != sleeper->pc ||
+	       SP_OF(thread->regs) != sleeper->sp || !sleep_was_unbroken(thread);
 }
 
 void sleepers_remove(struct thread *thread)

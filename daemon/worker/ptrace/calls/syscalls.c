@@ -29,7 +29,6 @@ static void begin_call(struct thread *thread)
 		.return_pc = PC_OF(thread->regs),
 		.is_compat = memcmp(bytes, syscall_instruction(true), sizeof(bytes)) == 0,
 		.inside = call->inside,
-		.signals_before = thread->process->signals,
 		.started_us = g_get_monotonic_time(),
 	};
 	syscall_get_arguments(&thread->regs, call->is_compat, call->arguments);
@@ -73,7 +72,6 @@ void syscalls_enter(struct thread *thread)
 
 	if (call->restarting) {
 		call->restarting = call->eintr_hidden = call->cut_short = false;
-		call->signals_before = thread->process->signals;
 		time_left_rearm(thread);
 		return;
 	}
@@ -100,13 +98,16 @@ static void complete_call(struct thread *thread)
 
 	end_call(thread, RESULT_OF(thread->regs));
 	debuggers_after_call(thread);
-	if (thread->process->unwanted)
-		return;
-	effects_after_call(thread);
-	trap_after_call(thread);
-	seccomp_after_call(thread);
-	if (thread->adopted && driver->syscall_exit)
-		driver->syscall_exit(thread);
+	if (!thread->process->unwanted) {
+		effects_after_call(thread);
+		trap_after_call(thread);
+		seccomp_after_call(thread);
+		if (thread->adopted && driver->syscall_exit)
+			driver->syscall_exit(thread);
+	}
+	/* Or the next stop would take it for a call that we have not seen end. */
+	if (!thread_stops_at_syscalls(thread))
+		CALL_OF(thread->regs) = NO_CALL;
 }
 
 /* Decides whether the call that has just returned is really over. */
@@ -136,11 +137,9 @@ void syscalls_exit(struct thread *thread)
 	transfer_collect(thread);
 	judge_result(thread);
 	thread->interrupted = false;
+	thread->signals_before = thread->process->signals;
 	if (!call->restarting)
 		complete_call(thread);
-	/* Or the next stop would take it for a call that we have not seen end. */
-	if (!call->restarting && !thread_stops_at_syscalls(thread))
-		CALL_OF(thread->regs) = NO_CALL;
 	/* The kernel looks for restart codes only if it believes that a signal is pending. */
 	if (retries || call->eintr_hidden || call->cut_short || transfer_is_under_way(thread))
 		thread_detour(thread, 0);

@@ -5,9 +5,9 @@
 #include "daemon/worker/ptrace/calls/inject.h"
 #include "daemon/worker/ptrace/calls/remainder.h"
 #include "daemon/worker/ptrace/calls/seccomp.h"
+#include "daemon/worker/ptrace/calls/shared_signals.h"
 #include "daemon/worker/ptrace/state/mappings.h"
 #include "daemon/worker/ptrace/state/procfs.h"
-#include "daemon/worker/ptrace/state/reports.h"
 
 #include <string.h>
 #include <sys/syscall.h>
@@ -25,9 +25,9 @@ struct stub_use {
 
 static DEFINE_PLAIN_PART(struct stub_use, stub_use_of, space);
 /* The address of its struct transfer_memory, or 0. */
-static DEFINE_PLAIN_PART(uint64_t, memory_of, thread)
+static DEFINE_PLAIN_PART(uint64_t, memory_of, thread);
 
-	bool transfer_is_under_way(const struct thread *thread)
+bool transfer_is_under_way(const struct thread *thread)
 {
 	return *memory_of(thread);
 }
@@ -63,27 +63,16 @@ static bool is_plain_read(const struct thread *thread)
 		 thread->call.arguments[traits->flags_argument] & MSG_WAITALL);
 }
 
-/* A signal for the whole process wakes one thread, but any other may take it first. */
-static bool sibling_took_signal(const struct thread *thread)
+static bool may_have_lost_signal(const struct thread *thread)
 {
-	siginfo_t report;
-
-	if (thread->process->signals != thread->call.signals_before)
-		return true;
-	FOR_EACH_THREAD (sibling, thread->space)
-		if (sibling != thread && report_peek(sibling->tid, &report) &&
-		    report.si_code == CLD_TRAPPED && report.si_status < NSIG)
-			return true;
-	return false;
+	return thread->process->threads > 1 &&
+	       (!is_plain_read(thread) ||
+		(thread->process->signals && signal_was_taken_by_sibling(thread)));
 }
 
-static bool was_woken(const struct thread *thread)
+static bool has_timed_out(const struct call *call)
 {
-	bool has_handler = false, is_signalled = has_signal_due(thread, &has_handler);
-
-	return !has_handler &&
-	       (is_signalled || thread->interrupted || thread->stop != STOP_SYSCALL_EXIT ||
-		(!is_plain_read(thread) && sibling_took_signal(thread)));
+	return call->timeout_us && call->started_us + call->timeout_us <= g_get_monotonic_time();
 }
 
 /* Some sockets wait their whole timeout again after each step, and we see only some steps. */
@@ -103,13 +92,22 @@ bool transfer_was_cut_short(struct thread *thread)
 	struct call *call = &thread->call;
 	struct remainder rest;
 
-	if (!remainder_is_possible(thread) || !was_woken(thread) ||
+	if (!remainder_is_possible(thread))
+		return false;
+
+	bool has_handler = false;
+	bool was_woken = has_signal_due(thread, &has_handler) || thread->interrupted ||
+			 thread->stop != STOP_SYSCALL_EXIT;
+
+	if (has_handler || (!was_woken && !may_have_lost_signal(thread)) ||
 	    !remainder_find(thread, 0, &rest))
+		return false;
+	blocked_note_deadline(thread);
+	if (!was_woken && (has_timed_out(call) || !signal_was_taken_by_sibling(thread)))
 		return false;
 	/* It has stored the kernel's restart code as the socket's error, for the next call. */
 	if (call->number == SYS_recvmmsg)
 		descriptor_take_error(thread, (int)call->arguments[0]);
-	blocked_note_deadline(thread);
 	call->timeout_us = call->timeout_us ?: rest.gap_us;
 	note_progress(call, RESULT_OF(thread->regs), rest.gap_us);
 	if (rest.is_whole_call) {
@@ -158,15 +156,19 @@ void transfer_finish(struct thread *thread)
 bool transfer_continue(struct thread *thread)
 {
 	struct user_regs_struct *regs = &thread->regs;
+	enum readiness readiness = remainder_readiness(thread);
 	struct remainder rest;
 
-	if (!*memory_of(thread) && !set_up(thread))
+	if (readiness == SOCKET_HAS_FAILED || (!*memory_of(thread) && !set_up(thread)))
 		return false;
 
 	uint64_t at = *memory_of(thread), data = at + offsetof(struct transfer_memory, data);
 
-	if (!remainder_find(thread, data, &rest) ||
-	    seccomp_judge(thread->process, rest.number, rest.arguments) != SECCOMP_ALLOWS)
+	if (!remainder_find(thread, data, &rest))
+		return false;
+	if (readiness == SOCKET_WOULD_WAIT)
+		remainder_make_wait(thread, data, &rest);
+	if (seccomp_judge(thread->process, rest.number, rest.arguments) != SECCOMP_ALLOWS)
 		return false;
 
 	struct transfer_frame frame = {
@@ -208,7 +210,7 @@ bool transfer_collect(struct thread *thread)
 	} else if (more && space_read(thread->space, frame.tally, &tally, sizeof(tally))) {
 		tally += more;
 		space_write(thread->space, frame.tally, &tally, sizeof(tally));
-		/* There may be further messages. */
+		/* There may be further messages, or this was the wait before the rest. */
 		thread->interrupted = true;
 	}
 	stub_leave_transfer(thread, &frame);

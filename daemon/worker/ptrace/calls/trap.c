@@ -13,9 +13,9 @@ struct trap_action {
 
 static DEFINE_PLAIN_PART(struct trap_action, action_of, process);
 /* Its call sets SIGTRAP to SIG_IGN. */
-static DEFINE_PLAIN_PART(bool, will_ignore, thread)
+static DEFINE_PLAIN_PART(bool, will_ignore, thread);
 
-	void trap_note_ignored(struct process *process, bool is_ignored)
+void trap_note_ignored(struct process *process, bool is_ignored)
 {
 	action_of(process)->ignored = is_ignored;
 }

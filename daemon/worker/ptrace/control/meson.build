@@ -2,6 +2,7 @@ worker_sources += files(
   'attach.c',
   'children.c',
   'core_dump.c',
+  'newborns.c',
   'release.c',
   'resume.c',
   'run.c',

@@ -79,8 +79,8 @@ void thread_resume(struct thread *thread)
 	if (thread->stop == STOP_NONE || thread->awaits_release)
 		return;
 	if (thread->stop == STOP_SYSCALL_ENTRY || thread->stop == STOP_TASK) {
-		/* This stop has used up an interrupt, and the call's exit may be no stop. */
-		if (thread->stop == STOP_TASK && thread->interrupted)
+		/* The call's exit may be no stop, and this one has used up any interrupt. */
+		if (thread->stop == STOP_TASK && (thread->interrupted || !thread->seen))
 			thread_interrupt(thread);
 		thread_run_natively(thread, 0);
 	} else if (process->unwanted) {

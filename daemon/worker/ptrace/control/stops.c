@@ -2,17 +2,20 @@
 
 #include "daemon/worker/ptrace/calls/blocked.h"
 #include "daemon/worker/ptrace/calls/debuggers.h"
+#include "daemon/worker/ptrace/calls/shared_signals.h"
 #include "daemon/worker/ptrace/calls/sleep.h"
 #include "daemon/worker/ptrace/calls/sleepers.h"
 #include "daemon/worker/ptrace/calls/syscalls.h"
 #include "daemon/worker/ptrace/calls/trap.h"
 #include "daemon/worker/ptrace/control/children.h"
 #include "daemon/worker/ptrace/control/core_dump.h"
+#include "daemon/worker/ptrace/control/newborns.h"
 #include "daemon/worker/ptrace/control/resume.h"
 #include "daemon/worker/ptrace/control/tasks.h"
 #include "daemon/worker/ptrace/state/reports.h"
 
 #define HURRY_MS 10
+#define HAND_BACK_MS 500
 
 /* A signal that has been passed on. Only the next stop shows whether it has started a handler. */
 struct delivery {
@@ -21,10 +24,8 @@ struct delivery {
 };
 
 static DEFINE_PLAIN_PART(struct delivery, delivery_of, thread);
-/* tid -> status, of the tasks that have stopped before their parent did */
-static DEFINE_PART(GHashTable, newborn_of, tracer, g_hash_table_new(NULL, NULL), g_hash_table_unref)
 
-	static bool handle_stop(struct tracer *tracer, pid_t tid, int status);
+static bool handle_stop(struct tracer *tracer, pid_t tid, int status);
 static void follow_hurried(struct tracer *tracer, pid_t tid);
 
 static void note_delivery(struct thread *thread)
@@ -40,7 +41,8 @@ static void note_delivery(struct thread *thread)
 	} else if (thread->stop == STOP_EVENT && !thread->job_stopped &&
 		   delivery->signal.si_signo != SIGCONT) {
 		thread->process->ignores_signals = true;
-		if (thread->process->threads > 1 && !thread->process->unwanted)
+		if ((thread->process->threads > 1 || thread->call.timeout_us) &&
+		    !thread->process->unwanted)
 			space_follow_calls(thread->space, FOR_SIGNALS, true);
 	}
 	NOTIFY(thread, ON_DELIVERY, .signal = &delivery->signal, .pc = delivery->pc,
@@ -48,10 +50,37 @@ static void note_delivery(struct thread *thread)
 	delivery->signal.si_signo = 0;
 }
 
-static void pass_signal_on(struct thread *thread, const siginfo_t *signal)
+/* The sibling keeps the signal until the main thread has it, so that our death cannot lose it. */
+static bool hand_back(const struct thread *sibling, const siginfo_t *signal)
 {
-	thread->process->signals++;
+	struct tracer *tracer = sibling->tracer;
+	pid_t pid = sibling->process->pid;
+	int64_t until = g_get_monotonic_time() + HAND_BACK_MS * G_TIME_SPAN_MILLISECOND;
+	struct thread *main_thread = thread_find(tracer, pid);
+
+	if (!main_thread || !signal_offer(main_thread, signal))
+		return false;
+	while ((main_thread = thread_find(tracer, pid)) && main_thread->owed_signal) {
+		if (main_thread->stop != STOP_NONE || main_thread->in_engine ||
+		    g_get_monotonic_time() > until) {
+			signal_withdraw_offer(main_thread);
+			return false;
+		}
+		if (!stops_take(tracer, pid))
+			report_await(tracer, 1);
+	}
+	return main_thread;
+}
+
+static void pass_signal_on(struct thread *thread, siginfo_t *signal)
+{
+	signal_restore_sender(thread, signal);
+	thread->process->signals += signal_may_be_shared(signal);
 	syscalls_mend(thread);
+	if (signal_is_for_main_thread(thread, signal) && hand_back(thread, signal)) {
+		thread_detour(thread, 0);
+		return;
+	}
 	if (!trap_swallows(thread, signal))
 		NOTIFY(thread, ON_SIGNAL, .signal = signal);
 	*delivery_of(thread) = (struct delivery){*signal, PC_OF(thread->regs), SP_OF(thread->regs)};
@@ -78,7 +107,7 @@ static void handle_clone(struct thread *parent, int event)
 {
 	struct tracer *tracer = parent->tracer;
 	struct thread *child = children_note_clone(parent);
-	void *status;
+	int status;
 
 	if (!child)
 		return;
@@ -90,8 +119,8 @@ static void handle_clone(struct thread *parent, int event)
 	child->hurried = goes_first;
 	if (!goes_first)
 		thread_resume(parent);
-	if (g_hash_table_steal_extended(newborn_of(tracer), GINT_TO_POINTER(tid), NULL, &status))
-		handle_stop(tracer, tid, GPOINTER_TO_INT(status));
+	if (newborns_take(tracer, tid, &status))
+		handle_stop(tracer, tid, status);
 	else if (!report_can_come_from(tid))
 		tasks_remove(child, TRACERD_END_EXITED, SIGKILL);
 	follow_hurried(tracer, tid);
@@ -157,9 +186,7 @@ static bool handle_stop(struct tracer *tracer, pid_t tid, int status)
 	if (report_event(status) == PTRACE_EVENT_EXEC) {
 		children_note_exec(tracer, tid);
 	} else if (!thread) {
-		g_hash_table_insert(newborn_of(tracer), GINT_TO_POINTER(tid),
-				    GINT_TO_POINTER(status));
-		return true;
+		return newborns_add(tracer, tid, status);
 	} else if (thread_note_stop(thread, status)) {
 		act(thread, report_event(status));
 	}
@@ -171,7 +198,7 @@ static void handle_death(struct tracer *tracer, siginfo_t *report)
 {
 	struct thread *thread = thread_find(tracer, report->si_pid);
 
-	g_hash_table_remove(newborn_of(tracer), GINT_TO_POINTER(report->si_pid));
+	newborns_take(tracer, report->si_pid, &(int){0});
 	report_collect(report->si_pid, WEXITED, report);
 	if (thread)
 		tasks_remove(thread, TRACERD_END_EXITED,

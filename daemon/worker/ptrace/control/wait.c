@@ -3,6 +3,7 @@
 #include "daemon/worker/ptrace/calls/debuggers.h"
 #include "daemon/worker/ptrace/calls/sleep.h"
 #include "daemon/worker/ptrace/calls/sleepers.h"
+#include "daemon/worker/ptrace/control/newborns.h"
 #include "daemon/worker/ptrace/control/stops.h"
 #include "daemon/worker/ptrace/state/mappings.h"
 #include "daemon/worker/ptrace/state/reports.h"
@@ -12,6 +13,8 @@
 
 #define POLL_INTERVAL_US 20000
 #define PROBE_INTERVAL_US 500000
+/* With very many threads, the periodic work must not crowd their stops out. */
+#define REST_FACTOR 4
 /* A sweep asks after every thread, and a stop costs more than this many such questions. */
 #define THREADS_PER_STOP 16
 #define SPIN_US 50
@@ -87,8 +90,8 @@ static void do_periodic_work(struct tracer *tracer, int64_t now)
 	struct loop *loop = loop_of(tracer);
 	eventfd_t ignored;
 
-	loop->next_poll_us = now + POLL_INTERVAL_US;
 	eventfd_read(tracer->wakeups, &ignored);
+	newborns_release_orphans(tracer, now);
 	if (tracer->lingering)
 		return;
 	debuggers_poll(tracer, now);
@@ -128,6 +131,8 @@ void wait_for_anything(struct tracer *tracer)
 
 	if (now >= loop->next_poll_us) {
 		do_periodic_work(tracer, now);
+		loop->next_poll_us =
+			now + MAX(POLL_INTERVAL_US, (g_get_monotonic_time() - now) * REST_FACTOR);
 	} else if (loop->stops_since_sweep >
 		   g_hash_table_size(tracer->threads) / THREADS_PER_STOP) {
 		sweep(tracer);

@@ -25,7 +25,7 @@ static inline bool rseq_section_contains(const struct rseq_section *section, uin
 }
 
 /* As rseq_read_registration() has last found it. */
-struct rseq_registration *rseq_of(const struct thread *thread);
+struct rseq_registration *rseq_of(const struct thread *owner);
 void rseq_read_registration(struct thread *thread);
 /* Whether there is a descriptor at this address that the kernel would accept from this thread. */
 bool rseq_read_section(const struct thread *thread, uint64_t address, struct rseq_section *section);

@@ -69,6 +69,10 @@ bool thread_store_registers(struct thread *thread)
 /* A failure here means that the thread was killed, and its death will be reported. */
 void thread_run(struct thread *thread, enum __ptrace_request request, int signal)
 {
+	if (!signal && (thread->stop == STOP_SYSCALL_ENTRY || thread->stop == STOP_SYSCALL_EXIT)) {
+		signal = thread->owed_signal;
+		thread->owed_signal = 0;
+	}
 	thread_store_registers(thread);
 	thread->stop = STOP_NONE;
 	thread->parked = false;

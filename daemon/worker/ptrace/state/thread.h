@@ -15,8 +15,8 @@ struct process {
 	int directory; /* /proc/PID */
 	GData *parts;
 	unsigned threads;
-	unsigned signals;     /* how many have stopped its threads */
-	bool ignores_signals; /* one of those has had no effect */
+	unsigned signals;     /* how many that any thread could take have stopped one */
+	bool ignores_signals; /* a signal has had no effect */
 	bool launching;	      /* a launched command before its exec: held, but not yet observed */
 	bool leaving;	      /* its threads are held, to be released for a debugger */
 	bool unwanted;	      /* its threads are detached at their next event stop */
@@ -46,11 +46,10 @@ struct call {
 	/* For a call that has been woken; see calls/blocked.h and calls/transfers.h. */
 	uint64_t interrupted_result;
 	bool eintr_hidden, cut_short;
-	unsigned bare_eintrs;	 /* in a row, with no signal or stop to explain them */
-	unsigned signals_before; /* the process's, when it began or last went on */
-	uint64_t done;		 /* its result when it was last cut short */
-	int64_t timeout_us;	 /* 0 unless it has one */
-	int64_t late_us;	 /* by how much its last restart has put the kernel's timeout off */
+	unsigned bare_eintrs; /* in a row, with no signal or stop to explain them */
+	uint64_t done;	      /* its result when it was last cut short */
+	int64_t timeout_us;   /* 0 unless it has one */
+	int64_t late_us;      /* by how much its last restart has put the kernel's timeout off */
 };
 
 struct thread {
@@ -66,6 +65,9 @@ struct thread {
 	struct user_regs_struct regs; /* valid while stopped; thread_run() writes changes back */
 	struct user_regs_struct kernel_regs;
 	struct call call;
+	/* The process's, when its last call returned: a wake outlasts the next one's entry stop. */
+	unsigned signals_before;
+	int owed_signal; /* sent as it leaves its next syscall stop; see calls/shared_signals.h */
 
 	bool seen;    /* it has stopped at least once */
 	bool started; /* observers have had ON_START, and not ON_END */
