@@ -173,7 +173,11 @@ static void poke_by_vector(struct function *code, struct function function)
 	for (int i = 0; i < 1000; i++)
 		CHECK(read(file, NULL, 0) == 0);
 	CHECK(!seeks || lseek(file, (off_t)code, SEEK_SET) == (off_t)code);
-	CHECK(pwritev2(file, &piece, 1, seeks ? -1 : (off_t)code, 0) == sizeof(function));
+
+	int duplicate = dup(file);
+
+	CHECK(pwritev2(duplicate, &piece, 1, seeks ? -1 : (off_t)code, 0) == sizeof(function));
+	close(duplicate);
 }
 
 static void poked_by_vector(void)

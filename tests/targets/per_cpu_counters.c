@@ -1,7 +1,7 @@
 /*
  * argv[1] threads on one CPU each add 1 to a counter argv[2] times, in a restartable sequence that
  * dawdles between its load and its store. Prints "sequences ENTERED ABORTED". With no arguments,
- * one sequence is aborted by a fault.
+ * one sequence is aborted by a fault. With one, the sequence is rewritten between its runs.
  */
 #include "target.h"
 
@@ -22,6 +22,7 @@ uint64_t counter;
 static atomic_long entries, aborts;
 static long additions;
 extern const char sequence_start[], sequence_end[], sequence_abort[];
+extern volatile char sequence_step[];
 
 __attribute__((noinline)) static bool try_to_add(uint64_t *sum)
 {
@@ -38,7 +39,7 @@ __attribute__((noinline)) static bool try_to_add(uint64_t *sum)
 			 ".popsection\n" NAME_DESCRIPTOR
 			 "sequence_start: mov (%[sum]), %%rdx; mov $20, %%ecx\n"
 			 "2: dec %%ecx; jnz 2b\n"
-			 "inc %%rdx; mov %%rdx, (%[sum])\n"
+			 "add $1, %%rdx; sequence_step = . - 1; mov %%rdx, (%[sum])\n"
 			 "sequence_end: mov $1, %[committed]; jmp 4f\n"
 			 ".long %c[signature]\n"
 			 "sequence_abort: mov $0, %[committed]\n"
@@ -84,6 +85,20 @@ static void on_fault(int number, siginfo_t *info, void *context)
 	faults++;
 }
 
+/* As a compiler at run time might. */
+static void rewrite(void)
+{
+	char *page = (char *)sequence_step - (uintptr_t)sequence_step % PAGE;
+
+	CHECK(mprotect(page, PAGE, PROT_READ | PROT_WRITE | PROT_EXEC) == 0);
+	additions = 1;
+	for (char step = 1; step <= 10; step++) {
+		*sequence_step = step;
+		add(NULL);
+	}
+	CHECK(counter == 55);
+}
+
 int main(int argc, char **argv)
 {
 	require(__rseq_size > 0);
@@ -91,6 +106,8 @@ int main(int argc, char **argv)
 	if (argc == 3) {
 		additions = atol(argv[2]);
 		contend(atoi(argv[1]));
+	} else if (argc == 2) {
+		rewrite();
 	} else {
 		handle(SIGSEGV, on_fault, 0);
 		while (faults == 0)

@@ -126,6 +126,11 @@ def test_restartable_sequences_stay_atomic_and_are_recorded(tracer, name):
     assert (kinds.count("rseq_enter"), kinds.count("rseq_abort")) == (entered, aborted)
 
 
+def test_a_restartable_sequence_that_is_rewritten_runs_in_its_new_form(tracer):
+    trace, entered, aborted = run_sequences(tracer, "rewritten")
+    assert entered - aborted == 10 and len(trace.events("rseq_enter")) == entered
+
+
 def test_a_fault_in_a_restartable_sequence_aborts_it(tracer):
     trace, entered, aborted = run_sequences(tracer)
     assert entered == aborted == len(trace.events("rseq_abort"))

@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-/* The target's descriptor for its own /proc/PID/mem, plus 1. */
-static DEFINE_PLAIN_PART(int, memory_writer_of, space);
+/* Whether a descriptor for /proc/PID/mem has been aimed at code. Its duplicates then are too. */
+static DEFINE_PLAIN_PART(bool, may_write_code, space);
 
 static uint64_t range_end(uint64_t start, uint64_t length)
 {
@@ -106,11 +106,11 @@ static void watch_memory_file(struct thread *thread, const uint64_t *a, uint64_t
 		region = maps_find(&space->maps, result);
 		if (region && region->mapping.flags & TRACERD_MAPPING_EXECUTE &&
 		    is_memory_file(thread, (int)a[0]))
-			*memory_writer_of(space) = (int)a[0] + 1;
+			*may_write_code(space) = true;
 		break;
 	case SYS_write:
 	case SYS_writev:
-		if ((int)a[0] + 1 == *memory_writer_of(space) && is_memory_file(thread, (int)a[0]))
+		if (*may_write_code(space) && is_memory_file(thread, (int)a[0]))
 			maps_forget_code(space, 0, USER_ADDRESS_END);
 		break;
 	default:

@@ -4,8 +4,6 @@
 
 #include <string.h>
 
-#define MAX_INSTRUCTIONS 64
-
 /*
  * The kernel aborts from anywhere inside and does not say from where. So the same two registers are
  * ours throughout, every instruction is a run of its own, and a slot says when rcx is borrowed.
@@ -20,7 +18,9 @@ struct sequence {
 	struct member {
 		uint64_t pc, branch_target; /* the latter is 0 for none */
 		uint32_t code, branch_site;
-	} members[MAX_INSTRUCTIONS];
+	} members[BLOCK_MAX_INSTRUCTIONS];
+	bool is_volatile;
+	uint8_t bytes[BLOCK_MAX_INSTRUCTIONS * X86_MAX_LENGTH];
 };
 
 static int find_member(const struct sequence *s, uint64_t pc)
@@ -46,10 +46,12 @@ static bool survey(struct sequence *s, struct scan *scan, enum x86_gpr *cursor,
 
 	for (uint64_t pc = s->native.start; rseq_section_contains(&s->native, pc);
 	     pc += instruction->length) {
-		if (s->count == MAX_INSTRUCTIONS || !scan_member(s, scan, pc) ||
+		if (s->count == BLOCK_MAX_INSTRUCTIONS || !scan_member(s, scan, pc) ||
 		    instruction->branch > TRACERD_BRANCH_CONDITIONAL ||
-		    x86_is_interruptible(instruction->flags))
+		    x86_is_interruptible(instruction->flags) || scan->check == CHECK_BYTES)
 			return false;
+		memcpy(s->bytes + (pc - s->native.start), instruction->bytes, instruction->length);
+		s->is_volatile |= scan->is_volatile;
 		s->members[s->count++] =
 			(struct member){pc, instruction->branch ? instruction->target : 0, 0, 0};
 		gprs_used |= scan->gprs_used;
@@ -200,6 +202,10 @@ static void emit_members(struct sequence *s, struct entry *entry, struct scan *s
 
 	asm_data(a, &descriptor, sizeof(descriptor));
 	emit_prologue(e->cache, entry, false, true);
+	if (s->is_volatile) {
+		entry->copy = g_memdup2(s->bytes, s->native.length);
+		emit_verification(e->cache, entry);
+	}
 	emitter_borrow_registers(e, cursor, scratch);
 
 	struct point inside = a->state;
