@@ -267,6 +267,34 @@ or else in that of *trace-attach*. Outside a job, *%r* is 0.
 A private daemon shares the CPUs that its rank is bound to. Give each rank a spare
 one (*srun -c 2*) for a faster trace.
 
+# CONTAINERS
+
+Every mode traces a job in other mount, pid and user namespaces, as under Apptainer,
+Podman and Docker. A trace has pids and tids as *trace-attach* sees them.
+
+From the host, give the job's pid there, or launch it with *--follow*:
+
+```
+trace-attach --follow -o job.trace -- apptainer exec job.sif ./app
+trace-attach --trust-seccomp -o job.trace $(docker inspect -f '{{.State.Pid}}' job)
+```
+
+- The job must run under your uid on the host; otherwise trace it as root. A launcher
+  that is set-uid, or a client of a service as *docker run* is, cannot be followed:
+  attach to the job.
+- Under a container's seccomp profile, *exact* needs *--trust-seccomp*; see *SECCOMP*.
+
+Inside, run *trace-attach --private*. The container needs a _/proc_ of its own pid
+namespace. Docker's default profile denies perf events, and so *sample* and *watch*.
+
+Names are read from the container's own files while it runs. Afterwards, run
+*trace-report* in the same image, or set *TRACERD_SYMBOL_PATH* to its unpacked root; see
+*tracerd-symbols*(7). A different binary at the same path on the host is never used. The
+source text in an HTML page is read from the host, whatever lies at its path there.
+
+This is tested with namespaces, overlays and a filter like those of the three
+runtimes, not with the runtimes themselves.
+
 # WHAT EXACT CANNOT TRACE
 
 The translator runs the target from a _code cache_, which it maps into it. Some

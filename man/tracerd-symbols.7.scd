@@ -23,11 +23,11 @@ wrong names. If there is none, one
 warning names the file, and its addresses are shown as offsets such as
 *libm.so.6+0x2a41c*, which *addr2line*(1) takes. These are tried in order:
 
-. The recorded path.
-. While the target lives: that path in its own mount namespace, and its executable,
-  even if deleted or replaced. Only root can reach a deleted library.
-. In each directory of *TRACERD_SYMBOL_PATH*, a list separated by colons: the
-  file's name, then its whole path.
+. The recorded path: here, in the target's own root while it lives, and under each
+  directory of *TRACERD_SYMBOL_PATH*, a list separated by colons.
+. The same for each shorter tail of that path, down to the file's name.
+. While the target lives: its executable, even if deleted or replaced. Only root can
+  reach a deleted library.
 
 So to read a trace after a rebuild, or from a container or another machine, keep a
 copy of the binaries:
@@ -40,7 +40,9 @@ If the debug information is in a separate file, that is looked for by build id, 
 _.build-id/xx/yyyy.debug_ under _/usr/lib/debug_ and the directories of
 *TRACERD_SYMBOL_PATH*. Then it is looked for by the name in the binary's
 _.gnu_debuglink_ section: in those directories, beside the binary, in _.debug_ beside
-it, and under _/usr/lib/debug_. The common files that *dwz*(1) makes are found likewise.
+it, and under _/usr/lib/debug_. Each of these paths is also tried in the target's root,
+and with each directory of *TRACERD_SYMBOL_PATH* as the root.
+The common files that *dwz*(1) makes are found likewise.
 Split DWARF (_.dwo_) is not
 read, so such a build has lines, but no inlined frames or fields.
 

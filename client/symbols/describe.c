@@ -80,23 +80,31 @@ static bool is_mapped_file(int fd, const struct tracerd_mapping *mapping)
 	return ours.device == mapping->device && ours.inode == mapping->inode;
 }
 
+static int open_if_mapped(const char *path, const struct tracerd_mapping *mapping)
+{
+	AUTO_CLOSE int fd = open_regular_file(path);
+
+	return fd >= 0 && is_mapped_file(fd, mapping) ? g_steal_fd(&fd) : -1;
+}
+
 static int open_mapped_file(pid_t tid, const struct tracerd_mapping *mapping, const char *path)
 {
-	g_autofree char *in_root = g_strdup_printf("/proc/%d/root%s", tid, path);
 	g_autofree char *program = g_strdup_printf("/proc/%d/exe", tid);
 	/* Only with CAP_SYS_ADMIN or CAP_CHECKPOINT_RESTORE. */
 	g_autofree char *direct = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid,
 						  mapping->start, mapping->end);
-	const char *candidates[] = {in_root, path, mapping->path, program, direct};
+	const char *candidates[] = {path, mapping->path, program, direct};
+	int fd = -1;
 
-	for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
-		int fd = open_regular_file(candidates[i]);
+	/* After chroot(), maps puts the target's root before the path that it has within. */
+	for (const char *tail = path; tail && fd < 0; tail = strchr(tail + 1, '/')) {
+		g_autofree char *in_root = g_strdup_printf("/proc/%d/root%s", tid, tail);
 
-		if (fd >= 0 && is_mapped_file(fd, mapping))
-			return fd;
-		close_fd(&fd);
+		fd = open_if_mapped(in_root, mapping);
 	}
-	return -1;
+	for (size_t i = 0; i < G_N_ELEMENTS(candidates) && fd < 0; i++)
+		fd = open_if_mapped(candidates[i], mapping);
+	return fd;
 }
 
 static Elf *open_mapped_elf(struct symbolizer *symbolizer, pid_t tid,

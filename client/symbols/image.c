@@ -47,28 +47,29 @@ static char **user_directories(void)
 	return g_strsplit(g_getenv("TRACERD_SYMBOL_PATH") ?: "", ":", -1);
 }
 
-/* Adds a path as we see it, and as the target does. Takes path. */
-static void add_both_views(GPtrArray *paths, const struct image *image, char *path)
+/* Adds a path as we see it, as the target does, and under each root that the user gave. Takes path.
+ */
+static void add_views(GPtrArray *paths, const struct image *image, char *path)
 {
+	g_auto(GStrv) roots = user_directories();
+
 	g_ptr_array_add(paths, path);
 	g_ptr_array_add(paths, g_strdup_printf("/proc/%d/root%s", image->pid, path));
+	for (char **root = roots; *root; root++)
+		g_ptr_array_add(paths, g_build_filename(*root, path, NULL));
 }
 
 static GPtrArray *file_candidates(const struct image *image)
 {
 	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-	g_auto(GStrv) directories = user_directories();
-	g_autofree char *name = g_path_get_basename(image->path);
 
-	add_both_views(paths, image, g_strdup(image->path));
+	/* Each tail of the path: the last is the name, and one is the path within any chroot. */
+	for (const char *tail = image->path; tail && *tail; tail = strchr(tail + 1, '/'))
+		add_views(paths, image, g_strdup(tail));
 	g_ptr_array_add(paths, g_strdup_printf("/proc/%d/exe", image->pid));
 	g_ptr_array_add(paths,
 			g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, image->pid,
 					image->mapping_start, image->mapping_end));
-	for (char **directory = directories; *directory; directory++) {
-		g_ptr_array_add(paths, g_build_filename(*directory, name, NULL));
-		g_ptr_array_add(paths, g_build_filename(*directory, image->path, NULL));
-	}
 	return paths;
 }
 
@@ -87,7 +88,7 @@ static GPtrArray *debug_candidates(const struct image *image, const char *build_
 	g_autofree char *home = g_path_get_dirname(image->path);
 
 	if (build_id)
-		add_both_views(paths, image, build_id_path(SYSTEM_DEBUG_DIRECTORY, build_id));
+		add_views(paths, image, build_id_path(SYSTEM_DEBUG_DIRECTORY, build_id));
 	for (char **directory = directories; *directory; directory++) {
 		if (build_id)
 			g_ptr_array_add(paths, build_id_path(*directory, build_id));
@@ -95,11 +96,9 @@ static GPtrArray *debug_candidates(const struct image *image, const char *build_
 			g_ptr_array_add(paths, g_build_filename(*directory, link, NULL));
 	}
 	if (link) {
-		add_both_views(paths, image,
-			       g_canonicalize_filename(link, *home == '/' ? home : "/"));
-		add_both_views(paths, image, g_build_filename(home, ".debug", link, NULL));
-		add_both_views(paths, image,
-			       g_build_filename(SYSTEM_DEBUG_DIRECTORY, home, link, NULL));
+		add_views(paths, image, g_canonicalize_filename(link, *home == '/' ? home : "/"));
+		add_views(paths, image, g_build_filename(home, ".debug", link, NULL));
+		add_views(paths, image, g_build_filename(SYSTEM_DEBUG_DIRECTORY, home, link, NULL));
 	}
 	return paths;
 }
@@ -149,13 +148,14 @@ static void warn_of_absence(const struct image *image)
 	bool exists = g_file_test(image->path, G_FILE_TEST_EXISTS);
 	const char *problem = !exists			      ? "is missing"
 			      : access(image->path, R_OK) < 0 ? "cannot be read"
-							      : "has changed since the trace";
+							      : "is not the file that was traced";
 
-	symbolizer_warn(image->symbolizer,
-			"%s %s, so it gets raw offsets; put the original (%s %s) in a directory of "
-			"TRACERD_SYMBOL_PATH",
-			image->path, problem, image->identity.build_id ? "build id" : "XXH128",
-			image->identity.build_id ?: image->identity.hash);
+	symbolizer_warn(
+		image->symbolizer,
+		"%s %s, so it gets raw offsets; put the original (%s %s) in a directory of "
+		"TRACERD_SYMBOL_PATH, or list there the root of the container that it ran in",
+		image->path, problem, image->identity.build_id ? "build id" : "XXH128",
+		image->identity.build_id ?: image->identity.hash);
 }
 
 static void find_debug_file(struct image *image)

@@ -74,11 +74,17 @@ bool peer_vet(int socket, struct peer *peer, GError **error)
 	AUTO_CLOSE int directory = pin(socket, peer->pid);
 	AUTO_CLOSE int own_directory = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
+	if (!task_status_read(own_directory, 0, &ours, error))
+		return false;
+	/* NSpid begins at the namespace that /proc was mounted for. */
+	if (ours.namespace_depth > 1)
+		return fail(
+			error, ERROR_REFUSED,
+			"/proc shows the processes of another pid namespace; mount a new one in "
+			"this container, as `unshare --mount-proc` does, or trace from the host");
 	if (directory < 0 || !task_status_read(directory, 0, &theirs, NULL) ||
 	    (!theirs.has_memory && theirs.threads <= 1))
 		return fail(error, ERROR_REFUSED, "the process that connected has exited");
-	if (!task_status_read(own_directory, 0, &ours, error))
-		return false;
 	/* It has a pid here, so it is in our namespace or one below. */
 	if (theirs.namespace_depth != ours.namespace_depth)
 		return refuse_namespace("pid", error);

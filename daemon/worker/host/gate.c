@@ -216,7 +216,13 @@ static int open_denied_event(const struct gate *gate, const struct perf_event_at
 	struct packet packet = {.type = PACKET_PERF, .pid = tid, .event = *event};
 	int fd = -1;
 
-	if (!gate->rights->perf_broker)
+	/* perf_event_paranoid gives EACCES. */
+	if (!gate->rights->perf_broker && errno == EPERM)
+		fail(error, ERROR_REFUSED,
+		     "a seccomp filter, such as Docker's default one, denies perf events; trace "
+		     "from "
+		     "the host, or start the container with --cap-add PERFMON");
+	else if (!gate->rights->perf_broker)
 		fail(error, ERROR_REFUSED,
 		     "the kernel denies perf events; set kernel.perf_event_paranoid to 2 or less, "
 		     "or use a system tracerd with its perf broker on");

@@ -29,6 +29,20 @@ static uint64_t stack_room(const struct thread *thread)
 		       : 0;
 }
 
+/* A signal names its sender as the receiver's pid namespace does, and a trace as ours does. */
+static void set_sender(json_t *facts, const struct thread *thread, pid_t sender)
+{
+	struct task_status leader;
+
+	if (task_status_read(thread->process->directory, 0, &leader, NULL) &&
+	    leader.namespace_depth > 1) {
+		if (sender != leader.innermost_tid)
+			return;
+		sender = leader.pid;
+	}
+	json_object_set_new(facts, "sender", json_integer(sender));
+}
+
 static void consider(const struct notice *n)
 {
 	struct thread *thread = n->thread;
@@ -49,7 +63,7 @@ static void consider(const struct notice *n)
 	set_address(facts, "stack_pointer", SP_OF(thread->regs));
 	json_object_set_new(facts, "stack_room", json_integer((json_int_t)stack_room(thread)));
 	if (signal->si_code <= 0)
-		json_object_set_new(facts, "sender", json_integer(signal->si_pid));
+		set_sender(facts, thread, signal->si_pid);
 	/* These two come after their instruction. */
 	else if (signal->si_signo != SIGTRAP && signal->si_signo != SIGSYS)
 		fault_describe(facts, thread, signal);

@@ -65,7 +65,7 @@ static void check_replacement(struct fixture *f, const char *build)
 
 	install(f, "subject-other.so", "odd \xff\n name.so");
 	assert_string_equal(report(f, &record), "");
-	expect_one_warning(f, "odd \\xff\\x0a name.so has changed");
+	expect_one_warning(f, "odd \\xff\\x0a name.so is not the file that was traced");
 
 	assert_int_equal(unlink(path), 0);
 	assert_string_equal(report(f, &record), "");
