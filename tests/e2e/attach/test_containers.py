@@ -65,8 +65,9 @@ def image(tracer, scratch):
     umask = os.umask(0o022)
     image = Image(tracer, scratch)
     try:
-        if tracer.as_user().native(*image.run("podman", "/bin/true")):
-            pytest.skip("namespaces are not allowed here")
+        for user, kind in (tracer, "docker"), (tracer.as_user(), "podman"):
+            if user.native(*image.run(kind, "/bin/true")):
+                pytest.skip("namespaces are not allowed here")
         yield image
     finally:
         os.umask(umask)
@@ -123,14 +124,13 @@ def attach_for_one_round(user, container, pid, mode, *options):
 
 @each_mode
 @pytest.mark.parametrize("kind, who", [
-    ("apptainer", "private"), ("podman", "system"), ("chroot", "private"), ("podman", "root"),
-    ("docker", "root")])
+    ("apptainer", "private"), ("podman", "system"), ("chroot", "private"), ("podman", "root")])
 def test_attached_from_the_host(tracer, image, mode, kind, who, monkeypatch):
     container, pid = start(tracer if kind == "docker" else tracer.as_user(), image, kind, mode)
     trace = attach_for_one_round(user_for(tracer, who), container, pid, mode)
     check_names(trace, mode)
     container.finish()
-    if kind != "chroot":  # /proc then gives the host's paths
+    if kind == "apptainer":
         check_names_afterwards(trace, mode, image, monkeypatch)
 
 

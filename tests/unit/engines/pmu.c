@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 /* The descriptions are those of arch/x86/events/intel/core.c. */
-#define LOADS(cpu) cpu "/events/mem-loads", "event=0xcd,umask=0x1,ldlat=3\n"
+#define LOADS(cpu) (cpu "/events/mem-loads"), "event=0xcd,umask=0x1,ldlat=3\n"
 #define SKYLAKE "cpu/type", "4\n", LOADS("cpu"), "cpu/events/mem-stores", "event=0xd0,umask=0x82\n"
 #define GOLDEN_COVE(cpu)                                                                    \
 	cpu "/type", "4\n", LOADS(cpu), cpu "/events/mem-stores", "event=0xcd,umask=0x2\n", \

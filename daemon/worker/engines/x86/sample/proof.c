@@ -200,19 +200,21 @@ static bool run_rounds(struct proof *proof, GError **error)
 
 bool proof_passes(struct gate *gate, const struct pmu *pmu, GError **error)
 {
-	g_autofree struct proof *proof = g_new0(struct proof, 1);
 	size_t size = (size_t)ACCESSES * STRIDE;
+	struct proof proof = {
+		.pmu = pmu,
+		.data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			     0),
+	};
 
-	proof->pmu = pmu;
-	proof->data = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (proof->data == MAP_FAILED)
+	if (proof.data == MAP_FAILED)
 		return fail_errno(error, "there is no memory to test it on");
 
-	bool passes = open_events(proof, gate, error) && run_rounds(proof, error);
+	bool passes = open_events(&proof, gate, error) && run_rounds(&proof, error);
 
-	perf_ring_unmap(&proof->ring);
-	while (proof->opened)
-		close(proof->events[--proof->opened].fd);
-	munmap(proof->data, size);
+	perf_ring_unmap(&proof.ring);
+	while (proof.opened)
+		close(proof.events[--proof.opened].fd);
+	munmap(proof.data, size);
 	return passes;
 }
