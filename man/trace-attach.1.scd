@@ -383,10 +383,10 @@ ends meanwhile, the worker stays the thread's tracer until that call returns.
 - The worker does not see a call return in a thread that it has yet to stop. Under
   *sample*, *watch* and *faults* it sees none until an ignored signal has come to a
   process with several threads, or to a call with a timeout. That first timeout may
-  expire late, by as long as the call had waited. If such a thread is woken for an ignored signal and
-  another thread takes that first, its call may end short, or with *EINTR*. A
-  *nanosleep* that such a signal wakes stores the time that is left, as it does after
-  job control.
+  expire late, by as long as the call had waited.
+- If such a thread is woken for an ignored signal and another thread takes that
+  first, its call may end short, or with *EINTR*. A *nanosleep* that such a signal
+  wakes stores the time that is left, as it does after job control.
 - A call can end in the same way if such a signal comes in the moment of the attach
   or detach, while only some of the threads are traced.
 
