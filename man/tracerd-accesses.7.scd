@@ -35,6 +35,7 @@ Read-modify-write
 
 *prefetch*, *clflush*, *clflushopt*, *clwb*
 	One prefetch or flush of size 1, at the address as given.
+	*prefetchit0* and *prefetchit1* fetch code, and have no access.
 
 *clzero*
 	A write of the aligned 64 bytes.

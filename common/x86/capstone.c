@@ -5,9 +5,7 @@
 #define EVEX_ESCAPE 0x62
 #define TWO_BYTE_ESCAPE 0x0f
 #define REX_W 0x08
-#if CS_API_MAJOR < 5
-#define X86_INS_UD1 X86_INS_UD2B
-#endif
+#define INDIRECT_GROUP 0xff
 
 static const uint8_t specials[X86_INS_ENDING] = {
 	[X86_INS_SYSCALL] = X86_SYSCALL,    [X86_INS_INT] = X86_TRAP,
@@ -18,17 +16,36 @@ static const uint8_t specials[X86_INS_ENDING] = {
 	[X86_INS_WRGSBASE] = X86_USES_GS,   [X86_INS_XBEGIN] = X86_XBEGIN,
 };
 
-/*
- * Far transfers and far pointers get the wrong sizes, ud0 and ud1 lose their ModRM byte, and the
- * last three are a prefix alone.
- */
 static const bool is_misread[X86_INS_ENDING] = {
-	[X86_INS_LCALL] = true,	   [X86_INS_LJMP] = true,     [X86_INS_RETF] = true,
-	[X86_INS_RETFQ] = true,	   [X86_INS_IRET] = true,     [X86_INS_IRETD] = true,
-	[X86_INS_IRETQ] = true,	   [X86_INS_SYSENTER] = true, [X86_INS_LFS] = true,
-	[X86_INS_LGS] = true,	   [X86_INS_LSS] = true,      [X86_INS_UD0] = true,
-	[X86_INS_UD1] = true,	   [X86_INS_DATA16] = true,   [X86_INS_XACQUIRE] = true,
+	/* Far transfers and far pointers get the wrong sizes. */
+	[X86_INS_LCALL] = true,
+	[X86_INS_LJMP] = true,
+	[X86_INS_RETF] = true,
+	[X86_INS_RETFQ] = true,
+	[X86_INS_IRET] = true,
+	[X86_INS_IRETD] = true,
+	[X86_INS_IRETQ] = true,
+	[X86_INS_SYSENTER] = true,
+	[X86_INS_LFS] = true,
+	[X86_INS_LGS] = true,
+	[X86_INS_LSS] = true,
+	/* A prefix alone. */
+	[X86_INS_DATA16] = true,
+	[X86_INS_XACQUIRE] = true,
 	[X86_INS_XRELEASE] = true,
+	/* ud0 and ud1 lose their ModRM byte. */
+	[X86_INS_UD0] = true,
+#if CS_API_MAJOR < 5
+	[X86_INS_UD2B] = true,
+#else
+	[X86_INS_UD1] = true,
+	/* Their operands do not tell what they touch. */
+	[X86_INS_BNDCL... X86_INS_BNDSTX] = true,
+	[X86_INS_CLDEMOTE] = true,
+	[X86_INS_CLZERO] = true,
+	[X86_INS_MOVDIR64B] = true,
+	[X86_INS_PREFETCHWT1] = true,
+#endif
 };
 
 /* A handle serves one thread at a time, and Capstone 4 sorts a global table on first use. */
@@ -126,11 +143,22 @@ static bool has_misread_prefix(const struct capstone_decoded *decoded)
 		return true;
 	if (opcode[0] != TWO_BYTE_ESCAPE || !(prefixes->operand16 || prefixes->rep))
 		return false;
+	/* Capstone 5 lets the prefix, not REX.W, give these their size. */
+	if (decoded->id == X86_INS_BSF || decoded->id == X86_INS_BSR ||
+	    decoded->id == X86_INS_MOVBE)
+		return decoded->rex_w || !decoded->ends_in_selector;
 	/* Instructions newer than Capstone 4, such as ptwrite and rdpid, share these opcodes. */
 	if (opcode[1] == 0x01 || opcode[1] == 0xae || opcode[1] == 0xc7)
 		return true;
 	/* A prefix that selects the instruction is lost unless it is last, and in a long movq. */
 	return !decoded->ends_in_selector || (prefixes->rep && decoded->rex_w && opcode[1] == 0x7e);
+}
+
+/* ff /3 and ff /5, which Capstone 5 takes for near ones. */
+static bool is_far_through_memory(const uint8_t *opcode)
+{
+	return opcode[0] == INDIRECT_GROUP &&
+	       ((opcode[1] >> 3 & 7) == 3 || (opcode[1] >> 3 & 7) == 5);
 }
 
 /* The caller holds the lock. */
@@ -142,7 +170,8 @@ static bool decode(const uint8_t *bytes, size_t size, uint64_t pc, struct capsto
 		return false;
 	out->id = current->id;
 	out->detail = current->detail->x86;
-	return !is_misread[out->id] && !has_misread_prefix(out);
+	return !is_misread[out->id] && !is_far_through_memory(out->opcode) &&
+	       !has_misread_prefix(out);
 }
 
 bool capstone_print(const uint8_t *bytes, size_t size, uint64_t pc, char **out)

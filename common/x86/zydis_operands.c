@@ -221,7 +221,9 @@ static bool add_by_category(const struct zydis_decoded *decoded, const ZydisDeco
 		return true;
 	case ZYDIS_CATEGORY_PREFETCH:
 	case ZYDIS_CATEGORY_PREFETCHWT1:
-		add_as(decoded, memory, TRACERD_PREFETCH, out);
+		/* 0f 18 /6 and /7 fetch code, if anything. Zydis 4.0 calls them nops. */
+		if (decoded->instruction.opcode != 0x18 || decoded->instruction.raw.modrm.reg < 6)
+			add_as(decoded, memory, TRACERD_PREFETCH, out);
 		return true;
 	default:
 		return false;
