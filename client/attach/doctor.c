@@ -2,6 +2,7 @@
 #include "client/attach/doctor.h"
 
 #include "client/attach/connection.h"
+#include "client/attach/facilities.h"
 #include "client/attach/seccomp.h"
 #include "common/cleanup.h"
 #include "common/escape.h"
@@ -40,19 +41,18 @@ static void check_attaching(const struct connection *connection)
 		print_row("attach", "works",
 			  "Yama's ptrace_scope is 1, and the service gets past it");
 	else if (scope == 1)
-		print_row(
-			"attach", "no",
-			"Yama's ptrace_scope is 1, so only launching works; have tracerd run as a "
-			"system service, or: sysctl kernel.yama.ptrace_scope=0");
+		print_row("attach", "no",
+			  "Yama's ptrace_scope is 1, so only launching works; ask the "
+			  "administrator for a system tracerd with its Yama broker on, or for "
+			  "kernel.yama.ptrace_scope=0");
 	else if (scope == 2)
 		print_row("attach", "no",
-			  "Yama's ptrace_scope is 2, for root only; sysctl "
-			  "kernel.yama.ptrace_scope=1 lets users trace");
+			  "Yama's ptrace_scope is 2, for root only; ask the administrator for "
+			  "kernel.yama.ptrace_scope=0 or 1");
 	else
-		print_row(
-			"attach", "no",
-			"Yama's ptrace_scope is 3; set kernel.yama.ptrace_scope=1 in /etc/sysctl.d "
-			"and reboot");
+		print_row("attach", "no",
+			  "Yama's ptrace_scope is 3; ask the administrator for "
+			  "kernel.yama.ptrace_scope=0 or 1 in /etc/sysctl.d, and a reboot");
 }
 
 static void check_seccomp(void)
@@ -66,6 +66,22 @@ static void check_seccomp(void)
 		print_row("seccomp", "limits",
 			  "the filter inherited here blocks the translator; allow the calls that "
 			  "trace-attach(1) lists under SECCOMP");
+}
+
+static void check_kernel(void)
+{
+	bool lacks_any = false;
+
+	for (const struct facility *each = facilities; each->name; each++) {
+		g_autofree char *text = g_strdup_printf("no %s, so %s", each->name, each->without);
+
+		if (facility_is_missing(each)) {
+			print_row("kernel", "limits", text);
+			lacks_any = true;
+		}
+	}
+	if (!lacks_any)
+		print_row("kernel", "fine", "it lacks nothing that would limit a trace");
 }
 
 /* Returns whether the trace succeeded, and sets *said to its first line of complaint, or "". */
@@ -151,6 +167,7 @@ bool doctor_run(const struct options *options)
 	print_row("daemon", "works", daemon);
 	check_attaching(connection);
 	check_seccomp();
+	check_kernel();
 	puts("\nModes, each tried on a launched command:");
 	for (enum trace_mode mode = 0; mode < MODE_COUNT; mode++)
 		any_works |= check_mode(connection, mode);

@@ -6,6 +6,7 @@ attach_lib = static_library(
   'cli/watch_spec.c',
   'connection.c',
   'doctor.c',
+  'facilities.c',
   'launch/launch.c',
   'launch/signals.c',
   'list.c',

@@ -10,7 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Processes, Programs, Tracer  # noqa: E402
+from harness import Processes, Programs, Tracer, target  # noqa: E402
 from harness.forge import Forge  # noqa: E402
 
 TIME_SCALE = float(os.environ.get("TRACERD_TIME_SCALE", "1"))
@@ -87,7 +87,13 @@ def mode():
 
 
 @pytest.fixture
-def tracer(processes, scratch, mode, monkeypatch):
+def lacks():
+    """What the kernel is to lack for the `tracer` fixture: words of tests/targets/old_kernel.c."""
+    return os.environ.get("TRACERD_LACKS")
+
+
+@pytest.fixture
+def tracer(processes, scratch, mode, lacks, monkeypatch):
     """Traces as the current user, through private daemons."""
     programs = Programs.under_test()
     # libc's start-up spends 700 instructions on each variable, and every one may be stepped.
@@ -98,6 +104,9 @@ def tracer(processes, scratch, mode, monkeypatch):
     log = f"log_path={scratch}/sanitizer"
     monkeypatch.setenv("ASAN_OPTIONS", f"{log}:detect_leaks=0")
     monkeypatch.setenv("UBSAN_OPTIONS", f"{log}:print_stacktrace=1")
+    if lacks:
+        monkeypatch.setenv("LD_PRELOAD", shutil.copy(target("old_kernel.so"), scratch))
+        monkeypatch.setenv("TRACERD_LACKS", lacks)
     tracer = Tracer(programs, processes, scratch, mode)
     yield tracer
     tracer.verify_engines()

@@ -50,12 +50,14 @@ targets = [
   ['long_rep.c', 'static'],
   ['malloc_loop.c', 'dynamic'],
   ['many_lines.c', 'static'],
+  ['masked_wait.c', 'static'],
   ['named_writes.c', 'static', '-g'],
   ['obedient.c', 'static'],
   ['offload_blocks.c', 'dynamic', '-g', '-fno-optimize-sibling-calls'],
   ['omp_blocks.c', 'openmp', '-g'],
   ['own_account.c', 'bare'],
   ['own_traps.c', 'static'],
+  ['own_rseq_area.c', 'static'],
   ['pagerank.c', 'openmp', '-mavx2'],
   ['pause_meter.c', 'static'],
   ['per_cpu_counters.c', 'static'],
@@ -137,6 +139,13 @@ foreach name, slot : {'first': 1, 'other': 2}
     override_options: ['b_sanitize=none', 'optimization=2'],
   )
 endforeach
+
+shared_module(
+  'old_kernel',
+  'old_kernel.c',
+  name_prefix: '',
+  override_options: ['b_sanitize=none', 'optimization=2'],
+)
 
 shared_module(
   'quota',

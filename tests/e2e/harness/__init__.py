@@ -21,6 +21,7 @@ trace that a client has written is checked when the test ends.
     TRACERD_BUILD       the build directory (default: build)
     TRACERD_BIN         a directory of installed programs, to test in place of the build's
     TRACERD_TARGETS     the built test programs (default: tests/targets in the build directory)
+    TRACERD_LACKS       `all` runs the programs as on Linux 4.18; see tests/targets/old_kernel.c
     TRACERD_TIME_SCALE  multiplies the time limits, for emulators
 """
 

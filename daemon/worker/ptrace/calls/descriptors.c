@@ -1,6 +1,7 @@
 #include "daemon/worker/ptrace/calls/descriptors.h"
 
 #include "common/cleanup.h"
+#include "daemon/worker/ptrace/calls/inject.h"
 #include "daemon/worker/ptrace/state/procfs.h"
 
 #include <fcntl.h>
@@ -10,6 +11,7 @@
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <termios.h>
 
 #define US_PER_VTIME 100000
@@ -29,49 +31,82 @@ static int copy_of(const struct thread *thread, int fd)
 				    fd, NULL);
 }
 
-static int integer_option(int socket, int option)
+/* A copy of the descriptor; or, with an injection, the target's own. */
+struct handle {
+	int fd;
+	struct injection *injection;
+	uint64_t page; /* in the target, for the answers */
+};
+
+struct answer {
+	int fd;
+	struct descriptor file;
+};
+
+static DEFINE_PLAIN_PART(struct answer, answer_of, thread);
+
+static void get_option(const struct handle *socket, int option, void *value, socklen_t size)
+{
+	struct injection *injection = socket->injection;
+	uint64_t at = socket->page + sizeof(size);
+
+	if (!injection)
+		getsockopt(socket->fd, SOL_SOCKET, option, value, &size);
+	else if (space_write(injection->thread->space, socket->page, &size, sizeof(size)) &&
+		 !INJECT(injection, SYS_getsockopt, socket->fd, SOL_SOCKET, option, at,
+			 socket->page))
+		space_read(injection->thread->space, at, value, size);
+}
+
+static int integer_option(const struct handle *socket, int option)
 {
 	int value = 0;
 
-	getsockopt(socket, SOL_SOCKET, option, &value, &(socklen_t){sizeof(value)});
+	get_option(socket, option, &value, sizeof(value));
 	return value;
 }
 
-static int64_t timeout_option(int socket, int option)
+static int64_t timeout_option(const struct handle *socket, int option)
 {
 	struct timeval value = {0};
 
-	getsockopt(socket, SOL_SOCKET, option, &value, &(socklen_t){sizeof(value)});
+	get_option(socket, option, &value, sizeof(value));
 	return value.tv_sec > INT32_MAX ? 0 : value.tv_sec * G_USEC_PER_SEC + value.tv_usec;
 }
 
-static struct descriptor describe_socket(const struct thread *thread, int fd)
+static struct descriptor describe_socket(const struct handle *socket)
 {
-	AUTO_CLOSE int socket = copy_of(thread, fd);
+	int type = integer_option(socket, SO_TYPE);
 
-	if (socket < 0)
+	if (!type)
 		return (struct descriptor){.kind = DESCRIPTOR_STREAM, .is_opaque = true};
-
-	bool is_stream = integer_option(socket, SO_TYPE) == SOCK_STREAM;
-
 	return (struct descriptor){
-		.kind = is_stream ? DESCRIPTOR_STREAM : DESCRIPTOR_DATAGRAMS,
+		.kind = type == SOCK_STREAM ? DESCRIPTOR_STREAM : DESCRIPTOR_DATAGRAMS,
 		.is_local = integer_option(socket, SO_DOMAIN) == AF_UNIX,
 		.receive_timeout_us = timeout_option(socket, SO_RCVTIMEO),
 		.send_timeout_us = timeout_option(socket, SO_SNDTIMEO),
 		.keeps_peek_offset = integer_option(socket, SO_PEEK_OFF) > 0,
-		.never_waits = fcntl(socket, F_GETFL) & O_NONBLOCK,
-		.least = is_stream ? integer_option(socket, SO_RCVLOWAT) : 0,
+		.never_waits = !socket->injection && fcntl(socket->fd, F_GETFL) & O_NONBLOCK,
+		.least = type == SOCK_STREAM ? integer_option(socket, SO_RCVLOWAT) : 0,
 	};
 }
 
-static struct descriptor describe_terminal(const struct thread *thread, int fd)
+/* The kernel's struct termios is the start of libc's. */
+static bool get_settings(const struct handle *terminal, struct termios *settings)
 {
-	AUTO_CLOSE int copy = copy_of(thread, fd);
-	struct descriptor terminal = {.kind = DESCRIPTOR_TERMINAL};
-	struct termios settings;
+	if (!terminal->injection)
+		return ioctl(terminal->fd, TCGETS, settings) == 0;
+	return !INJECT(terminal->injection, SYS_ioctl, terminal->fd, TCGETS, terminal->page) &&
+	       SPACE_GET(terminal->injection->thread->space, terminal->page, settings);
+}
 
-	if (tcgetattr(copy, &settings) < 0 || settings.c_lflag & ICANON)
+static struct descriptor describe_terminal(const struct handle *handle)
+{
+	struct termios settings;
+	struct descriptor terminal = {.kind = DESCRIPTOR_TERMINAL,
+				      .is_opaque = !get_settings(handle, &settings)};
+
+	if (terminal.is_opaque || settings.c_lflag & ICANON)
 		return terminal;
 	if (!settings.c_cc[VMIN])
 		terminal.receive_timeout_us = settings.c_cc[VTIME] * US_PER_VTIME;
@@ -79,6 +114,17 @@ static struct descriptor describe_terminal(const struct thread *thread, int fd)
 		terminal.gap_us = settings.c_cc[VTIME] * US_PER_VTIME;
 	terminal.least = settings.c_cc[VMIN];
 	return terminal;
+}
+
+static struct descriptor describe_copy(const struct thread *thread, int fd,
+				       struct descriptor (*describe)(const struct handle *))
+{
+	if (thread->call.was_asked && fd == answer_of(thread)->fd)
+		return answer_of(thread)->file;
+
+	AUTO_CLOSE int copy = copy_of(thread, fd);
+
+	return describe(&(struct handle){.fd = copy});
 }
 
 static struct descriptor describe_device(const struct thread *thread, int fd, unsigned major,
@@ -92,7 +138,7 @@ static struct descriptor describe_device(const struct thread *thread, int fd, un
 		return (struct descriptor){.kind = DESCRIPTOR_TERMINAL};
 	if (major == TTY_MAJOR || major == TTYAUX_MAJOR ||
 	    major - UNIX98_PTY_SLAVE_MAJOR < UNIX98_PTY_MAJOR_COUNT)
-		return describe_terminal(thread, fd);
+		return describe_copy(thread, fd, describe_terminal);
 	return (struct descriptor){.kind = DESCRIPTOR_OTHER};
 }
 
@@ -120,7 +166,7 @@ struct descriptor descriptor_describe(const struct thread *thread, int fd)
 	case S_IFIFO:
 		return (struct descriptor){.kind = DESCRIPTOR_PIPE};
 	case S_IFSOCK:
-		return describe_socket(thread, fd);
+		return describe_copy(thread, fd, describe_socket);
 	case S_IFCHR:
 		return describe_device(thread, fd, facts.stx_rdev_major, facts.stx_rdev_minor);
 	default:
@@ -128,11 +174,47 @@ struct descriptor descriptor_describe(const struct thread *thread, int fd)
 	}
 }
 
+int descriptor_opaque_in_call(const struct thread *thread)
+{
+	const struct call *call = &thread->call;
+	const struct syscall_traits *traits = syscall_traits(call->number);
+	int fd = (int)call->arguments[traits->timeout_argument];
+
+	if (!call->restarting || call->is_compat ||
+	    (traits->timeout != TIMEOUT_RECEIVE && traits->timeout != TIMEOUT_SEND))
+		return -1;
+	if (traits->cargo == CARGO_SPLICE &&
+	    descriptor_describe(thread, fd).kind == DESCRIPTOR_PIPE)
+		fd = (int)call->arguments[0];
+	return descriptor_describe(thread, fd).is_opaque ? fd : -1;
+}
+
+void descriptor_ask_thread(struct thread *thread, int fd)
+{
+	struct injection injection;
+	struct handle own = {.fd = fd, .injection = &injection};
+	bool is_terminal = descriptor_describe(thread, fd).kind == DESCRIPTOR_TERMINAL;
+
+	if (inject_obstacle(thread) || !inject_begin(&injection, thread, "", NULL))
+		return;
+	own.page = inject_map(&injection, PAGE_BYTES);
+	if (own.page) {
+		*answer_of(thread) = (struct answer){
+			fd, (is_terminal ? describe_terminal : describe_socket)(&own)};
+		thread->call.was_asked = true;
+		/* In place of descriptor_take_error(). */
+		if (thread->call.number == SYS_recvmmsg && thread->call.cut_short)
+			integer_option(&own, SO_ERROR);
+		INJECT(&injection, SYS_munmap, own.page, PAGE_BYTES);
+	}
+	inject_end(&injection);
+}
+
 int descriptor_take_error(const struct thread *thread, int fd)
 {
 	AUTO_CLOSE int socket = copy_of(thread, fd);
 
-	return integer_option(socket, SO_ERROR);
+	return integer_option(&(struct handle){.fd = socket}, SO_ERROR);
 }
 
 /* poll() calls a socket writable only once a third of its buffer is free. */

@@ -142,7 +142,7 @@ static void after_success(struct thread *thread, const uint64_t *a, uint64_t res
 			maps_forget_code(thread->space, a[0], range_end(a[0], a[1]));
 		break;
 	case SYS_rseq:
-		rseq_read_registration(thread);
+		rseq_note_call(thread);
 		break;
 	default:
 		if (syscall_traits(thread->call.number)->effects & EFFECT_MAPPINGS)

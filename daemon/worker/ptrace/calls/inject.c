@@ -34,7 +34,7 @@ const char *inject_obstacle(const struct thread *thread)
 		return NULL;
 	if (status.seccomp_mode == 1)
 		return "it runs in seccomp's strict mode";
-	if (status.seccomp_filters > seccomp_known_filters(thread))
+	if (seccomp_has_unknown(thread, status.seccomp_filters))
 		return "it has a seccomp filter that might kill it on one of our calls "
 		       "(--trust-seccomp vouches for a filter)";
 	if (seccomp_locks_us_out(thread->process))
@@ -59,23 +59,31 @@ const char *inject_obstacle_ahead(const struct thread *thread)
 	return NULL;
 }
 
-static bool install_stub(struct injection *injection, const char *text, GError **error)
+static bool write_stub(struct injection *injection)
 {
-	struct thread *thread = injection->thread;
 	struct user_regs_struct resume = injection->resume;
 	size_t size = stub_size(STUB_CALL);
 	uint8_t image[STUB_MAX_BYTES];
 
-	if (!thread_get_signal_mask(thread, &injection->signal_mask))
-		return fail_errno(error, "read the signal mask of thread %d", thread->tid);
 	/* Outside our sight nothing makes the kernel restart an interrupted call, so the stub must.
 	 */
 	blocked_apply_restart(&resume);
+	injection->text = injection->stub + stub_make_call(image, &resume, injection->signal_mask,
+							   injection->own_text);
+	return space_write(injection->thread->space, injection->stub, image, size) == size;
+}
+
+static bool install_stub(struct injection *injection, const char *text, GError **error)
+{
+	struct thread *thread = injection->thread;
+	size_t size = stub_size(STUB_CALL);
+
+	if (!thread_get_signal_mask(thread, &injection->signal_mask))
+		return fail_errno(error, "read the signal mask of thread %d", thread->tid);
 	injection->stub = stub_address(thread->space, STUB_CALL);
-	injection->text =
-		injection->stub + stub_make_call(image, &resume, injection->signal_mask, text);
+	injection->own_text = text;
 	if (space_read(thread->space, injection->stub, injection->replaced, size) != size ||
-	    space_write(thread->space, injection->stub, image, size) != size)
+	    !write_stub(injection))
 		return fail(error, ERROR_UNSUPPORTED, "its vdso cannot be written");
 	return true;
 }
@@ -119,6 +127,25 @@ static bool passes_on(struct injection *injection, int signal)
 	return info.si_code <= 0 && thread_set_signal_mask(injection->thread, UINT64_MAX);
 }
 
+/*
+ * In ppoll, sigsuspend and their like, Linux before 5.1 tells the mask of the call. On the way to
+ * the stub it then puts the thread's own over ours. Returns whether that has just happened.
+ */
+static bool finds_own_mask(struct injection *injection)
+{
+	uint64_t mask;
+
+	if (injection->mask_is_settled || injection->thread->stop == STOP_EVENT ||
+	    !thread_get_signal_mask(injection->thread, &mask))
+		return false;
+	injection->mask_is_settled = injection->thread->stop != STOP_SIGNAL;
+	if (blocks_all_but(mask, signal_bit(SIGSYS)))
+		return false;
+	injection->signal_mask = mask;
+	return write_stub(injection) &&
+	       thread_set_signal_mask(injection->thread, ~signal_bit(SIGSYS));
+}
+
 static bool run_to(struct injection *injection, enum stop wanted)
 {
 	struct thread *thread = injection->thread;
@@ -129,9 +156,13 @@ static bool run_to(struct injection *injection, enum stop wanted)
 			thread_interrupt(thread);
 		thread_run(thread, PTRACE_SYSCALL, signal);
 		injection->broken = !thread_await_stop(thread, &signal);
+
+		/* A signal that it let through is blocked now, so passing it on queues it again. */
+		bool was_open = !injection->broken && finds_own_mask(injection) && signal != SIGSYS;
+
 		if (thread->stop == wanted)
 			return true;
-		if (thread->stop == STOP_SIGNAL && !passes_on(injection, signal)) {
+		if (thread->stop == STOP_SIGNAL && !was_open && !passes_on(injection, signal)) {
 			signal = 0;
 			if (wanted != STOP_EVENT)
 				break;

@@ -13,8 +13,10 @@ struct injection {
 	uint64_t signal_mask;
 	uint64_t stub;
 	uint64_t text; /* the address of the text given to inject_begin() */
+	const char *own_text;
 	uint8_t replaced[STUB_MAX_BYTES];
 	bool was_parked;
+	bool mask_is_settled;
 	bool broken;
 	bool dispatched; /* a call met syscall user dispatch, which Linux before 6.4 cannot report
 			  */

@@ -5,6 +5,7 @@ worker_sources += files(
   'effects.c',
   'inject.c',
   'remainder.c',
+  'rseq_search.c',
   'seccomp.c',
   'shared_signals.c',
   'sleep.c',

@@ -32,6 +32,9 @@ static uint64_t bytes_awaited(const struct search *s)
 {
 	struct descriptor file = descriptor_describe(s->thread, (int)s->thread->call.arguments[0]);
 
+	s->rest->is_unsure = file.is_opaque;
+	if (file.is_opaque && !(flags_of(s) & MSG_DONTWAIT))
+		return LARGEST_TRANSFER;
 	/* A peek at a Unix socket never waits for more. */
 	if (flags_of(s) & MSG_DONTWAIT || file.never_waits ||
 	    (flags_of(s) & MSG_PEEK && file.is_local))
@@ -243,6 +246,7 @@ bool remainder_find(const struct thread *thread, uint64_t data_address, struct r
 
 	rest->number = call->number;
 	rest->tally = rest->data_size = rest->gap_us = rest->is_whole_call = rest->is_on_stream = 0;
+	rest->is_unsure = false;
 	if (traits->offset_argument && (int64_t)a[traits->offset_argument] >= 0)
 		a[traits->offset_argument] += s.done;
 	/* A socket raises SIGPIPE only at a call that has moved nothing. So write becomes send. */

@@ -1,6 +1,7 @@
 #include "daemon/worker/ptrace/calls/seccomp.h"
 
 #include "common/bpf.h"
+#include "daemon/worker/ptrace/state/procfs.h"
 
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -16,9 +17,14 @@ void seccomp_vouch(struct tracer *tracer, unsigned filters)
 	*vouched_of(tracer) = filters;
 }
 
-unsigned seccomp_known_filters(const struct thread *thread)
+/* Without a count, only a trace that sees every call knows that none has been added. */
+bool seccomp_has_unknown(const struct thread *thread, unsigned filters)
 {
-	return *vouched_of(thread->tracer) + filters_of(thread->process)->len;
+	unsigned vouched = *vouched_of(thread->tracer), known = filters_of(thread->process)->len;
+
+	if (filters == FILTERS_UNCOUNTED)
+		return !thread->tracer->driver->stops_at_syscalls || (!vouched && !known);
+	return filters > vouched + known;
 }
 
 void seccomp_inherit(struct process *child, const struct process *parent)
@@ -117,6 +123,19 @@ bool seccomp_would_lock_us_out(const struct thread *thread)
 	g_autoptr(GBytes) filter = read_filter(thread);
 
 	return filter ? locks_us_out(filter) : mode_of(&thread->call) == SECCOMP_MODE_STRICT;
+}
+
+/* Without a count, a new filter would hide an unknown one. So the worst stands in for that. */
+void seccomp_before_call(struct thread *thread)
+{
+	static const struct sock_filter worst = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
+	struct task_status status;
+
+	if (mode_of(&thread->call) == SECCOMP_MODE_FILTER && procfs_read_status(thread, &status) &&
+	    status.seccomp_filters == FILTERS_UNCOUNTED &&
+	    seccomp_has_unknown(thread, FILTERS_UNCOUNTED))
+		g_ptr_array_add(filters_of(thread->process),
+				g_bytes_new_static(&worst, sizeof(worst)));
 }
 
 void seccomp_after_call(struct thread *thread)

@@ -19,12 +19,13 @@ enum seccomp_verdict seccomp_judge(const struct process *process, uint64_t numbe
 
 /* The user has vouched for as many filters as the first thread has. */
 void seccomp_vouch(struct tracer *tracer, unsigned filters);
-/* How many the thread may have if all are vouched for or known. */
-unsigned seccomp_known_filters(const struct thread *thread);
+/* Whether a thread with this many filters may have one that is neither vouched for nor known. */
+bool seccomp_has_unknown(const struct thread *thread, unsigned filters);
 void seccomp_inherit(struct process *child, const struct process *parent);
 
 /* Whether they forbid a call without which we can neither stay nor leave. */
 bool seccomp_locks_us_out(const struct process *process);
 /* The same, for what the thread's call is about to install. */
 bool seccomp_would_lock_us_out(const struct thread *thread);
+void seccomp_before_call(struct thread *thread);
 void seccomp_after_call(struct thread *thread);

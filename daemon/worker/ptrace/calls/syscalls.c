@@ -2,6 +2,7 @@
 
 #include "daemon/worker/ptrace/calls/blocked.h"
 #include "daemon/worker/ptrace/calls/debuggers.h"
+#include "daemon/worker/ptrace/calls/descriptors.h"
 #include "daemon/worker/ptrace/calls/effects.h"
 #include "daemon/worker/ptrace/calls/inject.h"
 #include "daemon/worker/ptrace/calls/seccomp.h"
@@ -62,6 +63,7 @@ void syscalls_begin(struct thread *thread)
 	} else if (!thread->process->unwanted) {
 		NOTIFY(thread, ON_CALL);
 		effects_before_call(thread);
+		seccomp_before_call(thread);
 		trap_before_call(thread);
 	}
 }
@@ -71,7 +73,7 @@ void syscalls_enter(struct thread *thread)
 	struct call *call = &thread->call;
 
 	if (call->restarting) {
-		call->restarting = call->eintr_hidden = call->cut_short = false;
+		call->restarting = call->eintr_hidden = call->cut_short = call->was_asked = false;
 		time_left_rearm(thread);
 		return;
 	}
@@ -87,7 +89,7 @@ static void end_call(struct thread *thread, uint64_t result)
 
 	thread_interrupt_at(thread, 0);
 	NOTIFY(thread, ON_RETURN, .result = result);
-	call->restarting = call->eintr_hidden = call->cut_short = false;
+	call->restarting = call->eintr_hidden = call->cut_short = call->was_asked = false;
 	call->timeout_us = 0;
 	time_left_forget(thread);
 }
@@ -153,8 +155,20 @@ static void judge_unseen_call(struct thread *thread)
 	if (!was_unbroken)
 		time_left_forget(thread);
 	judge_result(thread);
-	if (thread->call.timeout_us && was_unbroken)
+	if (was_unbroken && (thread->call.timeout_us || descriptor_opaque_in_call(thread) >= 0))
 		thread->call.started_us = sleep_began_us(thread, &is_known);
+}
+
+/* Until this stop, at which the thread can be asked, we could only suspect a short transfer. */
+static void judge_opaque_call(struct thread *thread)
+{
+	int fd = descriptor_opaque_in_call(thread);
+
+	if (fd < 0)
+		return;
+	descriptor_ask_thread(thread, fd);
+	blocked_note_deadline(thread);
+	thread->call.cut_short = thread->call.cut_short && transfer_was_cut_short(thread);
 }
 
 /* A thread may be held at an event stop for a while, and the worker may be killed meanwhile. */
@@ -185,8 +199,7 @@ void syscalls_mend(struct thread *thread)
 	if (!thread->seen) {
 		space_look_into(thread);
 		stub_recover(thread);
-		rseq_read_registration(thread);
-		rseq_abort_if_inside(thread);
+		rseq_meet(thread);
 	}
 
 	bool collected = transfer_collect(thread);
@@ -198,6 +211,8 @@ void syscalls_mend(struct thread *thread)
 		   (!exit_was_seen && !call->restarting && registers_are_in_call(&thread->regs))) {
 		judge_unseen_call(thread);
 	}
+	if (thread->stop == STOP_EVENT)
+		judge_opaque_call(thread);
 	if (thread->stop == STOP_EVENT)
 		mend_transfer(thread);
 	/* A peek that was to begin again gives a handler what it had found. */

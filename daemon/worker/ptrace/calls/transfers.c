@@ -105,6 +105,8 @@ bool transfer_was_cut_short(struct thread *thread)
 	blocked_note_deadline(thread);
 	if (!was_woken && (has_timed_out(call) || !signal_was_taken_by_sibling(thread)))
 		return false;
+	if (rest.is_unsure)
+		return true;
 	/* It has stored the kernel's restart code as the socket's error, for the next call. */
 	if (call->number == SYS_recvmmsg)
 		descriptor_take_error(thread, (int)call->arguments[0]);
@@ -164,7 +166,7 @@ bool transfer_continue(struct thread *thread)
 
 	uint64_t at = *memory_of(thread), data = at + offsetof(struct transfer_memory, data);
 
-	if (!remainder_find(thread, data, &rest))
+	if (!remainder_find(thread, data, &rest) || rest.is_unsure)
 		return false;
 	if (readiness == SOCKET_WOULD_WAIT)
 		remainder_make_wait(thread, data, &rest);

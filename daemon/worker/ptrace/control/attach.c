@@ -32,6 +32,15 @@ struct census {
 	unsigned seized, kernel_workers;
 };
 
+/* Older kernels give those bits to a thread that runs a virtual CPU, which blocks fewer signals. */
+static bool is_kernel_worker(const struct thread *thread)
+{
+	struct task_status status;
+
+	return procfs_read_stat_field(thread, STAT_FLAGS) & KERNEL_WORKER_FLAGS &&
+	       procfs_read_status(thread, &status) && blocks_all_but(status.blocked, 0);
+}
+
 static bool seize(struct tracer *tracer, struct process *process, pid_t tid, struct census *census,
 		  GError **error)
 {
@@ -39,8 +48,7 @@ static bool seize(struct tracer *tracer, struct process *process, pid_t tid, str
 	bool seized = false;
 
 	/* They run no code of the program's, and nothing can be injected into them. */
-	if (procfs_read_stat_field(&(struct thread){.process = process, .tid = tid}, STAT_FLAGS) &
-	    KERNEL_WORKER_FLAGS) {
+	if (is_kernel_worker(&(struct thread){.process = process, .tid = tid})) {
 		census->kernel_workers++;
 		return true;
 	}

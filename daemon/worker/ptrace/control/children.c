@@ -6,6 +6,7 @@
 #include "daemon/worker/ptrace/control/spaces.h"
 #include "daemon/worker/ptrace/control/tasks.h"
 #include "daemon/worker/ptrace/state/reports.h"
+#include "daemon/worker/ptrace/state/rseq.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -48,6 +49,11 @@ struct thread *children_note_clone(struct thread *parent)
 				? tasks_add(tracer, parent->process, parent->space, tid)
 				: add_process(parent, tid, flags);
 	child->creator = parent->tid;
+	/* A fork inherits the area, and a thread starts without. */
+	if (!child->seen && !(flags & CLONE_VM))
+		*rseq_of(child) = *rseq_of(parent);
+	else if (!child->seen && flags & CLONE_THREAD)
+		rseq_of(child)->is_known = true;
 	NOTIFY(parent, ON_CLONE, .child = child, .flags = flags);
 	if (!child->process->unwanted && thread_probe(child) &&
 	    !gate_admit_thread(tracer->job->gate, g_hash_table_size(tracer->threads) - 1, &error))

@@ -1,6 +1,7 @@
 #include "daemon/worker/ptrace/control/resume.h"
 
 #include "daemon/worker/ptrace/calls/debuggers.h"
+#include "daemon/worker/ptrace/calls/rseq_search.h"
 #include "daemon/worker/ptrace/calls/syscalls.h"
 #include "daemon/worker/ptrace/calls/trap.h"
 #include "daemon/worker/ptrace/control/spaces.h"
@@ -20,6 +21,10 @@ static bool bring_under_engine(struct thread *thread)
 {
 	if (thread->adopted || thread->process->launching)
 		return true;
+	if (thread->space->driver->enter)
+		rseq_search(thread);
+	if (thread->stop == STOP_NONE)
+		return false;
 	if (!thread->space->opened && !space_open(thread))
 		return false;
 	space_adopt_thread(thread);

@@ -14,6 +14,11 @@ static inline uint64_t signal_bit(int signal)
 	return UINT64_C(1) << (signal - 1);
 }
 
+static inline bool blocks_all_but(uint64_t mask, uint64_t open)
+{
+	return (mask | open | signal_bit(SIGKILL) | signal_bit(SIGSTOP)) == UINT64_MAX;
+}
+
 #define CRASH_SIGNALS                                                                         \
 	(signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) | signal_bit(SIGFPE) | \
 	 signal_bit(SIGABRT) | signal_bit(SIGTRAP) | signal_bit(SIGSYS))

@@ -11,6 +11,8 @@
 struct rseq_registration {
 	uint64_t area; /* 0 if there is none */
 	uint32_t signature;
+	bool is_known;	/* if not, see calls/rseq_search.h */
+	bool is_hidden; /* there is one, but it could not be found */
 };
 
 /* The kernel's struct rseq_cs. */
@@ -24,9 +26,11 @@ static inline bool rseq_section_contains(const struct rseq_section *section, uin
 	return pc - section->start < section->length;
 }
 
-/* As rseq_read_registration() has last found it. */
 struct rseq_registration *rseq_of(const struct thread *owner);
-void rseq_read_registration(struct thread *thread);
+/* At a thread's first stop: asks the kernel, and aborts the section that the thread is in. */
+void rseq_meet(struct thread *thread);
+/* After a successful call of rseq. */
+void rseq_note_call(struct thread *thread);
 /* Whether there is a descriptor at this address that the kernel would accept from this thread. */
 bool rseq_read_section(const struct thread *thread, uint64_t address, struct rseq_section *section);
 /* The section that the thread has armed, if any. */

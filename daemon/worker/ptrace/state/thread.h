@@ -46,6 +46,7 @@ struct call {
 	/* For a call that has been woken; see calls/blocked.h and calls/transfers.h. */
 	uint64_t interrupted_result;
 	bool eintr_hidden, cut_short;
+	bool was_asked;	      /* about its descriptor, since it last went on */
 	unsigned bare_eintrs; /* in a row, with no signal or stop to explain them */
 	uint64_t done;	      /* its result when it was last cut short */
 	int64_t timeout_us;   /* 0 unless it has one */

@@ -3,6 +3,7 @@
 #include "common/x86/xsave.h"
 #include "daemon/worker/ptrace/calls/inject.h"
 #include "daemon/worker/ptrace/state/procfs.h"
+#include "daemon/worker/ptrace/state/rseq.h"
 
 #include <asm/prctl.h>
 #include <string.h>
@@ -36,6 +37,10 @@ const char *obstacle_in_registers(const struct thread *thread)
 
 	if (regs->gs || (regs->gs_base && !is_slots_address(regs->gs_base)))
 		return OBSTACLE_GS;
+	if (rseq_of(thread)->is_hidden)
+		return "it keeps its rseq area in an unusual place, which Linux before 5.13 does "
+		       "not "
+		       "tell (launching it with trace-attach would show it)";
 	return denies_our_key(key_rights(thread)) ? OBSTACLE_KEY : NULL;
 }
 
