@@ -112,9 +112,10 @@ void limit_socket(const struct call *call, int socket)
 	CHECK(setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &time, sizeof(time)) == 0);
 }
 
+/* The other threads block SIGCHLD, so it would be queued, and wake a call that lets it in. */
 long passing_mask(struct call *call)
 {
-	return LEND(call, uint64_t, 1UL << (SIGHUP - 1));
+	return LEND(call, uint64_t, 1UL << (SIGHUP - 1) | 1UL << (SIGCHLD - 1));
 }
 
 void interrupt(struct call *call)
