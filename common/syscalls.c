@@ -58,9 +58,9 @@ static const struct syscall_traits table[] = {
 	[SYS_io_uring_enter] = {TIMED(URING, 4, -ETIME), .cargo = CARGO_URING},
 
 	[SYS_poll] = {.wake = WAKE_RESUMES},
-	[SYS_ppoll] = {.wake = WAKE_RESUMES},
-	[SYS_select] = {.wake = WAKE_RESUMES},
-	[SYS_pselect6] = {.wake = WAKE_RESUMES},
+	[SYS_ppoll] = {.wake = WAKE_RESUMES, .countdown_argument = 2},
+	[SYS_select] = {.wake = WAKE_RESUMES, .countdown_argument = 4},
+	[SYS_pselect6] = {.wake = WAKE_RESUMES, .countdown_argument = 4},
 	[SYS_futex] = {.wake = WAKE_RESUMES},
 	[CALL_FUTEX_WAITV] = {.wake = WAKE_RESUMES},
 	[CALL_FUTEX_WAIT] = {.wake = WAKE_RESUMES},

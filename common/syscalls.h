@@ -70,6 +70,7 @@ struct syscall_traits {
 	uint8_t flags_argument;	  /* MSG_ flags */
 	uint8_t offset_argument;  /* a file offset, by value */
 	uint8_t time_left_argument;
+	uint8_t countdown_argument; /* a timeout that the kernel counts down, and restarts from */
 	int16_t timeout_result;
 };
 

@@ -13,8 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (SOURCES, both_engines, needs_program, target, thread_states, tracers,
-                     wait_asleep, wait_until)
+from harness import (SOURCES, both_engines, needs_program, stopped_tracer, target, thread_states,
+                     tracers, wait_asleep, wait_until)
 
 RESTART_SYSCALL = 219
 CLOCK_NANOSLEEP = 230
@@ -78,6 +78,13 @@ class Calls:
 
     def pester(self):
         self._command("pester")
+
+    def stall(self):
+        """The calls are woken, and their threads stay stopped for half of the timeout."""
+        with stopped_tracer(self.program.pid):
+            for tid in thread_states(self.program.pid):
+                assert ctypes.CDLL(None).tgkill(self.program.pid, tid, signal.SIGWINCH) == 0
+            self.linger()
 
     def trickle(self):
         self._command("trickle")
@@ -191,13 +198,14 @@ def test_a_handled_signal_ends_calls_as_it_does_natively(tracer, native, steps):
     "attach begin linger detach left",
     "begin attach linger ignored detach",
     "attach begin linger stray pester",
+    "attach begin ignored stall",
 )
 def test_timeouts_expire_when_they_do_natively(tracer, native, steps):
     # A busy machine delays a call by some fixed time. A restart delays it by half of any timeout.
     for timeout_ms in (TIMEOUT_MS, 5 * TIMEOUT_MS, 20 * TIMEOUT_MS):
         expected = native("timed", timeout_ms=timeout_ms)
         actual = play(Calls(tracer, "timed", timeout_ms), steps).outcomes()
-        if tracer.mode == "sample" and steps.startswith("attach") and "pester" in steps:
+        if tracer.mode == "sample" and steps.startswith("attach") and "detach" not in steps:
             # The kernel has stored the time left before the worker first sees this call.
             actual["nanosleep_remainder"]["memory"] = expected["nanosleep_remainder"]["memory"]
         assert_same(actual, expected)

@@ -31,7 +31,8 @@ struct descriptor {
 struct descriptor descriptor_describe(const struct thread *thread, int fd);
 /* The opaque descriptor on which the thread's call has been woken, or -1. See pidfd_getfd(2). */
 int descriptor_opaque_in_call(const struct thread *thread);
-/* At an event stop, has the thread read its options. They are then known until the call goes on. */
+/* At an event stop, has the thread read its options. They are then known for the rest of the call.
+ */
 void descriptor_ask_thread(struct thread *thread, int fd);
 /* Clears a socket's pending error, and returns it. 0 if there is none, or it cannot be read. */
 int descriptor_take_error(const struct thread *thread, int fd);

@@ -42,6 +42,9 @@ static uint64_t bytes_awaited(const struct search *s)
 	s->rest->is_whole_call = flags_of(s) & MSG_PEEK && !file.keeps_peek_offset;
 	s->rest->gap_us = s->traits->sends ? 0 : file.gap_us;
 	s->rest->is_on_stream = file.kind == DESCRIPTOR_STREAM;
+	/* TCP has one timeout for a whole message. */
+	if (s->traits->cargo <= CARGO_MESSAGE)
+		s->rest->waits_anew = s->rest->gap_us || (s->traits->sends && file.is_local);
 	/* A short write to a file means a limit, and a second one would raise SIGXFSZ. */
 	if (s->traits->sends)
 		return file.kind == DESCRIPTOR_FILE || file.kind == DESCRIPTOR_DATAGRAMS ||
@@ -167,6 +170,7 @@ static bool rest_of_messages(const struct search *s)
 	}
 	a[1] = next;
 	a[2] = count - s->done;
+	s->rest->is_unsure = descriptor_describe(s->thread, (int)a[0]).is_opaque;
 
 	/* The kernel looks at recvmmsg's timeout after each message, and stores what is left. */
 	struct timespec left = {.tv_sec = 1};
@@ -247,6 +251,7 @@ bool remainder_find(const struct thread *thread, uint64_t data_address, struct r
 	rest->number = call->number;
 	rest->tally = rest->data_size = rest->gap_us = rest->is_whole_call = rest->is_on_stream = 0;
 	rest->is_unsure = false;
+	rest->waits_anew = traits->sends || traits->cargo == CARGO_MESSAGES;
 	if (traits->offset_argument && (int64_t)a[traits->offset_argument] >= 0)
 		a[traits->offset_argument] += s.done;
 	/* A socket raises SIGPIPE only at a call that has moved nothing. So write becomes send. */

@@ -26,8 +26,9 @@ struct remainder {
 	uint64_t tally;
 	bool is_whole_call; /* a peek has taken nothing, and can only begin again */
 	bool is_on_stream;
-	bool is_unsure; /* the descriptor is opaque, so there may be no rest */
-	int64_t gap_us; /* as the descriptor's */
+	bool waits_anew; /* after each step, for the whole of its timeout */
+	bool is_unsure;	 /* the descriptor is opaque, so there may be no rest */
+	int64_t gap_us;	 /* as the descriptor's */
 	size_t data_size;
 	struct remainder_data data;
 };

@@ -73,7 +73,9 @@ void syscalls_enter(struct thread *thread)
 	struct call *call = &thread->call;
 
 	if (call->restarting) {
-		call->restarting = call->eintr_hidden = call->cut_short = call->was_asked = false;
+		call->restarting = call->eintr_hidden = call->cut_short = false;
+		/* Each time it is woken, this one leaves an error that asking takes away. */
+		call->was_asked &= call->number != SYS_recvmmsg;
 		time_left_rearm(thread);
 		return;
 	}
@@ -237,6 +239,7 @@ bool syscalls_continue(struct thread *thread)
 		return false;
 	blocked_keep_deadline(thread);
 	time_left_hide(thread, true);
+	time_left_catch_up(thread);
 	if (blocked_will_restart(&thread->regs) || PC_OF(thread->regs) != call->return_pc)
 		return true;
 	complete_call(thread);

@@ -63,3 +63,34 @@ void time_left_hide(struct thread *thread, bool hides)
 		    sizeof(left->stored));
 	left->is_hidden = hides;
 }
+
+void time_left_catch_up(struct thread *thread)
+{
+	struct call *call = &thread->call;
+	unsigned argument = syscall_traits(call->number)->countdown_argument;
+	int64_t ticks_per_us = call->number == SYS_select ? 1 : 1000, now = g_get_monotonic_time();
+	struct {
+		int64_t seconds, ticks;
+	} left;
+
+	if (!argument || call->is_compat || !call->arguments[argument] ||
+	    (int64_t)RESULT_OF(thread->regs) != -ERESTARTNOHAND ||
+	    !SPACE_GET(thread->space, call->arguments[argument], &left) ||
+	    (uint64_t)left.seconds > INT32_MAX ||
+	    (uint64_t)left.ticks >= (uint64_t)(G_USEC_PER_SEC * ticks_per_us))
+		return;
+
+	/* Rounded up, so that the call never ends early. */
+	int64_t end = now + left.seconds * G_USEC_PER_SEC + left.ticks / ticks_per_us + 2;
+
+	if (!call->countdown_end_us)
+		call->countdown_end_us = end;
+	if (end <= call->countdown_end_us + 2)
+		return;
+
+	int64_t rest = MAX(call->countdown_end_us - now, 0);
+
+	left.seconds = rest / G_USEC_PER_SEC;
+	left.ticks = rest % G_USEC_PER_SEC * ticks_per_us;
+	space_write(thread->space, call->arguments[argument], &left, sizeof(left));
+}

@@ -76,12 +76,11 @@ static bool has_timed_out(const struct call *call)
 }
 
 /* Some sockets wait their whole timeout again after each step, and we see only some steps. */
-static void note_progress(struct call *call, uint64_t done, bool is_gap)
+static void note_progress(struct call *call, uint64_t done, bool waits_anew)
 {
-	const struct syscall_traits *traits = syscall_traits(call->number);
 	int64_t now = g_get_monotonic_time();
 
-	if ((is_gap || traits->sends || traits->cargo == CARGO_MESSAGES) && done > call->done &&
+	if (waits_anew && done > call->done &&
 	    (call->done || call->started_us + call->timeout_us < now))
 		call->started_us = now;
 	call->done = done;
@@ -111,7 +110,7 @@ bool transfer_was_cut_short(struct thread *thread)
 	if (call->number == SYS_recvmmsg)
 		descriptor_take_error(thread, (int)call->arguments[0]);
 	call->timeout_us = call->timeout_us ?: rest.gap_us;
-	note_progress(call, RESULT_OF(thread->regs), rest.gap_us);
+	note_progress(call, RESULT_OF(thread->regs), rest.waits_anew);
 	if (rest.is_whole_call) {
 		RESULT_OF(thread->regs) = -ERESTARTNOHAND;
 		call->eintr_hidden = true;

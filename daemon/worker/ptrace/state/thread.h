@@ -46,11 +46,12 @@ struct call {
 	/* For a call that has been woken; see calls/blocked.h and calls/transfers.h. */
 	uint64_t interrupted_result;
 	bool eintr_hidden, cut_short;
-	bool was_asked;	      /* about its descriptor, since it last went on */
+	bool was_asked;	      /* about its descriptor */
 	unsigned bare_eintrs; /* in a row, with no signal or stop to explain them */
 	uint64_t done;	      /* its result when it was last cut short */
 	int64_t timeout_us;   /* 0 unless it has one */
 	int64_t late_us;      /* by how much its last restart has put the kernel's timeout off */
+	int64_t countdown_end_us; /* see time_left_catch_up() */
 };
 
 struct thread {

@@ -39,8 +39,7 @@ const char *obstacle_in_registers(const struct thread *thread)
 		return OBSTACLE_GS;
 	if (rseq_of(thread)->is_hidden)
 		return "it keeps its rseq area in an unusual place, which Linux before 5.13 does "
-		       "not "
-		       "tell (launching it with trace-attach would show it)";
+		       "not tell (launching it with trace-attach would show it)";
 	return denies_our_key(key_rights(thread)) ? OBSTACLE_KEY : NULL;
 }
 
