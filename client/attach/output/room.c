@@ -4,6 +4,7 @@
 #include "common/kernel.h"
 #include "common/quantity.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/quota.h>
@@ -11,6 +12,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #define ENDLESS UINT64_MAX
@@ -60,13 +62,29 @@ static struct space disk_space(int fd)
 	return (struct space){disk.f_bavail * disk.f_frsize, disk.f_blocks * disk.f_frsize};
 }
 
+/* Linux before 5.14 must be given the device, which a container or a tmpfs does not have. */
+static bool get_quota(int fd, unsigned command, unsigned id, struct dqblk *quota)
+{
+	struct stat status;
+
+	if (syscall(SYS_quotactl_fd, fd, command, id, quota) == 0)
+		return true;
+	if (errno != ENOSYS || fstat(fd, &status) < 0)
+		return false;
+
+	g_autofree char *device =
+		g_strdup_printf("/dev/block/%u:%u", major(status.st_dev), minor(status.st_dev));
+
+	return syscall(SYS_quotactl, command, device, id, quota) == 0;
+}
+
 static struct space quota_space(int fd, unsigned type, unsigned id)
 {
 	struct dqblk quota = {0};
 
 	/* systemd counts the call as privileged, and its filters kill. */
 	if (prctl(PR_GET_SECCOMP) > 0 ||
-	    syscall(SYS_quotactl_fd, fd, QCMD((unsigned)Q_GETQUOTA, type), id, &quota) < 0)
+	    !get_quota(fd, QCMD((unsigned)Q_GETQUOTA, type), id, &quota))
 		return endless;
 
 	/* The soft limit is the lower, and becomes hard after a time. */

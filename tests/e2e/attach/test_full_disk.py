@@ -150,10 +150,11 @@ def test_a_command_can_still_write_to_the_file_that_it_shares_with_the_text(trac
 
 
 @pytest.mark.parametrize("variables, cause", [
-    ({}, "of your quota free"), (HIDDEN, "Disk quota exceeded"),
-], ids=["visible", "hidden"])
+    ({}, "of your quota free"), ({"QUOTA_BY_DEVICE": "1"}, "of your quota free"),
+    (HIDDEN, "Disk quota exceeded"),
+], ids=["visible", "by-device", "hidden"])
 def test_half_of_a_quota_stays_free(tracer, variables, cause):
-    if not variables and proc_status(os.getpid())["Seccomp"] != "0":
+    if variables != HIDDEN and proc_status(os.getpid())["Seccomp"] != "0":
         pytest.skip("quotas are not asked for under a seccomp filter")
     job, quota = noisy_job(tracer), 8 * MIB
     client = tracer.using(socket=tracer.daemon().socket).client(
