@@ -290,7 +290,7 @@ namespace. Docker's default profile denies perf events, and so *sample* and *wat
 Names are read from the container's own files while it runs. Afterwards, run
 *trace-report* in the same image, or set *TRACERD_SYMBOL_PATH* to its unpacked root; see
 *tracerd-symbols*(7). A different binary at the same path on the host is never used. The
-source text in an HTML page is read from the host, whatever lies at its path there.
+source text in an HTML page comes from that root if it is there, and else from the host.
 
 This is tested with namespaces, overlays and a filter like those of the three
 runtimes, not with the runtimes themselves.

@@ -28,7 +28,8 @@ The page stays under 10 MB. Beyond 256 threads the communication matrix groups
 neighbours, and tables lose their last rows if they must.
 
 *The page contains source text*: 12 lines on each side of those that it names, up
-to 1 MiB, read from the paths in the program's debug information. Lines that are in a
+to 1 MiB, read from the paths in the program's debug information. Each path is first
+tried with the directories of *TRACERD_SYMBOL_PATH* as its root. Lines that are in a
 table have their figures beside them. The file gets mode 0600.
 
 # OPTIONS

@@ -42,7 +42,7 @@ void image_free(void *pointer)
 	g_free(image);
 }
 
-static char **user_directories(void)
+char **symbol_directories(void)
 {
 	return g_strsplit(g_getenv("TRACERD_SYMBOL_PATH") ?: "", ":", -1);
 }
@@ -51,7 +51,7 @@ static char **user_directories(void)
  */
 static void add_views(GPtrArray *paths, const struct image *image, char *path)
 {
-	g_auto(GStrv) roots = user_directories();
+	g_auto(GStrv) roots = symbol_directories();
 
 	g_ptr_array_add(paths, path);
 	g_ptr_array_add(paths, g_strdup_printf("/proc/%d/root%s", image->pid, path));
@@ -84,7 +84,7 @@ static GPtrArray *debug_candidates(const struct image *image, const char *build_
 				   const char *link)
 {
 	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-	g_auto(GStrv) directories = user_directories();
+	g_auto(GStrv) directories = symbol_directories();
 	g_autofree char *home = g_path_get_dirname(image->path);
 
 	if (build_id)

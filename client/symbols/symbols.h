@@ -32,6 +32,8 @@ typedef void symbolizer_warning(void *context, const char *message);
 struct symbolizer *symbolizer_new(symbolizer_warning *warn, void *context);
 void symbolizer_free(struct symbolizer *symbolizer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
+/* Those of TRACERD_SYMBOL_PATH. The caller frees them with g_strfreev(). */
+char **symbol_directories(void);
 
 /*
  * The TRACERD_NOTE_MODULE for an executable mapping of a live thread, or NULL if that is not part

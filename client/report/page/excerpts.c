@@ -1,5 +1,6 @@
 /* The source text around each line that a report names. */
 #include "client/report/page/html.h"
+#include "client/symbols/symbols.h"
 
 #include <sys/stat.h>
 
@@ -65,18 +66,33 @@ static json_t *read_excerpts(const char *path, const json_t *numbers, uint64_t t
 			 excerpt);
 }
 
+/* A container's own file comes first: nothing shows whether the host's is the same. */
+static char *locate(const char *path)
+{
+	g_auto(GStrv) roots = symbol_directories();
+
+	for (char **root = roots; *root; root++) {
+		g_autofree char *inside = g_build_filename(*root, path, NULL);
+
+		if (g_file_test(inside, G_FILE_TEST_IS_REGULAR))
+			return g_steal_pointer(&inside);
+	}
+	return g_strdup(path);
+}
+
 json_t *excerpts_collect(const json_t *report)
 {
 	g_autoptr(json_t) wanted = json_object();
 	json_t *sources = json_object(), *numbers;
 	const char *path;
+	uint64_t traced_ns = json_count_at(report, "trace.start_unix_ns");
 	size_t spent = 0;
 
 	find_places((json_t *)report, wanted);
-	json_object_foreach (wanted, path, numbers)
-		json_object_set_new(sources, path,
-				    read_excerpts(path, numbers,
-						  json_count_at(report, "trace.start_unix_ns"),
-						  &spent));
+	json_object_foreach (wanted, path, numbers) {
+		g_autofree char *file = locate(path);
+
+		json_object_set_new(sources, path, read_excerpts(file, numbers, traced_ns, &spent));
+	}
 	return sources;
 }

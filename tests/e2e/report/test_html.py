@@ -89,6 +89,21 @@ def test_sorting_source_and_hostile_names(tracer, browser, show):
     assert not current.is_displayed() and browser.switch_to.active_element.text == line
 
 
+def test_source_comes_from_a_containers_root_before_the_hosts(tracer, show, scratch, monkeypatch):
+    source = scratch / "app.c"
+    source.write_text("volatile int x;\nint main(void) { while (++x < 99999); } /* the host's */\n")
+    tracer.native("cc", "-g", "-o", "app", source)
+    trace = tracer.launch(scratch / "app").trace
+    assert "the host's" in str(report_in(show(trace))["sources"])
+
+    copy = scratch / "root" / source.relative_to("/")
+    copy.parent.mkdir(parents=True)
+    copy.write_text(source.read_text().replace("host", "image"))
+    monkeypatch.setenv("TRACERD_SYMBOL_PATH", f"{scratch}/nothing:{scratch}/root")
+    sources = str(report_in(show(trace))["sources"])
+    assert "the image's" in sources and "the host's" not in sources
+
+
 def test_176_threads_by_keyboard(tracer, browser, show):
     trace = tracer.launch(target("stencil"), "11", "16", "1").trace
     page = show(trace, "--topology", "4x44", "--top", "0", "--no-source")
