@@ -46,7 +46,7 @@ have an option of the same name, put the analysis's name in front of it, as in
 	Put no source text in the page.
 
 *--top* _N_
-	Rows in each table. The default is 100.
+	Rows in each table. The default is 100, and a page has 2,048 at most.
 
 *--topology* _MACHINE_
 	Replay *numa* and *cache* on this machine; see *tracerd-topology*(5).

@@ -20,7 +20,7 @@ extern struct settings settings;
 #define OPTION_TOP {"top", 0, 0, G_OPTION_ARG_INT, &settings.top, \
 	"Rows in each table; 0 for all", "N"}
 #define OPTION_TOPOLOGY {"topology", 0, 0, G_OPTION_ARG_FILENAME, &settings.topology_text, \
-	"Replay on this machine: NODESxCPUS, a JSON file or a copy of /sys", "MACHINE"}
+	"Replay on this machine: NODESxCPUS, or a file; see tracerd-topology(5)", "MACHINE"}
 #define OPTION_INTERVAL(help) {"interval", 0, 0, G_OPTION_ARG_STRING, &settings.interval_text, \
 	help, "TIME"}
 #define OPTION_NUMALIZE {"numalize", 0, 0, G_OPTION_ARG_FILENAME, &settings.numalize, \

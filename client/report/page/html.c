@@ -26,7 +26,8 @@ static const GOptionEntry options[] = {
 
 static bool configure(G_GNUC_UNUSED struct analysis *self, G_GNUC_UNUSED GError **error)
 {
-	settings.top = rows;
+	/* Rows that no page can hold would only cost memory. */
+	settings.top = !settings.json && (!rows || rows > MOST_ROWS) ? MOST_ROWS : rows;
 	return true;
 }
 
