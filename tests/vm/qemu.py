@@ -17,18 +17,21 @@ KERNEL_OPTIONS = " ".join([
     # while it is stepped.
     "clocksource=hpet",
 ])
+# Before Linux 5.9 programs could not use these instructions, and the kernel kept GS in another way.
+EXTRA_OPTIONS = {"5.10": "nofsgsbase"}
 PAYLOAD_FOLDERS = ["build/tests/targets", "build/tests/unit/report", "client/completion", "man",
                    "tests"]
 
 
-def command(work: Path, initramfs: Path, log: Path, machine: list[str]) -> list[str | Path]:
+def command(work: Path, initramfs: Path, log: Path, machine: list[str],
+            linux: str = images.NEWEST) -> list[str | Path]:
     """`machine` gives the memory and the CPUs. The second serial port writes to the log."""
     # With a host thread for each CPU, every stop of a tracee waits for the host's scheduler.
     # QEMU 7.2 reads a far return's stack as the supervisor, which SMAP turns into an oops.
     return [
         "qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "max,-smap", "-nodefaults",
-        "-nic", "none", "-display", "none", "-no-reboot", "-kernel", images.kernel(),
-        "-initrd", initramfs, "-append", KERNEL_OPTIONS,
+        "-nic", "none", "-display", "none", "-no-reboot", "-kernel", images.kernel(linux),
+        "-initrd", initramfs, "-append", f"{KERNEL_OPTIONS} {EXTRA_OPTIONS.get(linux, '')}",
         "-serial", f"file:{work / 'console.log'}", "-serial", f"file:{log}", *machine,
     ]
 
@@ -74,13 +77,14 @@ def follow(emulator: subprocess.Popen[bytes], log: Path, seconds: float) -> bool
     return bool(re.search(r"^EXIT=0$", log.read_text(errors="replace"), re.MULTILINE))
 
 
-def run_debian(work: Path, package: Path, script: str, machine: list[str], seconds: float) -> bool:
+def run_debian(work: Path, package: Path, script: str, machine: list[str], linux: str,
+               seconds: float) -> bool:
     """Whether the script succeeded."""
     disks = [images.root_disk(runtime_packages(package)), make_payload(work, package, script)]
     initramfs, log = work / "initramfs", work / "output.log"
-    images.disk_initramfs(initramfs)
+    images.disk_initramfs(initramfs, linux)
     log.touch()
-    arguments = command(work, initramfs, log, machine)
+    arguments = command(work, initramfs, log, machine, linux)
     for disk in disks:
         arguments += ["-drive", f"file={disk},format=raw,if=virtio,snapshot=on"]
     with subprocess.Popen(arguments) as emulator:

@@ -1,5 +1,6 @@
 """Each scenario takes an empty directory and pytest's extra arguments, and says if it passed."""
 
+import functools
 import shlex
 import subprocess
 import sys
@@ -13,24 +14,31 @@ ONE_CPU = ["-m", "3072", "-smp", "1"]
 HOUR = 3600
 
 
-def guest_pytest(work: Path, arguments: list[str], seconds: float, socket: str) -> bool:
+def guest_pytest(linux: str, work: Path, arguments: list[str], seconds: float, socket: str) -> bool:
     """Installs the package and runs pytest in /mnt, which has the layout of a checkout.
 
     `socket` is "start" for the system's daemon, or "stop" for private ones.
     """
     package = max((images.SOURCE / "build-deb").glob("tracerd_*.deb"))
     script = f"exec tests/vm/guest/run-tests {socket} {shlex.join(arguments)}\n"
-    return qemu.run_debian(work, package, script, ONE_CPU, seconds)
+    return qemu.run_debian(work, package, script, ONE_CPU, linux, seconds)
 
 
-def service(work: Path, extra: list[str]) -> bool:
+def service(linux: str, work: Path, extra: list[str]) -> bool:
     """the package and its units, every Yama level, and perf_event_paranoid"""
-    return guest_pytest(work, ["tests/vm/guest", *extra], HOUR, socket="start")
+    return guest_pytest(linux, work, ["tests/vm/guest", *extra], HOUR, socket="start")
 
 
-def suite(work: Path, extra: list[str]) -> bool:
-    """the end-to-end tests on Debian's kernel, against the installed package"""
-    return guest_pytest(work, extra, 6 * HOUR, socket="stop")
+def kernel_tests() -> list[str]:
+    lines = (images.HERE / "kernel-tests.txt").read_text().splitlines()
+    return [f"tests/e2e/{line}" for line in lines if line and not line.startswith("#")]
+
+
+def suite(linux: str, work: Path, extra: list[str]) -> bool:
+    """the end-to-end tests in kernel-tests.txt; or those named, as all are by `-- tests/e2e`"""
+    named = any(word.startswith("tests/") for word in extra)
+    tests = extra if named else [*kernel_tests(), *extra]
+    return guest_pytest(linux, work, tests, 12 * HOUR if named else HOUR, socket="stop")
 
 
 def host_pytest(work: Path, arguments: list[str]) -> bool:
@@ -49,9 +57,10 @@ def numa(work: Path, extra: list[str]) -> bool:
     return host_pytest(work, ["tests/vm/test_nodes.py", *extra])
 
 
+ON_THE_NEWEST = {"avx512": avx512, "numa": numa}
+ON_EACH_KERNEL = {"service": service, "suite": suite}
 SCENARIOS: dict[str, Callable[[Path, list[str]], bool]] = {
-    "avx512": avx512,
-    "numa": numa,
-    "service": service,
-    "suite": suite,
+    **ON_THE_NEWEST,
+    **{f"{name}-{linux}": functools.partial(run, linux)
+       for name, run in ON_EACH_KERNEL.items() for linux in images.KERNELS},
 }

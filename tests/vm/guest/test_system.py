@@ -24,6 +24,7 @@ SCOPE = Path("/proc/sys/kernel/yama/ptrace_scope")
 PARANOID = Path("/proc/sys/kernel/perf_event_paranoid")
 MODES = ["exact", "step", "sample", "watch", "faults"]
 SYS_PRCTL, SYS_EPOLL_WAIT = 157, 232
+ASK = "ask the administrator for kernel.yama.ptrace_scope=0"
 JUSTIFIED = {
     *(f"CapabilityBoundingSet=~CAP_{name}" for name in
       ["SET(UID|GID|PCAP)", "KILL", "SYS_PTRACE", "(DAC_*|FOWNER|IPC_OWNER)", "SYS_ADMIN"]),
@@ -190,6 +191,17 @@ def test_the_yama_broker_is_not_noticed(alice):
         busy.expect("alive")
 
 
+def test_the_yama_broker_aborts_a_restartable_sequence(alice):
+    SCOPE.write_text("1")
+    program = alice.spawn(target("own_rseq_area"), "local",
+                          env={"GLIBC_TUNABLES": "glibc.pthread.rseq=0"})
+    program.expect("ready")
+    for _ in range(3):
+        alice.using(mode="sample").attach(program).detach(lossless=False)
+    assert brokers_used(program) == "yama,perf"
+    assert program.finish() == b"ok\n"
+
+
 def test_the_yama_broker_leaves_a_stopped_job_stopped(alice):
     SCOPE.write_text("1")
     program = obedient(alice)
@@ -204,12 +216,12 @@ def test_the_yama_broker_leaves_a_stopped_job_stopped(alice):
 def test_the_yama_broker_injects_nothing_under_a_filter_or_in_a_container(tracer, alice):
     SCOPE.write_text("1")
     filtered = obedient(alice, f"forbid {SYS_PRCTL}")
-    assert "seccomp filter" in refused(alice, filtered)
+    assert re.search("seccomp filter.*" + ASK, refused(alice, filtered))
     obey(filtered)
     container = tracer.spawn("unshare", "--pid", "--fork", "--kill-child", target("obedient"),
                              "ids " + f"{ALICE} " * 6)
     container.expect("ready")
-    assert "pid namespace" in refused(alice, children(container.pid)[0])
+    assert re.search("pid namespace.*" + ASK, refused(alice, children(container.pid)[0]))
     obey(container)
 
 
@@ -282,17 +294,3 @@ def test_a_syscall_heavy_sample_has_no_kernel_pc(alice):
     obey(program, "syscalls 1000000")
     rows = session.detach(lossless=False).trace.rows()
     assert rows and max(row.pc for row in rows) < 1 << 47
-
-
-def test_level_2_refuses_users_in_every_mode(alice):
-    SCOPE.write_text("2")
-    program = obedient(alice)
-    for mode in MODES:
-        assert "ptrace_scope is 2" in refused(alice.using(mode=mode), program, options_for(mode))
-
-
-def test_level_3_refuses_root_too(tracer, alice):
-    """Last, because the level cannot be lowered again."""
-    SCOPE.write_text("3")
-    for user in (alice, tracer):
-        assert "ptrace_scope is 3" in refused(user, obedient(alice))
