@@ -1,6 +1,21 @@
 cmocka = dependency('cmocka')
 puppet = files('puppet.c')
 
+glib_for_tsan = shared_module(
+  'glib-for-tsan', 'glib_for_tsan.c',
+  dependencies: [glib, cc.find_library('dl')],
+  override_options: ['b_sanitize=none'],
+)
+add_test_setup(
+  'races',
+  env: {
+    'G_SLICE': 'always-malloc',
+    'LD_PRELOAD': glib_for_tsan.full_path(),
+    'TSAN_OPTIONS': 'halt_on_error=1:ignore_noninstrumented_modules=1',
+  },
+  timeout_multiplier: 5,
+)
+
 # One folder for each part under test.
 subdir('proto')
 subdir('x86')

@@ -3,6 +3,7 @@
 import collections
 import os
 import re
+import sysconfig
 
 import pytest
 
@@ -159,8 +160,8 @@ def cpython_outcomes(output):
 
 
 @pytest.mark.long
-@pytest.mark.skipif(not os.path.exists("/usr/lib/python3.11/test/test_signal.py"),
-                    reason="libpython3.11-testsuite is not installed")
+@pytest.mark.skipif(not os.path.exists(f"{sysconfig.get_path('stdlib')}/test/test_signal.py"),
+                    reason="CPython's test suite is not installed")
 @pytest.mark.parametrize("options", [[], ["--follow"]], ids=["alone", "followed"])
 @pytest.mark.parametrize("suite", ["signal", "threading", "subprocess", "mmap", "ctypes"])
 def test_cpython_passes_its_own_tests_as_it_does_natively(tracer, suite, options):
