@@ -13,6 +13,7 @@ pages = [
   'trace-report-reuse.1',
   'trace-report-sharing.1',
   'tracerd-accesses.7',
+  'tracerd-install.7',
   'tracerd-internals.7',
   'tracerd-performance.7',
   'tracerd-reader.3',

@@ -196,8 +196,8 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	*mode*, *elapsed_ns*, *bytes*).
 
 *--doctor*
-	Try each mode on a short command, and say which work on this machine and how to
-	enable the rest. Exits with 125 if none works.
+	Try each mode on a short command, and say which work on this machine, how to
+	enable the rest, and what the kernel lacks. Exits with 125 if none works.
 
 *-h*, *--help*
 	Show a summary of the options.
@@ -311,7 +311,8 @@ sample* for a target that:
 - needs the last 2 MB that *ulimit -v* allows, or all addresses from
   0x550000000000 to 0x555500000000;
 - has a restartable sequence with a call, an indirect branch, a *rep* or over 64
-  instructions in it.
+  instructions in it;
+- before Linux 5.13, is attached to and has an rseq area that is not thread-local.
 
 A private daemon under a *ulimit -f* of less than 2 MB, and 256 KB more for each
 thread, cannot make a cache either. *--allocations* always needs the translator,
@@ -331,7 +332,8 @@ in programs that link *ptrace* or a leak checker.
 
 The translator has the target make a few system calls: *memfd_create*, *mmap*,
 *mremap*, *munmap*, *munlock*, *madvise*, *close*, *getpid*, *prctl*, *rt_sigaction*,
-*rt_sigprocmask* and *rt_sigreturn*. A seccomp filter could kill the target for them.
+*rt_sigprocmask* and *rt_sigreturn*; before Linux 5.13 also *rseq*, and before 5.6
+*getsockopt* and *ioctl*. A seccomp filter could kill the target for them.
 
 A filter that the target installs during the trace is read as it does so, and
 tracing goes on if the filter allows what is needed. The kernel shows an earlier
@@ -466,4 +468,4 @@ After a failed write or a closed pipe, the trace reads up to its last whole chun
 # SEE ALSO
 
 *trace-report*(1), *tracerd-accesses*(7), *tracerd-sampling*(7),
-*tracerd-symbols*(7), *tracerd*(8)
+*tracerd-symbols*(7), *tracerd-install*(7), *tracerd*(8)

@@ -64,15 +64,16 @@ Never send a worker *SIGKILL*. A target survives that in every mode but
 
 # INSTALLING
 
-The Debian package, which *./run deb* builds, creates the user *\_tracerd* and
-enables _tracerd.socket_. After *meson install* do the same by hand:
+The packages create the user *\_tracerd*; see *tracerd-install*(7). Debian's also
+enables _tracerd.socket_. After *meson install* do both by hand:
 
 ```
 systemd-sysusers
 systemctl enable --now tracerd.socket
 ```
 
-Without that user the daemon warns and uses *nobody*. Run by an ordinary user,
+The daemon refuses to start on a kernel that cannot tell it who has connected, and
+with which groups. Without that user it warns and uses *nobody*. Run by an ordinary user,
 it serves that user alone. *trace-attach --list*, as root, shows every trace in
 progress.
 
@@ -233,4 +234,4 @@ detached.
 
 # SEE ALSO
 
-*tracerd.conf*(5), *trace-attach*(1), *trace-report*(1), *ptrace*(2)
+*tracerd.conf*(5), *tracerd-install*(7), *trace-attach*(1), *trace-report*(1), *ptrace*(2)

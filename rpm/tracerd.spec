@@ -99,8 +99,8 @@ fi
 %{unit_dir}/tracerd.service
 %{unit_dir}/tracerd.socket
 %{_prefix}/lib/sysusers.d/tracerd.conf
-%{_datadir}/bash-completion
-%{_datadir}/zsh
+%{_datadir}/bash-completion/completions/*
+%{_datadir}/zsh/site-functions/*
 %{_mandir}/man[1578]/*
 %doc %{_datadir}/doc/tracerd/*.md
 %doc %{_datadir}/doc/tracerd/examples
