@@ -18,14 +18,14 @@ trace-attach --doctor
 *--doctor* says which modes work on this machine, and what to ask the administrator
 for. *man* finds the manual through *PATH*. In that folder are also:
 
-|[ _share/bash-completion/completions/_
-:[ Source these in bash
-|  _share/zsh/site-functions/_
-:  Add it to *fpath* in zsh
-|  _lib/pkgconfig/_
-:  Add it to *PKG_CONFIG_PATH* for *tracerd-reader*(3)
-|  _share/doc/tracerd/third-party/_
-:  The licences of the bundled libraries, and where their source is
+_share/bash-completion/completions/_, _share/zsh/site-functions/_
+	Completions. Source the first in bash, or add the second to *fpath* in zsh.
+
+_lib/pkgconfig/_
+	Add it to *PKG_CONFIG_PATH* to build against *tracerd-reader*(3).
+
+_share/doc/tracerd/third-party/_
+	The licences of the bundled libraries, and where their source is.
 
 The bundled libraries come before *LD_LIBRARY_PATH*, so a cluster's modules do not
 replace them. A command that you launch does not see them.
@@ -64,86 +64,68 @@ distribution has backported.
 
 ## Needed
 
-[[ *Linux*
-:[ *Facility*
-:[ *For*
-|  3.4
-:  PTRACE_SEIZE, PTRACE_INTERRUPT, PTRACE_LISTEN
-:  Attaching without a signal
+These are the newest facilities that it cannot do without, by the release that brought them.
+
+|[ 3.4
+:[ PTRACE_SEIZE, PTRACE_INTERRUPT, PTRACE_LISTEN
 |  3.5
-:  seccomp filters, no_new_privs
-:  The worker's sandbox
-|  3.5
-:  *kcmp*, _/proc/PID/task/TID/children_
-:  Shared descriptors; debuggers in the job
-|  3.7 to 4.1
-:  perf's user registers and stacks, MMAP2 records and *use_clockid*
-:  Sampling and watching
+:  seccomp filters, no_new_privs, *kcmp*, _/proc/PID/task/TID/children_
+|  3.7
+:  User registers and stacks in perf samples
+|  3.10
+:  PTRACE_PEEKSIGINFO; weights and data sources in perf samples
 |  3.11
-:  PTRACE_PEEKSIGINFO, PTRACE_GETSIGMASK, PTRACE_SETSIGMASK
-:  Leaving signals as they are
+:  PTRACE_GETSIGMASK, PTRACE_SETSIGMASK
+|  3.16
+:  perf's MMAP2 records
 |  3.17
-:  *memfd_create* and its seals; _/proc/thread-self_
-:  The code cache; timeouts
+:  *memfd_create* and its seals, _/proc/thread-self_
 |  4.1
-:  NSpid in _/proc/PID/status_
-:  Pid namespaces
+:  NSpid in _/proc/PID/status_, perf's *use_clockid*
 |  4.11
 :  *statx*
-:  Looking at a descriptor without blocking
 |  4.13
-:  SO_PEERGROUPS
-:  Telling users apart. The system daemon does not start without it
+:  SO_PEERGROUPS. The system daemon does not start without it
 |  4.17
-:  MAP_FIXED_NOREPLACE
-:  Placing the code cache
-|  4.17
-:  PERF_EVENT_IOC_MODIFY_ATTRIBUTES
-:  Sampling by the task clock
+:  MAP_FIXED_NOREPLACE, PERF_EVENT_IOC_MODIFY_ATTRIBUTES
 
 ## Used if present
 
-*--doctor* names those that are marked with + when they are missing. The rules of
-*tracerd*(8) on who may trace what depend on none of these.
+Each entry says what happens without the facility. *--doctor* names the missing ones
+among the first five. The rules of *tracerd*(8) on who may trace what depend on none.
 
-[[ *Linux*
-:[ *Facility*
-:< *Without it*
-|  5.1
-:  A thread's own signal mask during *ppoll* and the like
-:  It is found when the thread leaves the call
-|  5.6 +
-:  *pidfd_getfd*, with *pidfd_open* from 5.3
-:  A thread that waits on a socket or terminal at an attach is traced only once it has
-   run. A woken thread reads its socket's options for the worker
-|  5.9 +
-:  Seccomp_filters in _/proc/PID/status_
-:  Attaching to a process under any seccomp filter needs *--trust-seccomp*
-|  5.13 +
-:  PTRACE_GET_RSEQ_CONFIGURATION
-:  The rseq area is sought near the thread pointer, where glibc, librseq and TCMalloc
-   keep it. A program with it elsewhere must be launched
-|  5.14 +
-:  *quotactl_fd*
-:  A disk quota is seen ahead only if _/dev/block_ has the file system's device
-|  6.0 +
-:  PERF_FORMAT_LOST
-:  Samples that are lost at a thread's end are marked, but not counted
-|  6.4
-:  PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG
-:  Syscall user dispatch is noticed at our first call, and the target is let go
-|  6.5
-:  SO_PEERPIDFD
-:  See _What it does not protect against_ in *tracerd*(8)
-|  6.9
-:  PIDFD_THREAD
-:  As without *pidfd_getfd*, once the main thread has exited
-|  6.12
-:  Short time slices
-:  A full machine may lose more samples. They are counted
-|  6.14
-:  IBS's *swfilt*
-:  AMD CPUs sample by the task clock
+*pidfd_getfd* (5.6), with *pidfd_open* (5.3) and PIDFD_THREAD (6.9)
+	A thread that waits on a socket or terminal at an attach is traced only once it has
+	run. A woken thread reads its socket's options for the worker. PIDFD_THREAD matters
+	only after the main thread has exited.
+
+Seccomp_filters in _/proc/PID/status_ (5.9)
+	Attaching to a process under any seccomp filter needs *--trust-seccomp*.
+
+PTRACE_GET_RSEQ_CONFIGURATION (5.13)
+	The rseq area is sought near the thread pointer, where glibc, librseq and TCMalloc keep
+	it. A program that has it elsewhere must be launched, not attached to.
+
+*quotactl_fd* (5.14)
+	A disk quota is seen ahead only if _/dev/block_ has the file system's device.
+
+PERF_FORMAT_LOST (6.0)
+	Samples that are lost at a thread's end are marked, but not counted.
+
+A thread's own signal mask from PTRACE_GETSIGMASK, during *ppoll* (5.1)
+	The mask is read as the thread leaves the call.
+
+PTRACE_GET_SYSCALL_USER_DISPATCH_CONFIG (6.4)
+	Syscall user dispatch is noticed at our first call, and the target is let go.
+
+SO_PEERPIDFD (6.5)
+	A client that exits at once can have its namespaces mistaken; see *tracerd*(8).
+
+Short time slices (6.12)
+	A full machine may lose more samples. They are counted.
+
+IBS's *swfilt* (6.14)
+	AMD CPUs sample by the task clock.
 
 # TESTING ON OTHER SYSTEMS
 
