@@ -94,6 +94,8 @@ static json_t *code_table(struct trace *trace, const struct counters *counters,
 {
 	const struct tracerd_instruction *const *instruction = instructions->items;
 	struct dense *sums = SCOPE_NEW(struct dense, 1), *places = SCOPE_NEW(struct dense, 1);
+	struct dense *numbers = SCOPE_NEW(struct dense, 1);
+	size_t rows = 0;
 	json_t *table = json_array();
 
 	for (size_t i = 0; i < MIN(instructions->count, values->count); i++) {
@@ -101,8 +103,14 @@ static json_t *code_table(struct trace *trace, const struct counters *counters,
 			continue;
 
 		const struct place *place = place_of(trace->program, instruction[i]);
-		size_t row = by_line ? place->line_index : place->function_index;
-		size_t size = counters->count * sizeof(uint64_t);
+		size_t *number = DENSE_AT(numbers, size_t,
+					  by_line ? place->line_index : place->function_index);
+
+		/* Ties keep the trace's order. The model's depends on which analysis asked first.
+		 */
+		*number = *number ?: ++rows;
+
+		size_t row = *number - 1, size = counters->count * sizeof(uint64_t);
 
 		add_counts(dense_item(sums, row, size), row_values(counters, values, i), size);
 		*DENSE_AT(places, const struct place *, row) = place;
