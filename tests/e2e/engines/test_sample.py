@@ -62,8 +62,9 @@ def test_every_sample_is_in_the_exact_trace(tracer, scenario, hottest):
     assert set(found) <= set(runs(exact, *in_loop))
     assert len(found) >= 10 or scenario == "fault"
     if hottest:
-        for trace in (sampled.trace, exact):
-            assert trace.json("hot")["objects"][0]["name"] == hottest
+        assert sampled.trace.json("hot")["objects"][0]["name"] == hottest
+        # In so short an exact trace, libc's start-up can outweigh the loop.
+        assert hottest in [row["name"] for row in exact.json("hot")["objects"]]
 
 
 def test_the_load_that_takes_the_time_gets_the_samples_and_their_stacks(tracer):
