@@ -174,10 +174,10 @@ named. It is refused for a target in another pid namespace, and for one under a
 seccomp filter, which might kill it for that call, unless *trace-attach*(1) knows the
 filter to allow it or is given *--trust-seccomp*.
 
-That one thread can notice the broker in two ways. If it is part of the way
-through a blocking *write* or a *recv* with MSG_WAITALL, the call returns its
-count so far, as after *SIGSTOP* and *SIGCONT*. If it waits in *epoll_wait* or on
-a socket, the timeout starts again. Launching a command needs no broker.
+The broker waits up to 10 seconds for a moment at which its stop cuts no transfer
+short, and puts no timeout off by more than a millisecond. If none comes, it refuses.
+It cannot see a socket's own timeout, which starts again. Launching a command needs no
+broker.
 
 ## perf events
 

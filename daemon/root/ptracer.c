@@ -255,8 +255,8 @@ static bool complete_call(struct injection *injection, GError **error)
 	return true;
 }
 
-/* A call that our stop could cut short, or whose timeout it would begin again. */
-static bool is_in_fragile_call(const struct injection *injection)
+/* A call that our stop could cut short, or whose timeout it would begin again after some time. */
+static bool is_in_fragile_call(const struct injection *injection, bool has_just_begun)
 {
 	g_autofree char *name = g_strdup_printf("task/%d/syscall", injection->tid);
 	g_autoptr(GString) text = proc_read(injection->directory, name, 256);
@@ -268,6 +268,8 @@ static bool is_in_fragile_call(const struct injection *injection)
 	const struct syscall_traits *traits = syscall_traits(call.number);
 	enum stop_risk risk = syscall_stop_risk(call.number, call.arguments);
 
+	if (risk == RISK_TIMEOUT)
+		return !has_just_begun;
 	if (risk != RISK_DESCRIPTOR)
 		return risk != RISK_NONE && traits->wake != WAKE_UNKNOWN;
 	return traits->cargo &&
@@ -278,8 +280,14 @@ static bool is_in_fragile_call(const struct injection *injection)
 static bool await_safe_moment(const struct injection *injection, GError **error)
 {
 	int64_t give_up = g_get_monotonic_time() + STOP_TIMEOUT_SECONDS * G_USEC_PER_SEC;
+	struct task_status now = {0};
 
-	while (is_in_fragile_call(injection)) {
+	/* One that job control has stopped has been woken already. */
+	for (uint64_t switches = UINT64_MAX;
+	     task_status_read(injection->directory, injection->tid, &now, NULL) &&
+	     g_ascii_tolower(now.state) != 't' &&
+	     is_in_fragile_call(injection, now.switches > switches);
+	     switches = now.switches) {
 		if (g_get_monotonic_time() > give_up)
 			return fail(
 				error, ERROR_FAILED,

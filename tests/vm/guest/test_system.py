@@ -12,6 +12,7 @@ import pytest
 
 from harness import (SOURCES, both_engines, children, proc_status, target, thread_states, tracers,
                      wait_asleep, wait_until)
+from harness.programs import PYTHON
 from harness.service import (ALICE, BOB, ERROR, Connection, obedient, obey, privileged_copy,
                              refused, secret_writes)
 
@@ -189,6 +190,16 @@ def test_the_yama_broker_is_not_noticed(alice):
         alice.using(mode="sample").attach(busy).detach(lossless=False)
         busy.send()
         busy.expect("alive")
+
+
+def test_the_yama_broker_takes_an_event_loop_as_its_timeout_begins(alice):
+    SCOPE.write_text("1")
+    server = alice.spawn(PYTHON, "-uc", "import select\nprint('ready')\npoller = select.epoll()\n"
+                         "while True: poller.poll(1)")
+    server.expect("ready")
+    wait_asleep(server.pid, SYS_EPOLL_WAIT)
+    alice.attach(server).detach(lossless=False)
+    assert brokers_used(server) == "yama" and server.poll() is None
 
 
 def test_the_yama_broker_aborts_a_restartable_sequence(alice):
