@@ -1,4 +1,4 @@
-"""Usage: bundle.py WORK. Packs what dist/build made in WORK, with its libraries and their notices."""
+"""Usage: bundle.py WORK. Packs what dist/build made there, with libraries and their notices."""
 
 import json
 import re

@@ -105,7 +105,7 @@ bool peer_check_kernel(GError **error)
 	AUTO_CLOSE int ours = ends[0];
 	G_GNUC_UNUSED AUTO_CLOSE int theirs = ends[1];
 	g_autoptr(GArray) groups = peer_groups(ours, error);
-	struct peer peer;
+	struct peer peer = {0};
 
 	if (groups && peer_identify(ours, &peer, error) && peer_vet(ours, &peer, error))
 		return true;

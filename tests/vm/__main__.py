@@ -15,7 +15,7 @@ def main() -> int:
         description="Runs these scenarios, or all, in emulated machines with no network.\n"
         f"The last two run on Linux {' and '.join(images.KERNELS)}; suite-5.10, say, picks one.",
         epilog="\n".join(f"  {name:8} {run.__doc__}"
-                         for name, run in {**ON_THE_NEWEST, **ON_EACH_KERNEL}.items()))
+                         for name, run in [*ON_THE_NEWEST.items(), *ON_EACH_KERNEL.items()]))
     parser.add_argument("scenarios", nargs="*", metavar="SCENARIO")
     split = sys.argv.index("--") if "--" in sys.argv else len(sys.argv)
     words = set(parser.parse_args(sys.argv[1:split]).scenarios or SCENARIOS)
