@@ -2,31 +2,31 @@
 #include "target.h"
 
 #define ACCESSES 2000
-#define APART __attribute__((noinline))
+#define NO_INLINE __attribute__((noinline))
 
 static volatile uint64_t forward[ACCESSES], unrolled[ACCESSES], columns[ACCESSES][32];
 static volatile uint64_t scattered[1 << 16], counter;
 
-static APART void write_forward(void)
+static NO_INLINE void write_forward(void)
 {
 	for (size_t i = 0; i < ACCESSES; i++)
 		forward[i] = i; /* the forward line */
 }
 
-static APART void write_unrolled(void)
+static NO_INLINE void write_unrolled(void)
 {
 #pragma GCC unroll 4
 	for (size_t i = 0; i < ACCESSES; i++)
 		unrolled[i] = i;
 }
 
-static APART void read_column(void)
+static NO_INLINE void read_column(void)
 {
 	for (size_t i = 0; i < ACCESSES; i++)
 		(void)columns[i][0];
 }
 
-static APART void read_scattered(void)
+static NO_INLINE void read_scattered(void)
 {
 	uint32_t state = 1;
 
@@ -36,18 +36,18 @@ static APART void read_scattered(void)
 	}
 }
 
-static APART void write_counter(void)
+static NO_INLINE void write_counter(void)
 {
 	for (size_t i = 0; i < ACCESSES; i++)
 		counter = i;
 }
 
-static APART void write_array(volatile uint64_t *array)
+static NO_INLINE void write_array(volatile uint64_t *array)
 {
 	fill(array, ACCESSES);
 }
 
-static APART void *use_stack(void *unused)
+static NO_INLINE void *use_stack(void *unused)
 {
 	volatile uint64_t array[ACCESSES];
 

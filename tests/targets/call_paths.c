@@ -4,7 +4,7 @@
 #include <setjmp.h>
 #include <sys/time.h>
 
-// NOLINTBEGIN(clang-diagnostic-unknown-attributes, misc-no-recursion)
+// NOLINTBEGIN(misc-no-recursion)
 
 #define LEVELS 6
 #define SIGNALS 300
@@ -98,7 +98,7 @@ static void spin_in_jumps(void)
 	__asm__ volatile("lea 1f(%%rip), %%rax; 1: jmp *%%rax" ::: "rax");
 }
 
-// NOLINTEND(clang-diagnostic-unknown-attributes, misc-no-recursion)
+// NOLINTEND(misc-no-recursion)
 
 int main(int argc, char **argv)
 {

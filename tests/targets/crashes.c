@@ -4,8 +4,6 @@
 #include <immintrin.h>
 #include <setjmp.h>
 
-// NOLINTBEGIN(clang-diagnostic-unknown-attributes)
-
 static const int constants[16] = {1};
 static volatile uint32_t sink;
 
@@ -137,8 +135,6 @@ static void handled(void)
 	if (!sigsetjmp(recovery, 1))
 		null();
 }
-
-// NOLINTEND(clang-diagnostic-unknown-attributes)
 
 int main(int argc, char **argv)
 {

@@ -4,7 +4,7 @@
 #include <malloc.h>
 #include <stdatomic.h>
 
-// NOLINTBEGIN(clang-analyzer-*, clang-diagnostic-unknown-attributes)
+// NOLINTBEGIN(clang-analyzer-*)
 
 #define LARGE (1 << 20)
 
@@ -345,7 +345,7 @@ static void endless(void)
 			SAY("turn");
 }
 
-// NOLINTEND(clang-analyzer-*, clang-diagnostic-unknown-attributes)
+// NOLINTEND(clang-analyzer-*)
 
 int main(int argc, char **argv)
 {

@@ -4,21 +4,28 @@ kinds = {
   # No libc: the program defines _start.
   'bare': {
     'compile': ['-ffreestanding', '-fno-stack-protector', '-fno-pie'],
-    'link': ['-static', '-nostdlib', '-no-pie'],
+    'link': ['-static', '-nostdlib'],
   },
   'bare32': {
     'compile': ['-m32', '-ffreestanding', '-fno-pie'],
-    'link': ['-m32', '-static', '-nostdlib', '-no-pie'],
+    'link': ['-m32', '-static', '-nostdlib'],
   },
-  'static': {'compile': ['-pthread', '-fno-pie'], 'link': ['-static', '-pthread', '-no-pie']},
+  'static': {'compile': ['-pthread', '-fno-pie'], 'link': ['-static', '-pthread']},
   'dynamic': {'compile': ['-pthread'], 'link': ['-pthread', '-lm']},
   'openmp': {'compile': ['-fopenmp'], 'link': ['-fopenmp', '-lm']},
   # libgomp calls dlopen only for offloading, and linking it in statically draws a warning.
   'static-openmp': {
     'compile': ['-fopenmp', '-fno-pie'],
-    'link': ['-static', '-fopenmp', '-no-pie', '-Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort'],
+    'link': ['-static', '-fopenmp', '-Wl,--wrap=dlopen,--defsym=__wrap_dlopen=abort'],
   },
 }
+# LLVM's runtime comes in two libraries, and neither is static.
+if cc.get_id() == 'clang'
+  kinds += {
+    'openmp': {'compile': ['-fopenmp'], 'link': ['-fopenmp', '-lomptarget', '-lm']},
+    'static-openmp': {'compile': ['-fopenmp', '-fno-pie'], 'link': ['-fopenmp', '-no-pie']},
+  }
+endif
 
 # Source, kind, then any compiler flags. The program is named after its source.
 targets = [

@@ -3,9 +3,6 @@
 
 #include "target.h"
 
-// NOLINTBEGIN(clang-diagnostic-unknown-attributes)
-
-#define APART __attribute__((noipa))
 // clang-format off
 #define SCENARIO(name) {#name, name}
 // clang-format on
@@ -15,5 +12,3 @@ APART __attribute__((unused)) static char *hide(void *pointer)
 {
 	return pointer;
 }
-
-// NOLINTEND(clang-diagnostic-unknown-attributes)

@@ -1,7 +1,7 @@
 /* Frees a block of each of LLVM's offload kinds rightly, and then one of each wrongly. */
 #include "target.h"
 
-// NOLINTBEGIN(clang-analyzer-*, bugprone-macro-parentheses, clang-diagnostic-unknown-attributes)
+// NOLINTBEGIN(clang-analyzer-*, bugprone-macro-parentheses)
 
 #ifdef WITH_LIBOMPTARGET
 #define KIND(name) void *llvm_omp_target_alloc_##name(size_t size, int device)
@@ -13,15 +13,15 @@ int omp_get_initial_device(void);
 #define DEVICE omp_get_initial_device()
 #else
 /* As the runtime of LLVM 16 and later does for the host, which few machines have installed. */
-#define KIND(name)                                                                         \
-	__attribute__((noipa)) void *llvm_omp_target_alloc_##name(size_t size, int device) \
-	{                                                                                  \
-		return device ? NULL : malloc(size);                                       \
-	}                                                                                  \
-	__attribute__((noipa)) void llvm_omp_target_free_##name(void *block, int device)   \
-	{                                                                                  \
-		free(device ? NULL : block);                                               \
-	}                                                                                  \
+#define KIND(name)                                                        \
+	APART void *llvm_omp_target_alloc_##name(size_t size, int device) \
+	{                                                                 \
+		return device ? NULL : malloc(size);                      \
+	}                                                                 \
+	APART void llvm_omp_target_free_##name(void *block, int device)   \
+	{                                                                 \
+		free(device ? NULL : block);                              \
+	}                                                                 \
 	void llvm_omp_target_free_##name(void *block, int device)
 #define DEVICE 0
 #endif
@@ -46,4 +46,4 @@ int main(void)
 	return 0;
 }
 
-// NOLINTEND(clang-analyzer-*, bugprone-macro-parentheses, clang-diagnostic-unknown-attributes)
+// NOLINTEND(clang-analyzer-*, bugprone-macro-parentheses)

@@ -51,6 +51,13 @@ static inline void checkpoint(const char *word)
 	await_line();
 }
 
+/* The compiler uses nothing that it knows of such a function's body, nor of its callers. */
+#ifdef __clang__
+#define APART __attribute__((noinline, optnone))
+#else
+#define APART __attribute__((noipa))
+#endif
+
 /* Makes the test skip itself on a machine that lacks a feature. */
 static inline void require(bool supported)
 {

@@ -13,6 +13,8 @@ add_test_setup(
     'LD_PRELOAD': glib_for_tsan.full_path(),
     'TSAN_OPTIONS': 'halt_on_error=1:ignore_noninstrumented_modules=1',
   },
+  # The sanitizer of clang 14 cannot start among the wider random addresses of newer kernels.
+  exe_wrapper: ['setarch', '--addr-no-randomize'],
   timeout_multiplier: 5,
 )
 

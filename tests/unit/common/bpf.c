@@ -22,7 +22,7 @@ static size_t compile_rules(void)
 	seccomp_rule_add(rules, SCMP_ACT_ERRNO(EPERM), SYS_memfd_create, 0);
 	seccomp_rule_add(rules, SCMP_ACT_ALLOW, SYS_mmap, 1,
 			 SCMP_A2(SCMP_CMP_MASKED_EQ, PROT_EXEC, 0));
-	seccomp_rule_add(rules, SCMP_ACT_ALLOW, SYS_munmap, 1, SCMP_A0(SCMP_CMP_GT, 1ULL << 40));
+	seccomp_rule_add(rules, SCMP_ACT_ALLOW, SYS_munmap, 1, SCMP_A0(SCMP_CMP_GT, 1ULL << 40, 0));
 	assert_int_equal(seccomp_export_bpf(rules, file), 0);
 
 	ssize_t size = pread(file, code, sizeof(code), 0);

@@ -6,5 +6,6 @@ trace_model = declare_dependency(
 programs = {'crowd': [], 'cut': report, 'faults': [], 'messages': [], 'records': [], 'shapes': [], 'wire': []}
 foreach name, needs : programs
   program = executable('test-proto-' + name, name + '.c', dependencies: [trace_model, needs])
-  test('proto-' + name, program, suite: 'proto', timeout: 300)
+  suites = name in ['cut', 'faults', 'records'] ? ['proto', 'threaded'] : ['proto']
+  test('proto-' + name, program, suite: suites, timeout: 300)
 endforeach
