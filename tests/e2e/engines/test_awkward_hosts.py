@@ -31,11 +31,12 @@ def refuse_host(tracer, obstacle, when):
     if when == "early":
         run = tracer.attach(program, wait=False).given_up(at_once=True)
         program.send()
+        program.expect("worked")
     else:
         session = tracer.attach(program)
         program.send()
+        program.expect("worked")
         run = session.given_up()
-    program.expect("worked")
     assert "tracerd" not in Path(f"/proc/{program.pid}/maps").read_text()
     assert program.finish() == b"ok\n"
     return run.stderr
