@@ -13,7 +13,7 @@ from harness.programs import UNDER_QEMU
 from harness.service import obedient, obey
 
 LOOPS = target("sampled_loops")
-MILLISECONDS = 200
+MILLISECONDS = 1000 if UNDER_QEMU else 200
 ACTIVE_LANES = [0, 1, 3, 4, 5]
 both_modes = pytest.mark.parametrize("mode", ["sample", "watch"])
 
