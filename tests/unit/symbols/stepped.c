@@ -15,12 +15,14 @@ static KEEP int compare(const void *a, const void *b)
 static KEEP void sort(int count)
 {
 	int numbers[count];
-	struct timespec now;
+	struct timespec resolution;
 
 	for (int i = 0; i < count; i++)
 		numbers[i] = count - i;
 	qsort(numbers, count, sizeof(int), compare);
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	/* In the vdso. Reading the clock would begin again at each tick, and a slow stepper never
+	 * end. */
+	clock_getres(CLOCK_MONOTONIC, &resolution);
 	sink = numbers[0];
 }
 
