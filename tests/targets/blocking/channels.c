@@ -5,6 +5,7 @@
 #include <netinet/tcp.h>
 #include <poll.h>
 #include <pty.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 const char *channel_name(enum channel channel)
@@ -207,5 +208,13 @@ void open_full_output(struct call *call)
 	CHECK(fcntl(call->own, F_SETFL, O_NONBLOCK) == 0);
 	while (write(call->own, filler, sizeof(filler)) > 0)
 		;
+	/* Before Linux 6.5, sendfile can still add some pages to a local socket's last packet. */
+	if (call->channel == UNIX) {
+		int file = patterned_file(1);
+
+		while (sendfile(call->own, file, &(off_t){0}, 1) > 0)
+			;
+		close(file);
+	}
 	CHECK(fcntl(call->own, F_SETFL, 0) == 0);
 }
