@@ -28,3 +28,5 @@ subdir('model')
 subdir('common')
 subdir('symbols')
 subdir('report')
+
+alias_target('threaded-tests', threaded + glib_for_tsan)

@@ -64,7 +64,7 @@ def test_the_system_daemon_does_not_start_where_it_cannot_keep_them(tracer):
 def test_the_doctor_names_what_is_missing(tracer, lacks):
     def missing(**popen):
         text = tracer.client("--private", "--doctor", **popen).finish().decode()
-        assert re.search(r"^  exact +works", text, re.M) and re.search(r"^  step +works", text, re.M)
+        assert all(re.search(rf"^  {mode} +works", text, re.M) for mode in ("exact", "step"))
         return set(re.findall(r"^  kernel +limits +no (\w+)", text, re.M))
 
     assert missing() - (really := missing(env={})) == set(

@@ -104,6 +104,7 @@ def test_source_comes_from_a_containers_root_before_the_hosts(tracer, show, scra
     assert "the image's" in sources and "the host's" not in sources
 
 
+@pytest.mark.long
 def test_176_threads_by_keyboard(tracer, browser, show):
     trace = tracer.launch(target("stencil"), "11", "16", "1").trace
     page = show(trace, "--topology", "4x44", "--top", "0", "--no-source")

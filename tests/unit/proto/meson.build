@@ -4,8 +4,13 @@ trace_model = declare_dependency(
 )
 
 programs = {'crowd': [], 'cut': report, 'faults': [], 'messages': [], 'records': [], 'shapes': [], 'wire': []}
+threaded = []
 foreach name, needs : programs
   program = executable('test-proto-' + name, name + '.c', dependencies: [trace_model, needs])
-  suites = name in ['cut', 'faults', 'records'] ? ['proto', 'threaded'] : ['proto']
+  suites = ['proto']
+  if name in ['cut', 'faults', 'records']
+    suites += 'threaded'
+    threaded += program
+  endif
   test('proto-' + name, program, suite: suites, timeout: 300)
 endforeach
