@@ -22,6 +22,7 @@ TOLERATED_THEFT = 0.02  # of one CPU
 # A section is a function that returns rows. Its docstring is the table's title.
 SECTIONS: dict[str, Callable[[Settings], list[table.Row]]] = {
     "slowdown": slowdown.slowdown,
+    "callers": slowdown.callers,
     "syscalls": slowdown.syscalls,
     "threads": slowdown.threads,
     "overhead": overhead.overhead,

@@ -3,10 +3,12 @@
 import statistics
 import tempfile
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import measure
+from .callers import CALLERS
 from .measure import Cost, Counts, Spread
 from .settings import Settings
 from .table import Row
@@ -33,8 +35,8 @@ def run_once(name: str, workload: Workload, runs: Runs, settings: Settings) -> N
     tool = TOOLS[name]
     with tempfile.TemporaryDirectory(dir=settings.directory) as path:
         output = Path(path)
-        cost = measure.run([*tool.prefix, *workload.command], workload.environment,
-                           directory=output)
+        cost = measure.run([*workload.launcher, *tool.prefix, *workload.command],
+                           workload.environment, directory=output)
         if tool.afterwards:
             cost += measure.run(tool.afterwards, directory=output)
         runs.costs.append(cost)
@@ -45,7 +47,7 @@ def run_once(name: str, workload: Workload, runs: Runs, settings: Settings) -> N
 
 
 def run_workload(name: str, tools: list[str], settings: Settings) -> dict[str, Runs]:
-    workload = WORKLOADS[name](settings.directory, settings.scale)
+    workload = (WORKLOADS | CALLERS)[name](settings.directory, settings.scale)
     results = {tool: Runs() for tool in ["native", "exact", *tools]}
     for _ in range(settings.repeats):
         for tool, runs in results.items():
@@ -62,11 +64,10 @@ def figures(runs: Runs, native: Runs, counts: Counts) -> dict[str, float]:
     return found
 
 
-def slowdown(settings: Settings) -> list[Row]:
-    """Slowdown against native; CPU time is that of all processes"""
+def compare(names: Iterable[str], settings: Settings) -> list[Row]:
     rows: list[Row] = []
     columns: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for name in settings.workloads:
+    for name in names:
         results = run_workload(name, settings.tools, settings)
         counts = results["exact"].counts
         assert counts
@@ -80,6 +81,16 @@ def slowdown(settings: Settings) -> list[Row]:
         means = {column: statistics.geometric_mean(each) for column, each in values.items()}
         rows.append({"workload": "geometric mean", "tool": tool, **means})
     return rows
+
+
+def slowdown(settings: Settings) -> list[Row]:
+    """Slowdown against native; CPU time is that of all processes"""
+    return compare(settings.workloads, settings)
+
+
+def callers(settings: Settings) -> list[Row]:
+    """The same for programs that live on system calls"""
+    return compare(CALLERS, settings)
 
 
 def syscalls(settings: Settings) -> list[Row]:

@@ -15,6 +15,7 @@ from .paths import TARGETS
 class Workload:
     command: Command
     environment: dict[str, str] = field(default_factory=dict)
+    launcher: Command = ()  # it runs the tool, and is not traced itself
 
 
 def prose(directory: Path, lines: int) -> Path:
