@@ -58,11 +58,27 @@ enum syscall_effect {
 	EFFECT_NEW_PROGRAM = 1 << 6,
 };
 
+/*
+ * When a call is sure to wait for nothing but storage. A tracer need not stop at it then: none of
+ * these changes mappings, threads, signal actions or rights.
+ */
+enum promptness {
+	PROMPT_NEVER,
+	PROMPT_ALWAYS,
+	PROMPT_BY_PATH, /* unless that names a FIFO or the like, which only the call finds out */
+	PROMPT_IF_READABLE, /* that depends on the descriptor, which is its first argument */
+	PROMPT_IF_WRITABLE,
+	PROMPT_ON_TRIAL, /* if it finds something with a timeout of 0 */
+	PROMPT_FUTEX,	 /* these two depend on their second argument */
+	PROMPT_FCNTL,
+};
+
 /* Arguments are numbered from 0, and none of the optional ones is the first: 0 stands for none. */
 struct syscall_traits {
 	enum wake wake;
 	enum timeout timeout;
 	enum cargo cargo;
+	enum promptness promptness;
 	unsigned effects;
 	bool sends;
 	bool takes_range;	  /* its first two arguments are a range of the address space */

@@ -403,12 +403,18 @@ ends meanwhile, the worker stays the thread's tracer until that call returns.
 - At attach and exec a descriptor exists for a moment, while the threads are held.
 - Its own profiler sees addresses in that cache, as does the instruction pointer
   that *fnstenv* and *fxsave* store. Signal handlers do not.
+- A thread that makes a thousand system calls a second makes those that will not wait
+  from the cache, with no stop. To find out which they are it also calls *statx*, *fcntl*
+  and *poll*, and to reach the worker *futex*. Under a seccomp filter every call stops.
+  A detach holds the other threads until such a call has returned. It interrupts one
+  that takes a second, as on a stalled network file system, and makes it again; but
+  *close* can then give *EINTR*, or end its lingering early.
 - A hardware transaction always aborts, as it may on any CPU.
 - Read-only code that another process patches, or that a write to its file changes,
   is noticed when the program next returns from a call that communicates or waits, or
   gets a signal. The comparison is given 1% of the time. If that is used up, or the
-  program hears of the change through shared memory, its old code runs for some
-  milliseconds more.
+  program hears of the change through shared memory or a call with no stop, its old
+  code runs for some milliseconds more.
 - A restartable sequence is found by the instruction that names its descriptor. If
   the descriptor is built on the heap or the stack, it is found by the signature of
   its abort handler. That must lie within 2 KB of it, or in the first or last 4 MB of
@@ -435,7 +441,8 @@ catch, end in a clean detach. *SIGKILL* to the worker does not:
   be attached again. The cache stays mapped, and GS keeps pointing into it.
 - A signal that finds a thread running in those milliseconds shows a cache address as
   its pc. Its handler cannot unwind the stack, and must not return in a forked child.
-  The same holds in the rest of a transfer, until that returns. If that rest has yet
+  The same holds until a call returns that had just blocked in the cache against
+  expectation, as in opening a FIFO, and in the rest of a transfer. If that rest has yet
   to move a byte on a TCP socket, the transfer ends short.
 - A call that the worker had just woken, or had just let begin, may end with *EINTR* or
   a short count. The kernel wakes a stopped thread of a dead tracer as a signal would.

@@ -93,7 +93,7 @@ hot*. Paths in the first five steps are in _daemon/worker/engines/x86/translate/
 # HOLDING A TARGET
 
 A thread is either _native_ or inside an engine. Every stop first makes it native, so
-system calls, signal delivery, fork and detach all happen to the program's own state,
+calls that wait, signal delivery, fork and detach all happen to the program's own state,
 and are written once for all engines. In _daemon/worker/ptrace/_, from the bottom up:
 
 |[ _state/_
@@ -147,6 +147,16 @@ system calls begin at a doorbell too, and the worker turns that call into the re
 one, at its native address. At any other stop, the point that the thread stands on gives its
 native registers (_recovery.c_).
 
+A thread that makes many calls goes _direct_: ptrace no longer stops it at them
+(_direct.c_). It makes a call from the cache, and logs it, if the call will not wait
+(_cache/direct_call.c_). The table of system calls says how to tell: *poll* and
+*epoll_wait* are tried with no timeout, and before a transfer the code asks what kind
+of descriptor it has, and whether that is ready. For any other call, and in place of the
+doorbell, the thread rings the _bell_ and sleeps until the worker interrupts it. It then
+stops at its calls again. So a blocked thread stands at its native address, as it must
+for a handler to unwind it. If a call waits all the same, the worker moves it there. A
+robust futex word tells a direct thread of the worker's death.
+
 Code from a mapping that can change without a system call compares its bytes each
 time it is entered, and ends its block after any store that might be to code. Other
 code is dropped when its mapping changes, or when it differs from the worker's copy
@@ -177,8 +187,8 @@ a _mark_. Each return compares its stack pointer with the awaited one, so a call
 timed at both ends and no thread stops. The allocations observer makes the events,
 with stacks from the calls and returns that it has seen. Without accesses a block
 logs only those, and a return takes its call back off the ring if nothing was logged
-in between. Such code may never fill its ring, so its loops test a robust futex word
-for the worker's death.
+in between. Such code may never fill its ring, so its loops test the robust futex word
+too.
 
 The worker keeps no table of blocks. _client/model/_ builds it from the events in
 order of time, both for *trace-report heap* and for *trace-attach*, which reads its
@@ -222,6 +232,9 @@ An instruction's quirk
 
 # GLOSSARY
 
+bell
+	A futex by which a direct thread gets the worker's attention.
+
 block, path, run
 	A *block* is a sequence of instructions, defined once in a trace. A *path* is a
 	block up to one of its instructions. A *run* is one execution of a path: its
@@ -230,6 +243,9 @@ block, path, run
 broker
 	A short-lived process with the user's ids and one capability, for one step that a
 	worker is denied.
+
+direct
+	Making system calls from the cache, with no stop.
 
 doorbell
 	The system call by which translated code gets the worker's attention.

@@ -69,6 +69,7 @@ targets = [
   ['pause_meter.c', 'static'],
   ['per_cpu_counters.c', 'static'],
   ['plugin_host.c', 'dynamic'],
+  ['quick_calls.c', 'static'],
   ['rare_habits.c', 'static'],
   ['sampled_loops.c', 'static', '-g'],
   ['sharing_patterns.c', 'dynamic'],

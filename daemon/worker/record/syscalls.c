@@ -1,6 +1,7 @@
 /* Records system calls, each after the run of its instruction. */
+#include "daemon/worker/record/syscalls.h"
+
 #include "daemon/worker/ptrace/x86/stub.h"
-#include "daemon/worker/record/recorder.h"
 
 #include <sys/syscall.h>
 
@@ -15,6 +16,31 @@ static DEFINE_PART(GHashTable, sites_of, space, address_table_new(g_free), g_has
 /* The trace has the start of its call, and waits for the return. */
 static DEFINE_PLAIN_PART(bool, is_open, thread);
 
+uint64_t syscall_define_block(struct writer *writer, uint64_t pc, uint32_t mapping, bool is_compat)
+{
+	struct block block = {.mapping = mapping, .count = 1};
+
+	block.instructions[0] = (struct block_instruction){
+		.pc = pc, .branch = TRACERD_BRANCH_SYSCALL, .length = SYSCALL_LENGTH};
+	memcpy(block.instructions[0].bytes, syscall_instruction(is_compat), SYSCALL_LENGTH);
+	return writer_define_block(writer, &block);
+}
+
+static void record_start(struct recorder *recorder, uint64_t number, const uint64_t *a,
+			 bool is_compat)
+{
+	RECORD_EVENT(recorder, TRACERD_SYSCALL, number, a[0], a[1], a[2], a[3], a[4], a[5],
+		     is_compat ? TRACERD_ABI_I386 : TRACERD_ABI_X86_64);
+}
+
+void syscall_record_whole(struct recorder *recorder, const struct whole_syscall *call)
+{
+	record_start(recorder, call->number, call->arguments, false);
+	recorder->cpu = call->ended_cpu & ((1U << STAMP_CPU_BITS) - 1);
+	stream_stamp(recorder->stream, call->ended_ticks, recorder->cpu);
+	RECORD_EVENT(recorder, TRACERD_SYSCALL_RETURN, call->number, call->result);
+}
+
 static uint64_t site_path(struct thread *thread, uint32_t mapping)
 {
 	bool is_compat = thread->call.is_compat;
@@ -23,15 +49,10 @@ static uint64_t site_path(struct thread *thread, uint32_t mapping)
 
 	if (site && site->mapping == mapping && site->is_compat == is_compat)
 		return site->path;
-
-	struct block block = {.mapping = mapping, .count = 1};
-
-	block.instructions[0] = (struct block_instruction){
-		.pc = pc, .branch = TRACERD_BRANCH_SYSCALL, .length = SYSCALL_LENGTH};
-	memcpy(block.instructions[0].bytes, syscall_instruction(is_compat), SYSCALL_LENGTH);
 	site = g_new(struct site, 1);
-	*site = (struct site){pc, writer_define_block(thread->tracer->job->writer, &block), mapping,
-			      is_compat};
+	*site = (struct site){
+		pc, syscall_define_block(thread->tracer->job->writer, pc, mapping, is_compat),
+		mapping, is_compat};
 	g_hash_table_add(sites_of(thread->space), site);
 	return site->path;
 }
@@ -47,12 +68,10 @@ static void record_call(const struct notice *n)
 		return;
 
 	uint64_t run = run_word(site_path(n->thread, region ? region->mapping.id : 0), 0);
-	const uint64_t *a = call->arguments;
 
 	recorder_append(recorder, &run, 1);
 	*is_open(n->thread) = recorder_is_recording(recorder);
-	RECORD_EVENT(recorder, TRACERD_SYSCALL, call->number, a[0], a[1], a[2], a[3], a[4], a[5],
-		     call->is_compat ? TRACERD_ABI_I386 : TRACERD_ABI_X86_64);
+	record_start(recorder, call->number, call->arguments, call->is_compat);
 }
 
 static void record_return(const struct notice *n)

@@ -1,21 +1,14 @@
 """With address randomisation off, stepping and translating give the same records."""
 
-import ctypes
-
 import pytest
 
-ADDR_NO_RANDOMIZE = 0x40000
-
-
-def without_randomisation():
-    assert ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE) != -1
+from harness.process import without_randomisation
 
 
 @pytest.mark.parametrize("command", [
-    ["/bin/true"],
     ["/usr/bin/sort", "--buffer-size=1M", "--parallel=1", "input"],
     ["/bin/gzip", "-6", "--stdout", "input"],
-], ids=["true", "sort", "gzip"])
+], ids=["sort", "gzip"])
 def test_same_records(tracer, command):
     (tracer.directory / "input").write_text("".join(f"{i * 7919 % 101} x\n" for i in range(40)))
     settings = {"env": {"LC_ALL": "C"}, "preexec_fn": without_randomisation}

@@ -1,7 +1,9 @@
 """Child processes that talk in lines. Waits have no limit: the `processes` fixture has one."""
 
 import contextlib
+import ctypes
 import os
+import random
 import signal
 import subprocess
 import tempfile
@@ -9,6 +11,8 @@ import time
 from pathlib import Path
 
 import pytest
+
+ADDR_NO_RANDOMIZE = 0x40000
 
 
 def wait_until(condition):
@@ -181,3 +185,20 @@ class Processes:
             process.kill()
         for process in reversed(self._started):
             process.close()
+
+
+def dawdle(most):
+    """Picks the moment of the next blow. No result depends on how long this takes."""
+    time.sleep(most * random.random() ** 2)
+
+
+def seizing_worker(program, session):
+    """A pidfd of the worker, as soon as it has seized the target's leader."""
+    # In the middle of a seize, the kernel still shows the parent there.
+    while (thread := int(proc_status(program.pid)["TracerPid"])) in (0, os.getpid()):
+        assert session.client.poll() is None, session.client.stderr
+    return os.pidfd_open(int(proc_status(thread)["Tgid"]))
+
+
+def without_randomisation():
+    assert ctypes.CDLL(None).personality(ADDR_NO_RANDOMIZE) != -1

@@ -55,6 +55,9 @@ class Calls:
         if self.kind != "busy":
             wait_asleep(self.program.pid)
 
+    def hurry(self):
+        self._command("hurry")
+
     def linger(self):
         """From here on, a timeout that starts again takes half as long again as it should."""
         if self.kind == "timed":
@@ -173,6 +176,12 @@ def test_native_calls_block_and_end_alike_in_every_run(tracer, native, kind, end
 )
 def test_calls_end_as_they_do_natively(tracer, native, steps):
     assert_same(play(Calls(tracer, "untimed"), steps).outcomes(), native("untimed"))
+
+
+@pytest.mark.parametrize("kind", ["untimed", "timed", "busy"])
+def test_calls_of_threads_that_had_no_stops_end_as_they_do_natively(tracer, native, kind):
+    calls = play(Calls(tracer, kind), "attach hurry begin stray pester")
+    assert_same(calls.outcomes(), native(kind))
 
 
 @both_engines

@@ -21,9 +21,8 @@ import pytest
 
 from conftest import TIME_SCALE
 from harness import SOURCES, needs_program, target, tracers, wait_until
-from harness.process import describe_tree
+from harness.process import dawdle, describe_tree, seizing_worker
 from harness.programs import PYTHON, build
-from test_survival import dawdle, seizing_worker
 
 WORKERS = SOURCES / "workers"
 MODES = [None] * 8 + ["sample", "faults"]

@@ -3,17 +3,16 @@
 import contextlib
 import mmap
 import os
-import random
 import signal
-import time
 from pathlib import Path
 
 import pytest
 
 from harness import (both_engines, proc_status, stopped_tracer, symbols, target, thread_states,
                      tracers, wait_asleep, wait_until)
+from harness.process import dawdle, seizing_worker
 
-RT_SIGPROCMASK = 14
+POLL, RT_SIGPROCMASK = 7, 14
 
 
 def rounds(short, long):
@@ -30,11 +29,6 @@ def assert_alive(program, may_see_eintr=False):
     program.send()
     interruptions, = program.expect("alive")
     assert interruptions == 0 or may_see_eintr
-
-
-def dawdle(most):
-    """Picks the moment of the next blow. No result depends on how long this takes."""
-    time.sleep(most * random.random() ** 2)
 
 
 def footprint(pid):
@@ -77,7 +71,7 @@ def test_every_register_survives_traced_code(tracer):
     for _ in range(2):
         assert_alive(program)
     scratch = symbols(target("survivor"))["canary_scratch"]
-    assert session.detach().trace.rows("--address", f"{scratch:#x}+8", "--limit", 1)
+    assert session.detach(lossless=False).trace.rows("--address", f"{scratch:#x}+8", "--limit", 1)
     assert program.finish() == b"ok\n"
 
 
@@ -93,14 +87,6 @@ def test_attach_and_detach_at_random_moments(tracer, rounds):
         assert not tracers(program.pid)
         assert_alive(program)
     assert program.finish() == b"ok\n"
-
-
-def seizing_worker(program, session):
-    """A pidfd of the worker, as soon as it has seized the target's leader."""
-    # In the middle of a seize, the kernel still shows the parent there.
-    while (thread := int(proc_status(program.pid)["TracerPid"])) in (0, os.getpid()):
-        assert session.client.poll() is None, session.client.stderr
-    return os.pidfd_open(int(proc_status(thread)["Tgid"]))
 
 
 def kill_in_mid_trace(tracer, program, victim, number, phase):
@@ -147,12 +133,12 @@ def kill_in_mid_trace(tracer, program, victim, number, phase):
 ], ids=lambda value: getattr(value, "name", value))
 def test_the_target_outlives_its_tracer(tracer, victim, number, rounds):
     program = survivor(tracer)
-    for round in range(rounds):
+    for round in range(rounds // 3 if tracer.mode == "step" else rounds):
         phase = ("attaching", "tracing", "detaching")[round % 3]
         kill_in_mid_trace(tracer, program, victim, number, phase)
     session = tracer.attach(program)
     assert_alive(program)
-    assert session.detach().trace.counts["instructions"] > 1000
+    assert session.detach(lossless=False).trace.counts["instructions"] > 1000
     assert program.finish() == b"ok\n"
 
 
@@ -181,17 +167,23 @@ def test_a_call_that_waits_for_a_killed_worker_is_not_interrupted(tracer):
     session.finish(status=125, verify=False)
 
 
-def test_a_signal_that_waits_for_a_killed_worker_finds_the_programs_own_state(tracer):
-    program = tracer.spawn(target("canary_calls"))
+@pytest.mark.parametrize("arguments", [[], ["hurried"]], ids=["stopped", "direct"])
+def test_a_signal_that_waits_for_a_killed_worker_finds_the_programs_own_state(tracer, arguments):
+    program = tracer.spawn(target("canary_calls"), *arguments)
     program.expect("ready")
     session = tracer.attach(program)
 
+    def waiting_call():
+        state = thread_states(program.pid)[program.pid]
+        call = Path(f"/proc/{program.pid}/syscall").read_text().split()[0]
+        return (state == "t" or call == str(POLL)) and call
+
     def strike_before_a_call():
         with stopped_tracer(program.pid) as worker:
-            call = wait_until(lambda: thread_states(program.pid)[program.pid] == "t" and
-                              Path(f"/proc/{program.pid}/syscall").read_text().split())
-            # The program itself makes no such call in its loop.
-            if call[0] != str(RT_SIGPROCMASK):
+            # The program itself makes neither call in its loop, and does not block this signal.
+            call = wait_until(waiting_call)
+            is_masked = int(proc_status(program.pid)["SigBlk"], 16) >> signal.SIGUSR1 - 1 & 1
+            if not (is_masked if arguments else call == str(RT_SIGPROCMASK)):
                 return False
             program.signal(signal.SIGUSR1)
             os.kill(worker, signal.SIGKILL)

@@ -7,6 +7,7 @@
  * They begin at once, unless TIMEOUT_MS is given. Each command is answered with "done":
  *
  *     begin      lets the calls begin
+ *     hurry      before that: each thread will first make so many calls that none stops it
  *     ignored    sends each thread signals that it ignores
  *     stray      from now on, sends them to the whole process as well
  *     pester     keeps doing so until the calls have ended
@@ -17,6 +18,7 @@
  * Closing stdin ends the calls too, and prints only those that plainly went wrong.
  * A call that this machine cannot prepare is left out, with a line on stderr.
  */
+#include "../unstopped.h"
 #include "peer.h"
 
 #include <linux/futex.h>
@@ -71,6 +73,8 @@ static void *run_call(void *argument)
 	call->tid = gettid();
 	while (syscall(SYS_futex, &table->gate, FUTEX_WAIT, 0, NULL) == 0 || errno != EAGAIN)
 		;
+	if (table->hurries)
+		hurry();
 	/* Socket timeouts count from the last tick, which in a starved guest can be long ago. */
 	syscall(SYS_clock_gettime, CLOCK_MONOTONIC_COARSE, &call->start);
 	do {

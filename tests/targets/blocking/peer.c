@@ -8,6 +8,11 @@ static pthread_t releasers[COUNT(table->calls)], pesterer;
 static atomic_bool pestering, are_stray;
 static bool ended;
 
+static void hurry(void)
+{
+	table->hurries = true;
+}
+
 static void begin(void)
 {
 	table->gate = 1;
@@ -174,6 +179,7 @@ void peer_serve(struct table *shared, bool held)
 {
 	static const struct scenario commands[] = {
 		{"begin\n", begin},
+		{"hurry\n", hurry},
 		{"ignored\n", send_ignored},
 		{"stray\n", stray},
 		{"pester\n", pester},

@@ -7,6 +7,7 @@
 
 struct table {
 	int gate; /* A futex, which is 1 once the calls may begin. */
+	bool hurries;
 	size_t count;
 	struct call calls[256];
 };

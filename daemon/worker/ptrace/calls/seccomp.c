@@ -11,6 +11,7 @@ static DEFINE_PART(GPtrArray, filters_of, process,
 		   g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
 		   g_ptr_array_unref);
 static DEFINE_PLAIN_PART(unsigned, vouched_of, tracer);
+static DEFINE_PLAIN_PART(bool, has_asked, process);
 
 void seccomp_vouch(struct tracer *tracer, unsigned filters)
 {
@@ -25,6 +26,12 @@ bool seccomp_has_unknown(const struct thread *thread, unsigned filters)
 	if (filters == FILTERS_UNCOUNTED)
 		return !thread->tracer->driver->stops_at_syscalls || (!vouched && !known);
 	return filters > vouched + known;
+}
+
+bool seccomp_is_absent(const struct thread *thread)
+{
+	return !*vouched_of(thread->tracer) && !filters_of(thread->process)->len &&
+	       !*has_asked(thread->process);
 }
 
 void seccomp_inherit(struct process *child, const struct process *parent)
@@ -82,6 +89,11 @@ static unsigned mode_of(const struct call *call)
 	return SECCOMP_MODE_DISABLED;
 }
 
+bool seccomp_is_asked_for(const struct thread *thread)
+{
+	return mode_of(&thread->call) != SECCOMP_MODE_DISABLED;
+}
+
 /* NULL if the kernel cannot read one there either. */
 static GBytes *read_filter(const struct thread *thread)
 {
@@ -131,6 +143,7 @@ void seccomp_before_call(struct thread *thread)
 	static const struct sock_filter worst = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
 	struct task_status status;
 
+	*has_asked(thread->process) |= seccomp_is_asked_for(thread);
 	if (mode_of(&thread->call) == SECCOMP_MODE_FILTER && procfs_read_status(thread, &status) &&
 	    status.seccomp_filters == FILTERS_UNCOUNTED &&
 	    seccomp_has_unknown(thread, FILTERS_UNCOUNTED))

@@ -21,6 +21,10 @@ enum seccomp_verdict seccomp_judge(const struct process *process, uint64_t numbe
 void seccomp_vouch(struct tracer *tracer, unsigned filters);
 /* Whether a thread with this many filters may have one that is neither vouched for nor known. */
 bool seccomp_has_unknown(const struct thread *thread, unsigned filters);
+/* Whether a thread that has no unknown filter has none at all, and its process is getting none. */
+bool seccomp_is_absent(const struct thread *thread);
+/* By the call that the thread is in. */
+bool seccomp_is_asked_for(const struct thread *thread);
 void seccomp_inherit(struct process *child, const struct process *parent);
 
 /* Whether they forbid a call without which we can neither stay nor leave. */

@@ -149,6 +149,21 @@ void syscalls_exit(struct thread *thread)
 		thread_detour(thread, 0);
 }
 
+void syscalls_adopt(struct thread *thread)
+{
+	begin_call(thread);
+	thread->call.is_adopted = true;
+	NOTIFY(thread, ON_CALL);
+}
+
+static void judge_adopted_call(struct thread *thread)
+{
+	thread->call.is_adopted = false;
+	judge_result(thread);
+	if (!thread->call.restarting)
+		complete_call(thread);
+}
+
 static void judge_unseen_call(struct thread *thread)
 {
 	bool was_unbroken = sleep_was_unbroken(thread), is_known;
@@ -207,7 +222,9 @@ void syscalls_mend(struct thread *thread)
 	bool collected = transfer_collect(thread);
 	bool exit_was_seen = thread_stops_at_syscalls(thread);
 
-	if (collected && call->restarting) {
+	if (call->is_adopted) {
+		judge_adopted_call(thread);
+	} else if (collected && call->restarting) {
 		call->cut_short = true;
 	} else if (collected ||
 		   (!exit_was_seen && !call->restarting && registers_are_in_call(&thread->regs))) {

@@ -8,6 +8,9 @@ void syscalls_enter(struct thread *thread);
 void syscalls_begin(struct thread *thread);
 void syscalls_exit(struct thread *thread);
 
+/* An engine has made the thread's call with no stop, and this stop has found it at its end. */
+void syscalls_adopt(struct thread *thread);
+
 /* At a signal or event stop: undoes what the stop has done to a call that it interrupted. */
 void syscalls_mend(struct thread *thread);
 /* A signal handler has started, so an interrupted call is over. */

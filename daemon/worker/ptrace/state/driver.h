@@ -3,7 +3,7 @@
  *
  * A thread is either native, with the program's own registers, or inside an engine. At every stop
  * leave() makes it native; whatever the ptrace layer then does, it does to a native thread; and
- * enter() takes it back in. System calls and signal delivery always happen natively.
+ * enter() takes it back in. Signal delivery, and any system call that may wait, happen natively.
  */
 #pragma once
 
@@ -19,8 +19,10 @@ struct thread;
 /* Any of these may be NULL. */
 struct driver {
 	const char *name;
-	/* Threads stop at each syscall. Without this, mappings are known only through
-	 * maps_refresh(). */
+	/*
+	 * Threads stop at each syscall, unless it is a prompt one that the engine makes for them.
+	 * Without this, mappings are known only through maps_refresh().
+	 */
 	bool stops_at_syscalls;
 	/* It maps memory into the target, and close() needs a thread to take that out. */
 	bool takes_memory;
@@ -50,6 +52,8 @@ struct driver {
 	 * stop.
 	 */
 	bool (*leave)(struct thread *thread, siginfo_t *signal);
+	/* For a running thread inside it. True if it has asked for a later interrupt instead. */
+	bool (*puts_off_stop)(struct thread *thread);
 
 	/* At each stop, before anything of it is recorded. For engines whose threads run natively.
 	 */

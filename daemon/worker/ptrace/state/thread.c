@@ -97,6 +97,9 @@ void thread_run_untraced(struct thread *thread)
 
 void thread_interrupt(struct thread *thread)
 {
+	if (thread->in_engine && thread->stop == STOP_NONE &&
+	    thread->space->driver->puts_off_stop && thread->space->driver->puts_off_stop(thread))
+		return;
 	thread->interrupted = true;
 	ptrace(PTRACE_INTERRUPT, thread->tid, NULL, NULL);
 }
@@ -112,6 +115,7 @@ void thread_interrupt_at(struct thread *thread, int64_t time_us)
 
 int64_t threads_interrupt_due(struct tracer *tracer, int64_t now)
 {
+	g_autoptr(GSList) due = NULL;
 	int64_t next = INT64_MAX;
 	GHashTableIter iterator;
 	void *thread, *deadline;
@@ -122,10 +126,13 @@ int64_t threads_interrupt_due(struct tracer *tracer, int64_t now)
 			next = MIN(next, (int64_t)deadline);
 		} else {
 			g_hash_table_iter_remove(&iterator);
-			thread_interrupt(thread);
+			due = g_slist_prepend(due, thread);
 		}
 	}
-	return next;
+	for (const GSList *link = due; link; link = link->next)
+		thread_interrupt(link->data);
+	/* An engine may have set a new deadline instead. */
+	return due ? now : next;
 }
 
 void thread_detour(struct thread *thread, int signal)

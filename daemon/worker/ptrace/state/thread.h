@@ -42,6 +42,7 @@ struct call {
 	bool is_compat;	    /* it has the numbers and registers of the 32-bit ABI */
 	bool inside;	    /* between its entry and exit stops */
 	bool restarting;    /* its next entry only continues it */
+	bool is_adopted;    /* see syscalls_adopt(); until its result has been judged */
 
 	/* For a call that has been woken; see calls/blocked.h and calls/transfers.h. */
 	uint64_t interrupted_result;
@@ -133,7 +134,7 @@ void thread_run_natively(struct thread *thread, int signal);
 void thread_run_untraced(struct thread *thread);
 /* Writes back the registers now. Returns false if the thread has died. */
 bool thread_store_registers(struct thread *thread);
-/* Brings a running thread to a stop. */
+/* Brings a running thread to a stop, as soon as its engine allows. */
 void thread_interrupt(struct thread *thread);
 /* The same, at that time on the monotonic clock. 0 cancels. */
 void thread_interrupt_at(struct thread *thread, int64_t time_us);

@@ -28,6 +28,7 @@ static inline void leave_frames(const struct listeners *to, const struct hook_re
 bool marks_apply(const struct listeners *to, uint64_t mark, const uint64_t fields[MARK_FIELDS])
 {
 	struct calls *calls = to->allocator->stack;
+	struct whole_syscall call;
 	struct hook_entry entry;
 
 	switch (mark) {
@@ -36,6 +37,9 @@ bool marks_apply(const struct listeners *to, uint64_t mark, const uint64_t field
 		return true;
 	case MARK_RSEQ_ABORT:
 		RECORD_EVENT(to->recorder, TRACERD_RSEQ_ABORT, fields[0], fields[1]);
+		return true;
+	case MARK_SYSCALL:
+		syscall_record_whole(to->recorder, memcpy(&call, fields, sizeof(call)));
 		return true;
 	case MARK_CALL:
 		calls_overwrite(calls, fields[1] - sizeof(uint64_t));

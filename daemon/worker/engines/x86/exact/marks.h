@@ -4,12 +4,15 @@
 #include "common/x86/instruction.h"
 #include "daemon/worker/observers/allocations.h"
 #include "daemon/worker/observers/windows.h"
+#include "daemon/worker/record/syscalls.h"
 
-#define MARK_FIELDS (sizeof(struct hook_entry) / sizeof(uint64_t))
+#define HOOK_FIELDS (sizeof(struct hook_entry) / sizeof(uint64_t))
+#define MARK_FIELDS MAX(HOOK_FIELDS, sizeof(struct whole_syscall) / sizeof(uint64_t))
 
 enum mark {
 	MARK_RSEQ_ENTER, /* as the events of these names */
 	MARK_RSEQ_ABORT,
+	MARK_SYSCALL, /* a struct whole_syscall */
 	/* The rest come only if request_follows_calls(). A branch's mark comes after its run. */
 	MARK_CALL,     /* return pc, and the stack pointer before the call */
 	MARK_RETURN,   /* target, the stack pointer before the return, and rax */

@@ -1,6 +1,7 @@
 #include "daemon/worker/engines/x86/translate/context_switch.h"
 
 #include "daemon/worker/engines/x86/exact/unfinished.h"
+#include "daemon/worker/engines/x86/translate/direct.h"
 #include "daemon/worker/engines/x86/translate/misses.h"
 #include "daemon/worker/engines/x86/translate/obstacles.h"
 #include "daemon/worker/engines/x86/translate/rare.h"
@@ -265,6 +266,13 @@ static bool wait_for_room(struct guest *guest)
 	return true;
 }
 
+static void note_miss(struct guest *guest, const struct point *point)
+{
+	if (point->flags & POINT_MISSED)
+		misses_listen(guest);
+	guest->lookup_missed = point->flags & POINT_LOOKUP_MISSED && !guest->is_at_rare;
+}
+
 /* Unless something else is due, the ring stays with the encoders and the thread goes on. */
 static void answer_doorbell(struct guest *guest, const struct point *point)
 {
@@ -280,9 +288,7 @@ static void answer_doorbell(struct guest *guest, const struct point *point)
 		return;
 	recover_native_state(guest, point);
 	guest->is_at_rare = recover_wild_branch(guest);
-	if (point->flags & POINT_MISSED)
-		misses_listen(guest);
-	guest->lookup_missed = point->flags & POINT_LOOKUP_MISSED && !guest->is_at_rare;
+	note_miss(guest, point);
 	if (thread_is_held(thread) || thread->job_stopped) {
 		context_settle(guest);
 		leave_sections(guest, point);
@@ -363,7 +369,9 @@ bool context_leave(struct thread *thread, siginfo_t *signal)
 	}
 
 	const struct point *point = cache_find_point(&host_of(thread)->cache, thread->regs.rip);
+	bool has_rung = direct_end_run(guest, point);
 
+	direct_answer_bells(translator_of(thread));
 	guest->ring->slots->question = 0;
 	guest->waiting = false;
 	if (point && point->flags & POINT_BEFORE_SYSCALL && thread->stop == STOP_SYSCALL_ENTRY &&
@@ -376,12 +384,15 @@ bool context_leave(struct thread *thread, siginfo_t *signal)
 		return false;
 	}
 	recover_native_state(guest, point);
-	recover_wild_branch(guest);
+	if (!recover_wild_branch(guest) && has_rung && point)
+		note_miss(guest, point);
 	/* It may not have got its page yet. */
 	if (thread->stop != STOP_SIGNAL || signal->si_code <= 0)
 		guest->touched = 0;
 	context_settle(guest);
 	leave_sections(guest, point);
+	if (point && point->flags & POINT_AFTER_CALL)
+		direct_recover_call(guest, point);
 	if (signal && !translate_signal(guest, point, signal)) {
 		turn_back(guest);
 		return false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/worker/engines/x86/exact/single.h"
+#include "daemon/worker/engines/x86/translate/bell.h"
 #include "daemon/worker/engines/x86/translate/cache/cache.h"
 #include "daemon/worker/engines/x86/translate/cache/robust_word.h"
 #include "daemon/worker/engines/x86/translate/log/rings.h"
@@ -15,14 +16,29 @@ struct translator {
 	unsigned polls;
 	uint64_t granted; /* instructions that counting threads may yet run unheard */
 	uint64_t memory;  /* shared with targets, in bytes */
+
+	GQueue direct; /* the guests that are */
+	atomic_bool bell_has_rung;
+	int64_t last_call_us;
 };
 
 struct host {
 	struct cache cache;
-	struct robust_word *robust_word; /* NULL unless only calls are logged */
-	GPtrArray *areas;		 /* the worker's views, by number */
-	GQueue free_areas;		 /* numbers */
+	struct robust_word *robust_word; /* these two are NULL until they are needed */
+	struct bell *bell;
+	GPtrArray *areas;  /* the worker's views, by number */
+	GQueue free_areas; /* numbers */
 	bool flush_wanted;
+};
+
+/* See direct.h. */
+struct direct {
+	int credit;
+	bool is_due; /* for its next run */
+	bool is_on, has_rung;
+	GList link;
+	uint64_t calls_seen;
+	int64_t looked_us, recalled_us;
 };
 
 struct guest {
@@ -36,6 +52,7 @@ struct guest {
 	enum flavour flavour;
 	uint64_t cursor; /* as of the last stop */
 	uint64_t grant;
+	struct direct direct;
 
 	bool waiting; /* it is kept stopped until its ring has room */
 	bool listened_to;

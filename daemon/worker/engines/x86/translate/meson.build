@@ -6,8 +6,10 @@ subdir('plan')
 subdir('scan')
 
 worker_sources += files(
+  'bell.c',
   'blocks.c',
   'context_switch.c',
+  'direct.c',
   'hot_paths.c',
   'misses.c',
   'obstacles.c',

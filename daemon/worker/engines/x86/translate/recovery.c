@@ -1,20 +1,23 @@
 #include "daemon/worker/engines/x86/translate/recovery.h"
 
 #include "daemon/worker/engines/x86/exact/unfinished.h"
+#include "daemon/worker/engines/x86/translate/direct.h"
 
 #include <string.h>
 
 #define FLAGS_OF_LAHF 0xd5ULL
 #define FLAG_OVERFLOW 0x800ULL
 
-static void recover_flags(struct user_regs_struct *regs, uint16_t point_flags)
+static void recover_flags(struct user_regs_struct *regs, uint16_t point_flags,
+			  const struct slots *slots)
 {
-	if (!(point_flags & POINT_FLAGS_IN_AX))
+	uint64_t ax = point_flags & POINT_FLAGS_IN_SLOT ? slots->direct.flags : regs->rax;
+
+	if (!(point_flags & (POINT_FLAGS_IN_AX | POINT_FLAGS_IN_SLOT)))
 		return;
-	regs->eflags = (regs->eflags & ~FLAGS_OF_LAHF) | (regs->rax >> 8 & FLAGS_OF_LAHF);
+	regs->eflags = (regs->eflags & ~FLAGS_OF_LAHF) | (ax >> 8 & FLAGS_OF_LAHF);
 	if (!(point_flags & POINT_OVERFLOW_SET))
-		regs->eflags =
-			(regs->eflags & ~FLAG_OVERFLOW) | (regs->rax & 1 ? FLAG_OVERFLOW : 0);
+		regs->eflags = (regs->eflags & ~FLAG_OVERFLOW) | (ax & 1 ? FLAG_OVERFLOW : 0);
 }
 
 static void recover_registers(struct guest *guest, const struct point *point)
@@ -31,7 +34,7 @@ static void recover_registers(struct guest *guest, const struct point *point)
 		regs->rip = point->pc_in == IN_SLOT ? slots->pc : *x86_gpr_in(regs, point->pc_in);
 	if (point->flags & POINT_UNPUBLISHED)
 		slots->produced = regs->rcx;
-	recover_flags(regs, point->flags);
+	recover_flags(regs, point->flags, slots);
 	if (point->rcx_in != X86_NO_GPR)
 		regs->rcx = *x86_gpr_in(regs, point->rcx_in);
 	for (int gpr = 0; gpr < X86_GPR_COUNT; gpr++)
@@ -113,7 +116,7 @@ void run_in_cache(struct guest *guest, uint32_t offset)
 	regs->gs_base = slots_address;
 	regs->rip = cache->memory.address + offset;
 	regs->orig_rax = NO_CALL;
-	thread_run(thread, PTRACE_SYSCALL, 0);
+	thread_run(thread, direct_begin_run(guest) ? PTRACE_CONT : PTRACE_SYSCALL, 0);
 }
 
 /* The point just before the branch names its pc, and the run without it. */

@@ -2,6 +2,7 @@
 
 #include "common/cleanup.h"
 #include "daemon/worker/engines/x86/translate/context_switch.h"
+#include "daemon/worker/engines/x86/translate/direct.h"
 #include "daemon/worker/engines/x86/translate/hot_paths.h"
 #include "daemon/worker/engines/x86/translate/misses.h"
 #include "daemon/worker/engines/x86/translate/obstacles.h"
@@ -59,6 +60,7 @@ static void close_space(struct space *space, struct thread *thread)
 {
 	struct host *host = space->engine;
 
+	bell_free(host->bell);
 	robust_word_free(host->robust_word);
 	shared_memory_close(&host->cache.memory, thread);
 	for (unsigned i = 0; i < host->areas->len; i++)
@@ -164,6 +166,7 @@ static void drop(struct thread *thread)
 
 	if (!guest)
 		return;
+	direct_end_run(guest, NULL);
 	/* A second SIGKILL can take a thread without its exit stop, and its cursor with it. */
 	if (guest->running) {
 		bool lost = guest->flavour == FLAVOUR_LOGGING && !ring_is_untouched(guest->ring);
@@ -185,7 +188,8 @@ static void drop(struct thread *thread)
 
 static bool is_in_the_way(const struct thread *thread)
 {
-	return shared_memory_is_in_the_way(&host_of(thread)->cache.memory, thread);
+	return shared_memory_is_in_the_way(&host_of(thread)->cache.memory, thread) ||
+	       direct_is_in_the_way(thread);
 }
 
 static void syscall_exit(struct thread *thread)
@@ -195,6 +199,8 @@ static void syscall_exit(struct thread *thread)
 	bool has_waited = call->number == SYS_wait4 || call->number == SYS_waitid ||
 			  g_get_monotonic_time() - call->started_us > SLOW_CALL_US;
 
+	if (thread->engine)
+		direct_note_call(thread->engine);
 	if (sequences_note_thread(cache, thread))
 		maps_forget_code(thread->space, 0, USER_ADDRESS_END);
 	if (syscall_traits(call->number)->wake != WAKE_UNKNOWN)
@@ -257,8 +263,15 @@ static void poll_rings(struct tracer *tracer)
 			g_ptr_array_add(due, thread);
 	}
 	ticks_poll(tracer);
+	direct_poll(tracer->engine);
 	for (unsigned i = 0; i < due->len; i++)
 		thread_revisit_stop(due->pdata[i]);
+}
+
+static bool spin(struct tracer *tracer)
+{
+	direct_answer(tracer->engine);
+	return misses_serve(tracer);
 }
 
 static void watermark(struct tracer *tracer)
@@ -283,6 +296,7 @@ static const struct driver translate_driver = {
 	.drop = drop,
 	.enter = context_enter,
 	.leave = context_leave,
+	.puts_off_stop = direct_puts_off_stop,
 	.stopped = stopped,
 	.syscall_entry = obstacle_in_call,
 	.syscall_exit = syscall_exit,
@@ -290,7 +304,7 @@ static const struct driver translate_driver = {
 	.code_changed = code_changed,
 	.paused = paused,
 	.poll = poll_rings,
-	.spin = misses_serve,
+	.spin = spin,
 	.watermark = watermark,
 };
 

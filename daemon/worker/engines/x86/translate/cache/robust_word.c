@@ -19,9 +19,17 @@ struct robust_word {
 
 /* It replaces the C library's list, as the worker has no robust mutex. */
 static struct robust_list_head head = {{&head.list}, offsetof(struct robust_word, word), NULL};
+static unsigned list_length;
 
 struct robust_word *robust_word_new(const struct shared_memory *memory, GError **error)
 {
+	if (list_length == ROBUST_LIST_LIMIT) {
+		fail(error, ERROR_UNSUPPORTED,
+		     "the kernel tells at most %d processes of the worker's death",
+		     ROBUST_LIST_LIMIT);
+		return NULL;
+	}
+
 	struct robust_word *robust_word = mmap(NULL, sizeof(*robust_word), PROT_READ | PROT_WRITE,
 					       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
@@ -38,6 +46,7 @@ struct robust_word *robust_word_new(const struct shared_memory *memory, GError *
 	robust_word->word = gettid();
 	robust_word->link.next = head.list.next;
 	__atomic_store_n(&head.list.next, &robust_word->link, __ATOMIC_RELEASE);
+	list_length++;
 	return robust_word;
 }
 
@@ -50,6 +59,7 @@ void robust_word_free(struct robust_word *robust_word)
 	while (previous->next != &robust_word->link)
 		previous = previous->next;
 	previous->next = robust_word->link.next;
+	list_length--;
 	munmap(robust_word, sizeof(*robust_word));
 }
 

@@ -1,6 +1,7 @@
 /*
  * A word in a code cache that the kernel changes when the worker dies, as it does a robust futex.
- * Code that can loop without filling its ring tests it, and so finds its way back to native code.
+ * Code that can loop without filling its ring, or that waits for the worker with no stop, tests it,
+ * and so finds its way back to native code.
  */
 #pragma once
 

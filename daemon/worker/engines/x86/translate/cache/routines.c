@@ -1,10 +1,13 @@
 #include "daemon/worker/engines/x86/translate/cache/routines.h"
 
+#include <linux/futex.h>
 #include <sys/syscall.h>
 
 #define OPCODE_MOVZX_BYTE 0x0fb6
 #define OPCODE_GROUP_FF 0xff
 #define GROUP_FF_JUMP 4
+/* How often a waiting thread looks whether the worker has died. */
+#define NAP_MS 1
 
 void emit_jump_through(struct assembler *a, int32_t slot)
 {
@@ -36,12 +39,74 @@ static void begin_routine(struct assembler *a, uint16_t flags)
 	a->state.flags = flags;
 }
 
+uint32_t emit_unless_direct(struct assembler *a, uint32_t to)
+{
+	bool borrows_rcx = !(a->state.spilled & 1 << X86_RCX);
+
+	asm_spill(a, X86_RCX);
+	asm_load(a, X86_RCX, at_slot(SLOT(direct.is_on)));
+
+	uint32_t is_direct = asm_jump_if_rcx_set(a);
+	struct point state = a->state;
+
+	if (borrows_rcx)
+		asm_unspill(a, X86_RCX);
+
+	uint32_t site = asm_jump(a, to);
+
+	asm_land(a, is_direct);
+	a->state = state;
+	if (borrows_rcx)
+		asm_unspill(a, X86_RCX);
+	return site;
+}
+
+static void emit_call(struct assembler *a, long number, uint32_t second, uint32_t third)
+{
+	asm_constant(a, X86_RSI, second);
+	asm_constant(a, X86_RDX, third);
+	asm_constant(a, X86_RAX, number);
+	ASM(a, 0x0f, 0x05); /* syscall */
+}
+
+void emit_wait_for_worker(struct assembler *a)
+{
+	static const uint8_t arguments[] = {X86_RDI, X86_RSI, X86_RDX};
+	uint16_t spilled = a->state.spilled;
+
+	for (size_t i = 0; i < G_N_ELEMENTS(arguments); i++)
+		asm_spill(a, arguments[i]);
+	asm_store_constant(a, at_slot(SLOT(direct.is_waiting)), 1);
+	asm_load(a, X86_RDI, at_slot(SLOT(direct.bell)));
+	asm_with_memory(a, false, 0xc7, 0, x86_based(X86_RDI, 0), &(uint32_t){1}, sizeof(uint32_t));
+	emit_call(a, SYS_futex, FUTEX_WAKE, 1);
+
+	uint32_t look = a->at;
+
+	asm_load(a, X86_RCX, at_slot(SLOT(direct.life_sign)));
+	asm_with_memory(a, false, OPCODE_MOVZX_BYTE, X86_RCX, x86_based(X86_RCX, 0), NULL, 0);
+
+	uint32_t is_dead = asm_short_jump(a, OPCODE_JRCXZ, 0);
+
+	emit_call(a, SYS_poll, 0, NAP_MS);
+	asm_short_jump(a, OPCODE_JUMP_SHORT, look);
+	asm_land(a, is_dead);
+	for (size_t i = 0; i < G_N_ELEMENTS(arguments); i++)
+		if (!(spilled & 1 << arguments[i]))
+			asm_unspill(a, arguments[i]);
+}
+
 /* The worker takes over at the syscall stop. With no worker, the thread goes on natively. */
 static void emit_doorbell(struct assembler *a)
 {
 	put_cursor_in_slot(a);
 	asm_spill(a, X86_RAX);
 	asm_spill(a, X86_RCX);
+
+	uint32_t stops = emit_unless_direct(a, 0);
+
+	emit_wait_for_worker(a);
+	asm_patch(a, stops, a->at);
 	asm_constant(a, X86_RAX, SYS_getpid);
 	ASM(a, 0x0f, 0x05); /* syscall */
 	asm_unspill(a, X86_RAX);
@@ -228,7 +293,11 @@ void routines_write(struct assembler *a, struct routines *routines)
 	emit_doorbell(a);
 
 	begin_routine(a, POINT_BEFORE_SYSCALL);
-	routines->syscall = emit_syscall_doorbell(a);
+
+	uint32_t syscall_doorbell = emit_syscall_doorbell(a);
+
+	begin_routine(a, 0);
+	routines->syscall = emit_direct_call(a, syscall_doorbell);
 
 	routines->missed = a->at;
 	begin_routine(a, POINT_MISSED);

@@ -6,7 +6,7 @@
 struct routines {
 	uint32_t ring_anyway; /* the worker's answer when it needs the thread stopped */
 	uint32_t doorbell;    /* SCRATCH has the native pc */
-	uint32_t syscall;     /* the same, with a syscall at that pc */
+	uint32_t syscall;     /* the same, with a syscall at that pc and the resume slot set */
 	uint32_t missed;      /* the same, but it asks without a stop if the worker is listening */
 	uint32_t lookup_missed; /* the same, with rcx spilled */
 	uint32_t next_segment;	/* the same, with the resume slot set */
@@ -34,5 +34,13 @@ void emit_native_jump(struct assembler *a, uint64_t pc);
 void emit_jump_through(struct assembler *a, int32_t slot);
 /* Puts the pc, from SCRATCH, and the cursor into their slots. */
 void emit_save_position(struct assembler *a);
-/* Writes routines.syscall, and returns where it is entered. */
+/* Jumps there unless the thread is direct, and returns the jump's site. */
+uint32_t emit_unless_direct(struct assembler *a, uint32_t to);
+/* For a direct thread with its position in the slots. It goes on only if the worker is dead. */
+void emit_wait_for_worker(struct assembler *a);
+
+/* These write the two halves of routines.syscall, and return where they are entered. */
+uint32_t emit_direct_call(struct assembler *a, uint32_t syscall_doorbell);
 uint32_t emit_syscall_doorbell(struct assembler *a);
+/* The state in which a direct call goes on through the resume slot. */
+struct point point_after_direct_call(void);

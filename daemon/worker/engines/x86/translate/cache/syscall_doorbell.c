@@ -2,7 +2,8 @@
  * While a killed worker dies, threads gather at the doorbell before their next call, and signals
  * gather for them. A handler that found a cache address could not unwind, as pthread_cancel must.
  * So this doorbell's call, which only a thread without a worker really makes, blocks all signals.
- * The thread then leaves by rt_sigreturn, which unblocks them and restores its pc in one step.
+ * The thread then leaves by rt_sigreturn, which unblocks them and restores its pc in one step. A
+ * direct thread makes the call too, and waits in between for a worker that may be alive.
  */
 #include "common/x86/xsave.h"
 #include "daemon/worker/engines/x86/translate/cache/routines.h"
@@ -113,6 +114,13 @@ uint32_t emit_syscall_doorbell(struct assembler *a)
 	for (size_t i = 0; i < G_N_ELEMENTS(used); i++)
 		asm_spill(a, used[i]);
 	emit_mask_call(a, SLOT(all_signals));
+	a->state.flags |= POINT_MASKED;
+
+	uint32_t stops = emit_unless_direct(a, 0);
+
+	emit_wait_for_worker(a);
+	asm_constant(a, X86_RAX, 0);
+	asm_patch(a, stops, a->at);
 	/* A worker that has only paused the thread has made that getpid. */
 	asm_move(a, X86_RCX, X86_RAX);
 	emit_unless_zero(a, leave);

@@ -2,6 +2,7 @@
 
 #include "daemon/worker/engines/x86/translate/emit/hooks.h"
 #include "daemon/worker/engines/x86/translate/emit/prologue.h"
+#include "daemon/worker/engines/x86/translate/emit/syscall.h"
 
 /* A jump out of the block that must first commit the run, or give back the registers. */
 struct side_exit {
@@ -192,8 +193,6 @@ void emit_block(struct cache *cache, struct writer *writer, struct entry *entry,
 		emit_function_mark(&e);
 	if (plan->count)
 		emit_body(&e, entry);
-	else if (plan->scan->is_plain_syscall)
-		emit_jump_with_pc(e.a, entry->pc, cache->routines.syscall);
 	else
-		emit_native_jump(e.a, entry->pc);
+		emit_syscall(&e);
 }

@@ -56,7 +56,7 @@ void emit_hook_entry(struct emitter *e, union hook hook, uint64_t pc)
 	struct assembler *a = e->a;
 	enum x86_gpr out = hook_register(hook, HOOK_OUT);
 
-	asm_store_constant(a, at_cursor(e, 0), mark_word(MARK_ALLOCATOR, MARK_FIELDS));
+	asm_store_constant(a, at_cursor(e, 0), mark_word(MARK_ALLOCATOR, HOOK_FIELDS));
 	asm_store_constant(a, at_cursor(e, ENTRY_FIELD(hook)), hook.word);
 	asm_store_constant(a, at_cursor(e, ENTRY_FIELD(pc)), pc);
 	asm_store(a, at_cursor(e, ENTRY_FIELD(sp)), X86_RSP);

@@ -5,5 +5,6 @@ worker_sources += files(
   'hooks.c',
   'prologue.c',
   'sequence.c',
+  'syscall.c',
   'values.c',
 )

@@ -71,10 +71,7 @@ void emit_prologue(struct cache *cache, struct entry *entry, bool with_landing, 
 
 static void emit_restore_flags(struct assembler *a)
 {
-	ASM(a, 0x04, 0x7f); /* add al, 127: overflows if seto gave 1 */
-	a->state.flags |= POINT_OVERFLOW_SET;
-	ASM(a, 0x9e); /* sahf */
-	a->state.flags = 0;
+	asm_flags_from_ax(a);
 	asm_unspill(a, X86_RAX);
 }
 
@@ -84,9 +81,8 @@ void emit_verification(struct cache *cache, const struct entry *entry)
 	uint32_t size = entry->high - entry->low, piece = size >= 4 ? 4 : 1;
 
 	asm_spill(a, X86_RAX);
-	ASM(a, 0x9f);		  /* lahf */
-	ASM(a, 0x0f, 0x90, 0xc0); /* seto al */
-	a->state.flags = POINT_FLAGS_IN_AX | POINT_READS_CODE;
+	asm_flags_to_ax(a);
+	a->state.flags |= POINT_READS_CODE;
 	asm_constant(a, SCRATCH, entry->low);
 	for (uint32_t next = 0; next < size; next += piece) {
 		uint32_t at = MIN(next, size - piece);

@@ -186,6 +186,22 @@ void asm_unspill(struct assembler *a, enum x86_gpr gpr)
 	a->state.spilled &= ~(1 << gpr % X86_GPR_COUNT);
 }
 
+void asm_flags_to_ax(struct assembler *a)
+{
+	ASM(a, 0x9f);		  /* lahf */
+	ASM(a, 0x0f, 0x90, 0xc0); /* seto al */
+	a->state.flags = POINT_FLAGS_IN_AX;
+}
+
+void asm_flags_from_ax(struct assembler *a)
+{
+	ASM(a, 0x04, 0x7f); /* add al, 127: overflows if seto gave 1 */
+	if (a->state.flags & POINT_FLAGS_IN_AX)
+		a->state.flags |= POINT_OVERFLOW_SET;
+	ASM(a, 0x9e); /* sahf */
+	a->state.flags = 0;
+}
+
 void asm_patch(const struct assembler *a, uint32_t site, uint32_t to)
 {
 	typedef int32_t __attribute__((aligned(1), may_alias)) unaligned_int32;

@@ -20,6 +20,10 @@ enum point_flag {
 	POINT_MARKED = 1 << 8, /* a branch's mark follows the run, and `advance` covers it */
 	POINT_MISSED = 1 << 9,
 	POINT_BEFORE_SYSCALL = 1 << 10,
+	POINT_FLAGS_IN_SLOT = 1 << 11, /* in the form of POINT_FLAGS_IN_AX */
+	POINT_AFTER_CALL = 1 << 12,    /* the state is as before a direct call that has returned */
+	POINT_RESULT_IN_RAX = 1 << 13, /* with it: the result is not yet in its slot */
+	POINT_MASKED = 1 << 14,	       /* a direct thread has its signal mask in exit_context */
 };
 
 /* In place of a register. */
@@ -73,6 +77,10 @@ void asm_constant(struct assembler *a, enum x86_gpr to, uint64_t value);
 /* These keep state.spilled. A register that is spilled already is left alone. */
 void asm_spill(struct assembler *a, enum x86_gpr gpr);
 void asm_unspill(struct assembler *a, enum x86_gpr gpr);
+
+/* These keep state.flags, which they replace. rax must be spilled. */
+void asm_flags_to_ax(struct assembler *a);
+void asm_flags_from_ax(struct assembler *a);
 
 /* Each returns a site: where its displacement is, which asm_patch() can set as threads run. */
 uint32_t asm_jump(struct assembler *a, uint32_t to);

@@ -12,7 +12,9 @@
 
 #include "daemon/worker/engines/x86/exact/marks.h"
 
+#include <poll.h>
 #include <stddef.h>
+#include <sys/stat.h>
 #include <ucontext.h>
 
 /* Translated code either logs runs or only counts instructions. Each has its own lookup table. */
@@ -90,6 +92,32 @@ enum question {
 	QUESTION_WITH_LANDING,
 };
 
+/* What becomes of a direct call if a stop interrupts it. */
+enum in_call {
+	IN_SLOW_CALL = 1, /* that is up to a file system */
+	IN_WAKEABLE_CALL, /* it can be made again, or continued */
+};
+
+/* See direct.h. The worker sets the first four. */
+struct direct_slots {
+	uint64_t is_on;
+	uint64_t bell, life_sign; /* the addresses of a bell_word, and of the robust word's byte */
+	uint64_t is_recalled;	  /* no further call may begin */
+	uint64_t is_waiting;	  /* for the worker's interrupt */
+	uint64_t in_call;	  /* enum in_call, or 0 */
+	uint64_t calls;
+	uint32_t bell_word; /* only the first area's is used */
+
+	/* Of the present call. */
+	uint64_t flags; /* as lahf and seto give them */
+	uint64_t is_trial, result, r11_after;
+	struct {
+		uint64_t ticks, cpu;
+	} began, ended;
+	struct pollfd probe;
+	struct statx file;
+};
+
 struct slots {
 	uint64_t gprs[X86_GPR_COUNT];
 	uint64_t pc;	 /* native */
@@ -114,13 +142,15 @@ struct slots {
 	uint64_t answer;		  /* where to go on */
 	uint64_t patience, more_patience; /* turns of the wait; 0 if nobody listens */
 
+	_Alignas(64) struct direct_slots direct;
+
 	/* Finished segments. The thread rings the doorbell once this reaches the limit. */
 	_Alignas(64) uint64_t produced;
 	_Alignas(64) uint64_t limit;
 	_Alignas(64) uint64_t segment_ends[SEGMENT_TABLE_ENTRIES];
 	uint64_t next_segments[SEGMENT_TABLE_ENTRIES];
 
-	/* Only a thread whose worker has died uses these; see syscall_doorbell.c. */
+	/* For the way out when the worker has died; see syscall_doorbell.c. */
 	ucontext_t exit_context;
 	_Alignas(64) uint8_t exit_xsave[];
 };
@@ -148,4 +178,4 @@ static inline uint64_t mark_kind(uint64_t word)
 
 /* The mark of a branch or a function's entry has three fields, used or not. */
 #define CALL_MARK_WORDS 4
-#define HOOK_MARK_WORDS ((int)(1 + MARK_FIELDS))
+#define HOOK_MARK_WORDS ((int)(1 + HOOK_FIELDS))

@@ -130,9 +130,9 @@ static void append_segment(struct ring *ring, uint64_t end)
 
 	if (ring->damaged)
 		return;
-	if (!words ||
-	    !(ring->rings->have_marks ? append_marked(&ring->to, words, count)
-				      : recorder_append(ring->to.recorder, words, count))) {
+	if (!words || !(ring->rings->have_marks || ring->has_calls
+				? append_marked(&ring->to, words, count)
+				: recorder_append(ring->to.recorder, words, count))) {
 		mark_damaged(ring);
 		return;
 	}
@@ -222,6 +222,7 @@ void ring_drain(struct ring *ring, uint64_t cursor)
 	drain_segments(ring);
 	if (cursor)
 		append_segment(ring, cursor);
+	ring->has_calls = false;
 }
 
 static bool encode_what_there_is(struct rings *rings)

@@ -19,7 +19,8 @@ struct ring {
 	atomic_bool active;  /* encoders may drain it */
 	atomic_bool awaited; /* its thread is kept stopped until there is room */
 	atomic_bool damaged;
-	atomic_bool recalled; /* the windows want its thread to stop logging */
+	atomic_bool recalled;  /* the windows want its thread to stop logging */
+	atomic_bool has_calls; /* its thread is direct, and logs them in marks */
 	const struct rings *rings;
 	struct tracer *tracer;
 	struct listeners to;
