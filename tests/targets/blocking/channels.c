@@ -126,9 +126,10 @@ static size_t allowance(struct call *call)
 	return trickling && call->moved < LARGE / 2 ? PAGE / 2 : 0;
 }
 
+/* A hundred threads wait here, and in an emulator a shorter wait would leave no time for others. */
 static void await_other(const struct call *call, short event)
 {
-	poll(&(struct pollfd){call->other, event, 0}, 1, 5);
+	poll(&(struct pollfd){call->other, event, 0}, 1, 50);
 }
 
 static void send_some(struct call *call, size_t size)
