@@ -57,10 +57,23 @@ static bool can_keep_timeout(struct thread *thread, const struct blocked_call *c
 	return is_known && deadline < g_get_monotonic_time() + RELEASE_PATIENCE_US / 2;
 }
 
+/* Nothing wakes a thread that waits for a disk or a lock, and its stop comes after the call. */
+static bool has_no_sleep_to_spoil(const struct thread *thread, const struct blocked_call *call)
+{
+	struct task_status status;
+	struct blocked_call now;
+
+	if (!procfs_read_status(thread, &status) || status.state == 'D')
+		return true;
+	/* Such a wait is brief, and may be over. Only a transfer is woken often in one call. */
+	return syscall_traits(call->number)->wake == WAKE_UNKNOWN &&
+	       (status.state != 'S' || !find_call(thread, &now) ||
+		blocked_stop_risk(thread, now.number, now.arguments) == RISK_NONE);
+}
+
 static bool may_interrupt(struct thread *thread)
 {
 	struct blocked_call call;
-	struct task_status status;
 
 	if (!find_call(thread, &call))
 		return true;
@@ -77,8 +90,7 @@ static bool may_interrupt(struct thread *thread)
 		return can_keep_timeout(thread, &call);
 	if (sleeper_of(thread)->stirs >= MAX_STIRS)
 		return !inject_obstacle(thread);
-	/* Nothing wakes a thread that waits for a disk, and its stop comes after the call. */
-	return procfs_read_status(thread, &status) && status.state == 'D';
+	return has_no_sleep_to_spoil(thread, &call);
 }
 
 void thread_stop_harmlessly(struct thread *thread)
