@@ -46,7 +46,8 @@ uint32_t emit_unless_direct(struct assembler *a, uint32_t to)
 	asm_spill(a, X86_RCX);
 	asm_load(a, X86_RCX, at_slot(SLOT(direct.is_on)));
 
-	uint32_t is_direct = asm_jump_if_rcx_set(a);
+	/* Hardly any stray write of the program's gives that value. */
+	uint32_t is_direct = asm_jump_if_equal(a, X86_RCX, 1);
 	struct point state = a->state;
 
 	if (borrows_rcx)
