@@ -150,6 +150,24 @@ are what lets a target run on when its tracer dies.
 
 The step engine is the quicker as it stays awake between stops.
 
+With many threads, from *--sections crowd-attach*:
+
+|] *Threads*
+:] *Attach*
+:] *Its longest pause*
+:] *Detach*
+:] *Its longest pause*
+|  200
+:  91 ms
+:  38 ms
+:  17 ms
+:  6 ms
+|  2,000
+:  2.6 s
+:  476 ms
+:  184 ms
+:  64 ms
+
 # LONG TRACES
 
 *./run bench --sections length --scale 5*, attached to Python, one run.
