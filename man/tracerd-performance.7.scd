@@ -128,10 +128,31 @@ translate, which shows in short runs of large programs such as the compiler.
 On the same barrier-free work, 48 threads take 1.28 times as long per instruction as
 2 (*--sections threads*).
 
-A system call costs two ptrace stops: 55 microseconds, against 0.4 natively and 2
-under drmemtrace (*--sections syscalls*). A program that does little but system
-calls, such as *find*(1), is therefore slower here than under drmemtrace. The stops
-are what lets a target run on when its tracer dies.
+# SYSTEM CALLS
+
+*./run bench --sections syscalls,callers*, as slowdowns. Only the server and one of the
+two ranks are traced, and the times include the other side.
+
+|[ *Workload*
+:] *Wall*
+:] *CPU*
+|  find
+:  1.5
+:  2.2
+|  tar
+:  2.1
+:  2.7
+|  redis, with 50 clients
+:  2.0
+:  1.9
+|  MPI ping-pong
+:  4.3
+:  4.5
+
+In a thread that makes many calls, one that will not wait takes 1.9 microseconds,
+against 0.8 natively. Any other call costs two ptrace stops, or 55 microseconds: one
+that waits, or changes mappings, threads or signal actions; a transfer on a terminal;
+a write of over 4 KB to a blocking pipe or socket; and every call under a seccomp filter.
 
 # LATENCY
 
