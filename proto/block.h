@@ -84,6 +84,11 @@ size_t block_operand_expand(const struct block_operand *operand, const uint64_t 
 /* As rdtscp gives it on Linux: the node is above these bits. All ones means unknown. */
 #define STAMP_CPU_BITS 12
 
+static inline uint32_t stamp_cpu(uint64_t word)
+{
+	return word & ((1U << STAMP_CPU_BITS) - 1);
+}
+
 static inline uint64_t run_word(uint64_t path, unsigned values)
 {
 	return path << RUN_VALUE_BITS | values;

@@ -59,13 +59,12 @@ static inline uint64_t read_once(const uint64_t *word)
 
 static inline void slice_add_stamp(struct slice *slice, const uint64_t *stamp, size_t runs_before)
 {
-	const uint32_t cpu_mask = (1 << STAMP_CPU_BITS) - 1;
 	uint64_t ticks = read_once(&stamp[1]);
 	uint32_t cpu = read_once(&stamp[2]);
 
 	slice->stamps[slice->stamp_count] = (struct slice_stamp){
 		.runs_before = runs_before,
-		.cpu = cpu == UINT32_MAX ? cpu : cpu & cpu_mask,
+		.cpu = cpu == UINT32_MAX ? cpu : stamp_cpu(cpu),
 		.ticks = ticks,
 	};
 	slice->stamp_count += ticks != 0;

@@ -36,7 +36,7 @@ static void record_start(struct recorder *recorder, uint64_t number, const uint6
 void syscall_record_whole(struct recorder *recorder, const struct whole_syscall *call)
 {
 	record_start(recorder, call->number, call->arguments, false);
-	recorder->cpu = call->ended_cpu & ((1U << STAMP_CPU_BITS) - 1);
+	recorder->cpu = stamp_cpu(call->ended_cpu);
 	stream_stamp(recorder->stream, call->ended_ticks, recorder->cpu);
 	RECORD_EVENT(recorder, TRACERD_SYSCALL_RETURN, call->number, call->result);
 }

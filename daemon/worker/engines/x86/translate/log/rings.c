@@ -139,7 +139,7 @@ static void append_segment(struct ring *ring, uint64_t end)
 	take_sample(ring, words, count);
 	if (count >= STAMP_WORDS && words[0] == RUN_STAMP) {
 		ring->drained_until = words[1];
-		ring->to.recorder->cpu = words[2] & ((1U << STAMP_CPU_BITS) - 1);
+		ring->to.recorder->cpu = stamp_cpu(words[2]);
 	}
 	take_lines(words, count);
 }
