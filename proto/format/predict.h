@@ -25,16 +25,6 @@ static inline unsigned rows_of(unsigned values)
 	return (values + ROW_VALUES - 1) / ROW_VALUES;
 }
 
-/* A stride must show twice, so that one jump in a series costs one miss and not two. */
-static inline void value_learn(struct value_row *row, size_t lane, uint64_t delta)
-{
-	int32_t low = delta;
-
-	row->stride[lane] ^= (row->stride[lane] ^ low) & -(low == row->last_delta[lane]);
-	row->last_delta[lane] = low;
-	row->last[lane] += delta;
-}
-
 /* Older paths are shifted out of the history. */
 static inline uint64_t history_add(uint64_t history, uint32_t path)
 {

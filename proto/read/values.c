@@ -74,7 +74,7 @@ static void place_misses(struct value_decoder *decoder, size_t count, struct mis
 	decoder->literals = literals;
 }
 
-/* Learns as value_learn() does, a row at a time. */
+/* Learns as tracerd-trace(5) says, a row at a time. */
 static inline __attribute__((always_inline)) void follow_rows(struct value_row *rows,
 							      const struct row_part *part,
 							      const struct misses *misses,

@@ -1,11 +1,5 @@
 #include "proto/write/draft.h"
 
-#define COMPRESSION_LEVEL 1
-/* Entropy coding would save a tenth of the value literals, for twice the time. */
-#define VALUE_LITERALS_LEVEL (-3)
-/* zstd's own framing would eat the gain. */
-#define MIN_COMPRESSED_SIZE 48
-
 struct draft *draft_new(enum chunk_type type, size_t sections)
 {
 	struct draft *draft = g_new0(struct draft, 1);
@@ -35,25 +29,14 @@ size_t draft_size(const struct draft *draft)
 	return size;
 }
 
-/* Returns the size of the frame, or 0 if there is no gain. */
-static size_t compress(uint8_t *out, const GByteArray *section, ZSTD_CCtx *zstd, int level)
+static void pack_section(GByteArray *chunk, const struct draft *draft, size_t number,
+ struct compressor *compressor)
 {
-	if (!zstd || section->len < MIN_COMPRESSED_SIZE)
-		return 0;
-
-	/* It fails, for lack of room, on what it cannot shrink. */
-	size_t size =
-		ZSTD_compressCCtx(zstd, out, section->len - 1, section->data, section->len, level);
-
-	return ZSTD_isError(size) ? 0 : size;
-}
-
-static void pack_section(GByteArray *chunk, const GByteArray *section, ZSTD_CCtx *zstd, int level)
-{
+	const GByteArray *section = draft->sections[number];
 	uint8_t *start = bytes_begin(chunk, 2 * VARINT_MAX + section->len);
 	uint8_t *stored_size = put_varint(start, section->len);
 	uint8_t *bytes = stored_size + (stored_size - start);
-	size_t size = compress(bytes, section, zstd, level);
+	size_t size = compressor ? compressor_run(compressor, number, bytes, section->data, section->len) : 0;
 
 	if (!size && section->len)
 		memcpy(bytes, section->data, size = section->len);
@@ -65,7 +48,7 @@ static void pack_section(GByteArray *chunk, const GByteArray *section, ZSTD_CCtx
 	bytes_end(chunk, end + size);
 }
 
-GByteArray *draft_pack(struct draft *draft, ZSTD_CCtx *zstd)
+GByteArray *draft_pack(struct draft *draft, struct compressor *compressor)
 {
 	struct chunk_header header = draft->header;
 	GByteArray *chunk =
@@ -74,9 +57,7 @@ GByteArray *draft_pack(struct draft *draft, ZSTD_CCtx *zstd)
 	g_byte_array_set_size(chunk, sizeof(header));
 	bytes_add_varint(chunk, draft->count);
 	for (size_t i = 0; i < draft->count; i++)
-		pack_section(chunk, draft->sections[i], zstd,
-			     i == SECTION_VALUE_LITERALS ? VALUE_LITERALS_LEVEL
-							 : COMPRESSION_LEVEL);
+		pack_section(chunk, draft, i, compressor);
 	draft_free(draft);
 
 	header.size = chunk->len - sizeof(header);

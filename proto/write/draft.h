@@ -3,8 +3,7 @@
 
 #include "proto/format/chunk.h"
 #include "proto/write/bytes.h"
-
-#include <zstd.h>
+#include "proto/write/compressor.h"
 
 struct draft {
 	struct chunk_header header;
@@ -18,10 +17,10 @@ void draft_free(struct draft *draft);
 size_t draft_size(const struct draft *draft);
 
 /*
- * Frees the draft and returns the chunk, complete but for the header's check. Without zstd, nothing
- * is compressed.
+ * Frees the draft and returns the chunk, complete but for the header's check. Without a compressor,
+ * nothing is compressed.
  */
-GByteArray *draft_pack(struct draft *draft, ZSTD_CCtx *zstd);
+GByteArray *draft_pack(struct draft *draft, struct compressor *compressor);
 /* An uncompressed chunk of one section. */
 GByteArray *plain_chunk(enum chunk_type type, const void *bytes, size_t size);
 

@@ -6,7 +6,7 @@
 struct encoder {
 	unsigned table_bits;
 	path_guess *path_guesses; /* the tables are made for the first slice */
-	struct value_row *value_guesses;
+	struct writer_row *value_guesses;
 	uint64_t history;
 	uint32_t last_path;
 	uint64_t path_hits, value_hits; /* since the last miss */
@@ -14,15 +14,21 @@ struct encoder {
 };
 
 void encoder_start_slice(struct encoder *encoder, struct slice *slice, const uint64_t *words);
-void encoder_add(struct encoder *encoder, const struct slice *slice, struct draft *draft);
+void encoder_add(struct encoder *encoder, struct slice *slice, struct draft *draft);
 void encoder_clear(struct encoder *encoder);
 
 struct miss_output {
 	uint8_t *token, *literal;
 };
 
-/*
- * Writes missed values four at a time, from miss `first`, which is at least 2. Returns the first
- * that it did not write. The plain code defines the result, and takes what this leaves.
- */
-size_t values_write_avx2(const struct value_misses *misses, size_t first, struct miss_output *out);
+/* The hits before a miss, with those that came before the slice. */
+static inline uint64_t miss_gap(const struct value_misses *misses, size_t at, uint64_t earlier_hits)
+{
+	const uint16_t *place = &misses->places[FIRST_MISS + at];
+
+	return at ? *place - place[-1] - UINT64_C(1) : *place + earlier_hits;
+}
+
+/* The plain code defines the result. It may write MISS_GROUP bytes past the end of each output. */
+void values_write_avx2(const struct value_misses *misses, uint64_t earlier_hits,
+		       struct miss_output *out);

@@ -67,21 +67,16 @@ static void output_ready_jobs(struct queue *queue)
 	}
 }
 
-static void free_zstd(void *zstd)
-{
-	ZSTD_freeCCtx(zstd);
-}
-
 static void compress_job(void *data, void *context)
 {
-	static GPrivate zstd = G_PRIVATE_INIT(free_zstd);
+	static GPrivate compressor = G_PRIVATE_INIT(compressor_free);
 	struct queue *queue = context;
 	struct job *job = data;
 
-	if (!g_private_get(&zstd))
-		g_private_set(&zstd, ZSTD_createCCtx());
+	if (!g_private_get(&compressor))
+		g_private_set(&compressor, compressor_new());
 
-	GByteArray *chunk = draft_pack(g_steal_pointer(&job->draft), g_private_get(&zstd));
+	GByteArray *chunk = draft_pack(g_steal_pointer(&job->draft), g_private_get(&compressor));
 	LOCK_UNTIL_RETURN(&queue->lock);
 
 	job->chunk = chunk;

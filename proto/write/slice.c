@@ -5,27 +5,38 @@
 
 bool slice_avoids_avx2;
 
-void slice_start(struct slice *slice, const uint64_t *words, struct value_row *rows,
+void slice_start(struct slice *slice, const uint64_t *words, struct writer_row *rows,
 		 unsigned table_bits)
 {
 	slice->next = words;
 	slice->rows = rows;
 	slice->row_mask = row_mask(table_bits);
-	slice->runs = slice->stamp_count = slice->instructions = slice->lost = 0;
+	slice->runs = slice->stamp_count = slice->lost = 0;
 	slice->misses.values = slice->misses.count = 0;
 }
 
-static void guess_values(struct value_row *rows, const uint64_t *values, size_t count,
+/* A stride must show twice, so that one jump in a series costs one miss and not two. */
+static void value_learn(struct writer_row *row, size_t lane, uint64_t delta)
+{
+	int32_t low = (int32_t)delta;
+
+	if (low == row->steps[lane].last_delta)
+		row->steps[lane].stride = low;
+	row->steps[lane].last_delta = low;
+	row->last[lane] += delta;
+}
+
+static void guess_values(struct writer_row *rows, const uint64_t *values, size_t count,
 			 struct value_misses *misses)
 {
 	for (size_t i = 0; i < count; i++) {
-		struct value_row *row = &rows[i / ROW_VALUES];
+		struct writer_row *row = &rows[i / ROW_VALUES];
 		size_t lane = i % ROW_VALUES;
 		uint64_t delta = read_once(&values[i]) - row->last[lane];
 
-		misses->deltas[misses->count] = delta;
-		misses->places[misses->count] = misses->values++;
-		misses->count += delta != (uint64_t)(int64_t)row->stride[lane];
+		misses->deltas[FIRST_MISS + misses->count] = delta;
+		misses->places[FIRST_MISS + misses->count] = misses->values++;
+		misses->count += delta != (uint64_t)(int64_t)row->steps[lane].stride;
 		value_learn(row, lane, delta);
 	}
 }
@@ -49,8 +60,7 @@ static bool add_any_run(struct slice *slice, struct dictionary *dictionary, cons
 	uint64_t entry = dictionary_paths(dictionary).entries[path];
 
 	slice->lost += path_opaque_count(entry);
-	slice->paths[slice->runs++] = path_id(entry);
-	slice->instructions += path_length(entry);
+	slice->paths[slice->runs++] = entry;
 	guess_values(&slice->rows[path_row(entry) & slice->row_mask], run + 1, run_values(word),
 		     &slice->misses);
 	return true;
@@ -69,4 +79,16 @@ bool slice_parse(struct slice *slice, struct dictionary *dictionary, size_t coun
 			return false;
 	}
 	return true;
+}
+
+uint64_t slice_instructions(const struct slice *slice)
+{
+	typedef uint64_t pair __attribute__((vector_size(16), aligned(8), may_alias));
+	const pair *pairs = (const pair *)slice->paths;
+	pair sums = {slice->runs % 2 ? path_length(slice->paths[slice->runs - 1]) : 0};
+
+#pragma GCC unroll 4
+	for (size_t i = 0; i < slice->runs / 2; i++)
+		sums += pairs[i] >> PATH_LENGTH_SHIFT;
+	return sums[0] + sums[1];
 }

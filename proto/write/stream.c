@@ -258,7 +258,7 @@ static void begin_event(struct stream *stream)
 	end_marks(stream, room);
 }
 
-static void add_slice(struct stream *stream, const struct slice *slice)
+static void add_slice(struct stream *stream, struct slice *slice)
 {
 	struct mark_room room = begin_marks(stream, slice->stamp_count + 1);
 	size_t done = 0;
@@ -291,7 +291,7 @@ bool stream_append(struct stream *stream, const uint64_t *words, size_t count)
 		valid = slice_parse(&slice, &writer->dictionary, count, limit);
 		add_slice(stream, &slice);
 		stream->chunk.words += slice.next - words;
-		end_update(stream, slice.instructions, slice.lost);
+		end_update(stream, slice_instructions(&slice), slice.lost);
 		count -= slice.next - words;
 		words = slice.next;
 	}
