@@ -131,3 +131,11 @@ size_t block_operand_expand(const struct block_operand *operand, const uint64_t 
 	*out = access;
 	return 1;
 }
+
+uint32_t block_mapping_at(const struct block *block, unsigned index)
+{
+	for (unsigned i = index + 1; i-- > 0;)
+		if (block->instructions[i].new_mapping)
+			return block->instructions[i].new_mapping;
+	return block->mapping;
+}

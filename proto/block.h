@@ -60,14 +60,18 @@ struct block_instruction {
 	/* How many operands and values the block has up to and including this instruction. */
 	uint16_t operands_end;
 	uint8_t values_end;
+	uint32_t new_mapping; /* from here on; 0 if it stays the same */
 };
 
 struct block {
-	uint32_t mapping; /* id, or 0 */
+	uint32_t mapping; /* id, or 0; until an instruction has a new one */
 	uint32_t count;
 	struct block_instruction instructions[BLOCK_MAX_INSTRUCTIONS];
 	struct block_operand operands[BLOCK_MAX_OPERANDS];
 };
+
+/* The mapping of one instruction. */
+uint32_t block_mapping_at(const struct block *block, unsigned index);
 
 /* Fills all of each record but its instruction, and returns how many there are. */
 size_t block_operand_expand(const struct block_operand *operand, const uint64_t *values,

@@ -86,11 +86,25 @@ struct stream *stream_open_numbered(struct writer *writer, uint32_t thread, uint
 void stream_close(struct stream *stream);
 
 /*
- * Appends whole runs. The words may lie in memory that a hostile target is changing: each is read
- * once and checked. Returns false, and keeps the stream consistent, if they are not valid runs.
- * A time that goes backwards is raised to the last one.
+ * Appends whole runs, up to the first word that begins none, and returns how many words that is.
+ * They may lie in memory that a hostile target is changing: each is read once and checked. A time
+ * that goes backwards is raised to the last one.
  */
-bool stream_append(struct stream *stream, const uint64_t *words, size_t count);
+size_t stream_take(struct stream *stream, const uint64_t *words, size_t count);
+
+/* The same. Returns whether they all were valid runs. */
+static inline bool stream_append(struct stream *stream, const uint64_t *words, size_t count)
+{
+	return stream_take(stream, words, count) == count;
+}
+
+/*
+ * Appends the last run again this many times, in one step, with its values growing by the strides.
+ * `run` is that last one. Does nothing and returns false unless they would all be predicted, as
+ * they are once a few have been appended.
+ */
+bool stream_repeat(struct stream *stream, const uint64_t *run, const uint64_t *strides,
+		   uint32_t times);
 /* Appends one run without its first `skip` instructions, for a window that opens inside it. */
 bool stream_append_tail(struct stream *stream, const uint64_t *run, unsigned skip);
 /* cpu may be UINT32_MAX, for unknown. */

@@ -135,6 +135,12 @@ static inline bool x86_is_call(enum tracerd_branch branch)
 	return branch == TRACERD_BRANCH_CALL || branch == TRACERD_BRANCH_INDIRECT_CALL;
 }
 
+static inline bool x86_is_indirect(enum tracerd_branch branch)
+{
+	return branch == TRACERD_BRANCH_INDIRECT_JUMP || branch == TRACERD_BRANCH_INDIRECT_CALL ||
+	       branch == TRACERD_BRANCH_RETURN;
+}
+
 /* Whether the CPU can be interrupted with the instruction half done. */
 static inline bool x86_is_interruptible(uint8_t instruction_flags)
 {

@@ -338,3 +338,12 @@ bool x86_plan_add(struct x86_plan *plan, const struct x86_instruction *instructi
 	x86_sums_step(&plan->registers, instruction);
 	return true;
 }
+
+bool x86_plan_has_strides(const struct x86_plan *plan)
+{
+	for (unsigned i = 0; i < plan->block.instructions[plan->block.count - 1].values_end; i++)
+		if (!(plan->reusable & 1U << i) ||
+		    !x86_sum_has_stride(&plan->registers, &plan->value_sums[i]))
+			return false;
+	return true;
+}

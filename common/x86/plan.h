@@ -56,6 +56,9 @@ void x86_plan_start(struct x86_plan *plan, uint32_t mapping);
  */
 bool x86_plan_add(struct x86_plan *plan, const struct x86_instruction *instruction);
 
+/* Whether each value would grow by a stride of its own, if the block ran again and again. */
+bool x86_plan_has_strides(const struct x86_plan *plan);
+
 /* Whether x86_plan_evaluate() needs state->xsave for these values. */
 bool x86_values_need_xsave(const struct x86_value *values, size_t count);
 

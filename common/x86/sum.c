@@ -107,3 +107,42 @@ bool x86_sum_same_terms(const struct x86_sum *a, const struct x86_sum *b)
 {
 	return memcmp(a->terms, b->terms, sizeof(a->terms)) == 0;
 }
+
+/* What has become of the register that an unknown stood for at the start; NULL for a later one. */
+static const struct x86_sum *successor_of(const struct x86_sums *sums, uint16_t unknown)
+{
+	if (unknown <= X86_GPR_COUNT)
+		return &sums->gprs[unknown - 1];
+	return unknown == X86_GPR_COUNT + 1 ? &sums->fs_base : NULL;
+}
+
+static bool is_invariant(const struct x86_sums *sums, uint16_t unknown)
+{
+	const struct x86_sum *now = successor_of(sums, unknown);
+
+	return now && !now->constant &&
+	       x86_sum_same_terms(now, &(struct x86_sum){.terms = {{unknown, .factor = 1}}});
+}
+
+/* Whether it has only had a constant added, and registers that do not change. */
+static bool is_induction(const struct x86_sums *sums, uint16_t unknown)
+{
+	const struct x86_sum *now = successor_of(sums, unknown);
+	bool has_itself = false;
+
+	for (unsigned i = 0; now && i < SUM_MAX_TERMS && now->terms[i].unknown; i++) {
+		if (now->terms[i].unknown == unknown)
+			has_itself = now->terms[i].factor == 1;
+		else if (!is_invariant(sums, now->terms[i].unknown))
+			return false;
+	}
+	return has_itself;
+}
+
+bool x86_sum_has_stride(const struct x86_sums *sums, const struct x86_sum *sum)
+{
+	for (unsigned i = 0; i < SUM_MAX_TERMS && sum->terms[i].unknown; i++)
+		if (!is_induction(sums, sum->terms[i].unknown))
+			return false;
+	return true;
+}

@@ -43,3 +43,8 @@ static inline bool x86_sum_is_constant(const struct x86_sum *sum)
 }
 
 bool x86_sum_same_terms(const struct x86_sum *a, const struct x86_sum *b);
+/*
+ * Whether a sum would grow by the same amount each time, if the instructions so far ran again and
+ * again.
+ */
+bool x86_sum_has_stride(const struct x86_sums *sums, const struct x86_sum *sum);

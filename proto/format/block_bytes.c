@@ -8,6 +8,7 @@ enum {
 	HAS_PC = 1 << 4,
 	HAS_BRANCH_AND_FLAGS = 1 << 5,
 	HAS_TARGET = 1 << 6,
+	HAS_MAPPING = 1 << 7,
 };
 
 #define SHAPE_SHIFT 3
@@ -72,6 +73,14 @@ bool block_is_valid(const struct block *block)
 	return true;
 }
 
+bool block_has_mappings_up_to(const struct block *block, size_t last)
+{
+	for (unsigned i = 0; i < block->count; i++)
+		if (block->instructions[i].new_mapping > last)
+			return false;
+	return block->mapping <= last;
+}
+
 static uint8_t *put_operand(uint8_t *out, const struct block_operand *operand, uint64_t pc)
 {
 	*out++ = operand->kind | operand->shape << SHAPE_SHIFT;
@@ -114,7 +123,7 @@ static uint8_t *put_instruction(uint8_t *out, const struct block_instruction *in
 {
 	uint8_t first = instruction->length | (instruction->pc != expected_pc ? HAS_PC : 0) |
 			(instruction->branch || instruction->flags ? HAS_BRANCH_AND_FLAGS : 0) |
-			(instruction->target ? HAS_TARGET : 0);
+			(instruction->target ? HAS_TARGET : 0) | (instruction->new_mapping ? HAS_MAPPING : 0);
 
 	*out++ = first;
 	if (first & HAS_PC)
@@ -126,6 +135,8 @@ static uint8_t *put_instruction(uint8_t *out, const struct block_instruction *in
 	}
 	if (first & HAS_TARGET)
 		out = put_varint(out, zigzag(instruction->target - instruction->pc));
+	if (first & HAS_MAPPING)
+		out = put_varint(out, instruction->new_mapping);
 	return out;
 }
 
@@ -144,6 +155,8 @@ static struct block_instruction take_instruction(struct span *span, uint64_t exp
 	}
 	if (first & HAS_TARGET)
 		instruction.target = instruction.pc + unzigzag(take_varint(span));
+	if (first & HAS_MAPPING)
+		instruction.new_mapping = take_at_most(span, UINT32_MAX);
 	return instruction;
 }
 
@@ -153,7 +166,7 @@ uint8_t *put_block(uint8_t *out, const struct block *block, unsigned first)
 	unsigned values = 0;
 	uint64_t next_pc = 0;
 
-	out = put_varint(out, block->mapping);
+	out = put_varint(out, block_mapping_at(block, first));
 	*out++ = block->count - first;
 	for (unsigned i = first; i < block->count; i++) {
 		const struct block_instruction *instruction = &block->instructions[i];

@@ -5,7 +5,7 @@
 #include "proto/format/varint.h"
 
 #define TRACE_MAGIC "\x89TRACERD"
-#define TRACE_VERSION 1
+#define TRACE_VERSION 2
 /* The footer is followed by an index and an end chunk. */
 #define PREAMBLE_INDEXED 1
 

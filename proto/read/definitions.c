@@ -157,8 +157,10 @@ static struct kept_block *keep_block(struct definitions *definitions, const stru
 	const struct tracerd_instruction **instructions =
 		context_keep(context, from->count * sizeof(void *));
 
-	for (unsigned i = 0; i < from->count; i++)
-		instructions[i] = intern(definitions, &from->instructions[i], from->mapping);
+	for (uint32_t i = 0, mapping = from->mapping; i < from->count; i++) {
+		mapping = from->instructions[i].new_mapping ?: mapping;
+		instructions[i] = intern(definitions, &from->instructions[i], mapping);
+	}
 	*block = (struct kept_block){
 		.public = {definitions->blocks++, from->count, instructions, NULL}};
 	/* The sums are large, and only block records lead to them. */
@@ -254,7 +256,7 @@ static void add_block(struct definitions *definitions, struct span *span)
 	struct span bytes = *span;
 	struct block from;
 
-	if (take_block(span, &from) && from.mapping <= definitions->mappings.count)
+	if (take_block(span, &from) && block_has_mappings_up_to(&from, definitions->mappings.count))
 		add_paths(definitions, &from, &keep_block(definitions, &from, bytes)->public);
 	else
 		span->bad = true;

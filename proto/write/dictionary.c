@@ -223,7 +223,7 @@ uint64_t writer_define_block(struct writer *writer, const struct block *block)
 	struct dictionary *dictionary = &writer->dictionary;
 	LOCK_UNTIL_RETURN(&dictionary->lock);
 
-	if (!block_is_valid(block) || block->mapping > dictionary->mappings)
+	if (!block_is_valid(block) || !block_has_mappings_up_to(block, dictionary->mappings))
 		return refuse(dictionary, "an engine described a block that a trace cannot hold");
 	return add_block(dictionary, block, 0);
 }

@@ -121,6 +121,39 @@ void encoder_add(struct encoder *encoder, struct slice *slice, struct draft *dra
 		encoder->value_hits += slice->misses.values;
 }
 
+/* Whether the path is guessed to follow itself for ever. */
+static bool is_path_settled(const struct encoder *encoder, uint32_t path)
+{
+	return encoder->path_guesses && encoder->last_path == path &&
+	       history_add(encoder->history, path) == encoder->history &&
+	       (uint32_t)encoder->path_guesses[history_index(encoder->history,
+							     encoder->table_bits)] == path;
+}
+
+bool encoder_repeat(struct encoder *encoder, uint64_t entry, const uint64_t *values,
+		    const uint64_t *strides, uint64_t times)
+{
+	if (entry & PATH_UNUSUAL || !is_path_settled(encoder, path_id(entry)))
+		return false;
+
+	struct writer_row *rows =
+		&encoder->value_guesses[path_row(entry) & row_mask(encoder->table_bits)];
+
+	for (size_t i = 0; i < run_values(entry); i++) {
+		const struct writer_row *row = &rows[i / ROW_VALUES];
+		int32_t stride = row->steps[i % ROW_VALUES].stride;
+
+		if (row->last[i % ROW_VALUES] != values[i] || (uint64_t)(int64_t)stride != strides[i] ||
+		    row->steps[i % ROW_VALUES].last_delta != stride)
+			return false;
+	}
+	for (size_t i = 0; i < run_values(entry); i++)
+		rows[i / ROW_VALUES].last[i % ROW_VALUES] += times * strides[i];
+	encoder->path_hits += times;
+	encoder->value_hits += times * run_values(entry);
+	return true;
+}
+
 void encoder_clear(struct encoder *encoder)
 {
 	g_free(encoder->path_guesses);

@@ -15,6 +15,9 @@ struct encoder {
 
 void encoder_start_slice(struct encoder *encoder, struct slice *slice, const uint64_t *words);
 void encoder_add(struct encoder *encoder, struct slice *slice, struct draft *draft);
+/* As stream_repeat(), for the path with this entry in the dictionary. */
+bool encoder_repeat(struct encoder *encoder, uint64_t entry, const uint64_t *values,
+		    const uint64_t *strides, uint64_t times);
 void encoder_clear(struct encoder *encoder);
 
 struct miss_output {

@@ -4,6 +4,8 @@
 /* A chunk ends at either. Larger ones compress better; smaller ones are finer units of work. */
 #define CHUNK_TARGET_SIZE (2 << 20)
 #define CHUNK_TARGET_WORDS (16 << 20)
+/* Few enough that a chunk can still count its runs and instructions. */
+#define MOST_REPEATS (1 << 20)
 /* Each entry of the predictors' tables should have this many words to learn from. */
 #define WORDS_PER_ENTRY_BITS 4
 #define FIRST_TABLE_BITS 11
@@ -276,26 +278,50 @@ static void add_slice(struct stream *stream, struct slice *slice)
 		encoder_add(&stream->chunk.encoder, slice, stream->chunk.draft);
 }
 
-bool stream_append(struct stream *stream, const uint64_t *words, size_t count)
+size_t stream_take(struct stream *stream, const uint64_t *words, size_t count)
 {
 	struct writer *writer = stream->writer;
 	struct slice slice;
-	bool valid = true;
+	size_t left = count;
 
-	while (valid && count && begin_update(stream)) {
-		/* A word can bring a whole block into the file, so short rounds take few at a time.
-		 */
+	for (bool valid = true; valid && left;) {
+		/* A word can bring a whole block into the file, so short rounds take few. */
 		size_t limit = MIN(writer->round_size / 256, SLICE_WORDS);
 
+		if (!begin_update(stream))
+			return count;
 		encoder_start_slice(&stream->chunk.encoder, &slice, words);
-		valid = slice_parse(&slice, &writer->dictionary, count, limit);
+		valid = slice_parse(&slice, &writer->dictionary, left, limit);
 		add_slice(stream, &slice);
 		stream->chunk.words += slice.next - words;
 		end_update(stream, slice_instructions(&slice), slice.lost);
-		count -= slice.next - words;
+		left -= slice.next - words;
 		words = slice.next;
 	}
-	return valid;
+	return count - left;
+}
+
+bool stream_repeat(struct stream *stream, const uint64_t *run, const uint64_t *strides,
+		   uint32_t times)
+{
+	struct path_view view = dictionary_paths(&stream->writer->dictionary);
+	struct open_chunk *chunk = &stream->chunk;
+
+	if (!path_view_has(view, run[0]) || times > MOST_REPEATS)
+		return false;
+	if (!begin_update(stream))
+		return true;
+
+	uint64_t entry = view.entries[run_path(run[0])];
+	bool is_predicted = encoder_repeat(&chunk->encoder, entry, run + 1, strides, times);
+
+	if (is_predicted) {
+		begin_event(stream);
+		chunk->runs += times;
+		chunk->words += (uint64_t)times * (1 + run_values(entry));
+	}
+	end_update(stream, is_predicted ? (uint64_t)times * path_length(entry) : 0, 0);
+	return is_predicted;
 }
 
 bool stream_append_tail(struct stream *stream, const uint64_t *run, unsigned skip)

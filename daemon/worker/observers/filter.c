@@ -10,6 +10,7 @@
 /* An instruction that has operands, or that hides its accesses. */
 struct accessor {
 	struct block_instruction instruction;
+	uint32_t mapping;
 	uint8_t position; /* in the run */
 	uint8_t operand_count;
 	const struct block_operand *operands;
@@ -22,7 +23,6 @@ struct accessor {
 /* What matters here of the runs with one run word. */
 struct shape {
 	uint64_t word; /* first, as the key */
-	uint32_t mapping;
 	unsigned count;
 	struct block_operand *operands;
 	struct accessor accessors[];
@@ -62,7 +62,6 @@ static struct shape *shape_new(struct writer *writer, uint64_t word)
 	unsigned first = 0;
 
 	shape->word = word;
-	shape->mapping = block.mapping;
 	shape->operands =
 		g_memdup2(block.operands, block.instructions[block.count - 1].operands_end *
 						  sizeof(*block.operands));
@@ -73,7 +72,8 @@ static struct shape *shape_new(struct writer *writer, uint64_t word)
 		    instruction->flags & TRACERD_INSTRUCTION_OPAQUE)
 			shape->accessors[shape->count++] = (struct accessor){
 				.instruction = *instruction,
-				.position = i,
+				.mapping = block_mapping_at(&block, i),
+.position = i,
 				.operand_count = instruction->operands_end - first,
 				.operands = shape->operands + first,
 			};
@@ -111,9 +111,9 @@ static uint8_t renumber(uint32_t values, uint8_t value)
 	return value == BLOCK_NO_VALUE ? value : __builtin_popcount(values & (BIT(value) - 1));
 }
 
-static void define_excerpt(struct writer *writer, uint32_t mapping, struct accessor *accessor)
+static void define_excerpt(struct writer *writer, struct accessor *accessor)
 {
-	struct block block = {.mapping = mapping, .count = 1};
+	struct block block = {.mapping = accessor->mapping, .count = 1};
 	unsigned count = 0;
 
 	accessor->values = 0;
@@ -130,6 +130,7 @@ static void define_excerpt(struct writer *writer, uint32_t mapping, struct acces
 			operand->extra = renumber(accessor->values, operand->extra);
 	}
 	block.instructions[0] = accessor->instruction;
+	block.instructions[0].new_mapping = 0;
 	block.instructions[0].operands_end = count;
 	block.instructions[0].values_end = __builtin_popcount(accessor->values);
 	accessor->path = writer_define_block(writer, &block);
@@ -175,7 +176,7 @@ static bool is_watched(const struct watch_list *list, const struct block_operand
 	return watched;
 }
 
-static void keep(struct filter *filter, uint32_t mapping, struct accessor *accessor, uint64_t kept,
+static void keep(struct filter *filter, struct accessor *accessor, uint64_t kept,
 		 const uint64_t *values, const uint64_t *masks)
 {
 	uint64_t run[1 + BLOCK_MAX_VALUES];
@@ -183,7 +184,7 @@ static void keep(struct filter *filter, uint32_t mapping, struct accessor *acces
 
 	if (!accessor->path || accessor->kept != kept) {
 		accessor->kept = kept;
-		define_excerpt(filter->writer, mapping, accessor);
+		define_excerpt(filter->writer, accessor);
 	}
 	for (uint32_t left = accessor->values; left; left &= left - 1)
 		run[++count] = values[__builtin_ctz(left)];
@@ -211,7 +212,7 @@ static void filter_run(struct filter *filter, struct shape *shape, const uint64_
 		/* One whose accesses are unknown stays, so that the trace counts it as lost. */
 		if ((kept || accessor->instruction.flags & TRACERD_INSTRUCTION_OPAQUE) &&
 		    accessor->position >= skip)
-			keep(filter, shape->mapping, accessor, kept, values, masks);
+			keep(filter, accessor, kept, values, masks);
 	}
 }
 

@@ -36,6 +36,12 @@ static inline bool recorder_append(struct recorder *recorder, const uint64_t *wo
 	return recorder->first->append(recorder->first, words, count);
 }
 
+/* Whether runs go straight to the stream, which can then take them in quicker ways. */
+static inline bool recorder_has_no_stage(const struct recorder *recorder)
+{
+	return recorder->first == &recorder->last;
+}
+
 static inline bool recorder_is_recording(const struct recorder *recorder)
 {
 	return recorder->stream && !recorder->is_paused;

@@ -13,6 +13,7 @@ enum mark {
 	MARK_RSEQ_ENTER, /* as the events of these names */
 	MARK_RSEQ_ABORT,
 	MARK_SYSCALL, /* a struct whole_syscall */
+	MARK_LOOP,    /* only in a translator's ring, which expands it */
 	/* The rest come only if request_follows_calls(). A branch's mark comes after its run. */
 	MARK_CALL,     /* return pc, and the stack pointer before the call */
 	MARK_RETURN,   /* target, the stack pointer before the return, and rax */

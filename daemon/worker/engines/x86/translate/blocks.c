@@ -3,96 +3,14 @@
 #include "daemon/worker/engines/x86/translate/emit/block.h"
 #include "daemon/worker/engines/x86/translate/emit/prologue.h"
 #include "daemon/worker/engines/x86/translate/emit/sequence.h"
+#include "daemon/worker/engines/x86/translate/live_source.h"
 #include "daemon/worker/engines/x86/translate/sequences.h"
 #include "daemon/worker/observers/modules.h"
-#include "daemon/worker/ptrace/state/mappings.h"
 
 #include <string.h>
 
 /* A miss that stops the thread costs as much as translating several blocks. */
 #define EAGER_BLOCKS 8
-
-/* A live address space, as the scanner sees it. */
-struct live_source {
-	struct source source; /* first */
-	struct cache *cache;
-	struct thread *thread; /* which may be running, and only stands for its address space */
-};
-
-static bool is_private_part_of(const struct region *part, const struct region *region)
-{
-	return part && part->mapping.inode == region->mapping.inode &&
-	       !(part->mapping.flags & TRACERD_MAPPING_SHARED);
-}
-
-/*
- * A private view of a file shows later writes to the file. An ELF object, which is not expected to
- * be written, is told from a JIT's file by having its other segments beside it.
- */
-static bool is_volatile(const struct space *space, const struct region *region)
-{
-	const struct maps *maps = &space->maps;
-	const struct tracerd_mapping *mapping = &region->mapping;
-
-	return mapping->flags & (TRACERD_MAPPING_WRITE | TRACERD_MAPPING_SHARED) ||
-	       region->engine_flags & REGION_PATCHED || space_shares_file(space, mapping->inode) ||
-	       (mapping->inode && !is_private_part_of(maps_next(maps, mapping->end), region) &&
-		!is_private_part_of(maps_find(maps, mapping->start - 1), region));
-}
-
-static const struct live_source *live(const struct source *source)
-{
-	return (const struct live_source *)source;
-}
-
-static bool find(const struct source *source, uint64_t pc, struct code_range *range)
-{
-	const struct space *space = live(source)->thread->space;
-	struct region *region = maps_find_executable(&space->maps, pc);
-
-	if (!region)
-		return false;
-	region->has_code = true;
-	*range = (struct code_range){
-		.start = region->mapping.start,
-		.end = region->mapping.end,
-		.mapping = region->mapping.id,
-		.is_volatile = is_volatile(space, region),
-		.is_readable =
-			region->mapping.flags & (TRACERD_MAPPING_READ | TRACERD_MAPPING_WRITE) &&
-			!(region->engine_flags & REGION_UNREADABLE),
-	};
-	return true;
-}
-
-static size_t read_code(const struct source *source, const struct code_range *range,
-			uint64_t address, uint8_t *out, size_t size)
-{
-	const struct space *space = live(source)->thread->space;
-
-	return range->is_volatile ? space_read(space, address, out, size)
-				  : native_code_read(&live(source)->cache->native_code, space,
-						     address, out, size);
-}
-
-static bool is_boundary(const struct source *source, uint64_t pc)
-{
-	const struct space *space = live(source)->thread->space;
-
-	return sequences_starting_at(live(source)->cache, pc) ||
-	       space_is_function_entry(space, pc) || space_hook_at(space, pc).exists;
-}
-
-static void notice(const struct source *source, const struct x86_instruction *instruction)
-{
-	sequences_notice(live(source)->cache, live(source)->thread, instruction);
-}
-
-static bool must_inspect(const struct source *source, const struct x86_instruction *instruction)
-{
-	return sequences_must_inspect(live(source)->cache, live(source)->thread->space,
-				      instruction);
-}
 
 bool blocks_is_current(const struct entry *entry, const struct space *space)
 {
@@ -117,62 +35,131 @@ static void keep_copy(const struct block *block, const struct space *space, stru
 		       block->instructions[i].bytes, block->instructions[i].length);
 }
 
-static void keep_pcs(const struct block *block, struct entry *entry)
+static struct limb *limb_new(struct entry *entry, const struct plan *plan)
 {
-	entry->count = block->count;
-	entry->pcs = g_new(uint32_t, block->count);
-	for (unsigned i = 0; i < block->count; i++)
-		entry->pcs[i] = block->instructions[i].pc - entry->low;
+	struct limb *limb = g_malloc(sizeof(*limb) + (plan->count + 1) * sizeof(*limb->pcs));
+	const struct route *route = plan->scan->order.route;
+
+	*limb = (struct limb){
+		.entry = entry,
+		.count = plan->count,
+		.fork = scan_fork(plan->scan),
+		.exits = route ? g_new0(struct limb_exit, plan->count) : NULL,
+	};
+	for (unsigned i = 0; i < plan->count; i++)
+		limb->pcs[i] = plan->steps[i].instruction->pc;
+	limb->pcs[plan->count] = plan->steps[plan->count - 1].next_pc;
+	return limb;
 }
 
-/* Returns false if there is no plan, and so are no successors. */
-static bool translate(struct cache *cache, struct thread *thread, struct entry *entry,
-		      const struct route *route, bool with_landing, struct plan *plan)
+/* One for each stretch of the limb's own instructions that lies in one mapping. */
+static void add_extents(struct cache *cache, const struct limb *limb, const struct block *block)
 {
-	const struct job *job = thread->tracer->job;
-	const struct rseq_section *section = sequences_starting_at(cache, entry->pc);
-	const struct live_source live = {
-		{find, read_code, is_boundary, notice, must_inspect}, cache, thread};
-	const struct block_order order = {
+	uint64_t low = UINT64_MAX, high = 0;
+
+	for (unsigned i = limb->fork; i < limb->count; i++) {
+		low = MIN(low, limb->pcs[i]);
+		high = MAX(high, limb->pcs[i] + block->instructions[i].length);
+		if (i + 1 == limb->count || block->instructions[i + 1].new_mapping) {
+			cache_add_extent(cache, limb->entry, low, high);
+			low = UINT64_MAX;
+			high = 0;
+		}
+	}
+}
+
+static struct block_order order_for(const struct thread *thread, const struct entry *entry,
+				    const struct route *route)
+{
+	const struct request *request = thread->tracer->job->request;
+
+	return (struct block_order){
 		.pc = entry->pc,
 		.flavour = entry->flavour,
 		.route = route,
-		.marks_branches = request_follows_calls(job->request),
-		.hooks_returns = job->request->allocations,
-		.calls_only = !request_is_exact(job->request),
+		.marks_branches = request_follows_calls(request),
+		.hooks_returns = request->allocations,
+		.calls_only = !request_is_exact(request),
 		.is_function_entry = space_is_function_entry(thread->space, entry->pc),
 		.hook = space_hook_at(thread->space, entry->pc),
 	};
+}
+
+/* A block on its way into the cache. */
+struct translation {
 	struct scan scan;
+	struct plan plan;
+	struct block_job job;
+};
+
+/* Returns false if there is no instruction, or if the scan has made the cache forget the entry. */
+static bool prepare(struct translation *t, struct cache *cache, struct thread *thread,
+		    const struct entry *entry, const struct route *route)
+{
+	const struct live_source live = live_source(cache, thread);
+	const struct block_order order = order_for(thread, entry, route);
+	uint32_t generation = entry->generation;
+
+	scan_block(&t->scan, &live.source, &order);
+	if (t->scan.kind == ENTRY_MISSING || entry->generation != generation)
+		return false;
+	plan_block(&t->plan, &t->scan);
+	t->job = (struct block_job){cache, thread->tracer->job->writer, .plan = &t->plan};
+	return true;
+}
+
+/* Gives a missing entry its kind, and its code if it is to have any. */
+static void install(struct translation *t, const struct space *space, struct entry *entry)
+{
+	const struct scan *scan = &t->scan;
+	struct block_job *job = &t->job;
+
+	entry->kind = scan->kind;
+	entry->check = scan->check;
+	entry->obstacle = scan->obstacle;
+	entry->low = scan->low;
+	entry->high = scan->high;
+	entry->is_hot = scan->order.route;
+	if (scan->is_volatile)
+		keep_copy(&scan->plan.block, space, entry);
+	else if (entry->kind == ENTRY_LINKED && t->plan.logs_runs && t->plan.count)
+		job->limb = limb_new(entry, &t->plan);
+	job->with_landing &= entry->kind == ENTRY_LINKED;
+	if (entry->kind == ENTRY_RARE || entry->kind == ENTRY_UNHOSTED)
+		t->plan.successor_count = 0;
+	else
+		emit_block(job, entry);
+	if (job->limb) {
+		job->limb->may_be_loop = entry->is_hot && !job->as_loop &&
+					 job->limb->pcs[job->limb->count] == entry->pc;
+		cache_add_limb(job->cache, job->limb);
+		if (scan->has_left)
+			add_extents(job->cache, job->limb, &scan->plan.block);
+	}
+	cache_publish(job->cache, entry);
+	if (job->with_landing)
+		cache_publish_landing(job->cache, entry);
+}
+
+/* Returns false if there is no plan, and so are no successors. */
+static bool translate(struct translation *t, struct cache *cache, struct thread *thread,
+		      struct entry *entry, bool with_landing)
+{
+	const struct rseq_section *section = sequences_starting_at(cache, entry->pc);
 
 	if (section) {
-		emit_sequence(cache, job->writer, entry, &live.source, &order, section);
+		const struct live_source live = live_source(cache, thread);
+		const struct block_order order = order_for(thread, entry, NULL);
+
+		emit_sequence(cache, thread->tracer->job->writer, entry, &live.source, &order,
+			      section);
 		return false;
 	}
-	scan_block(&scan, &live.source, &order);
-	if (scan.kind == ENTRY_MISSING)
+	if (!prepare(t, cache, thread, entry, NULL))
 		return false;
-	entry->kind = scan.kind;
-	entry->check = scan.check;
-	entry->obstacle = scan.obstacle;
-	entry->low = scan.low;
-	entry->high = scan.high;
-	entry->is_hot = route;
-	plan_block(plan, &scan);
-	if (scan.is_volatile)
-		keep_copy(&scan.plan.block, thread->space, entry);
-	else if (entry->kind == ENTRY_LINKED && plan->logs_runs)
-		keep_pcs(&scan.plan.block, entry);
-	with_landing &= entry->kind == ENTRY_LINKED;
-
-	bool has_code = entry->kind != ENTRY_RARE && entry->kind != ENTRY_UNHOSTED;
-
-	if (has_code)
-		emit_block(cache, job->writer, entry, plan, with_landing);
-	cache_publish(cache, entry);
-	if (with_landing)
-		cache_publish_landing(cache, entry);
-	return has_code;
+	t->job.with_landing = with_landing;
+	install(t, thread->space, entry);
+	return true;
 }
 
 static bool is_missing(const struct entry *entry, bool with_landing)
@@ -185,29 +172,94 @@ void blocks_translate(struct cache *cache, struct thread *thread, struct entry *
 {
 	struct successor queue[1 + EAGER_BLOCKS] = {{entry->pc, with_landing}};
 	unsigned count = 1, limit = eagerly ? G_N_ELEMENTS(queue) : 1;
-	struct plan plan;
+	struct translation t;
 
 	for (unsigned i = 0; i < count && !cache_is_full(cache); i++) {
 		entry = cache_entry(cache, entry->flavour, queue[i].pc);
 		if (entry->kind != ENTRY_MISSING ||
-		    !translate(cache, thread, entry, NULL, queue[i].with_landing, &plan))
-			plan.successor_count = 0;
+		    !translate(&t, cache, thread, entry, queue[i].with_landing))
+			t.plan.successor_count = 0;
 		if (queue[i].with_landing && entry->kind == ENTRY_LINKED && !entry->landing)
 			emit_late_landing(cache, entry);
-		for (const struct successor *next = plan.successors;
-		     next < plan.successors + plan.successor_count && count < limit; next++)
+		for (const struct successor *next = t.plan.successors;
+		     next < t.plan.successors + t.plan.successor_count && count < limit; next++)
 			if (is_missing(cache_entry(cache, entry->flavour, next->pc),
 				       next->with_landing))
 				queue[count++] = *next;
 	}
 }
 
+/* Whether it is a block that can follow a route. */
+static bool prepare_hot(struct translation *t, struct cache *cache, struct thread *thread,
+			const struct entry *entry, const struct route *route)
+{
+	return prepare(t, cache, thread, entry, route) && t->scan.kind == ENTRY_LINKED &&
+	       !t->scan.is_volatile && t->plan.count;
+}
+
+static void replace(struct translation *t, const struct space *space, struct entry *entry)
+{
+	t->job.with_landing = entry->landing;
+	cache_forget_entry(t->job.cache, entry);
+	install(t, space, entry);
+}
+
 void blocks_retranslate(struct cache *cache, struct thread *thread, struct entry *entry,
 			const struct route *route)
 {
-	bool with_landing = entry->landing;
-	struct plan plan;
+	struct translation t;
 
-	cache_forget_entry(cache, entry);
-	translate(cache, thread, entry, route, with_landing, &plan);
+	entry->heat = 0;
+	if (prepare_hot(&t, cache, thread, entry, route))
+		replace(&t, thread->space, entry);
+}
+
+void blocks_retranslate_as_loop(struct cache *cache, struct thread *thread, struct limb *first)
+{
+	struct route route = {.count = first->count + 1, .is_closed = true};
+	struct entry *entry = first->entry;
+	struct translation t;
+
+	first->may_be_loop = false;
+	memcpy(route.pcs, first->pcs, route.count * sizeof(*route.pcs));
+	if (!prepare_hot(&t, cache, thread, entry, &route) || !plan_is_strided_loop(&t.plan))
+		return;
+	t.job.as_loop = true;
+	replace(&t, thread->space, entry);
+}
+
+/* Whether the plan has the parent's values up to the fork, and then takes the route's way. */
+static bool forks_from(const struct translation *t, const struct limb *parent)
+{
+	const struct route *route = t->scan.order.route;
+	const struct step *last_shared = &t->plan.steps[route->fork - 1];
+
+	return t->plan.count >= route->fork && last_shared->next_pc == route->pcs[route->fork] &&
+	       last_shared->values_end ==
+		       run_values(writer_run_word(t->job.writer,
+						  parent->first_path + route->fork - 1));
+}
+
+void blocks_grow(struct cache *cache, struct thread *thread, struct limb *parent,
+		 const struct route *route)
+{
+	struct limb_exit *way = &parent->exits[route->fork - 1];
+	struct entry *entry = parent->entry;
+	uint32_t generation = entry->generation;
+	struct translation t;
+
+	/* With no instructions of its own, it is of use only to an indirect branch. */
+	if (!prepare_hot(&t, cache, thread, entry, route) || !forks_from(&t, parent) ||
+	    (t.plan.count == route->fork && !way->targets)) {
+		if (entry->generation == generation)
+			way->site = 0;
+		return;
+	}
+	t.job.limb = limb_new(entry, &t.plan);
+	t.job.limb->parent = parent;
+	emit_limb(&t.job, way);
+	way->targets++;
+	way->heat = 0;
+	cache_add_limb(cache, t.job.limb);
+	add_extents(cache, t.job.limb, &t.scan.plan.block);
 }

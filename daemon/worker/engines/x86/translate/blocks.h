@@ -13,5 +13,10 @@ void blocks_translate(struct cache *cache, struct thread *thread, struct entry *
 /* Replaces a linked entry's code by a block that follows this route. */
 void blocks_retranslate(struct cache *cache, struct thread *thread, struct entry *entry,
 			const struct route *route);
+/* The same by one that counts its rounds, if its first block is a strided loop. */
+void blocks_retranslate_as_loop(struct cache *cache, struct thread *thread, struct limb *first);
+/* Lets runs go on along the route, from the parent's exit at the route's fork. */
+void blocks_grow(struct cache *cache, struct thread *thread, struct limb *parent,
+		 const struct route *route);
 /* Whether the native code still has the bytes that were translated. */
 bool blocks_is_current(const struct entry *entry, const struct space *space);

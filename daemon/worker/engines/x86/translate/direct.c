@@ -73,7 +73,6 @@ bool direct_begin_run(struct guest *guest)
 	direct->looked_us = g_get_monotonic_time();
 	direct->link.data = guest;
 	g_queue_push_tail_link(&translator_of(guest->thread)->direct, &direct->link);
-	guest->ring->has_calls = true;
 	return true;
 }
 

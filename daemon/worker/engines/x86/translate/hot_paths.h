@@ -1,7 +1,8 @@
 /*
  * The log is a profile for free. A block that turns up often in samples of it is translated again,
  * along the route that the sample shows: through taken branches, calls and returns, and around
- * loops. Longer blocks mean fewer runs and values to log and to encode.
+ * loops. Its busy exits then grow limbs, and a long strided loop comes to only count its rounds.
+ * Longer blocks mean fewer runs and values to log and to encode.
  */
 #pragma once
 

@@ -11,6 +11,7 @@ worker_sources += files(
   'context_switch.c',
   'direct.c',
   'hot_paths.c',
+  'live_source.c',
   'misses.c',
   'obstacles.c',
   'rare.c',

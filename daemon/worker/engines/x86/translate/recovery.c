@@ -72,6 +72,19 @@ static void recover_interruptible(struct guest *guest, const struct point *point
 	}
 }
 
+/* Completes the mark, as the way out of the loop would. */
+static void recover_from_loop(struct guest *guest)
+{
+	struct slots *slots = guest->ring->slots;
+	uint64_t start = slots->loop_mark, end = start + sizeof(struct loop_mark);
+	struct loop_mark *mark = (struct loop_mark *)ring_words(guest->ring, start, end);
+
+	if (mark)
+		mark->last_count = guest->cursor;
+	slots->loop_count = guest->cursor;
+	guest->cursor = end;
+}
+
 void recover_native_state(struct guest *guest, const struct point *point)
 {
 	guest->thread->regs.gs_base = guest->native_gs_base;
@@ -80,6 +93,8 @@ void recover_native_state(struct guest *guest, const struct point *point)
 		return;
 	}
 	recover_registers(guest, point);
+	if (point->flags & POINT_IN_LOOP)
+		recover_from_loop(guest);
 
 	uint64_t end = guest->cursor -
 		       (point->flags & POINT_MARKED ? CALL_MARK_WORDS * sizeof(uint64_t) : 0);

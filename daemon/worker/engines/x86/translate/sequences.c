@@ -49,7 +49,6 @@ static void add_section(struct cache *cache, const struct rseq_section *section)
 	if (!section->length || sequences_containing(cache, section->start))
 		return;
 	g_array_append_val(cache->sections, *section);
-	*cache->have_marks = true;
 	cache_forget(cache, section->start, section->start + section->length);
 }
 

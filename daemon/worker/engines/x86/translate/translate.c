@@ -48,7 +48,6 @@ static bool open_space(struct thread *thread, GError **error)
 	struct host *host = g_new0(struct host, 1);
 
 	cache_init(&host->cache, &memory);
-	host->cache.have_marks = &translator_of(thread)->rings.have_marks;
 	host->robust_word = robust_word;
 	host->cache.robust_word = robust_word ? robust_word_offset(&memory) : 0;
 	host->areas = g_ptr_array_new();
@@ -317,7 +316,6 @@ static bool run(const struct job *job, const struct driver *driver, uint64_t fre
 	if (frequency && timer < 0)
 		return false;
 	rings_init(&translator.rings);
-	translator.rings.have_marks = request_follows_calls(job->request);
 	bool done = tracer_run(job, driver, &translator, error);
 	rings_clear(&translator.rings);
 	return done;

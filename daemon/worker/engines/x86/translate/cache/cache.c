@@ -4,7 +4,7 @@
 
 /* More than the largest block or restartable sequence can need, in either part. */
 #define HOT_RESERVE (24 * 1024)
-#define COLD_RESERVE (8 * 1024)
+#define COLD_RESERVE (12 * 1024)
 
 struct site {
 	uint32_t offset, next : 31, may_skip_test : 1;
@@ -13,14 +13,26 @@ struct site {
 struct extent {
 	uint64_t low, high;
 	struct entry *entry;
+	uint32_t generation; /* it counts for nothing once the entry's is another */
 };
+
+static void free_limbs(struct entry *entry)
+{
+	for (struct limb *limb = entry->limbs, *next; limb; limb = next) {
+		next = limb->next;
+		g_free(limb->exits);
+		g_free(limb);
+	}
+	entry->limbs = NULL;
+	entry->limb_count = 0;
+}
 
 static void entry_free(void *pointer)
 {
 	struct entry *entry = pointer;
 
 	g_free(entry->copy);
-	g_free(entry->pcs);
+	free_limbs(entry);
 	g_free(entry);
 }
 
@@ -39,7 +51,7 @@ void cache_init(struct cache *cache, const struct shared_memory *memory)
 		.memory = *memory,
 		.hot = assembler_for(memory),
 		.cold = assembler_for(memory),
-		.by_first_path = g_hash_table_new(NULL, NULL),
+		.limbs = g_hash_table_new(NULL, NULL),
 		.sites = g_array_new(false, true, sizeof(struct site)),
 		.translated = g_array_new(false, false, sizeof(struct extent)),
 		.sections = g_array_new(false, false, sizeof(struct rseq_section)),
@@ -59,7 +71,7 @@ void cache_clear(struct cache *cache)
 	}
 	g_array_unref(cache->hot.points);
 	g_array_unref(cache->cold.points);
-	g_hash_table_unref(cache->by_first_path);
+	g_hash_table_unref(cache->limbs);
 	g_array_unref(cache->sites);
 	g_array_unref(cache->translated);
 	g_array_unref(cache->sections);
@@ -77,7 +89,7 @@ void cache_flush(struct cache *cache)
 	}
 	g_array_set_size(cache->sites, 1); /* index 0 ends a list */
 	g_array_set_size(cache->translated, 0);
-	g_hash_table_remove_all(cache->by_first_path);
+	g_hash_table_remove_all(cache->limbs);
 	g_array_set_size(cache->hot.points, 0);
 	g_array_set_size(cache->cold.points, 0);
 	cache->hot.at = TABLES_BYTES;
@@ -163,16 +175,29 @@ static void relink(struct cache *cache, const struct entry *entry)
 	}
 }
 
+void cache_add_extent(struct cache *cache, struct entry *entry, uint64_t low, uint64_t high)
+{
+	struct extent extent = {low, high, entry, entry->generation};
+
+	g_array_append_val(cache->translated, extent);
+}
+
 void cache_publish(struct cache *cache, struct entry *entry)
 {
-	struct extent extent = {entry->low, entry->high, entry};
-
-	entry->extent = cache->translated->len;
-	g_array_append_val(cache->translated, extent);
-	if (entry->pcs)
-		g_hash_table_insert(cache->by_first_path, GSIZE_TO_POINTER(entry->first_path),
-				    entry);
+	cache_add_extent(cache, entry, entry->low, entry->high);
 	relink(cache, entry);
+}
+
+void cache_add_limb(struct cache *cache, struct limb *limb)
+{
+	struct entry *entry = limb->entry;
+
+	limb->next = entry->limbs;
+	entry->limbs = limb;
+	entry->limb_count++;
+	/* One with no instructions of its own logs its parent's paths. */
+	if (limb->count > limb->fork)
+		g_hash_table_insert(cache->limbs, GSIZE_TO_POINTER(limb->first_path), limb);
 }
 
 /* Makes `entry`, or the miss routine, follow `previous` in a chain, or head it. */
@@ -199,10 +224,6 @@ void cache_publish_landing(struct cache *cache, struct entry *entry)
 
 void cache_forget_entry(struct cache *cache, struct entry *entry)
 {
-	GArray *translated = cache->translated;
-
-	g_array_index(translated, struct extent, translated->len - 1).entry->extent = entry->extent;
-	g_array_remove_index_fast(translated, entry->extent);
 	if (entry->landing) {
 		struct entry *previous = NULL;
 
@@ -215,22 +236,28 @@ void cache_forget_entry(struct cache *cache, struct entry *entry)
 	entry->landing = 0;
 	entry->is_hot = false;
 	entry->heat = 0;
-	if (entry->pcs)
-		g_hash_table_remove(cache->by_first_path, GSIZE_TO_POINTER(entry->first_path));
-	g_clear_pointer(&entry->pcs, g_free);
+	entry->generation++;
+	for (const struct limb *limb = entry->limbs; limb; limb = limb->next)
+		g_hash_table_remove(cache->limbs, GSIZE_TO_POINTER(limb->first_path));
+	free_limbs(entry);
 	g_clear_pointer(&entry->copy, g_free);
 	relink(cache, entry);
 }
 
 bool cache_forget(struct cache *cache, uint64_t start, uint64_t end)
 {
-	unsigned before = cache->translated->len;
+	bool any = false;
 
-	for (unsigned i = before; i-- > 0;) {
+	for (unsigned i = cache->translated->len; i-- > 0;) {
 		const struct extent *extent = &g_array_index(cache->translated, struct extent, i);
 
-		if (extent->low < end && extent->high > start)
+		if (extent->low >= end || extent->high <= start)
+			continue;
+		/* A thread may be in code that was replaced, too. */
+		any = true;
+		if (extent->generation == extent->entry->generation)
 			cache_forget_entry(cache, extent->entry);
+		g_array_remove_index_fast(cache->translated, i);
 	}
-	return cache->translated->len != before;
+	return any;
 }

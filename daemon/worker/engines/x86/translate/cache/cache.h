@@ -1,6 +1,7 @@
 /* The code cache of one address space: what has been translated, and how the pieces are linked. */
 #pragma once
 
+#include "daemon/worker/engines/x86/translate/cache/limb.h"
 #include "daemon/worker/engines/x86/translate/cache/memory.h"
 #include "daemon/worker/engines/x86/translate/cache/native_code.h"
 #include "daemon/worker/engines/x86/translate/cache/routines.h"
@@ -20,14 +21,13 @@ struct entry {
 	uint32_t landing, landing_miss_site;
 	struct entry *next_landing;
 
-	uint64_t low, high; /* the native code that it came from lies between these */
-	uint8_t *copy;	    /* of that code, if it can change without a syscall */
-	uint64_t first_path;
-	uint32_t *pcs; /* of its instructions, from `low`; NULL unless it can be part of a route */
-	uint8_t count;
+	uint64_t low, high;  /* its first instructions lie between these */
+	uint8_t *copy;	     /* of that code, if it can change without a syscall */
+	struct limb *limbs;  /* NULL unless it can be part of a route */
+	uint32_t generation; /* how often it has been forgotten */
+	uint16_t heat;	     /* how often it was in a sample */
+	uint8_t limb_count;
 	bool is_hot;
-	uint16_t heat;	      /* how often it was in a sample */
-	uint32_t extent;      /* an index into cache.translated */
 	const char *obstacle; /* why it is ENTRY_UNHOSTED */
 };
 
@@ -39,13 +39,12 @@ struct cache {
 
 	GHashTable *entries[FLAVOURS];
 	struct entry **landings[FLAVOURS]; /* the chains as the tables have them; NULL until used */
-	GHashTable *by_first_path;	   /* the entries that have `pcs` */
+	GHashTable *limbs; /* by first path */
 	GArray *sites;
-	GArray *translated;    /* a struct extent for each entry that is not missing */
+	GArray *translated;    /* of struct extent: where the code of entries came from */
 	GArray *sections;      /* the struct rseq_section that code has been seen to name */
 	GHashTable *inspected; /* a set of the pcs of stores */
 	struct rseq_registration registration; /* of any one thread */
-	_Atomic bool *have_marks;	       /* the rings' */
 	struct native_code native_code;
 };
 
@@ -64,6 +63,10 @@ struct entry *cache_entry(struct cache *cache, enum flavour flavour, uint64_t pc
 void cache_link(struct cache *cache, uint32_t site, struct entry *entry, bool may_skip_test);
 /* The entry has been given its kind, code and extent. */
 void cache_publish(struct cache *cache, struct entry *entry);
+/* The entry has code that came from here too. */
+void cache_add_extent(struct cache *cache, struct entry *entry, uint64_t low, uint64_t high);
+/* Takes a limb whose code is written. */
+void cache_add_limb(struct cache *cache, struct limb *limb);
 /* The entry's landing has been written. */
 void cache_publish_landing(struct cache *cache, struct entry *entry);
 /* Returns whether any code came from this range. Threads already inside it are not stopped. */

@@ -1,8 +1,10 @@
 worker_sources += files(
   'block.c',
+  'body.c',
   'emitter.c',
   'encoding.c',
   'hooks.c',
+  'loop.c',
   'prologue.c',
   'sequence.c',
   'syscall.c',

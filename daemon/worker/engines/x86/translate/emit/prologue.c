@@ -25,6 +25,15 @@ void emit_late_landing(struct cache *cache, struct entry *entry)
 	cache_publish_landing(cache, entry);
 }
 
+void emit_next_segment_for(struct cache *cache, const struct entry *entry)
+{
+	struct assembler *a = &cache->cold;
+
+	asm_constant(a, SCRATCH, a->address + entry->code);
+	asm_store(a, at_slot(SLOT(resume)), SCRATCH);
+	emit_jump_with_pc(a, entry->pc, cache->routines.next_segment);
+}
+
 void emit_prologue(struct cache *cache, struct entry *entry, bool with_landing, bool tests_cursor)
 {
 	struct assembler *hot = &cache->hot, *cold = &cache->cold;
@@ -60,13 +69,10 @@ void emit_prologue(struct cache *cache, struct entry *entry, bool with_landing, 
 
 	asm_move(cold, X86_RCX, SCRATCH);
 	cold->state.rcx_in = X86_NO_GPR;
-	if (entry->flavour == FLAVOUR_LOGGING) {
-		asm_constant(cold, SCRATCH, hot->address + entry->code);
-		asm_store(cold, at_slot(SLOT(resume)), SCRATCH);
-	}
-	emit_jump_with_pc(cold, entry->pc,
-			  entry->flavour == FLAVOUR_LOGGING ? cache->routines.next_segment
-							    : cache->routines.doorbell);
+	if (entry->flavour == FLAVOUR_LOGGING)
+		emit_next_segment_for(cache, entry);
+	else
+		emit_jump_with_pc(cold, entry->pc, cache->routines.doorbell);
 }
 
 static void emit_restore_flags(struct assembler *a)

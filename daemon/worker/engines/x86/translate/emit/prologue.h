@@ -8,6 +8,8 @@
  * segment is full or whose budget is spent goes no further.
  */
 void emit_prologue(struct cache *cache, struct entry *entry, bool with_landing, bool tests_cursor);
+/* Cold code that ends the segment, and then enters the entry again. */
+void emit_next_segment_for(struct cache *cache, const struct entry *entry);
 /* Rings the doorbell unless the native code still has the bytes that were translated. */
 void emit_verification(struct cache *cache, const struct entry *entry);
 /* Lets indirect branches find an entry that is linked. */

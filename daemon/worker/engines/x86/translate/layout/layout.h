@@ -137,6 +137,9 @@ struct slots {
 	uint64_t last_branch;	   /* where only calls are logged: the offset of an indirect one */
 	uint64_t is_multithreaded; /* other threads may race with its calls */
 
+	/* While a loop only counts: where its mark is. And the count that the next starts with. */
+	uint64_t loop_mark, loop_count;
+
 	/* A thread that needs code asks here, if the worker is listening, and waits a little. */
 	_Alignas(64) uint64_t question;
 	uint64_t answer;		  /* where to go on */
@@ -179,3 +182,18 @@ static inline uint64_t mark_kind(uint64_t word)
 /* The mark of a branch or a function's entry has three fields, used or not. */
 #define CALL_MARK_WORDS 4
 #define HOOK_MARK_WORDS ((int)(1 + HOOK_FIELDS))
+
+/*
+ * A loop whose values have strides logs two runs, and then only counts instructions. This follows
+ * those runs. The count goes on from loop to loop, and the segment ends when it reaches 0.
+ */
+struct loop_mark {
+	uint64_t word;
+	uint64_t run; /* the word of those two */
+	uint64_t first_count, last_count;
+};
+
+#define LOOP_MARK_WORDS (sizeof(struct loop_mark) / sizeof(uint64_t))
+#define LOOP_MAX_VALUES ((SEGMENT_MARGIN / WORD - LOOP_MARK_WORDS) / 2 - 1)
+/* About as many instructions as fill a segment elsewhere, so that time is stamped as often. */
+#define LOOP_BUDGET (UINT64_C(1) << 18)

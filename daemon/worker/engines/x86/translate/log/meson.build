@@ -1,1 +1,1 @@
-worker_sources += files('rings.c')
+worker_sources += files('rings.c', 'segment.c')

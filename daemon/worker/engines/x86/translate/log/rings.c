@@ -1,6 +1,7 @@
 #include "daemon/worker/engines/x86/translate/log/rings.h"
 
 #include "common/cleanup.h"
+#include "daemon/worker/engines/x86/translate/log/segment.h"
 
 #include <string.h>
 
@@ -8,8 +9,6 @@
 #define SHORTEST_NAP_US 50
 #define LONGEST_NAP_US 50000
 #define LINE_WORDS 8
-/* The words come from another CPU's cache. */
-#define PREFETCH_WORDS 128
 #define WORDS_PER_SAMPLE (256 * 1024)
 /* A gap between windows is worth a change to counting code if it is this long. */
 #define LONG_GAP (UINT64_C(1) << 20)
@@ -65,7 +64,7 @@ static void take_sample(struct ring *ring, const uint64_t *words, size_t count)
 	if (ring->has_sample || count < SAMPLE_WORDS)
 		return;
 	ring->unsampled += count;
-	if (ring->unsampled < (size_t)WORDS_PER_SAMPLE << ring->backoff)
+	if (ring->unsampled < (size_t)WORDS_PER_SAMPLE * (1 + ring->backoff))
 		return;
 	if (!ring->sample)
 		ring->sample = g_new(uint64_t, SAMPLE_WORDS);
@@ -85,43 +84,6 @@ static void take_lines(volatile uint64_t *words, size_t count)
 		words[i] = 0;
 }
 
-/* Applies the marks up to the next run. Returns where that is, or SIZE_MAX if one is invalid. */
-static size_t apply_marks(const struct listeners *to, const uint64_t *words, size_t at,
-			  size_t count)
-{
-	const volatile uint64_t *shared = words;
-
-	allocations_defer(to->allocator);
-	for (uint64_t word; at < count && is_mark(word = shared[at]);) {
-		size_t end = at + 1 + run_values(word);
-
-		__builtin_prefetch(words + at + PREFETCH_WORDS);
-		at = end <= count && marks_apply(to, mark_kind(word), words + at + 1) ? end
-										      : SIZE_MAX;
-	}
-	allocations_catch_up(to->allocator);
-	return at;
-}
-
-/* As recorder_append(). A mark's worth of words after the end must be readable. */
-static bool append_marked(const struct listeners *to, const uint64_t *words, size_t count)
-{
-	const volatile uint64_t *shared = words;
-	size_t at = 0;
-
-	while (at < count) {
-		size_t start = at;
-
-		for (uint64_t word; at < count && !is_mark(word = shared[at]);)
-			at += 1 + run_values(word);
-		if (at > count ||
-		    (at > start && !recorder_append(to->recorder, words + start, at - start)))
-			return false;
-		at = apply_marks(to, words, at, count);
-	}
-	return at == count;
-}
-
 static void append_segment(struct ring *ring, uint64_t end)
 {
 	uint64_t start = segment_start(ring, ring->consumed);
@@ -130,9 +92,7 @@ static void append_segment(struct ring *ring, uint64_t end)
 
 	if (ring->damaged)
 		return;
-	if (!words || !(ring->rings->have_marks || ring->has_calls
-				? append_marked(&ring->to, words, count)
-				: recorder_append(ring->to.recorder, words, count))) {
+	if (!words || !segment_append(&ring->to, words, count)) {
 		mark_damaged(ring);
 		return;
 	}
@@ -222,7 +182,6 @@ void ring_drain(struct ring *ring, uint64_t cursor)
 	drain_segments(ring);
 	if (cursor)
 		append_segment(ring, cursor);
-	ring->has_calls = false;
 }
 
 static bool encode_what_there_is(struct rings *rings)
@@ -314,7 +273,6 @@ struct ring *rings_take(struct rings *rings, struct thread *thread, uint8_t *are
 	g_mutex_lock(&ring->lock);
 	ring->in_use = true;
 	ring->damaged = ring->has_sample = false;
-	ring->rings = rings;
 	ring->tracer = thread->tracer;
 	ring->to = listeners_of(thread);
 	ring->area = area;
@@ -322,6 +280,7 @@ struct ring *rings_take(struct rings *rings, struct thread *thread, uint8_t *are
 	ring->slots = (struct slots *)(area + SLOTS_OFFSET);
 	ring->segments = segments;
 	ring->slots->awaited_sp = ring->slots->awaited_out = 0;
+	ring->slots->loop_count = -LOOP_BUDGET;
 	ring->consumed = ring->backoff = 0;
 	for (unsigned i = 0; i < SEGMENT_TABLE_ENTRIES; i++)
 		ring->slots->next_segments[i] = segment_start(ring, i + 1);

@@ -20,8 +20,6 @@ struct ring {
 	atomic_bool awaited; /* its thread is kept stopped until there is room */
 	atomic_bool damaged;
 	atomic_bool recalled;  /* the windows want its thread to stop logging */
-	atomic_bool has_calls; /* its thread is direct, and logs them in marks */
-	const struct rings *rings;
 	struct tracer *tracer;
 	struct listeners to;
 	uint8_t *area;
@@ -34,7 +32,7 @@ struct ring {
 	atomic_bool has_sample;
 	size_t unsampled; /* words since the last */
 	uint64_t *sample;
-	unsigned backoff; /* the main thread's answer: each step doubles the gap to the next */
+	unsigned backoff; /* the main thread's answer: each step adds to the gap to the next */
 
 	uint64_t drained_until; /* in ticks */
 };
@@ -46,7 +44,6 @@ struct rings {
 	GMutex lock;
 	GCond work;
 	atomic_uint calls;	/* for work */
-	atomic_bool have_marks; /* looking for them costs a pass over the words */
 	atomic_bool stopping;
 };
 

@@ -1,5 +1,8 @@
 #include "daemon/worker/engines/x86/translate/plan/plan.h"
 
+/* Each is written three times, and the cache keeps only so much room in hand. */
+#define LOOP_MAX_EXITS 32
+
 static void lay_out_log(struct plan *plan)
 {
 	const struct scan *scan = plan->scan;
@@ -16,8 +19,7 @@ static void lay_out_log(struct plan *plan)
 				 (step->mark != MARK_JUMP || !order->calls_only || scan->loads_sp);
 		step->mark_at = plan->logs_runs ? (int32_t)(1 + values) * WORD : 0;
 		step->length =
-			order->flavour == FLAVOUR_COUNTING
-				? (int32_t)i + 1
+			plan->counts ? (int32_t)i + 1
 				: step->mark_at + (step->has_mark ? CALL_MARK_WORDS * WORD : 0);
 	}
 }
@@ -52,7 +54,7 @@ static void place_test(struct plan *plan)
 	plan->tests_cursor = !order->calls_only || order->hook.exists || order->is_function_entry ||
 			     (plan->count && plan->steps[plan->count - 1].has_mark);
 	for (struct step *step = plan->steps;
-	     order->flavour == FLAVOUR_COUNTING && step < plan->steps + plan->count &&
+	     plan->counts && step < plan->steps + plan->count &&
 	     !step->instruction->branch;
 	     step++) {
 		if (step->scanned->overwrites_flags) {
@@ -83,6 +85,7 @@ void plan_block(struct plan *plan, const struct scan *scan)
 {
 	plan->scan = scan;
 	plan->logs_runs = scan->order.flavour == FLAVOUR_LOGGING && !scan->order.calls_only;
+	plan->counts = scan->order.flavour == FLAVOUR_COUNTING;
 	plan->count = scan->plan.block.count;
 	plan->successor_count = 0;
 	for (unsigned i = 0; i < plan->count; i++)
@@ -95,8 +98,39 @@ void plan_block(struct plan *plan, const struct scan *scan)
 	list_successors(plan);
 }
 
+bool plan_is_strided_loop(const struct plan *plan)
+{
+	const struct scan *scan = plan->scan;
+	const struct step *last = &plan->steps[plan->count - 1];
+	unsigned exits = 0;
+
+	for (const struct step *step = plan->steps; step <= last; step++) {
+		enum tracerd_branch branch = step->instruction->branch;
+
+		exits += branch == TRACERD_BRANCH_CONDITIONAL;
+		if (step->has_mark || step->instruction->flags & TRACERD_INSTRUCTION_OPAQUE ||
+		    x86_is_indirect(branch))
+			return false;
+	}
+	/* Only the first round passes through the block's entry. */
+	return last->next_pc == scan->order.pc && !scan->is_stamped && !scan->sets_fs &&
+	       !scan->order.hook.exists && !scan->order.is_function_entry &&
+	       exits <= LOOP_MAX_EXITS && last->values_end <= LOOP_MAX_VALUES &&
+	       x86_plan_has_strides(&scan->plan);
+}
+
+void plan_counted_rounds(struct plan *rounds, const struct plan *plan)
+{
+	*rounds = *plan;
+	rounds->logs_runs = false;
+	rounds->counts = true;
+	lay_out_log(rounds);
+}
+
 /* Without runs, a test is needed only once in every cycle, and each goes backwards somewhere. */
 bool plan_may_skip_test(const struct plan *plan, uint64_t pc)
 {
-	return !plan->logs_runs && pc > plan->scan->order.pc;
+	const struct block_order *order = &plan->scan->order;
+
+	return (order->flavour == FLAVOUR_COUNTING || order->calls_only) && pc > order->pc;
 }

@@ -33,6 +33,7 @@ struct plan {
 	const struct scan *scan;
 	enum x86_gpr cursor, scratch;
 	bool logs_runs;
+	bool counts; /* instructions, in the cursor */
 	bool tests_cursor; /* at its entry */
 	unsigned count;
 	struct step steps[BLOCK_MAX_INSTRUCTIONS];
@@ -47,5 +48,9 @@ struct plan {
 
 /* The scan must outlive the plan. */
 void plan_block(struct plan *plan, const struct scan *scan);
+/* Whether the block leads back to its start, and all later runs follow from two. */
+bool plan_is_strided_loop(const struct plan *plan);
+/* The plan of such a loop's later rounds. */
+void plan_counted_rounds(struct plan *rounds, const struct plan *plan);
 /* Whether a jump from the block may pass over the test at this pc's entry. */
 bool plan_may_skip_test(const struct plan *plan, uint64_t pc);

@@ -127,7 +127,8 @@ static bool loads_sp(const struct x86_instruction *instruction)
 
 static bool add(struct scan *scan, const struct x86_instruction *instruction)
 {
-	uint16_t used = scan->gprs_used | instruction->gprs_used;
+	bool is_own = scan->plan.block.count >= scan_fork(scan);
+	uint16_t used = is_own ? scan->gprs_used | instruction->gprs_used : 0;
 	enum x86_gpr cursor, scratch;
 
 	if (!can_copy(instruction) ||
@@ -143,8 +144,10 @@ static bool add(struct scan *scan, const struct x86_instruction *instruction)
 		.overwrites_flags = instruction->overwrites_flags,
 		.rip_displacement_at = instruction->rip_displacement_at,
 	};
-	scan->low = MIN(scan->low, instruction->pc);
-	scan->high = MAX(scan->high, instruction->pc + instruction->length);
+	if (!scan->has_left) {
+		scan->low = MIN(scan->low, instruction->pc);
+		scan->high = MAX(scan->high, instruction->pc + instruction->length);
+	}
 	return true;
 }
 
@@ -245,12 +248,23 @@ static void end_at_known_block(struct scan *scan, const struct route *route)
 {
 	unsigned count = scan->plan.block.count, best = 0;
 
-	for (unsigned i = 1; i <= count && i < route->count; i++)
-		if (route->starts[i] &&
-		    (route->starts[i] >= route->starts[best] || best < count / 2))
+	for (unsigned i = MAX(route->fork, 1); i <= count && i < route->count; i++)
+		if (route->starts[i] && (!best || route->starts[i] >= route->starts[best] ||
+					 best < (route->fork + count) / 2))
 			best = i;
 	if (best)
 		scan->plan.block.count = best;
+}
+
+/* A route may lead into another mapping, unless its code must be compared at each entry. */
+static bool move_window(struct scan *scan, struct window *window, uint64_t pc)
+{
+	if (pc >= window->range.start && pc < window->range.end)
+		return true;
+	window->start = window->size = 0;
+	scan->has_left = true;
+	return window->source->find(window->source, pc, &window->range) &&
+	       !window->range.is_volatile && window->range.mapping;
 }
 
 static void extend(struct scan *scan, struct window *window, struct x86_instruction *instruction)
@@ -269,13 +283,21 @@ static void extend(struct scan *scan, struct window *window, struct x86_instruct
 			return;
 		last->next_pc = pc;
 		last->is_predicted = true;
-		if (source->is_boundary(source, pc) ||
+
+		uint32_t mapping = window->range.mapping;
+
+		if (route && route->is_closed && scan->plan.block.count + 1 == route->count)
+			return;
+		if (source->is_boundary(source, pc) || (route && !move_window(scan, window, pc)) ||
 		    decode(window, pc, instruction) != X86_DECODED ||
 		    instruction->flags & TRACERD_INSTRUCTION_LOCKED ||
 		    check_before(source, instruction))
 			return;
 		if (!add(scan, instruction))
 			break;
+		if (window->range.mapping != mapping)
+			scan->plan.block.instructions[scan->plan.block.count - 1].new_mapping =
+				window->range.mapping;
 		if ((scan->order.flavour == FLAVOUR_LOGGING && needs_assistance(scan)) ||
 		    overfills_margin(scan)) {
 			scan->plan.block.count--;

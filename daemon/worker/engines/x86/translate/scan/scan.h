@@ -37,6 +37,8 @@ enum block_start {
 /* Instructions in the order in which a thread ran them. It is only a hint. */
 struct route {
 	unsigned count;
+	unsigned fork;	/* so many are another block's too, and have their code there */
+	bool is_closed; /* the last is only where the block is to lead */
 	uint64_t pcs[BLOCK_MAX_INSTRUCTIONS + 1];
 	uint8_t starts[BLOCK_MAX_INSTRUCTIONS + 1]; /* enum block_start */
 };
@@ -72,12 +74,18 @@ struct scan {
 	bool is_stamped;       /* it begins with a locked instruction */
 	bool sets_fs;  /* its last instruction does, and the worker must put that in the slots */
 	bool loads_sp; /* it sets the stack pointer otherwise than by a known step */
-	uint64_t low, high;
-	uint16_t gprs_used;
+	uint64_t low, high; /* of the instructions before any in another mapping */
+	bool has_left;	    /* its first mapping */
+	uint16_t gprs_used; /* from the fork on */
 	unsigned guesses;
 	struct x86_plan plan;
 	struct scanned instructions[BLOCK_MAX_INSTRUCTIONS];
 };
+
+static inline unsigned scan_fork(const struct scan *scan)
+{
+	return scan->order.route ? scan->order.route->fork : 0;
+}
 
 void scan_block(struct scan *scan, const struct source *source, const struct block_order *order);
 /* Makes a block of one instruction. Returns false unless it can simply be copied. */
