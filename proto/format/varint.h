@@ -43,6 +43,20 @@ static inline uint8_t *put_wide_varint(uint8_t *out, uint64_t value)
 	return out + more + 1;
 }
 
+/* The same without a branch, for a number of at most 35 bits. */
+static inline uint8_t *put_narrow_varint(uint8_t *out, uint64_t value)
+{
+	unsigned more = (63 - __builtin_clzll(value | 1)) * 37 >> 8; /* divides by 7 */
+
+	value += value & ~UINT64_C(0x7f);
+	value += value & ~UINT64_C(0x7fff);
+	value += value & ~UINT64_C(0x7fffff);
+	value += value & ~UINT64_C(0x7fffffff);
+	value |= UINT64_C(0x80808080) >> (32 - 8 * more);
+	memcpy(out, &value, sizeof(value));
+	return out + more + 1;
+}
+
 /* Taking more than there is gives zeros and sets `bad`, so that one check can follow many takes. */
 struct span {
 	const uint8_t *at, *end;

@@ -12,7 +12,7 @@ encode_paths(struct encoder *encoder, const struct slice *slice, struct draft *d
 	GByteArray *literals = draft->sections[SECTION_PATH_LITERALS];
 	const uint64_t *run = slice->paths, *end = run + slice->runs, *after_miss = run;
 	uint8_t *token = bytes_begin(tokens, slice->runs * MAX_PATH_BYTES);
-	uint8_t *literal = bytes_begin(literals, slice->runs * MAX_PATH_BYTES);
+	uint8_t *literal = bytes_begin(literals, slice->runs * MAX_PATH_BYTES + VARINT_MAX);
 	path_guess *guesses = encoder->path_guesses;
 	uint64_t history = encoder->history, earlier_hits = encoder->path_hits;
 	const unsigned bits = encoder->table_bits;
@@ -30,8 +30,7 @@ encode_paths(struct encoder *encoder, const struct slice *slice, struct draft *d
 
 		*guess = *guess << 32 | path;
 		token = put_varint(token, (earlier_hits + (run - after_miss)) << 1 | spelled);
-		if (spelled)
-			literal = put_varint(literal, zigzag(path - before));
+		literal += (put_narrow_varint(literal, zigzag(path - before)) - literal) * spelled;
 		earlier_hits = 0;
 		after_miss = run + 1;
 	}
@@ -143,7 +142,8 @@ bool encoder_repeat(struct encoder *encoder, uint64_t entry, const uint64_t *val
 		const struct writer_row *row = &rows[i / ROW_VALUES];
 		int32_t stride = row->steps[i % ROW_VALUES].stride;
 
-		if (row->last[i % ROW_VALUES] != values[i] || (uint64_t)(int64_t)stride != strides[i] ||
+		if (row->last[i % ROW_VALUES] != values[i] ||
+		    (uint64_t)(int64_t)stride != strides[i] ||
 		    row->steps[i % ROW_VALUES].last_delta != stride)
 			return false;
 	}

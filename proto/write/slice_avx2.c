@@ -80,6 +80,10 @@ static inline AVX2 void guess_part(struct writer_row *row, const uint64_t *value
 	__m256i deltas;
 	const struct packing *packing =
 		&tables.packings[guess_row(row, load(values), lanes, &deltas)];
+
+	/* Or the compiler works the address out once for each member. */
+	__asm__("" : "+r"(packing));
+
 	uint64_t places = packing->places + tally->values_in_each_place;
 
 	/* The next slice is still in the cache of the target's core. */

@@ -50,6 +50,7 @@ targets = [
   ['function_calls.c', 'static'],
   ['hand_offs.c', 'static'],
   ['heap_misuse.c', 'dynamic', '-g', '-fno-optimize-sibling-calls'],
+  ['hot_loops.c', 'static'],
   ['in_container.c', 'static'],
   ['kernel_features.c', 'static'],
   ['kernels.c', 'openmp'],

@@ -32,6 +32,19 @@ static void odd_branches(void)
 	CHECK(sum == 8);
 }
 
+/* The call's stop shows only where it ends. The second jumps over the prefix of the first. */
+static APART void prefixed_syscall(void)
+{
+	long result = SYS_getppid, again = 1;
+
+	__asm__ volatile(".globl prefixed; prefixed: .byte 0x3e, 0x48; 1: syscall\n"
+			 "dec %1; js 2f; mov %2, %%eax; jmp 1b; 2:"
+			 : "+a"(result), "+r"(again)
+			 : "i"(SYS_getppid)
+			 : "rcx", "r11", "memory", "cc");
+	CHECK(result == getppid());
+}
+
 static void far_returns(void)
 {
 	__asm__ volatile("lea -128(%%rsp), %%rsp\n"
@@ -196,6 +209,7 @@ int main(int argc, char **argv)
 {
 	static const struct scenario habits[] = {
 		{"odd-branches", odd_branches},
+		{"prefixed-syscall", prefixed_syscall},
 		{"far-returns", far_returns},
 		{"no-stack", no_stack},
 		{"legacy-syscall", legacy_syscall},

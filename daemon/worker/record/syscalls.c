@@ -12,6 +12,11 @@ struct site {
 	bool is_compat;
 };
 
+struct expected {
+	uint64_t return_pc, path;
+};
+
+static DEFINE_PLAIN_PART(struct expected, expected_of, thread);
 static DEFINE_PART(GHashTable, sites_of, space, address_table_new(g_free), g_hash_table_unref);
 /* The trace has the start of its call, and waits for the return. */
 static DEFINE_PLAIN_PART(bool, is_open, thread);
@@ -41,12 +46,21 @@ void syscall_record_whole(struct recorder *recorder, const struct whole_syscall 
 	RECORD_EVENT(recorder, TRACERD_SYSCALL_RETURN, call->number, call->result);
 }
 
+void syscall_expect(struct thread *thread, uint64_t return_pc, uint64_t path)
+{
+	*expected_of(thread) = (struct expected){return_pc, path};
+}
+
 static uint64_t site_path(struct thread *thread, uint32_t mapping)
 {
 	bool is_compat = thread->call.is_compat;
 	uint64_t pc = thread->call.return_pc - SYSCALL_LENGTH;
 	struct site *site = g_hash_table_lookup(sites_of(thread->space), &pc);
+	struct expected expected = *expected_of(thread);
 
+	expected_of(thread)->return_pc = 0;
+	if (expected.return_pc == thread->call.return_pc)
+		return expected.path;
 	if (site && site->mapping == mapping && site->is_compat == is_compat)
 		return site->path;
 	site = g_new(struct site, 1);

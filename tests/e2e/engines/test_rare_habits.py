@@ -37,6 +37,12 @@ def test_habits_that_the_translator_follows(tracer, habit):
     finish(*start(tracer, habit))
 
 
+def test_a_system_call_begins_with_its_prefixes(tracer):
+    rows = finish(*start(tracer, "prefixed-syscall")).rows("--kind", "instr")
+    pc = symbols(PROGRAM)["prefixed"]
+    assert [(row.pc - pc, row.size) for row in rows if pc <= row.pc < pc + 4] == [(0, 4), (2, 2)]
+
+
 def test_a_program_that_takes_all_free_addresses(tracer):
     program, session = start(tracer, "clear-address-space")
     if tracer.mode == "step":

@@ -80,6 +80,8 @@ def read_instruction(source, end):
         source.read(2)
     if first & 0x40:
         source.signed()
+    if first & 0x80:
+        source.varint()
     operands, values = divmod(source.varint(), 32)
     return (pc, length, [read_operand(source, pc) for _ in range(operands)]), values
 
@@ -147,7 +149,7 @@ class ManualReader:
         self.paths, self.slots = [None], 0
         self.records, self.chunks, self.index, self.shapes = [], [], [], set()
         data = path.read_bytes()
-        assert data[:16] == b"\x89TRACERD" + struct.pack("<II", 1, 1)
+        assert data[:16] in [b"\x89TRACERD" + struct.pack("<II", version, 1) for version in (1, 2)]
         offset = 16
         while offset < len(data):
             header = Header(*HEADER.unpack_from(data, offset))

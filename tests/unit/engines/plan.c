@@ -172,6 +172,51 @@ TEST(a_route_unrolls_a_loop)
 	assert_after(4, 1, 16, 0);
 }
 
+TEST(a_limb_needs_only_the_registers_of_its_own_part)
+{
+	static const struct route route = {
+		.count = 4, .fork = 2, .pcs = {START, START + 3, START + 6, START + 9}};
+
+	/* mov r11, [r10]; jz +1; nop */
+	PLAN("\x4d\x8b\x1a\x74\x01\x90" LOAD RETURN, .route = &route);
+	assert_int_equal(plan.count, 4);
+	assert_int_equal(plan.cursor, X86_R11);
+	assert_int_equal(plan.scratch, X86_R10);
+	assert_after(1, 1, 16, START + 6);
+	assert_after(2, 2, 24, START + 9);
+}
+
+/* Of instructions that have three bytes each, and a jnz back to the first. */
+static bool is_strided_loop(const char *body)
+{
+	size_t size = strlen(body);
+	g_autofree char *bytes = g_strdup_printf("%s\x75%c", body, -(int)size - 2);
+	struct route route = {.is_closed = true};
+
+	for (size_t at = 0; at <= size; at += 3)
+		route.pcs[route.count++] = START + at;
+	route.pcs[route.count++] = START;
+	make_plan(bytes, size + 2, (struct block_order){START, .route = &route});
+	assert_int_equal(plan.count, route.count - 1);
+	return plan_is_strided_loop(&plan);
+}
+
+#define INC_RDI "\x48\xff\xc7"
+#define INC_RSI "\x48\xff\xc6"
+#define ADD_RSI_TO_RDI "\x48\x01\xf7"
+
+TEST(a_loop_is_strided_if_each_address_grows_by_what_does_not_change)
+{
+	assert_true(is_strided_loop(LOAD));
+	assert_true(is_strided_loop(LOAD INC_RDI));
+	assert_true(is_strided_loop(ADD_RSI_TO_RDI LOAD));
+	assert_false(is_strided_loop(LOAD ADD_RSI_TO_RDI INC_RSI));
+	assert_false(is_strided_loop(LOAD CHASE));
+	assert_false(is_strided_loop(LOAD "\x48\x01\xff")); /* add rdi, rdi */
+	assert_false(is_strided_loop(LOAD "\x48\x89\xf7")); /* mov rdi, rsi */
+	assert_false(is_strided_loop(LOAD "\x83\xc7\x01")); /* add edi, 1, which can wrap */
+}
+
 #define LOCKED "\xf0\x48\xff\x07" /* lock inc qword [rdi] */
 
 TEST(a_locked_instruction_or_a_boundary_begins_a_block)
@@ -224,6 +269,9 @@ int main(void)
 				       reset),
 		cmocka_unit_test_setup(a_call_has_its_mark_after_the_run, reset),
 		cmocka_unit_test_setup(a_route_unrolls_a_loop, reset),
+		cmocka_unit_test_setup(a_limb_needs_only_the_registers_of_its_own_part, reset),
+		cmocka_unit_test_setup(
+			a_loop_is_strided_if_each_address_grows_by_what_does_not_change, reset),
 		cmocka_unit_test_setup(a_locked_instruction_or_a_boundary_begins_a_block, reset),
 		cmocka_unit_test_setup(in_writable_code_a_store_ends_the_block, reset),
 		cmocka_unit_test_setup(the_first_instruction_decides_the_kind, reset),

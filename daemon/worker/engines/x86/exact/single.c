@@ -24,8 +24,11 @@ void single_begin(struct thread *thread)
 	single->lone = lone_fetch(thread, thread->regs.rip);
 	single->values_known =
 		single->lone && lone_evaluate(single->lone, thread, false, single->run + 1);
-	if (single->lone)
-		unfinished_take(thread, single->lone, single->run + 1);
+	if (!single->lone)
+		return;
+	unfinished_take(thread, single->lone, single->run + 1);
+	if (single->lone->branch == TRACERD_BRANCH_SYSCALL && single->lone->length > SYSCALL_LENGTH)
+		syscall_expect(thread, single->start_pc + single->lone->length, single->lone->path);
 }
 
 static bool first_access(const struct single *single, struct tracerd_record *access)

@@ -67,6 +67,10 @@ static void start_running(struct guest *guest)
 	guest->running = true;
 	if (guest->flavour == FLAVOUR_LOGGING) {
 		guest->cursor = ring_activate(guest->ring);
+		/* Or they sleep on, and leave all to be encoded while the thread is next stopped.
+		 */
+		if (guest->ring->was_busy)
+			rings_wake_encoders(&translator_of(guest->thread)->rings);
 		return;
 	}
 	guest->cursor = -guest->grant;

@@ -3,19 +3,18 @@
 #include "daemon/worker/engines/x86/translate/blocks.h"
 
 /* By then the code has run some thousands of times, which pays for translating it again. */
-#define HOT_SAMPLES (knob("HOT", 8))
-#define BUSY_EXIT_SAMPLES (knob("BUSY", 16))
+#define HOT_SAMPLES 8
+#define BUSY_EXIT_SAMPLES 16
 /* Each sample wakes the main thread, so they get rarer while they show little to do. */
 #define MAX_BACKOFF 16
 #define COLD_LEGS_TO_CARE 8
 /* Trees multiply code, which must stay in the CPU's caches. */
-#define MAX_LIMBS (knob("LIMBS", 32))
-#define LATEST_FORK (knob("FORK", 40))
+#define MAX_LIMBS 32
+#define LATEST_FORK 40
 /* Beyond these, a look in the table is as quick. */
-#define MAX_TARGETS (knob("TARGETS", 4))
+#define MAX_TARGETS 4
 /* Counting pays for its mark only in a loop with this many runs. */
 #define LONG_LOOP_RUNS 32
-#define knob(name, usual) ({ static int v; if (!v) v = getenv("K_" name) ? atoi(getenv("K_" name)) : usual; (unsigned)v; })
 
 struct sample {
 	struct cache *cache;

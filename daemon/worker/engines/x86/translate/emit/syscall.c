@@ -58,8 +58,8 @@ static void emit_plain_syscall(struct emitter *e)
 	cache_link(e->cache, asm_jump(a, 0), cache_entry(e->cache, order->flavour, next_pc), false);
 }
 
-/* An unusual form runs at its native address, where only ptrace's stop brings the thread back. */
-static void emit_unusual_syscall(struct emitter *e)
+/* A 32-bit call runs at its native address, where only ptrace's stop brings the thread back. */
+static void emit_compat_syscall(struct emitter *e)
 {
 	uint64_t pc = e->plan->scan->order.pc;
 	struct assembler *a = e->a;
@@ -72,5 +72,5 @@ static void emit_unusual_syscall(struct emitter *e)
 
 void emit_syscall(struct emitter *e)
 {
-	(e->plan->scan->is_plain_syscall ? emit_plain_syscall : emit_unusual_syscall)(e);
+	(e->plan->scan->is_plain_syscall ? emit_plain_syscall : emit_compat_syscall)(e);
 }

@@ -8,6 +8,7 @@
 /* An encoder with nothing to do sleeps twice as long each time. A full ring wakes it. */
 #define SHORTEST_NAP_US 50
 #define LONGEST_NAP_US 50000
+#define BUSY_SEGMENTS 3
 #define LINE_WORDS 8
 #define WORDS_PER_SAMPLE (256 * 1024)
 /* A gap between windows is worth a change to counting code if it is this long. */
@@ -180,6 +181,7 @@ void ring_drain(struct ring *ring, uint64_t cursor)
 	LOCK_UNTIL_RETURN(&ring->lock);
 	ring->active = ring->awaited = false;
 	drain_segments(ring);
+	ring->was_busy = ring->consumed - ring->activated_at >= BUSY_SEGMENTS;
 	if (cursor)
 		append_segment(ring, cursor);
 }

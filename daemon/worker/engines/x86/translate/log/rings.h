@@ -19,7 +19,7 @@ struct ring {
 	atomic_bool active;  /* encoders may drain it */
 	atomic_bool awaited; /* its thread is kept stopped until there is room */
 	atomic_bool damaged;
-	atomic_bool recalled;  /* the windows want its thread to stop logging */
+	atomic_bool recalled; /* the windows want its thread to stop logging */
 	struct tracer *tracer;
 	struct listeners to;
 	uint8_t *area;
@@ -28,6 +28,7 @@ struct ring {
 	unsigned segments;
 	_Atomic uint64_t consumed;
 	uint64_t activated_at; /* the value of consumed then */
+	bool was_busy;	       /* its thread filled some segments between its last two stops */
 	/* Now and then an encoder leaves some runs here, for the main thread to analyse. */
 	atomic_bool has_sample;
 	size_t unsampled; /* words since the last */
@@ -43,7 +44,7 @@ struct rings {
 	GPtrArray *encoders;
 	GMutex lock;
 	GCond work;
-	atomic_uint calls;	/* for work */
+	atomic_uint calls; /* for work */
 	atomic_bool stopping;
 };
 

@@ -166,10 +166,10 @@ static void classify_special(struct scan *scan, const struct x86_instruction *in
 {
 	scan->kind = ENTRY_RARE;
 	scan->high = instruction->pc + instruction->length;
-	if (instruction->special == X86_SYSCALL || instruction->special == X86_INT80) {
+	if ((instruction->special == X86_SYSCALL || instruction->special == X86_INT80) &&
+	    instruction->length == SYSCALL_LENGTH) {
 		scan->kind = ENTRY_LINKED;
-		scan->is_plain_syscall = instruction->special == X86_SYSCALL &&
-					 instruction->length == SYSCALL_LENGTH;
+		scan->is_plain_syscall = instruction->special == X86_SYSCALL;
 	} else if (instruction->special == X86_USES_GS) {
 		scan->kind = ENTRY_UNHOSTED;
 		scan->obstacle = OBSTACLE_GS;

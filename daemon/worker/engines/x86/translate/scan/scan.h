@@ -69,7 +69,7 @@ struct scan {
 	enum entry_kind kind;
 	enum check check;
 	const char *obstacle;
-	bool is_plain_syscall; /* an empty block leads to a syscall: a 64-bit one, with no prefix */
+	bool is_plain_syscall; /* an empty block leads to a syscall: a 64-bit one */
 	bool is_volatile;      /* it is then contiguous */
 	bool is_stamped;       /* it begins with a locked instruction */
 	bool sets_fs;  /* its last instruction does, and the worker must put that in the slots */
