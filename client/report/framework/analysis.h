@@ -79,8 +79,9 @@ struct analysis {
 	void (*combine)(json_t *total, const json_t *results);
 
 	/*
-	 * Instead of start() to print(): runs these in one pass, with their options. The result of
-	 * a file has a member for each, by name; one that refuses the trace has {"refused": why}.
+	 * Instead of start() to print(): runs these with their options, dealt in turn to one pass
+	 * for each core. The result of a file has a member for each, by name; one that refuses the
+	 * trace has {"refused": why}.
 	 */
 	struct analysis *const *parts; /* ends with NULL */
 	/* Optional. Takes the whole report in place of printing it as text. */

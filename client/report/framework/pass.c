@@ -21,9 +21,10 @@ struct share {
 	struct tracerd_options options;
 	struct trace *trace;
 	GArray *parts;
-	bool has_decoder_thread;
+	unsigned index, cores;
 	bool matched; /* some batch passed the filters */
 	GThread *thread;
+	json_t *result; /* of its parts, if the analysis has any */
 	GError *error;
 };
 
@@ -46,22 +47,27 @@ static void share_add(struct share *share, const struct analysis *analysis)
 		share->options.order = TRACERD_ORDER_MERGED;
 }
 
+/* It takes a share of the chunks, or else of the parts. */
 static struct share *share_new(const struct job *job, const char *file, unsigned index,
-			       unsigned count)
+			       unsigned count, unsigned cores)
 {
 	struct share *share = g_new0(struct share, 1);
 
 	share->job = job;
 	share->file = file;
 	share->parts = g_array_new(false, false, sizeof(struct part));
+	share->index = index;
+	share->cores = cores / count + (index < cores % count);
 	share->options = (struct tracerd_options){.size = sizeof(share->options),
-						  .order = TRACERD_ORDER_PER_THREAD,
-						  .share = index,
-						  .shares = count > 1 ? count : 0};
-	if (!job->analysis->parts)
+						  .order = TRACERD_ORDER_PER_THREAD};
+	if (!job->analysis->parts) {
+		share->options.share = index;
+		share->options.shares = count;
 		share_add(share, job->analysis);
-	for (struct analysis *const *part = job->analysis->parts; part && *part; part++)
-		share_add(share, *part);
+	}
+	for (unsigned i = 0; job->analysis->parts && job->analysis->parts[i]; i++)
+		if (i % count == index)
+			share_add(share, job->analysis->parts[i]);
 	return share;
 }
 
@@ -70,6 +76,7 @@ static void share_free(void *pointer)
 	struct share *share = pointer;
 
 	g_array_unref(share->parts);
+	json_decref(share->result);
 	trace_close(share->trace);
 	g_clear_error(&share->error);
 	g_free(share);
@@ -99,6 +106,7 @@ static bool share_start(struct share *share, GError **error)
 	if (!share->trace)
 		return false;
 	share->trace->filtered = job_filters(share->job);
+	share->trace->cores = share->cores;
 	share->trace->only = !share->job->many;
 	FOR_EACH (struct part, part, share->parts) {
 		g_autoptr(GError) cause = NULL;
@@ -153,7 +161,9 @@ static bool share_read(struct share *share, GError **error)
 	const struct tracerd_batch *batch = NULL;
 	uint64_t reported = 0;
 
-	if (share->has_decoder_thread)
+	/* One that streams must answer a slow pipe at once, and may stop before its end. */
+	if (share->cores > 1 && !share->job->analysis->absorb &&
+	    !(share->job->analysis->flags & ANALYSIS_STREAMS))
 		trace_decode_on_thread(trace);
 	while (!trace->done) {
 		if (!trace_next(trace, &batch, error))
@@ -170,21 +180,12 @@ static bool share_read(struct share *share, GError **error)
 		/* Only now: an interval that this batch closes must not count its thread. */
 		if (batch->count)
 			program_note_thread(trace->program, batch->thread, batch->pid, batch->tid);
-		if (trace->position > reported && !share->options.share) {
+		if (trace->position > reported && !share->index) {
 			progress_advance(trace->position - reported);
 			reported = trace->position;
 		}
 	}
 	return true;
-}
-
-static void *share_run(void *pointer)
-{
-	struct share *share = pointer;
-
-	if (share_start(share, &share->error))
-		share_read(share, &share->error);
-	return NULL;
 }
 
 static json_t *share_finish(struct share *share, GError **error)
@@ -217,14 +218,26 @@ static json_t *share_finish(struct share *share, GError **error)
 	return result;
 }
 
+static void *share_run(void *pointer)
+{
+	struct share *share = pointer;
+
+	if (share_start(share, &share->error) && share_read(share, &share->error) &&
+	    share->job->analysis->parts)
+		share->result = share_finish(share, &share->error);
+	return NULL;
+}
+
 static unsigned count_shares(const struct job *job, const char *file, unsigned cores)
 {
 	struct stat status;
+	unsigned most = job->analysis->absorb ? cores : 0;
 
-	if (!job->analysis->absorb || g_str_equal(file, "-") || stat(file, &status) ||
-	    !S_ISREG(status.st_mode))
+	while (most < cores && job->analysis->parts && job->analysis->parts[most])
+		most++;
+	if (!most || g_str_equal(file, "-") || stat(file, &status) || !S_ISREG(status.st_mode))
 		return 1;
-	return CLAMP(status.st_size / LEAST_SHARE_BYTES, 1, cores);
+	return CLAMP(status.st_size / LEAST_SHARE_BYTES, 1, most);
 }
 
 static void absorb(struct share *into, const struct share *from)
@@ -240,20 +253,43 @@ static void absorb(struct share *into, const struct share *from)
 					    program_thread(program, i)->tid);
 }
 
+static bool has_item(const json_t *array, const json_t *item)
+{
+	FOR_EACH_JSON (other, array)
+		if (json_equal(other, item))
+			return true;
+	return false;
+}
+
+/* The results of the parts in their own order, and each warning once. */
+static json_t *join_parts(const struct job *job, const GPtrArray *shares)
+{
+	json_t *about = json_at(((struct share *)shares->pdata[0])->result, "trace");
+	json_t *result = json_pack("{s:O}", "trace", about), *warnings = json_at(about, "warnings");
+
+	for (unsigned i = 0; job->analysis->parts[i]; i++) {
+		const json_t *own = ((struct share *)shares->pdata[i % shares->len])->result;
+		const char *name = job->analysis->parts[i]->name;
+
+		json_object_set(result, name, json_at(own, name));
+		FOR_EACH_JSON (warning, json_at(own, "trace.warnings"))
+			if (!has_item(warnings, warning))
+				json_array_append(warnings, (json_t *)warning);
+	}
+	return result;
+}
+
 json_t *pass_run(const struct job *job, const char *file, unsigned cores, GError **error)
 {
 	unsigned count = count_shares(job, file, cores);
 	/* The first is freed first: while it absorbs the others, its scope may come to point into
 	 * theirs. */
 	g_autoptr(GPtrArray) shares = g_ptr_array_new_with_free_func(share_free);
-	struct share *first = share_new(job, file, 0, count);
+	struct share *first = share_new(job, file, 0, count, cores);
 
-	/* One that streams must answer a slow pipe at once, and may stop before its end. */
-	first->has_decoder_thread =
-		cores > 1 && !job->analysis->absorb && !(job->analysis->flags & ANALYSIS_STREAMS);
 	g_ptr_array_add(shares, first);
 	for (unsigned i = 1; i < count; i++) {
-		struct share *share = share_new(job, file, i, count);
+		struct share *share = share_new(job, file, i, count, cores);
 
 		g_ptr_array_add(shares, share);
 		share->thread = g_thread_try_new("share", share_run, share, &share->error);
@@ -271,8 +307,8 @@ json_t *pass_run(const struct job *job, const char *file, unsigned cores, GError
 		/* Only the reader of a damaged chunk stops at it; the others went on past. */
 		if (g_strcmp0(share->trace->damage, first->trace->damage))
 			return pass_run(job, file, 1, error);
-		if (share != first)
+		if (share != first && job->analysis->absorb)
 			absorb(first, share);
 	}
-	return share_finish(first, error);
+	return job->analysis->parts ? join_parts(job, shares) : share_finish(first, error);
 }

@@ -10,6 +10,7 @@ struct trace {
 	json_t *footer;	    /* NULL until the end, and if the trace is cut or damaged */
 	const char *damage; /* why reading ended early, or NULL */
 	uint32_t want;	    /* what the reader delivers */
+	unsigned cores;	    /* that its analyses may keep busy */
 	uint64_t line_size, page_size;
 	bool exact;    /* it has every access, not samples or watch hits */
 	bool filtered; /* --thread or --window leaves records out */

@@ -145,8 +145,9 @@ struct analysis html_analysis = {
 	.flags = ANALYSIS_ONE_FILE | ANALYSIS_DOCUMENT,
 	.options = options,
 	.configure = configure,
-	.parts = (struct analysis *const[]){&sharing_analysis, &numa_analysis, &cache_analysis,
-					    &reuse_analysis, &address_map_analysis,
+	/* The slowest first. */
+	.parts = (struct analysis *const[]){&numa_analysis, &reuse_analysis, &cache_analysis,
+					    &address_map_analysis, &sharing_analysis,
 					    &counts_analysis, NULL},
 	.present = present,
 };

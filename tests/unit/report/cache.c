@@ -33,12 +33,12 @@ struct slow {
 
 static const struct geometry geometries[LEVEL_COUNT] = {
 	[LEVEL_L1I] = {4, 2, 1},  [LEVEL_L1D] = {4, 4, 1},  [LEVEL_L2] = {12, 3, 2},
-	[LEVEL_L3] = {16, 12, 4}, [LEVEL_ITLB] = {1, 2, 1}, [LEVEL_DTLB] = {1, 20, 1},
+	[LEVEL_L3] = {16, 12, 4}, [LEVEL_ITLB] = {1, 2, 1}, [LEVEL_DTLB] = {1, 28, 1},
 	[LEVEL_STLB] = {4, 3, 1},
 };
 static const char *const changes[] = {
 	"L1I=512,2",   "l1d = 1K, 4",  "L2=2304,3,shared=2", "L3=12KiB,12,shared=4",
-	"ITLB=2,full", "DTLB=20,full", "STLB=12,3,private",
+	"ITLB=2,full", "DTLB=28,full", "STLB=12,3,private",
 };
 
 static struct entry *set_of(struct slow *slow, enum level level, unsigned core, uint64_t number)
@@ -201,18 +201,22 @@ static struct layout *small_layout(enum policy policy)
 struct test_block {
 	struct tracerd_block public;
 	struct block_operand operand; /* of its first instruction, unless the size is 0 */
+	bool writes_back;	      /* the same bytes */
 };
 
 static void describe(const struct tracerd_block *block, struct block *out)
 {
-	out->operands[0] = ((const struct test_block *)block)->operand;
+	const struct test_block *own = (const struct test_block *)block;
+
+	out->operands[0] = out->operands[1] = own->operand;
+	out->operands[1].kind = TRACERD_WRITE;
 	for (uint32_t i = 0; i < block->count; i++)
-		out->instructions[i].operands_end = out->operands[0].size > 0;
+		out->instructions[i].operands_end = (own->operand.size > 0) + own->writes_back;
 }
 
-static struct hierarchy *hierarchy_of(const struct layout *layout)
+static struct hierarchy *hierarchy_of(const struct layout *layout, bool with_threads)
 {
-	struct hierarchy *hierarchy = hierarchy_new(layout);
+	struct hierarchy *hierarchy = hierarchy_new(layout, with_threads);
 
 	hierarchy->locate = nowhere;
 	hierarchy->describe = describe;
@@ -255,6 +259,7 @@ static struct program *random_program(GRand *random)
 		program->blocks[i] = (struct test_block){
 			{i, 1, &program->pointers[i], NULL},
 			{.kind = kind, .size = kind ? 1 + 2 * skewed(random, 100) : 0},
+			.writes_back = kind == TRACERD_READ && !below(random, 4),
 		};
 	}
 	return program;
@@ -277,9 +282,10 @@ static void feed_both(GRand *random, const struct program *program, struct hiera
 		slow->blame = &slow->by_instruction[number];
 		slow_record(slow, core, space,
 			    &(struct tracerd_record){.address = code->pc, .size = code->length});
-		if (block->operand.size)
+		for (int n = 0; n < (block->operand.size > 0) + block->writes_back; n++)
 			slow_record(slow, core, space,
-				    &(struct tracerd_record){.kind = block->operand.kind,
+				    &(struct tracerd_record){.kind = n ? TRACERD_WRITE
+								       : block->operand.kind,
 							     .address = values[i],
 							     .size = block->operand.size});
 	}
@@ -295,18 +301,19 @@ static void agrees_on_random_traces(G_GNUC_UNUSED void **state)
 		g_autofree struct slow *slow = g_new0(struct slow, 1);
 		struct layout *layout = small_layout(seed % POLICY_RANDOM);
 		g_autofree struct program *program = random_program(random);
-		struct hierarchy *hierarchy = hierarchy_of(layout);
+		struct hierarchy *hierarchy = hierarchy_of(layout, seed >= POLICY_RANDOM);
 
 		slow->policy = seed % POLICY_RANDOM;
 		for (unsigned i = 0; i < 600; i++)
 			feed_both(random, program, hierarchy, slow,
 				  (3 + below(random, MIN(1 + i / 30, CORES))) % CORES);
 		hierarchy_finish(hierarchy);
-		assert_memory_equal(hierarchy->levels, slow->counts, sizeof(slow->counts));
+		assert_memory_equal(hierarchy->counts.levels, slow->counts, sizeof(slow->counts));
 		assert_true(slow->counts[LEVEL_L3].invalidations > 0);
 		for (size_t i = 0; i < BLOCKS; i++)
-			assert_memory_equal(DENSE_AT(&hierarchy->by_instruction, struct misses, i),
-					    &slow->by_instruction[i], sizeof(struct misses));
+			assert_memory_equal(
+				DENSE_AT(&hierarchy->counts.by_instruction, struct misses, i),
+				&slow->by_instruction[i], sizeof(struct misses));
 	}
 }
 
@@ -315,8 +322,8 @@ static uint64_t misses_of_sweeps(const struct layout *layout, unsigned lines, un
 	static const struct tracerd_instruction load = {.pc = MEMORY, .length = 3};
 	const struct tracerd_instruction *instructions[] = {&load};
 	const struct test_block block = {{0, 1, instructions, NULL},
-					 {.kind = TRACERD_READ, .size = 8}};
-	struct hierarchy *hierarchy = hierarchy_of(layout);
+					 .operand = {.kind = TRACERD_READ, .size = 8}};
+	struct hierarchy *hierarchy = hierarchy_of(layout, false);
 
 	for (unsigned i = 0; i < lines * sweeps; i++) {
 		uint64_t address = i % lines * LINE;
@@ -325,10 +332,8 @@ static uint64_t misses_of_sweeps(const struct layout *layout, unsigned lines, un
 		hierarchy_consume(hierarchy, 0,
 				  &(struct tracerd_batch){.records = &run, .count = 1});
 	}
-
-	uint64_t misses = hierarchy->levels[LEVEL_L1D].misses;
-
-	return misses;
+	hierarchy_finish(hierarchy);
+	return hierarchy->counts.levels[LEVEL_L1D].misses;
 }
 
 /* One line too many in each set of four: LRU misses all, and a random victim two in five. */
@@ -357,12 +362,12 @@ static void a_block_fetches_only_the_lines_of_its_instructions(G_GNUC_UNUSED voi
 	struct tracerd_record runs[] = {run_of(&block, 2, 2, &unused),
 					run_of(&block, 3, 3, &unused)};
 	struct layout *layout = small_layout(POLICY_LRU);
-	struct hierarchy *hierarchy = hierarchy_of(layout);
+	struct hierarchy *hierarchy = hierarchy_of(layout, false);
 
 	hierarchy_consume(hierarchy, 0, &(struct tracerd_batch){.records = runs, .count = 2});
 	hierarchy_finish(hierarchy);
-	assert_int_equal(hierarchy->levels[LEVEL_L1I].accesses, 3 + 4);
-	assert_int_equal(hierarchy->levels[LEVEL_L1I].misses, 4);
+	assert_int_equal(hierarchy->counts.levels[LEVEL_L1I].accesses, 3 + 4);
+	assert_int_equal(hierarchy->counts.levels[LEVEL_L1I].misses, 4);
 }
 
 static void takes_the_machines_caches(G_GNUC_UNUSED void **state)

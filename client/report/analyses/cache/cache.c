@@ -135,7 +135,7 @@ static void *start(struct trace *trace, GError **error)
 	cache->trace = trace;
 	cache->layout = layout;
 	cache->load = SCOPE_NEW(uint32_t, layout->cores->len);
-	cache->hierarchy = hierarchy_new(layout);
+	cache->hierarchy = hierarchy_new(layout, trace->cores > 1);
 	cache->hierarchy->locate = locate;
 	cache->hierarchy->context = trace->objects;
 	cache->hierarchy->describe = reader_block;
@@ -178,7 +178,7 @@ static bool consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSE
 
 static json_t *level_to_json(const struct cache *cache, const struct unit *unit)
 {
-	const struct level_counts *counts = &cache->hierarchy->levels[unit->level];
+	const struct level_counts *counts = &cache->hierarchy->counts.levels[unit->level];
 	json_t *json = json_pack("{s:s s:s}", "name", level_names[unit->level], "policy",
 				 policy_names[unit->policy]);
 
@@ -213,7 +213,8 @@ static json_t *threads_to_json(struct cache *cache, const struct counters *count
 		json_set_count(
 			row, "cpu",
 			g_array_index(cache->layout->cores, struct layout_core, core - 1).cpu);
-		counters_to_json(counters, DENSE_AT(&cache->hierarchy->by_thread, struct misses, i),
+		counters_to_json(counters,
+				 DENSE_AT(&cache->hierarchy->counts.by_thread, struct misses, i),
 				 row);
 		json_array_append_new(rows, row);
 	}
@@ -247,8 +248,8 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 
 	hierarchy_finish(hierarchy);
 	json_set_count(result, "instructions", hierarchy->instruction_count);
-	json_set_count(result, "accesses", hierarchy->levels[LEVEL_L1D].accesses);
-	json_set_count(result, "data_misses", hierarchy->levels[LEVEL_L1D].misses);
+	json_set_count(result, "accesses", hierarchy->counts.levels[LEVEL_L1D].accesses);
+	json_set_count(result, "data_misses", hierarchy->counts.levels[LEVEL_L1D].misses);
 	json_set_count(result, "prefetches", hierarchy->prefetches);
 	json_set_count(result, "cores", cache->layout->cores->len);
 	json_set_count(result, "line_size", cache->layout->line_size);
@@ -263,11 +264,11 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 				    level_to_json(cache, unit));
 	}
 	json_object_set_new(result, "threads", threads_to_json(cache, &counters));
-	add_code_tables(result, cache->trace, &counters, &hierarchy->by_instruction,
+	add_code_tables(result, cache->trace, &counters, &hierarchy->counts.by_instruction,
 			&hierarchy->instructions);
 	paths[0] = paths[1 + LEVEL_L1I] = paths[1 + LEVEL_ITLB] = NULL;
-	add_object_table(result, cache->trace, &counters, &hierarchy->by_object);
-	find(result, &hierarchy->levels[LEVEL_L1D]);
+	add_object_table(result, cache->trace, &counters, &hierarchy->counts.by_object);
+	find(result, &hierarchy->counts.levels[LEVEL_L1D]);
 	return result;
 }
 

@@ -1,55 +1,66 @@
 #include "client/report/analyses/cache/pass.h"
 
+/* An entry is one position, two with this bit, or MANY_HOLDERS. */
+#define TWO_HOLDERS (UINT32_C(1) << 31)
+#define PAIR_BITS 15
+#define PAIR_MASK ((1 << PAIR_BITS) - 1)
 #define MANY_HOLDERS UINT32_MAX
 
-/* Drops the line from the caches of `core` that `spared`, which may be NULL, does not use. */
-static void invalidate_core(struct hierarchy *hierarchy, const struct core *core,
-			    const struct core *spared, uint64_t tag)
+/* Drops the line from the first-level cache of a core, unless `spared` uses that too. */
+static void invalidate_first(struct hierarchy *hierarchy, uint32_t position,
+			     const struct core *spared, uint64_t tag)
 {
-	for (enum level level = LEVEL_L1D; level <= LEVEL_L4; level++) {
-		struct store *store = core->stores[level];
+	struct store *store =
+		((struct core *)hierarchy->active->pdata[position])->stores[LEVEL_L1D];
 
-		if (store && !(spared && store == spared->stores[level]))
-			hierarchy->levels[level].invalidations += store_invalidate(store, tag);
-	}
+	if (!spared || store != spared->stores[LEVEL_L1D])
+		hierarchy->counts.levels[LEVEL_L1D].invalidations += store_invalidate(store, tag);
 }
 
-static void invalidate_all(struct hierarchy *hierarchy, const struct core *spared, uint64_t tag)
+/* spared is the present core, or NULL for a flush. */
+static void invalidate(struct hierarchy *hierarchy, uint32_t holder, const struct core *spared,
+		       uint64_t tag)
 {
-	for (size_t i = 0; i < hierarchy->active->len; i++)
-		invalidate_core(hierarchy, hierarchy->active->pdata[i], spared, tag);
+	if (spared && holder == spared->position)
+		return;
+	if (holder != EVERY_CORE)
+		invalidate_first(hierarchy, holder, spared, tag);
+	for (uint32_t i = 0; holder == EVERY_CORE && i < hierarchy->active->len; i++)
+		invalidate_first(hierarchy, i, spared, tag);
+	outer_post(&hierarchy->sides[SIDE_CACHES].outer,
+		   (struct errand){.tag = tag,
+				   .holder = holder,
+				   .kind = spared ? ERRAND_INVALIDATE : ERRAND_FLUSH});
 }
 
 void directory_flush(struct hierarchy *hierarchy, uint64_t tag)
 {
-	invalidate_all(hierarchy, NULL, tag);
+	invalidate(hierarchy, EVERY_CORE, NULL, tag);
 }
 
-void directory_take(const struct pass *pass, uint32_t *holder, uint64_t tag)
+void directory_take(const struct pass *pass, uint32_t *holders, uint64_t tag)
 {
-	struct hierarchy *hierarchy = pass->hierarchy;
-
-	if (*holder == MANY_HOLDERS)
-		invalidate_all(hierarchy, pass->core, tag);
-	else
-		invalidate_core(hierarchy, hierarchy->active->pdata[*holder], pass->core, tag);
-	*holder = pass->core->position;
+	if (*holders == MANY_HOLDERS) {
+		invalidate(pass->hierarchy, EVERY_CORE, pass->core, tag);
+	} else if (*holders & TWO_HOLDERS) {
+		invalidate(pass->hierarchy, *holders & PAIR_MASK, pass->core, tag);
+		invalidate(pass->hierarchy, *holders >> PAIR_BITS & PAIR_MASK, pass->core, tag);
+	} else {
+		invalidate(pass->hierarchy, *holders, pass->core, tag);
+	}
+	*holders = pass->core->position;
 }
 
 void directory_note_fill(const struct pass *pass, uint64_t tag)
 {
-	uint32_t *holder = SPARSE_AT(&pass->hierarchy->directory, uint32_t, 0, tag);
+	uint32_t *holders = SPARSE_AT(&pass->hierarchy->directory, uint32_t, 0, tag);
+	uint32_t own = pass->core->position;
 
-	if (*holder == pass->core->position || *holder == MANY_HOLDERS)
+	if (*holders == own)
 		return;
-
-	const struct core *other = pass->hierarchy->active->pdata[*holder];
-
-	*holder = pass->core->position;
-	for (enum level level = LEVEL_L1D; level <= LEVEL_L4; level++) {
-		const struct store *store = other->stores[level];
-
-		if (store && store != pass->core->stores[level] && store_holds(store, tag))
-			*holder = MANY_HOLDERS;
-	}
+	if ((*holders | own) <= PAIR_MASK)
+		*holders = TWO_HOLDERS | *holders << PAIR_BITS | own;
+	else if (!(*holders & TWO_HOLDERS) ||
+		 ((*holders & PAIR_MASK) != own && (*holders >> PAIR_BITS & PAIR_MASK) != own))
+		*holders = MANY_HOLDERS;
 }

@@ -6,30 +6,13 @@
 #pragma once
 
 #include "client/common/sparse.h"
-#include "client/report/analyses/cache/layout.h"
+#include "client/report/analyses/cache/outer.h"
 #include "client/report/analyses/cache/plan.h"
 
-struct misses {
-	uint64_t accesses; /* to data */
-	uint64_t at[LEVEL_COUNT];
-};
-
-/* As in cachegrind, an access that straddles two lines and misses both is one miss. */
-struct level_counts {
-	uint64_t accesses, misses, invalidations;
-	uint64_t fills; /* lines that missed */
-};
-
-/* A line or page on its way to the next level. */
-struct miss {
-	uint64_t tag;
-	uint64_t access; /* a number that the lines of one access share */
-	uint32_t instruction, object;
-};
-
-struct miss_queue {
-	size_t count;
-	struct miss misses[256];
+enum side {
+	SIDE_CACHES,
+	SIDE_TLBS,
+	SIDES,
 };
 
 typedef uint32_t hierarchy_locator(void *context, uint32_t space, uint32_t instruction,
@@ -41,28 +24,30 @@ struct hierarchy {
 	void *context;
 	void (*describe)(const struct tracerd_block *block, struct block *out);
 
-	struct level_counts levels[LEVEL_COUNT];
+	struct cache_counts counts;
 	uint64_t instruction_count, prefetches;
-	/* struct misses. Objects have no accesses, since only misses are looked up. */
-	struct dense by_instruction, by_object, by_thread;
 	struct dense instructions; /* those in by_instruction, under the same index */
 
 	const struct layout *layout;
-	struct store **stores; /* by unit, once used */
+	struct store **stores; /* by unit of a first level, once used */
 	struct core *cores;
 	struct store *nothing; /* stays empty, and stands in for a level that is missing */
 	struct planner planner;
 	struct dense plans; /* struct plan *, by path */
 	uint64_t now, repeated_fetches;
-	struct miss_queue lines, pages;				      /* empty between batches */
-	uint64_t last_reached[LEVEL_COUNT], last_missed[LEVEL_COUNT]; /* numbers of accesses */
+	struct {
+		struct outer outer;
+		uint64_t last_missed; /* the number of an access */
+	} sides[SIDES];
+	const struct core *present; /* as the outer levels were last told */
+	uint32_t present_thread;
 	GPtrArray *active; /* the cores that have run something, in that order */
-	/* uint32_t for each line: the position in `active` of the only core that may hold it. */
+	/* uint32_t for each line: which cores may hold it, by their positions in `active`. */
 	struct sparse directory;
 };
 
-/* The layout must outlive it. */
-struct hierarchy *hierarchy_new(const struct layout *layout);
+/* The layout must outlive it. `with_threads` lets others run the outer levels. */
+struct hierarchy *hierarchy_new(const struct layout *layout, bool with_threads);
 /* Takes the records of WANT_RUNS. `core` is a position in layout.cores. */
 void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
 		       const struct tracerd_batch *batch);

@@ -4,6 +4,8 @@ report_sources += files(
   'hierarchy.c',
   'layout.c',
   'misses.c',
+  'outer.c',
   'plan.c',
+  'ranked.c',
   'store.c',
 )

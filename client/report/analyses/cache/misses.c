@@ -1,14 +1,7 @@
-/*
- * Whatever is not a plain hit in the first level. No level affects one before it, so misses queue
- * up and pass the later levels in bulk. That lets us load each set before it is needed.
- */
+/* Whatever is not a plain hit in the first level. */
 #include "client/report/analyses/cache/pass.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define PREFETCH_DISTANCE 8
-#define NO_OBJECT UINT32_MAX
-/* In place of an access's number: a prefetch fills the data caches, but does not count. */
-#define NOT_AN_ACCESS 0
 
 struct access {
 	uint64_t address, size;
@@ -16,81 +9,30 @@ struct access {
 	bool is_write;
 };
 
-ALWAYS_INLINE void count_miss(const struct pass *pass, enum level level, const struct miss *miss)
-{
-	struct hierarchy *hierarchy = pass->hierarchy;
-
-	if (G_UNLIKELY(miss->access == NOT_AN_ACCESS))
-		return;
-	hierarchy->levels[level].fills++;
-	if (G_UNLIKELY(miss->access == hierarchy->last_missed[level]))
-		return;
-	hierarchy->last_missed[level] = miss->access;
-	hierarchy->levels[level].misses++;
-	pass->thread->at[level]++;
-	DENSE_AT(&hierarchy->by_instruction, struct misses, miss->instruction)->at[level]++;
-	if (miss->object != NO_OBJECT)
-		DENSE_AT(&hierarchy->by_object, struct misses, miss->object)->at[level]++;
-}
-
-/* Leaves in the queue what misses here too. */
-static void pass_level(const struct pass *pass, enum level level, struct miss_queue *queue)
-{
-	struct hierarchy *hierarchy = pass->hierarchy;
-	struct store *store = pass->core->stores[level];
-	const size_t count = queue->count;
-	struct miss *kept = queue->misses;
-
-	if (!store)
-		return;
-
-	const bool is_large = store_is_large(store);
-
-	for (size_t i = 0; is_large && i < MIN(count, PREFETCH_DISTANCE); i++)
-		store_expect(store, queue->misses[i].tag);
-	for (size_t i = 0; i < count; i++) {
-		const struct miss *miss = &queue->misses[i];
-
-		if (is_large && i + PREFETCH_DISTANCE < count)
-			store_expect(store, miss[PREFETCH_DISTANCE].tag);
-		if (miss->access != NOT_AN_ACCESS &&
-		    miss->access != hierarchy->last_reached[level]) {
-			hierarchy->last_reached[level] = miss->access;
-			hierarchy->levels[level].accesses++;
-		}
-		if (store_access(store, miss->tag, ++hierarchy->now))
-			continue;
-		count_miss(pass, level, miss);
-		*kept++ = *miss;
-	}
-	queue->count = kept - queue->misses;
-}
-
-void misses_settle(const struct pass *pass)
-{
-	struct miss_queue *lines = &pass->hierarchy->lines, *pages = &pass->hierarchy->pages;
-
-	for (enum level level = LEVEL_L2; level <= LEVEL_L4 && lines->count; level++)
-		pass_level(pass, level, lines);
-	if (pages->count)
-		pass_level(pass, LEVEL_STLB, pages);
-	lines->count = pages->count = 0;
-}
+/* The lines of one access share its number. */
+struct miss {
+	uint64_t access;
+	uint32_t instruction, object;
+	enum errand_kind kind;
+};
 
 /* For a miss in a first level, of the line or page with this number. */
-ALWAYS_INLINE void enqueue(const struct pass *pass, enum level level, struct miss miss,
-			   uint64_t number)
+ALWAYS_INLINE void post(const struct pass *pass, enum side side, struct miss miss, uint64_t number)
 {
 	struct hierarchy *hierarchy = pass->hierarchy;
-	struct miss_queue *queue = level_is_tlb(level) ? &hierarchy->pages : &hierarchy->lines;
+	uint64_t *last_missed = &hierarchy->sides[side].last_missed;
 
-	miss.tag = tag_of(pass, number);
-	count_miss(pass, level, &miss);
-	if (!level_is_tlb(level) && pass->coherent)
-		directory_note_fill(pass, miss.tag);
-	queue->misses[queue->count++] = miss;
-	if (G_UNLIKELY(queue->count == G_N_ELEMENTS(queue->misses)))
-		misses_settle(pass);
+	if (side == SIDE_CACHES && pass->coherent)
+		directory_note_fill(pass, tag_of(pass, number));
+	outer_post(&hierarchy->sides[side].outer, (struct errand){
+							  .tag = tag_of(pass, number),
+							  .instruction = miss.instruction,
+							  .object = miss.object,
+							  .kind = miss.kind,
+							  .continues = miss.access == *last_missed,
+						  });
+	if (miss.kind != ERRAND_PREFETCH)
+		*last_missed = miss.access;
 }
 
 /* A level that the core lacks passes nothing on. */
@@ -101,14 +43,16 @@ ALWAYS_INLINE bool hits(const struct pass *pass, enum level level, uint64_t numb
 	return !store || store_touch(store, tag_of(pass, number), ++pass->hierarchy->now);
 }
 
-static void fetch(const struct pass *pass, uint32_t instruction, uint64_t line)
+void misses_fetch(const struct pass *pass, const struct fetch *fetch)
 {
-	struct miss miss = {0, ++pass->hierarchy->now, instruction, NO_OBJECT};
+	struct miss miss = {++pass->hierarchy->now, fetch->instruction, NO_OBJECT,
+			    ERRAND_CODE_MISS};
+	uint64_t line = fetch->line;
 
 	if (!hits(pass, LEVEL_ITLB, line >> pass->to_page))
-		enqueue(pass, LEVEL_ITLB, miss, line >> pass->to_page);
+		post(pass, SIDE_TLBS, miss, line >> pass->to_page);
 	if (!hits(pass, LEVEL_L1I, line))
-		enqueue(pass, LEVEL_L1I, miss, line);
+		post(pass, SIDE_CACHES, miss, line);
 }
 
 static void prefetch(const struct pass *pass, uint64_t line)
@@ -119,13 +63,7 @@ static void prefetch(const struct pass *pass, uint64_t line)
 		return;
 	pass->hierarchy->prefetches++;
 	store_access_and_hint(cache, tag_of(pass, line), ++pass->hierarchy->now);
-	enqueue(pass, LEVEL_L1D, (struct miss){.access = NOT_AN_ACCESS}, line);
-}
-
-static void flush(const struct pass *pass, uint64_t line)
-{
-	misses_settle(pass);
-	directory_flush(pass->hierarchy, tag_of(pass, line));
+	post(pass, SIDE_CACHES, (struct miss){.kind = ERRAND_PREFETCH}, line);
 }
 
 /* Each level counts the lines that share a `number` as one access. */
@@ -141,15 +79,16 @@ ALWAYS_INLINE void touch(const struct pass *pass, const struct access *access, u
 	if (tlb_hits && cache_hits)
 		return;
 
-	struct miss miss = {0, number, access->instruction,
+	struct miss miss = {number, access->instruction,
 			    hierarchy->locate(hierarchy->context, pass->batch->space,
-					      access->instruction, access->address)};
+					      access->instruction, access->address),
+			    ERRAND_DATA_MISS};
 
 	if (!tlb_hits)
-		enqueue(pass, LEVEL_DTLB, miss, line >> pass->to_page);
+		post(pass, SIDE_TLBS, miss, line >> pass->to_page);
 	if (cache_hits)
 		return;
-	enqueue(pass, LEVEL_L1D, miss, line);
+	post(pass, SIDE_CACHES, miss, line);
 	if (hierarchy->layout->prefetch)
 		prefetch(pass, line + 1);
 }
@@ -192,23 +131,29 @@ static G_GNUC_NO_INLINE void take_operand(const struct pass *pass, const struct 
 		if (record->kind == TRACERD_PREFETCH)
 			prefetch(pass, record->address >> pass->line_shift);
 		else if (record->kind == TRACERD_FLUSH)
-			flush(pass, record->address >> pass->line_shift);
+			directory_flush(pass->hierarchy,
+					tag_of(pass, record->address >> pass->line_shift));
 		else
 			accesses += read_or_write(pass, &access);
 	}
-	DENSE_AT(&pass->hierarchy->by_instruction, struct misses, step->instruction)->accesses +=
-		accesses;
+	DENSE_AT(&pass->hierarchy->counts.by_instruction, struct misses, step->instruction)
+		->accesses += accesses;
 	count_accesses(pass, accesses);
 }
 
 void misses_take_step(const struct pass *pass, const struct step *step, const uint64_t *values)
 {
-	if (step->action == ACTION_FETCH)
-		fetch(pass, step->instruction, step->offset >> pass->line_shift);
-	else if (step->action == ACTION_OTHER)
+	if (step->action == ACTION_OTHER) {
 		take_operand(pass, step, values);
-	else
-		read_or_write(pass,
-			      &(struct access){step_address(step, values), step->last + 1,
-					       step->instruction, step->action == ACTION_WRITE});
+		return;
+	}
+
+	struct access access = {step_address(step, values), STEP_MAX_SIZE - step->room,
+				step->instruction, step->action == ACTION_WRITE};
+
+	read_or_write(pass, &access);
+	if (step->action == ACTION_MODIFY) {
+		access.is_write = true;
+		read_or_write(pass, &access);
+	}
 }

@@ -4,9 +4,11 @@
 #include "client/report/analyses/cache/hierarchy.h"
 
 struct core {
-	struct store *stores[LEVEL_COUNT];
+	struct store *stores[LEVEL_COUNT]; /* only those of the first levels */
+	const struct outer_core *outers[SIDES];
+	bool is_lru;		 /* all its first levels are */
 	uint32_t position;	 /* in hierarchy.active */
-	uint64_t fetched, space; /* the address of the line that it last fetched */
+	uint64_t fetched, space; /* the line that it last fetched */
 };
 
 struct pass {
@@ -14,8 +16,7 @@ struct pass {
 	struct core *core;
 	const struct tracerd_batch *batch;
 	struct misses *thread;
-	const struct store *caches[ACTION_COUNT], *tlbs[ACTION_COUNT]; /* of the first level */
-	uint64_t space;						       /* as it stands in a tag */
+	uint64_t space;		      /* as it stands in a tag */
 	unsigned line_shift, to_page; /* from an address to its line, and on to its page */
 	bool coherent;		      /* there are other cores to keep in step */
 };
@@ -28,18 +29,17 @@ static inline uint64_t tag_of(const struct pass *pass, uint64_t number)
 static inline void count_accesses(const struct pass *pass, uint64_t accesses)
 {
 	pass->thread->accesses += accesses;
-	pass->hierarchy->levels[LEVEL_L1D].accesses += accesses;
-	pass->hierarchy->levels[LEVEL_DTLB].accesses += accesses;
+	pass->hierarchy->counts.levels[LEVEL_L1D].accesses += accesses;
+	pass->hierarchy->counts.levels[LEVEL_DTLB].accesses += accesses;
 }
 
-/* misses.c: any step, the long way. */
+/* misses.c: any fetch or step, the long way. */
+void misses_fetch(const struct pass *pass, const struct fetch *fetch);
 void misses_take_step(const struct pass *pass, const struct step *step, const uint64_t *values);
-/* Takes the queued misses through the later levels. */
-void misses_settle(const struct pass *pass);
 
 /* directory.c: keeps the caches of the other cores in step. */
 void directory_note_fill(const struct pass *pass, uint64_t tag);
-void directory_take(const struct pass *pass, uint32_t *holder, uint64_t tag);
+void directory_take(const struct pass *pass, uint32_t *holders, uint64_t tag);
 void directory_flush(struct hierarchy *hierarchy, uint64_t tag);
 
 /*
@@ -48,8 +48,8 @@ void directory_flush(struct hierarchy *hierarchy, uint64_t tag);
  */
 static inline void directory_note_write(const struct pass *pass, uint64_t tag)
 {
-	uint32_t *holder = SPARSE_AT(&pass->hierarchy->directory, uint32_t, 0, tag);
+	uint32_t *holders = SPARSE_AT(&pass->hierarchy->directory, uint32_t, 0, tag);
 
-	if (G_UNLIKELY(*holder != pass->core->position))
-		directory_take(pass, holder, tag);
+	if (G_UNLIKELY(*holders != pass->core->position))
+		directory_take(pass, holders, tag);
 }

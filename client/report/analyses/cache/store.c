@@ -2,10 +2,11 @@
 
 #include "client/common/containers.h"
 
-#include <emmintrin.h>
+#include <immintrin.h>
 
 #define EMPTY UINT64_MAX
 #define NO_WAY UINT32_MAX
+#define WIDE_GROUP (2 * STORE_GROUP)
 /* Between these two, the bits of a number are a normal double, and both sort alike. */
 #define LEAST_KEY (UINT64_C(0x001) << 52)
 #define PADDING_KEY (UINT64_C(0x7fe) << 52)
@@ -72,18 +73,9 @@ struct store *store_new(uint64_t sets, uint32_t ways, enum policy policy)
 
 static inline struct set set_of(const struct store *store, uint64_t tag)
 {
-	uint64_t mask = store->sets - 1, number = tag & mask;
+	uint64_t number = tag_set(tag, store->sets) * store->padded_ways;
 
-	if (G_UNLIKELY(store->sets & mask))
-		number = (tag & ((UINT64_C(1) << STORE_SPACE_SHIFT) - 1)) % store->sets;
-	number *= store->padded_ways;
 	return (struct set){store->groups + 2 * number, store->fingerprints + number};
-}
-
-/* Never 0, which is an empty way's. */
-static inline uint16_t fingerprint_of(uint64_t tag)
-{
-	return tag * UINT64_C(0x9e3779b97f4a7c15) >> 48 | 1;
 }
 
 static inline __m128i load(const void *from)
@@ -94,7 +86,7 @@ static inline __m128i load(const void *from)
 /* Takes two groups at a time, so that the usual cache needs no loop whose end is a guess. */
 static inline uint32_t find(struct set set, uint32_t padded_ways, uint64_t tag)
 {
-	const __m128i fingerprint = _mm_set1_epi16((short)fingerprint_of(tag));
+	const __m128i fingerprint = _mm_set1_epi16((short)tag_fingerprint(tag));
 	size_t first = 0;
 
 	do {
@@ -126,6 +118,12 @@ static inline __m128d lowest_of_group(const uint64_t *marks, const uint64_t *key
 			   rank_pair(marks + 6, keys + 6, bits)));
 }
 
+static inline uint32_t way_of_lower(const struct store *store, __m128d ranks)
+{
+	ranks = _mm_min_sd(ranks, _mm_unpackhi_pd(ranks, ranks));
+	return _mm_cvtsi128_si64(_mm_castpd_si128(ranks)) & ((UINT64_C(1) << store->way_bits) - 1);
+}
+
 /*
  * The first way with the lowest mark. SSE2 can find the least of doubles but not of integers.
  * Adding its key to a shifted mark makes it a double that ends in the number of its way.
@@ -137,14 +135,13 @@ static inline uint32_t lowest_way(const struct store *store, struct set set, uin
 
 	for (size_t way = STORE_GROUP; way < padded_ways; way += STORE_GROUP)
 		low = _mm_min_pd(low, lowest_of_group(mark_at(set, way), store->keys + way, bits));
-	low = _mm_min_sd(low, _mm_unpackhi_pd(low, low));
-	return _mm_cvtsi128_si64(_mm_castpd_si128(low)) & ((UINT64_C(1) << store->way_bits) - 1);
+	return way_of_lower(store, low);
 }
 
 static inline void put(struct set set, uint32_t way, uint64_t tag)
 {
 	*tag_at(set, way) = tag;
-	set.fingerprints[way] = fingerprint_of(tag);
+	set.fingerprints[way] = tag_fingerprint(tag);
 }
 
 static uint32_t choose_victim(struct store *store, struct set set)
@@ -202,6 +199,49 @@ access_by_age(struct store *store, uint32_t padded_ways, uint64_t tag, uint64_t 
 	return hit;
 }
 
+/* For a TLB with many ways: the same as find() and lowest_way(), on twice as many at a time. */
+static __attribute__((target("avx2"))) bool access_wide(struct store *store, uint64_t tag,
+							uint64_t now)
+{
+	const __m256i fingerprint = _mm256_set1_epi16((short)tag_fingerprint(tag));
+	const __m256i bits = _mm256_set1_epi64x(store->way_bits);
+	struct set set = set_of(store, tag);
+	size_t way = NO_WAY;
+
+	for (size_t first = 0; first < store->padded_ways; first += WIDE_GROUP) {
+		__m256i same = _mm256_cmpeq_epi16(
+			_mm256_load_si256((const __m256i *)(set.fingerprints + first)),
+			fingerprint);
+
+		for (unsigned alike = _mm256_movemask_epi8(same) & 0x55555555; alike;
+		     alike &= alike - 1)
+			if (*tag_at(set, first + __builtin_ctz(alike) / 2) == tag)
+				way = first + __builtin_ctz(alike) / 2;
+	}
+
+	bool hit = way != NO_WAY;
+
+	if (!hit) {
+		__m256d low = _mm256_castsi256_pd(_mm256_set1_epi64x(PADDING_KEY));
+
+		for (size_t first = 0; first < store->padded_ways; first += WIDE_GROUP) {
+			const __m256i *marks = (const __m256i *)(set.groups + 2 * first);
+			const __m256i *keys = (const __m256i *)(store->keys + first);
+#define RANK(mark, key) \
+	_mm256_castsi256_pd(_mm256_add_epi64(_mm256_sllv_epi64(marks[mark], bits), keys[key]))
+			low = _mm256_min_pd(low,
+					    _mm256_min_pd(_mm256_min_pd(RANK(2, 0), RANK(3, 1)),
+							  _mm256_min_pd(RANK(6, 2), RANK(7, 3))));
+		}
+		way = way_of_lower(store, _mm_min_pd(_mm256_castpd256_pd128(low),
+						     _mm256_extractf128_pd(low, 1)));
+		put(set, way, tag);
+	}
+	*mark_at(set, way) = now;
+	store->hints[store_hint_index(tag)] = tag_at(set, way);
+	return hit;
+}
+
 /* The common widths get code without loops. */
 static inline __attribute__((always_inline)) bool access_any(struct store *store, uint64_t tag,
 							     uint64_t now, bool hint)
@@ -212,6 +252,8 @@ static inline __attribute__((always_inline)) bool access_any(struct store *store
 		return access_by_age(store, STORE_GROUP, tag, now, hint);
 	if (store->padded_ways == 2 * STORE_GROUP)
 		return access_by_age(store, 2 * STORE_GROUP, tag, now, hint);
+	if (store->padded_ways % WIDE_GROUP == 0 && __builtin_cpu_supports("avx2"))
+		return access_wide(store, tag, now);
 	return access_by_age(store, store->padded_ways, tag, now, hint);
 }
 
@@ -238,15 +280,4 @@ bool store_invalidate(struct store *store, uint64_t tag)
 	if (way != NO_WAY)
 		make_empty(set, way);
 	return way != NO_WAY;
-}
-
-void store_expect(const struct store *store, uint64_t tag)
-{
-	struct set set = set_of(store, tag);
-
-	__builtin_prefetch(set.fingerprints);
-	for (size_t way = 0; way < MIN(store->padded_ways, 3 * STORE_GROUP); way += STORE_GROUP) {
-		__builtin_prefetch(tag_at(set, way));
-		__builtin_prefetch(mark_at(set, way));
-	}
 }

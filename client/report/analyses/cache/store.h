@@ -1,9 +1,9 @@
 /* One set-associative cache or TLB. It holds tags, which are line or page numbers, and no data. */
 #pragma once
 
-#include <glib.h>
+#include "client/report/analyses/cache/tag.h"
+
 #include <stdbool.h>
-#include <stdint.h>
 
 enum policy {
 	POLICY_LRU,
@@ -16,8 +16,6 @@ enum policy {
 
 extern const char *const policy_names[POLICY_COUNT];
 
-/* Bits of a tag from here up name the address space, and do not choose the set. */
-#define STORE_SPACE_SHIFT 48
 #define STORE_HINT_BITS 11
 #define STORE_HINTS (1 << STORE_HINT_BITS)
 /* Ways are searched so many at a time. */
@@ -49,15 +47,6 @@ bool store_access_and_hint(struct store *store, uint64_t tag, uint64_t now);
 bool store_holds(const struct store *store, uint64_t tag);
 /* Returns whether the tag was there. */
 bool store_invalidate(struct store *store, uint64_t tag);
-
-/* Whether it is too large for a real second-level cache, so that store_expect() pays. */
-static inline bool store_is_large(const struct store *store)
-{
-	return store->sets * store->padded_ways > 16384;
-}
-
-/* Starts to load what an access of this tag will need. */
-void store_expect(const struct store *store, uint64_t tag);
 
 /*
  * The low bits of about 1.04 times the tag. Neighbours stay close, and arrays that lie a power of
