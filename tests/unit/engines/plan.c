@@ -145,10 +145,10 @@ TEST(a_call_has_its_mark_after_the_run)
 	assert_int_equal(plan.steps[0].mark_at, 16);
 	assert_after(0, 1, 16 + 32, START + 0x100);
 	assert_int_equal(plan.successor_count, 2);
-	assert_int_equal(plan.successors[0].pc, START + 5);
-	assert_true(plan.successors[0].with_landing);
-	assert_int_equal(plan.successors[1].pc, START + 0x100);
-	assert_false(plan.successors[1].with_landing);
+	assert_int_equal(plan.successors[1].pc, START + 5);
+	assert_true(plan.successors[1].with_landing);
+	assert_int_equal(plan.successors[0].pc, START + 0x100);
+	assert_false(plan.successors[0].with_landing);
 
 	PLAN(call, .marks_branches = true, .calls_only = true);
 	assert_int_equal(plan.steps[0].mark_at, 0);

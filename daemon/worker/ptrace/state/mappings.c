@@ -201,6 +201,33 @@ void space_look_into(struct thread *thread)
 	maps_refresh(thread, 0, USER_ADDRESS_END);
 }
 
+/* The last that was needed: opening one costs more than translating an instruction. */
+struct pagemap {
+	uint32_t space;
+	int fd;
+};
+
+static void pagemap_free(struct pagemap *pagemap)
+{
+	close_fd(&pagemap->fd);
+	g_free(pagemap);
+}
+
+static DEFINE_PART(struct pagemap, pagemap_of, tracer, PART_FROM(struct pagemap, .fd = -1),
+		   pagemap_free);
+
+static int pagemap_descriptor(const struct thread *thread)
+{
+	struct pagemap *pagemap = pagemap_of(thread->tracer);
+
+	if (pagemap->fd < 0 || pagemap->space != thread->space->id) {
+		close_fd(&pagemap->fd);
+		*pagemap = (struct pagemap){thread->space->id,
+					    procfs_open_descriptor(thread, "pagemap", O_RDONLY)};
+	}
+	return pagemap->fd;
+}
+
 bool space_is_untouched(const struct thread *thread, uint64_t address)
 {
 	const uint64_t present_or_swapped = UINT64_C(3) << 62;
@@ -209,10 +236,7 @@ bool space_is_untouched(const struct thread *thread, uint64_t address)
 
 	if (!region || region->mapping.inode)
 		return false;
-
-	AUTO_CLOSE int fd = procfs_open_descriptor(thread, "pagemap", O_RDONLY);
-
-	return pread(fd, &entry, sizeof(entry), (off_t)(address / PAGE_BYTES * sizeof(entry))) >
-		       0 &&
+	return pread(pagemap_descriptor(thread), &entry, sizeof(entry),
+		     (off_t)(address / PAGE_BYTES * sizeof(entry))) > 0 &&
 	       !(entry & present_or_swapped);
 }

@@ -9,9 +9,6 @@
 
 #include <string.h>
 
-/* A miss that stops the thread costs as much as translating several blocks. */
-#define EAGER_BLOCKS 8
-
 bool blocks_is_current(const struct entry *entry, const struct space *space)
 {
 	uint8_t bytes[BLOCK_MAX_INSTRUCTIONS * X86_MAX_LENGTH];
@@ -164,29 +161,42 @@ static bool translate(struct translation *t, struct cache *cache, struct thread 
 
 static bool is_missing(const struct entry *entry, bool with_landing)
 {
-	return entry->kind == ENTRY_MISSING || (with_landing && !entry->landing);
+	return entry->kind == ENTRY_MISSING ||
+	       (with_landing && entry->kind == ENTRY_LINKED && !entry->landing);
 }
 
-void blocks_translate(struct cache *cache, struct thread *thread, struct entry *entry,
-		      bool with_landing, bool eagerly)
+/* `depth` is that of its successors. */
+static void provide(struct thread *thread, struct entry *entry, bool with_landing, unsigned depth)
 {
-	struct successor queue[1 + EAGER_BLOCKS] = {{entry->pc, with_landing}};
-	unsigned count = 1, limit = eagerly ? G_N_ELEMENTS(queue) : 1;
+	struct host *host = host_of(thread);
 	struct translation t;
 
-	for (unsigned i = 0; i < count && !cache_is_full(cache); i++) {
-		entry = cache_entry(cache, entry->flavour, queue[i].pc);
-		if (entry->kind != ENTRY_MISSING ||
-		    !translate(&t, cache, thread, entry, queue[i].with_landing))
-			t.plan.successor_count = 0;
-		if (queue[i].with_landing && entry->kind == ENTRY_LINKED && !entry->landing)
-			emit_late_landing(cache, entry);
-		for (const struct successor *next = t.plan.successors;
-		     next < t.plan.successors + t.plan.successor_count && count < limit; next++)
-			if (is_missing(cache_entry(cache, entry->flavour, next->pc),
-				       next->with_landing))
-				queue[count++] = *next;
+	if (entry->kind == ENTRY_MISSING &&
+	    translate(&t, &host->cache, thread, entry, with_landing))
+		ahead_add_successors(&host->ahead, &t.plan, depth);
+	if (with_landing && entry->kind == ENTRY_LINKED && !entry->landing)
+		emit_late_landing(&host->cache, entry);
+}
+
+void blocks_translate(struct thread *thread, struct entry *entry, bool with_landing)
+{
+	provide(thread, entry, with_landing, 0);
+}
+
+bool blocks_translate_ahead(struct thread *thread)
+{
+	struct host *host = host_of(thread);
+	struct wish wish;
+
+	while (!cache_is_full(&host->cache) && ahead_take(&host->ahead, &wish)) {
+		struct entry *entry = cache_entry(&host->cache, wish.flavour, wish.block.pc);
+
+		if (is_missing(entry, wish.block.with_landing)) {
+			provide(thread, entry, wish.block.with_landing, wish.depth + 1);
+			return true;
+		}
 	}
+	return false;
 }
 
 /* Whether it is a block that can follow a route. */

@@ -1,15 +1,15 @@
 /* Takes native code through the pipeline: scan, plan, emit, and into the cache. */
 #pragma once
 
-#include "daemon/worker/engines/x86/translate/cache/cache.h"
-#include "daemon/worker/engines/x86/translate/scan/scan.h"
+#include "daemon/worker/engines/x86/translate/guest.h"
 
 /*
- * Gives a missing entry its code; it stays missing if there is no valid instruction there. With
- * `eagerly`, goes on to some that are likely to be needed next. The cache must not be full.
+ * Gives a missing entry its code, or a linked one its landing. It stays missing if there is no
+ * valid instruction there. The cache must not be full.
  */
-void blocks_translate(struct cache *cache, struct thread *thread, struct entry *entry,
-		      bool with_landing, bool eagerly);
+void blocks_translate(struct thread *thread, struct entry *entry, bool with_landing);
+/* Translates one that is likely to be needed soon. Returns false if there is none. */
+bool blocks_translate_ahead(struct thread *thread);
 /* Replaces a linked entry's code by a block that follows this route. */
 void blocks_retranslate(struct cache *cache, struct thread *thread, struct entry *entry,
 			const struct route *route);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/worker/engines/x86/exact/single.h"
+#include "daemon/worker/engines/x86/translate/ahead.h"
 #include "daemon/worker/engines/x86/translate/bell.h"
 #include "daemon/worker/engines/x86/translate/cache/cache.h"
 #include "daemon/worker/engines/x86/translate/cache/robust_word.h"
@@ -24,6 +25,7 @@ struct translator {
 
 struct host {
 	struct cache cache;
+	struct ahead ahead;
 	struct robust_word *robust_word; /* these two are NULL until they are needed */
 	struct bell *bell;
 	GPtrArray *areas;  /* the worker's views, by number */

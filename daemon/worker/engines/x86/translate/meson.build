@@ -6,6 +6,7 @@ subdir('plan')
 subdir('scan')
 
 worker_sources += files(
+  'ahead.c',
   'bell.c',
   'blocks.c',
   'context_switch.c',

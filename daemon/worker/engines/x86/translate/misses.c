@@ -2,15 +2,19 @@
 
 #include "daemon/worker/engines/x86/translate/blocks.h"
 
-#define LISTEN_US 200
+/* A miss that stops the thread costs as much as translating several blocks. */
+#define EAGER_BLOCKS 2
+#define LISTEN_US 400
+/* Sooner after a question, a guess would more likely hold up the next than save one. */
+#define LULL_US 30
 /* How long the worker keeps to the slots before it looks for ptrace stops again. */
-#define SERVE_US 10
+#define SERVE_US 20
 /* In pause instructions of 10 to 50 ns: until the worker has seen the question, and then. */
 #define PATIENCE 1024
 #define MORE_PATIENCE 16384
 /* Spinning is in vain when the worker and the target share a CPU. It is then seldom tried. */
 #define FREE_TRIES 8
-#define MISSES_PER_TRY 64
+#define MISSES_PER_TRY 16
 
 const struct entry *misses_resolve(struct guest *guest, uint64_t pc, bool with_landing,
 				   bool eagerly)
@@ -25,7 +29,9 @@ const struct entry *misses_resolve(struct guest *guest, uint64_t pc, bool with_l
 	    (with_landing && entry->kind == ENTRY_LINKED && !entry->landing)) {
 		if (cache_is_full(cache))
 			return NULL;
-		blocks_translate(cache, thread, entry, with_landing, eagerly);
+		blocks_translate(thread, entry, with_landing);
+		for (unsigned i = 0; eagerly && i < EAGER_BLOCKS && blocks_translate_ahead(thread);)
+			i++;
 	}
 	return entry;
 }
@@ -89,6 +95,9 @@ bool misses_serve(struct tracer *tracer)
 
 		for (const GList *link = translator->listened_to.head; link; link = link->next)
 			answered |= answer(link->data);
+		if (!answered && now > translator->listen_until_us - LISTEN_US + LULL_US)
+			blocks_translate_ahead(
+				((struct guest *)translator->listened_to.tail->data)->thread);
 		now = g_get_monotonic_time();
 		if (answered) {
 			translator->listen_until_us = now + LISTEN_US;

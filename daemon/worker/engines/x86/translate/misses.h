@@ -1,7 +1,7 @@
 /*
  * Finds code for a thread that has none for its next pc. Misses come in bursts, and a ptrace stop
  * costs many times more than a translation. So after one, the worker listens for a short while, and
- * threads ask it through their slots.
+ * threads ask it through their slots. In a lull it translates ahead.
  */
 #pragma once
 

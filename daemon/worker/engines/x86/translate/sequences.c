@@ -38,6 +38,7 @@ const struct rseq_section *sequences_starting_at(const struct cache *cache, uint
 void sequences_forget(struct cache *cache, uint64_t start, uint64_t end)
 {
 	remove_addresses(cache->inspected, start, end);
+	remove_addresses(cache->plain_pages, start - MIN(start, PAGE_BYTES), end + PAGE_BYTES);
 	for (unsigned i = cache->sections->len; i-- > 0;)
 		if (g_array_index(cache->sections, struct rseq_section, i).start - start <
 		    end - start)
@@ -102,6 +103,26 @@ static bool has_signature(const struct cache *cache, const struct space *space, 
 	return false;
 }
 
+static bool has_signature_near(const struct cache *cache, const struct space *space,
+			       const struct tracerd_mapping *mapping, uint64_t low, uint64_t high)
+{
+	return has_signature(cache, space, low - MIN(low - mapping->start, NEAR_BYTES),
+			     MIN(high + NEAR_BYTES, mapping->end));
+}
+
+static bool is_in_plain_page(const struct cache *cache, const struct space *space,
+			     const struct tracerd_mapping *mapping, uint64_t pc)
+{
+	uint64_t page = pc & -PAGE_BYTES;
+
+	if (g_hash_table_contains(cache->plain_pages, &page))
+		return true;
+	if (has_signature_near(cache, space, mapping, page, page + PAGE_BYTES))
+		return false;
+	g_hash_table_add(cache->plain_pages, g_memdup2(&page, sizeof(page)));
+	return true;
+}
+
 static bool may_have_handlers(const struct cache *cache, const struct space *space, uint64_t pc)
 {
 	struct region *region = maps_find(&space->maps, pc);
@@ -116,10 +137,13 @@ static bool may_have_handlers(const struct cache *cache, const struct space *spa
 		    (head_end < end && has_signature(cache, space, end - END_BYTES, end)))
 			region->engine_flags |= REGION_HAS_HANDLERS;
 	}
-	return region->engine_flags & REGION_HAS_HANDLERS ||
-	       ((!is_file || end - start > 2 * END_BYTES) &&
-		has_signature(cache, space, pc - MIN(pc - start, NEAR_BYTES),
-			      MIN(pc + NEAR_BYTES, end)));
+	if (region->engine_flags & REGION_HAS_HANDLERS)
+		return true;
+	if (is_file && (end - start <= 2 * END_BYTES ||
+			(!(region->mapping.flags & TRACERD_MAPPING_WRITE) &&
+			 is_in_plain_page(cache, space, &region->mapping, pc))))
+		return false;
+	return has_signature_near(cache, space, &region->mapping, pc, pc);
 }
 
 bool sequences_must_inspect(struct cache *cache, struct space *space,

@@ -56,6 +56,7 @@ void cache_init(struct cache *cache, const struct shared_memory *memory)
 		.translated = g_array_new(false, false, sizeof(struct extent)),
 		.sections = g_array_new(false, false, sizeof(struct rseq_section)),
 		.inspected = address_table_new(g_free),
+		.plain_pages = address_table_new(g_free),
 		.native_code.pages = address_table_new(g_free),
 	};
 	for (int flavour = 0; flavour < FLAVOURS; flavour++)
@@ -76,6 +77,7 @@ void cache_clear(struct cache *cache)
 	g_array_unref(cache->translated);
 	g_array_unref(cache->sections);
 	g_hash_table_unref(cache->inspected);
+	g_hash_table_unref(cache->plain_pages);
 	g_hash_table_unref(cache->native_code.pages);
 }
 

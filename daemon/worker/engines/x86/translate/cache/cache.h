@@ -39,11 +39,12 @@ struct cache {
 
 	GHashTable *entries[FLAVOURS];
 	struct entry **landings[FLAVOURS]; /* the chains as the tables have them; NULL until used */
-	GHashTable *limbs; /* by first path */
+	GHashTable *limbs;		   /* by first path */
 	GArray *sites;
-	GArray *translated;    /* of struct extent: where the code of entries came from */
-	GArray *sections;      /* the struct rseq_section that code has been seen to name */
-	GHashTable *inspected; /* a set of the pcs of stores */
+	GArray *translated;	 /* of struct extent: where the code of entries came from */
+	GArray *sections;	 /* the struct rseq_section that code has been seen to name */
+	GHashTable *inspected;	 /* a set of the pcs of stores */
+	GHashTable *plain_pages; /* a set of those in files that have no abort handler near them */
 	struct rseq_registration registration; /* of any one thread */
 	struct native_code native_code;
 };

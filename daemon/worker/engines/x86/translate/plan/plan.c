@@ -18,9 +18,9 @@ static void lay_out_log(struct plan *plan)
 				 marks_branch(step->instruction->branch, &step->mark) &&
 				 (step->mark != MARK_JUMP || !order->calls_only || scan->loads_sp);
 		step->mark_at = plan->logs_runs ? (int32_t)(1 + values) * WORD : 0;
-		step->length =
-			plan->counts ? (int32_t)i + 1
-				: step->mark_at + (step->has_mark ? CALL_MARK_WORDS * WORD : 0);
+		step->length = plan->counts ? (int32_t)i + 1
+					    : step->mark_at +
+						      (step->has_mark ? CALL_MARK_WORDS * WORD : 0);
 	}
 }
 
@@ -54,8 +54,7 @@ static void place_test(struct plan *plan)
 	plan->tests_cursor = !order->calls_only || order->hook.exists || order->is_function_entry ||
 			     (plan->count && plan->steps[plan->count - 1].has_mark);
 	for (struct step *step = plan->steps;
-	     plan->counts && step < plan->steps + plan->count &&
-	     !step->instruction->branch;
+	     plan->counts && step < plan->steps + plan->count && !step->instruction->branch;
 	     step++) {
 		if (step->scanned->overwrites_flags) {
 			step->tests_budget = true;
@@ -73,12 +72,15 @@ static void add_successor(struct plan *plan, uint64_t pc, bool with_landing)
 
 static void list_successors(struct plan *plan)
 {
-	for (const struct step *step = plan->steps; step < plan->steps + plan->count; step++)
+	const struct step *end = plan->steps + plan->count;
+
+	add_successor(plan, plan->count ? end[-1].next_pc : plan->scan->high, false);
+	for (const struct step *step = plan->steps; step < end; step++)
 		if (x86_is_call(step->instruction->branch))
 			add_successor(plan, step->instruction->pc + step->instruction->length,
 				      true);
-	add_successor(plan, plan->count ? plan->steps[plan->count - 1].next_pc : plan->scan->high,
-		      false);
+	for (const struct step *step = plan->steps; step < end; step++)
+		add_successor(plan, step->exit_pc, false);
 }
 
 void plan_block(struct plan *plan, const struct scan *scan)

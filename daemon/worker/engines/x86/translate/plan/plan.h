@@ -33,12 +33,12 @@ struct plan {
 	const struct scan *scan;
 	enum x86_gpr cursor, scratch;
 	bool logs_runs;
-	bool counts; /* instructions, in the cursor */
+	bool counts;	   /* instructions, in the cursor */
 	bool tests_cursor; /* at its entry */
 	unsigned count;
 	struct step steps[BLOCK_MAX_INSTRUCTIONS];
 
-	/* Blocks that are worth translating with this one. */
+	/* Blocks that are worth translating before they are needed, the likeliest first. */
 	unsigned successor_count;
 	struct successor {
 		uint64_t pc;
