@@ -88,8 +88,9 @@ recording; most traces have only one.
 
 *-j*, *--jobs* _N_
 	Use _N_ cores; by default all that the affinity allows. Several files are read
-	at once. *counts* also divides a single file; the other analyses need its
-	records in order, and take a second core to decode them.
+	at once. *counts* also divides a single file, and *html* runs its analyses side by
+	side. The others need the records in order, and take a second core to decode them;
+	*cache* takes two more, for its outer levels. Results do not depend on _N_.
 
 *--no-split*
 	Under *srun* or *mpirun*, let each rank read all the files; see *MANY FILES*.

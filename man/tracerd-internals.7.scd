@@ -58,7 +58,7 @@ _tests/layers.py_.
 Code that knows x86 lies in folders of that name, and a trace's header names its
 architecture. A port must also look at the few uses of x86 elsewhere: the registers in
 _daemon/root/ptracer.c_ and in perf's samples, the cycle counter in _host/clock.h_, and
-the writer's _avx2.c_. Tests lie in _tests/unit/_ and _tests/e2e/_ by subject, and *./run test
+the vector code of the writer and the cache model. Tests lie in _tests/unit/_ and _tests/e2e/_ by subject, and *./run test
 ptrace*, say, runs those of one folder.
 
 # THE WAY OF ONE ACCESS
@@ -162,9 +162,24 @@ time it is entered, and ends its block after any store that might be to code. Ot
 code is dropped when its mapping changes, or when it differs from the worker's copy
 (_cache/native_code.c_).
 
-The log is also a profile. A block that turns up often in it is translated again,
-along the route that was taken (_hot_paths.c_). An instruction that has no translation
-is emulated or run natively (_rare.c_), and _obstacles.c_ has what rules a cache out.
+The worker translates a block while the thread waits for it, and in a lull goes on along
+direct branches (_misses.c_, _ahead.c_). An instruction that has no translation is
+emulated or run natively (_rare.c_), and _obstacles.c_ has what rules a cache out.
+
+The log is also a profile (_hot_paths.c_). Each run costs the writer as much as some
+dozens of instructions, so hot code is made to log few:
+
+- A block that turns up often is translated again, along the route that was taken:
+  through branches, calls and returns, also into other mappings.
+- Where threads often leave such a block early, a _limb_ grows, and the run goes on in it
+  (_cache/limb.h_). At an indirect branch the limbs are an inline cache of its commonest
+  targets.
+- A long loop whose addresses all have strides logs two runs, and then only counts its
+  instructions (_emit/loop.c_). The other runs follow from those, whether the loop ends,
+  faults or is interrupted (_log/segment.c_). The writer takes them in one step.
+
+The scratch registers are ours for good, and added code needs no flags. So there is no
+analysis of liveness, and a signal finds every register and flag as it would natively.
 
 # SAMPLING AND WATCHING
 
@@ -265,6 +280,9 @@ guest, host
 landing
 	The entrance to a block for indirect branches, which checks their target.
 
+limb
+	A block that shares its first instructions, and their code, with another.
+
 link
 	The worker's connection to its client.
 
@@ -272,7 +290,7 @@ lone
 	One instruction as a block of its own.
 
 mark
-	An entry between the runs of a ring: a call, a return, an allocator's arguments.
+	An entry between the runs of a ring: a call, an allocator's arguments, a loop's count.
 
 native
 	With the program's own registers and pc.

@@ -84,7 +84,8 @@ _want_ is a set of these. What is not wanted is not decoded.
 
 *TRACERD_WANT_BLOCKS*
 	In place of instructions, one record each time that a thread goes through a
-	block: a series of instructions that run in order. It says that the first _size_
+	block: a series of instructions that run in order, perhaps from several mappings. It
+	says that the first _size_
 	instructions of _block_ ran, and their accesses follow it. This is much faster.
 
 *TRACERD_WANT_VARYING_ACCESSES*

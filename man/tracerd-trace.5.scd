@@ -6,7 +6,7 @@ tracerd-trace - the format of trace files
 
 # DESCRIPTION
 
-This page specifies version 1 of the format that *trace-attach*(1) writes. Most
+This page specifies version 2 of the format that *trace-attach*(1) writes. Most
 programs should use *tracerd-reader*(3) and need only *HEADER AND FOOTER*,
 *EVENTS* and *NOTES* from here.
 
@@ -72,7 +72,7 @@ Times are nanoseconds from the start of the trace.
 
 ```
 8 bytes  89 54 52 41 43 45 52 44  ("\\x89TRACERD")
-u32      version: 1
+u32      version: 2
 u32      flags: 1 if the trace ends with an index, else 0
 chunks
 ```
@@ -223,7 +223,8 @@ a type, a size, and a body of that size. The types and their bodies are:
 	effect with a MAP event.
 
 *3*, block
-	Its mapping or 0, and the number of its instructions, 1 to 64. These follow.
+	The mapping that it begins in or 0, and the number of its instructions, 1 to 64.
+	These follow.
 
 *4*, note
 	Type, id, data. It replaces any earlier note of that type and id.
@@ -231,11 +232,12 @@ a type, a size, and a body of that size. The types and their bodies are:
 An instruction is:
 
 ```
-u8      its length, plus 0x10, 0x20 and 0x40 for the fields below
+u8      its length, plus 0x10 to 0x80 for the fields below
 signed  if 0x10: its pc, less the end of the one before (or less 0)
 bytes   the instruction itself
 u8, u8  if 0x20: branch, flags
 signed  if 0x40: the target of a direct branch, less the pc
+varint  if 0x80: the mapping of this and later instructions
 varint  its operands * 32 + the values that it adds to a run
 operands
 ```
@@ -460,6 +462,8 @@ The version rises only for a change that an older reader would misread. Within a
 version, readers must skip what they do not know: chunk types and flags, sections,
 definition types, bytes at the end of a definition or of the state, event kinds
 and fields, note types and JSON members.
+
+Version 1 differs only in that no instruction has the bit 0x80.
 
 # SEE ALSO
 

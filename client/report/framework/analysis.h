@@ -79,9 +79,9 @@ struct analysis {
 	void (*combine)(json_t *total, const json_t *results);
 
 	/*
-	 * Instead of start() to print(): runs these with their options, dealt in turn to one pass
-	 * for each core. The result of a file has a member for each, by name; one that refuses the
-	 * trace has {"refused": why}.
+	 * Instead of start() to print(): runs these with their options. A pipe or a small file gets
+	 * one pass, and any other a pass for each, side by side. The result of a file has a member
+	 * for each, by name; one that refuses the trace has {"refused": why}.
 	 */
 	struct analysis *const *parts; /* ends with NULL */
 	/* Optional. Takes the whole report in place of printing it as text. */

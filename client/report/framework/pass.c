@@ -21,9 +21,9 @@ struct share {
 	struct tracerd_options options;
 	struct trace *trace;
 	GArray *parts;
-	unsigned index, cores;
-	bool matched; /* some batch passed the filters */
-	GThread *thread;
+	unsigned count; /* of such readers */
+	unsigned cores;
+	bool matched;	/* some batch passed the filters */
 	json_t *result; /* of its parts, if the analysis has any */
 	GError *error;
 };
@@ -56,8 +56,8 @@ static struct share *share_new(const struct job *job, const char *file, unsigned
 	share->job = job;
 	share->file = file;
 	share->parts = g_array_new(false, false, sizeof(struct part));
-	share->index = index;
-	share->cores = cores / count + (index < cores % count);
+	share->count = count;
+	share->cores = MAX(cores / count, 1);
 	share->options = (struct tracerd_options){.size = sizeof(share->options),
 						  .order = TRACERD_ORDER_PER_THREAD};
 	if (!job->analysis->parts) {
@@ -180,9 +180,9 @@ static bool share_read(struct share *share, GError **error)
 		/* Only now: an interval that this batch closes must not count its thread. */
 		if (batch->count)
 			program_note_thread(trace->program, batch->thread, batch->pid, batch->tid);
-		if (trace->position > reported && !share->index) {
-			progress_advance(trace->position - reported);
-			reported = trace->position;
+		if (trace->position / share->count > reported) {
+			progress_advance(trace->position / share->count - reported);
+			reported = trace->position / share->count;
 		}
 	}
 	return true;
@@ -218,26 +218,62 @@ static json_t *share_finish(struct share *share, GError **error)
 	return result;
 }
 
-static void *share_run(void *pointer)
+static void share_run(struct share *share)
 {
-	struct share *share = pointer;
+	bool is_read = share_start(share, &share->error) && share_read(share, &share->error);
 
-	if (share_start(share, &share->error) && share_read(share, &share->error) &&
-	    share->job->analysis->parts)
+	if (!share->job->analysis->parts)
+		return;
+	if (is_read)
 		share->result = share_finish(share, &share->error);
+	trace_close(g_steal_pointer(&share->trace));
+}
+
+/* Parts that share a pass also share its objects, so the cores must not decide which do. */
+static unsigned count_shares(const struct job *job, const char *file, unsigned cores)
+{
+	unsigned parts = 0;
+	struct stat status;
+
+	if (g_str_equal(file, "-") || stat(file, &status) || !S_ISREG(status.st_mode))
+		return 1;
+	if (job->analysis->absorb)
+		return CLAMP(status.st_size / LEAST_SHARE_BYTES, 1, cores);
+	while (job->analysis->parts && job->analysis->parts[parts])
+		parts++;
+	return parts && status.st_size >= 2 * LEAST_SHARE_BYTES ? parts : 1;
+}
+
+struct turns {
+	const GPtrArray *shares;
+	_Atomic unsigned next;
+};
+
+static void *take_turns(void *pointer)
+{
+	struct turns *turns = pointer;
+
+	for (unsigned index; (index = turns->next++) < turns->shares->len;)
+		share_run(turns->shares->pdata[index]);
 	return NULL;
 }
 
-static unsigned count_shares(const struct job *job, const char *file, unsigned cores)
+/* The first runs on this thread. If it is to absorb the others, its scope must stay the latest. */
+static void run_shares(const GPtrArray *shares, unsigned cores)
 {
-	struct stat status;
-	unsigned most = job->analysis->absorb ? cores : 0;
+	g_autoptr(GPtrArray) threads = g_ptr_array_new();
+	struct share *first = shares->pdata[0];
+	struct turns turns = {shares, .next = 1};
 
-	while (most < cores && job->analysis->parts && job->analysis->parts[most])
-		most++;
-	if (!most || g_str_equal(file, "-") || stat(file, &status) || !S_ISREG(status.st_mode))
-		return 1;
-	return CLAMP(status.st_size / LEAST_SHARE_BYTES, 1, most);
+	while (threads->len + 1 < MIN(shares->len, cores) && !first->error)
+		g_ptr_array_add(threads,
+				g_thread_try_new("share", take_turns, &turns, &first->error));
+	if (!first->error)
+		share_run(first);
+	if (first->job->analysis->parts && !first->error)
+		take_turns(&turns);
+	FOR_EACH_POINTER (GThread, thread, threads)
+		g_thread_join(thread);
 }
 
 static void absorb(struct share *into, const struct share *from)
@@ -288,26 +324,20 @@ json_t *pass_run(const struct job *job, const char *file, unsigned cores, GError
 	struct share *first = share_new(job, file, 0, count, cores);
 
 	g_ptr_array_add(shares, first);
-	for (unsigned i = 1; i < count; i++) {
-		struct share *share = share_new(job, file, i, count, cores);
-
-		g_ptr_array_add(shares, share);
-		share->thread = g_thread_try_new("share", share_run, share, &share->error);
-	}
-	share_run(first);
-	FOR_EACH_POINTER (struct share, share, shares)
-		g_clear_pointer(&share->thread, g_thread_join);
-
+	for (unsigned i = 1; i < count; i++)
+		g_ptr_array_add(shares, share_new(job, file, i, count, cores));
+	run_shares(shares, cores);
 	FOR_EACH_POINTER (struct share, share, shares) {
-
 		if (share->error) {
 			g_propagate_error(error, g_steal_pointer(&share->error));
 			return NULL;
 		}
+		if (!job->analysis->absorb)
+			continue;
 		/* Only the reader of a damaged chunk stops at it; the others went on past. */
 		if (g_strcmp0(share->trace->damage, first->trace->damage))
 			return pass_run(job, file, 1, error);
-		if (share != first && job->analysis->absorb)
+		if (share != first)
 			absorb(first, share);
 	}
 	return job->analysis->parts ? join_parts(job, shares) : share_finish(first, error);

@@ -1,7 +1,8 @@
 """A trace of each mode that an earlier release wrote opens whole, and says what its program did.
 
-tests/formats/VERSION holds traces of tests/targets/own_account.c, each with the account that the
-program printed in that run. Never record them again: they stand for the files that users have.
+tests/formats/1 holds traces of tests/targets/own_account.c, each with the account that the
+program printed in that run. tests/formats/2 holds the ends of two runs of hot_loops.c, one of
+them stepped. Never record them again: they stand for the files that users have.
 """
 
 import json
@@ -17,10 +18,10 @@ ENGINES = {"exact": "translate", "step": "step", "sample": "sample", "watch": "w
            "faults": "faults", "allocations": "translate"}
 
 
-@pytest.fixture(params=["1"])
-def kept(request, tracer):
+@pytest.fixture
+def kept(tracer):
     def open_whole(name):
-        path = TESTS / "formats" / request.param / f"{name}.trace"
+        path = TESTS / "formats/1" / f"{name}.trace"
         trace = Trace(path, tracer.programs.report)
         account = json.loads(path.with_suffix(".json").read_text())
         trace.verify(ENGINES[name])
@@ -80,3 +81,13 @@ def test_the_heap_has_both_blocks(kept):
     heap = trace.json("heap")
     assert heap["peak"]["bytes"] == account["freed_size"] + account["kept_size"]
     assert heap["live"]["bytes"] == account["kept_size"]
+
+
+def test_blocks_of_version_2_go_on_into_other_mappings(tracer):
+    hot, stepped = (Trace(TESTS / f"formats/2/{name}.trace", tracer.programs.report)
+                    for name in ("hot", "step"))
+    hot.verify("translate")
+    ours, reference = ([(record["kind"], record["pc"], record["address"], record["function"])
+                        for record in trace.records("--symbols", "--kind", "instr,access")]
+                       for trace in (hot, stepped))
+    assert len(reference) > 3000 and ours == reference

@@ -66,6 +66,7 @@ def test_cores_give_one_answer(forge):
     counts = trace.json("counts", "--jobs", 4)
     assert (counts["instructions"], counts["reads"]) == (48000, 96000)
     assert counts == trace.json("counts", "-j1")
+    assert trace.json("html", "--jobs", 4) == trace.json("html", "-j1")
 
 
 def test_thread_and_window_filters(forge):

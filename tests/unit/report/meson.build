@@ -2,5 +2,10 @@ executable('forge', 'forge.c', dependencies: report)
 
 foreach name : ['cache', 'numa', 'reuse', 'sharing', 'topology']
   program = executable('test-report-' + name, name + '.c', dependencies: [cmocka, report])
-  test('report-' + name, program, suite: 'report')
+  suites = ['report']
+  if name == 'cache'
+    suites += 'threaded'
+    threaded += program
+  endif
+  test('report-' + name, program, suite: suites)
 endforeach
