@@ -18,6 +18,9 @@
 
 /* Rings shrink as threads multiply, so that each doubling of threads adds about this much. */
 #define RING_BUDGET (UINT64_C(16) << 20)
+/* A longer ring lets a thread run on while its encoder waits for a CPU, if there is one to spare.
+ */
+#define CROWDED_SEGMENTS 32
 /* A call that took this long has waited for something. */
 #define SLOW_CALL_US 500
 /* More address spaces than this take turns to have their code compared. */
@@ -96,11 +99,13 @@ static uint64_t ring_bytes(unsigned segments)
 	return (uint64_t)segments * SEGMENT_BYTES;
 }
 
-static unsigned ring_segments(const struct thread *thread)
+static unsigned ring_segments(const struct thread *thread, uint64_t limit)
 {
 	unsigned segments = host_of(thread)->cache.memory.segments,
 		 threads = g_hash_table_size(thread->tracer->threads);
 
+	if (threads >= translator_of(thread)->rings.cpus || (limit && limit < 4 * RING_BUDGET))
+		segments = MIN(segments, CROWDED_SEGMENTS);
 	while (segments > MIN_SEGMENTS && ring_bytes(segments) * threads > 2 * RING_BUDGET)
 		segments /= 2;
 	return segments;
@@ -112,8 +117,8 @@ static void adopt(struct thread *thread)
 	struct host *host = host_of(thread);
 	const char *obstacle =
 		(thread_was_sleeper(thread) ? obstacle_in_thread : obstacle_in_registers)(thread);
-	unsigned area, segments = ring_segments(thread);
 	uint64_t limit = gate_memory_limit(thread->tracer->job->gate);
+	unsigned area, segments = ring_segments(thread, limit);
 	g_autoptr(GError) error = NULL;
 
 	if (limit && translator->memory + ring_bytes(segments) > limit) {

@@ -79,7 +79,7 @@ static void choose_sizes(struct shared_memory *memory, const struct thread *thre
 	memory->areas = MAX(FIRST_AREAS, thread->space->threads.length);
 	memory->segments = MAX_SEGMENTS;
 	while (memory->segments > MIN_SEGMENTS &&
-	       memory->areas * AREA_BYTES(memory->segments) > budget / 4)
+	       memory->areas * AREA_BYTES(memory->segments) > MIN(budget, memory->file_size) / 4)
 		memory->segments /= 2;
 	cache_bytes = MIN(cache_bytes ?: DEFAULT_CACHE_BYTES, budget / 2);
 	memory->code_size = TABLES_BYTES + (CLAMP(cache_bytes, MIN_CACHE_BYTES, MAX_CACHE_BYTES) &

@@ -68,7 +68,7 @@ enum check {
 #define SEGMENT_BYTES 65536
 #define SEGMENT_MARGIN 256
 #define MIN_SEGMENTS 2
-#define MAX_SEGMENTS 32
+#define MAX_SEGMENTS 128
 /* Tables by segment number are indexed by its low byte, which also needs no flags. */
 #define SEGMENT_TABLE_ENTRIES 256
 
