@@ -8,12 +8,12 @@ tracerd-performance - measured speed, size and memory
 
 All figures are from *./run bench*, on an otherwise idle virtual machine with 2
 cores of an AMD EPYC and Linux 7.3. They are medians of three runs, unless a section
-says otherwise. The host is shared, and runs on it differ by up to 20%. More cores
-are untested.
+says otherwise. The host is shared, and single runs on it differ by 20% or more.
+More cores are untested.
 
 A slowdown is the wall time from command to finished file, start-up included, over
 the native time. CPU time is that of all processes, so work on the second core
-counts. Each workload runs natively for 0.2 to 1.4 s; _tests/bench/workloads.py_
+counts. Each workload runs natively for 0.15 to 1.4 s; _tests/bench/workloads.py_
 defines them.
 
 # EXACT TRACING
@@ -33,126 +33,133 @@ without its post-processing.
 :] *Its wall*
 :] *Its bytes*
 |  gzip
-:  7.4
-:  11.4
-:  419
-:  0.52
-:  2.1
-:  20.3
-:  2.53
+:  5.2
+:  8.1
+:  835
+:  0.68
+:  1.6
+:  22.1
+:  2.52
 |  sort
-:  4.8
-:  6.4
-:  392
-:  0.24
-:  2.4
-:  12.0
-:  1.34
+:  2.8
+:  4.4
+:  707
+:  0.37
+:  1.3
+:  11.9
+:  1.35
 |  python
-:  9.2
-:  12.4
-:  597
+:  6.5
+:  11.4
+:  1339
 :  0.03
-:  3.2
-:  27.4
-:  0.72
+:  2.9
+:  44.0
+:  0.73
 |  compiler
-:  12.4
-:  20.0
-:  224
-:  0.42
-:  4.7
-:  54.9
+:  6.7
+:  11.0
+:  364
+:  0.52
+:  2.6
+:  42.6
 :  2.43
 |  sqlite
-:  8.9
-:  11.7
-:  763
+:  6.3
+:  9.3
+:  1319
 :  0.04
-:  3.1
-:  34.0
+:  3.4
+:  40.5
 :  0.96
 |  stream
-:  1.7
-:  2.5
-:  1311
+:  1.3
+:  1.5
+:  1756
 :  0.0004
-:  1.1
-:  20.3
-:  4.00
+:  1.2
+:  20.6
+:  3.99
 |  chase
-:  1.7
-:  2.0
-:  47
+:  1.4
+:  1.9
+:  115
 :  2.61
-:  1.0
-:  2.8
-:  4.96
+:  0.9
+:  4.8
+:  4.95
 |  pagerank
-:  8.8
-:  15.1
-:  351
-:  1.99
-:  2.3
-:  39.5
+:  5.5
+:  9.9
+:  474
+:  2.03
+:  1.8
+:  23.5
 :  4.58
 |  openmp-2
-:  8.3
-:  8.4
-:  1485
+:  7.0
+:  6.8
+:  1687
 :  1.01
-:  1.3
-:  45.6
+:  2.0
+:  43.2
 :  4.87
 |  openmp-48
-:  11.0
-:  10.6
-:  1028
+:  8.9
+:  8.1
+:  1328
 :  1.01
-:  1.7
-:  39.8
+:  1.6
+:  41.0
 :  4.88
 |  geomean
-:  6.2
-:  8.2
-:  472
-:  0.21
-:  2.0
-:  23.5
+:  4.3
+:  6.1
+:  778
+:  0.23
+:  1.8
+:  24.6
 :  2.57
 
-Encoding takes about a core of its own, so on a machine with no core to spare the
-CPU column is the one to expect. A block of code takes some 10 microseconds to
-translate, which shows in short runs of large programs such as the compiler.
-
-On the same barrier-free work, 48 threads take 1.28 times as long per instruction as
-2 (*--sections threads*).
+Encoding takes most of a core of its own, so on a machine with no core to spare the
+CPU column is the one to expect. A block of code takes 20 to 30 microseconds to
+translate, which shows in short runs of large programs. The compiler's ratio depends most
+on the host's load, and reaches 9 or 10 where that is light.
 
 # SYSTEM CALLS
 
-*./run bench --sections syscalls,callers*, as slowdowns. Only the server and one of the
-two ranks are traced, and the times include the other side.
+*./run bench --sections syscalls,callers --tools drmemtrace*, as slowdowns. Only the
+server and one of the two ranks are traced, and the times include the other side.
 
 |[ *Workload*
 :] *Wall*
 :] *CPU*
+:] *drmemtrace*
 |  find
-:  1.5
-:  2.2
+:  2.3
+:  2.5
+:  7.1
 |  tar
 :  2.1
-:  2.7
+:  2.3
+:  5.0
 |  redis, with 50 clients
-:  2.0
+:  2.1
 :  1.9
+:  6.8
 |  MPI ping-pong
-:  4.3
-:  4.5
+:  6.0
+:  6.1
+:  14.0
 
-In a thread that makes many calls, one that will not wait takes 1.9 microseconds,
-against 0.8 natively. Any other call costs two ptrace stops, or 55 microseconds: one
-that waits, or changes mappings, threads or signal actions; a transfer on a terminal;
-a write of over 4 KB to a blocking pipe or socket; and every call under a seccomp filter.
+In a thread that makes many calls, one that will not wait takes 0.9 microseconds, against
+0.25 natively and 2.8 under drmemtrace. These cost two ptrace stops, or 55 microseconds:
+
+- a call that waits, or changes mappings, threads or signal actions;
+- *select* and *ppoll*;
+- a transfer of over 1 MB, or on a terminal or a file of _/proc_;
+- a write of over 4 KB to a blocking pipe or socket;
+- every call under a seccomp filter.
 
 # LATENCY
 
@@ -239,12 +246,12 @@ A hardware watchpoint takes 66,000 hits a second, where *perf record* takes 76,0
 :] *With --allocations*
 :] *heaptrack*
 |  a bare malloc and free loop
-:  1.05
-:  16.1
-:  19.1
+:  1.0
+:  15.3
+:  16.9
 |  gzip
-:  0.98
-:  1.8
+:  1.1
+:  1.5
 :  1.2
 
 # REPORTS
@@ -260,57 +267,30 @@ accesses for each CPU second, and for *counts* million instructions.
 :] *reuse*
 :] *html*
 |  gzip
-:  919
-:  83
+:  925
 :  79
-:  36
-:  38
-:  12
-|  sort
-:  752
-:  109
-:  103
-:  34
+:  98
+:  33
 :  47
+:  11
+|  sort
+:  758
+:  101
+:  96
+:  33
+:  51
 :  13
 |  python
-:  983
-:  129
-:  112
-:  28
-:  44
-:  13
-|  compiler
-:  357
-:  51
-:  74
-:  19
-:  31
-:  8
-|  stream
-:  2580
-:  53
-:  131
-:  32
-:  44
-:  12
-|  chase
-:  569
-:  12
-:  49
-:  23
-:  19
-:  5
-|  pagerank
-:  355
+:  1127
+:  166
+:  109
+:  33
+:  62
 :  15
-:  53
-:  26
-:  19
-:  5
 
 *cache* is slowest where the program misses most: each miss walks every level, and
-the model's own tables then miss in the real caches.
+the model's own tables then miss in the real caches. It simulates the outer levels
+on other cores, and *html* runs its analyses side by side.
 
 On 48 threads that each pass lines to a neighbour, *sharing* takes 2.6 s and 445 MB
 for 20 million distinct lines, and 19 s and 2.7 GB for 200 million (*--sections
@@ -322,59 +302,46 @@ Before compression, the exports write 47 to 88 million records for each CPU seco
 # FROM COMMAND TO CACHE REPORT
 
 *./run bench --sections slowdown --workloads all --tools
-exact+cache,piped+cache,cachegrind*, one run, as slowdowns.
+exact+cache,cachegrind*, one run, as slowdowns.
 
 |[ *Workload*
-:] *Through a file*
-:] *Through a pipe*
+:] *Ours*
 :] *cachegrind*
 |  gzip
-:  16.7
-:  19.1
-:  15.8
+:  13.1
+:  13.1
 |  sort
-:  15.8
-:  13.7
-:  16.5
+:  9.6
+:  13.8
 |  python
-:  31.6
-:  26.2
-:  38.7
+:  20.0
+:  39.9
 |  compiler
-:  28.2
-:  27.0
-:  43.1
+:  22.5
+:  39.2
 |  sqlite
-:  29.8
-:  24.6
-:  43.7
+:  29.7
+:  49.4
 |  stream
-:  30.6
-:  29.8
-:  15.1
+:  20.5
+:  18.3
 |  chase
-:  8.0
-:  6.9
-:  5.4
+:  4.7
+:  2.2
 |  pagerank
-:  58.8
-:  61.0
-:  23.6
+:  56.1
+:  38.7
 |  openmp-2
-:  25.7
-:  25.7
-:  41.7
+:  26.8
+:  36.3
 |  openmp-48
-:  29.3
-:  26.5
-:  41.2
+:  20.4
+:  40.3
 |  geomean
-:  24.4
-:  22.9
-:  24.0
+:  18.6
+:  22.4
 
-On gzip, sort and python at *--scale 0.25*, the pipe takes 25 times the native time,
-and drmemtrace's online cache simulator 990 (*--tools piped+cache,drmemtrace+cache*).
+Ours takes both cores, and also simulates a second level and the TLBs.
 
 # SEE ALSO
 
