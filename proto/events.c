@@ -53,6 +53,7 @@ static const struct event_kind kinds[] = {
 	[TRACERD_PLACEMENT] = {"placement", REACH_SPACE,
 			       FIELDS(ADDRESS, SIZE, NUMBER("node"), NUMBER("page_size"))},
 	[TRACERD_USABLE_SIZE] = {"usable_size", FIELDS(ADDRESS, SIZE)},
+	[TRACERD_RELEASE] = {"release", REACH_SPACE, FIELDS(ADDRESS)},
 };
 
 const struct event_kind *event_kind(unsigned kind)

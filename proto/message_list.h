@@ -56,6 +56,18 @@ BODY(code_answer, "answer",
 	LIST(address, functions) /* uint64_t: the entry points of --function */
 	LIST(allocator_hook, allocators))
 
+/*
+ * The client takes a census of the heap: first while the target runs, and then while it is held.
+ * Each answer with reads gets a WIRE_MEMORY, which stands for the question again.
+ */
+BODY(census_question, "census",
+	M(pid_t, tid) /* any that lives */
+	M(bool, is_held) M(bool, can_read)
+	M(struct message_bytes, registers)) /* struct user_regs_struct for each thread */
+BODY(census_answer, "answer",
+	M(struct message_bytes, reads) /* struct memory_range for each */
+	M(struct message_bytes, filter)) /* of the blocks that it has found; see proto/census.h */
+
 /* For code that a process no longer has. The daemon opens no file of a user's. */
 BODY(bytes_question, "bytes",
 	M(pid_t, pid) AS(PATH, const char *, path) M(uint64_t, address) M(uint64_t, size))

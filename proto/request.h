@@ -38,6 +38,7 @@ struct request {
 	bool allocations;
 	/* Whether the worker should ask the client for the addresses of --function, and --watch. */
 	bool function, watch;
+	bool census; /* the client wants to read the target's memory before the trace begins */
 	uint64_t duration_ns;
 	uint64_t max_size;
 	uint64_t trace_after, trace_for, retrace_every;

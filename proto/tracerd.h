@@ -61,6 +61,8 @@ enum tracerd_kind {
 	TRACERD_PLACEMENT = 40,	    /* start, length, node, page size if known to be huge */
 	/* Address, size: the allocator has told the program that it may use this much. */
 	TRACERD_USABLE_SIZE = 41,
+	/* address: the program frees this block, which may be one of TRACERD_NOTE_BLOCKS */
+	TRACERD_RELEASE = 42,
 };
 
 /*
@@ -300,6 +302,9 @@ enum tracerd_note_type {
 	TRACERD_NOTE_MODULE = 1, /* id: a mapping's. JSON: build id and what else names the file */
 	TRACERD_NOTE_STACK = 2,	 /* 64-bit pcs, innermost first */
 	TRACERD_NOTE_SNAPSHOT_STACK = 3, /* id: a snapshot's. The 64-bit id of its stack */
+	TRACERD_NOTE_BLOCKS = 4,	 /* id 0: the heap blocks that were found at an attach */
+	TRACERD_NOTE_BLOCK_NAMES = 5,	 /* id 0. JSON: what those are called */
+	TRACERD_NOTE_JIT_MAP = 6,	 /* id: a pid. The text of its perf-PID.map */
 };
 
 /* NULL if there is none so far. The bytes are 8-byte aligned, have a zero byte after them, and live

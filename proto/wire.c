@@ -18,13 +18,18 @@ static bool socket_failed(GError **error, int number)
 	return false;
 }
 
+static bool is_binary(unsigned type)
+{
+	return type == WIRE_DATA || type == WIRE_MEMORY;
+}
+
 /* Checks the length before anything is allocated for it. */
 static bool begin_body(struct wire_reader *reader, GError **error)
 {
 	const uint8_t *header = reader->header;
 	unsigned type = header[2] | header[3] << 8;
 	size_t size = header[4] | header[5] << 8 | header[6] << 16 | (size_t)header[7] << 24;
-	size_t limit = type == WIRE_DATA ? WIRE_MAX_DATA : WIRE_MAX_CONTROL;
+	size_t limit = is_binary(type) ? WIRE_MAX_DATA : WIRE_MAX_CONTROL;
 
 	if (header[0] != MAGIC)
 		return fail(error, ERROR_USAGE, "the other end does not speak tracerd's protocol");
@@ -33,7 +38,7 @@ static bool begin_body(struct wire_reader *reader, GError **error)
 			    "protocol version %u is not version %u: use a trace-attach and a "
 			    "tracerd of the same release",
 			    header[1], WIRE_VERSION);
-	if (type == WIRE_DATA && !reader->accept_data)
+	if (is_binary(type) && !reader->accept_data)
 		return fail(error, ERROR_USAGE, "a client cannot send trace data");
 	if (size > limit)
 		return fail(error, ERROR_USAGE, "a message of %zu bytes is over the limit of %zu",
@@ -50,7 +55,7 @@ static bool parse_body(struct wire_message *message, GError **error)
 {
 	json_error_t problem;
 
-	if (message->type == WIRE_DATA)
+	if (is_binary(message->type))
 		return true;
 	message->body = json_loadb((const char *)message->data, message->size,
 				   JSON_REJECT_DUPLICATES, &problem);

@@ -3,8 +3,9 @@
  *
  * A frame is an 8-byte header and a body. The header holds the byte 'T', the framing's version, a
  * 16-bit type and the body's 32-bit length, both little-endian. The body of WIRE_DATA is the
- * trace's preamble or one whole chunk; every other body is a JSON object. Both ends ignore members
- * that they do not know. A client skips types that it does not know, and a worker refuses them.
+ * trace's preamble or one whole chunk, and that of WIRE_MEMORY is bytes of the target's; every
+ * other body is a JSON object. Both ends ignore members that they do not know. A client skips types
+ *that it does not know, and a worker refuses them.
  *
  * A connection serves one request:
  *
@@ -13,7 +14,7 @@
  *				<-	HELLO
  *	TRACE			->	(within 5 s of connecting)
  *				<-	ATTACHED, DATA, WARNING, PROGRESS, NOTICE,
- *					QUESTION, HEARTBEAT
+ *					QUESTION, MEMORY, HEARTBEAT
  *	ANSWER, STOP, HEARTBEAT	->	(all in any order)
  *				<-	DONE or ERROR
  *
@@ -65,6 +66,7 @@ enum wire_type {
 	 * last interval, even if it read nothing.
 	 */
 	WIRE_HEARTBEAT = 16,
+	WIRE_MEMORY = 17, /* the bytes of a census_answer's reads, one after another */
 };
 
 #define WIRE_FAILURE (wire_failure_quark())
@@ -79,7 +81,7 @@ enum wire_failure {
 /* Belongs to the reader, and lasts until its next call. */
 struct wire_message {
 	enum wire_type type;
-	json_t *body;	     /* NULL for WIRE_DATA */
+	json_t *body;	     /* NULL for WIRE_DATA and WIRE_MEMORY */
 	const uint8_t *data; /* the body as it was sent */
 	size_t size;
 };

@@ -41,14 +41,17 @@ static void take_message(struct session *session, const struct wire_message *mes
 	AUTO_MESSAGE void *body = NULL;
 	g_autoptr(json_t) answer = NULL;
 
-	switch (message->type) {
+	/* An answer may take further messages, which replace this one. */
+	enum wire_type type = message->type;
+
+	switch (type) {
 	case WIRE_DATA:
 		output_write(&session->output, message->data, message->size, error);
 		break;
 	case WIRE_QUESTION:
 	case WIRE_NOTICE:
 		answer = questions_answer(&session->questions, message->body);
-		if (message->type == WIRE_QUESTION && !*error)
+		if (type == WIRE_QUESTION && !*error && !session->questions.is_cut_off)
 			connection_send(session->connection, WIRE_ANSWER, json_incref(answer),
 					error);
 		break;
@@ -75,16 +78,47 @@ static void take_message(struct session *session, const struct wire_message *mes
 	}
 }
 
+static struct message_bytes exchange_for_memory(void *context, json_t *answer)
+{
+	struct session *session = context;
+	const struct wire_message *message = NULL;
+
+	if (connection_send(session->connection, WIRE_ANSWER, answer, &session->failure)) {
+		while ((message = connection_receive(session->connection, -1, &session->failure)) &&
+		       (message->type == WIRE_DATA || message->type == WIRE_WARNING ||
+			message->type == WIRE_PROGRESS)) {
+			take_message(session, message);
+			if (session->failure)
+				return (struct message_bytes){0};
+		}
+	}
+	if (message && message->type == WIRE_MEMORY)
+		return (struct message_bytes){message->data, message->size};
+	session->unexpected = message;
+	session->is_disconnected = !message;
+	return (struct message_bytes){0};
+}
+
+static const struct wire_message *next_message(struct session *session, GError **error)
+{
+	session->questions.is_cut_off = false;
+	if (session->unexpected || session->is_disconnected)
+		return g_steal_pointer(&session->unexpected);
+	return connection_receive(session->connection, -1, error);
+}
+
 /* After a failure of ours it reads on, so that the target is free by the time that we say so. */
 static void receive_trace(struct session *session)
 {
 	for (bool is_writing = true, is_stopping = false;;) {
 		GError **error = session->failure ? NULL : &session->failure;
-		const struct wire_message *message =
-			connection_receive(session->connection, -1, error);
+		const struct wire_message *message = next_message(session, error);
 
 		if (!message)
 			return;
+
+		bool is_data = message->type == WIRE_DATA;
+
 		if (message->type == WIRE_DONE) {
 			session->result =
 				OWNED(UNPACK(progress, message->body, error), message_free);
@@ -93,13 +127,12 @@ static void receive_trace(struct session *session)
 		}
 		if (error)
 			take_message(session, message);
-		else if (message->type == WIRE_DATA && is_writing)
+		else if (is_data && is_writing)
 			is_writing =
 				output_write(&session->output, message->data, message->size, NULL);
 		/* A trace that the user's input has ended can still be whole. */
 		if (error && *error)
-			is_writing =
-				message->type != WIRE_DATA && output_size(&session->output) > 0;
+			is_writing = !is_data && output_size(&session->output) > 0;
 		if (!is_stopping && (session->failure || output_is_out_of_room(&session->output))) {
 			is_stopping = true;
 			connection_send(session->connection, WIRE_STOP, NULL, NULL);
@@ -140,6 +173,8 @@ static bool prepare(struct session *session, const char *program, GError **error
 	if (!questions_prepare(&session->questions, options, &session->output, error) ||
 	    !output_open(&session->output, options, program, error))
 		return false;
+	session->questions.exchange = exchange_for_memory;
+	session->questions.exchange_context = session;
 	if (program)
 		drop_inherited_descriptors(options->output == NULL);
 	session->connection = connection_open(options, error);
@@ -176,6 +211,8 @@ static bool run_trace(struct session *session)
 		questions_finish(&session->questions);
 	output_finish(&session->output, *failure ? NULL : failure);
 	session->is_over = true;
+	if (output_size(&session->output))
+		questions_keep_files(&session->questions);
 	return ends_command;
 }
 

@@ -14,6 +14,9 @@ struct session {
 	struct output output;
 	unsigned heartbeat; /* 0 unless the worker has asked for one */
 	struct questions questions;
+	const struct wire_message
+		*unexpected; /* it came in place of memory, and is still to be taken */
+	bool is_disconnected;
 
 	GError *failure;	 /* the first; the trace is then being stopped */
 	struct progress *result; /* the worker's DONE */

@@ -1,5 +1,7 @@
 #include "client/model/access_line.h"
 
+#include "client/model/places.h"
+
 #include <inttypes.h>
 
 #define TID_WIDTH 7
@@ -13,9 +15,11 @@ static char *format_tail(struct program *program, const struct tracerd_instructi
 	struct module *module = program_module(program, mapping);
 	const struct source_frame *frame =
 		location_own_frame(module_locate(module, instruction->pc));
+	g_autofree char *generated =
+		module ? NULL : generated_code_name(program, mapping, instruction->pc);
 	g_autoptr(GString) tail = g_string_new(NULL);
 
-	g_string_printf(tail, "  0x%" PRIx64 " %s", instruction->pc, frame->function ?: "?");
+	g_string_printf(tail, "  0x%" PRIx64 " %s", instruction->pc, frame->function ?: generated ?: "?");
 	if (frame->file)
 		g_string_append_printf(tail, " %s:%u", base_name(frame->file), frame->line);
 	else if (module)

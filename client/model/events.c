@@ -8,6 +8,7 @@ struct child {
 	uint64_t pid;
 	struct space *parent; /* NULL once it has started */
 	struct heap *heap;    /* the parent's at the fork; NULL if children are not followed */
+	struct earlier_heap *earlier; /* the same */
 };
 
 static struct child *child_of(struct program *program, uint64_t pid)
@@ -18,9 +19,12 @@ static struct child *child_of(struct program *program, uint64_t pid)
 static void on_fork(struct program *program, struct space *parent, uint64_t pid)
 {
 	bool is_followed = json_is_true(json_at(program->header, "follow"));
+	struct child *child = child_of(program, pid);
 
-	*child_of(program, pid) =
-		(struct child){pid, parent, is_followed ? heap_fork(parent->heap) : NULL};
+	*child = (struct child){pid, parent, .heap = is_followed ? heap_fork(parent->heap) : NULL};
+	if (parent->earlier.count)
+		earlier_inherit(child->earlier = SCOPE_NEW(struct earlier_heap, 1),
+				&parent->earlier);
 }
 
 static void inherit(struct program *program, struct space *space, struct child *child)
@@ -37,24 +41,28 @@ static void inherit(struct program *program, struct space *space, struct child *
 	for (GTreeNode *node = g_tree_node_first(parent->mapped); node;
 	     node = g_tree_node_next(node))
 		ranges_set(space->mapped, *(const struct range *)value_of(node));
+	if (child->earlier)
+		earlier_inherit(&space->earlier, child->earlier);
 	space->modules = OWNED(module_set_copy(parent->modules), module_set_free);
 	g_ptr_array_extend(space->without_note, parent->without_note, NULL, NULL);
 	/* Only in a damaged trace does the child have a past. */
 	objects_forget(program->objects, space, 0, UINT64_MAX);
 }
 
-static void on_map(struct program *program, struct space *space,
+static void on_map(struct program *program, struct space *space, uint32_t pid,
 		   const struct tracerd_mapping *mapping)
 {
 	bool is_code = mapping && mapping->flags & TRACERD_MAPPING_EXECUTE;
 
-	if (is_code)
+	if (is_code) {
 		g_ptr_array_add(space->code, (void *)mapping);
+		*DENSE_AT(&program->pid_of_mapping, uint32_t, mapping->id) = pid;
+	}
 	if (!mapping || !program->objects)
 		return;
 	objects_forget(program->objects, space, mapping->start, mapping->end);
 	ranges_set(space->mapped, (struct range){mapping->start, mapping->end, mapping});
-	if (is_code && mapping->inode)
+	if (is_code && (mapping->inode || program_module(program, mapping)))
 		g_ptr_array_add(space->without_note, (void *)mapping);
 }
 
@@ -76,11 +84,13 @@ static void unmap_blocks(struct objects *objects, struct space *space, enum laye
 static void on_unmap(struct objects *objects, struct space *space, uint64_t start, uint64_t size)
 {
 	uint64_t end = end_of(start, size);
+	uint64_t low = start, high = end;
 	GTreeNode *stack = NULL;
 
+	earlier_unmap(&space->earlier, &low, &high);
 	unmap_blocks(objects, space, LAYER_STANDARD, start, end);
 	unmap_blocks(objects, space, LAYER_POOLS, start, end);
-	objects_forget(objects, space, start, end);
+	objects_forget(objects, space, low, high);
 	ranges_set(space->mapped, (struct range){start, end, NULL});
 	module_set_remove(space->modules, start, size);
 	while ((stack = g_tree_lower_bound(space->stacks, KEY(start))) &&
@@ -109,9 +119,13 @@ void program_follow(struct program *program, const struct tracerd_batch *batch,
 	else if (record->kind == TRACERD_FORK && !(fields[1] & CLONE_VM))
 		on_fork(program, space, fields[0]);
 	else if (record->kind == TRACERD_MAP)
-		on_map(program, space, tracerd_reader_mapping(program->reader, fields[0]));
+		on_map(program, space, batch->pid,
+		       tracerd_reader_mapping(program->reader, fields[0]));
 	else if (record->kind == TRACERD_UNMAP && objects)
 		on_unmap(objects, space, fields[0], fields[1]);
+	else if (record->kind == TRACERD_RELEASE && objects)
+		objects_forget(objects, space, fields[0],
+			       earlier_release(&space->earlier, fields[0]));
 }
 
 GArray *event_bitmap(const struct tracerd_event *event)

@@ -1,7 +1,10 @@
 model_sources = files(
   'access_line.c',
+  'call_sites.c',
   'calls.c',
+  'earlier.c',
   'events.c',
+  'fields.c',
   'findings/describe.c',
   'findings/findings.c',
   'findings/print.c',
@@ -11,6 +14,7 @@ model_sources = files(
   'heap/snapshot.c',
   'object_names.c',
   'objects.c',
+  'origins.c',
   'places.c',
   'program.c',
   'successors.c',

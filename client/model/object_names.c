@@ -1,52 +1,52 @@
-#include "client/model/objects.h"
+#include "client/model/origins.h"
 
 #include <inttypes.h>
 
-/* Nobody looks for their bug in operator new, std::vector or strdup(). */
-static bool is_runtime(const struct place *place)
+static const char *name_by_stack(struct objects *objects, const struct object *object)
 {
-	static const char *const modules[] = {"libc.so", "libc-", "libstdc++",
-					      "libc++",	 "ld-",	  NULL};
-	static const char *const functions[] = {
-		"malloc",	 "calloc",   "realloc",	 "reallocarray", "posix_memalign",
-		"aligned_alloc", "memalign", "valloc",	 "pvalloc",	 "strdup",
-		"xmalloc",	 "xcalloc",  "xrealloc", NULL,
-	};
-	static const char *const scopes[] = {"operator new", "std::", "__gnu_cxx::", "__libc_",
-					     NULL};
+	const struct place *site = object_site(objects, object),
+			   *caller = object_caller(objects, object);
+	const char *variable = json_text_at(origin_of(objects, object)->source, "name");
+	g_autoptr(GString) name = g_string_new(variable);
 
-	return has_any_prefix(place->module, modules) ||
-	       g_strv_contains(functions, place->function) ||
-	       has_any_prefix(place->function, scopes) ||
-	       (place->file && strstr(place->file, "/include/c++/"));
+	if (!site)
+		return "heap from an unknown place";
+	g_string_append_printf(name, "%sheap from %s (%s)", *variable ? ", " : "", site->function,
+			       site->location);
+	if (caller)
+		g_string_append_printf(name, " via %s (%s)", caller->function, caller->location);
+	return program_string(objects->program, "%s", name->str);
 }
 
-const struct place *object_site(struct objects *objects, const struct object *object)
+static bool may_have_ended(struct objects *objects, const struct object *object)
 {
-	if (object->kind != OBJECT_HEAP)
-		return NULL;
+	return object->is_earlier &&
+	       !program_space(objects->program, object->space)->earlier.sees_frees;
+}
 
-	struct call_stack stack = program_stack(objects->program, object->id);
+static const char *name_by_source(struct objects *objects, const struct object *object)
+{
+	g_autoptr(GString) name = g_string_new(json_text_at(object->source, "name"));
 
-	for (size_t i = 0; i < stack.count; i++) {
-		const struct place *place =
-			place_in_stack(objects->program, object->space, stack, i);
-
-		if (!is_runtime(place))
-			return place;
-	}
-	return stack.count ? place_in_stack(objects->program, object->space, stack, 0) : NULL;
+	if (!name->len)
+		g_string_printf(name, "heap block at 0x%" PRIx64, object->start);
+	if (object_function(object))
+		g_string_append_printf(name, " in %s", object_function(object));
+	if (json_is_true(json_at(object->source, "inferred")))
+		g_string_append(name, " (bounds inferred)");
+	else if (may_have_ended(objects, object))
+		g_string_append(name, " (at the attach)");
+	return program_string(objects->program, "%s", name->str);
 }
 
 const char *object_name(struct objects *objects, const struct object *object)
 {
 	struct program *program = objects->program;
-	const struct place *site = object_site(objects, object);
 
-	if (site)
-		return program_string(program, "heap from %s (%s)", site->function, site->location);
+	if (object->kind == OBJECT_FIELD)
+		return object->label;
 	if (object->kind == OBJECT_HEAP)
-		return "heap from an unknown place";
+		return (object_has_stack(object) ? name_by_stack : name_by_source)(objects, object);
 	if (object->kind == OBJECT_STACK)
 		return program_string(program, "stack of thread %u", object->tid);
 	if (object->kind == OBJECT_UNKNOWN)
@@ -70,7 +70,10 @@ json_t *object_to_json(struct objects *objects, const struct object *object)
 		[OBJECT_GLOBAL] = "global",   [OBJECT_STACK] = "stack",
 		[OBJECT_HEAP] = "heap",
 	};
-	const struct place *site = object_site(objects, object);
+	const struct place *site = object_site(objects, object),
+			   *caller = object_caller(objects, object);
+	const json_t *source =
+		object_has_stack(object) ? origin_of(objects, object)->source : object->source;
 	json_t *json = json_pack("{s:s, s:s, s:o}", "name", object_name(objects, object), "kind",
 				 kinds[object->kind], "address", json_address(object->start));
 
@@ -82,5 +85,22 @@ json_t *object_to_json(struct objects *objects, const struct object *object)
 		json_set_count(json, "tid", object->tid);
 	if (site)
 		json_object_set_new(json, "site", place_to_json(site));
+	if (caller)
+		json_object_set_new(json, "caller", place_to_json(caller));
+	if (json_at(source, "type"))
+		json_object_set_new(json, "type", json_text(json_text_at(source, "type")));
+	if (object->kind == OBJECT_HEAP)
+		json_object_set_new(json, "known_from",
+				    json_string(object->is_earlier     ? "census"
+						: object->is_from_code ? "code"
+								       : "allocation"));
+	if (json_is_true(json_at(source, "inferred")))
+		json_object_set_new(json, "inferred", json_true());
 	return json;
+}
+
+json_t *field_to_json(struct objects *objects, const struct object *field)
+{
+	return json_pack("{s:s, s:s}", "name", field->label, "object",
+			 object_name(objects, field->whole));
 }

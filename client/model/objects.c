@@ -24,12 +24,20 @@ struct objects *objects_new(struct program *program)
 	return objects;
 }
 
-/* The one that is like this, which is added if it is new. */
+struct object *objects_find(struct objects *objects, struct object like)
+{
+	like.index = objects->all.count;
+
+	struct object *object = TABLE_ROW(&objects->all, &like, index);
+
+	object->whole = object->whole ?: object;
+	return object;
+}
+
 static struct object *find(struct objects *objects, const struct space *space, struct object like)
 {
 	like.space = space->index;
-	like.index = objects->all.count;
-	return TABLE_ROW(&objects->all, &like, index);
+	return objects_find(objects, like);
 }
 
 void objects_forget(struct objects *objects, struct space *space, uint64_t start, uint64_t end)
@@ -245,6 +253,23 @@ static bool answer_heap(struct objects *objects, struct space *space, struct ans
 	return false;
 }
 
+static bool answer_earlier(struct objects *objects, struct space *space, struct answer *answer)
+{
+	const struct census_block *block =
+		earlier_at(&space->earlier, answer->address, &answer->start, &answer->end);
+
+	if (!block)
+		return false;
+	answer->object =
+		find(objects, space,
+		     (struct object){OBJECT_HEAP, .id = block->name, .owner = space->earlier.blocks,
+				     .start = block->start, .is_earlier = true,
+				     .source = json_array_get(space->earlier.names, block->name)});
+	answer->object->size = MAX(answer->object->size, block->size);
+	answer->base = block->start;
+	return true;
+}
+
 static void answer_outside_heap(struct objects *objects, struct space *space, struct answer *answer)
 {
 	const struct range *region = ranges_at(space->mapped, answer->address);
@@ -276,7 +301,7 @@ static const struct extent *work_out(struct objects *objects, struct space *spac
 				.end = above ? above->start : UINT64_MAX};
 	struct extent *extent = arena_take(&objects->extents);
 
-	if (!answer_heap(objects, space, &answer))
+	if (!answer_heap(objects, space, &answer) && !answer_earlier(objects, space, &answer))
 		answer_outside_heap(objects, space, &answer);
 	*extent = (struct extent){answer.start, answer.end - answer.start, answer.base,
 				  answer.object};

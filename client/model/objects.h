@@ -11,7 +11,17 @@ enum object_kind {
 	OBJECT_MAPPING, /* what is left of a mapping once the kinds below are taken out */
 	OBJECT_GLOBAL,
 	OBJECT_STACK, /* one thread's */
-	OBJECT_HEAP,  /* all blocks from one allocation stack */
+	OBJECT_HEAP,  /* all blocks from one allocation stack, or with one name */
+	OBJECT_FIELD, /* a part of one of those; see fields.h */
+};
+
+/* How an object's fields are told apart. */
+enum detail {
+	DETAIL_UNDECIDED,
+	DETAIL_NONE,
+	DETAIL_BY_OFFSET,
+	DETAIL_BY_INSTRUCTION,
+	DETAIL_IN_DOUBT, /* its bounds are inferred, so an instruction may know better */
 };
 
 /* Lives as long as the trace, even once it is unmapped or freed. */
@@ -26,7 +36,18 @@ struct object {
 	uint32_t thread, tid;  /* a stack's owner; the first to allocate a heap object */
 	uint64_t start, size;  /* of a heap object: its first block's start, its largest's size */
 	struct module *module; /* of a global, or of a mapping that is part of one */
-	const char *label;     /* a global's symbol, or a mapping's path */
+	const char *label;     /* a global's symbol, a mapping's path, or a field's name */
+	const struct object *whole; /* itself, unless it is a field */
+
+	/* A heap object that is neither has an allocation stack. */
+	bool is_earlier;   /* a census has found it */
+	bool is_from_code; /* it is known only by the pointer that an instruction uses */
+	const json_t
+		*source; /* its name and type there, as pointee_describe() gives them; or NULL */
+	/* These are for fields.c. */
+	enum detail detail;
+	bool is_many;
+	const struct layout *layout;
 };
 
 /* Addresses that have one object. Valid until the next look-up. */
@@ -35,6 +56,27 @@ struct extent {
 	uint64_t base; /* where the variable, heap block, stack or mapping begins */
 	const struct object *object;
 };
+
+struct field_hint {
+	const struct tracerd_instruction *instruction;
+	const struct object *object, *field;
+};
+
+struct site_of_object {
+	bool is_known;
+	const struct place *site, *caller;
+};
+
+static inline bool object_has_stack(const struct object *object)
+{
+	return object->kind == OBJECT_HEAP && !object->is_earlier && !object->is_from_code;
+}
+
+/* That whose variable its name begins with, or NULL. */
+static inline const char *object_function(const struct object *object)
+{
+	return json_string_value(json_object_get(object->source, "function"));
+}
 
 #define OBJECTS_BY_INSTRUCTION (1 << 14)
 #define OBJECTS_BY_PAGE (1 << 14)
@@ -45,10 +87,15 @@ struct objects {
 	const struct extent *by_instruction[OBJECTS_BY_INSTRUCTION];
 	const struct extent *by_page[OBJECTS_BY_PAGE];
 	const struct extent *by_granule[OBJECTS_BY_GRANULE];
+	struct field_hint field_hints[OBJECTS_BY_INSTRUCTION];
 
 	struct program *program;
 	struct table all;
 	struct arena extents; /* they are reused and never freed, as the caches point at them */
+
+	/* What fields.c, origins.c and call_sites.c have worked out. */
+	struct dense readings, origins, sites;
+	struct table fields_by_instruction, block_readings;
 };
 
 /* Becomes the program's. */
@@ -83,14 +130,19 @@ static inline const struct extent *objects_of(struct objects *objects,
 	return objects_by_hint(objects, batch->space, access->instruction->index, access->address);
 }
 
+/* The one that is like this, which is added if it is new. */
+struct object *objects_find(struct objects *objects, struct object like);
 const struct object *objects_get(const struct objects *objects, uint32_t index);
 
-/* Such as "counters", "stack of thread 12", "heap from main (a.c:7)". As untrusted as a place. */
+/* Such as "counters", "stack of thread 12", "mesh->cells[]", "heap from main (a.c:7)". As untrusted
+ * as a place. */
 const char *object_name(struct objects *objects, const struct object *object);
 /* The call that allocated a heap object; NULL for other kinds, or with no stack. */
 const struct place *object_site(struct objects *objects, const struct object *object);
 /* {"name", "kind", "address", "size"}, with "module", "tid" or "site" (a place) where they fit. */
 json_t *object_to_json(struct objects *objects, const struct object *object);
+/* {"name", "object"} */
+json_t *field_to_json(struct objects *objects, const struct object *field);
 
 /* "table[3].count" for an address in a global; else NULL. The caller frees it. */
 char *object_field(const struct object *object, uint64_t address);

@@ -1,5 +1,7 @@
 #include "client/model/places.h"
 
+#include "client/symbols/jit_map.h"
+
 #include <inttypes.h>
 
 struct entry {
@@ -31,20 +33,43 @@ static const char *chain_frames(struct program *program, const struct code_locat
 	return program_string(program, "%s%s", chain->str, function);
 }
 
-static void locate(struct program *program, struct entry *entry)
+struct known_map {
+	uint64_t pid;
+	GArray *map;
+};
+
+char *generated_code_name(struct program *program, const struct tracerd_mapping *mapping,
+			  uint64_t pc)
 {
-	struct place *place = &entry->place;
+	uint32_t pid = mapping ? *DENSE_AT(&program->pid_of_mapping, uint32_t, mapping->id) : 0;
+	struct known_map like = {.pid = pid ?: json_count_at(program->header, "pid")};
+	struct known_map *known = TABLE_ROW(&program->jit_maps, &like, map);
+	const char *text = known->map ? NULL
+				      : tracerd_reader_note(program->reader, TRACERD_NOTE_JIT_MAP,
+							    like.pid, NULL);
+
+	if (text)
+		known->map = OWNED(jit_map_parse(OWNED(g_strdup(text), g_free)), g_array_unref);
+	return known->map ? jit_map_name(known->map, pc) : NULL;
+}
+
+/* frame is NULL for the program's own innermost one. */
+static void locate(struct program *program, const struct entry *entry,
+		   const struct source_frame *frame, struct place *place)
+{
 	const struct tracerd_mapping *mapping = entry->mapping;
 	struct module *module = program_module(program, mapping);
 	const struct code_location *location = module_locate(module, entry->pc);
-	const struct source_frame *frame = location_own_frame(location);
+	g_autofree char *generated =
+		module ? NULL : generated_code_name(program, mapping, entry->pc);
 	const char *path = module ? module_path(module) : mapping ? mapping->path : "";
 	uint64_t bias = module ? module_bias(module) : *path ? mapping->start - mapping->offset : 0;
 	const char *plus = *path ? "+" : "";
 
+	frame = frame ?: location_own_frame(location);
 	place->module = program_string(program, "%s", base_name(path));
-	if (frame->function)
-		place->function = program_string(program, "%s", frame->function);
+	if (frame->function || generated)
+		place->function = program_string(program, "%s", frame->function ?: generated);
 	else if (location->entry)
 		place->function = program_string(program, "%s%s0x%" PRIx64, place->module, plus,
 						 location->entry - bias);
@@ -64,6 +89,12 @@ static void locate(struct program *program, struct entry *entry)
 	path = program_string(program, "%s", path);
 	place->function_index = index_of(&program->functions, path, place->function);
 	place->line_index = index_of(&program->lines, place->file ?: path, place->location);
+	if (frame + 1 < location->frames + location->count) {
+		struct place *caller = SCOPE_NEW(struct place, 1);
+
+		locate(program, entry, frame + 1, caller);
+		place->inlined_at = caller;
+	}
 }
 
 /* mapping may be NULL. */
@@ -74,7 +105,7 @@ static const struct place *place_at(struct program *program, const struct tracer
 	struct entry *entry = TABLE_ROW(&program->places, &like, place);
 
 	if (!entry->place.function)
-		locate(program, entry);
+		locate(program, entry, NULL, &entry->place);
 	return &entry->place;
 }
 

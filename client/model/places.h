@@ -16,6 +16,7 @@ struct place {
 	const char *location; /* "file:line" with the file's base name; else "module+0xoffset" */
 	/* Dense, from 0: equal for places of one function, and of one source line. */
 	uint32_t function_index, line_index;
+	const struct place *inlined_at; /* the call of `function`, if that was inlined; else NULL */
 };
 
 /* Code that was inlined from a system header, such as an intrinsic, counts as its caller's. */
@@ -24,6 +25,10 @@ const struct place *place_of(struct program *program,
 
 const struct place *place_in_stack(struct program *program, uint32_t space, struct call_stack stack,
 				   size_t frame);
+
+/* What a perf-PID.map calls the code at this pc, or NULL. The caller frees it. */
+char *generated_code_name(struct program *program, const struct tracerd_mapping *mapping,
+			  uint64_t pc);
 
 /* {"function", "module", "location"}, with "file" and "line" where known. */
 json_t *place_to_json(const struct place *place);

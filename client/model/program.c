@@ -57,6 +57,8 @@ struct space *program_space(struct program *program, uint32_t index)
 		space->extents = address_tree_new(NULL);
 		space->modules = OWNED(module_set_new(), module_set_free);
 		space->without_note = SCOPE_POINTERS();
+		if (index == 0)
+			earlier_load(&space->earlier, program->reader);
 	}
 	return space;
 }

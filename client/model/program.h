@@ -8,6 +8,7 @@
 #include "client/common/json.h"
 #include "client/common/ranges.h"
 #include "client/common/text.h"
+#include "client/model/earlier.h"
 #include "client/model/heap/heap.h"
 #include "client/symbols/symbols.h"
 
@@ -27,7 +28,8 @@ struct space {
 	GTree *stacks; /* a thread's first stack pointer -> struct object */
 	struct module_set *modules;
 	GPtrArray *without_note; /* executable mappings of files whose module is not known yet */
-	GTree *extents;		 /* struct extent: the look-ups so far */
+	struct earlier_heap earlier;
+	GTree *extents; /* struct extent: the look-ups so far */
 };
 
 struct program {
@@ -44,6 +46,8 @@ struct program {
 	GStringChunk *strings;
 	struct dense place_by_instruction;
 	struct table places, functions, lines;
+	struct dense pid_of_mapping; /* uint32_t, by id */
+	struct table jit_maps;
 };
 
 /* warn may be NULL. */

@@ -116,7 +116,8 @@ static Elf *open_mapped_elf(struct symbolizer *symbolizer, pid_t tid,
 	AUTO_CLOSE int fd = open_mapped_file(tid, mapping, path);
 	/* JIT compilers keep their code in these. */
 	bool is_memory = g_str_has_prefix(path, "/memfd:") || g_str_has_prefix(path, "/dev/") ||
-			 g_str_has_prefix(path, "/SYSV");
+			 g_str_has_prefix(path, "/SYSV") ||
+			 g_str_has_prefix(path, "/anon_hugepage");
 
 	if (fd < 0 && !is_memory)
 		symbolizer_warn(symbolizer,
@@ -179,8 +180,9 @@ static bool is_program(Elf *elf)
 	return false;
 }
 
-/* Fills in the module's addresses. False if the mapping holds none of the file's code. */
-static bool place_module(Elf *elf, const struct tracerd_mapping *mapping, struct module *module)
+/* Fills in the module's addresses. False if the mapping holds no segment that has these flags. */
+static bool place_module(Elf *elf, const struct tracerd_mapping *mapping, unsigned flags,
+			 struct module *module)
 {
 	uint64_t mapped_end = mapping->offset + (mapping->end - mapping->start);
 	bool found = false;
@@ -192,11 +194,11 @@ static bool place_module(Elf *elf, const struct tracerd_mapping *mapping, struct
 			continue;
 		module->start = MIN(module->start, segment.p_vaddr);
 		module->end = MAX(module->end, segment.p_vaddr + segment.p_memsz);
-		if (!(segment.p_flags & PF_X))
-			continue;
-		module->code_start = MIN(module->code_start, segment.p_vaddr);
-		module->code_end = MAX(module->code_end, segment.p_vaddr + segment.p_memsz);
-		if (segment.p_offset >= mapped_end ||
+		if (segment.p_flags & PF_X) {
+			module->code_start = MIN(module->code_start, segment.p_vaddr);
+			module->code_end = MAX(module->code_end, segment.p_vaddr + segment.p_memsz);
+		}
+		if ((segment.p_flags & flags) != flags || segment.p_offset >= mapped_end ||
 		    segment.p_offset + segment.p_filesz <= mapping->offset)
 			continue;
 		/* Segments can share a page of the file: the one that starts in it is meant. */
@@ -208,15 +210,15 @@ static bool place_module(Elf *elf, const struct tracerd_mapping *mapping, struct
 	return found;
 }
 
-json_t *symbolizer_describe(struct symbolizer *symbolizer, pid_t tid,
-			    const struct tracerd_mapping *mapping)
+static json_t *describe_file(struct symbolizer *symbolizer, pid_t tid,
+			     const struct tracerd_mapping *mapping, unsigned flags)
 {
 	const char *path = mapping_file_path(symbolizer, mapping);
 	bool has_file = *path == '/' || strcmp(path, VDSO_PATH) == 0;
 	struct image *image = has_file ? live_image(symbolizer, tid, mapping, path) : NULL;
 	struct module place;
 
-	if (!image || !place_module(image->elf, mapping, &place))
+	if (!image || !place_module(image->elf, mapping, flags, &place))
 		return NULL;
 
 	json_int_t bias = (json_int_t)place.bias;
@@ -229,20 +231,71 @@ json_t *symbolizer_describe(struct symbolizer *symbolizer, pid_t tid,
 		"program", is_program(image->elf), "tid", tid);
 }
 
+struct origin_search {
+	struct symbolizer *symbolizer;
+	pid_t tid;
+	const struct tracerd_mapping *code;
+	bool is_over;
+	json_t *note;
+};
+
+/* The first file after the code decides. Its writable data places it beyond doubt. */
+static void try_origin(void *context, const struct tracerd_mapping *mapping)
+{
+	struct origin_search *search = context;
+
+	if (search->is_over || mapping->start < search->code->end || !mapping->inode ||
+	    mapping->flags & TRACERD_MAPPING_EXECUTE)
+		return;
+	search->is_over = !mapping->offset || mapping->flags & TRACERD_MAPPING_WRITE;
+	if (!search->is_over || !mapping->offset)
+		return;
+
+	g_autoptr(json_t) note = describe_file(search->symbolizer, search->tid, mapping, PF_W);
+
+	if (note && search->code->start < json_count_at(note, "code_end") &&
+	    search->code->end > json_count_at(note, "code_start") &&
+	    json_object_set_new(note, "moved", json_true()) == 0)
+		search->note = g_steal_pointer(&note);
+}
+
+/* Servers copy their code onto huge pages at the same address, and so away from its file. */
+json_t *symbolizer_describe(struct symbolizer *symbolizer, pid_t tid,
+			    const struct tracerd_mapping *mapping)
+{
+	struct origin_search search = {symbolizer, tid, mapping,
+				       .note = describe_file(symbolizer, tid, mapping, PF_X)};
+
+	if (!search.note)
+		for_each_mapping(tid, try_origin, &search);
+	return search.note;
+}
+
 struct scan {
 	struct symbolizer *symbolizer;
 	pid_t tid;
 	struct module_set *set;
+	bool has_loose_code;
 };
 
 static void add_live_module(void *context, const struct tracerd_mapping *mapping)
 {
 	struct scan *scan = context;
 
-	if (!(mapping->flags & TRACERD_MAPPING_EXECUTE))
-		return;
+	bool is_code = mapping->flags & TRACERD_MAPPING_EXECUTE;
+	/* The data of a file that has none of its code mapped, which may have been moved. */
+	bool is_orphan = !is_code && scan->has_loose_code && mapping->inode && mapping->offset &&
+			 mapping->flags & TRACERD_MAPPING_WRITE;
+	g_autoptr(json_t) note =
+		is_code || is_orphan
+			? describe_file(scan->symbolizer, scan->tid, mapping, is_code ? PF_X : PF_W)
+			: NULL;
 
-	g_autoptr(json_t) note = symbolizer_describe(scan->symbolizer, scan->tid, mapping);
+	if (is_code)
+		scan->has_loose_code = !note;
+	else if (mapping->inode && (!mapping->offset || is_orphan))
+		scan->has_loose_code = false;
+
 	g_autofree char *text = note ? json_dumps(note, JSON_COMPACT) : NULL;
 
 	if (text)
@@ -252,7 +305,7 @@ static void add_live_module(void *context, const struct tracerd_mapping *mapping
 
 struct module_set *symbolizer_scan(struct symbolizer *symbolizer, pid_t tid)
 {
-	struct scan scan = {symbolizer, tid, module_set_new()};
+	struct scan scan = {symbolizer, tid, .set = module_set_new()};
 
 	for_each_mapping(tid, add_live_module, &scan);
 	return scan.set;

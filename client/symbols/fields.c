@@ -1,86 +1,10 @@
 /* From a data address to the field or element of a variable. */
-#include "client/symbols/image.h"
+#include "client/symbols/index.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
 
 #define MAX_DIMENSIONS 16
-
-/* 0 unless it has one fixed address. */
-static uint64_t address_of(Dwarf_Die *die)
-{
-	Dwarf_Attribute location, indirect;
-	Dwarf_Addr address;
-	Dwarf_Op *operations;
-	Dwarf_Die first;
-	size_t count;
-
-	/* gfortran locates only the members of a common block. */
-	if (dwarf_tag(die) == DW_TAG_common_block && dwarf_child(die, &first) == 0)
-		die = &first;
-	if (!dwarf_attr(die, DW_AT_location, &location) ||
-	    dwarf_getlocation(&location, &operations, &count) != 0 || count != 1)
-		return 0;
-	if (operations->atom == DW_OP_addr)
-		return operations->number;
-	if (operations->atom == DW_OP_addrx &&
-	    dwarf_getlocation_attr(&location, operations, &indirect) == 0 &&
-	    dwarf_formaddr(&indirect, &address) == 0)
-		return address;
-	return 0;
-}
-
-static void add_variable(void *variables, Dwarf_Die *die)
-{
-	uint64_t address = address_of(die);
-
-	if (address)
-		g_hash_table_insert(variables, KEY(address), g_memdup2(die, sizeof(*die)));
-}
-
-static bool is_fortran(Dwarf_Die *die)
-{
-	Dwarf_Die unit;
-	int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : 0;
-
-	return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
-	       language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
-	       language == DW_LANG_Fortran08;
-}
-
-Dwarf_Die *image_variable(struct image *image, uint64_t address)
-{
-	if (!image->variables) {
-		Dwarf *dwarf = image_dwarf(image);
-		Dwarf_CU *unit = NULL;
-		Dwarf_Die die;
-
-		image->variables = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-		while (next_unit(dwarf, &unit, &die)) {
-			for_each_die(&die, DW_TAG_variable, add_variable, image->variables, 0);
-			if (is_fortran(&die))
-				for_each_die(&die, DW_TAG_common_block, add_variable,
-					     image->variables, 0);
-		}
-	}
-	return g_hash_table_lookup(image->variables, KEY(address));
-}
-
-/* The type of a variable, member or array's elements, without typedefs and qualifiers. */
-static bool type_of(Dwarf_Die *die, Dwarf_Die *type)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), type) &&
-	       dwarf_peel_type(type, type) == 0;
-}
-
-static bool number_of(Dwarf_Die *die, unsigned name, Dwarf_Word *value)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), value) == 0;
-}
 
 struct field_path {
 	GString *text;
@@ -105,10 +29,10 @@ static size_t read_dimensions(struct field_path *path, struct dimension *dimensi
 
 		if (dwarf_tag(&range) != DW_TAG_subrange_type || count == MAX_DIMENSIONS)
 			return 0;
-		number_of(&range, DW_AT_lower_bound, &dimension.first);
-		if (number_of(&range, DW_AT_upper_bound, &last))
+		number_attribute(&range, DW_AT_lower_bound, &dimension.first);
+		if (number_attribute(&range, DW_AT_upper_bound, &last))
 			dimension.count = last - dimension.first + 1;
-		number_of(&range, DW_AT_count, &dimension.count);
+		number_attribute(&range, DW_AT_count, &dimension.count);
 		dimensions[count++] = dimension;
 	}
 	return count;
@@ -123,7 +47,8 @@ static bool enter_array(struct field_path *path)
 
 	/* A Fortran array with a data location is only a descriptor of data elsewhere. */
 	if (!count || dwarf_hasattr(&path->type, DW_AT_data_location) ||
-	    !type_of(&path->type, &element) || dwarf_aggregate_size(&element, &size) != 0 || !size)
+	    !peeled_type(&path->type, &element) || dwarf_aggregate_size(&element, &size) != 0 ||
+	    !size)
 		return false;
 
 	uint64_t rest = path->offset / size;
@@ -147,32 +72,6 @@ static bool enter_array(struct field_path *path)
 	}
 	path->offset %= size;
 	path->type = element;
-	return true;
-}
-
-/* The bytes that a member takes up. False for static members and virtual bases. */
-static bool member_extent(Dwarf_Die *member, Dwarf_Die *type, uint64_t *start, uint64_t *size)
-{
-	Dwarf_Word bit, bits, storage;
-
-	*start = 0;
-	if (dwarf_hasattr(member, DW_AT_declaration) || !type_of(member, type) ||
-	    (dwarf_hasattr(member, DW_AT_data_member_location) &&
-	     !number_of(member, DW_AT_data_member_location, start)))
-		return false;
-	if (dwarf_aggregate_size(type, size) != 0)
-		*size = dwarf_tag(type) == DW_TAG_array_type ? UINT64_MAX - *start : 0;
-	if (!number_of(member, DW_AT_bit_size, &bits))
-		return true;
-	if (!number_of(member, DW_AT_data_bit_offset, &bit)) {
-		/* Before DWARF 4, bits count from the top of the storage unit. */
-		if (!number_of(member, DW_AT_bit_offset, &bit) ||
-		    !number_of(member, DW_AT_byte_size, &storage))
-			return true;
-		bit = (*start + storage) * 8 - bit - bits;
-	}
-	*start = bit / 8;
-	*size = (bit % 8 + bits + 7) / 8;
 	return true;
 }
 
@@ -229,9 +128,10 @@ static bool enter_common_block(struct field_path *path, Dwarf_Die *block)
 	Dwarf_Word size;
 
 	FOR_EACH_CHILD (member, block) {
-		uint64_t within = address_of(block) + path->offset - address_of(&member);
+		uint64_t within =
+			variable_address(block) + path->offset - variable_address(&member);
 
-		if (type_of(&member, &path->type) &&
+		if (peeled_type(&member, &path->type) &&
 		    dwarf_aggregate_size(&path->type, &size) == 0 && within < size) {
 			g_string_append_printf(path->text, "%%%s", dwarf_diename(&member) ?: "?");
 			path->offset = within;
@@ -252,11 +152,11 @@ char *module_field_at(struct module *module, uint64_t address)
 	struct field_path path = {
 		.text = g_string_new(variable.name),
 		.offset = address - variable.address,
-		.is_fortran = die && is_fortran(die),
+		.is_fortran = die && language_of(die) == LANGUAGE_FORTRAN,
 	};
 
 	if (die && (dwarf_tag(die) == DW_TAG_common_block ? enter_common_block(&path, die)
-							  : type_of(die, &path.type)))
+							  : peeled_type(die, &path.type)))
 		for (unsigned depth = 0; depth < MAX_DIE_DEPTH && enter_part(&path); depth++)
 			;
 	if (path.offset)

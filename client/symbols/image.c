@@ -1,6 +1,7 @@
 /* Finds the files of an image again, and takes only those whose identity matches. */
 #include "client/symbols/image.h"
 
+#include "client/symbols/sections.h"
 #include "client/symbols/table.h"
 
 #include <elfutils/libdwelf.h>
@@ -18,8 +19,12 @@ struct image *image_get(struct symbolizer *symbolizer, const struct identity *id
 
 	if (!image) {
 		image = g_new(struct image, 1);
-		*image = (struct image){
-			.symbolizer = symbolizer, .identity = *identity, .path = path};
+		*image = (struct image){.symbolizer = symbolizer,
+					.identity = *identity,
+					.path = path,
+					.buffers = g_ptr_array_new_with_free_func(g_free),
+					.split_units =
+						g_hash_table_new_full(NULL, NULL, NULL, g_free)};
 		g_hash_table_insert(symbolizer->images, (char *)key, image);
 	}
 	return image;
@@ -30,16 +35,30 @@ void image_free(void *pointer)
 	struct image *image = pointer;
 
 	g_clear_pointer(&image->table, symbol_table_free);
-	g_clear_pointer(&image->units, g_array_unref);
-	g_clear_pointer(&image->functions, g_hash_table_unref);
-	g_clear_pointer(&image->variables, g_hash_table_unref);
+	g_datalist_clear(&image->parts);
+	g_hash_table_unref(image->split_units);
 	g_clear_pointer(&image->frame_index.entries, g_array_unref);
 	dwarf_end(image->dwarf);
 	dwarf_end(image->shared_dwarf);
 	elf_end(image->shared_elf);
 	elf_end(image->debug_elf);
+	elf_end(image->mini_elf);
 	elf_end(image->elf);
+	g_ptr_array_unref(image->buffers);
 	g_free(image);
+}
+
+char *store_path(const char *name)
+{
+	return g_build_filename(g_get_user_cache_dir(), "tracerd", name, NULL);
+}
+
+bool path_is_of_system(const char *path)
+{
+	static const char *const prefixes[] = {"/usr/lib", "/usr/bin/", "/usr/sbin/", "/lib/",
+					       "/lib64/",  "/bin/",	"/sbin/",     NULL};
+
+	return has_any_prefix(path, prefixes);
 }
 
 char **symbol_directories(void)
@@ -59,13 +78,19 @@ static void add_views(GPtrArray *paths, const struct image *image, char *path)
 		g_ptr_array_add(paths, g_build_filename(*root, path, NULL));
 }
 
+/* The last tail is the name, and one is the path within any chroot. */
+void image_add_tails(const struct image *image, const char *path, GPtrArray *paths)
+{
+	for (const char *tail = path; tail && *tail; tail = strchr(tail + 1, '/'))
+		add_views(paths, image, g_strdup(tail));
+}
+
 static GPtrArray *file_candidates(const struct image *image)
 {
 	GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
 
-	/* Each tail of the path: the last is the name, and one is the path within any chroot. */
-	for (const char *tail = image->path; tail && *tail; tail = strchr(tail + 1, '/'))
-		add_views(paths, image, g_strdup(tail));
+	image_add_tails(image, image->path, paths);
+	g_ptr_array_add(paths, store_path(image->identity.build_id ?: image->identity.hash));
 	g_ptr_array_add(paths, g_strdup_printf("/proc/%d/exe", image->pid));
 	g_ptr_array_add(paths,
 			g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, image->pid,
@@ -170,7 +195,9 @@ static void find_debug_file(struct image *image)
 
 	const char *link = image->elf ? dwelf_elf_gnu_debuglink(image->elf, &checksum) : NULL;
 	GPtrArray *paths = debug_candidates(image, build_id, link);
+	g_autofree char *kept = g_strconcat(build_id ?: image->identity.hash, ".debug", NULL);
 
+	g_ptr_array_add(paths, store_path(kept));
 	image->debug_elf = build_id ? find_identical(image, paths, &image->identity)
 				    : find_by_checksum(paths, checksum);
 }
@@ -214,8 +241,7 @@ static bool attach_shared_dwarf(struct image *image)
 
 	image->shared_elf =
 		find_identical(image, debug_candidates(image, wanted.build_id, link), &wanted);
-	if (image->shared_elf)
-		image->shared_dwarf = dwarf_begin_elf(image->shared_elf, DWARF_C_READ, NULL);
+	image->shared_dwarf = dwarf_from_elf(image, image->shared_elf);
 	dwarf_setalt(image->dwarf, image->shared_dwarf);
 	return image->shared_dwarf != NULL;
 }
@@ -228,7 +254,7 @@ Dwarf *image_dwarf(struct image *image)
 
 	Elf *elf = image_debug_elf(image) ?: image->elf;
 
-	image->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+	image->dwarf = dwarf_from_elf(image, elf);
 	if (image->dwarf && !attach_shared_dwarf(image))
 		g_clear_pointer(&image->dwarf, dwarf_end);
 	return image->dwarf;

@@ -13,6 +13,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 #define VDSO_PATH "[vdso]"
 /* Damaged DWARF can nest, or refer to itself, without end. */
 #define MAX_DIE_DEPTH 256
+/* Reading more DWARF than this would put off a trace by many seconds. */
+#define MOST_PREPARED_BYTES (UINT64_C(256) << 20)
 
 struct symbolizer {
 	symbolizer_warning *warn;
@@ -51,14 +53,17 @@ struct image {
 	uint64_t mapping_start, mapping_end;
 
 	/* Each is filled in by its accessor, on first use. */
-	bool searched, searched_debug, searched_dwarf;
+	bool searched, searched_debug, searched_dwarf, is_prepared;
 	Elf *elf, *debug_elf, *shared_elf;
 	Dwarf *dwarf, *shared_dwarf;
 	struct symbol_table *table;
-	GArray *units;	       /* struct die_range */
-	GHashTable *functions; /* a unit's offset -> GArray of struct die_range */
-	GHashTable *variables; /* address -> Dwarf_Die */
 	struct frame_index frame_index;
+	Elf *mini_elf;
+	Elf_Data *strings; /* .debug_str, if it can be written to */
+
+	GPtrArray *buffers;	 /* that its files' sections lie in */
+	GHashTable *split_units; /* a skeleton unit -> Dwarf_Die */
+	GData *parts;
 };
 
 struct module {
@@ -90,6 +95,30 @@ Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
 struct image *image_get(struct symbolizer *symbolizer, const struct identity *identity,
 			const char *path);
 void image_free(void *pointer);
+/* Adds each tail of a path: as we see it, as the target does, and under the user's directories. */
+void image_add_tails(const struct image *image, const char *path, GPtrArray *paths);
+/* Where a copy of the file with this identity is, if one was kept. The caller frees it. */
+char *store_path(const char *name);
+/* Whether it belongs to the distribution. */
+bool path_is_of_system(const char *path);
+
+/* Equal strings have one address. */
+static inline const char *image_intern(struct image *image, const char *text)
+{
+	return g_string_chunk_insert_const(image->symbolizer->strings, text);
+}
+
+/* What one file of this library keeps of an image, under a name of its own. NULL until it is set.
+ */
+static inline void *image_part(struct image *image, const char *name)
+{
+	return g_datalist_get_data(&image->parts, name);
+}
+
+#define image_set_part(image, name, part, release)                                         \
+	(g_datalist_set_data_full(&(image)->parts, name, part, (GDestroyNotify)(release)), \
+	 image_part(image, name))
+
 /* These return NULL if there is no such file that matches. */
 Elf *image_elf(struct image *image);
 Elf *image_debug_elf(struct image *image);
@@ -101,16 +130,6 @@ const struct frame_index *image_frame_index(struct image *image);
 /* Where the code that one unwind description covers starts, or 0. */
 uint64_t image_frame_start(struct image *image, uint64_t address);
 
-/* *unit starts as NULL. dwarf may be NULL. */
-bool next_unit(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *die);
-#define FOR_EACH_CHILD(child, parent)                                       \
-	for (int child##_end = dwarf_child(parent, &(child)); !child##_end; \
-	     child##_end = dwarf_siblingof(&(child), &(child)))
-/* Calls visit for each entry with this tag below parent. depth starts at 0. */
-void for_each_die(Dwarf_Die *parent, int tag, void (*visit)(void *context, Dwarf_Die *die),
-		  void *context, unsigned depth);
-/* The variable that starts at this address, or NULL. */
-Dwarf_Die *image_variable(struct image *image, uint64_t address);
 /* The main source file of the unit that defines what starts at this address, or NULL. */
 const char *image_source_file(struct image *image, enum symbol_kind kind, uint64_t address);
 
@@ -120,6 +139,8 @@ const char *mapping_file_path(struct symbolizer *symbolizer, const struct tracer
 void for_each_mapping(pid_t tid, void (*visit)(void *context, const struct tracerd_mapping *),
 		      void *context);
 
+/* What the dynamic linker puts at this address, if that lies in the same file; else 0. */
+uint64_t image_slot_target(struct image *image, uint64_t address);
 /* Appends the addresses in the file that this ifunc resolver can return. */
 void image_ifunc_targets(struct image *image, uint64_t resolver, uint64_t size, GArray *targets);
 

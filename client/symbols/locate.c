@@ -1,94 +1,8 @@
 /* From a pc to its source line and inlined frames. */
-#include "client/symbols/image.h"
+#include "client/symbols/index.h"
 #include "client/symbols/names.h"
 
 #include <dwarf.h>
-
-struct die_range {
-	uint64_t start, end;
-	Dwarf_Die die;
-};
-
-static void add_ranges(void *ranges, Dwarf_Die *die)
-{
-	struct die_range range = {.die = *die};
-	Dwarf_Addr base;
-
-	/* Linkers move the code that they discard to address 0 or 1. */
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &range.start, &range.end)) > 0;)
-		if (range.start > 1 && range.start < range.end)
-			g_array_append_val(ranges, range);
-}
-
-static Dwarf_Die *find_range(GArray *ranges, uint64_t address)
-{
-	struct die_range *all = (struct die_range *)(void *)ranges->data;
-	size_t count = count_up_to(ranges, address);
-
-	return count > 0 && address < all[count - 1].end ? &all[count - 1].die : NULL;
-}
-
-bool next_unit(Dwarf *dwarf, Dwarf_CU **unit, Dwarf_Die *die)
-{
-	/* A unit of an unknown version comes with a cleared entry. */
-	while (dwarf && dwarf_get_units(dwarf, *unit, unit, NULL, NULL, die, NULL) == 0)
-		if (die->cu)
-			return true;
-	return false;
-}
-
-/* dwarf_addrdie() needs .debug_aranges, which clang and Go do not write. */
-static Dwarf_Die *unit_at(struct image *image, uint64_t address)
-{
-	if (!image->units) {
-		Dwarf *dwarf = image_dwarf(image);
-		Dwarf_CU *unit = NULL;
-		Dwarf_Die die;
-
-		image->units = g_array_new(FALSE, FALSE, sizeof(struct die_range));
-		image->functions =
-			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-		while (next_unit(dwarf, &unit, &die))
-			add_ranges(image->units, &die);
-		SORT_BY(image->units, struct die_range, start);
-	}
-	return find_range(image->units, address);
-}
-
-void for_each_die(Dwarf_Die *parent, int tag, void (*visit)(void *context, Dwarf_Die *die),
-		  void *context, unsigned depth)
-{
-	Dwarf_Die die;
-
-	if (depth > MAX_DIE_DEPTH)
-		return;
-	FOR_EACH_CHILD (die, parent) {
-		if (dwarf_tag(&die) == tag)
-			visit(context, &die);
-		for_each_die(&die, tag, visit, context, depth + 1);
-	}
-}
-
-static Dwarf_Die *function_at(struct image *image, Dwarf_Die *unit, uint64_t address)
-{
-	void *key = KEY(dwarf_dieoffset(unit));
-	GArray *ranges = g_hash_table_lookup(image->functions, key);
-
-	if (!ranges) {
-		ranges = g_array_new(FALSE, FALSE, sizeof(struct die_range));
-		for_each_die(unit, DW_TAG_subprogram, add_ranges, ranges, 0);
-		SORT_BY(ranges, struct die_range, start);
-		g_hash_table_insert(image->functions, key, ranges);
-	}
-	return find_range(ranges, address);
-}
-
-static const char *string_attribute(Dwarf_Die *die, unsigned name)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
 
 static const char *function_name(struct image *image, Dwarf_Die *die)
 {
@@ -162,13 +76,13 @@ static void set_call_site(struct image *image, Dwarf_Die *unit, Dwarf_Die *call,
 /* frames starts with the real function alone. Each inlined one is put in front. */
 static void add_source_frames(struct image *image, uint64_t address, GArray *frames)
 {
-	Dwarf_Die *unit = unit_at(image, address);
+	Dwarf_Die *unit = image_unit_at(image, address);
 
 	if (!unit)
 		return;
 
 	struct source_frame *innermost = &g_array_index(frames, struct source_frame, 0);
-	Dwarf_Die *function = function_at(image, unit, address);
+	Dwarf_Die *function = image_function_at(image, address);
 	Dwarf_Line *line = dwarf_getsrc_die(unit, address);
 	int number = 0;
 
@@ -220,25 +134,26 @@ const struct code_location *module_locate(struct module *module, uint64_t pc)
 	return location;
 }
 
-static bool is_system_header(const char *file)
+bool file_is_system_header(const char *file)
 {
 	return file && (strstr(file, "/usr/include/") || strstr(file, "/include/c++/") ||
-			strstr(file, "/lib/gcc/") || strstr(file, "/lib/clang/"));
+			strstr(file, "/lib/gcc/") || strstr(file, "/lib/clang/") ||
+			g_str_has_prefix(file, "/rustc/"));
 }
 
 const struct source_frame *location_own_frame(const struct code_location *location)
 {
 	size_t i = 0;
 
-	while (i + 1 < location->count && is_system_header(location->frames[i].file))
+	while (i + 1 < location->count && file_is_system_header(location->frames[i].file))
 		i++;
 	return &location->frames[i];
 }
 
 const char *image_source_file(struct image *image, enum symbol_kind kind, uint64_t address)
 {
-	Dwarf_Die *die =
-		kind == SYMBOL_FUNCTION ? unit_at(image, address) : image_variable(image, address);
+	Dwarf_Die *die = kind == SYMBOL_FUNCTION ? image_unit_at(image, address)
+						 : image_variable(image, address);
 	Dwarf_Die unit;
 
 	if (!die || !dwarf_diecu(die, &unit, NULL, NULL))

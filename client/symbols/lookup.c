@@ -117,6 +117,10 @@ void module_lookup(struct module *module, enum symbol_kind kind, const char *nam
 	FOR_EACH (struct table_entry, entry, entries) {
 		enum name_match match = name_query_match(&query, entry->raw_name, kind);
 
+		/* Only DWARF has the name of a Fortran program. */
+		if (!match && g_str_equal(entry->raw_name, "MAIN__") &&
+		    !g_ascii_strcasecmp(entry_symbol(module, kind, entry).name, query.packed))
+			match = MATCH_UNQUALIFIED;
 		/* "malloc" is libc's function, never some allocator::malloc beside it. */
 		if (match < best || entry->is_stub || is_cold_part(entry->raw_name) ||
 		    !is_in_place(module, kind, entry, place))
@@ -191,7 +195,7 @@ static void collect_suggestions(struct module *module, enum symbol_kind kind, co
 		    (entry->is_local && module->image->debug_elf && !module->is_program))
 			continue;
 
-		g_autofree char *readable = readable_name(entry->raw_name, kind);
+		g_autofree char *readable = entry_source_name(module->image, kind, entry);
 		g_autofree char *name = qualified_name(readable);
 		unsigned distance = name_distance(wanted, last_component(name), limit);
 

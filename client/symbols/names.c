@@ -53,6 +53,83 @@ static void strip_suffixes(char *name, enum symbol_kind kind)
 		*at = '\0';
 }
 
+/* "module::name", if the symbol is that of a Fortran module's procedure or variable; else NULL. */
+static char *module_member(const char *name)
+{
+	/* gfortran, flang and Intel. Names are in lower case, so the capitals are the compiler's.
+	 */
+	static const char pattern[] = "^(?|__([a-z][a-z0-9_.]*)_MOD_(.+)"
+				      "|_QM([a-z][a-z0-9_]*)[PE]([a-z].*)"
+				      "|([a-z][a-z0-9_]*)_mp_([a-z][a-z0-9_]*)_)$";
+	static GRegex *regex;
+
+	if (!strstr(name, "_MOD_") && !strstr(name, "_mp_") && !g_str_has_prefix(name, "_QM"))
+		return NULL;
+	if (g_once_init_enter(&regex))
+		g_once_init_leave(&regex, g_regex_new(pattern, G_REGEX_RAW, 0, NULL));
+	return g_regex_match(regex, name, 0, NULL)
+		       ? g_regex_replace(regex, name, -1, 0, "\\1::\\2", 0, NULL)
+		       : NULL;
+}
+
+char *fortran_name(const char *raw)
+{
+	g_autofree char *name = g_strdup(raw);
+
+	strip_suffixes(name, SYMBOL_FUNCTION);
+
+	size_t length = strcspn(name, ".");
+
+	if (g_str_has_prefix(name, "MAIN__"))
+		return g_strconcat("MAIN", name + length, NULL);
+	if (!g_ascii_islower(*name) || strspn(name, G_CSET_a_2_z G_CSET_DIGITS "_") != length ||
+	    name[length - 1] != '_' || strstr(name, "_mp_"))
+		return NULL;
+	return g_strdup_printf("%.*s%s", (int)length - 1, name, name + length);
+}
+
+/* Past the group of brackets that opens at this place. */
+static const char *skip_group(const char *at)
+{
+	int depth = 0;
+
+	do {
+		/* Rust writes a function's type with an arrow. */
+		at += g_str_has_prefix(at, "->") && at[2] == ' ' ? 2 : 0;
+		depth += (strchr("(<[{", *at) != NULL) - (strchr(")>]}", *at) != NULL);
+		at++;
+	} while (*at && depth > 0);
+	return at;
+}
+
+/* Rust's "<Type>::f" and "<Type as Trait>::f" as "Type::f", or as "Trait::f". Takes the name. */
+static char *without_impl(char *name, bool keeps_trait)
+{
+	g_autofree char *whole = name;
+	const char *end = *name == '<' ? skip_group(name) : "", *as = name + 1;
+
+	if (!g_str_has_prefix(end, "::"))
+		return g_steal_pointer(&whole);
+	while (as < end - 1 && !g_str_has_prefix(as, " as "))
+		as = strchr("(<[{", *as) ? skip_group(as) : as + 1;
+	as = MIN(as, end - 1);
+
+	bool has_trait = as < end - 1;
+	const char *start = keeps_trait && has_trait ? as + strlen(" as ") : name + 1;
+
+	return g_strdup_printf("%.*s%s", (int)((keeps_trait ? end - 1 : as) - start), start, end);
+}
+
+/* Takes the text. */
+static char *without(char *text, const char *part)
+{
+	GString *rest = g_string_new(text);
+
+	g_free(text);
+	g_string_replace(rest, part, "", 0);
+	return g_string_free(rest, FALSE);
+}
+
 char *readable_name(const char *raw, enum symbol_kind kind)
 {
 	g_autofree char *name = g_strdup(raw);
@@ -62,16 +139,13 @@ char *readable_name(const char *raw, enum symbol_kind kind)
 		char *demangled = cplus_demangle(name, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
 
 		if (demangled)
-			return demangled;
+			return strstr(demangled, " as ") ? demangled
+							 : without_impl(demangled, false);
 	}
-
-	/* gfortran's __module_MOD_name. */
-	char *separator = g_str_has_prefix(name, "__") ? strstr(name + 2, "_MOD_") : NULL;
-
-	if (separator)
-		return g_strdup_printf("%.*s::%s", (int)(separator - name - 2), name + 2,
-				       separator + strlen("_MOD_"));
-	return g_steal_pointer(&name);
+	/* Go compiles a generic function once for all types of one shape. */
+	if (strstr(name, "go.shape."))
+		return without(g_steal_pointer(&name), "go.shape.");
+	return module_member(name) ?: g_steal_pointer(&name);
 }
 
 /* The length of "operator<<", "operator()" or "operator new" at this place in a name, or 0. */
@@ -88,18 +162,6 @@ static size_t operator_length(const char *name, const char *at)
 		return length + strcspn(at + length, "(");
 	length += strspn(at + length, "<>=!+-*/%&|^~[],");
 	return length + (at[length] == ' ');
-}
-
-/* Past the group of brackets that opens at this place. */
-static const char *skip_group(const char *at)
-{
-	int depth = 0;
-
-	do {
-		depth += (strchr("(<[{", *at) != NULL) - (strchr(")>]}", *at) != NULL);
-		at++;
-	} while (*at && depth > 0);
-	return at;
 }
 
 static char *simplify(const char *name, bool keep_templates)
@@ -121,7 +183,16 @@ static char *simplify(const char *name, bool keep_templates)
 		} else if (*at == ' ') {
 			/* What came before was the return type. */
 			g_string_truncate(out, 0);
-		} else if (!g_str_has_prefix(at, "[abi:") && (*at != '<' || keep_templates)) {
+		} else if (g_str_has_prefix(at, "::<")) {
+			next = at + strlen("::");
+		} else if (*at == '(') {
+			/* Go's receiver, which may be generic. */
+			g_autofree char *receiver = g_strndup(at + 1, MAX(next - at - 2, 0));
+			g_autofree char *simple = simplify(receiver, keep_templates);
+
+			g_string_append_printf(out, "(%s)", simple);
+		} else if (!g_str_has_prefix(at, "[abi:") &&
+			   (keep_templates || length || !strchr("<[", *at))) {
 			g_string_append_len(out, at, next - at);
 		}
 	}
@@ -130,7 +201,9 @@ static char *simplify(const char *name, bool keep_templates)
 
 char *qualified_name(const char *readable)
 {
-	return simplify(readable, false);
+	g_autofree char *plain = without_impl(g_strdup(readable), false);
+
+	return simplify(plain, false);
 }
 
 /* Takes text. */
@@ -184,10 +257,25 @@ static enum name_match match_form(const struct name_query *query, char *form)
 	return MATCH_NONE;
 }
 
+/* Fortran ignores case. A C function of the very name comes first. */
+static enum name_match match_fortran(const struct name_query *query, const char *raw,
+				     enum symbol_kind kind)
+{
+	g_autofree char *bare = g_strdup(raw);
+	g_autofree char *lower = g_ascii_strdown(query->packed, -1);
+
+	strip_suffixes(bare, kind);
+
+	char *name = module_member(bare) ?: fortran_name(raw);
+
+	return name && match_form(&(struct name_query){.packed = lower}, name) ? MATCH_UNQUALIFIED
+									       : MATCH_NONE;
+}
+
 enum name_match name_query_match(const struct name_query *query, const char *raw,
 				 enum symbol_kind kind)
 {
-	if (!*query->packed || !strstr(raw, query->needle))
+	if (!*query->packed || !strcasestr(raw, query->needle))
 		return MATCH_NONE;
 	if (strcmp(raw, query->text) == 0)
 		return MATCH_WHOLE;
@@ -198,14 +286,19 @@ enum name_match name_query_match(const struct name_query *query, const char *raw
 	if (g_str_has_prefix(raw, "_ZT") || g_str_has_prefix(raw, "_ZG"))
 		return strcmp(name, query->text) == 0 ? MATCH_WHOLE : MATCH_NONE;
 
+	g_autofree char *of_type = without_impl(g_strdup(name), false);
+	g_autofree char *of_trait = without_impl(g_strdup(name), true);
 	const char *parameters_end = strrchr(name, ')');
 	char *forms[] = {
 		g_strdup(name),
 		g_strndup(name, parameters_end && !strstr(parameters_end, "::")
 					? (size_t)(parameters_end + 1 - name)
 					: strlen(name)),
-		simplify(name, true),
-		simplify(name, false),
+		simplify(of_type, true),
+		simplify(of_type, false),
+		simplify(of_trait, false),
+		/* Go's List.Push for (*List).Push. */
+		without(without(simplify(name, false), "(*"), ")"),
 	};
 	enum name_match best = MATCH_NONE;
 
@@ -214,7 +307,7 @@ enum name_match name_query_match(const struct name_query *query, const char *raw
 
 		best = MAX(best, match);
 	}
-	return best;
+	return best ?: match_fortran(query, raw, kind);
 }
 
 unsigned name_distance(const char *a, const char *b, unsigned limit)

@@ -5,6 +5,11 @@
 
 /* Demangled, and without a version or the suffixes that compilers add. The caller frees it. */
 char *readable_name(const char *raw, enum symbol_kind kind);
+/*
+ * What an external procedure or common block with this symbol is called, if it is Fortran's; NULL
+ * if it cannot be. The caller frees it.
+ */
+char *fortran_name(const char *raw);
 /* A readable name without return type, parameters and ABI tags. The caller frees it. */
 char *qualified_name(const char *readable);
 
@@ -14,7 +19,7 @@ bool is_cold_part(const char *raw);
 struct name_query {
 	char *text;   /* as typed */
 	char *packed; /* without spaces */
-	char *needle; /* occurs in every raw name that can match */
+	char *needle; /* occurs in every raw name that can match, whatever the case */
 };
 
 void name_query_init(struct name_query *query, const char *text);

@@ -81,7 +81,11 @@ static struct module *module_from_note(struct symbolizer *symbolizer,
 	if ((!identity.build_id && !identity.hash) || (uint64_t)start >= (uint64_t)end)
 		return NULL;
 
-	const char *path = mapping_file_path(symbolizer, mapping);
+	const char *origin = json_is_true(json_object_get(note, "moved"))
+				     ? json_string_value(json_object_get(note, "path"))
+				     : NULL;
+	const char *path = origin ? g_string_chunk_insert_const(symbolizer->strings, origin)
+				  : mapping_file_path(symbolizer, mapping);
 	struct image *image = image_get(symbolizer, &identity, path);
 	g_autofree char *key = g_strdup_printf("%p %llx %s", (void *)image, bias, path);
 	struct module *module = g_hash_table_lookup(symbolizer->modules, key);
@@ -162,4 +166,9 @@ const uint8_t *module_bytes(struct module *module, uint64_t address, size_t *siz
 bool module_is_program(const struct module *module)
 {
 	return module && module->is_program;
+}
+
+bool module_is_of_system(const struct module *module)
+{
+	return module && (*module->path != '/' || path_is_of_system(module->path));
 }

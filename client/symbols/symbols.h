@@ -35,6 +35,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(Symbolizer, symbolizer_free)
 /* Those of TRACERD_SYMBOL_PATH. The caller frees them with g_strfreev(). */
 char **symbol_directories(void);
 
+/* How many bytes of copies the user allows: TRACERD_SYMBOL_CACHE, or the default. */
+bool symbol_cache_limit(uint64_t *limit, GError **error);
+/* Keeps copies of the files that were described, where a later symbolizer finds them. */
+void symbolizer_keep_files(struct symbolizer *symbolizer, uint64_t limit);
+
 /*
  * The TRACERD_NOTE_MODULE for an executable mapping of a live thread, or NULL if that is not part
  * of an ELF file that we can read. The file stays open, in case it is deleted later.
@@ -65,6 +70,12 @@ uint64_t module_bias(const struct module *module);
 /* Whether it is an executable, and not a library. */
 bool module_is_program(const struct module *module);
 
+/* Whether it came with the distribution. */
+bool module_is_of_system(const struct module *module);
+/* Indexes its DWARF now, so that later look-ups are quick. False if it has none, or too much. */
+bool module_prepare(struct module *module);
+bool module_is_prepared(const struct module *module);
+
 /* What the file has for this address, and how many bytes of its segment follow; or NULL. */
 const uint8_t *module_bytes(struct module *module, uint64_t address, size_t *size);
 
@@ -84,6 +95,8 @@ struct code_location {
 
 /* Never NULL; cached. For a return address pass one less, to get the call's own line. */
 const struct code_location *module_locate(struct module *module, uint64_t pc);
+/* file may be NULL. */
+bool file_is_system_header(const char *file);
 /* The innermost frame that is not in a system header, as intrinsics and std::vector are. */
 const struct source_frame *location_own_frame(const struct code_location *location);
 
@@ -154,6 +167,8 @@ bool module_set_resolve(const struct module_set *set, enum symbol_kind kind, con
 /* A few similar names, as "a, b, c", or NULL. The caller frees it. */
 char *module_set_suggest(const struct module_set *set, enum symbol_kind kind, const char *name);
 
+#define FRAME_REGISTERS 16
+
 struct unwind_input {
 	/* Only rip and the 16 general registers are read. */
 	const struct user_regs_struct *registers;
@@ -165,6 +180,8 @@ struct unwind_input {
 	void *context;
 	/* If not NULL, gets the stack pointer that goes with each pc. */
 	uint64_t *stack_pointers;
+	/* If not NULL, gets each frame's registers by their DWARF numbers; 0 where one is lost. */
+	uint64_t (*frame_registers)[FRAME_REGISTERS];
 };
 
 /*

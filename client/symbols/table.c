@@ -1,6 +1,8 @@
 #include "client/symbols/table.h"
 
+#include "client/symbols/index.h"
 #include "client/symbols/names.h"
+#include "client/symbols/sections.h"
 
 static GArray *entries_for(struct symbol_table *table, const GElf_Sym *symbol,
 			   const GElf_Shdr *section, bool is_complete)
@@ -122,14 +124,15 @@ const struct symbol_table *image_table(struct image *image)
 	if (image->table)
 		return image->table;
 
-	struct symbol_table *table = g_new(struct symbol_table, 1);
+	struct symbol_table *table = g_new0(struct symbol_table, 1);
 	Elf *elf = image_elf(image);
 
 	table->entries[SYMBOL_FUNCTION] = g_array_new(FALSE, FALSE, sizeof(struct table_entry));
 	table->entries[SYMBOL_VARIABLE] = g_array_new(FALSE, FALSE, sizeof(struct table_entry));
 	table->thread_locals = g_array_new(FALSE, FALSE, sizeof(struct table_entry));
-	if (!add_table(table, elf, SHT_SYMTAB))
-		add_table(table, image_debug_elf(image), SHT_SYMTAB);
+	if (!add_table(table, elf, SHT_SYMTAB) &&
+	    !add_table(table, image_debug_elf(image), SHT_SYMTAB))
+		add_table(table, image->mini_elf = mini_debug_elf(image), SHT_SYMTAB);
 	add_table(table, elf, SHT_DYNSYM);
 	add_plt_entries(image, table->entries[SYMBOL_FUNCTION]);
 	settle_ends(table->entries[SYMBOL_FUNCTION]);
@@ -146,10 +149,51 @@ void symbol_table_free(struct symbol_table *table)
 	g_free(table);
 }
 
+static bool uses_fortran_library(struct image *image)
+{
+	static const char *const prefixes[] = {"_gfortran_", "_FortranA", "for_set_", NULL};
+
+	FOR_EACH (const struct table_entry, entry, image_table(image)->entries[SYMBOL_FUNCTION])
+		if (has_any_prefix(entry->raw_name, prefixes))
+			return true;
+	return false;
+}
+
+/* C has names that end with an underscore too, so the compiler's own word comes first. */
+static bool is_fortran(struct image *image, const Dwarf_Die *die)
+{
+	struct symbol_table *table = image->table;
+
+	if (die)
+		return language_of((Dwarf_Die *)die) == LANGUAGE_FORTRAN;
+	if (!table->knows_library)
+		table->uses_fortran_library = uses_fortran_library(image);
+	table->knows_library = true;
+	return table->uses_fortran_library;
+}
+
+char *entry_source_name(struct image *image, enum symbol_kind kind, const struct table_entry *entry)
+{
+	g_autofree char *fortran = fortran_name(entry->raw_name);
+
+	if (!fortran)
+		return readable_name(entry->raw_name, kind);
+
+	Dwarf_Die *die = kind == SYMBOL_FUNCTION ? image_function_at(image, entry->address)
+						 : image_variable(image, entry->address);
+	const char *program = die && g_str_has_prefix(fortran, "MAIN") && !strchr(fortran, '.')
+				      ? dwarf_diename(die)
+				      : NULL;
+
+	if (!is_fortran(image, die))
+		return readable_name(entry->raw_name, kind);
+	return program ? g_strdup(program) : g_steal_pointer(&fortran);
+}
+
 static const char *entry_name(struct image *image, enum symbol_kind kind, struct table_entry *entry)
 {
 	if (!entry->name) {
-		g_autofree char *name = readable_name(entry->raw_name, kind);
+		g_autofree char *name = entry_source_name(image, kind, entry);
 		g_autofree char *full = g_strconcat(name, entry->is_stub ? "@plt" : "", NULL);
 
 		entry->name = g_string_chunk_insert_const(image->symbolizer->strings, full);

@@ -18,11 +18,15 @@ struct symbol_table {
 	/* By enum symbol_kind. Sorted by address; of several names for one, the best is last. */
 	GArray *entries[2];
 	GArray *thread_locals;
+	bool knows_library, uses_fortran_library;
 };
 
 const struct symbol_table *image_table(struct image *image);
 void symbol_table_free(struct symbol_table *table);
 
+/* As readable_name(), but it knows Fortran's names from C's. The caller frees it. */
+char *entry_source_name(struct image *image, enum symbol_kind kind,
+			const struct table_entry *entry);
 struct symbol entry_symbol(struct module *module, enum symbol_kind kind, struct table_entry *entry);
 
 /* Appends an entry for each stub that jumps to an imported function. */

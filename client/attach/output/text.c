@@ -55,7 +55,8 @@ static bool end_line(struct text_printer *printer, GString *lines, size_t line_s
 	return true;
 }
 
-/* The line has named the innermost function at the access, so the callers begin after that. */
+/* The line has named the program's innermost function at the access, so the callers begin after
+ * that. */
 static void append_callers(GString *out, struct program *program, uint32_t space, uint64_t snapshot,
 			   uint64_t access_pc)
 {
@@ -66,8 +67,9 @@ static void append_callers(GString *out, struct program *program, uint32_t space
 		uint64_t pc = i ? stack_pc(stack, i) : access_pc;
 		const struct code_location *location =
 			module_locate(program_module_at(program, space, pc), pc);
+		size_t first = i ? 0 : location_own_frame(location) - location->frames + 1;
 
-		for (size_t frame = !i; frame < location->count && shown < MAX_CALLERS;
+		for (size_t frame = first; frame < location->count && shown < MAX_CALLERS;
 		     frame++, shown++) {
 			g_string_append(out, shown ? " < " : "  < ");
 			append_escaped_text(out, location->frames[frame].function ?: "?");

@@ -66,13 +66,13 @@ bool allocators_prepare(struct questions *questions)
 	const struct options *options = questions->options;
 	GError **error = questions->failure;
 
+	questions->allocators.replacing_new = SCOPE_MAP();
 	if (!options->request.allocations)
 		return true;
 
 	json_t *names = json_array();
 
 	questions->allocators.pools = SCOPE_NEW(struct pool, options->allocators->len);
-	questions->allocators.replacing_new = SCOPE_MAP();
 	json_object_update_new(options->request.header,
 			       json_pack("{sbsbso}", "allocations", true, "follow",
 					 options->request.follow, "pools", names));
@@ -138,13 +138,15 @@ static void find_builtins(GHashTable *replacing_new, void *pid, struct module *m
 
 GArray *allocators_search(struct questions *questions, pid_t pid)
 {
-	if (!questions->options->request.allocations)
+	bool wants_all = questions->options->request.allocations;
+
+	if (!wants_all && !questions->census.wants_frees)
 		return NULL;
 
 	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct allocator_entry));
 	GArray *hooks = g_array_new(false, false, sizeof(struct allocator_hook));
 
-	questions->allocators.was_asked = true;
+	questions->allocators.was_asked = wants_all;
 	FOR_EACH_POINTER (struct module, module, questions->new_modules) {
 		find_builtins(questions->allocators.replacing_new, KEY(pid), module, entries);
 		find_pools(questions, module, entries);
@@ -157,7 +159,11 @@ GArray *allocators_search(struct questions *questions, pid_t pid)
 
 		questions->allocators.has_malloc |=
 			hook.size && !hook.measures && hook.family <= TRACERD_FAMILY_ANY;
-		g_array_append_val(hooks, hook);
+		if (wants_all)
+			g_array_append_val(hooks, hook);
+		else if (hook.released)
+			g_array_append_val(hooks, ((struct allocator_hook){
+							  entry->pc, .released = hook.released}));
 	}
 	return hooks;
 }

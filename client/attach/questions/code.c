@@ -71,6 +71,8 @@ json_t *answer_code(struct questions *questions, const void *body)
 
 	struct module_set *set = g_hash_table_lookup(questions->spaces, key);
 
+	if (!set)
+		jit_maps_expect(questions, question->pid);
 	/* After an attach, fork or exec. It takes the tid, as a leader that has exited has no maps.
 	 */
 	if (!set || has_new_program(questions, set)) {

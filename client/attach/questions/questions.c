@@ -10,6 +10,7 @@ static const struct {
 	{watches_question_schema, answer_watches}, {frames_question_schema, answer_frames},
 	{crash_question_schema, answer_crash},	   {crash_told_schema, answer_crash_told},
 	{stack_piece_schema, take_stack_piece},	   {stack_snapshot_schema, take_stack_snapshot},
+	{census_question_schema, answer_census},
 };
 
 static void say_symbol_warning(G_GNUC_UNUSED void *context, const char *message)
@@ -17,8 +18,8 @@ static void say_symbol_warning(G_GNUC_UNUSED void *context, const char *message)
 	say_warning("%s", message);
 }
 
-bool questions_prepare(struct questions *questions, const struct options *options,
-		       struct output *output, GError **failure)
+bool questions_prepare(struct questions *questions, struct options *options, struct output *output,
+		       GError **failure)
 {
 	*questions = (struct questions){
 		.options = options,
@@ -35,7 +36,9 @@ bool questions_prepare(struct questions *questions, const struct options *option
 	questions->spaces =
 		OWNED(g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)module_set_free),
 		      g_hash_table_unref);
-	return allocators_prepare(questions) && watches_prepare(questions);
+	census_ask_for(questions, &options->request);
+	return symbol_cache_limit(&questions->kept_bytes, failure) &&
+	       allocators_prepare(questions) && watches_prepare(questions);
 }
 
 json_t *questions_answer(struct questions *questions, json_t *json)
@@ -56,8 +59,15 @@ json_t *questions_answer(struct questions *questions, json_t *json)
 
 void questions_finish(struct questions *questions)
 {
-	if (!function_finish(questions))
+	jit_maps_finish(questions);
+	if (*questions->failure || !function_finish(questions))
 		return;
 	allocators_finish(questions);
 	watches_finish(questions);
+}
+
+void questions_keep_files(struct questions *questions)
+{
+	if (questions->options->output)
+		symbolizer_keep_files(questions->symbolizer, questions->kept_bytes);
 }

@@ -10,11 +10,17 @@
 #include "proto/messages.h"
 
 #define BACKTRACE_FRAMES 256
+#define LARGEST_NOTE (16 << 20)
 
 struct questions {
 	const struct options *options;
 	struct output *output;
 	GError **failure; /* ends the trace, and is shown to the user */
+	/* Sends an answer, which it takes, and waits for the memory that it asks for. */
+	struct message_bytes (*exchange)(void *context, json_t *answer);
+	void *exchange_context;
+	bool is_cut_off;     /* none came, so the worker is owed no further answer */
+	uint64_t kept_bytes; /* how many the user allows for copies of files */
 	struct symbolizer *symbolizer;
 	GHashTable *spaces;	/* pid -> struct module_set */
 	GPtrArray *new_modules; /* those of the code question at hand */
@@ -38,21 +44,28 @@ struct questions {
 		GByteArray *pieces;
 		uint64_t pieces_address;
 	} stacks;
+	struct {
+		struct census *state;
+		bool wants_frees;
+	} census;
+	GArray *jit_maps;
 };
 
 /* Before the target is touched: checks options, and adds to the request's header. */
-bool questions_prepare(struct questions *questions, const struct options *options,
-		       struct output *output, GError **failure);
+bool questions_prepare(struct questions *questions, struct options *options, struct output *output,
+		       GError **failure);
 /* Takes a struct envelope. Returns the answer; NULL if that is empty, or after a failure. */
 json_t *questions_answer(struct questions *questions, json_t *json);
-/* After a trace that succeeded: tells of what was never found. */
+/* After a trace that succeeded: adds the last notes, and tells of what was never found. */
 void questions_finish(struct questions *questions);
+/* Once the trace is complete: keeps the files that its names come from. */
+void questions_keep_files(struct questions *questions);
 
 /* The rest is for the files of this folder. */
 
 typedef json_t *answerer(struct questions *questions, const void *question);
 answerer answer_code, answer_bytes, answer_watches, answer_frames, answer_crash, answer_crash_told,
-	take_stack_piece, take_stack_snapshot;
+	take_stack_piece, take_stack_snapshot, answer_census;
 
 /* The modules of a traced process, as of its last code question. */
 struct module_set *modules_of(struct questions *questions, pid_t pid);
@@ -61,6 +74,9 @@ struct module_set *modules_of(struct questions *questions, pid_t pid);
 GArray *function_search(struct questions *questions, pid_t pid);
 GArray *allocators_search(struct questions *questions, pid_t pid);
 
+void census_ask_for(struct questions *questions, struct request *request);
+void jit_maps_expect(struct questions *questions, pid_t pid);
+void jit_maps_finish(struct questions *questions);
 bool allocators_prepare(struct questions *questions);
 bool watches_prepare(struct questions *questions);
 bool function_finish(struct questions *questions);

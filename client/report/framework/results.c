@@ -4,6 +4,7 @@ const struct column function_columns[] = {{"function", "function", COLUMN_TEXT},
 const struct column line_columns[] = {
 	{"line", "location", COLUMN_TEXT}, {"function", "function", COLUMN_TEXT}, {0}};
 const struct column object_columns[] = {{"object", "name", COLUMN_TEXT}, {0}};
+const struct column field_columns[] = {{"field", "name", COLUMN_TEXT}, {0}};
 
 struct topology *trace_topology(struct trace *trace)
 {
@@ -139,20 +140,38 @@ void add_code_tables(json_t *result, struct trace *trace, const struct counters 
 			    code_table(trace, counters, values, instructions, true));
 }
 
+static json_t *object_table(struct trace *trace, const struct counters *counters,
+			    const struct dense *values, bool of_fields)
+{
+	struct dense *sums = SCOPE_NEW(struct dense, 1);
+	size_t size = counters->count * sizeof(uint64_t);
+	json_t *table = json_array();
+
+	for (size_t i = 0; i < MIN(values->count, trace->objects->all.count); i++) {
+		const struct object *object = objects_get(trace->objects, i);
+
+		if (!of_fields || object->kind == OBJECT_FIELD)
+			add_counts(dense_item(sums, of_fields ? i : object->whole->index, size),
+				   row_values(counters, values, i), size);
+	}
+
+	g_autoptr(GArray) order = rank_rows(counters, sums);
+
+	FOR_EACH (size_t, row, order) {
+		json_t *json = (of_fields ? field_to_json : object_to_json)(
+			trace->objects, objects_get(trace->objects, *row));
+
+		json_array_append_new(
+			table, counters_to_json(counters, row_values(counters, sums, *row), json));
+	}
+	return table;
+}
+
 void add_object_table(json_t *result, struct trace *trace, const struct counters *counters,
 		      const struct dense *values)
 {
-	g_autoptr(GArray) order = rank_rows(counters, values);
-	json_t *table = json_array();
-
-	FOR_EACH (size_t, row, order) {
-		json_t *json = object_to_json(trace->objects, objects_get(trace->objects, *row));
-
-		json_array_append_new(
-			table,
-			counters_to_json(counters, row_values(counters, values, *row), json));
-	}
-	json_object_set_new(result, "objects", table);
+	json_object_set_new(result, "objects", object_table(trace, counters, values, false));
+	json_object_set_new(result, "fields", object_table(trace, counters, values, true));
 }
 
 void add_finding(json_t *result, const char *kind, bool problem, const json_t *place,

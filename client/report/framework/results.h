@@ -20,7 +20,7 @@ json_t *counters_to_json(const struct counters *counters, const void *values, js
 /* Adds the tables "functions" and "source_lines". `instructions` is parallel to `values`. */
 void add_code_tables(json_t *result, struct trace *trace, const struct counters *counters,
 		     const struct dense *values, const struct dense *instructions);
-/* Adds the table "objects". */
+/* Adds the tables "objects" and "fields", from values by the index of what field_of() gives. */
 void add_object_table(json_t *result, struct trace *trace, const struct counters *counters,
 		      const struct dense *values);
 
@@ -29,7 +29,7 @@ void add_finding(json_t *result, const char *kind, bool problem, const json_t *p
 		 const char *format, ...) G_GNUC_PRINTF(5, 6);
 void print_findings(const json_t *result, FILE *out);
 /* The columns that name the rows of those tables. */
-extern const struct column function_columns[], line_columns[], object_columns[];
+extern const struct column function_columns[], line_columns[], object_columns[], field_columns[];
 
 static inline double share_of(uint64_t part, uint64_t whole)
 {

@@ -1,7 +1,7 @@
 /* One trace as it is being read. Only one thread uses it, and all that it points to. */
 #pragma once
 
-#include "client/model/objects.h"
+#include "client/model/fields.h"
 
 struct trace {
 	const char *name; /* the file's, as the user gave it */

@@ -26,6 +26,7 @@ interface Part {
 
 interface Tables {
   objects: Row[];
+  fields?: Row[];
   functions: Row[];
   source_lines: Row[];
 }

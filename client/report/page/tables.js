@@ -103,6 +103,7 @@ function breakdowns(report, part, counts) {
       title: "Objects", rows: part.objects,
       columns: [object, { title: "size", path: "size", format: formatBytes }, ...objectCounts],
     },
+    { title: "Fields", rows: part.fields ?? [], columns: [{ title: "field", path: "name" }, ...objectCounts] },
   ];
 }
 

@@ -74,6 +74,20 @@ static GHashTable *read_slots(Elf *elf)
 	return slots;
 }
 
+static GHashTable *slots_of(struct image *image)
+{
+	return image_part(image, G_STRFUNC)
+		       ?: image_set_part(image, G_STRFUNC, read_slots(image_elf(image)),
+					 g_hash_table_unref);
+}
+
+uint64_t image_slot_target(struct image *image, uint64_t address)
+{
+	const struct slot *slot = g_hash_table_lookup(slots_of(image), KEY(address));
+
+	return slot ? slot->value : 0;
+}
+
 /* The slot that the stub at pc jumps through, or 0. */
 static uint64_t stub_slot(struct image *image, uint64_t pc)
 {

@@ -215,6 +215,20 @@ static void keep_stack_pointer(const struct unwind_input *input, size_t frame, u
 		input->stack_pointers[frame] = pointer;
 }
 
+static void keep_registers(const struct unwind_input *input, size_t frame, unw_cursor_t *cursor)
+{
+	/* rbx, rbp, rsp and r12 to r15. The tables say nothing of those that a call destroys. */
+	const unsigned preserved = 0xf0c8;
+
+	for (int number = 0; input->frame_registers && number < FRAME_REGISTERS; number++) {
+		unw_word_t value = 0;
+
+		if (!frame || preserved >> number & 1)
+			unw_get_reg(cursor, number, &value);
+		input->frame_registers[frame][number] = value;
+	}
+}
+
 size_t module_set_unwind(struct module_set *set, const struct unwind_input *input, uint64_t *pcs,
 			 size_t capacity)
 {
@@ -235,10 +249,12 @@ size_t module_set_unwind(struct module_set *set, const struct unwind_input *inpu
 		set->unwinder = unwinder_new();
 	if (unw_init_remote(&cursor, set->unwinder, &walk) < 0)
 		return count;
+	keep_registers(input, count - 1, &cursor);
 	while (count < capacity && unw_step(&cursor) > 0 &&
 	       unw_get_reg(&cursor, UNW_REG_IP, &pc) == 0 && pc != 0 &&
 	       unw_get_reg(&cursor, UNW_REG_SP, &sp) == 0) {
 		keep_stack_pointer(input, count, sp);
+		keep_registers(input, count, &cursor);
 		/* It tells of the frame that the last step left. */
 		pcs[count++] = pc + (unw_is_signal_frame(&cursor) > 0);
 	}

@@ -39,7 +39,7 @@ static const char *const reason_names[] = {
 static bool send_chunk(void *context, const void *bytes, size_t size, GError **error)
 {
 	struct link *link = context;
-	bool sent = outbox_data(link->outbox, bytes, size, error);
+	bool sent = outbox_bytes(link->outbox, WIRE_DATA, bytes, size, error);
 
 	/* The writer may be full now, and the engine asleep. */
 	if (link->request->max_size || !sent)
@@ -188,12 +188,12 @@ void link_tell(struct link *link, const struct schema *schema, const void *notic
 		stop_for(link, schema, error);
 }
 
-void *link_ask(struct link *link, const struct schema *schema, const void *question,
-	       const struct schema *answer_schema)
+static void *exchange(struct link *link, const struct schema *schema, json_t *question,
+		      struct message_bytes memory, const struct schema *answer_schema)
 {
 	g_autoptr(GError) error = NULL;
 	/* After a stop too: the client may record something, though nobody waits for its answer. */
-	g_autoptr(json_t) body = monitor_ask(&link->monitor, enclose(schema, question), &error);
+	g_autoptr(json_t) body = monitor_ask(&link->monitor, question, memory, &error);
 	void *answer = body ? message_unpack(answer_schema, body, &error) : NULL;
 
 	if (error)
@@ -201,6 +201,18 @@ void *link_ask(struct link *link, const struct schema *schema, const void *quest
 	if (!answer)
 		link->reason = link->monitor.reason;
 	return answer;
+}
+
+void *link_ask(struct link *link, const struct schema *schema, const void *question,
+	       const struct schema *answer_schema)
+{
+	return exchange(link, schema, enclose(schema, question), (struct message_bytes){0},
+			answer_schema);
+}
+
+struct census_answer *link_send_memory(struct link *link, struct message_bytes memory)
+{
+	return exchange(link, census_question_schema(), NULL, memory, census_answer_schema());
 }
 
 static void explain_early_end(struct link *link)

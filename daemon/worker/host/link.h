@@ -55,7 +55,11 @@ void link_tell(struct link *link, const struct schema *schema, const void *notic
 void *link_ask(struct link *link, const struct schema *schema, const void *question,
 	       const struct schema *answer_schema);
 
-/* The same for struct TOPIC_question, from its members' initialisers, and struct TOPIC_answer. */
+/* The same, with the memory that a struct census_answer has asked for. */
+struct census_answer *link_send_memory(struct link *link, struct message_bytes memory);
+
+/* As link_ask(), for struct TOPIC_question, from its members' initialisers, and struct
+ * TOPIC_answer. */
 #define LINK_ASK(link, topic, ...)                                                       \
 	((struct topic##_answer *)link_ask(link, MESSAGE(topic##_question, __VA_ARGS__), \
 					   topic##_answer_schema()))

@@ -47,11 +47,17 @@ void monitor_stop(struct monitor *monitor, enum stop_reason reason)
 	}
 }
 
-json_t *monitor_ask(struct monitor *monitor, json_t *question, GError **error)
+json_t *monitor_ask(struct monitor *monitor, json_t *question, struct message_bytes memory,
+		    GError **error)
 {
 	monitor->unanswered++;
+
+	bool is_sent = question ? outbox_message(monitor->outbox, WIRE_QUESTION, question, error)
+				: outbox_bytes(monitor->outbox, WIRE_MEMORY, memory.data,
+					       memory.size, error);
+
 	/* After a stop nobody waits, so a late answer could pass for that of the next question. */
-	if (!outbox_message(monitor->outbox, WIRE_QUESTION, question, error) || monitor->reason)
+	if (!is_sent || monitor->reason)
 		return NULL;
 	monitor->awaits_answer = true;
 

@@ -68,5 +68,6 @@ bool monitor_take_news(struct monitor *monitor);
 /* The first reason stands. */
 void monitor_stop(struct monitor *monitor, enum stop_reason reason);
 
-/* Sends a question, which it takes, and waits for the answer. NULL after a stop. */
-json_t *monitor_ask(struct monitor *monitor, json_t *question, GError **error);
+/* Sends a question, which it takes, or else memory. Waits for the answer; NULL after a stop. */
+json_t *monitor_ask(struct monitor *monitor, json_t *question, struct message_bytes memory,
+		    GError **error);

@@ -77,18 +77,19 @@ bool outbox_message(struct outbox *outbox, enum wire_type type, json_t *body, GE
 	return check_whole(outbox, error);
 }
 
-bool outbox_data(struct outbox *outbox, const void *bytes, size_t size, GError **error)
+bool outbox_bytes(struct outbox *outbox, enum wire_type type, const void *bytes, size_t size,
+		  GError **error)
 {
 	uint8_t header[WIRE_HEADER_SIZE];
 
 	if (size > WIRE_MAX_DATA)
 		return fail(error, ERROR_FAILED, "a chunk of %zu bytes is too large to send", size);
-	wire_encode_header(header, WIRE_DATA, size);
+	wire_encode_header(header, type, size);
 	g_mutex_lock(&outbox->lock);
 	put(outbox, header, sizeof(header));
 	put(outbox, bytes, size);
 	g_mutex_unlock(&outbox->lock);
-	outbox->data_bytes += size;
+	outbox->data_bytes += type == WIRE_DATA ? size : 0;
 	return check_whole(outbox, error);
 }
 

@@ -22,7 +22,8 @@ bool outbox_init(struct outbox *outbox, int socket, GError **error);
 
 /* These fail once the client has gone. The first takes body, which may be NULL. */
 bool outbox_message(struct outbox *outbox, enum wire_type type, json_t *body, GError **error);
-bool outbox_data(struct outbox *outbox, const void *bytes, size_t size, GError **error);
+bool outbox_bytes(struct outbox *outbox, enum wire_type type, const void *bytes, size_t size,
+		  GError **error);
 /* Sends a message only if that needs no waiting. Takes body. */
 void outbox_offer(struct outbox *outbox, enum wire_type type, json_t *body);
 

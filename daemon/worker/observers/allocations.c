@@ -1,6 +1,8 @@
 #include "daemon/worker/observers/allocations.h"
 
 #include "common/cleanup.h"
+#include "daemon/worker/observers/census.h"
+#include "proto/census.h"
 
 #define RECENT_STACK_BITS 10
 #define MAX_DEFERRED 32
@@ -29,7 +31,7 @@ static void allocator_calls_free(struct allocator_calls *calls)
 
 DEFINE_PART(struct allocator_calls, allocator_calls_of, thread,
 	    PART_FROM(struct allocator_calls, .space = owner->space, .recorder = recorder_of(owner),
-		      .stack = calls_of(owner),
+		      .stack = calls_of(owner), .census = census_filter(owner->tracer),
 		      .allocations = owner->tracer->job->request->allocations
 					     ? allocations_of(owner->tracer)
 					     : NULL),
@@ -147,11 +149,27 @@ static void forget_inner_block(struct allocator_calls *calls, uint64_t address)
 			calls->inner[i] = calls->inner[--calls->inner_count];
 }
 
+/* A block from before the attach loses its name here, as its memory may become another's. */
+static void record_release(struct allocator_calls *calls, const struct hook_entry *entry)
+{
+	uint64_t address = entry->arguments[HOOK_RELEASED];
+	size_t bit = census_filter_bit(address);
+
+	if (!address || !(calls->census[bit / 8] >> bit % 8 & 1))
+		return;
+	if (calls->defers)
+		write_deferred(calls);
+	stream_advance(calls->recorder->stream, entry->ticks);
+	STREAM_EVENT(calls->recorder->stream, TRACERD_RELEASE, address);
+}
+
 void allocations_enter(struct allocator_calls *calls, const struct hook_entry *entry)
 {
 	union hook hook = entry->hook;
 	struct allocator_call *call = calls->allocations ? place_for(calls, hook) : NULL;
 
+	if (calls->census && hook.arguments[HOOK_RELEASED])
+		record_release(calls, entry);
 	if (!call) {
 		if (hook.arguments[HOOK_RELEASED])
 			forget_inner_block(calls, entry->arguments[HOOK_RELEASED]);

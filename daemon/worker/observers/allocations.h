@@ -33,6 +33,7 @@ struct known_stack {
 /* Of one thread. It has the same callers as the thread's recorder. */
 struct allocator_calls {
 	struct allocations *allocations; /* NULL unless they are recorded */
+	const uint8_t *census;		 /* see census_filter() */
 	const struct space *space;
 	struct recorder *recorder;
 	struct calls *stack;

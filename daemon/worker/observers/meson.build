@@ -5,11 +5,13 @@ worker_sources += files(
   'allocations.c',
   'backtrace.c',
   'call_stack.c',
+  'census.c',
   'crash.c',
   'filter.c',
   'modules.c',
   'numa.c',
   'placement.c',
+  'suspended.c',
   'watches.c',
   'windows.c',
 )

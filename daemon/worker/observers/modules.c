@@ -8,6 +8,7 @@
 /* Keeps a question well under the limit on a message, even if every path byte is escaped. */
 #define QUESTION_PATH_BYTES 4096
 #define QUESTION_MAPPINGS 64
+#define MOST_CODE_PIECES 4
 
 static DEFINE_PART(GHashTable, function_entries_of, space, address_table_new(g_free),
 		   g_hash_table_unref);
@@ -22,7 +23,8 @@ bool space_is_function_entry(const struct space *space, uint64_t pc)
 
 union hook space_hook_at(const struct space *space, uint64_t pc)
 {
-	bool has_hooks = space->tracer->job->request->allocations;
+	const struct request *request = space->tracer->job->request;
+	bool has_hooks = request->allocations || request->census;
 
 	return (union hook){.word = has_hooks ? (uintptr_t)g_hash_table_lookup(hooks_of(space), &pc)
 					      : 0};
@@ -33,6 +35,17 @@ static gboolean is_module(const void *region, G_GNUC_UNUSED const void *unused)
 	const struct tracerd_mapping *mapping = &((const struct region *)region)->mapping;
 
 	return mapping->flags & TRACERD_MAPPING_EXECUTE && mapping->path[0];
+}
+
+/* Anonymous code just below the later part of a file may be that file's, on huge pages. */
+static bool may_be_moved_code(const struct space *space, const struct region *region)
+{
+	if (!(region->mapping.flags & TRACERD_MAPPING_EXECUTE))
+		return false;
+	for (unsigned i = 0; region && !region->mapping.inode && i < MOST_CODE_PIECES; i++)
+		region = maps_next(&space->maps, region->mapping.end);
+	return region && region->mapping.offset && !region->ours &&
+	       !(region->mapping.flags & TRACERD_MAPPING_SHARED);
 }
 
 bool regions_have_module(const GPtrArray *regions)
@@ -62,7 +75,7 @@ static void take_hooks(struct space *space, const GArray *hooks)
 		g_hash_table_insert(hooks_of(space), g_memdup2(&found->pc, sizeof(found->pc)),
 				    GSIZE_TO_POINTER(hook.word));
 	}
-	if (hooks->len)
+	if (hooks->len && space->tracer->job->request->allocations)
 		link_set_footer(space->tracer->job->link, "allocator_found", json_true());
 }
 
@@ -84,7 +97,7 @@ static void announce(const struct notice *n)
 		     next++) {
 			const struct region *region = n->regions->pdata[next];
 
-			if (is_module(region, NULL)) {
+			if (is_module(region, NULL) || may_be_moved_code(thread->space, region)) {
 				g_array_append_val(list, region->mapping);
 				bytes += strlen(region->mapping.path);
 			}
@@ -100,8 +113,7 @@ static void announce(const struct notice *n)
 		take_function_entries(thread->space, answer->functions);
 		if (answer->uses_ptrace)
 			space_follow_calls(thread->space, FOR_DEBUGGERS, true);
-		if (n->tracer->job->request->allocations)
-			take_hooks(thread->space, answer->allocators);
+		take_hooks(thread->space, answer->allocators);
 	}
 }
 

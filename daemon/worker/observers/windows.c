@@ -90,13 +90,14 @@ static void switch_window(struct thread_windows *own, uint64_t window)
 
 static bool is_outside_function(const struct thread_windows *own)
 {
-	return own->windows->request->function && !own->function_depth;
+	return own->windows->request->function && !own->is_in_function;
 }
 
-void windows_leave_function(struct thread_windows *own)
+void windows_set_in_function(struct thread_windows *own, bool is_in_function)
 {
-	own->function_depth = 0;
-	switch_window(own, NO_WINDOW);
+	own->is_in_function = is_in_function;
+	if (!is_in_function)
+		switch_window(own, NO_WINDOW);
 }
 
 void windows_skip(struct thread_windows *own, uint64_t instructions)

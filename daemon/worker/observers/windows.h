@@ -14,7 +14,7 @@ struct thread_windows {
 	struct windows *windows;
 	uint64_t window; /* the one that this thread has open, or NO_WINDOW */
 	uint64_t window_id;
-	unsigned function_depth; /* of the outermost frame of --function, or 0 */
+	bool is_in_function;
 };
 
 /* The stretch from the present position to the next edge of a window. */
@@ -27,4 +27,4 @@ struct thread_windows *windows_of(const struct thread *owner);
 struct stretch windows_stretch(const struct thread_windows *own);
 /* Instructions that ran and were only counted. */
 void windows_skip(struct thread_windows *own, uint64_t instructions);
-void windows_leave_function(struct thread_windows *own);
+void windows_set_in_function(struct thread_windows *own, bool is_in_function);

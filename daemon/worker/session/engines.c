@@ -4,6 +4,7 @@
 #include "daemon/worker/engines/x86/step/step.h"
 #include "daemon/worker/engines/x86/translate/translate.h"
 #include "daemon/worker/engines/x86/watch/watch.h"
+#include "daemon/worker/observers/census.h"
 #include "daemon/worker/observers/observers.h"
 #include "daemon/worker/ptrace/control/run.h"
 #include "daemon/worker/record/recorder.h"
@@ -26,7 +27,7 @@ static bool (*const engines[MODE_COUNT])(const struct job *job, GError **error) 
 static const struct observer *const observers[] = {
 	&lives_observer,  &syscalls_observer, &modules_observer,    &watches_observer,
 	&filter_observer, &windows_observer,  &call_stack_observer, &allocations_observer,
-	&numa_observer,	  &crash_observer,
+	&numa_observer,	  &crash_observer,    &census_observer,
 };
 
 bool engine_run(struct job *job, GError **error)
@@ -35,5 +36,6 @@ bool engine_run(struct job *job, GError **error)
 	for (size_t i = 0; i < G_N_ELEMENTS(observers); i++)
 		if (!observers[i]->is_wanted || observers[i]->is_wanted(job->request))
 			g_ptr_array_add(job->observers, (void *)observers[i]);
+	census_begin(job);
 	return engines[job->request->mode](job, error);
 }

@@ -80,9 +80,16 @@ static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 	       apply_options(trial, error);
 }
 
-static uint32_t locate(void *objects, uint32_t space, uint32_t instruction, uint64_t address)
+static uint32_t locate(void *context, uint32_t space, uint32_t index, uint64_t address)
 {
-	return objects_by_hint(objects, space, instruction, address)->object->index;
+	struct cache *cache = context;
+	struct objects *objects = cache->trace->objects;
+	const struct tracerd_instruction *const *instructions =
+		cache->hierarchy->instructions.items;
+
+	return field_in(objects, objects_by_hint(objects, space, index, address),
+			instructions[index], address)
+		->index;
 }
 
 static bool has_assumed_cache(const struct topology *topology)
@@ -137,7 +144,7 @@ static void *start(struct trace *trace, GError **error)
 	cache->load = SCOPE_NEW(uint32_t, layout->cores->len);
 	cache->hierarchy = hierarchy_new(layout, trace->cores > 1);
 	cache->hierarchy->locate = locate;
-	cache->hierarchy->context = trace->objects;
+	cache->hierarchy->context = cache;
 	cache->hierarchy->describe = reader_block;
 	for (uint32_t i = 0; recorded_cpus && i < layout->cores->len; i++)
 		*DENSE_AT(&cache->core_of_cpu, uint32_t,
@@ -312,6 +319,7 @@ static void print(const json_t *result, FILE *out)
 	print_misses(out, "Misses by function", json_at(result, "functions"), function_columns);
 	print_misses(out, "Misses by source line", json_at(result, "source_lines"), line_columns);
 	print_misses(out, "Misses by object", json_at(result, "objects"), object_columns);
+	print_misses(out, "Misses by field", json_at(result, "fields"), field_columns);
 	if (json_array_size(json_at(result, "threads")) > 1)
 		print_misses(out, "Misses by thread", json_at(result, "threads"),
 			     COLUMNS({"thread", "thread", COLUMN_ID}, {"tid", "tid", COLUMN_ID}));

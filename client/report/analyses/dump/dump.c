@@ -27,7 +27,7 @@ static const GOptionEntry options[] = {
 	{"function", 0, 0, G_OPTION_ARG_STRING_ARRAY, &functions,
 	 "Only this function's instructions and accesses", "NAME"},
 	{"object", 0, 0, G_OPTION_ARG_STRING_ARRAY, &object_names,
-	 "Only accesses to this variable, or other object that hot names", "NAME"},
+	 "Only accesses to this variable, or other object or field that hot names", "NAME"},
 	{"limit", 'n', 0, G_OPTION_ARG_STRING, &limit_option, "Stop after this many records", "N"},
 	{"disassemble", 'd', 0, G_OPTION_ARG_NONE, &style.disassembly, "Show instructions", NULL},
 	{"symbols", 's', 0, G_OPTION_ARG_NONE, &style.symbols,
@@ -170,8 +170,8 @@ static bool is_named(const char *name, char **wanted)
 	for (; name && *wanted; wanted++) {
 		const char *at = strstr(name, *wanted);
 
-		if (at && (at == name || at[-1] == ':' || at[-1] == ' ') &&
-		    strchr("(<. ", at[strlen(*wanted)]) && !memchr(name, '(', at - name))
+		if (at && (at == name || at[-1] == ':' || at[-1] == ' ' || at[-1] == '*') &&
+		    strchr("(<[., ", at[strlen(*wanted)]) && !memchr(name, '(', at - name))
 			return true;
 	}
 	return false;
@@ -199,11 +199,15 @@ static bool in_object(struct dump *dump, const struct tracerd_batch *batch,
 		      const struct tracerd_record *access)
 {
 	struct objects *objects = dump->lines.trace->objects;
-	const struct object *object = objects_of(objects, batch, access)->object;
+	const struct object *object = field_of(objects, batch, access);
 	uint8_t *verdict = DENSE_AT(&dump->by_object, uint8_t, object->index);
 
 	if (*verdict == UNDECIDED)
-		*verdict = is_named(object_name(objects, object), object_names) ? TAKEN : LEFT;
+		*verdict =
+			is_named(object_name(objects, object), object_names) ||
+					is_named(object_name(objects, object->whole), object_names)
+				? TAKEN
+				: LEFT;
 	return *verdict == TAKEN;
 }
 

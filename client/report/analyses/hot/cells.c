@@ -116,7 +116,7 @@ static void count_under_stack(struct hot *hot, const struct tracerd_batch *batch
 
 	alike.instruction = representative_of(hot, access->instruction);
 
-	const struct object *object = objects_of(hot->trace->objects, batch, access)->object;
+	const struct object *object = field_of(hot->trace->objects, batch, access);
 	uint64_t stack = hot->trace->exact ? node_of(hot, batch->thread, access, alike.instruction)
 					   : *DENSE_AT(&hot->snapshots, uint64_t, batch->thread);
 
@@ -140,7 +140,7 @@ bool hot_consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSED G
 
 		if (counts && !hot->stacks)
 			count_access(hot, batch, record,
-				     objects_of(hot->trace->objects, batch, record)->object, 0);
+				     field_of(hot->trace->objects, batch, record), 0);
 		else if (counts)
 			count_under_stack(hot, batch, record);
 		else if (record_is_event(record))

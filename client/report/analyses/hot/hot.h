@@ -23,7 +23,7 @@ struct traffic {
 /* What one instruction did to one object under one stack. */
 struct cell {
 	const struct tracerd_instruction *instruction;
-	const struct object *object;
+	const struct object *object; /* or a field of one */
 	/* Only for folded stacks: a call node in an exact trace, else a snapshot's id. */
 	uint64_t stack;
 	struct traffic traffic;

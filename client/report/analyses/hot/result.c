@@ -4,11 +4,12 @@ enum view {
 	BY_FUNCTION,
 	BY_LINE,
 	BY_OBJECT,
+	BY_FIELD,
 	VIEWS,
 };
 
-static const char *const view_names[VIEWS] = {"function", "line", "object"};
-static const char *const view_members[VIEWS] = {"functions", "lines", "objects"};
+static const char *const view_names[VIEWS] = {"function", "line", "object", "field"};
+static const char *const view_members[VIEWS] = {"functions", "lines", "objects", "fields"};
 static const char *const pattern_names[PATTERNS] = {"sequential", "strided", "gathered",
 						    "random",	  "fixed",   "unknown"};
 
@@ -20,7 +21,7 @@ static enum view only_view = VIEWS;
 static const GOptionEntry options[] = {
 	{"top", 'n', 0, G_OPTION_ARG_INT, &top, "Rows in each table (default: 20; 0: all)", "N"},
 	{"by", 0, 0, G_OPTION_ARG_STRING, &by_option,
-	 "Only one table, or the last folded frame: function, line or object", "WHAT"},
+	 "Only one table, or the last folded frame: function, line, object or field", "WHAT"},
 	{"folded", 0, 0, G_OPTION_ARG_NONE, &folded, "Print call stacks for a flame graph", NULL},
 	{0},
 };
@@ -47,7 +48,7 @@ static bool configure(struct analysis *self, GError **error)
 		only_view = MIN(find_word(g_strstrip(by_option), view_names, VIEWS),
 				find_word(by_option, view_members, VIEWS));
 	if (by_option && only_view == VIEWS)
-		return fail(error, ERROR_USAGE, "--by: '%s' is not function, line or object",
+		return fail(error, ERROR_USAGE, "--by: '%s' is not function, line, object or field",
 			    by_option);
 	if (folded)
 		self->present = present_folded;
@@ -123,20 +124,21 @@ static json_t *group_row(struct trace *trace, enum view view, const struct group
 {
 	const struct cell *busiest = group->busiest;
 	json_t *place = place_to_json(place_of(trace->program, busiest->instruction));
-	json_t *object = object_to_json(trace->objects, busiest->object);
-	json_t *row = view == BY_OBJECT ? object : place;
+	json_t *object = view == BY_FIELD ? field_to_json(trace->objects, busiest->object)
+					  : object_to_json(trace->objects, busiest->object->whole);
+	json_t *row = view >= BY_OBJECT ? object : place;
 
 	with_traffic(row, &group->traffic);
 	json_object_set_new(row, "share", json_real(share_of(group->accesses, total)));
 	add_patterns(row, group);
-	json_object_set_new(row, "busiest", view == BY_OBJECT ? place : object);
+	json_object_set_new(row, "busiest", view >= BY_OBJECT ? place : object);
 	return row;
 }
 
 static uint32_t group_index(struct trace *trace, enum view view, const struct cell *cell)
 {
-	if (view == BY_OBJECT)
-		return cell->object->index;
+	if (view >= BY_OBJECT)
+		return view == BY_FIELD ? cell->object->index : cell->object->whole->index;
 
 	const struct place *place = place_of(trace->program, cell->instruction);
 
@@ -151,6 +153,8 @@ static json_t *view_rows(const struct hot *hot, enum view view, uint64_t total)
 	FOR_EACH_ROW (const struct cell, cell, &hot->cells) {
 		uint32_t index = group_index(hot->trace, view, cell);
 
+		if (view == BY_FIELD && cell->object->kind != OBJECT_FIELD)
+			continue;
 		if (index >= groups->len)
 			g_array_set_size(groups, index + 1);
 		group_add(&g_array_index(groups, struct group, index), cell);
@@ -198,11 +202,12 @@ static json_t *folded_rows(const struct hot *hot)
 		g_autoptr(GString) stack = g_string_new(place->frames);
 
 		prepend_callers(hot, cell, stack);
-		if (only_view == BY_LINE || only_view == BY_OBJECT) {
-			g_autofree char *leaf =
-				g_strdup(only_view == BY_LINE
-						 ? place->location
-						 : object_name(hot->trace->objects, cell->object));
+		if (only_view != BY_FUNCTION && only_view != VIEWS) {
+			const struct object *object =
+				only_view == BY_FIELD ? cell->object : cell->object->whole;
+			g_autofree char *leaf = g_strdup(
+				only_view == BY_LINE ? place->location
+						     : object_name(hot->trace->objects, object));
 
 			g_string_append_printf(stack, ";%s", g_strdelimit(leaf, ";", ':'));
 		}
@@ -271,6 +276,9 @@ static void print(const json_t *result, FILE *out)
 	print_view(out, "Data objects", json_at(result, "objects"),
 		   COLUMNS({"kind", "kind", COLUMN_TEXT}, {"size", "size", COLUMN_BYTES},
 			   {"object", "name", COLUMN_TEXT},
+			   {"busiest line", "busiest.location", COLUMN_TEXT}));
+	print_view(out, "Fields and stack variables", json_at(result, "fields"),
+		   COLUMNS({"field", "name", COLUMN_TEXT},
 			   {"busiest line", "busiest.location", COLUMN_TEXT}));
 }
 

@@ -68,6 +68,7 @@ void numa_counts_add(struct numa_counts *counts, const struct reference *referen
 		DENSE_AT(&counts->by_thread, struct numa_row, reference->thread),
 		DENSE_AT(&counts->by_instruction, struct numa_row, reference->instruction),
 		DENSE_AT(&counts->by_object, struct numa_row, reference->object),
+		DENSE_AT(&counts->by_field, struct numa_row, reference->field),
 	};
 
 	if (reference->cpu_node != TOPOLOGY_NO_NODE && page_node != TOPOLOGY_NO_NODE) {

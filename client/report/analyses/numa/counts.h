@@ -38,7 +38,7 @@ enum reference_flag {
 
 /* All about an access but its page's node. Nodes are positions, or TOPOLOGY_NO_NODE. */
 struct reference {
-	uint32_t thread, instruction, object;
+	uint32_t thread, instruction, object, field;
 	uint32_t cpu_node, pinned_node;
 	uint32_t flags;
 };
@@ -55,7 +55,7 @@ struct object_node {
 
 struct numa_counts {
 	const struct topology *topology;
-	struct dense by_thread, by_instruction, by_object; /* struct numa_row */
+	struct dense by_thread, by_instruction, by_object, by_field; /* struct numa_row */
 	struct dense object_nodes; /* struct object_node, under object * node_count + node */
 	/* By thread's node, then page's node. Both have one more, last, for unknown. */
 	uint64_t *matrix;

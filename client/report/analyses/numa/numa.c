@@ -126,8 +126,9 @@ static bool is_not_asked(struct numa *numa, uint32_t space, uint64_t address)
 }
 
 static void touch(struct numa *numa, const struct tracerd_batch *batch, struct reference *reference,
-		  const struct object *object, uint64_t address, bool write, uint64_t accesses)
+		  const struct extent *extent, uint64_t address, bool write, uint64_t accesses)
 {
+	const struct object *object = extent->object;
 	/* A sample is hardly ever a page's first touch, nor is a write to what may be present. */
 	struct placing placing = {
 		.write = write && numa->trace->exact && !is_not_asked(numa, batch->space, address),
@@ -139,7 +140,14 @@ static void touch(struct numa *numa, const struct tracerd_batch *batch, struct r
 		placing.pinned = reference->pinned_node != TOPOLOGY_NO_NODE || policy_pins(policy);
 		placing.interleaved = policy_interleaves(policy);
 	}
-	reference->object = object->index;
+	/* Findings go by the address alone: two functions have two names for one array. */
+	reference->object = reference->field = object->index;
+	if (accesses)
+		reference->field = field_in(numa->trace->objects, extent,
+					    *DENSE_AT(&numa->instructions, const void *,
+						      reference->instruction),
+					    address)
+					   ->index;
 	reference->flags = (object->kind == OBJECT_STACK ? REFERENCE_STACK : 0) |
 			   (object->kind == OBJECT_HEAP ? REFERENCE_HEAP : 0);
 	pages_touch(&numa->pages, batch->space, address, reference, placing, accesses);
@@ -157,7 +165,7 @@ static void touch_range(struct numa *numa, const struct tracerd_batch *batch,
 
 		bytes = MIN(page - address % page, range->size - done);
 		touch(numa, batch, reference,
-		      objects_at(numa->trace->objects, batch->space, address)->object, address,
+		      objects_at(numa->trace->objects, batch->space, address), address,
 		      range->kind == TRACERD_WRITE,
 		      counted ? (address + bytes - 1) / line - address / line + 1 : 0);
 	}
@@ -172,9 +180,8 @@ static void follow_access(struct numa *numa, const struct tracerd_batch *batch,
 	if (access->size > numa->trace->line_size)
 		touch_range(numa, batch, reference, access, counted);
 	else
-		touch(numa, batch, reference,
-		      objects_of(numa->trace->objects, batch, access)->object, access->address,
-		      access->kind == TRACERD_WRITE, counted);
+		touch(numa, batch, reference, objects_of(numa->trace->objects, batch, access),
+		      access->address, access->kind == TRACERD_WRITE, counted);
 	if (settings.numalize && counted)
 		usage_add(&numa->usage, batch, access);
 }

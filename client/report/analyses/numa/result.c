@@ -92,7 +92,7 @@ json_t *numa_result(struct numa *numa)
 	json_object_set_new(result, "nodes", nodes_to_json(numa));
 	json_object_set_new(result, "matrix", matrix_to_json(numa));
 	json_object_set_new(result, "threads", threads_to_json(numa, &counters));
-	add_object_table(result, numa->trace, &counters, &numa->counts.by_object);
+	add_object_table(result, numa->trace, &counters, &numa->counts.by_field);
 	add_code_tables(result, numa->trace, &counters, &numa->counts.by_instruction,
 			&numa->instructions);
 	json_object_set(result, "topology", numa->topology->json);
@@ -151,6 +151,7 @@ void numa_print(const json_t *result, FILE *out)
 	print_totals(result, out);
 	print_nodes(result, out);
 	print_joined(out, "By object", json_at(result, "objects"), counts, object_columns);
+	print_joined(out, "By field", json_at(result, "fields"), counts, field_columns);
 	print_joined(out, "By function", json_at(result, "functions"), counts, function_columns);
 	print_joined(out, "By source line", json_at(result, "source_lines"), counts, line_columns);
 	print_joined(out, "By thread", json_at(result, "threads"), counts,

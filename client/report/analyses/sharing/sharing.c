@@ -39,7 +39,8 @@ static struct object_ref locate(void *context, const struct tracerd_batch *batch
 					      ? objects_of(objects, batch, access)
 					      : objects_at(objects, batch->space, address);
 
-	return (struct object_ref){extent->object->index, extent->base};
+	return (struct object_ref){field_in(objects, extent, access->instruction, address)->index,
+				   extent->base};
 }
 
 static void *start(struct trace *trace, GError **error)

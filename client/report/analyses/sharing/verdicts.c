@@ -40,9 +40,16 @@ static json_t *site_to_json(const struct context *context, const struct site *si
 	struct objects *objects = context->trace->objects;
 	const struct object *object = objects_get(objects, site->data.object);
 	json_t *json = place_to_json(place_of(context->trace->program, site->instruction));
-	g_autofree char *field = object_field(object, site->address);
+	g_autofree char *field = object_field(object->whole, site->address);
 
-	if (!field)
+	/* Only the instruction has told what this is, and not where it begins. */
+	if (!field &&
+	    (object->whole->is_from_code || (object != object->whole && !object->whole->layout)))
+		field = g_strdup(object_name(objects, object));
+	else if (!field && object != object->whole)
+		field = g_strdup_printf("%s at byte %lu", object_name(objects, object),
+					site->address - site->data.base);
+	else if (!field)
 		field = g_strdup_printf("%s + %lu", object_name(objects, object),
 					site->address - site->data.base);
 	json_object_set_new(json, "field", json_text(field));
@@ -78,7 +85,7 @@ static const struct object *busiest_object(const struct context *context,
 				busiest = &side->sites[i];
 	/* The transfer that made the line followed left a site. */
 	g_assert(busiest);
-	return objects_get(context->trace->objects, busiest->data.object);
+	return objects_get(context->trace->objects, busiest->data.object)->whole;
 }
 
 static json_t *line_to_json(const struct context *context, const struct contention *line)
@@ -217,5 +224,6 @@ void verdicts_print(const json_t *result, FILE *out)
 		print_line_of(line, out);
 	}
 	print_joined(out, "By object", json_at(result, "objects"), counts, object_columns);
+	print_joined(out, "By field", json_at(result, "fields"), counts, field_columns);
 	print_joined(out, "By source line", json_at(result, "source_lines"), counts, line_columns);
 }

@@ -131,8 +131,10 @@ static void trace(struct tracer *tracer)
 	open_engines(tracer);
 	if (tracer->ending)
 		return;
-	if (!tracer->job->request->launched)
+	if (!tracer->job->request->launched) {
 		tracer_begin(tracer);
+		tracer_notify(tracer, ON_HELD, (struct notice){0});
+	}
 	link_attached(tracer->job->link);
 	resume_parked(tracer);
 	start_sleepers(tracer);

@@ -13,6 +13,7 @@ struct tracer;
 /* A thread that is named is native. But for ON_UNMAP, it has had ON_START and not yet ON_END. */
 enum occasion {
 	ON_BEGIN, /* of the trace; no thread */
+	ON_HELD,  /* after an attach, before any thread goes on; no thread */
 	ON_POLL,  /* fifty times a second, or on tracer_wake(); no thread */
 
 	ON_START,  /* it may be blocked in a call, with only its pc and stack pointer known */

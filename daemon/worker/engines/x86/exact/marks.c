@@ -21,8 +21,8 @@ static inline void leave_frames(const struct listeners *to, const struct hook_re
 {
 	if (to->allocator->stack->depth < to->allocator->deepest)
 		allocations_leave(to->allocator, exit);
-	if (to->allocator->stack->depth < to->windows->function_depth)
-		windows_leave_function(to->windows);
+	if (to->windows->is_in_function != (to->allocator->stack->function_depth > 0))
+		windows_set_in_function(to->windows, !to->windows->is_in_function);
 }
 
 bool marks_apply(const struct listeners *to, uint64_t mark, const uint64_t fields[MARK_FIELDS])
@@ -63,8 +63,8 @@ bool marks_apply(const struct listeners *to, uint64_t mark, const uint64_t field
 		return true;
 	case MARK_FUNCTION:
 		calls_enter(calls, (struct frame){fields[0], fields[1]});
-		if (!to->windows->function_depth)
-			to->windows->function_depth = calls->depth;
+		calls->function_depth = calls->function_depth ?: calls->depth;
+		windows_set_in_function(to->windows, true);
 		return true;
 	default:
 		return false;

@@ -19,7 +19,7 @@ enum mark {
 	MARK_RETURN,   /* target, the stack pointer before the return, and rax */
 	MARK_JUMP,     /* target of an indirect jump, and the stack pointer */
 	MARK_FUNCTION, /* at the entry of --function: return pc, and the stack pointer */
-	/* These come only with --allocations. */
+	/* These come only with --allocations; the first also after a census. */
 	MARK_ALLOCATOR,	     /* at the entry of a hook: a struct hook_entry */
 	MARK_TIMED_RETURN,   /* as MARK_RETURN, with the time in place of the target */
 	MARK_STORING_RETURN, /* and with what HOOK_OUT points to in place of rax */

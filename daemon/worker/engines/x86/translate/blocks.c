@@ -78,7 +78,8 @@ static struct block_order order_for(const struct thread *thread, const struct en
 		.hooks_returns = request->allocations,
 		.calls_only = !request_is_exact(request),
 		.is_function_entry = space_is_function_entry(thread->space, entry->pc),
-		.hook = space_hook_at(thread->space, entry->pc),
+		.hook = entry->flavour == FLAVOUR_LOGGING ? space_hook_at(thread->space, entry->pc)
+							  : (union hook){.word = 0},
 	};
 }
 

@@ -85,7 +85,9 @@ static bool overfills_margin(const struct scan *scan)
 	int room = BLOCK_MAX_VALUES - (scan->is_stamped ? STAMP_WORDS : 0);
 
 	if (scan->order.marks_branches)
-		room -= 2 * CALL_MARK_WORDS + (scan->order.hook.exists ? HOOK_MARK_WORDS : 0);
+		room -= 2 * CALL_MARK_WORDS;
+	if (scan->order.hook.exists)
+		room -= HOOK_MARK_WORDS;
 	return !scan->order.calls_only && block->instructions[block->count - 1].values_end > room;
 }
 

@@ -1,0 +1,71 @@
+/* The census of an attached job's heap: lets it read through the worker, and notes what it finds.
+ */
+#include "client/attach/census/census.h"
+
+#include "client/attach/questions/questions.h"
+#include "common/cleanup.h"
+
+static const uint8_t *read_memory(void *context, const struct memory_range *ranges, size_t count,
+				  size_t bytes)
+{
+	struct questions *questions = context;
+
+	if (questions->is_cut_off)
+		return NULL;
+
+	struct message_bytes memory = questions->exchange(
+		questions->exchange_context,
+		PACK(census_answer, .reads = {ranges, count * sizeof(*ranges)}));
+
+	questions->is_cut_off = !memory.data;
+	return memory.size == bytes ? memory.data : NULL;
+}
+
+/* Code that only counts instructions, between windows, does not log them. */
+static bool sees_frees(const struct request *request)
+{
+	return request->allocations ||
+	       (request_is_exact(request) &&
+		(request->function || !(request->trace_after || request->retrace_every)));
+}
+
+void census_ask_for(struct questions *questions, struct request *request)
+{
+	request->census = !questions->options->command && questions->options->output &&
+			  !request->watch && request->mode != MODE_FAULTS;
+	questions->census.state =
+		census_new(questions->symbolizer, sees_frees(request), read_memory, questions);
+}
+
+json_t *answer_census(struct questions *questions, const void *body)
+{
+	const struct census_question *question = body;
+
+	if (!question->is_held)
+		census_prepare(questions->census.state, question->tid, question->can_read);
+	if (!question->is_held || !question->can_read)
+		return NULL;
+
+	struct pieces pieces =
+		census_take(questions->census.state, question->tid, question->registers.data,
+			    question->registers.size / sizeof(struct user_regs_struct));
+	g_autoptr(GArray) blocks = pieces.blocks;
+	g_autoptr(json_t) names = json_pack(
+		"{sbso}", "frees", sees_frees(&questions->options->request), "names", pieces.names);
+	g_autofree char *text = json_dumps(names, JSON_COMPACT);
+	g_autofree uint8_t *filter = g_malloc0(CENSUS_FILTER_BYTES);
+
+	if (!blocks->len || !text || strlen(text) > LARGEST_NOTE ||
+	    !output_note(questions->output, TRACERD_NOTE_BLOCK_NAMES, 0, text, strlen(text),
+			 questions->failure) ||
+	    !output_note(questions->output, TRACERD_NOTE_BLOCKS, 0, blocks->data,
+			 blocks->len * sizeof(struct census_block), questions->failure))
+		return NULL;
+	FOR_EACH (const struct census_block, block, blocks) {
+		size_t bit = census_filter_bit(block->start);
+
+		filter[bit / 8] |= !block->continues << bit % 8;
+	}
+	questions->census.wants_frees = sees_frees(&questions->options->request);
+	return PACK(census_answer, .filter = {filter, CENSUS_FILTER_BYTES});
+}

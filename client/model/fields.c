@@ -1,0 +1,216 @@
+#include "client/model/fields.h"
+
+#include "client/model/origins.h"
+#include "client/symbols/data/variables.h"
+#include "client/symbols/x86/readings.h"
+
+#define DEEPEST_LAYOUT 32
+
+struct layout_field {
+	uint64_t offset, size;
+	const char *suffix;
+	const struct layout *inner;  /* of an array's elements, or NULL */
+	const struct object *object; /* once it is touched */
+};
+
+/* Each object has its own. */
+struct layout {
+	uint64_t size;
+	GArray *fields;
+};
+
+static const struct layout *layout_from(const json_t *json, unsigned depth)
+{
+	if (!json_count_at(json, "size") || depth > DEEPEST_LAYOUT)
+		return NULL;
+
+	struct layout *layout = SCOPE_NEW(struct layout, 1);
+
+	*layout = (struct layout){json_count_at(json, "size"), SCOPE_ARRAY(struct layout_field)};
+	FOR_EACH_JSON (row, json_at(json, "fields")) {
+		const struct layout_field field = {
+			json_integer_value(json_array_get(row, 0)),
+			json_integer_value(json_array_get(row, 1)),
+			json_string_value(json_array_get(row, 2)) ?: "",
+			.inner = layout_from(json_array_get(row, 3), depth + 1)};
+
+		g_array_append_val(layout->fields, field);
+	}
+	SORT_BY(layout->fields, struct layout_field, offset);
+	return layout;
+}
+
+static const struct object *field_named(struct objects *objects, const struct object *whole,
+					const char *stem, const char *suffix, const char *function)
+{
+	const char *name =
+		program_string(objects->program, "%s%s%s%s", stem, *suffix ? suffix + 1 : "",
+			       function ? " in " : "", function ?: "");
+
+	return objects_find(objects,
+			    (struct object){OBJECT_FIELD, whole->space, whole->index, name,
+					    .label = name, .whole = whole, .detail = DETAIL_NONE});
+}
+
+static const struct object *field_at(struct objects *objects, const struct object *object,
+				     uint64_t offset)
+{
+	const struct layout *layout = object->layout;
+	struct layout_field *field = NULL;
+
+	if (object->is_many)
+		offset %= layout->size;
+	while (layout) {
+		size_t count = count_up_to(layout->fields, offset);
+		struct layout_field *next =
+			count ? &g_array_index(layout->fields, struct layout_field, count - 1)
+			      : NULL;
+
+		if (!next || offset - next->offset >= next->size)
+			break;
+		field = next;
+		layout = field->inner;
+		offset = layout ? (offset - field->offset) % layout->size : 0;
+	}
+	if (field && !field->object)
+		field->object = field_named(objects, object, json_text_at(object->source, "stem"),
+					    field->suffix, object_function(object));
+	return field ? field->object : object;
+}
+
+static json_t *describe_global(const struct object *object)
+{
+	uint64_t start;
+	const struct pointee *variable =
+		global_at(object->module, object->start - module_bias(object->module), &start);
+
+	return variable ? OWNED(pointee_describe(variable, variable->is_list), json_decref) : NULL;
+}
+
+/* At an object's first access: finds out what the source says of it, and so how it is divided. */
+static void decide_detail(struct objects *objects, struct object *object)
+{
+	if (object->kind == OBJECT_GLOBAL)
+		object->source = describe_global(object);
+	else if (object->kind == OBJECT_HEAP && !object->is_earlier)
+		object->source = origin_of(objects, object)->source;
+	object->is_many = json_is_true(json_at(object->source, "many"));
+	object->layout = layout_from(json_at(object->source, "layout"), 0);
+	if (json_is_true(json_at(object->source, "inferred")))
+		object->detail = DETAIL_IN_DOUBT;
+	else if (object->layout)
+		object->detail = DETAIL_BY_OFFSET;
+	else if (object->kind == OBJECT_GLOBAL || object->module ||
+		 (object->source && json_at(object->source, "name") &&
+		  !json_is_true(json_at(object->source, "vague"))))
+		object->detail = DETAIL_NONE;
+	else
+		object->detail = DETAIL_BY_INSTRUCTION;
+}
+
+static const struct operand_reading *reading_of(struct objects *objects,
+						const struct object *object,
+						const struct tracerd_instruction *instruction)
+{
+	const struct operand_reading **known =
+		DENSE_AT(&objects->readings, const struct operand_reading *, instruction->index);
+	static const struct operand_reading none;
+
+	if (!*known)
+		*known = module_read_operand(program_module(objects->program, instruction->mapping),
+					     instruction->pc)
+				 ?: &none;
+	if (!(*known)->pointee)
+		return NULL;
+	/* A push or a call touches the stack too, whatever its operand is. */
+	return object->kind != OBJECT_STACK || (*known)->is_only_access ? *known : NULL;
+}
+
+/* Whether it is only a place where the heap may be, and says nothing of what lies there. */
+static bool has_no_identity(const struct object *object)
+{
+	if (object->kind == OBJECT_MAPPING)
+		return !*object->label || g_str_equal(object->label, "[heap]") ||
+		       g_str_has_prefix(object->label, "[anon");
+	return object->is_earlier &&
+	       (!json_at(object->source, "name") || object->detail == DETAIL_IN_DOUBT);
+}
+
+static const struct object *object_of_reading(struct objects *objects, const struct object *place,
+					      const struct operand_reading *reading,
+					      uint64_t address)
+{
+	g_autofree char *name = pointee_name(reading->pointee, reading->is_many);
+	const char *function = reading->pointee->function;
+	bool is_block = place->is_earlier && place->detail != DETAIL_IN_DOUBT;
+	struct object *object = objects_find(
+		objects, (struct object){OBJECT_HEAP, place->space, is_block ? place->index + 1 : 0,
+					 program_string(objects->program, "%s%s%s", name,
+							function ? " in " : "", function ?: ""),
+					 .start = is_block ? place->start : address,
+					 .size = is_block ? place->size : 0, .is_from_code = true,
+					 .detail = DETAIL_NONE});
+
+	if (!object->source)
+		object->source =
+			OWNED(pointee_describe(reading->pointee, reading->is_many), json_decref);
+	return object;
+}
+
+static const struct object *field_of_reading(struct objects *objects, const struct object *object,
+					     const struct operand_reading *reading,
+					     uint64_t address)
+{
+	const struct pointee *pointee = reading->pointee;
+	bool is_own = has_no_identity(object) && !reading->is_in_frame;
+	const struct object *whole =
+		is_own ? object_of_reading(objects, object, reading, address) : object;
+	g_autofree char *stem = *reading->suffix ? pointee_stem(pointee, reading->is_many)
+						 : pointee_name(pointee, reading->is_many);
+
+	if (!*reading->suffix && (is_own || !pointee->path))
+		return whole;
+	return field_named(objects, whole, stem, reading->suffix, pointee->function);
+}
+
+static bool contradicts(const struct operand_reading *reading, const struct object *object)
+{
+	return reading && !type_is_vague(reading->pointee->type) &&
+	       !g_str_equal(reading->pointee->type->name, json_text_at(object->source, "type")) &&
+	       (reading->pointee->type->kind == TYPE_RECORD
+			? !object->layout || reading->pointee->type->size >= object->layout->size
+			: !object->layout);
+}
+
+const struct object *fields_work_out(struct objects *objects, const struct extent *extent,
+				     const struct tracerd_instruction *instruction,
+				     uint64_t address)
+{
+	const struct object *object = extent->object;
+
+	if (object->detail == DETAIL_UNDECIDED)
+		decide_detail(objects, (struct object *)object);
+	if (object->detail == DETAIL_BY_OFFSET)
+		return field_at(objects, object, address - extent->base);
+	if (object->detail == DETAIL_NONE)
+		return object;
+
+	const struct operand_reading *reading = reading_of(objects, object, instruction);
+
+	if (object->detail == DETAIL_IN_DOUBT && !contradicts(reading, object))
+		return object->layout ? field_at(objects, object, address - extent->base) : object;
+
+	struct field_hint *hint =
+		&objects->field_hints[instruction->index % OBJECTS_BY_INSTRUCTION];
+	struct field_hint like = {instruction, .object = object};
+
+	/* An instruction may take turns between many objects. */
+	if (reading) {
+		struct field_hint *known = TABLE_ROW(&objects->fields_by_instruction, &like, field);
+
+		known->field = known->field ?: field_of_reading(objects, object, reading, address);
+		like.field = known->field;
+	}
+	*hint = (struct field_hint){instruction, object, like.field ?: object};
+	return hint->field;
+}

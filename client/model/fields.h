@@ -1,0 +1,35 @@
+/*
+ * What an access touches, more finely than by its address alone: a field of an object, a variable
+ * on a stack, or in memory with no name, what the instruction's own pointer says.
+ */
+#pragma once
+
+#include "client/model/objects.h"
+
+const struct object *fields_work_out(struct objects *objects, const struct extent *extent,
+				     const struct tracerd_instruction *instruction,
+				     uint64_t address);
+
+/* Its `whole` is the object to report it under. That may differ from the extent's. */
+static inline const struct object *field_in(struct objects *objects, const struct extent *extent,
+					    const struct tracerd_instruction *instruction,
+					    uint64_t address)
+{
+	const struct object *object = extent->object;
+	const struct field_hint *hint =
+		&objects->field_hints[instruction->index % OBJECTS_BY_INSTRUCTION];
+
+	if (object->detail == DETAIL_NONE)
+		return object;
+	if (G_LIKELY(hint->instruction == instruction && hint->object == object))
+		return hint->field;
+	return fields_work_out(objects, extent, instruction, address);
+}
+
+static inline const struct object *field_of(struct objects *objects,
+					    const struct tracerd_batch *batch,
+					    const struct tracerd_record *access)
+{
+	return field_in(objects, objects_of(objects, batch, access), access->instruction,
+			access->address);
+}
