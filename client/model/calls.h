@@ -24,7 +24,8 @@ static inline uint32_t calls_mark(const GArray *calls)
 }
 
 /* Takes the access of a call or return, and gives the mark of the call within which it was made. */
-uint32_t calls_follow(GArray *calls, const struct tracerd_record *access);
+uint32_t calls_follow(struct program *program, uint32_t thread,
+		      const struct tracerd_record *access);
 
 static inline bool access_is_call(const struct tracerd_record *access)
 {

@@ -1,5 +1,6 @@
 #include "client/model/fields.h"
 
+#include "client/model/calls.h"
 #include "client/model/origins.h"
 #include "client/symbols/data/variables.h"
 #include "client/symbols/x86/readings.h"
@@ -96,8 +97,9 @@ static void decide_detail(struct objects *objects, struct object *object)
 		object->source = origin_of(objects, object)->source;
 	object->is_many = json_is_true(json_at(object->source, "many"));
 	object->layout = layout_from(json_at(object->source, "layout"), 0);
-	if (json_is_true(json_at(object->source, "inferred")))
-		object->detail = DETAIL_IN_DOUBT;
+	if (json_at(object->source, "bounds"))
+		object->detail =
+			object_is_inferred(object) ? DETAIL_IF_CONFIRMED : DETAIL_UNLESS_DENIED;
 	else if (object->layout)
 		object->detail = DETAIL_BY_OFFSET;
 	else if (object->kind == OBJECT_GLOBAL || object->module ||
@@ -109,21 +111,19 @@ static void decide_detail(struct objects *objects, struct object *object)
 }
 
 static const struct operand_reading *reading_of(struct objects *objects,
-						const struct object *object,
-						const struct tracerd_instruction *instruction)
+						const struct tracerd_instruction *instruction,
+						enum operand_role role)
 {
-	const struct operand_reading **known =
-		DENSE_AT(&objects->readings, const struct operand_reading *, instruction->index);
 	static const struct operand_reading none;
+	const struct operand_reading **known =
+		DENSE_AT(&objects->readings, const struct operand_reading *,
+			 (size_t)instruction->index *OPERAND_ROLES + role);
 
 	if (!*known)
 		*known = module_read_operand(program_module(objects->program, instruction->mapping),
-					     instruction->pc)
+					     instruction->pc, role)
 				 ?: &none;
-	if (!(*known)->pointee)
-		return NULL;
-	/* A push or a call touches the stack too, whatever its operand is. */
-	return object->kind != OBJECT_STACK || (*known)->is_only_access ? *known : NULL;
+	return *known == &none ? NULL : *known;
 }
 
 /* Whether it is only a place where the heap may be, and says nothing of what lies there. */
@@ -133,7 +133,7 @@ static bool has_no_identity(const struct object *object)
 		return !*object->label || g_str_equal(object->label, "[heap]") ||
 		       g_str_has_prefix(object->label, "[anon");
 	return object->is_earlier &&
-	       (!json_at(object->source, "name") || object->detail == DETAIL_IN_DOUBT);
+	       (!json_at(object->source, "name") || object->detail >= DETAIL_UNLESS_DENIED);
 }
 
 static const struct object *object_of_reading(struct objects *objects, const struct object *place,
@@ -142,7 +142,7 @@ static const struct object *object_of_reading(struct objects *objects, const str
 {
 	g_autofree char *name = pointee_name(reading->pointee, reading->is_many);
 	const char *function = reading->pointee->function;
-	bool is_block = place->is_earlier && place->detail != DETAIL_IN_DOUBT;
+	bool is_block = place->is_earlier && place->detail < DETAIL_UNLESS_DENIED;
 	struct object *object = objects_find(
 		objects, (struct object){OBJECT_HEAP, place->space, is_block ? place->index + 1 : 0,
 					 program_string(objects->program, "%s%s%s", name,
@@ -163,6 +163,18 @@ static const struct object *field_of_reading(struct objects *objects, const stru
 {
 	const struct pointee *pointee = reading->pointee;
 	bool is_own = has_no_identity(object) && !reading->is_in_frame;
+
+	/* The main thread's lies in a mapping that it may share with the heap. */
+	if (is_own && (reading->is_thread_local || (pointee->is_from_global && !pointee->parent))) {
+		object = objects_find(objects, (struct object){OBJECT_GLOBAL, object->space,
+							       .start = address,
+							       .label = "thread-local data",
+							       .detail = DETAIL_NONE});
+		is_own = false;
+	}
+	if (!pointee)
+		return object;
+
 	const struct object *whole =
 		is_own ? object_of_reading(objects, object, reading, address) : object;
 	g_autofree char *stem = *reading->suffix ? pointee_stem(pointee, reading->is_many)
@@ -173,13 +185,46 @@ static const struct object *field_of_reading(struct objects *objects, const stru
 	return field_named(objects, whole, stem, reading->suffix, pointee->function);
 }
 
-static bool contradicts(const struct operand_reading *reading, const struct object *object)
+/* reading may be NULL. A pointer to a member has another type, and still lies in the object. */
+static bool is_borne_out(const struct object *object, const struct operand_reading *reading)
 {
-	return reading && !type_is_vague(reading->pointee->type) &&
-	       !g_str_equal(reading->pointee->type->name, json_text_at(object->source, "type")) &&
-	       (reading->pointee->type->kind == TYPE_RECORD
-			? !object->layout || reading->pointee->type->size >= object->layout->size
-			: !object->layout);
+	const struct type *type = reading && reading->pointee ? reading->pointee->type : NULL;
+
+	if (type && g_str_equal(type->name, json_text_at(object->source, "type")))
+		return true;
+	if (object->detail == DETAIL_IF_CONFIRMED)
+		return false;
+	return !type || type_is_vague(type) ||
+	       (object->layout && (type->kind != TYPE_RECORD || type->size < object->layout->size));
+}
+
+struct known_field {
+	const struct operand_reading *reading;
+	const struct object *object, *field;
+};
+
+/* reading may be NULL. */
+static const struct object *field_by(struct objects *objects, const struct extent *extent,
+				     const struct operand_reading *reading, uint64_t address)
+{
+	const struct object *object = extent->object;
+
+	if (object->detail >= DETAIL_UNLESS_DENIED && is_borne_out(object, reading))
+		return object->layout ? field_at(objects, object, address - extent->base) : object;
+	if (object->detail == DETAIL_IF_CONFIRMED && !reading)
+		return objects_find(objects,
+				    (struct object){OBJECT_MAPPING, object->space, object->start,
+						    .start = object->start, .size = object->size,
+						    .label = "", .detail = DETAIL_NONE});
+	/* A push or a call touches the stack too, whatever its operand is. */
+	if (!reading || (object->kind == OBJECT_STACK && !reading->is_only_access))
+		return object;
+
+	struct known_field *known =
+		TABLE_ROW(&objects->fields_by_reading,
+			  (&(struct known_field){reading, .object = object}), field);
+
+	return known->field ?: (known->field = field_of_reading(objects, object, reading, address));
 }
 
 const struct object *fields_work_out(struct objects *objects, const struct extent *extent,
@@ -195,22 +240,40 @@ const struct object *fields_work_out(struct objects *objects, const struct exten
 	if (object->detail == DETAIL_NONE)
 		return object;
 
-	const struct operand_reading *reading = reading_of(objects, object, instruction);
+	const struct object *field =
+		field_by(objects, extent, reading_of(objects, instruction, OPERAND_OWN), address);
 
-	if (object->detail == DETAIL_IN_DOUBT && !contradicts(reading, object))
-		return object->layout ? field_at(objects, object, address - extent->base) : object;
+	if (object->detail == DETAIL_BY_INSTRUCTION)
+		objects->field_hints[instruction->index % OBJECTS_BY_INSTRUCTION] =
+			(struct field_hint){instruction, object, field};
+	return field;
+}
 
-	struct field_hint *hint =
-		&objects->field_hints[instruction->index % OBJECTS_BY_INSTRUCTION];
-	struct field_hint like = {instruction, .object = object};
+const struct object *fields_follow(struct objects *objects, const struct tracerd_batch *batch,
+				   const struct tracerd_record *access)
+{
+	const struct tracerd_instruction *instruction = access->instruction;
+	const struct tracerd_instruction **call = DENSE_AT(
+		&objects->routine_calls, const struct tracerd_instruction *, batch->thread);
+	const struct extent *extent = objects_of(objects, batch, access);
+	const struct object *field = field_in(objects, extent, instruction, access->address);
 
-	/* An instruction may take turns between many objects. */
-	if (reading) {
-		struct field_hint *known = TABLE_ROW(&objects->fields_by_instruction, &like, field);
+	/* Those routines call nothing. */
+	if (objects->has_every_access && access_changes_calls(access)) {
+		bool is_routine = access_is_call(access) &&
+				  (reading_of(objects, instruction, OPERAND_READ_BY_CALLEE) ||
+				   reading_of(objects, instruction, OPERAND_WRITTEN_BY_CALLEE));
 
-		known->field = known->field ?: field_of_reading(objects, object, reading, address);
-		like.field = known->field;
+		objects->threads_in_routines += is_routine - (*call != NULL);
+		*call = is_routine ? instruction : NULL;
+	} else if (*call && instruction->mapping != (*call)->mapping &&
+		   extent->object->detail >= DETAIL_BY_INSTRUCTION &&
+		   !reading_of(objects, instruction, OPERAND_OWN)) {
+		return field_by(objects, extent,
+				reading_of(objects, *call,
+					   access->kind == TRACERD_WRITE ? OPERAND_WRITTEN_BY_CALLEE
+									 : OPERAND_READ_BY_CALLEE),
+				access->address);
 	}
-	*hint = (struct field_hint){instruction, object, like.field ?: object};
-	return hint->field;
+	return field;
 }

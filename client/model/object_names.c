@@ -32,7 +32,7 @@ static const char *name_by_source(struct objects *objects, const struct object *
 		g_string_printf(name, "heap block at 0x%" PRIx64, object->start);
 	if (object_function(object))
 		g_string_append_printf(name, " in %s", object_function(object));
-	if (json_is_true(json_at(object->source, "inferred")))
+	if (object_is_inferred(object))
 		g_string_append(name, " (bounds inferred)");
 	else if (may_have_ended(objects, object))
 		g_string_append(name, " (at the attach)");
@@ -94,13 +94,17 @@ json_t *object_to_json(struct objects *objects, const struct object *object)
 				    json_string(object->is_earlier     ? "census"
 						: object->is_from_code ? "code"
 								       : "allocation"));
-	if (json_is_true(json_at(source, "inferred")))
+	if (object_is_inferred(object))
 		json_object_set_new(json, "inferred", json_true());
 	return json;
 }
 
 json_t *field_to_json(struct objects *objects, const struct object *field)
 {
-	return json_pack("{s:s, s:s}", "name", field->label, "object",
-			 object_name(objects, field->whole));
+	json_t *json = json_pack("{s:s, s:s}", "name", field->label, "object",
+				 object_name(objects, field->whole));
+
+	if (field->whole->kind == OBJECT_STACK)
+		json_set_count(json, "tid", field->whole->tid);
+	return json;
 }

@@ -21,7 +21,9 @@ enum detail {
 	DETAIL_NONE,
 	DETAIL_BY_OFFSET,
 	DETAIL_BY_INSTRUCTION,
-	DETAIL_IN_DOUBT, /* its bounds are inferred, so an instruction may know better */
+	/* No allocator has vouched for these two, so an instruction may know better. */
+	DETAIL_UNLESS_DENIED,
+	DETAIL_IF_CONFIRMED,
 };
 
 /* Lives as long as the trace, even once it is unmapped or freed. */
@@ -72,6 +74,11 @@ static inline bool object_has_stack(const struct object *object)
 	return object->kind == OBJECT_HEAP && !object->is_earlier && !object->is_from_code;
 }
 
+static inline bool object_is_inferred(const struct object *object)
+{
+	return g_str_equal(json_text_at(object->source, "bounds"), "inferred");
+}
+
 /* That whose variable its name begins with, or NULL. */
 static inline const char *object_function(const struct object *object)
 {
@@ -95,7 +102,10 @@ struct objects {
 
 	/* What fields.c, origins.c and call_sites.c have worked out. */
 	struct dense readings, origins, sites;
-	struct table fields_by_instruction, block_readings;
+	struct table fields_by_reading, block_readings;
+	struct dense routine_calls; /* by thread: the call of a string routine that it is in */
+	unsigned threads_in_routines;
+	bool has_every_access; /* so each call is followed by its return */
 };
 
 /* Becomes the program's. */

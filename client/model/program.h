@@ -16,6 +16,7 @@ struct program_thread {
 	uint32_t pid, tid;
 	bool has_ended;
 	GArray *calls; /* see calls.h */
+	GHashTable *suspended_calls;
 };
 
 struct space {

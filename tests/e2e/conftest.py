@@ -104,6 +104,7 @@ def tracer(processes, scratch, mode, lacks, monkeypatch):
     log = f"log_path={scratch}/sanitizer"
     monkeypatch.setenv("ASAN_OPTIONS", f"{log}:detect_leaks=0")
     monkeypatch.setenv("UBSAN_OPTIONS", f"{log}:print_stacktrace=1")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(scratch))
     if lacks:
         monkeypatch.setenv("LD_PRELOAD", shutil.copy(target("old_kernel.so"), scratch))
         monkeypatch.setenv("TRACERD_LACKS", lacks)

@@ -13,6 +13,12 @@
 /* A pointer this near a block's start has only been aligned, or has skipped a header. */
 #define NEAR_START 128
 
+enum bounds {
+	BOUNDS_OF_ALLOCATOR,
+	BOUNDS_OF_TYPE, /* or of a container */
+	BOUNDS_INFERRED,
+};
+
 struct builder {
 	struct pieces out;
 	GHashTable *positions; /* a pointee, plus flags -> its name's position, plus 1 */
@@ -21,9 +27,9 @@ struct builder {
 
 /* Returns false if there are too many. A NULL pointee gives a name that no other block has. */
 static bool find_name(struct builder *builder, const struct pointee *pointee, bool is_many,
-		      bool is_inferred, uint32_t *position)
+		      enum bounds bounds, uint32_t *position)
 {
-	void *key = (char *)pointee + is_many + 2 * is_inferred;
+	void *key = (char *)pointee + is_many + 2 * (size_t)bounds;
 	size_t known = pointee ? GPOINTER_TO_SIZE(g_hash_table_lookup(builder->positions, key)) : 0;
 
 	*position = known ? known - 1 : json_array_size(builder->out.names);
@@ -32,8 +38,9 @@ static bool find_name(struct builder *builder, const struct pointee *pointee, bo
 
 	json_t *name = pointee ? pointee_describe(pointee, is_many) : json_object();
 
-	if (is_inferred)
-		json_object_set_new(name, "inferred", json_true());
+	if (bounds != BOUNDS_OF_ALLOCATOR)
+		json_object_set_new(name, "bounds",
+				    json_string(bounds == BOUNDS_OF_TYPE ? "type" : "inferred"));
 	json_array_append_new(builder->out.names, name);
 	if (pointee)
 		g_hash_table_insert(builder->positions, key, KEY(*position + 1));
@@ -41,13 +48,13 @@ static bool find_name(struct builder *builder, const struct pointee *pointee, bo
 }
 
 static void add_piece(struct builder *builder, struct span span, const struct claim *claim,
-		      bool is_inferred)
+		      enum bounds bounds)
 {
 	struct census_block piece = {span.start, span.end - span.start,
 				     .continues = span.start != builder->block_start};
 
 	if (span.start < span.end && span.start >= builder->reach &&
-	    find_name(builder, claim ? claim->pointee : NULL, claim && claim->is_many, is_inferred,
+	    find_name(builder, claim ? claim->pointee : NULL, claim && claim->is_many, bounds,
 		      &piece.name)) {
 		g_array_append_val(builder->out.blocks, piece);
 		builder->reach = span.end;
@@ -72,6 +79,17 @@ static uint64_t infer_end(struct claim *claim, uint64_t limit, bool is_in_block)
 	return claim->is_many ? limit : MIN(limit, claim->address + type->size);
 }
 
+static void add_unbounded(struct builder *builder, struct claim *claim, uint64_t limit)
+{
+	uint64_t end = infer_end(claim, limit, claim->block.start);
+
+	add_piece(builder, (struct span){claim->address, end}, claim,
+		  claim->has_length ||
+				  (!claim->is_many && claim->pointee->type->kind == TYPE_RECORD)
+			  ? BOUNDS_OF_TYPE
+			  : BOUNDS_INFERRED);
+}
+
 static bool can_divide(const struct claim *claim)
 {
 	return !claim->is_passing && claim->pointee->path && !type_is_vague(claim->pointee->type);
@@ -94,18 +112,18 @@ static void add_block(struct builder *builder, struct claim *claims, size_t coun
 			continue;
 
 		uint64_t limit = is_over ? block.end : claim->address;
-		struct span own = {last ? last->address : block.start,
-				   last ? infer_end(last, limit, true) : block.start};
 
-		add_piece(builder, own, last, last && !last->has_length);
-		if (owner || !last)
-			add_piece(builder, (struct span){own.end, limit}, owner, owner != NULL);
+		if (last)
+			add_unbounded(builder, last, limit);
+		/* What is left, or what comes first, still belongs to the block. */
+		add_piece(builder, (struct span){MAX(builder->reach, block.start), limit}, owner,
+			  owner ? BOUNDS_INFERRED : BOUNDS_OF_ALLOCATOR);
 		last = claim;
 	}
 	if (last || !owner)
 		return;
-	add_piece(builder, (struct span){block.start, owner->address}, NULL, false);
-	add_piece(builder, (struct span){owner->address, block.end}, owner, false);
+	add_piece(builder, (struct span){block.start, owner->address}, NULL, BOUNDS_OF_ALLOCATOR);
+	add_piece(builder, (struct span){owner->address, block.end}, owner, BOUNDS_OF_ALLOCATOR);
 }
 
 static void add_claims(struct builder *builder, struct walk *walk)
@@ -130,8 +148,7 @@ static void add_claims(struct builder *builder, struct walk *walk)
 			limit = MIN(limit,
 				    g_array_index(walk->chunks->blocks, struct span, below).start);
 		builder->block_start = claim->address;
-		add_piece(builder, (struct span){claim->address, infer_end(claim, limit, false)},
-			  claim, true);
+		add_unbounded(builder, claim, limit);
 	}
 }
 
@@ -165,7 +182,7 @@ static void add_unnamed(struct builder *builder, struct walk *walk)
 		builder->reach = 0;
 		if (walk_find_block(walk, block->start, false, &now) && now.start == block->start &&
 		    now.end - now.start == block->size && walk_is_lasting(walk, now))
-			add_piece(builder, now, NULL, false);
+			add_piece(builder, now, NULL, BOUNDS_OF_ALLOCATOR);
 	}
 	SORT_BY(builder->out.blocks, struct census_block, start);
 }

@@ -95,8 +95,10 @@ static void *start(const struct analysis *analysis, struct trace *trace, GError 
 						     : "only those that were watched");
 		return NULL;
 	}
-	if (analysis->flags & ANALYSIS_OBJECTS && !trace->objects)
+	if (analysis->flags & ANALYSIS_OBJECTS && !trace->objects) {
 		trace->objects = objects_new(trace->program);
+		trace->objects->has_every_access = trace->exact && !trace->filtered;
+	}
 	return analysis->start(trace, error);
 }
 

@@ -4,7 +4,8 @@ const struct column function_columns[] = {{"function", "function", COLUMN_TEXT},
 const struct column line_columns[] = {
 	{"line", "location", COLUMN_TEXT}, {"function", "function", COLUMN_TEXT}, {0}};
 const struct column object_columns[] = {{"object", "name", COLUMN_TEXT}, {0}};
-const struct column field_columns[] = {{"field", "name", COLUMN_TEXT}, {0}};
+const struct column field_columns[] = {
+	{"tid", "tid", COLUMN_ID}, {"field", "name", COLUMN_TEXT}, {0}};
 
 struct topology *trace_topology(struct trace *trace)
 {

@@ -92,6 +92,18 @@ static bool is_library_record(const struct type *record)
 	return record->language == LANGUAGE_RUST && has_any_prefix(record->name, of_rust);
 }
 
+/* gcc puts two underscores before the name of what a lambda has captured. */
+static bool is_closure(struct type *record)
+{
+	Dwarf_Die child;
+
+	if (record->language == LANGUAGE_C && !dwarf_diename(&record->die))
+		FOR_EACH_CHILD (child, &record->die)
+			if (g_str_has_prefix(dwarf_diename(&child) ?: "", "operator()"))
+				return true;
+	return false;
+}
+
 void container_recognise(struct type *record)
 {
 	static const char *const cursors[] = {
@@ -110,6 +122,8 @@ void container_recognise(struct type *record)
 			give_role(member, POINTER_INTO_LIST);
 		if (g_str_has_prefix(name, "_vptr"))
 			member->name = "(vtable)";
+		else if (g_str_has_prefix(name, "__") && is_closure(record))
+			member->name += strlen("__");
 		else if (g_str_equal(name, "__end_cap_"))
 			g_array_remove_index(record->members, i);
 		else if (is_library_record(record) ||

@@ -100,8 +100,16 @@ static bool needs_star(const struct pointee *pointee, bool is_many)
 	       pointee->language != LANGUAGE_FORTRAN;
 }
 
+static bool is_shared_variables(const struct pointee *pointee)
+{
+	return pointee->path && !*pointee->path;
+}
+
 char *pointee_name(const struct pointee *pointee, bool is_many)
 {
+	if (is_shared_variables(pointee))
+		return g_strdup("shared variables");
+
 	GString *name = g_string_new(needs_star(pointee, is_many) ? "*" : "");
 	const char *path = pointee->path ?: pointee->type->name;
 
@@ -113,6 +121,8 @@ char *pointee_name(const struct pointee *pointee, bool is_many)
 
 char *pointee_stem(const struct pointee *pointee, bool is_many)
 {
+	if (is_shared_variables(pointee))
+		return g_strdup("");
 	if (needs_star(pointee, is_many))
 		return g_strdup_printf(*pointee->path == '*' ? "(%s)%s" : "%s%s", pointee->path,
 				       pointee->language == LANGUAGE_C ? "->" : ".");
@@ -143,16 +153,19 @@ static const struct pointee *work_out(const struct pointee *from, bool is_many, 
 	if ((!from->path && !*suffix) || is_too_far(from, target))
 		return pointee_of_type(type_element(target));
 
-	g_autofree char *stem = *suffix ? pointee_stem(from, is_many) : pointee_name(from, is_many);
+	g_autofree char *stem = *suffix || is_shared_variables(from) ? pointee_stem(from, is_many)
+								     : pointee_name(from, is_many);
 	g_autofree char *path = g_strconcat(stem, *suffix ? suffix + 1 : "", NULL);
 	bool is_list = pointer->role >= POINTER_TO_LIST;
+	bool is_direct = pointer->role == POINTER_REFERENCE ||
+			 (is_shared_variables(from) && target->kind == TYPE_ARRAY);
 
 	return intern(unwrap_arrays((struct pointee){
 		path, from->function, target, pointer->language,
 		.rank = pointer->rank
 				?: is_list || (target->kind == TYPE_ARRAY &&
-					       pointer->language == LANGUAGE_C),
-		.is_list = is_list, .is_direct = pointer->role == POINTER_REFERENCE, .parent = from,
+					       pointer->language == LANGUAGE_C && !is_direct),
+		.is_list = is_list, .is_direct = is_direct, .parent = from,
 		.is_from_global = from->is_from_global}));
 }
 

@@ -17,6 +17,9 @@ struct pointee {
 	bool is_from_global;
 };
 
+/* As a variable's name: the structure in which gcc gives an OpenMP region its variables. */
+#define SHARED_VARIABLES ""
+
 /* The memory of a variable. Both names may be NULL. */
 const struct pointee *pointee_of_variable(struct type *type, const char *name,
 					  const char *function);

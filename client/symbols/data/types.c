@@ -166,6 +166,33 @@ static bool is_written_with_struct(Dwarf_Die *die)
 		language == DW_LANG_C11);
 }
 
+/* The caller frees it. */
+static char *name_of(Dwarf_Die *die, const char *alias, unsigned nesting)
+{
+	const char *own = dwarf_diename(die);
+	Dwarf_Attribute attribute;
+	Dwarf_Die next;
+	int tag = dwarf_tag(die);
+
+	if (own || (alias && tag != DW_TAG_pointer_type))
+		return g_strconcat(own && is_written_with_struct(die) ? "struct " : "",
+				   own ?: alias, NULL);
+	if (tag != DW_TAG_pointer_type && tag != DW_TAG_const_type && tag != DW_TAG_volatile_type)
+		return g_strdup("unnamed type");
+
+	g_autofree char *target =
+		nesting < MAX_NESTING &&
+				dwarf_formref_die(dwarf_attr(die, DW_AT_type, &attribute), &next)
+			? name_of(&next, NULL, nesting + 1)
+			: g_strdup("void");
+
+	return g_strconcat(target,
+			   tag != DW_TAG_pointer_type	   ? ""
+			   : g_str_has_suffix(target, "*") ? "*"
+							   : " *",
+			   NULL);
+}
+
 /* alias is that of the nearest typedef, or NULL. */
 static struct type *type_at(struct image *image, Dwarf_Die *die, const char *alias,
 			    unsigned nesting)
@@ -183,10 +210,7 @@ static struct type *type_at(struct image *image, Dwarf_Die *die, const char *ali
 	if (definition)
 		return type_at(image, definition, alias, nesting);
 
-	bool is_pointer = dwarf_tag(die) == DW_TAG_pointer_type;
-	g_autofree char *name =
-		g_strconcat(own && is_written_with_struct(die) ? "struct " : "",
-			    own ?: alias ?: is_pointer ? "pointer" : "unnamed type", NULL);
+	g_autofree char *name = name_of(die, alias, 0);
 	Dwarf_Word size = 0;
 
 	if (dwarf_aggregate_size(die, &size) != 0)

@@ -14,6 +14,7 @@ struct scope_reader {
 	uint8_t frame_base;
 	const char *function; /* NULL within the standard library, whose names help nobody */
 	unsigned inlining, depth;
+	bool is_region;	  /* of OpenMP */
 	Dwarf_Die *scope; /* the innermost that has code */
 };
 
@@ -76,6 +77,8 @@ static void add_variable(const struct scope_reader *reader, Dwarf_Die *die)
 
 	struct type *type = type_of_entry(reader->image, die);
 
+	if (!name && reader->is_region && dwarf_tag(die) == DW_TAG_formal_parameter)
+		name = SHARED_VARIABLES;
 	place.variable = pointee_of_variable(type, name, reader->function);
 	place.size = type->size;
 	for (ptrdiff_t at = 0; (at = dwarf_getlocations(&location, at, &base, &place.start,
@@ -128,8 +131,10 @@ static void add_scope(struct scope_reader reader, Dwarf_Die *scope)
 		return;
 	if (dwarf_hasattr(scope, DW_AT_low_pc) || dwarf_hasattr(scope, DW_AT_ranges))
 		reader.scope = scope;
-	if (dwarf_tag(scope) != DW_TAG_lexical_block)
+	if (dwarf_tag(scope) != DW_TAG_lexical_block) {
 		reader.function = own_function_name(reader.image, scope);
+		reader.is_region = strstr(string_attribute(scope, DW_AT_name) ?: string_attribute(scope, DW_AT_linkage_name) ?: "", "._omp_fn");
+	}
 	reader.inlining += dwarf_tag(scope) == DW_TAG_inlined_subroutine;
 	FOR_EACH_CHILD (die, scope) {
 		int tag = dwarf_tag(&die);
@@ -224,6 +229,16 @@ bool placement_is_borrowed(const struct placement *place)
 	return !place->piece_size && (place->kind == PLACE_POINTED || !place->offset) &&
 	       (variable->is_list || variable->type->kind == TYPE_RECORD ||
 		variable->language == LANGUAGE_FORTRAN);
+}
+
+const struct pointee *result_of(struct module *module, uint64_t entry)
+{
+	Dwarf_Die *function = image_function_at(module->image, entry);
+	struct type *type = function ? type_of_entry(module->image, function) : NULL;
+
+	return type && type->kind == TYPE_POINTER && !type->rank
+		       ? pointee_of_type(type_element(type_target(type)))
+		       : NULL;
 }
 
 const struct pointee *static_pointee(struct image *image, Dwarf_Die *die)

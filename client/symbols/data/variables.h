@@ -34,6 +34,9 @@ struct routine {
  */
 const struct routine *routine_at(struct module *module, uint64_t address);
 
+/* What the function at this address returns a pointer to, or NULL. */
+const struct pointee *result_of(struct module *module, uint64_t entry);
+
 /* The memory of a variable of image_statics(). */
 const struct pointee *static_pointee(struct image *image, Dwarf_Die *die);
 /* That of the variable which holds this address, and where that begins; or NULL. */

@@ -1,5 +1,7 @@
 #include "client/symbols/x86/locations.h"
 
+#define NEAR_BYTES 64
+
 struct location location_in(const struct pointee *pointee, int64_t offset, uint64_t stride)
 {
 	struct type *type = pointee->type;
@@ -10,8 +12,11 @@ struct location location_in(const struct pointee *pointee, int64_t offset, uint6
 
 	if (!size)
 		return location;
+	/* Just past a structure lies the next one, or the rest of its block. */
 	if (!is_within && !location.is_many && !stride)
-		return (struct location){0};
+		return offset >= 0 && offset < size + NEAR_BYTES && !pointee->is_direct
+			       ? location
+			       : (struct location){0};
 
 	struct part part = type_part_at(type, is_within ? offset : (offset % size + size) % size);
 
@@ -76,7 +81,8 @@ const struct pointee *variable_pointed_from(const struct machine *machine, struc
 
 static bool is_known_by_type(const struct pointee *pointee)
 {
-	return pointee->type->kind == TYPE_RECORD && !pointee->is_list && !pointee->is_from_global;
+	return pointee->type->kind == TYPE_RECORD && !pointee->is_list &&
+	       !pointee->is_from_global && (!pointee->path || *pointee->path);
 }
 
 struct location location_of(const struct machine *machine, struct value address, bool as_type)

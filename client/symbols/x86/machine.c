@@ -321,6 +321,40 @@ static bool compute(struct machine *machine, const struct machine_instruction *i
 #undef OPERAND
 }
 
+uint64_t machine_callee(const struct machine_instruction *instruction)
+{
+	return instruction->decoded.mnemonic == ZYDIS_MNEMONIC_CALL &&
+			       instruction->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE
+		       ? instruction->pc + instruction->decoded.length +
+				 instruction->operands[0].imm.value.u
+		       : 0;
+}
+
+/* A register that is stored in a pointer of the source's is that pointer from now on. */
+static void learn_from_store(struct machine *machine, const struct machine_instruction *instruction)
+{
+	const ZydisDecodedOperand *to = &instruction->operands[0],
+				  *from = &instruction->operands[1];
+
+	if (instruction->decoded.mnemonic != ZYDIS_MNEMONIC_MOV ||
+	    to->type != ZYDIS_OPERAND_TYPE_MEMORY || to->size != 64 ||
+	    from->type != ZYDIS_OPERAND_TYPE_REGISTER || number_of(from->reg.value) < 0)
+		return;
+
+	struct value *value = &machine->state.registers[number_of(from->reg.value)];
+	bool is_nameless = value->kind == VALUE_POINTER
+				   ? !value->pointee->path
+				   : value->kind == VALUE_NUMBER && value->stride;
+	const struct pointee *pointee =
+		is_nameless ? location_follow(location_of(machine,
+							  machine_address(machine, instruction, to),
+							  !machine->found))
+			    : NULL;
+
+	if (pointee)
+		*value = value_declare(*value, pointee, 0);
+}
+
 /* False unless it is one of those that use the stack. */
 static bool move_stack(struct machine *machine, const struct machine_instruction *instruction)
 {
@@ -345,6 +379,10 @@ static bool move_stack(struct machine *machine, const struct machine_instruction
 		for (size_t i = 0; i < FRAME_REGISTERS; i++)
 			if (DESTROYED_BY_CALLS >> i & 1)
 				registers[i] = UNKNOWN_VALUE;
+		if (machine_callee(instruction))
+			registers[DWARF_RAX] =
+				declare(machine, UNKNOWN_VALUE,
+					result_of(machine->module, machine_callee(instruction)), 0);
 		return true;
 	default:
 		return false;
@@ -357,6 +395,7 @@ void machine_run(struct machine *machine, const struct machine_instruction *inst
 
 	if (compute(machine, instruction, &result)) {
 		write_operand(machine, instruction, 0, result);
+		learn_from_store(machine, instruction);
 	} else if (!move_stack(machine, instruction)) {
 		for (unsigned i = 0; i < instruction->decoded.operand_count; i++)
 			if (instruction->operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)

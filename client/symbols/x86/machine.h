@@ -47,5 +47,7 @@ struct value machine_address(const struct machine *machine,
 			     const struct machine_instruction *instruction,
 			     const ZydisDecodedOperand *operand);
 void machine_store(struct machine *machine, struct value address, size_t size, struct value value);
+/* The target of a direct call; 0 for any other instruction. */
+uint64_t machine_callee(const struct machine_instruction *instruction);
 /* Counts from 1. */
 struct value machine_argument(const struct machine *machine, unsigned number);

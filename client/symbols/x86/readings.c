@@ -13,6 +13,77 @@ struct operand_flow {
 	GHashTable *readings;
 };
 
+/* The arguments, from 1, through which each writes and reads. */
+static const struct {
+	const char *names;
+	uint8_t written, read, also_read;
+} routines[] = {
+	{" memcpy memmove mempcpy strcpy stpcpy strncpy __memcpy_chk __memmove_chk ", 1, 2, 2},
+	{" memset __memset_chk ", 1, 0, 0},
+	{" strlen strnlen strchr strrchr strchrnul memchr memrchr ", 0, 1, 1},
+	{" memcmp bcmp __memcmpeq strcmp strncmp strcasecmp strncasecmp ", 0, 1, 2},
+};
+
+static void add_reading(struct flow *flow, enum operand_role role, struct value address,
+			struct operand_reading reading)
+{
+	const struct pointee *pointee = reading.pointee;
+
+	reading.is_in_frame = value_is_in_frame(address);
+	reading.is_thread_local = address.kind == VALUE_THREAD;
+	if (reading.is_thread_local ||
+	    (pointee && address.kind != VALUE_GLOBAL && (pointee->path || pointee->type->size)))
+		g_hash_table_insert(((struct operand_flow *)flow)->readings,
+				    KEY(flow->machine.pc * OPERAND_ROLES + role),
+				    g_memdup2(&reading, sizeof(reading)));
+}
+
+/* Of two that it may be, only a type that they share is certain. */
+static void read_argument(struct flow *flow, enum operand_role role, unsigned one, unsigned other)
+{
+	struct value address = machine_argument(&flow->machine, one);
+	struct location location = location_of(&flow->machine, address, true);
+	struct location second =
+		location_of(&flow->machine, machine_argument(&flow->machine, other), true);
+	bool is_in_array = location.part.type && location.part.stride;
+
+	if (!location.pointee || !second.pointee ||
+	    !types_are_same(location.pointee->type, second.pointee->type))
+		return;
+	if (location.pointee == second.pointee)
+		add_reading(flow, role, address,
+			    (struct operand_reading){
+				    location.pointee,
+				    is_in_array && one == other ? location.part.suffix : "",
+				    location.is_many, .is_only_access = true});
+	else
+		add_reading(flow, role, UNKNOWN_VALUE,
+			    (struct operand_reading){pointee_of_type(location.pointee->type), "",
+						     location.is_many, .is_only_access = true});
+}
+
+static void read_call(struct flow *flow, uint64_t callee)
+{
+	struct module *module = flow->machine.module;
+	struct symbol function;
+
+	if (!module_function_at(module, module->bias + callee, &function) ||
+	    !g_str_has_suffix(function.name, "@plt"))
+		return;
+
+	g_autofree char *word =
+		g_strdup_printf(" %.*s ", (int)strcspn(function.name, "@"), function.name);
+
+	for (size_t i = 0; i < G_N_ELEMENTS(routines); i++) {
+		if (routines[i].written && strstr(routines[i].names, word))
+			read_argument(flow, OPERAND_WRITTEN_BY_CALLEE, routines[i].written,
+				      routines[i].written);
+		if (routines[i].read && strstr(routines[i].names, word))
+			read_argument(flow, OPERAND_READ_BY_CALLEE, routines[i].read,
+				      routines[i].also_read);
+	}
+}
+
 static void read_operand(struct flow *flow, const struct machine_instruction *instruction)
 {
 	const ZydisDecodedOperand *found = NULL;
@@ -27,22 +98,22 @@ static void read_operand(struct flow *flow, const struct machine_instruction *in
 		if (operand->visibility == ZYDIS_OPERAND_VISIBILITY_EXPLICIT)
 			found = operand;
 	}
+	if (machine_callee(instruction))
+		read_call(flow, machine_callee(instruction));
 	if (!found)
 		return;
 
 	struct value address = machine_address(&flow->machine, instruction, found);
 	struct location location = location_of(&flow->machine, address, true);
-	const struct operand_reading reading = {
-		location.pointee, location.part.type ? location.part.suffix : "", location.is_many,
-		value_is_in_frame(address), accesses == 1};
 
-	if (location.pointee && address.kind != VALUE_GLOBAL &&
-	    (location.pointee->path || location.pointee->type->size))
-		g_hash_table_insert(((struct operand_flow *)flow)->readings, KEY(instruction->pc),
-				    g_memdup2(&reading, sizeof(reading)));
+	add_reading(flow, OPERAND_OWN, address,
+		    (struct operand_reading){location.pointee,
+					     location.part.type ? location.part.suffix : "",
+					     location.is_many, .is_only_access = accesses == 1});
 }
 
-const struct operand_reading *module_read_operand(struct module *module, uint64_t pc)
+const struct operand_reading *module_read_operand(struct module *module, uint64_t pc,
+						  enum operand_role role)
 {
 	uint64_t address = pc - module_bias(module);
 
@@ -64,7 +135,7 @@ const struct operand_reading *module_read_operand(struct module *module, uint64_
 		g_hash_table_insert(by_routine, (void *)routine, own.readings);
 		flow_through(&own.flow);
 	}
-	return g_hash_table_lookup(own.readings, KEY(address));
+	return g_hash_table_lookup(own.readings, KEY(address * OPERAND_ROLES + role));
 }
 
 struct block_flow {

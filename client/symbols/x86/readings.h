@@ -4,15 +4,25 @@
 #include "client/symbols/data/pointees.h"
 
 struct operand_reading {
-	const struct pointee *pointee;
-	const char *suffix; /* of the field; "" if that is not known */
+	const struct pointee *pointee; /* may be NULL in thread-local data */
+	const char *suffix;	       /* of the field; "" if that is not known */
 	bool is_many;
-	bool is_in_frame;    /* it is one of the function's own variables */
+	bool is_in_frame; /* it is one of the function's own variables */
+	bool is_thread_local;
 	bool is_only_access; /* the instruction does not also push or pop */
 };
 
-/* What the memory operand of the instruction at pc refers to, or NULL. */
-const struct operand_reading *module_read_operand(struct module *module, uint64_t pc);
+enum operand_role {
+	OPERAND_OWN, /* the instruction's memory operand */
+	/* Of a call to one of the C library's string and memory routines. */
+	OPERAND_READ_BY_CALLEE,
+	OPERAND_WRITTEN_BY_CALLEE,
+	OPERAND_ROLES,
+};
+
+/* What that operand of the instruction at pc refers to, or NULL. */
+const struct operand_reading *module_read_operand(struct module *module, uint64_t pc,
+						  enum operand_role role);
 
 /* How a function gets a new block from a call, or hands it to its own caller. */
 struct handover {

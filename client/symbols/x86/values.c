@@ -100,6 +100,11 @@ struct value value_narrow(struct value a)
 		       : UNKNOWN_VALUE;
 }
 
+static bool is_new_memory(struct value value)
+{
+	return !value.pointee->path && !value.pointee->type->size;
+}
+
 struct value value_merge(struct value a, struct value b)
 {
 	/* Nothing is reached through a null pointer. */
@@ -124,6 +129,12 @@ struct value value_merge(struct value a, struct value b)
 		return both;
 	if (a.kind == VALUE_DIFFERENCE || b.kind == VALUE_DIFFERENCE)
 		return (struct value){.stride = 1, VALUE_DIFFERENCE};
+	/* A pointer that is sometimes replaced by a new block keeps its name. */
+	if (a.kind == VALUE_POINTER && b.kind == VALUE_POINTER &&
+	    (is_new_memory(a) || is_new_memory(b))) {
+		both.pointee = is_new_memory(a) ? b.pointee : a.pointee;
+		return both;
+	}
 	if (a.kind == VALUE_POINTER && b.kind == VALUE_POINTER &&
 	    types_are_same(a.pointee->type, b.pointee->type)) {
 		both.pointee = pointee_of_type(a.pointee->type);

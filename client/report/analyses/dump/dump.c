@@ -223,13 +223,17 @@ static bool in_range(const struct tracerd_record *record)
 static bool selects(struct dump *dump, const struct tracerd_batch *batch,
 		    const struct tracerd_record *record)
 {
+	/* First, as the model must see every call. */
+	bool is_in_object =
+		object_names && record_is_access(record) && in_object(dump, batch, record);
+
 	if (record->kind >= KINDS || !(kinds >> record->kind & 1) || !kind_name(record->kind))
 		return false;
 	if (record_is_event(record))
 		return true;
 	return (!ranges->len || in_range(record)) &&
 	       (!functions || in_function(dump, record->instruction)) &&
-	       (!object_names || (record_is_access(record) && in_object(dump, batch, record)));
+	       (!object_names || is_in_object);
 }
 
 static bool consume(void *state, const struct tracerd_batch *batch, GError **error)

@@ -263,7 +263,6 @@ void checker_take(struct checker *checker, const struct tracerd_batch *batch, bo
 	struct checked_thread *thread =
 		DENSE_AT(&checker->threads, struct checked_thread, batch->thread);
 	const struct space *space = program_space(checker->findings->program, batch->space);
-	GArray *calls = program_calls(checker->findings->program, batch->thread);
 
 	if (batch->time > thread->time)
 		confirm(checker, batch->thread);
@@ -278,7 +277,7 @@ void checker_take(struct checker *checker, const struct tracerd_batch *batch, bo
 			check_access(checker, space->heap, batch, thread, record);
 		if (access_changes_calls(record)) {
 			thread->recent_count = 0;
-			calls_follow(calls, record);
+			calls_follow(checker->findings->program, batch->thread, record);
 		}
 	}
 }

@@ -101,7 +101,8 @@ static uint32_t node_of(struct hot *hot, uint32_t thread, const struct tracerd_r
 	if (!access_changes_calls(access))
 		return calls_mark(calls);
 
-	struct call_node like = {calls_follow(calls, access), caller, hot->call_nodes.count + 1};
+	struct call_node like = {calls_follow(hot->trace->program, thread, access), caller,
+				 hot->call_nodes.count + 1};
 
 	if (access_is_call(access) && calls->len <= DEEPEST)
 		g_array_index(calls, struct open_call, calls->len - 1).mark =

@@ -278,7 +278,7 @@ static void print(const json_t *result, FILE *out)
 			   {"object", "name", COLUMN_TEXT},
 			   {"busiest line", "busiest.location", COLUMN_TEXT}));
 	print_view(out, "Fields and stack variables", json_at(result, "fields"),
-		   COLUMNS({"field", "name", COLUMN_TEXT},
+		   COLUMNS({"tid", "tid", COLUMN_ID}, {"field", "name", COLUMN_TEXT},
 			   {"busiest line", "busiest.location", COLUMN_TEXT}));
 }
 

@@ -126,9 +126,8 @@ static bool is_not_asked(struct numa *numa, uint32_t space, uint64_t address)
 }
 
 static void touch(struct numa *numa, const struct tracerd_batch *batch, struct reference *reference,
-		  const struct extent *extent, uint64_t address, bool write, uint64_t accesses)
+		  const struct object *object, uint64_t address, bool write, uint64_t accesses)
 {
-	const struct object *object = extent->object;
 	/* A sample is hardly ever a page's first touch, nor is a write to what may be present. */
 	struct placing placing = {
 		.write = write && numa->trace->exact && !is_not_asked(numa, batch->space, address),
@@ -141,13 +140,7 @@ static void touch(struct numa *numa, const struct tracerd_batch *batch, struct r
 		placing.interleaved = policy_interleaves(policy);
 	}
 	/* Findings go by the address alone: two functions have two names for one array. */
-	reference->object = reference->field = object->index;
-	if (accesses)
-		reference->field = field_in(numa->trace->objects, extent,
-					    *DENSE_AT(&numa->instructions, const void *,
-						      reference->instruction),
-					    address)
-					   ->index;
+	reference->object = object->index;
 	reference->flags = (object->kind == OBJECT_STACK ? REFERENCE_STACK : 0) |
 			   (object->kind == OBJECT_HEAP ? REFERENCE_HEAP : 0);
 	pages_touch(&numa->pages, batch->space, address, reference, placing, accesses);
@@ -159,14 +152,20 @@ static void touch_range(struct numa *numa, const struct tracerd_batch *batch,
 			bool counted)
 {
 	const uint64_t page = 1 << SMALL_PAGE_SHIFT, line = numa->trace->line_size;
+	/* The field that an instruction has told of holds up to the end of its object. */
+	const struct extent *first =
+		counted ? objects_at(numa->trace->objects, batch->space, range->address) : NULL;
 
 	for (uint64_t done = 0, bytes; done < range->size; done += bytes) {
 		uint64_t address = range->address + done;
 
 		bytes = MIN(page - address % page, range->size - done);
-		touch(numa, batch, reference,
-		      objects_at(numa->trace->objects, batch->space, address), address,
-		      range->kind == TRACERD_WRITE,
+		const struct extent *extent =
+			objects_at(numa->trace->objects, batch->space, address);
+
+		if (extent != first)
+			reference->field = extent->object->index;
+		touch(numa, batch, reference, extent->object, address, range->kind == TRACERD_WRITE,
 		      counted ? (address + bytes - 1) / line - address / line + 1 : 0);
 	}
 }
@@ -177,11 +176,13 @@ static void follow_access(struct numa *numa, const struct tracerd_batch *batch,
 {
 	reference->instruction = access->instruction->index;
 	*DENSE_AT(&numa->instructions, const void *, reference->instruction) = access->instruction;
+	reference->field = field_of(numa->trace->objects, batch, access)->index;
 	if (access->size > numa->trace->line_size)
 		touch_range(numa, batch, reference, access, counted);
 	else
-		touch(numa, batch, reference, objects_of(numa->trace->objects, batch, access),
-		      access->address, access->kind == TRACERD_WRITE, counted);
+		touch(numa, batch, reference,
+		      objects_of(numa->trace->objects, batch, access)->object, access->address,
+		      access->kind == TRACERD_WRITE, counted);
 	if (settings.numalize && counted)
 		usage_add(&numa->usage, batch, access);
 }
