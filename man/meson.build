@@ -15,6 +15,7 @@ pages = [
   'tracerd-accesses.7',
   'tracerd-install.7',
   'tracerd-internals.7',
+  'tracerd-objects.7',
   'tracerd-performance.7',
   'tracerd-reader.3',
   'tracerd-sampling.7',

@@ -27,6 +27,10 @@ started with your own rights, so there is nothing to set up.
 Progress, warnings and a closing summary go to stderr. If that is closed, only
 they are lost.
 
+An attach first takes a census of the job's heap, so that reports can name the arrays that
+it has already. The job runs on meanwhile, which takes seconds if it has gigabytes of small
+blocks; see *tracerd-objects*(7).
+
 # EXAMPLES
 
 Trace a running job for one second, and see what it touched most:
@@ -136,7 +140,8 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	Trace only while a thread is inside this function or its callees. All overloads
 	and compiler-made clones count, but not copies that were inlined. The function
 	may be in a library that is loaded later. If it never appears, the error offers
-	similar names.
+	similar names. A function that yields to another coroutine is traced again when it
+	is resumed on the same thread.
 
 *-f*, *--follow*
 	Also trace child processes, into the same file. Without it, a script is traced but
@@ -469,10 +474,10 @@ After a failed write or a closed pipe, the trace reads up to its last whole chun
 *TRACERD_SOCKET*
 	The default for *--socket*.
 
-*TRACERD_SYMBOL_PATH*
+*TRACERD_SYMBOL_PATH*, *TRACERD_SYMBOL_CACHE*
 	See *tracerd-symbols*(7).
 
 # SEE ALSO
 
 *trace-report*(1), *tracerd-accesses*(7), *tracerd-sampling*(7),
-*tracerd-symbols*(7), *tracerd-install*(7), *tracerd*(8)
+*tracerd-objects*(7), *tracerd-symbols*(7), *tracerd-install*(7), *tracerd*(8)

@@ -11,7 +11,7 @@ trace-report-cache - simulate caches and TLBs
 # DESCRIPTION
 
 Runs a trace through a hierarchy of caches and TLBs, by default the traced
-machine's under LRU, and counts misses by level, function, source line, object and
+machine's under LRU, and counts misses by level, function, source line, object, field and
 thread. It needs an exact trace.
 
 ```
@@ -90,7 +90,7 @@ shared 32 MiB L3 of 16 ways, and an ITLB, DTLB and STLB of 128, 64 and 1,536 ent
 	*miss_ratio* and *mpki* (misses per 1,000 instructions), summed over all cores;
 	and the first core's *size* or *entries*, *ways*, *policy* and *shared_by*.
 
-*functions*, *source_lines*, *objects*, *threads*
+*functions*, *source_lines*, *objects*, *fields*, *threads*
 	Each row has *misses*, with a count under each level's name. All but the rows of
 	*objects* also have *accesses*, which counts those to data.
 

@@ -42,7 +42,7 @@ values. With *--address*, *--function* or *--object*, events appear only if
 	needs no scope or parameters.
 
 *--object* _NAME_
-	Accesses to this variable, or to another object as *trace-report-hot*(1)
+	Accesses to this variable, or to another object or field as *trace-report-hot*(1)
 	names it.
 
 *-n*, *--limit* _N_

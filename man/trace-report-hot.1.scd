@@ -2,16 +2,17 @@ trace-report-hot(1)
 
 # NAME
 
-trace-report-hot - accesses by function, source line and data object
+trace-report-hot - accesses by function, source line, data object and field
 
 # SYNOPSIS
 
-*trace-report hot* [*--top* _N_] [*--by* function|line|object] [*--folded*] _FILE_...
+*trace-report hot* [*--top* _N_] [*--by* function|line|object|field] [*--folded*] _FILE_...
 
 # DESCRIPTION
 
-Ranks functions, source lines and data objects by their reads and writes, with
-bytes and the commonest access pattern. It takes exact, sampled and watch traces.
+Ranks functions, source lines, data objects and their fields by their reads and writes,
+with bytes and the commonest access pattern. It takes exact, sampled and watch traces.
+*tracerd-objects*(7) explains the names.
 
 An inlined function counts under its own name, unless it comes from a system
 header, as intrinsics and the C++ library do; then it counts as its caller.
@@ -21,9 +22,9 @@ header, as intrinsics and the C++ library do; then it counts as its caller.
 *-n*, *--top* _N_
 	Rows in each table, in JSON too. The default is 20, and 0 gives all.
 
-*--by* function|line|object
-	Print only this table. With *--folded*, end each stack with the source line or
-	the object instead.
+*--by* function|line|object|field
+	Print only this table. With *--folded*, end each stack with the source line,
+	object or field instead.
 
 *--folded*
 	Print each call stack with its number of accesses, in place of the tables:
@@ -35,31 +36,10 @@ header, as intrinsics and the C++ library do; then it counts as its caller.
 	to a depth of 128. They therefore lack the calls that were made before the trace or
 	window began, and a tail call replaces its caller.
 
-# OBJECTS
+# ROWS
 
-An object is a named piece of the program's memory. An access counts for the first
-of these kinds that holds its address at that time.
-
-[[ *Kind*
-:[ *Is*
-|  heap
-:  All blocks from one allocation stack; needs *trace-attach --allocations*
-|  global
-:  A variable in a symbol table
-|  stack
-:  One thread's stack, with the thread-local data that libc keeps beside it
-|  mapping
-:  A file, *[heap]*, an anonymous mapping, or the rest of a module
-|  unknown
-:  Memory for which the trace has no mapping
-
-A block from one of the program's own allocators (*trace-attach --allocator*) is an
-object of its own, even inside a block from malloc. Each process has its own objects.
-In a forked child, the address and size of an inherited heap object are those of the
-blocks that the child has touched.
-
-In each row, one pair of an instruction and an object makes the most accesses. An
-object's row gives that instruction's source line as _busiest_, and the row of a
+In each row, one pair of an instruction and an object makes the most accesses. The row of an
+object or field gives that instruction's source line as _busiest_, and the row of a
 function or line gives that object.
 
 # PATTERNS
@@ -87,4 +67,4 @@ have a pattern.
 
 # SEE ALSO
 
-*trace-report*(1), *tracerd-symbols*(7)
+*trace-report*(1), *tracerd-objects*(7), *tracerd-symbols*(7)

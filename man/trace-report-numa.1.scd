@@ -11,7 +11,7 @@ trace-report-numa - local and remote accesses, first touch and page placement
 # DESCRIPTION
 
 Counts accesses by the node that the thread ran on and the node that the page lay
-on, for each thread, function, source line and object, and names what to change:
+on, for each thread, function, source line, object and field, and names what to change:
 
 ```
 array is first touched by one thread (T0) at init.c:12 in main, lies on
@@ -113,7 +113,7 @@ there is no time to ask.
 	The report's conclusions; see *FINDINGS* in *trace-report*(1).
 
 *accesses*, *local*, *remote*, *unknown*, *numaprof*
-	Totals. Rows of *threads*, *objects*, *functions* and *source_lines* have them
+	Totals. Rows of *threads*, *objects*, *fields*, *functions* and *source_lines* have them
 	too. A thread also has the *node* that it was last pinned to, and logs of up
 	to 32 changes of *affinity* and *policy*.
 

@@ -70,7 +70,7 @@ verdict of most of its transfers, and is *unknown* if none has one; see *LIMITS*
 	The line size, and totals.
 
 *transfers*, *true_transfers*, *false_transfers*
-	Totals. Rows of *objects*, *functions*, *source_lines* and *lines* have them too.
+	Totals. Rows of *objects*, *fields*, *functions*, *source_lines* and *lines* have them too.
 
 *lines*
 	*address*, *verdict*, *object*, *threads*, and *sides*: the 64 threads with the most

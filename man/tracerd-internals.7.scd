@@ -25,7 +25,7 @@ _tests/layers.py_.
 |  _daemon/worker/engines/_
 :  The ways of getting records: translate, step, sample, watch
 |  _daemon/worker/observers/_
-:  Windows, the watch filter, allocations, crashes, page placement
+:  Windows, the watch filter, allocations, crashes, page placement, reads for the census
 |  _daemon/worker/record/_
 :  Threads, signals, mappings and system calls into the trace
 |  _daemon/worker/ptrace/_
@@ -42,7 +42,7 @@ _tests/layers.py_.
 |  _client/model/_
 :  The program as a trace shows it: spaces, threads, stacks, heap, objects
 |  _client/symbols/_
-:  ELF, DWARF and unwinding
+:  ELF, DWARF and unwinding; types and variables in _data/_, code in _x86/_
 |  _client/common/_
 :  Containers and text
 
@@ -210,6 +210,24 @@ order of time, both for *trace-report heap* and for *trace-attach*, which reads 
 own trace as it writes it. At a crash the worker gathers the facts, and the client
 adds the stack and the cause. The signal then waits until the client has read that
 far, and printed.
+
+A branch that is no plain return may lead to another coroutine's stack. The frames that it
+leaves are then kept under the slot where they would go on (_suspended.c_).
+
+# NAMES FOR MEMORY
+
+_client/symbols/data/_ reduces DWARF to types and to the places of variables. A _pointee_
+is memory as a path from a variable gives it, and all three sources of
+*tracerd-objects*(7) make those.
+
+The census is in _client/attach/census/_. The client asks for pages, and the worker reads
+them with the user's rights. Its budget counts pages and pointers, not time, so that the
+names do not depend on the load. Pointers are followed while the job is held, as a block
+that was freed in between would get a wrong name. From then on the translator hooks *free*.
+
+_client/symbols/x86/flow.c_ runs a function on values that are only partly known: a pointee,
+an offset, and a stride. That gives each memory operand's field, and where the result of a
+call ends up. _client/model/fields.c_ chooses between that and the address.
 
 # RECIPES
 

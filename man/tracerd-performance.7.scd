@@ -196,6 +196,10 @@ With many threads, from *--sections crowd-attach*:
 :  184 ms
 :  64 ms
 
+*./run bench --sections census* attaches to a heap of 4 GB in 10 million blocks. The trace
+begins after CENSUS_S s, the job's longest pause is CENSUS_MS ms, and client and worker together
+take CENSUS_MB MB.
+
 # LONG TRACES
 
 *./run bench --sections length --scale 5*, attached to Python, one run.

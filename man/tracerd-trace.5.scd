@@ -436,6 +436,8 @@ fields in order. *trace-report dump --kind event* prints them.
                        that has not been looked at yet
 41 USABLE_SIZE         address, size that the allocator has told the
                        program it may use, as malloc_usable_size does
+42 RELEASE          L  address that the program frees, if a block of
+                       note 4 may start there
 ```
 
 # NOTES
@@ -447,7 +449,7 @@ The types of note are:
 	file without one *xxh128* of its contents; *bias*, which added to an address in
 	the file gives that in memory; *start* and *end* of all its segments;
 	*code_start* and *code_end*; *program*, true for an executable; and *tid*, a
-	thread that had it mapped.
+	thread that had it mapped. With *moved*, the mapping is a copy of that file's code.
 
 *2*, stack
 	The pcs of a call stack, as u64, innermost first.
@@ -455,6 +457,22 @@ The types of note are:
 *3*, snapshot's stack
 	The id is the snapshot field of a SAMPLE or WATCH_HIT. A u64: the id of the note
 	of type 2 that has its call stack. Many snapshots can share one.
+
+*4*, blocks
+	Id 0. The heap of the first address space at an attach, by address. For each piece:
+	u64 start, u64 size, u32 position of its name in note 5, and u32 1 if it continues the
+	allocator's block before it. A RELEASE of its start, or an UNMAP, ends a block.
+
+*5*, names of blocks
+	Id 0. A JSON object: *frees*, true if every free has a RELEASE, and *names*. Each of those
+	is empty or has *name*; *function*, if it begins with a local variable; *type*, of an
+	element; *many*, for an array; *vague*, if that is of void or of bytes; *bounds*, _type_
+	or _inferred_ if they are not an allocator's; and for a structure *stem* and *layout*.
+	A layout has *size* and *fields*: each an offset, a size, a suffix, and for an array of
+	structures their layout. A field's name is the stem and its suffix, less the first character.
+
+*6*, generated code
+	The id is a pid. The text of its _perf-PID.map_.
 
 # COMPATIBILITY
 

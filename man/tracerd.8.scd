@@ -188,6 +188,12 @@ thread, user mode only, at no more than 100 kHz. It is a clock, the CPU's count 
 cycles or instructions, its memory sampling, page faults or a breakpoint. A client
 never gets the descriptor, nor a sample that holds the kernel's registers.
 
+## Reading the target
+
+For the census of *tracerd-objects*(7), the worker reads the target's memory at the client's
+request, with the user's rights. It checks the thread after each batch and before it sends
+any of it. The client never gets the descriptor, which would outlive that check.
+
 ## What it does not protect against
 
 - A client's own seccomp, Landlock or other sandbox does not reach its worker.

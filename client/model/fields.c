@@ -249,31 +249,54 @@ const struct object *fields_work_out(struct objects *objects, const struct exten
 	return field;
 }
 
+/* A thread's open call of a string routine. */
+struct routine_call {
+	const struct tracerd_instruction *instruction; /* NULL if there is none */
+	uint64_t slot;
+	unsigned depth; /* of the calls within it, such as the dynamic linker's */
+};
+
+static void follow_call(struct objects *objects, struct routine_call *call,
+			const struct tracerd_record *access)
+{
+	const struct tracerd_instruction *instruction = access->instruction;
+
+	if (call->instruction && access->address < call->slot) {
+		call->depth += access_is_call(access) ? 1 : -1;
+		return;
+	}
+
+	bool is_routine = access_is_call(access) &&
+			  (reading_of(objects, instruction, OPERAND_READ_BY_CALLEE) ||
+			   reading_of(objects, instruction, OPERAND_WRITTEN_BY_CALLEE));
+
+	objects->threads_in_routines += is_routine - (call->instruction != NULL);
+	*call = (struct routine_call){is_routine ? instruction : NULL, .slot = access->address};
+}
+
 const struct object *fields_follow(struct objects *objects, const struct tracerd_batch *batch,
 				   const struct tracerd_record *access)
 {
 	const struct tracerd_instruction *instruction = access->instruction;
-	const struct tracerd_instruction **call = DENSE_AT(
-		&objects->routine_calls, const struct tracerd_instruction *, batch->thread);
+	struct routine_call *call =
+		DENSE_AT(&objects->routine_calls, struct routine_call, batch->thread);
 	const struct extent *extent = objects_of(objects, batch, access);
 	const struct object *field = field_in(objects, extent, instruction, access->address);
 
-	/* Those routines call nothing. */
 	if (objects->has_every_access && access_changes_calls(access)) {
-		bool is_routine = access_is_call(access) &&
-				  (reading_of(objects, instruction, OPERAND_READ_BY_CALLEE) ||
-				   reading_of(objects, instruction, OPERAND_WRITTEN_BY_CALLEE));
-
-		objects->threads_in_routines += is_routine - (*call != NULL);
-		*call = is_routine ? instruction : NULL;
-	} else if (*call && instruction->mapping != (*call)->mapping &&
-		   extent->object->detail >= DETAIL_BY_INSTRUCTION &&
-		   !reading_of(objects, instruction, OPERAND_OWN)) {
-		return field_by(objects, extent,
-				reading_of(objects, *call,
-					   access->kind == TRACERD_WRITE ? OPERAND_WRITTEN_BY_CALLEE
-									 : OPERAND_READ_BY_CALLEE),
-				access->address);
+		follow_call(objects, call, access);
+		return field;
 	}
-	return field;
+	if (!call->instruction || call->depth ||
+	    instruction->mapping == call->instruction->mapping ||
+	    extent->object->detail < DETAIL_BY_INSTRUCTION ||
+	    reading_of(objects, instruction, OPERAND_OWN) ||
+	    (extent->object->kind == OBJECT_STACK && access->address <= call->slot))
+		return field;
+
+	enum operand_role role =
+		access->kind == TRACERD_WRITE ? OPERAND_WRITTEN_BY_CALLEE : OPERAND_READ_BY_CALLEE;
+
+	return field_by(objects, extent, reading_of(objects, call->instruction, role),
+			access->address);
 }

@@ -58,9 +58,27 @@ const char *object_name(struct objects *objects, const struct object *object)
 		       : program_string(program, "anonymous mapping at 0x%" PRIx64, object->start);
 }
 
-char *object_field(const struct object *object, uint64_t address)
+char *object_spot(struct objects *objects, const struct object *object, uint64_t address,
+		  uint64_t base)
 {
-	return object->kind == OBJECT_GLOBAL ? module_field_at(object->module, address) : NULL;
+	const struct object *whole = object->whole;
+	const char *name = object_name(objects, object),
+		   *stem = json_text_at(whole->source, "stem");
+	const char *brackets = g_strrstr(stem, "[]");
+	char *spot = whole->kind == OBJECT_GLOBAL ? module_field_at(whole->module, address) : NULL;
+
+	if (spot)
+		return spot;
+	if (object != whole && whole->layout && whole->is_many && brackets &&
+	    g_str_has_prefix(name, stem))
+		return g_strdup_printf("%.*s[%" PRIu64 "%s", (int)(brackets - stem), name,
+				       (address - base) /
+					       json_count_at(whole->source, "layout.size"),
+				       name + (brackets - stem) + 1);
+	/* An instruction tells what something is, and not where it begins. */
+	if (object != whole || whole->is_from_code)
+		return g_strdup(name);
+	return g_strdup_printf("%s + %" PRIu64, name, address - base);
 }
 
 json_t *object_to_json(struct objects *objects, const struct object *object)

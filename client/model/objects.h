@@ -154,5 +154,9 @@ json_t *object_to_json(struct objects *objects, const struct object *object);
 /* {"name", "object"} */
 json_t *field_to_json(struct objects *objects, const struct object *field);
 
-/* "table[3].count" for an address in a global; else NULL. The caller frees it. */
-char *object_field(const struct object *object, uint64_t address);
+/*
+ * An address in an object or field, as exactly as can be: "table[3].count", "heap from f (a.c:7) +
+ * 16". base is its extent's. The caller frees it.
+ */
+char *object_spot(struct objects *objects, const struct object *object, uint64_t address,
+		  uint64_t base);

@@ -266,7 +266,7 @@ json_t *symbolizer_describe(struct symbolizer *symbolizer, pid_t tid,
 	struct origin_search search = {symbolizer, tid, mapping,
 				       .note = describe_file(symbolizer, tid, mapping, PF_X)};
 
-	if (!search.note)
+	if (!search.note && !g_str_has_prefix(mapping->path, "/memfd:"))
 		for_each_mapping(tid, try_origin, &search);
 	return search.note;
 }

@@ -31,6 +31,7 @@ SECTIONS: dict[str, Callable[[Settings], list[table.Row]]] = {
     "step": latency.step,
     "start-up": latency.start_up,
     "pause": latency.pause,
+    "census": latency.census,
     "length": length.length,
     "analyses": analyses.rates,
     "sharing": analyses.sharing,

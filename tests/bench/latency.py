@@ -1,7 +1,9 @@
 """Costs that do not grow with the length of a trace, and the cost of one step."""
 
 import subprocess
+import time
 from collections import defaultdict
+from pathlib import Path
 
 from . import measure
 from .measure import Spread
@@ -37,6 +39,27 @@ def pause(settings: Settings) -> list[Row]:
                 pauses["attach"].append(longest_pause_ms(meter))
             pauses["detach"].append(longest_pause_ms(meter))
     return [{"during": name, "pause_ms": Spread.of(each)} for name, each in pauses.items()]
+
+
+def peak_bytes(pid: int) -> int:
+    """Of a process and its children."""
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    peak = Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]
+    return 1024 * int(peak) + sum(peak_bytes(int(child)) for child in children)
+
+
+def census(settings: Settings) -> list[Row]:
+    """Naming the blocks of a heap of 4 GB, in 10 million of them, at an attach"""
+    figures = defaultdict(list)
+    with measure.background([TARGETS / "large_heap", int(10_000_000 * settings.scale)]) as meter:
+        for _ in range(settings.repeats):
+            longest_pause_ms(meter)
+            start = time.perf_counter()
+            with measure.attached(meter.pid, settings.directory / "census.trace") as client:
+                figures["pause_ms"].append(longest_pause_ms(meter))
+                figures["wall_s"].append(time.perf_counter() - start)
+                figures["peak_MB"].append(peak_bytes(client.pid) / 1e6)
+    return [{name: Spread.of(each) for name, each in figures.items()}]
 
 
 def step(settings: Settings) -> list[Row]:

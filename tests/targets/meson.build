@@ -55,6 +55,7 @@ targets = [
   ['kernel_features.c', 'static'],
   ['kernels.c', 'openmp'],
   ['killed_creators.c', 'static'],
+  ['large_heap.c', 'dynamic', '-g'],
   ['long_rep.c', 'static'],
   ['malloc_loop.c', 'dynamic'],
   ['many_lines.c', 'static'],

@@ -53,7 +53,8 @@ static struct chunks *look_while_running(struct census *census, pid_t tid)
 
 	remote_init(&remote);
 
-	struct chunks *chunks = chunks_find(&remote, regions, g_get_monotonic_time() + RUNNING_US);
+	struct chunks *chunks =
+		chunks_find(&remote, regions, NULL, g_get_monotonic_time() + RUNNING_US);
 
 	remote_clear(&remote);
 	return chunks;
@@ -119,7 +120,7 @@ static bool look_while_held(struct census *census, struct remote *remote, const 
 		if (!region->is_stack)
 			remote_want(remote, region->start, 1);
 
-	g_autoptr(Chunks) now = chunks_find(remote, regions, INT64_MAX);
+	g_autoptr(Chunks) now = chunks_find(remote, regions, census->chunks, INT64_MAX);
 	bool is_whole = now->is_whole;
 
 	if (is_whole || !census->chunks) {

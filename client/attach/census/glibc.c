@@ -16,7 +16,9 @@
 #define MOST_FALSE_STARTS 32
 /* A chain that breaks off still counts if it is too long to be chance. */
 #define CONVINCING_LINKS 16
-#define PAGES_TO_NEXT_MAPPED 32
+#define CONVINCING_LINKS_FROM_START 3
+/* In all, of other mappings that a chunk with its own may lie behind. */
+#define MOST_SEARCHED_PAGES 8192
 /* Beyond so many blocks, small ones are only checked where a pointer leads to them. */
 #define MOST_SMALL_BLOCKS 65536
 #define SMALL_BLOCK 512
@@ -30,7 +32,9 @@ struct header {
 struct finder {
 	struct remote *remote;
 	struct chunks *chunks;
+	const struct chunks *earlier;
 	int64_t deadline;
+	unsigned searched;
 };
 
 static bool read_header(struct remote *remote, uint64_t chunk, struct header *header)
@@ -66,7 +70,7 @@ static void add_block(struct chunks *chunks, struct span block)
 }
 
 /* Returns whether it was a chain of chunks. The last one is free, and reaches the arena's end. */
-static bool follow_chain(struct finder *finder, uint64_t chunk, uint64_t end)
+static bool follow_chain(struct finder *finder, uint64_t chunk, uint64_t end, size_t convincing)
 {
 	struct chunks *chunks = finder->chunks;
 	size_t before = chunks->blocks->len, links = 0;
@@ -89,11 +93,11 @@ static bool follow_chain(struct finder *finder, uint64_t chunk, uint64_t end)
 		if (next.size & PREVIOUS_IN_USE && size_in_arena(next, end - chunk - size))
 			add_block(chunks, block_of(chunk, size));
 	}
-	if (links >= CONVINCING_LINKS)
+	if (links >= convincing)
 		chunks->is_whole = false;
 	else
 		g_array_set_size(chunks->blocks, before);
-	return links >= CONVINCING_LINKS;
+	return links >= convincing;
 }
 
 static bool find_chain(struct finder *finder, uint64_t start, uint64_t end)
@@ -107,7 +111,8 @@ static bool find_chain(struct finder *finder, uint64_t start, uint64_t end)
 	     chunk += HEADER_BYTES) {
 		if (!(header.size & PREVIOUS_IN_USE) || !size_in_arena(header, end - chunk))
 			continue;
-		if (follow_chain(finder, chunk, end))
+		if (follow_chain(finder, chunk, end,
+				 chunk == start ? CONVINCING_LINKS_FROM_START : CONVINCING_LINKS))
 			return true;
 		tries++;
 	}
@@ -163,12 +168,25 @@ static uint64_t aligned_chunk(struct remote *remote, uint64_t first,
 		       : first;
 }
 
+static uint64_t next_candidate(struct finder *finder, uint64_t page)
+{
+	const GArray *known = finder->earlier ? finder->earlier->blocks : NULL;
+	size_t below = known ? count_up_to(known, page + REMOTE_PAGE + HEADER_BYTES - 1) : 0;
+	uint64_t next = (page + HEAP_BYTES) & -HEAP_BYTES;
+
+	if (finder->remote->is_streaming && ++finder->searched < MOST_SEARCHED_PAGES)
+		return page + REMOTE_PAGE;
+	if (known && below < known->len)
+		next = MIN(next, (g_array_index(known, struct span, below).start - HEADER_BYTES) &
+					 -REMOTE_PAGE);
+	return next;
+}
+
 /* The kernel merges neighbouring mappings, so a region may hold several of each kind. */
 static void search_region(struct finder *finder, const struct heap_region *region)
 {
 	struct chunks *chunks = finder->chunks;
 	struct remote *remote = finder->remote;
-	unsigned misses = 0;
 
 	for (uint64_t at = region->start, size; at < region->end && remote->trips_left;) {
 		if (at % HEAP_BYTES == 0 && (size = heap_size(remote, at, region->end))) {
@@ -180,21 +198,19 @@ static void search_region(struct finder *finder, const struct heap_region *regio
 				  (struct span){aligned_chunk(remote, at, region) + HEADER_BYTES,
 						size});
 			at = size;
-			misses = 0;
-		} else if (remote->is_streaming && ++misses < PAGES_TO_NEXT_MAPPED) {
-			at += REMOTE_PAGE;
 		} else {
-			at = (at + HEAP_BYTES) & -HEAP_BYTES;
+			at = next_candidate(finder, at);
 		}
 		if (g_get_monotonic_time() > finder->deadline)
 			remote->trips_left = 0;
 	}
 }
 
-struct chunks *chunks_find(struct remote *remote, const GArray *regions, int64_t deadline)
+struct chunks *chunks_find(struct remote *remote, const GArray *regions,
+			   const struct chunks *earlier, int64_t deadline)
 {
 	struct chunks *chunks = g_new(struct chunks, 1);
-	struct finder finder = {remote, chunks, deadline};
+	struct finder finder = {remote, chunks, earlier, .deadline = deadline};
 
 	*chunks = (struct chunks){g_array_new(false, false, sizeof(struct span)),
 				  g_array_new(false, false, sizeof(struct span)), true};

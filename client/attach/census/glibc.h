@@ -16,8 +16,9 @@ typedef struct chunks {
 	bool is_whole;	/* it has every block that the arenas had */
 } Chunks;
 
-/* The deadline is on the monotonic clock. */
-struct chunks *chunks_find(struct remote *remote, const GArray *regions, int64_t deadline);
+/* The deadline is on the monotonic clock. `earlier` saves a search, and may be NULL. */
+struct chunks *chunks_find(struct remote *remote, const GArray *regions,
+			   const struct chunks *earlier, int64_t deadline);
 void chunks_free(struct chunks *chunks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Chunks, chunks_free)
 

@@ -16,17 +16,16 @@
 
 static void add_statics(GArray *roots, struct module *module)
 {
-	uint64_t thread_bytes = thread_local_bytes(module);
-
 	FOR_EACH (struct static_variable, variable, image_statics(module->image)) {
 		struct type *type = type_of_entry(module->image, &variable->die);
-		struct static_root root = {.address = variable->address + (variable->is_thread_local
-										   ? -thread_bytes
-										   : module->bias),
+		struct static_root root = {.address = variable->is_thread_local
+							      ? (uint64_t)thread_local_offset(
+									module, variable->address)
+							      : variable->address + module->bias,
 					   type->size,
 					   variable->is_thread_local};
 
-		if (!type->has_pointers || (variable->is_thread_local && !thread_bytes))
+		if (!type->has_pointers || !root.address)
 			continue;
 		root.variable = static_pointee(module->image, &variable->die);
 		g_array_append_val(roots, root);

@@ -283,4 +283,9 @@ void walk_run(struct walk *walk)
 			g_array_index(walk->claims, struct claim, kept++) = *claim;
 	g_array_set_size(walk->claims, kept);
 	SORT_BY(walk->claims, struct claim, address);
+	/* A block that only a pointer to its start has shown. */
+	FOR_EACH (struct claim, claim, walk->claims)
+		if (claim + 1 < claim_end && !claim[1].block.start &&
+		    claim[1].address < claim->block.end)
+			claim[1].block = claim->block;
 }

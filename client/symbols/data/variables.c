@@ -260,30 +260,35 @@ const struct pointee *global_at(struct module *module, uint64_t address, uint64_
 	return die && dwarf_tag(die) == DW_TAG_variable ? static_pointee(module->image, die) : NULL;
 }
 
-uint64_t thread_local_bytes(struct module *module)
+int64_t thread_local_offset(struct module *module, uint64_t address)
 {
 	Elf *elf = module->is_program ? image_elf(module->image) : NULL;
 	GElf_Phdr segment;
 
-	for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++)
-		if (segment.p_type == PT_TLS && segment.p_align)
-			return segment.p_memsz +
-			       (-(segment.p_vaddr + segment.p_memsz) & (segment.p_align - 1));
+	for (int i = 0; elf && gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type != PT_TLS || !segment.p_align)
+			continue;
+
+		uint64_t padding = -(segment.p_vaddr + segment.p_memsz) & (segment.p_align - 1);
+
+		/* In split DWARF, gcc gives the address of the initial value, and not the offset.
+		 */
+		address -= address >= segment.p_memsz ? segment.p_vaddr : 0;
+		return address < segment.p_memsz ? (int64_t)(address - segment.p_memsz - padding)
+						 : 0;
+	}
 	return 0;
 }
 
 const struct pointee *thread_local_at(struct module *module, int64_t offset, int64_t *start)
 {
-	uint64_t bytes = thread_local_bytes(module);
-
-	if (!bytes || offset >= 0)
+	if (!module->is_program || offset >= 0)
 		return NULL;
-	FOR_EACH (struct static_variable, variable, image_statics(module->image)) {
-		*start = (int64_t)(variable->address - bytes);
+	FOR_EACH (struct static_variable, variable, image_statics(module->image))
 		if (variable->is_thread_local &&
+		    (*start = thread_local_offset(module, variable->address)) &&
 		    (uint64_t)(offset - *start) <
 			    type_of_entry(module->image, &variable->die)->size)
 			return static_pointee(module->image, &variable->die);
-	}
 	return NULL;
 }

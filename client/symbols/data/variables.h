@@ -43,7 +43,7 @@ const struct pointee *static_pointee(struct image *image, Dwarf_Die *die);
 const struct pointee *global_at(struct module *module, uint64_t address, uint64_t *start);
 /* The same for an offset from the thread pointer. */
 const struct pointee *thread_local_at(struct module *module, int64_t offset, int64_t *start);
-/* How far below the thread pointer a program's thread-local data begins; 0 for a library. */
-uint64_t thread_local_bytes(struct module *module);
+/* From its address in image_statics() to its offset from the thread pointer. 0 in a library. */
+int64_t thread_local_offset(struct module *module, uint64_t address);
 /* Whether an array or a structure at this place is one that the function was given by address. */
 bool placement_is_borrowed(const struct placement *placement);

@@ -98,6 +98,7 @@ def check_names(trace, mode):
 
 def check_names_afterwards(trace, mode, image, monkeypatch):
     """The container has gone: no name of the job's until its root is given, and no wrong one."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(image.root / "no-copies"))
     dump = trace.report("dump", "--kind", "write")
     assert not any(name in dump.stdout for name in ("count_", "sweep", "counting_plugin.c"))
     assert "TRACERD_SYMBOL_PATH" in dump.stderr and "container" in dump.stderr

@@ -90,7 +90,8 @@ def watch_one_bump(tracer, program, pid):
     return trace
 
 
-def test_a_program_whose_file_was_replaced(tracer, scratch):
+def test_a_program_whose_file_was_replaced(tracer, scratch, monkeypatch):
+    monkeypatch.setenv("TRACERD_SYMBOL_CACHE", "0")
     path = shutil.copy(WATCHED, scratch)
     program = tracer.spawn(path, "alone", 1)
     program.expect("ready")
@@ -294,8 +295,8 @@ def test_hits_that_overflow_the_ring_are_counted(tracer):
 
 
 def unprivileged(tracer):
-    """Root may lock any amount of memory."""
-    return tracer.as_user() if os.geteuid() == 0 else tracer
+    """Root may lock any amount of memory. Tests that run at once must not share a user's."""
+    return tracer.as_user(100000 + os.getpid()) if os.geteuid() == 0 else tracer
 
 
 def limited(**limits):

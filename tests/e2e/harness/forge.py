@@ -10,7 +10,7 @@ KINDS = {"read": 1, "write": 2, "prefetch": 3, "flush": 4}
 EVENTS = dict(zip("""thread_start thread_end fork exec map unmap syscall syscall_return signal
     signal_return window_start window_end loss rseq_enter rseq_abort sample watch_hit allocate
     free allocator_enter allocator_leave crash affinity memory_policy placement
-    usable_size""".split(), range(16, 64)))
+    usable_size release""".split(), range(16, 64)))
 JUMP, CONDITIONAL, INDIRECT_JUMP, CALL, INDIRECT_CALL, RETURN, SYSCALL = range(1, 8)
 REP, GATHER, MASKED, OPAQUE = 2, 4, 8, 16
 SHAPE_STRING, SHAPE_MASKED, SHAPE_GATHER = 2, 3, 5

@@ -179,7 +179,9 @@ def test_peak_and_leaks(tracer):
 
 def test_hot_names_blocks_by_their_site(tracer):
     objects = trace(tracer, MISUSE, "silent").trace.json("hot", "--top", 0)["objects"]
-    assert f"heap from make (heap_misuse.c:{line('make')})" in [row["name"] for row in objects]
+    sites = {row["site"]["line"]: row["name"] for row in objects if "site" in row}
+    for name, tag in (("freed", "silent_make"), ("small", "silent_small")):
+        assert sites[line(tag)] == f"{name}[], heap from silent (heap_misuse.c:{line(tag)})"
 
 
 def test_allocator_of_the_programs_own(tracer):

@@ -60,7 +60,7 @@ def test_heap_data_is_named_by_its_allocation(tracer):
     [line] = [line for line in trace.json("sharing")["lines"] if site in line["object"]["name"]]
     assert line["verdict"] == "false"
     assert {side["sites"][0]["field"] for side in line["sides"]} == {
-        f"{line['object']['name']} + {16 * i}" for i in range(THREADS)}
+        f"on_heap[{i}].hits" for i in range(THREADS)}
     report = trace.json("numa", "--top", "0")
     assert named(report["objects"], line["object"]["name"])["numaprof"]["nonAlloc"] == 0
     assert named(report["objects"], "unpadded")["numaprof"]["nonAlloc"] >= 2 * ROUNDS * THREADS

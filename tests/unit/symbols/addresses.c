@@ -78,7 +78,7 @@ static void fields(void **state)
 
 static void fortran_fields(void **state)
 {
-	static const char *const expected[] = {"mesh::cells(1,2)%v(2)", "state_%a(3)", "state_%b"};
+	static const char *const expected[] = {"mesh::cells(1,2)%v(2)", "state%a(3)", "state%b"};
 	struct fixture *f = *state;
 	g_autofree char *source = g_build_filename(g_getenv("SUBJECT_SOURCES"), "mesh.f90", NULL);
 	g_autofree char *path = g_build_filename(f->directory, "mesh.so", NULL);

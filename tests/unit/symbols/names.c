@@ -5,6 +5,11 @@
 #include <cmocka.h>
 
 #define STEP "_ZN3sim6Solver4stepEid"
+/* <shapes::Mesh>::relax, shapes::spread::<u64> and <shapes::Mesh as shapes::Draw>::draw */
+#define RELAX "_RNvMCs1_6shapesNtCs1_6shapes4Mesh5relax"
+#define SPREAD "_RINvCs1_6shapes6spreadyECs1_6shapes"
+#define DRAW "_RNvXCs1_6shapesNtCs1_6shapes4MeshNtCs1_6shapes4Draw4draw"
+#define PUSH "main.(*List[go.shape.struct { X int }]).Push"
 
 static void readable(G_GNUC_UNUSED void **state)
 {
@@ -21,6 +26,10 @@ static void readable(G_GNUC_UNUSED void **state)
 		{SYMBOL_FUNCTION, "i", "i"},
 		{SYMBOL_FUNCTION, "__mesh_MOD_refine", "mesh::refine"},
 		{SYMBOL_FUNCTION, "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},
+		{SYMBOL_FUNCTION, "_QMmeshPrefine", "mesh::refine"},
+		{SYMBOL_VARIABLE, "mesh_mp_cells_", "mesh::cells"},
+		{SYMBOL_FUNCTION, RELAX, "shapes::Mesh::relax"},
+		{SYMBOL_FUNCTION, "main.Sum[go.shape.int]", "main.Sum[int]"},
 		{SYMBOL_VARIABLE, "calls.12", "calls"},
 		{SYMBOL_VARIABLE, "_ZL5total", "total"},
 	};
@@ -69,6 +78,22 @@ static void matching(G_GNUC_UNUSED void **state)
 		{"main.(*Tree).Walk", "main.(*Tree).Walk", MATCH_WHOLE},
 		{"main.(*Tree).Walk", "Walk", MATCH_UNQUALIFIED},
 		{"__mesh_MOD_refine", "refine", MATCH_UNQUALIFIED},
+		{"__mesh_MOD_refine", "Mesh::REFINE", MATCH_UNQUALIFIED},
+		{"solve_", "solve", MATCH_UNQUALIFIED},
+		{"solve_.constprop.0", "SOLVE", MATCH_UNQUALIFIED},
+		{"solve_._omp_fn.0", "solve", MATCH_NONE},
+		{"Solve", "solve", MATCH_NONE},
+		{RELAX, "Mesh::relax", MATCH_UNQUALIFIED},
+		{SPREAD, "shapes::spread", MATCH_WHOLE},
+		{SPREAD, "spread::<u64>", MATCH_UNQUALIFIED},
+		{SPREAD, "spread::<u32>", MATCH_NONE},
+		{DRAW, "Mesh::draw", MATCH_UNQUALIFIED},
+		{DRAW, "shapes::Draw::draw", MATCH_WHOLE},
+		{"main.Sum[go.shape.int]", "main.Sum", MATCH_WHOLE},
+		{"main.Sum[go.shape.int]", "Sum[int]", MATCH_UNQUALIFIED},
+		{PUSH, "main.(*List).Push", MATCH_WHOLE},
+		{PUSH, "List.Push", MATCH_UNQUALIFIED},
+		{"_ZN3BoxixEi", "Box::operator[]", MATCH_WHOLE},
 		{"main._omp_fn.0", "main", MATCH_NONE},
 		{"sum", "", MATCH_NONE},
 	};

@@ -40,18 +40,8 @@ static json_t *site_to_json(const struct context *context, const struct site *si
 	struct objects *objects = context->trace->objects;
 	const struct object *object = objects_get(objects, site->data.object);
 	json_t *json = place_to_json(place_of(context->trace->program, site->instruction));
-	g_autofree char *field = object_field(object->whole, site->address);
+	g_autofree char *field = object_spot(objects, object, site->address, site->data.base);
 
-	/* Only the instruction has told what this is, and not where it begins. */
-	if (!field &&
-	    (object->whole->is_from_code || (object != object->whole && !object->whole->layout)))
-		field = g_strdup(object_name(objects, object));
-	else if (!field && object != object->whole)
-		field = g_strdup_printf("%s at byte %lu", object_name(objects, object),
-					site->address - site->data.base);
-	else if (!field)
-		field = g_strdup_printf("%s + %lu", object_name(objects, object),
-					site->address - site->data.base);
 	json_object_set_new(json, "field", json_text(field));
 	json_object_set_new(json, "kind", json_string(site->write ? "write" : "read"));
 	json_object_set_new(json, "address", json_address(site->address));
