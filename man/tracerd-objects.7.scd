@@ -85,7 +85,8 @@ and under *--watch* and *--mode faults*.
   thread-locals, and from the open calls of 128 threads. The shortest way from a global or
   from the main thread's outermost call names a block; inner calls come second.
 
-The second step has a fixed budget, of 70,000 pointers and 13 MB, and goes breadth first.
+The second step has a fixed budget, of 14,000 pointers and 7 MB, and goes breadth first. Of
+an array it reads the first 64 KiB.
 Pages that are swapped out or were never touched are not read. A chunk counts only if its
 neighbour's header agrees, so a heap that is corrupt or changing gets fewer names. The
 trace keeps addresses, sizes and names, and none of the job's data.

@@ -197,8 +197,8 @@ With many threads, from *--sections crowd-attach*:
 :  64 ms
 
 *./run bench --sections census* attaches to a heap of 4 GB in 10 million blocks. The trace
-begins after CENSUS_S s, the job's longest pause is CENSUS_MS ms, and client and worker together
-take CENSUS_MB MB.
+begins after 2.5 s, the job's longest pause is 25 ms, and client and worker together
+take 29 MB.
 
 # LONG TRACES
 

@@ -58,10 +58,13 @@ static void find_origin(struct objects *objects, const struct object *object, st
 
 	origin->wrappers = 1;
 	for (size_t i = 1; i < MIN(stack.count, MOST_HANDOVERS) && given.happens; i++) {
-		struct block_reading reading = follow(
-			objects,
-			program_module_at(objects->program, object->space, stack_pc(stack, i)),
-			stack.pcs[i], given);
+		struct module *module =
+			program_module_at(objects->program, object->space, stack_pc(stack, i));
+		struct block_reading reading = follow(objects, module, stack.pcs[i], given);
+
+		/* The C library's own variables mean nothing to its caller. */
+		if (module_is_of_system(module) && !module_is_program(module))
+			reading.pointee = NULL;
 
 		given = reading.onward;
 		is_shifted |= reading.is_shifted;

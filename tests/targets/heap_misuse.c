@@ -118,9 +118,9 @@ static void racing_frees(void)
 
 static void silent(void)
 {
-	char *freed = make(64); /* @silent_make */
-	char *small = make(10); /* @silent_small */
-	char *text = make(6), copy[64];
+	char *freed = make(64);		/* @silent_make */
+	char *small = make(10);		/* @silent_small */
+	char *text = make(6), copy[64]; /* @silent_text */
 
 	memcpy(text, "hello", 6);
 	release(freed); /* @silent_free */

@@ -7,9 +7,9 @@
 /* While the job is held: for the chunks, and then for the pointers and for blocks with no name. */
 #define CHUNK_PAGES 768
 #define CHUNK_TRIPS 96
-#define POINTER_PAGES 2048
+#define POINTER_PAGES 768
 #define POINTER_TRIPS 160
-#define UNNAMED_PAGES 512
+#define UNNAMED_PAGES 256
 #define UNNAMED_TRIPS 4
 #define LARGEST_OPEN_CALLS (UINT64_C(1) << 20)
 /* A loop's temporary arrays are seldom in the same place in all of these. */

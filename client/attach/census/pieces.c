@@ -5,7 +5,7 @@
 
 /* A smaller block is not worth a row of its own if it has no name. */
 #define NOTABLE_BYTES 16384
-#define MOST_UNNAMED 256
+#define MOST_UNNAMED 120
 #define MOST_NAMES 4096
 /* Allocators give a large block at least this alignment, and memory of its own. */
 #define LARGE_ALIGNMENT 64

@@ -1,9 +1,9 @@
 #include "client/attach/census/walk.h"
 
 /* The target is held meanwhile. All of these together take some 20 ms. */
-#define MOST_WORDS 400000
-#define MOST_LEADS 70000
-#define MOST_SCANNED_BYTES (UINT64_C(512) << 10)
+#define MOST_WORDS 200000
+#define MOST_LEADS 14000
+#define MOST_SCANNED_BYTES (UINT64_C(64) << 10)
 /* In a level with more pointers, the headers of small blocks are not read again. */
 #define MOST_CHECKED 256
 #define ALWAYS_CHECKED_BYTES 65536

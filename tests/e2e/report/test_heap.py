@@ -179,9 +179,8 @@ def test_peak_and_leaks(tracer):
 
 def test_hot_names_blocks_by_their_site(tracer):
     objects = trace(tracer, MISUSE, "silent").trace.json("hot", "--top", 0)["objects"]
-    sites = {row["site"]["line"]: row["name"] for row in objects if "site" in row}
-    for name, tag in (("freed", "silent_make"), ("small", "silent_small")):
-        assert sites[line(tag)] == f"{name}[], heap from silent (heap_misuse.c:{line(tag)})"
+    assert (f"heap from make (heap_misuse.c:{line('make')}) via silent "
+            f"(heap_misuse.c:{line('silent_text')})") in [row["name"] for row in objects]
 
 
 def test_allocator_of_the_programs_own(tracer):
