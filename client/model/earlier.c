@@ -19,7 +19,7 @@ void earlier_load(struct earlier_heap *heap, const struct tracerd_reader *reader
 	json_t *note = OWNED(json_loads(text ?: "", 0, NULL), json_decref);
 
 	/* Only a damaged trace has them out of order. */
-	while (count < size / sizeof(*blocks) &&
+	while (blocks && count < size / sizeof(*blocks) &&
 	       end_of_block(&blocks[count]) > blocks[count].start &&
 	       (!count || blocks[count].start >= end_of_block(&blocks[count - 1])))
 		count++;

@@ -86,7 +86,7 @@ json_t *object_to_json(struct objects *objects, const struct object *object)
 	static const char *const kinds[] = {
 		[OBJECT_UNKNOWN] = "unknown", [OBJECT_MAPPING] = "mapping",
 		[OBJECT_GLOBAL] = "global",   [OBJECT_STACK] = "stack",
-		[OBJECT_HEAP] = "heap",
+		[OBJECT_HEAP] = "heap",	      [OBJECT_FIELD] = "field",
 	};
 	const struct place *site = object_site(objects, object),
 			   *caller = object_caller(objects, object);

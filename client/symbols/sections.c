@@ -190,14 +190,15 @@ Elf *mini_debug_elf(struct image *image)
 		section_data(image, elf_section_named(image_elf(image), ".gnu_debugdata", &header));
 
 	for (size_t room = data ? 4 * data->d_size : 0; room && room < MOST_MINI_BYTES; room *= 2) {
-		g_autofree uint8_t *bytes = g_malloc(room);
+		uint8_t *bytes = g_malloc(room);
 		size_t taken = 0, size = 0;
 		lzma_ret result = lzma_stream_buffer_decode(&(uint64_t){MOST_MINI_BYTES}, 0, NULL,
 							    data->d_buf, &taken, data->d_size,
 							    bytes, &size, room);
 
 		if (result == LZMA_OK)
-			return elf_memory(keep(image, g_steal_pointer(&bytes)), size);
+			return elf_memory(keep(image, bytes), size);
+		g_free(bytes);
 		if (result != LZMA_BUF_ERROR)
 			break;
 	}

@@ -123,7 +123,8 @@ static uint8_t *put_instruction(uint8_t *out, const struct block_instruction *in
 {
 	uint8_t first = instruction->length | (instruction->pc != expected_pc ? HAS_PC : 0) |
 			(instruction->branch || instruction->flags ? HAS_BRANCH_AND_FLAGS : 0) |
-			(instruction->target ? HAS_TARGET : 0) | (instruction->new_mapping ? HAS_MAPPING : 0);
+			(instruction->target ? HAS_TARGET : 0) |
+			(instruction->new_mapping ? HAS_MAPPING : 0);
 
 	*out++ = first;
 	if (first & HAS_PC)

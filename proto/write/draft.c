@@ -30,13 +30,15 @@ size_t draft_size(const struct draft *draft)
 }
 
 static void pack_section(GByteArray *chunk, const struct draft *draft, size_t number,
- struct compressor *compressor)
+			 struct compressor *compressor)
 {
 	const GByteArray *section = draft->sections[number];
 	uint8_t *start = bytes_begin(chunk, 2 * VARINT_MAX + section->len);
 	uint8_t *stored_size = put_varint(start, section->len);
 	uint8_t *bytes = stored_size + (stored_size - start);
-	size_t size = compressor ? compressor_run(compressor, number, bytes, section->data, section->len) : 0;
+	size_t size =
+		compressor ? compressor_run(compressor, number, bytes, section->data, section->len)
+			   : 0;
 
 	if (!size && section->len)
 		memcpy(bytes, section->data, size = section->len);

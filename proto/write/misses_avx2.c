@@ -54,8 +54,8 @@ static inline AVX2 __m256i codes_of(struct sorted_misses *sorted, size_t at)
 		LOOK_UP(low_nibbles(zeros), 4, 4, 4, 4, 4, 4, 4, 4, 3, 3, 3, 3, 2, 2, 1, 0),
 		LOOK_UP(low_nibbles(_mm256_srli_epi16(zeros, 4)), 8, 8, 8, 8, 8, 8, 8, 8, 7, 7, 7,
 			7, 6, 6, 5, 0));
-	__m256i twice = _mm256_and_si256(_mm256_cmpgt_epi8(zero, likes),
-					 _mm256_set1_epi8(MISS_TWICE_LAST));
+	__m256i twice =
+		_mm256_and_si256(_mm256_cmpgt_epi8(zero, likes), _mm256_set1_epi8(MISS_TWICE_LAST));
 	__m256i same = LOOK_UP(low_nibbles(likes), 0, 0, 0, MISS_AS_LAST, 0, 0, 0, 0, 0, 0, 0, 0,
 			       MISS_AS_SECOND_LAST, 0, 0, MISS_AS_LAST);
 	__m256i special = _mm256_blendv_epi8(same, twice, _mm256_cmpeq_epi8(same, zero));

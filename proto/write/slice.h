@@ -51,7 +51,8 @@ extern bool slice_avoids_avx2;
 
 static inline bool slice_uses_avx2(void)
 {
-	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") && !slice_avoids_avx2;
+	return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("bmi2") &&
+	       !slice_avoids_avx2;
 }
 
 /* rows is the table of guesses, which learns from the slice. */

@@ -53,7 +53,6 @@ json_t *answer_census(struct questions *questions, const void *body)
 	g_autoptr(json_t) names = json_pack(
 		"{sbso}", "frees", sees_frees(&questions->options->request), "names", pieces.names);
 	g_autofree char *text = json_dumps(names, JSON_COMPACT);
-	g_autofree uint8_t *filter = g_malloc0(CENSUS_FILTER_BYTES);
 
 	if (!blocks->len || !text || strlen(text) > LARGEST_NOTE ||
 	    !output_note(questions->output, TRACERD_NOTE_BLOCK_NAMES, 0, text, strlen(text),
@@ -61,6 +60,10 @@ json_t *answer_census(struct questions *questions, const void *body)
 	    !output_note(questions->output, TRACERD_NOTE_BLOCKS, 0, blocks->data,
 			 blocks->len * sizeof(struct census_block), questions->failure))
 		return NULL;
+
+	uint8_t *filter = g_malloc0(CENSUS_FILTER_BYTES);
+	g_autoptr(GBytes) owner = g_bytes_new_take(filter, CENSUS_FILTER_BYTES);
+
 	FOR_EACH (const struct census_block, block, blocks) {
 		size_t bit = census_filter_bit(block->start);
 

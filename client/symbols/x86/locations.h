@@ -16,6 +16,6 @@ const struct pointee *location_follow(struct location location);
 /* Of a placement's base, plus its offset. */
 struct value placement_address(const struct machine *machine, const struct placement *placement);
 /* That of a piece of a variable. */
-struct location location_in(const struct pointee *variable, int64_t offset, uint64_t stride);
+struct location location_in(const struct pointee *pointee, int64_t offset, uint64_t stride);
 /* A variable whose address the word at this address in the frame is; or NULL. */
 const struct pointee *variable_pointed_from(const struct machine *machine, struct value address);

@@ -86,12 +86,13 @@ static struct census_answer *serve(const struct job *job, const GArray *register
 	AUTO_CLOSE int memory = open_file(job, tid, "mem");
 	AUTO_CLOSE int pages = open_file(job, tid, "pagemap");
 	const struct source source = {job, tid, memory, pages};
-	g_autofree uint8_t *bytes = g_try_malloc(CENSUS_MAX_BYTES);
 	struct message_bytes threads = {registers ? registers->data : NULL,
 					registers ? registers->len * sizeof(struct user_regs_struct)
 						  : 0};
 
-	if (!bytes || !is_still_the_users(&source))
+	uint8_t *bytes = is_still_the_users(&source) ? g_try_malloc(CENSUS_MAX_BYTES) : NULL;
+
+	if (!bytes)
 		return NULL;
 
 	struct census_answer *answer = LINK_ASK(job->link, census, tid, registers != NULL,
@@ -103,6 +104,7 @@ static struct census_answer *serve(const struct job *job, const GArray *register
 		message_free(answer);
 		answer = link_send_memory(job->link, (struct message_bytes){bytes, size});
 	}
+	g_free(bytes);
 	return answer;
 }
 

@@ -73,7 +73,7 @@ static struct shape *shape_new(struct writer *writer, uint64_t word)
 			shape->accessors[shape->count++] = (struct accessor){
 				.instruction = *instruction,
 				.mapping = block_mapping_at(&block, i),
-.position = i,
+				.position = i,
 				.operand_count = instruction->operands_end - first,
 				.operands = shape->operands + first,
 			};

@@ -1,4 +1,4 @@
-"""Functions and lines have their names however the debug information was left, and in any language."""
+"""Code has its names however the debug information was left, and in any language."""
 
 import os
 import re
@@ -117,7 +117,8 @@ def test_the_kept_files_are_private_and_bounded(tracer, monkeypatch):
     ("--function", "shock", "shock"), ("--watch", "tally", "sweep")])
 def test_fortran_is_spelt_as_in_the_source(tracer, option, name, shown):
     program = compiled(tracer, "gfortran", "allocatables.f90", "-O0")
-    assert writes_by(launched(tracer, program, options=[option, name]), "functions", "function")[shown]
+    trace = launched(tracer, program, options=[option, name])
+    assert writes_by(trace, "functions", "function")[shown]
 
 
 @needs_program("rustc")
@@ -136,14 +137,16 @@ def test_rust_is_spelt_as_in_the_source(tracer, flags):
 @pytest.mark.parametrize("way", ["apart", "within", "longjmp", "handler"])
 def test_a_function_is_followed_through_coroutines(tracer, way):
     program = compiled(tracer, "gcc", "coroutines.c", "-static", "-U_FORTIFY_SOURCE")
-    objects = writes_by(launched(tracer, program, way, options=["--function", "produce"]), "objects", "name")
+    trace = launched(tracer, program, way, options=["--function", "produce"])
+    objects = writes_by(trace, "objects", "name")
     assert objects["produced"] == TURNS and "consumed" not in objects
 
 
 def test_folded_stacks_follow_coroutines(tracer):
     trace = launched(tracer, compiled(tracer, "gcc", "coroutines.c", "-static"), "apart")
     lines = trace.report("hot", "--folded", "--by", "object").stdout.splitlines()
-    assert [line for line in lines if ";produced " in line] == [f"run_producer;produce;produced {TURNS}"]
+    assert [line for line in lines if ";produced " in line] == [
+        f"run_producer;produce;produced {TURNS}"]
 
 
 def test_a_hit_names_each_inlined_caller_once(tracer):
@@ -152,6 +155,7 @@ def test_a_hit_names_each_inlined_caller_once(tracer):
                       "static inline void set(long value) { level = value; }\n"
                       "__attribute__((noipa)) void pump(long value) { set(value); }\n"
                       "int main() { pump(1); }\n")
-    subprocess.run([shutil.which("g++"), "-O2", "-g", source, "-o", "level"], cwd=tracer.directory, check=True)
+    subprocess.run([shutil.which("g++"), "-O2", "-g", source, "-o", "level"],
+                   cwd=tracer.directory, check=True)
     hit = tracer.client("--watch", "level", "--", "./level").finish().decode()
     assert re.findall(r"\b(?:set|pump|main)\b", hit) == ["set", "pump", "main"]

@@ -50,7 +50,8 @@ def test_every_analysis_has_the_fields(tracer):
     misses = named(trace.json("cache", "--top", 0)["fields"], "grid.cells[].flux")["misses"]["L1D"]
     assert abs(misses - flux * 24 / 64) <= 2
     assert len(trace.rows("--kind", "write", "--object", "grid.cells[].flux")) == flux
-    assert len(trace.rows("--kind", "write", "--object", "pressure")) == account["objects", "pressure[]"]
+    writes = trace.rows("--kind", "write", "--object", "pressure")
+    assert len(writes) == account["objects", "pressure[]"]
     assert "grid.cells[].flux" in trace.report("hot", "--by", "field").stdout
 
 
@@ -127,4 +128,5 @@ def test_blocks_from_wrappers_have_their_variables_and_their_callers_lines(trace
         # One wrapper writes a byte itself.
         [row] = [row for row in report[table] if row["writes"] - writes in (0, 1)]
         line = location("naming/wrappers.c", name).removeprefix("naming/")
-        assert row["name"].startswith(f"{name}[], heap from ") and row["name"].endswith(f"main ({line})")
+        assert row["name"].startswith(f"{name}[], heap from ")
+        assert row["name"].endswith(f"main ({line})")

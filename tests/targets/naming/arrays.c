@@ -65,7 +65,7 @@ UNSEEN static void allocate(void)
 		node->next = list;
 		list = node;
 	}
-	pool = malloc(2 * LARGE * sizeof(double));
+	pool = (char *)(double *)malloc(2 * LARGE * sizeof(double));
 	first_half = (double *)pool;
 	second_half = first_half + LARGE;
 	mapped = mmap(NULL, LARGE * sizeof(double), PROT_READ | PROT_WRITE,
@@ -93,7 +93,7 @@ UNSEEN static long on_stack(long count)
 
 	for (long i = 0; i < count; i++)
 		tally[i % 64] = i;
-	return tally[count % 64];
+	return tally[count % 64]; /* NOLINT(clang-analyzer-core.*): count is above 64. */
 }
 
 UNSEEN static void work(void)

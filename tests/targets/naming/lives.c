@@ -56,7 +56,7 @@ UNSEEN static void corrupt(unsigned seed)
 
 static void *churn(void *unused)
 {
-	static struct node *volatile slots[256];
+	static void *volatile slots[256];
 
 	for (unsigned seed = 1;; sched_yield()) {
 		unsigned slot = rand_r(&seed) % COUNT(slots);

@@ -23,7 +23,7 @@ struct hierarchy *hierarchy_new(const struct layout *layout, bool with_threads)
 		.cores = SCOPE_NEW(struct core, layout->cores->len),
 		.active = SCOPE_POINTERS(),
 		.nothing = store_new(1, 1, POLICY_LRU),
-		.planner = {layout->line_size, layout->page_size},
+		.planner = {.line_size = layout->line_size, .page_size = layout->page_size},
 	};
 	sparse_init(&hierarchy->directory, sizeof(uint32_t), "the table of cache lines");
 	outer_start(&hierarchy->sides[SIDE_CACHES].outer, layout, LEVEL_L1I, with_threads);

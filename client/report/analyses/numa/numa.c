@@ -163,7 +163,7 @@ static void touch_range(struct numa *numa, const struct tracerd_batch *batch,
 		const struct extent *extent =
 			objects_at(numa->trace->objects, batch->space, address);
 
-		if (extent != first)
+		if (!first || extent != first)
 			reference->field = extent->object->index;
 		touch(numa, batch, reference, extent->object, address, range->kind == TRACERD_WRITE,
 		      counted ? (address + bytes - 1) / line - address / line + 1 : 0);

@@ -24,7 +24,7 @@ enum point_flag {
 	POINT_AFTER_CALL = 1 << 12,    /* the state is as before a direct call that has returned */
 	POINT_RESULT_IN_RAX = 1 << 13, /* with it: the result is not yet in its slot */
 	POINT_MASKED = 1 << 14,	       /* a direct thread has its signal mask in exit_context */
-	POINT_IN_LOOP = 1 << 15, /* the cursor is a loop's count, which its mark lacks */
+	POINT_IN_LOOP = 1 << 15,       /* the cursor is a loop's count, which its mark lacks */
 };
 
 /* In place of a register. */

@@ -86,8 +86,7 @@ static size_t apply_marks(const struct listeners *to, const uint64_t *words, siz
 		size_t end = at + 1 + run_values(word);
 
 		__builtin_prefetch(words + at + PREFETCH_WORDS);
-		at = end <= count && apply_mark(to, words, at, word) ? end
-										      : SIZE_MAX;
+		at = end <= count && apply_mark(to, words, at, word) ? end : SIZE_MAX;
 	}
 	allocations_catch_up(to->allocator);
 	return at;
