@@ -115,7 +115,7 @@ static void say_next_step(const struct session *session)
 	g_autofree char *word = quote_for_shell(operand);
 
 	say("wrote %s to %s; next: trace-report %s %s", size, path,
-	    request->allocations || request->mode == MODE_FAULTS ? "heap" : "hot", word);
+	    request->allocations || request->mode == MODE_FAULTS ? "heap" : "summary", word);
 }
 
 /* What makes a trace less than was asked for is said even with --quiet. */

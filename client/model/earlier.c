@@ -69,16 +69,18 @@ const struct census_block *earlier_at(const struct earlier_heap *heap, uint64_t 
 				      uint64_t *start, uint64_t *end)
 {
 	size_t position = first_above(heap, address);
-	const struct census_block *block = position < heap->count ? &heap->blocks[position] : NULL;
+	const struct census_block *block = heap->count ? &heap->blocks[position] : NULL;
 
-	if (block && block->start <= address) {
+	if (!block)
+		return NULL;
+	if (position < heap->count && block->start <= address) {
 		*start = MAX(*start, block->start);
 		*end = MIN(*end, end_of_block(block));
 		return is_gone(heap, position) ? NULL : block;
 	}
 	if (position)
 		*start = MAX(*start, end_of_block(&heap->blocks[position - 1]));
-	if (block)
+	if (position < heap->count)
 		*end = MIN(*end, block->start);
 	return NULL;
 }

@@ -70,6 +70,8 @@ int main(int argc, char **argv)
 	setlocale(LC_CTYPE, "C.UTF-8");
 	/* `| head` ends us quietly, even under a parent that ignores the signal. */
 	signal(SIGPIPE, SIG_DFL);
+	/* GLib sets this up at its first use. If two threads race to, errno fails a good number. */
+	g_ascii_strtoull("0", NULL, 10);
 	memory_guard(give_up_on_memory);
 	/* For what outlives the traces. It ends with the program. */
 	scope_begin();

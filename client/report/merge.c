@@ -123,7 +123,7 @@ static bool merge_run(int argc, char **argv, int *status, GError **error)
 	g_autoptr(json_t) report = report_of_many(merge.analysis, results);
 
 	return output_redirect(output, error) && output_begin(output, error) &&
-	       report_emit(merge.analysis, report, settings.json || merge.analysis->parts, status,
+	       report_emit(merge.analysis, report, settings.json || !merge.analysis->print, status,
 			   error);
 }
 

@@ -1,5 +1,7 @@
 # Each subcommand's name and folder, in the order of --help. The folder defines NAME_analysis.
 subcommands = [
+  ['summary', 'analyses/summary'],
+  ['diff', 'analyses/diff'],
   ['counts', 'analyses/counts'],
   ['dump', 'analyses/dump'],
   ['check', 'analyses/check'],
@@ -18,6 +20,7 @@ subcommands = [
 report_sources = files('merge.c', 'subcommands.c')
 subcommand_list = ''
 subdir('framework')
+subdir('analyses/locality')
 foreach subcommand : subcommands
   subcommand_list += ' X(@0@)'.format(subcommand[0])
   subdir(subcommand[1])

@@ -2,7 +2,6 @@
 #include "client/symbols/image.h"
 
 #include "client/symbols/sections.h"
-#include "client/symbols/table.h"
 
 #include <elfutils/libdwelf.h>
 #include <inttypes.h>
@@ -34,7 +33,6 @@ void image_free(void *pointer)
 {
 	struct image *image = pointer;
 
-	g_clear_pointer(&image->table, symbol_table_free);
 	g_datalist_clear(&image->parts);
 	g_hash_table_unref(image->split_units);
 	g_clear_pointer(&image->frame_index.entries, g_array_unref);

@@ -56,7 +56,7 @@ struct image {
 	bool searched, searched_debug, searched_dwarf, is_prepared;
 	Elf *elf, *debug_elf, *shared_elf;
 	Dwarf *dwarf, *shared_dwarf;
-	struct symbol_table *table;
+	struct symbol_table *table; /* it is freed with the parts */
 	struct frame_index frame_index;
 	Elf *mini_elf;
 	Elf_Data *strings; /* .debug_str, if it can be written to */

@@ -119,6 +119,16 @@ static void settle_ends(GArray *entries)
 	}
 }
 
+static void symbol_table_free(void *pointer)
+{
+	struct symbol_table *table = pointer;
+
+	g_array_unref(table->entries[SYMBOL_FUNCTION]);
+	g_array_unref(table->entries[SYMBOL_VARIABLE]);
+	g_array_unref(table->thread_locals);
+	g_free(table);
+}
+
 const struct symbol_table *image_table(struct image *image)
 {
 	if (image->table)
@@ -138,15 +148,8 @@ const struct symbol_table *image_table(struct image *image)
 	settle_ends(table->entries[SYMBOL_FUNCTION]);
 	settle_ends(table->entries[SYMBOL_VARIABLE]);
 	image->table = table;
+	g_datalist_set_data_full(&image->parts, "table", table, symbol_table_free);
 	return table;
-}
-
-void symbol_table_free(struct symbol_table *table)
-{
-	g_array_unref(table->entries[SYMBOL_FUNCTION]);
-	g_array_unref(table->entries[SYMBOL_VARIABLE]);
-	g_array_unref(table->thread_locals);
-	g_free(table);
 }
 
 static bool uses_fortran_library(struct image *image)

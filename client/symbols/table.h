@@ -22,7 +22,6 @@ struct symbol_table {
 };
 
 const struct symbol_table *image_table(struct image *image);
-void symbol_table_free(struct symbol_table *table);
 
 /* As readable_name(), but it knows Fortran's names from C's. The caller frees it. */
 char *entry_source_name(struct image *image, enum symbol_kind kind,

@@ -83,6 +83,7 @@ targets = [
   ['surroundings.c', 'static'],
   ['survivor.c', 'static'],
   ['thread_lives.c', 'static'],
+  ['twins.c', 'dynamic', '-g', '-mavx2'],
   ['under_filter.c', 'static'],
   ['under_limits.c', 'static'],
   ['valgrind_twin.c', 'bare'],

@@ -77,6 +77,16 @@ static json_t *host_topology(void)
 	return NULL;
 }
 
+/* The file lists the choices, with the one in force in brackets. */
+static bool are_pages_huge_by_default(void)
+{
+	g_autofree char *choices = NULL;
+
+	return g_file_get_contents("/sys/kernel/mm/transparent_hugepage/enabled", &choices, NULL,
+				   NULL) &&
+	       strstr(choices, "[always]");
+}
+
 json_t *describe_trace(const struct options *options)
 {
 	pid_t pid = options->request.pid;
@@ -93,6 +103,8 @@ json_t *describe_trace(const struct options *options)
 		json_object_set_new(header, "rank", json_integer(rank));
 	if (options->command)
 		json_object_set_new(header, "launched", json_true());
+	if (are_pages_huge_by_default())
+		json_object_set_new(header, "huge_pages", json_true());
 	if (options->function)
 		json_object_set_new(header, "function", json_text(options->function));
 	return header;

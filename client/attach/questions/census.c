@@ -62,7 +62,7 @@ json_t *answer_census(struct questions *questions, const void *body)
 		return NULL;
 
 	uint8_t *filter = g_malloc0(CENSUS_FILTER_BYTES);
-	g_autoptr(GBytes) owner = g_bytes_new_take(filter, CENSUS_FILTER_BYTES);
+	G_GNUC_UNUSED g_autoptr(GBytes) owner = g_bytes_new_take(filter, CENSUS_FILTER_BYTES);
 
 	FOR_EACH (const struct census_block, block, blocks) {
 		size_t bit = census_filter_bit(block->start);

@@ -1,4 +1,6 @@
+#include "client/report/analyses/locality/locality.h"
 #include "client/report/exports/files.h"
+#include "client/report/exports/profile.h"
 
 static const struct format *const formats[] = {&drmemtrace_format, &champsim_format, &lackey_format,
 					       &din_format};
@@ -11,7 +13,7 @@ static uint64_t skip, count = UINT64_MAX;
 
 static const GOptionEntry options[] = {
 	{"format", 'f', 0, G_OPTION_ARG_STRING, &format_option,
-	 "drmemtrace, champsim, lackey or din", "FORMAT"},
+	 "drmemtrace, champsim, lackey, din, callgrind or pprof", "FORMAT"},
 	{"output", 'o', 0, G_OPTION_ARG_FILENAME, &path_option,
 	 "A directory for drmemtrace, else a file; with %t, one for each thread", "PATH"},
 	{"skip-instrs", 0, 0, G_OPTION_ARG_STRING, &skip_option,
@@ -29,14 +31,49 @@ static const char *path(void)
 	return path_option ? path_option : "-";
 }
 
-static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
+static bool is_format(const char *name)
 {
-	for (size_t i = 0; format_option && i < G_N_ELEMENTS(formats); i++)
-		if (!g_ascii_strcasecmp(g_strstrip(format_option), formats[i]->name))
+	return format_option && !g_ascii_strcasecmp(g_strstrip(format_option), name);
+}
+
+static bool present_profile(const json_t *report, GError **error)
+{
+	struct sink *sink = sink_open(path(), error);
+
+	if (sink)
+		(is_format("pprof") ? pprof_write : callgrind_write)(sink, report);
+	return sink && sink_close(sink, error);
+}
+
+/* A profile has no records, only what the locality analysis makes of them. */
+static bool become_profile(struct analysis *self, GError **error)
+{
+	if (skip_option || count_option || expand_rep || compress || settings.json)
+		return fail(error, ERROR_USAGE,
+			    "a profile takes none of --skip-instrs, --max-instrs, --expand-rep, "
+			    "--compress and --json; --from and --to choose a part");
+	if (is_format("pprof") &&
+	    (!path_option || (g_str_equal(path(), "-") && isatty(STDOUT_FILENO))))
+		return fail(error, ERROR_USAGE,
+			    "pprof is binary; give -o PATH, or -o - into a pipe");
+	*self = locality_analysis;
+	self->name = "export";
+	self->flags |= ANALYSIS_NARROWS;
+	self->present = present_profile;
+	return true;
+}
+
+static bool configure(struct analysis *self, GError **error)
+{
+	if (is_format("callgrind") || is_format("pprof"))
+		return become_profile(self, error);
+	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
+		if (is_format(formats[i]->name))
 			format = formats[i];
 	if (!format)
-		return fail(error, ERROR_USAGE,
-			    "--format must be drmemtrace, champsim, lackey or din");
+		return fail(
+			error, ERROR_USAGE,
+			"--format must be drmemtrace, champsim, lackey, din, callgrind or pprof");
 	if (format->binary && (!path_option || (g_str_equal(path(), "-") && isatty(STDOUT_FILENO))))
 		return fail(error, ERROR_USAGE, "%s is binary; give -o PATH, or -o - into a pipe",
 			    format->name);
@@ -292,7 +329,7 @@ static bool present(const json_t *report, G_GNUC_UNUSED GError **error)
 
 struct analysis export_analysis = {
 	.name = "export",
-	.summary = "Write the trace for drmemtrace, ChampSim, lackey or Dinero",
+	.summary = "Write the trace for a simulator, or its costs for KCachegrind or pprof",
 	.flags = ANALYSIS_STREAMS | ANALYSIS_ONE_FILE,
 	.options = options,
 	.configure = configure,

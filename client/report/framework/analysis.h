@@ -9,6 +9,7 @@
 /* An analysis needs no other header of the framework. */
 #include "client/common/sparse.h"
 #include "client/report/framework/results.h"
+#include "client/report/framework/selection.h"
 #include "common/quantity.h"
 
 #include <inttypes.h>
@@ -30,6 +31,10 @@ enum analysis_flag {
 	ANALYSIS_WHOLE = 1 << 4,
 	/* What present() writes is not for a terminal. */
 	ANALYSIS_DOCUMENT = 1 << 5,
+	/* It gets no spinning (see waiting.h), and its result a member "waiting". */
+	ANALYSIS_WORK = 1 << 6,
+	/* It takes --function, --module and --object, and asks selection.h what to count. */
+	ANALYSIS_NARROWS = 1 << 7,
 };
 
 struct analysis {
@@ -39,6 +44,8 @@ struct analysis {
 
 	/* Point into the analysis's own statics, which are constant once configure() has run. */
 	const GOptionEntry *options;
+	/* Optional. What --sort takes, ending with NULL: the last words of counters' paths. */
+	const char *const *sort_keys;
 	/* Optional. Checks the options, and may change `self`: what it wants can depend on them. */
 	bool (*configure)(struct analysis *self, GError **error);
 
@@ -55,7 +62,8 @@ struct analysis {
 	 */
 	void *(*start)(struct trace *trace, GError **error);
 	bool (*consume)(void *state, const struct tracerd_batch *batch, GError **error);
-	/* Optional. Gets the batches that --thread and --window leave out, for their events. */
+	/* Optional. Gets the batches that --thread, --window, --from and --to leave out, for their
+	 * events. */
 	void (*skip)(void *state, const struct tracerd_batch *batch);
 	/*
 	 * Optional. With it, a file's chunks are dealt to one state for each core, with gaps in
@@ -84,6 +92,10 @@ struct analysis {
 	 * for each, by name; one that refuses the trace has {"refused": why}.
 	 */
 	struct analysis *const *parts; /* ends with NULL */
+	/* Optional. Changes the result of a file, once all parts are in it. */
+	void (*conclude)(json_t *result);
+	/* Optional. With it there are two files, and the report is what this makes of them. */
+	json_t *(*compare)(const json_t *old, const json_t *new);
 	/* Optional. Takes the whole report in place of printing it as text. */
 	bool (*present)(const json_t *report, GError **error);
 

@@ -117,12 +117,16 @@ static bool take_files(struct job *job, char **files, bool split, GError **error
 	if (job->many && job->analysis->flags & ANALYSIS_ONE_FILE)
 		return fail(error, ERROR_USAGE, "%s takes one trace at a time",
 			    job->analysis->name);
+	if (job->analysis->compare && g_strv_length(files) != 2)
+		return fail(error, ERROR_USAGE, "%s takes two traces: the old, then the new",
+			    job->analysis->name);
 	find_rank(&job->rank, &ranks);
 	/* A single file is each rank's own. */
-	if (split && job->many && ranks > 1)
+	if (split && job->many && ranks > 1 && !job->analysis->compare)
 		job->ranks = ranks;
 	for (unsigned i = 0; files[i]; i++) {
-		if (g_strv_contains((const char *const *)files + i + 1, files[i]))
+		if (!job->analysis->compare &&
+		    g_strv_contains((const char *const *)files + i + 1, files[i]))
 			return fail(error, ERROR_USAGE, "%s is named twice", files[i]);
 		if (!job->ranks || i % job->ranks == job->rank)
 			g_ptr_array_add(job->files, g_strdup(files[i]));
@@ -141,10 +145,39 @@ static bool take_files(struct job *job, char **files, bool split, GError **error
 	return true;
 }
 
+static bool check_sort(const struct analysis *analysis, GError **error)
+{
+	if (!settings.sort)
+		return true;
+	if (!analysis->sort_keys)
+		return fail(error, ERROR_USAGE, "%s has no tables for --sort", analysis->name);
+
+	unsigned count = g_strv_length((char **)analysis->sort_keys);
+	g_autofree char *keys = g_strjoinv(", ", (char **)analysis->sort_keys);
+
+	return find_word(g_strstrip(settings.sort), analysis->sort_keys, count) < count ||
+	       fail(error, ERROR_USAGE, "--sort: '%s' is none of %s", settings.sort, keys);
+}
+
+static bool parse_filters(struct job *job, const char *from, const char *to, GError **error)
+{
+	const struct analysis *analysis = job->analysis;
+
+	if (!option_number("--from", from, parse_duration, &job->from, error) ||
+	    !option_number("--to", to, parse_duration, &job->to, error))
+		return false;
+	if (job->from >= job->to)
+		return fail(error, ERROR_USAGE, "--to must be later than --from");
+	if (analysis->flags & ANALYSIS_WHOLE && job_filters(job))
+		return fail(error, ERROR_USAGE, "%s reads a whole trace, and takes no filter",
+			    analysis->name);
+	return check_sort(analysis, error);
+}
+
 bool job_parse(struct job *job, struct analysis *analysis, int argc, char **argv, GError **error)
 {
 	g_autoptr(GOptionContext) context = g_option_context_new("FILE...");
-	g_autofree char *output = NULL;
+	g_autofree char *output = NULL, *from = NULL, *to = NULL;
 	g_auto(GStrv) files = NULL;
 	g_auto(GStrv) threads = NULL;
 	g_auto(GStrv) windows = NULL;
@@ -152,6 +185,9 @@ bool job_parse(struct job *job, struct analysis *analysis, int argc, char **argv
 	int cores = usable_cores();
 	int no_filters = analysis->flags & ANALYSIS_WHOLE ? G_OPTION_FLAG_HIDDEN : 0;
 	int no_result = analysis->flags & ANALYSIS_STREAMS ? G_OPTION_FLAG_HIDDEN : 0;
+	int no_names = analysis->flags & ANALYSIS_NARROWS ? 0 : G_OPTION_FLAG_HIDDEN;
+	int no_tables = analysis->sort_keys ? 0 : G_OPTION_FLAG_HIDDEN;
+	int no_waiting = analysis->flags & ANALYSIS_WORK ? 0 : G_OPTION_FLAG_HIDDEN;
 	const GOptionEntry common[] = {
 		{"json", 0, 0, G_OPTION_ARG_NONE, &settings.json, "Print JSON", NULL},
 		{"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
@@ -160,6 +196,19 @@ bool job_parse(struct job *job, struct analysis *analysis, int argc, char **argv
 		 "Only these threads: ids, or T0, T1, ... in order of start", "LIST"},
 		{"window", 0, no_filters, G_OPTION_ARG_STRING_ARRAY, &windows,
 		 "Only these windows, counted from 0", "LIST"},
+		{"from", 0, no_filters, G_OPTION_ARG_STRING, &from,
+		 "Only from this time after the trace's start, such as 1.5s", "TIME"},
+		{"to", 0, no_filters, G_OPTION_ARG_STRING, &to, "Only up to this time", "TIME"},
+		{"function", 0, no_names, G_OPTION_ARG_STRING_ARRAY, &settings.functions,
+		 "Only what this function does", "NAME"},
+		{"module", 0, no_names, G_OPTION_ARG_STRING_ARRAY, &settings.modules,
+		 "Only what this program or library does", "NAME"},
+		{"object", 0, no_names, G_OPTION_ARG_STRING_ARRAY, &settings.objects,
+		 "Only accesses to this variable, or other object or field that hot names", "NAME"},
+		{"sort", 0, no_tables, G_OPTION_ARG_STRING, &settings.sort,
+		 "Rank the tables by this column", "COLUMN"},
+		{"keep-waiting", 0, no_waiting, G_OPTION_ARG_NONE, &settings.keep_waiting,
+		 "Count spin loops like any other code", NULL},
 		{"jobs", 'j', no_result, G_OPTION_ARG_INT, &cores,
 		 "Use this many cores (default: all)", "N"},
 		{"no-split", 0, G_OPTION_FLAG_REVERSE, G_OPTION_ARG_NONE, &split,
@@ -173,22 +222,24 @@ bool job_parse(struct job *job, struct analysis *analysis, int argc, char **argv
 		.tids = SCOPE_ARRAY(uint64_t),
 		.thread_numbers = SCOPE_ARRAY(uint64_t),
 		.windows = SCOPE_ARRAY(uint64_t),
+		.to = UINT64_MAX,
 	};
 	g_option_context_set_summary(context, analysis->summary);
 	add_options(context, analysis, common);
 	if (!options_parse(context, argc, argv, &files, error) ||
 	    !parse_lists(threads, "--thread", job->tids, job->thread_numbers, error) ||
-	    !parse_lists(windows, "--window", job->windows, NULL, error))
+	    !parse_lists(windows, "--window", job->windows, NULL, error) ||
+	    !parse_filters(job, from, to, error))
 		return false;
-	if (no_filters && job_filters(job))
-		return fail(error, ERROR_USAGE, "%s reads a whole trace, and takes no filter",
-			    analysis->name);
 	if (cores < 1)
 		return fail(error, ERROR_USAGE, "--jobs must be at least 1");
 	job->cores = cores;
 	job->output = OWNED(g_steal_pointer(&output), g_free);
 	return take_files(job, files, split, error) && settings_parse(error) &&
-	       configure(analysis, error);
+	       configure(analysis, error) &&
+	       (!selection_is_set() || analysis->flags & ANALYSIS_NARROWS ||
+		fail(error, ERROR_USAGE, "%s takes no --function, --module or --object",
+		     analysis->name));
 }
 
 static bool lists(const GArray *numbers, uint64_t number)
@@ -201,12 +252,14 @@ static bool lists(const GArray *numbers, uint64_t number)
 
 bool job_filters(const struct job *job)
 {
-	return job->tids->len || job->thread_numbers->len || job->windows->len;
+	return job->tids->len || job->thread_numbers->len || job->windows->len || job->from ||
+	       job->to != UINT64_MAX;
 }
 
 bool job_selects(const struct job *job, const struct tracerd_batch *batch)
 {
-	if (job->windows->len && !lists(job->windows, batch->window))
+	if (batch->time < job->from || batch->time > job->to ||
+	    (job->windows->len && !lists(job->windows, batch->window)))
 		return false;
 	return (!job->tids->len && !job->thread_numbers->len) || lists(job->tids, batch->tid) ||
 	       lists(job->thread_numbers, batch->thread);

@@ -7,6 +7,7 @@ struct job {
 	struct analysis *analysis;
 	GPtrArray *files;			 /* this rank's */
 	GArray *tids, *thread_numbers, *windows; /* uint64_t; empty: all */
+	uint64_t from, to;			 /* nanoseconds */
 	char *output;
 	unsigned cores;
 	bool many;	      /* more than one file was named */

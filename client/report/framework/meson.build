@@ -13,6 +13,9 @@ report_sources += files(
   'progress.c',
   'report.c',
   'results.c',
+  'selection.c',
   'trace.c',
+  'waiting.c',
+  'x86/idle.c',
   'x86/names.c',
 )

@@ -7,7 +7,10 @@
 struct settings {
 	gboolean json;
 	int top;
-	char *topology_text, *interval_text, *numalize;
+	char *topology_text, *interval_text, *numalize, *sort;
+	char **functions, **modules, **objects; /* see selection.h */
+	gboolean keep_waiting;
+	bool forecast_numa; /* replay the trace of a machine with one node on two */
 
 	/* Set by settings_parse(). */
 	struct topology *topology;

@@ -2,6 +2,7 @@
 
 #include "client/model/events.h"
 #include "client/report/framework/progress.h"
+#include "client/report/framework/waiting.h"
 
 #include <sys/stat.h>
 
@@ -21,7 +22,8 @@ struct share {
 	struct tracerd_options options;
 	struct trace *trace;
 	GArray *parts;
-	unsigned count; /* of such readers */
+	struct waiting *waiting; /* NULL if no part leaves it out */
+	unsigned count;		 /* of such readers */
 	unsigned cores;
 	bool matched;	/* some batch passed the filters */
 	json_t *result; /* of its parts, if the analysis has any */
@@ -30,13 +32,18 @@ struct share {
 
 #define FIRST_STATE(share) (g_array_index((share)->parts, struct part, 0).state)
 
+static bool leaves_out_waiting(const struct analysis *analysis)
+{
+	return analysis->flags & ANALYSIS_WORK && !settings.keep_waiting;
+}
+
 static void share_add(struct share *share, const struct analysis *analysis)
 {
 	struct part part = {.analysis = analysis};
 	uint32_t *want = &share->options.want;
 
 	g_array_append_val(share->parts, part);
-	*want |= analysis->want;
+	*want |= analysis->want | (leaves_out_waiting(analysis) ? WAITING_WANTS : 0);
 	if (analysis->flags & ANALYSIS_OBJECTS)
 		*want |= TRACERD_WANT_EVENTS;
 	if (*want & TRACERD_WANT_INSTRUCTIONS)
@@ -108,12 +115,15 @@ static bool share_start(struct share *share, GError **error)
 	if (!share->trace)
 		return false;
 	share->trace->filtered = job_filters(share->job);
+	share->trace->narrowed = selection_is_set();
 	share->trace->cores = share->cores;
 	share->trace->only = !share->job->many;
 	FOR_EACH (struct part, part, share->parts) {
 		g_autoptr(GError) cause = NULL;
 
 		part->state = start(part->analysis, share->trace, &cause);
+		if (part->state && share->trace->exact && leaves_out_waiting(part->analysis))
+			share->waiting = share->waiting ?: waiting_new(share->trace);
 		if (part->state)
 			continue;
 		if (!share->job->analysis->parts || cause->code != ERROR_UNSUPPORTED)
@@ -126,10 +136,16 @@ static bool share_start(struct share *share, GError **error)
 static bool deliver(struct share *share, const struct tracerd_batch *batch, bool selected,
 		    GError **error)
 {
+	const struct tracerd_batch *work =
+		share->waiting && selected ? waiting_filter(share->waiting, batch) : batch;
+
 	FOR_EACH (const struct part, part, share->parts) {
-		if (!part->state || !batch->count)
+		const struct tracerd_batch *own =
+			part->analysis->flags & ANALYSIS_WORK ? work : batch;
+
+		if (!part->state || !own->count)
 			continue;
-		if (selected && !part->analysis->consume(part->state, batch, error))
+		if (selected && !part->analysis->consume(part->state, own, error))
 			return false;
 		if (!selected && part->analysis->skip)
 			part->analysis->skip(part->state, batch);
@@ -199,8 +215,13 @@ static json_t *share_finish(struct share *share, GError **error)
 		trace_warn(share->trace, "%s; the report covers what came before that",
 			   share->trace->damage);
 	if (share->trace->filtered && !share->matched)
-		trace_warn(share->trace, "--thread or --window matches nothing; "
-					 "'trace-report counts' lists them");
+		trace_warn(share->trace, share->job->from
+						 ? "the trace has nothing from that time on"
+						 : "--thread or --window matches nothing; "
+						   "'trace-report counts' lists them");
+	else if (share->trace->narrowed && !share->trace->has_match && !whole->parts)
+		trace_warn(share->trace, "no record matches; 'trace-report hot --top 0' lists the "
+					 "functions, modules and objects");
 	FOR_EACH (const struct part, part, share->parts) {
 		json_t *result = part->state
 					 ? part->analysis->finish(part->state, error)
@@ -208,6 +229,8 @@ static json_t *share_finish(struct share *share, GError **error)
 
 		if (!result)
 			return NULL;
+		if (part->state && share->waiting && leaves_out_waiting(part->analysis))
+			json_object_set_new(result, "waiting", waiting_to_json(share->waiting));
 		if (whole->parts)
 			json_object_set_new(members, part->analysis->name, result);
 		else
@@ -314,6 +337,8 @@ static json_t *join_parts(const struct job *job, const GPtrArray *shares)
 			if (!has_item(warnings, warning))
 				json_array_append(warnings, (json_t *)warning);
 	}
+	if (job->analysis->conclude)
+		job->analysis->conclude(result);
 	return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include "client/report/framework/pass.h"
 #include "client/report/framework/progress.h"
+#include "client/report/framework/waiting.h"
 
 #include <sys/stat.h>
 
@@ -158,6 +159,7 @@ static void print_many(const struct analysis *analysis, const json_t *report)
 		if (result_index)
 			putchar('\n');
 		print_heading(analysis, json_at(result, "trace"));
+		waiting_print(result, stdout);
 		analysis->print(result, stdout);
 	}
 	if (analysis->combine) {
@@ -187,7 +189,9 @@ bool report_emit(const struct analysis *analysis, const json_t *report, bool jso
 	} else if (traces) {
 		print_many(analysis, report);
 	} else {
-		print_heading(analysis, json_at(report, "trace"));
+		if (!analysis->compare)
+			print_heading(analysis, json_at(report, "trace"));
+		waiting_print(report, stdout);
 		analysis->print(report, stdout);
 	}
 	return true;
@@ -211,7 +215,11 @@ static bool run_job(int *status, GError **error)
 
 	if (!results || (!streams && !output_begin(job.output, error)))
 		return false;
-	if (job.many) {
+	if (job.analysis->compare) {
+		report = report_new(job.analysis);
+		json_object_update_new(report, job.analysis->compare(json_array_get(results, 0),
+								     json_array_get(results, 1)));
+	} else if (job.many) {
 		report = report_of_many(job.analysis, results);
 	} else {
 		report = report_new(job.analysis);

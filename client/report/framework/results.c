@@ -1,5 +1,12 @@
 #include "client/report/framework/results.h"
 
+#include "client/report/framework/selection.h"
+
+#include <inttypes.h>
+
+/* With so many, a share is right to within 5 points 19 times in 20. */
+#define ENOUGH_SAMPLES 400
+
 const struct column function_columns[] = {{"function", "function", COLUMN_TEXT}, {0}};
 const struct column line_columns[] = {
 	{"line", "location", COLUMN_TEXT}, {"function", "function", COLUMN_TEXT}, {0}};
@@ -44,6 +51,7 @@ json_t *counters_to_json(const struct counters *counters, const void *values, js
 struct ranking {
 	const struct counters *counters;
 	const uint64_t *values;
+	size_t first; /* the counter that decides */
 };
 
 /* By the chosen counter, then by all in their order. */
@@ -53,7 +61,7 @@ static int compare_rows(const void *first, const void *second, void *context)
 	const struct counters *counters = ranking->counters;
 	const uint64_t *a = ranking->values + *(const size_t *)first * counters->count;
 	const uint64_t *b = ranking->values + *(const size_t *)second * counters->count;
-	size_t i = counters->rank;
+	size_t i = ranking->first;
 
 	for (size_t next = 0; a[i] == b[i] && next < counters->count; next++)
 		i = next;
@@ -71,14 +79,26 @@ static bool is_empty(const struct counters *counters, const uint64_t *row)
 	uint64_t any = 0;
 
 	for (size_t i = 0; i < counters->count; i++)
-		any |= row[i];
+		any |= counters->paths[i] ? row[i] : 0;
 	return !any;
+}
+
+static size_t deciding_counter(const struct counters *counters)
+{
+	for (size_t i = 0; settings.sort && i < counters->count; i++) {
+		const char *path = counters->paths[i], *dot = path ? strchr(path, '.') : NULL;
+
+		if (path && (!g_ascii_strcasecmp(path, settings.sort) ||
+			     (dot && !g_ascii_strcasecmp(dot + 1, settings.sort))))
+			return i;
+	}
+	return counters->rank;
 }
 
 /* The positions, as size_t, of the top rows that are not all zero. */
 static GArray *rank_rows(const struct counters *counters, const struct dense *values)
 {
-	struct ranking ranking = {counters, values->items};
+	struct ranking ranking = {counters, values->items, deciding_counter(counters)};
 	GArray *order = g_array_new(false, false, sizeof(size_t));
 
 	for (size_t row = 0; row < values->count; row++)
@@ -101,7 +121,8 @@ static json_t *code_table(struct trace *trace, const struct counters *counters,
 	json_t *table = json_array();
 
 	for (size_t i = 0; i < MIN(instructions->count, values->count); i++) {
-		if (!instruction[i] || is_empty(counters, row_values(counters, values, i)))
+		if (!instruction[i] || is_empty(counters, row_values(counters, values, i)) ||
+		    !selects_code(trace, instruction[i]))
 			continue;
 
 		const struct place *place = place_of(trace->program, instruction[i]);
@@ -175,6 +196,16 @@ void add_object_table(json_t *result, struct trace *trace, const struct counters
 	json_object_set_new(result, "fields", object_table(trace, counters, values, true));
 }
 
+void warn_of_few_samples(struct trace *trace, uint64_t samples)
+{
+	if (samples < ENOUGH_SAMPLES && g_str_equal(trace_engine(trace), "sample"))
+		trace_warn(trace,
+			   "%" PRIu64
+			   " sample%s too few to rank by; for %d or more, sample for longer "
+			   "or with a higher --frequency, or use --mode exact",
+			   samples, samples == 1 ? " is" : "s are", ENOUGH_SAMPLES);
+}
+
 void add_finding(json_t *result, const char *kind, bool problem, const json_t *place,
 		 const char *format, ...)
 {
@@ -183,6 +214,19 @@ void add_finding(json_t *result, const char *kind, bool problem, const json_t *p
 	json_array_append_new(json_at(result, "findings"),
 			      json_pack("{s:s s:b s:o s:o*}", "kind", kind, "problem", problem,
 					"text", json_text(text), "place", json_deep_copy(place)));
+}
+
+void add_advice(json_t *result, const struct advice *advice)
+{
+	json_t *findings = json_at(result, "findings");
+	json_t *latest = json_array_get(findings, json_array_size(findings) - 1);
+
+	json_object_set_new(latest, "object", json_text(advice->object));
+	json_object_set_new(latest, "evidence", json_text(advice->evidence));
+	json_object_set_new(latest, "change", json_text(advice->change));
+	json_set_count(latest, "cycles", advice->cycles);
+	if (advice->saving)
+		json_set_count(latest, "saving", advice->saving);
 }
 
 void print_findings(const json_t *result, FILE *out)

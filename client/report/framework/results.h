@@ -24,9 +24,21 @@ void add_code_tables(json_t *result, struct trace *trace, const struct counters 
 void add_object_table(json_t *result, struct trace *trace, const struct counters *counters,
 		      const struct dense *values);
 
+/* Does nothing unless the trace is of samples. */
+void warn_of_few_samples(struct trace *trace, uint64_t samples);
+
 /* Appends a sentence to the result's "findings". A problem is something to change. */
 void add_finding(json_t *result, const char *kind, bool problem, const json_t *place,
 		 const char *format, ...) G_GNUC_PRINTF(5, 6);
+/* What `summary` needs to rank a problem and to say it. */
+struct advice {
+	const char *object, *evidence, *change;
+	uint64_t cycles; /* that it costs, by prices.h */
+	uint64_t saving; /* of those, after the change; 0 if that cannot be simulated */
+};
+
+/* Adds to the latest finding. */
+void add_advice(json_t *result, const struct advice *advice);
 void print_findings(const json_t *result, FILE *out);
 /* The columns that name the rows of those tables. */
 extern const struct column function_columns[], line_columns[], object_columns[], field_columns[];

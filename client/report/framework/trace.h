@@ -12,13 +12,15 @@ struct trace {
 	uint32_t want;	    /* what the reader delivers */
 	unsigned cores;	    /* that its analyses may keep busy */
 	uint64_t line_size, page_size;
-	bool exact;    /* it has every access, not samples or watch hits */
-	bool filtered; /* --thread or --window leaves records out */
-	bool only;     /* no other file is in this report */
-	bool done;     /* an analysis that runs alone sets this when it needs no more */
+	bool exact;		  /* it has every access, not samples or watch hits */
+	bool filtered;		  /* --thread, --window, --from or --to leaves records out */
+	bool narrowed, has_match; /* see selection.h */
+	bool only;		  /* no other file is in this report */
+	bool done;		  /* an analysis that runs alone sets this when it needs no more */
 
 	struct program *program;
 	struct objects *objects; /* the program's; NULL without ANALYSIS_OBJECTS */
+	struct dense selected_code, selected_data;
 	json_t *warnings;
 	struct scope *scope; /* frees all of it, and of its analyses */
 	struct decoder_thread *decoder;

@@ -176,7 +176,7 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 
 struct analysis address_map_analysis = {
 	.name = "address_map",
-	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES,
+	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES | ANALYSIS_WORK,
 	.want = TRACERD_WANT_ACCESSES,
 	.start = start,
 	.consume = consume,

@@ -65,7 +65,7 @@ UNSEEN static void allocate(void)
 		node->next = list;
 		list = node;
 	}
-	pool = (char *)(double *)malloc(2 * LARGE * sizeof(double));
+	pool = malloc((size_t)2 * LARGE * 8);
 	first_half = (double *)pool;
 	second_half = first_half + LARGE;
 	mapped = mmap(NULL, LARGE * sizeof(double), PROT_READ | PROT_WRITE,

@@ -86,10 +86,11 @@ static uint32_t locate(void *context, uint32_t space, uint32_t index, uint64_t a
 	struct objects *objects = cache->trace->objects;
 	const struct tracerd_instruction *const *instructions =
 		cache->hierarchy->instructions.items;
+	const struct object *field =
+		field_in(objects, objects_by_hint(objects, space, index, address),
+			 instructions[index], address);
 
-	return field_in(objects, objects_by_hint(objects, space, index, address),
-			instructions[index], address)
-		->index;
+	return selects_access(cache->trace, instructions[index], field) ? field->index : NO_OBJECT;
 }
 
 static bool has_assumed_cache(const struct topology *topology)
@@ -234,7 +235,7 @@ static void find(json_t *result, const struct level_counts *data)
 	const json_t *object = json_array_get(json_at(result, "objects"), 0);
 	double ratio = share_of(data->misses, data->accesses);
 
-	if (!data->misses)
+	if (!data->misses || settings.sort || selection_is_set())
 		return;
 	add_finding(result, "cache_misses", ratio > 0.1, line,
 		    "%.1f%% of data accesses miss the first-level cache. %s in %s causes %.0f%% "
@@ -271,6 +272,9 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 				    level_to_json(cache, unit));
 	}
 	json_object_set_new(result, "threads", threads_to_json(cache, &counters));
+	/* Only what misses is looked up, and code is in no object. */
+	if (settings.objects)
+		paths[0] = paths[1 + LEVEL_L1I] = paths[1 + LEVEL_ITLB] = NULL;
 	add_code_tables(result, cache->trace, &counters, &hierarchy->counts.by_instruction,
 			&hierarchy->instructions);
 	paths[0] = paths[1 + LEVEL_L1I] = paths[1 + LEVEL_ITLB] = NULL;
@@ -328,7 +332,9 @@ static void print(const json_t *result, FILE *out)
 struct analysis cache_analysis = {
 	.name = "cache",
 	.summary = "Cache and TLB simulation, with misses by function, line and object",
-	.flags = ANALYSIS_OBJECTS,
+	.flags = ANALYSIS_OBJECTS | ANALYSIS_WORK | ANALYSIS_NARROWS,
+	.sort_keys = (const char *const[]){"accesses", "L1I", "L1D", "L2", "L3", "L4", "ITLB",
+					   "DTLB", "STLB", NULL},
 	.options = options,
 	.configure = configure,
 	.want = TRACERD_WANT_BLOCKS | WANT_RUNS,

@@ -15,6 +15,7 @@ enum side {
 	SIDES,
 };
 
+/* With NO_OBJECT, the miss counts for no object and no instruction. */
 typedef uint32_t hierarchy_locator(void *context, uint32_t space, uint32_t instruction,
 				   uint64_t address);
 

@@ -31,6 +31,15 @@ const struct unit *layout_unit(const struct layout *layout, uint32_t core, enum 
 					  : &g_array_index(layout->units, struct unit, position);
 }
 
+const struct unit *layout_last_level(const struct layout *layout)
+{
+	enum level level = LEVEL_L4;
+
+	while (level > LEVEL_L1D && !layout_unit(layout, 0, level))
+		level--;
+	return layout_unit(layout, 0, level);
+}
+
 uint64_t layout_entries(const struct layout *layout, const struct unit *unit)
 {
 	return level_is_tlb(unit->level) ? unit->size : unit->size / layout->line_size;
@@ -168,6 +177,15 @@ struct layout *layout_new(const struct topology *topology, uint64_t line_size, u
 		add_machine_tlb(layout, entry);
 	put_siblings_last(layout);
 	return layout;
+}
+
+struct layout *layout_of_trace(const json_t *header, const struct topology *topology,
+			       uint64_t line_size, uint64_t page_size)
+{
+	if (!topology || !json_array_size(json_at(topology->json, "caches")))
+		topology =
+			OWNED(topology_from_json(json_at(header, "topology"), NULL), topology_free);
+	return layout_new(topology, line_size, page_size);
 }
 
 void layout_set_cores(struct layout *layout, uint32_t count)

@@ -50,6 +50,10 @@ struct layout {
 /* The machine's own hierarchy under LRU, with one core for each CPU. topology may be NULL. */
 struct layout *layout_new(const struct topology *topology, uint64_t line_size, uint64_t page_size);
 
+/* The same, but a machine that is only a shape gets the caches of the one in a trace's header. */
+struct layout *layout_of_trace(const json_t *header, const struct topology *topology,
+			       uint64_t line_size, uint64_t page_size);
+
 /* Keeps each level's geometry. One that physical cores share serves all; others are private. */
 void layout_set_cores(struct layout *layout, uint32_t count);
 bool layout_set_policy(struct layout *layout, const char *name, GError **error);
@@ -60,6 +64,8 @@ bool layout_check(const struct layout *layout, GError **error);
 
 /* NULL if the core has no such level. */
 const struct unit *layout_unit(const struct layout *layout, uint32_t core, enum level level);
+/* The first core's outermost data cache. */
+const struct unit *layout_last_level(const struct layout *layout);
 /* In lines or pages. */
 uint64_t layout_entries(const struct layout *layout, const struct unit *unit);
 uint32_t layout_ways(const struct layout *layout, const struct unit *unit);

@@ -67,9 +67,12 @@ static inline void follow_miss(struct outer_work *work, const struct errand *mis
 		DENSE_AT(&work->by_instruction, struct slot_misses, miss->instruction);
 	struct slot_misses *object =
 		DENSE_AT(&work->by_object, struct slot_misses, (uint32_t)(miss->object + 1));
+	struct slot_misses left_out = {0};
 	unsigned before = miss->continues ? work->counted : 0, counted = before;
 	size_t slot = miss->kind;
 
+	if (G_UNLIKELY(miss->object == NO_OBJECT && miss->kind == ERRAND_DATA_MISS))
+		instruction = &left_out;
 	for (const struct stage *stage = work->core->stages;; stage++) {
 		uint64_t is_new = ~before >> slot & 1;
 

@@ -7,7 +7,7 @@
 #define EVENT_KINDS (UINT64_MAX << TRACERD_THREAD_START)
 
 static char *format_option, *limit_option;
-static char **kind_options, **address_options, **functions, **object_names;
+static char **kind_options, **address_options;
 
 static struct line_style style;
 static uint64_t kinds, limit = UINT64_MAX;
@@ -24,10 +24,6 @@ static const GOptionEntry options[] = {
 	 "Only these kinds, such as read,write; also access and event", "LIST"},
 	{"address", 'a', 0, G_OPTION_ARG_STRING_ARRAY, &address_options,
 	 "Only what touches ADDRESS, START-END or START+LENGTH", "RANGE"},
-	{"function", 0, 0, G_OPTION_ARG_STRING_ARRAY, &functions,
-	 "Only this function's instructions and accesses", "NAME"},
-	{"object", 0, 0, G_OPTION_ARG_STRING_ARRAY, &object_names,
-	 "Only accesses to this variable, or other object or field that hot names", "NAME"},
 	{"limit", 'n', 0, G_OPTION_ARG_STRING, &limit_option, "Stop after this many records", "N"},
 	{"disassemble", 'd', 0, G_OPTION_ARG_NONE, &style.disassembly, "Show instructions", NULL},
 	{"symbols", 's', 0, G_OPTION_ARG_NONE, &style.symbols,
@@ -114,28 +110,20 @@ static bool configure(struct analysis *self, GError **error)
 		return false;
 	/* Events have no function or address to filter by, so with those they must be asked for. */
 	if (!kinds)
-		kinds = object_names		   ? ACCESS_KINDS
-			: ranges->len || functions ? ~EVENT_KINDS
-						   : UINT64_MAX;
+		kinds = settings.objects		    ? ACCESS_KINDS
+			: ranges->len || selection_is_set() ? ~EVENT_KINDS
+							    : UINT64_MAX;
 	self->want = (kinds & 1 << TRACERD_INSTR ? TRACERD_WANT_INSTRUCTIONS : 0) |
 		     (kinds & ACCESS_KINDS ? TRACERD_WANT_ACCESSES : 0) |
 		     (kinds & EVENT_KINDS ? TRACERD_WANT_EVENTS : 0);
-	if (object_names)
+	if (settings.objects)
 		self->flags |= ANALYSIS_OBJECTS;
 	return true;
 }
 
-enum verdict {
-	UNDECIDED,
-	TAKEN,
-	LEFT,
-};
-
 struct dump {
 	struct lines lines;
-	struct dense by_instruction, by_object; /* enum verdict, a byte each */
 	GString *out;
-	bool any;
 };
 
 static bool flush(struct dump *dump, GError **error)
@@ -164,53 +152,6 @@ static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 	return dump;
 }
 
-/* "f" is also "ns::f(int)", "f<int>" and the compiler's "f.part.0". */
-static bool is_named(const char *name, char **wanted)
-{
-	for (; name && *wanted; wanted++) {
-		const char *at = strstr(name, *wanted);
-
-		if (at && (at == name || at[-1] == ':' || at[-1] == ' ' || at[-1] == '*') &&
-		    strchr("(<[., ", at[strlen(*wanted)]) && !memchr(name, '(', at - name))
-			return true;
-	}
-	return false;
-}
-
-static bool in_function(struct dump *dump, const struct tracerd_instruction *instruction)
-{
-	uint8_t *verdict = DENSE_AT(&dump->by_instruction, uint8_t, instruction->index);
-	struct program *program = dump->lines.trace->program;
-
-	if (*verdict == UNDECIDED) {
-		const struct code_location *location = module_locate(
-			program_module(program, instruction->mapping), instruction->pc);
-
-		*verdict = is_named(place_of(program, instruction)->function, functions) ? TAKEN
-											 : LEFT;
-		for (size_t i = 0; i < location->count; i++)
-			if (is_named(location->frames[i].function, functions))
-				*verdict = TAKEN;
-	}
-	return *verdict == TAKEN;
-}
-
-static bool in_object(struct dump *dump, const struct tracerd_batch *batch,
-		      const struct tracerd_record *access)
-{
-	struct objects *objects = dump->lines.trace->objects;
-	const struct object *object = field_of(objects, batch, access);
-	uint8_t *verdict = DENSE_AT(&dump->by_object, uint8_t, object->index);
-
-	if (*verdict == UNDECIDED)
-		*verdict =
-			is_named(object_name(objects, object), object_names) ||
-					is_named(object_name(objects, object->whole), object_names)
-				? TAKEN
-				: LEFT;
-	return *verdict == TAKEN;
-}
-
 static bool in_range(const struct tracerd_record *record)
 {
 	FOR_EACH (const struct address_range, range, ranges)
@@ -223,17 +164,18 @@ static bool in_range(const struct tracerd_record *record)
 static bool selects(struct dump *dump, const struct tracerd_batch *batch,
 		    const struct tracerd_record *record)
 {
+	struct trace *trace = dump->lines.trace;
 	/* First, as the model must see every call. */
-	bool is_in_object =
-		object_names && record_is_access(record) && in_object(dump, batch, record);
+	const struct object *object = settings.objects && record_is_access(record)
+					      ? field_of(trace->objects, batch, record)
+					      : NULL;
 
 	if (record->kind >= KINDS || !(kinds >> record->kind & 1) || !kind_name(record->kind))
 		return false;
 	if (record_is_event(record))
 		return true;
-	return (!ranges->len || in_range(record)) &&
-	       (!functions || in_function(dump, record->instruction)) &&
-	       (!object_names || is_in_object);
+	return (!ranges->len || in_range(record)) && (object || !settings.objects) &&
+	       selects_access(trace, record->instruction, object);
 }
 
 static bool consume(void *state, const struct tracerd_batch *batch, GError **error)
@@ -244,7 +186,6 @@ static bool consume(void *state, const struct tracerd_batch *batch, GError **err
 		if (!selects(dump, batch, &batch->records[i]))
 			continue;
 		lines_append(&dump->lines, batch, &batch->records[i], dump->out);
-		dump->any = true;
 		limit--;
 	}
 	dump->lines.trace->done = !limit;
@@ -253,18 +194,13 @@ static bool consume(void *state, const struct tracerd_batch *batch, GError **err
 
 static json_t *finish(void *state, GError **error)
 {
-	struct dump *dump = state;
-
-	if (!dump->any && limit && (functions || object_names))
-		trace_warn(dump->lines.trace, "no record matches; 'trace-report hot --top 0' lists "
-					      "the functions and objects");
-	return flush(dump, error) ? json_object() : NULL;
+	return flush(state, error) ? json_object() : NULL;
 }
 
 struct analysis dump_analysis = {
 	.name = "dump",
 	.summary = "Every record, as text, CSV or JSON lines",
-	.flags = ANALYSIS_STREAMS | ANALYSIS_ESTIMATES,
+	.flags = ANALYSIS_STREAMS | ANALYSIS_ESTIMATES | ANALYSIS_NARROWS,
 	.options = options,
 	.configure = configure,
 	.order = TRACERD_ORDER_MERGED,

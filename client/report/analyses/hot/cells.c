@@ -57,6 +57,9 @@ static inline void count_access(struct hot *hot, const struct tracerd_batch *bat
 				const struct tracerd_record *access, const struct object *object,
 				uint64_t stack)
 {
+	if (!selects_access(hot->trace, access->instruction, object))
+		return;
+
 	size_t direction = access->kind - TRACERD_READ;
 	struct stream *stream = DENSE_AT(&hot->streams, struct stream,
 					 2 * (size_t)access->instruction->index + direction);
@@ -84,7 +87,7 @@ representative_of(struct hot *hot, const struct tracerd_instruction *instruction
 		return *representative;
 
 	const struct place *place = place_of(hot->trace->program, instruction);
-	char *key = g_strconcat(place->frames, ";",
+	char *key = g_strconcat(place->frames, ";", settings.modules ? place->module : "",
 				hot->stacks == STACKS_OF_LINES ? place->location : "", NULL);
 
 	*representative = g_hash_table_lookup(hot->representatives_by_frames, key) ?: instruction;

@@ -13,6 +13,8 @@ static const char *const view_members[VIEWS] = {"functions", "lines", "objects",
 static const char *const pattern_names[PATTERNS] = {"sequential", "strided", "gathered",
 						    "random",	  "fixed",   "unknown"};
 
+static const char *const sort_keys[] = {"accesses", "reads", "writes", "bytes", NULL};
+
 static int top = 20;
 static char *by_option;
 static gboolean folded;
@@ -72,7 +74,7 @@ static uint64_t accesses_of(const struct traffic *traffic)
 }
 
 struct group {
-	uint64_t accesses;
+	uint64_t accesses, rank;
 	struct traffic traffic;
 	const struct cell *busiest, *most_strided;
 };
@@ -148,6 +150,7 @@ static uint32_t group_index(struct trace *trace, enum view view, const struct ce
 static json_t *view_rows(const struct hot *hot, enum view view, uint64_t total)
 {
 	g_autoptr(GArray) groups = g_array_new(false, true, sizeof(struct group));
+	unsigned key = settings.sort ? find_word(settings.sort, sort_keys, 4) : 0;
 	json_t *rows = json_array();
 
 	FOR_EACH_ROW (const struct cell, cell, &hot->cells) {
@@ -159,7 +162,13 @@ static json_t *view_rows(const struct hot *hot, enum view view, uint64_t total)
 			g_array_set_size(groups, index + 1);
 		group_add(&g_array_index(groups, struct group, index), cell);
 	}
-	RANK_BY(groups, struct group, accesses);
+	FOR_EACH (struct group, group, groups) {
+		const uint64_t figures[] = {group->accesses, group->traffic.count[0],
+					    group->traffic.count[1], group->traffic.bytes, 0};
+
+		group->rank = figures[key] + !!group->busiest;
+	}
+	RANK_BY(groups, struct group, rank);
 	FOR_EACH_ITEM (const struct group, group, groups->data,
 		       MIN(groups->len, (guint)top ?: UINT_MAX))
 		if (group->busiest)
@@ -235,6 +244,7 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 
 	json_t *result = with_traffic(json_object(), &all.traffic);
 
+	warn_of_few_samples(hot->trace, all.accesses);
 	for (enum view view = 0; view < VIEWS; view++)
 		if (!folded && (only_view == VIEWS || only_view == view))
 			json_object_set_new(result, view_members[view],
@@ -285,7 +295,8 @@ static void print(const json_t *result, FILE *out)
 struct analysis hot_analysis = {
 	.name = "hot",
 	.summary = "Accesses by function, source line and data object",
-	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES,
+	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES | ANALYSIS_WORK | ANALYSIS_NARROWS,
+	.sort_keys = sort_keys,
 	.options = options,
 	.configure = configure,
 	.want = TRACERD_WANT_ACCESSES,

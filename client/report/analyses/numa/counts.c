@@ -71,10 +71,14 @@ void numa_counts_add(struct numa_counts *counts, const struct reference *referen
 		DENSE_AT(&counts->by_field, struct numa_row, reference->field),
 	};
 
-	if (reference->cpu_node != TOPOLOGY_NO_NODE && page_node != TOPOLOGY_NO_NODE) {
+	if (reference->cpu_node != TOPOLOGY_NO_NODE && page_node != TOPOLOGY_NO_NODE)
+		own = reference->cpu_node == page_node ? NUMA_LOCAL : NUMA_REMOTE;
+	if (own != NUMA_UNKNOWN && reference->flags & REFERENCE_MEMORY) {
 		size_t row = reference->object * nodes;
 
-		own = reference->cpu_node == page_node ? NUMA_LOCAL : NUMA_REMOTE;
+		for (size_t i = 0; i < G_N_ELEMENTS(rows); i++)
+			rows[i]->at[own == NUMA_LOCAL ? NUMA_MEMORY_LOCAL : NUMA_MEMORY_REMOTE] +=
+				accesses;
 		DENSE_AT(&counts->object_nodes, struct object_node, row + reference->cpu_node)
 			->from += accesses;
 		DENSE_AT(&counts->object_nodes, struct object_node, row + page_node)->to +=

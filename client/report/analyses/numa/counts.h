@@ -22,6 +22,9 @@ enum numa_counter {
 	NUMAPROF_LOCAL_CPULESS,
 	NUMAPROF_REMOTE_CPULESS,
 	NUMAPROF_NOT_ALLOCATED,
+	/* Those of the local and the remote that missed the caches of their node. */
+	NUMA_MEMORY_LOCAL,
+	NUMA_MEMORY_REMOTE,
 	NUMA_COUNTERS,
 };
 
@@ -34,6 +37,7 @@ enum reference_flag {
 	REFERENCE_HEAP = 1 << 1,
 	REFERENCE_PAGE_PINNED = 1 << 2,
 	REFERENCE_FIRST_TOUCH = 1 << 3,
+	REFERENCE_MEMORY = 1 << 4, /* no cache had it */
 };
 
 /* All about an access but its page's node. Nodes are positions, or TOPOLOGY_NO_NODE. */
@@ -50,7 +54,7 @@ struct first_touch {
 };
 
 struct object_node {
-	uint64_t from, to; /* accesses by threads on the node, and to pages on it */
+	uint64_t from, to; /* accesses to memory by threads on the node, and to pages on it */
 };
 
 struct numa_counts {

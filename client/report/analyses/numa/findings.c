@@ -1,10 +1,14 @@
 /* Names what to change. */
 #include "client/report/analyses/numa/numa.h"
+#include "client/report/framework/prices.h"
 
 #define MAX_OBJECT_FINDINGS 5
-/* An object matters with this share of all accesses, if this share of its own is remote. */
+/* An object matters with this share of all that reaches memory, if this much of its own is remote.
+ */
 #define NOTABLE_SHARE 0.01
 #define REMOTE_SHARE 0.2
+/* Each node fetches a small table once. */
+#define LEAST_REMOTE_LINES 1024
 /* With this share, one thread or node stands for all. */
 #define MOST 0.8
 
@@ -85,54 +89,57 @@ static void find_in_object(struct numa *numa, json_t *result, const struct candi
 	const struct first_touch *touch = sole_toucher(numa, candidate->object);
 	struct spread spread = spread_of(numa, candidate);
 	g_autofree char *users = describe_users(numa->topology, spread);
-	const char *accesses = count_text(candidate->known);
-	double remote = 100 * share_of(candidate->remote, candidate->known);
+	const char *name = object_name(objects, object);
+	struct advice advice = {name, .cycles = candidate->remote * PRICE_REMOTE};
+	g_autofree char *figures = g_strdup_printf(
+		"%.0f%% of its %s accesses to memory are remote",
+		100 * share_of(candidate->remote, candidate->known), count_text(candidate->known));
+	g_autofree char *evidence = NULL;
+	g_autoptr(json_t) where = NULL;
 
-	if (spread.users > 1 && object->kind == OBJECT_GLOBAL &&
-	    object->size <= numa->trace->page_size) {
-		add_finding(
-			result, "remote_object", true, NULL,
-			"%s is used from %s, and %.0f%% of its %s accesses are remote. It is too "
-			"small to split by pages: give each thread or node its own.",
-			object_name(objects, object), users, remote, accesses);
-		return;
+	if (touch && share_of(spread.home_accesses, candidate->known) >= MOST) {
+		const struct place *place =
+			place_of(numa->trace->program,
+				 *DENSE_AT(&numa->instructions, const void *, touch->instruction));
+
+		where = place_to_json(place);
+		evidence =
+			g_strdup_printf("is first touched by one thread (T%u) at %s in %s, lies on "
+					"node %u, and is then used from %s: %s.",
+					touch->thread, place->location, place->function,
+					numa->topology->nodes[spread.home].id, users, figures);
+		advice.change = spread.users > 1 ? "Initialise it in parallel, split as it is "
+						   "used, or interleave it."
+						 : "Initialise it in the thread that uses it.";
+		advice.saving = MIN(*DENSE_AT(&numa->movable, uint64_t, candidate->object),
+				    candidate->remote) *
+				PRICE_REMOTE;
+	} else {
+		evidence = g_strdup_printf("is used from %s, and %s.", users, figures);
+		advice.change = "Let each thread work on the part that lies on its node.";
 	}
-	if (!touch || share_of(spread.home_accesses, candidate->known) < MOST) {
-		add_finding(
-			result, "remote_object", true, NULL,
-			"%s is used from %s, and %.0f%% of its %s accesses are remote. Let each "
-			"thread work on the part that lies on its node.",
-			object_name(objects, object), users, remote, accesses);
-		return;
-	}
-
-	const struct place *place =
-		place_of(numa->trace->program,
-			 *DENSE_AT(&numa->instructions, const void *, touch->instruction));
-	g_autoptr(json_t) where = place_to_json(place);
-
-	add_finding(result, "serial_first_touch", true, where,
-		    "%s is first touched by one thread (T%u) at %s in %s, lies on node %u, and is "
-		    "then used from %s: %.0f%% of its %s accesses are remote. %s",
-		    object_name(objects, object), touch->thread, place->location, place->function,
-		    numa->topology->nodes[spread.home].id, users, remote, accesses,
-		    spread.users > 1
-			    ? "Initialise it in parallel, split as it is used, or interleave it."
-			    : "Initialise it in the thread that uses it.");
+	add_finding(result, where ? "serial_first_touch" : "remote_object", true, where, "%s %s %s",
+		    name, evidence, advice.change);
+	advice.evidence = program_string(numa->trace->program, "It %s", evidence);
+	add_advice(result, &advice);
 }
 
 static void find_in_objects(struct numa *numa, json_t *result)
 {
 	const struct numa_row *rows = numa->counts.by_object.items;
+	uint64_t all =
+		json_count_at(result, "memory.local") + json_count_at(result, "memory.remote");
 	g_autoptr(GArray) candidates = g_array_new(false, false, sizeof(struct candidate));
 
 	for (uint32_t i = 0; i < numa->counts.by_object.count; i++) {
-		struct candidate candidate = {i, rows[i].at[NUMA_REMOTE],
-					      rows[i].at[NUMA_REMOTE] + rows[i].at[NUMA_LOCAL]};
+		struct candidate candidate = {i, rows[i].at[NUMA_MEMORY_REMOTE],
+					      rows[i].at[NUMA_MEMORY_REMOTE] +
+						      rows[i].at[NUMA_MEMORY_LOCAL]};
 
 		if (share_of(candidate.remote, candidate.known) >= REMOTE_SHARE &&
 		    objects_get(numa->trace->objects, i)->kind != OBJECT_STACK &&
-		    share_of(candidate.known, json_count_at(result, "accesses")) >= NOTABLE_SHARE)
+		    share_of(candidate.known, all) >= NOTABLE_SHARE &&
+		    (candidate.remote >= LEAST_REMOTE_LINES || !numa->trace->exact))
 			g_array_append_val(candidates, candidate);
 	}
 	RANK_BY(candidates, struct candidate, remote);
@@ -174,6 +181,13 @@ void numa_find(struct numa *numa, json_t *result)
 		    100 * share_of(json_count_at(result, "local"), accesses),
 		    100 * share_of(json_count_at(result, "remote"), accesses),
 		    100 * share_of(json_count_at(result, "unknown"), accesses));
+	if (json_count_at(result, "memory.remote"))
+		add_finding(result, "memory", false, NULL,
+			    "Of the accesses that miss the caches and whose node is known, %.1f%% "
+			    "are remote.",
+			    100 * share_of(json_count_at(result, "memory.remote"),
+					   json_count_at(result, "memory.remote") +
+						   json_count_at(result, "memory.local")));
 	if (numa->migrated)
 		add_finding(result, "migration", false, NULL,
 			    "%s of pages moved between nodes during the trace.",

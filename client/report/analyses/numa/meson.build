@@ -2,6 +2,7 @@ report_sources += files(
   'bindings.c',
   'counts.c',
   'findings.c',
+  'memory.c',
   'numa.c',
   'pages.c',
   'result.c',

@@ -1,5 +1,6 @@
 #include "client/report/analyses/numa/numa.h"
 
+#include "client/report/framework/machine/machine.h"
 #include "client/report/framework/numalize.h"
 
 #include <sys/mman.h>
@@ -50,12 +51,30 @@ static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 				   error);
 }
 
-static void warn_of_unseen_touches(struct trace *trace)
+static void note_unseen_run(struct numa *numa)
 {
+	numa->is_behind = numa->replay_nodes;
 	if (settings.topology)
-		trace_warn(trace,
-			   "the trace covers only a part of the run, so the replay takes the "
-			   "first write that it sees as each page's first touch");
+		trace_warn(numa->trace,
+			   "the trace covers only a part of the run, so a replay cannot "
+			   "place memory that was mapped before: it is unknown");
+}
+
+/* Any page of what is mapped now may have had its first touch. */
+static void catch_up(struct numa *numa, uint32_t space)
+{
+	GTree **unseen = DENSE_AT(&numa->unseen, GTree *, space);
+	GTree *mapped = program_space(numa->trace->program, space)->mapped;
+
+	*unseen = *unseen ?: address_tree_new(g_free);
+	for (GTreeNode *node = g_tree_node_first(mapped); node; node = g_tree_node_next(node))
+		ranges_set(*unseen, *(const struct range *)value_of(node));
+	numa->is_behind = false;
+}
+
+static GTree *unseen_in(struct numa *numa, uint32_t space)
+{
+	return space < numa->unseen.count ? *DENSE_AT(&numa->unseen, GTree *, space) : NULL;
 }
 
 static void *start(struct trace *trace, GError **error)
@@ -76,21 +95,27 @@ static void *start(struct trace *trace, GError **error)
 		return NULL;
 
 	struct numa *numa = SCOPE_NEW(struct numa, 1);
+	bool forecast = settings.forecast_numa && !settings.topology && topology->node_count == 1 &&
+			trace->exact;
+	bool replay = settings.topology || forecast;
 
+	if (forecast && !(topology = OWNED(machine_load("2x1", error), topology_free)))
+		return NULL;
 	numa->trace = trace;
 	numa->topology = topology;
-	numa->replay_nodes = settings.topology ? SCOPE_ARRAY(uint32_t) : NULL;
-	for (uint32_t node = 0; settings.topology && node < topology->node_count; node++)
+	numa->replay_nodes = replay ? SCOPE_ARRAY(uint32_t) : NULL;
+	for (uint32_t node = 0; replay && node < topology->node_count; node++)
 		for (uint32_t i = 0;
 		     i < MIN(topology->nodes[node].cpus->len, bind_close ? UINT_MAX : 1); i++)
 			g_array_append_val(numa->replay_nodes, node);
 	numa_counts_init(&numa->counts, numa->topology);
-	pages_init(&numa->pages, &numa->counts, settings.topology, __builtin_ctzll(page_size));
+	pages_init(&numa->pages, &numa->counts, replay, __builtin_ctzll(page_size));
 	bindings_init(&numa->bindings, numa->topology);
 	usage_init(&numa->usage, trace);
+	node_caches_init(&numa->caches, trace, topology);
 	if (!json_is_true(json_object_get(trace->header, "launched"))) {
-		warn_of_unseen_touches(trace);
-		if (!settings.topology && numa->topology->node_count > 1)
+		note_unseen_run(numa);
+		if (!replay && numa->topology->node_count > 1)
 			DENSE_AT(&numa->not_asked, struct span, 0)->length = UINT64_MAX;
 	}
 	return numa;
@@ -126,8 +151,10 @@ static bool is_not_asked(struct numa *numa, uint32_t space, uint64_t address)
 }
 
 static void touch(struct numa *numa, const struct tracerd_batch *batch, struct reference *reference,
-		  const struct object *object, uint64_t address, bool write, uint64_t accesses)
+		  const struct object *object, uint64_t address, uint64_t size, bool write,
+		  uint64_t accesses)
 {
+	GTree *unseen = unseen_in(numa, batch->space);
 	/* A sample is hardly ever a page's first touch, nor is a write to what may be present. */
 	struct placing placing = {
 		.write = write && numa->trace->exact && !is_not_asked(numa, batch->space, address),
@@ -143,7 +170,13 @@ static void touch(struct numa *numa, const struct tracerd_batch *batch, struct r
 	reference->object = object->index;
 	reference->flags = (object->kind == OBJECT_STACK ? REFERENCE_STACK : 0) |
 			   (object->kind == OBJECT_HEAP ? REFERENCE_HEAP : 0);
-	pages_touch(&numa->pages, batch->space, address, reference, placing, accesses);
+	if (reaches_memory(&numa->caches, reference->cpu_node, batch->space, object, address, size))
+		reference->flags |= REFERENCE_MEMORY;
+	if (unseen && pages_is_fresh(&numa->pages, batch->space, address) &&
+	    ranges_at(unseen, address))
+		numa_counts_add(&numa->counts, reference, TOPOLOGY_NO_NODE, accesses, 0);
+	else
+		pages_touch(&numa->pages, batch->space, address, reference, placing, accesses);
 }
 
 /* If counted, it is one access for each cache line. */
@@ -165,7 +198,8 @@ static void touch_range(struct numa *numa, const struct tracerd_batch *batch,
 
 		if (!first || extent != first)
 			reference->field = extent->object->index;
-		touch(numa, batch, reference, extent->object, address, range->kind == TRACERD_WRITE,
+		touch(numa, batch, reference, extent->object, address, bytes,
+		      range->kind == TRACERD_WRITE,
 		      counted ? (address + bytes - 1) / line - address / line + 1 : 0);
 	}
 }
@@ -174,14 +208,19 @@ static void follow_access(struct numa *numa, const struct tracerd_batch *batch,
 			  struct reference *reference, const struct tracerd_record *access,
 			  bool counted)
 {
+	const struct object *field = field_of(numa->trace->objects, batch, access);
+
+	if (G_UNLIKELY(numa->is_behind))
+		catch_up(numa, batch->space);
+	counted = counted && selects_access(numa->trace, access->instruction, field);
 	reference->instruction = access->instruction->index;
 	*DENSE_AT(&numa->instructions, const void *, reference->instruction) = access->instruction;
-	reference->field = field_of(numa->trace->objects, batch, access)->index;
+	reference->field = field->index;
 	if (access->size > numa->trace->line_size)
 		touch_range(numa, batch, reference, access, counted);
 	else
 		touch(numa, batch, reference,
-		      objects_of(numa->trace->objects, batch, access)->object, access->address,
+		      objects_of(numa->trace->objects, batch, access)->object, access->address, 1,
 		      access->kind == TRACERD_WRITE, counted);
 	if (settings.numalize && counted)
 		usage_add(&numa->usage, batch, access);
@@ -189,6 +228,10 @@ static void follow_access(struct numa *numa, const struct tracerd_batch *batch,
 
 static void unmap(struct numa *numa, uint32_t space, uint64_t start, uint64_t length)
 {
+	GTree *unseen = unseen_in(numa, space);
+
+	if (unseen)
+		ranges_set(unseen, (struct range){start, end_of(start, length), NULL});
 	pages_drop(&numa->pages, space, start, length);
 	bindings_unmap(&numa->bindings, space, start, length);
 }
@@ -285,7 +328,7 @@ static void follow_event(struct numa *numa, const struct tracerd_batch *batch, s
 		break;
 	case TRACERD_WINDOW_START:
 		numa->windows = true;
-		warn_of_unseen_touches(numa->trace);
+		note_unseen_run(numa);
 		break;
 	case TRACERD_ALLOCATE:
 		numa->allocations = true;
@@ -347,13 +390,17 @@ static json_t *finish(void *state, GError **error)
 	if (settings.numalize && !write_pages(numa, error))
 		return NULL;
 	pages_finish(&numa->pages);
+	node_caches_find_movable(&numa->caches, &numa->movable);
 	return numa_result(numa);
 }
 
 struct analysis numa_analysis = {
 	.name = "numa",
 	.summary = "Local and remote accesses, first touch and page placement",
-	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES,
+	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES | ANALYSIS_WORK | ANALYSIS_NARROWS,
+	.sort_keys = (const char *const[]){"memory.remote", "memory.local", "accesses", "local",
+					   "remote", "unknown", "firstTouch", "unpinnedFirstTouch",
+					   NULL},
 	.options = options,
 	.configure = configure,
 	.want = TRACERD_WANT_ACCESSES | TRACERD_WANT_EVENTS,

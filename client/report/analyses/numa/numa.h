@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/report/analyses/numa/bindings.h"
+#include "client/report/analyses/numa/memory.h"
 #include "client/report/analyses/numa/pages.h"
 #include "client/report/analyses/numa/usage.h"
 #include "client/report/framework/analysis.h"
@@ -13,12 +14,18 @@ struct numa {
 	struct pages pages;
 	struct bindings bindings;
 	struct page_usage usage;
+	struct node_caches caches;
 	struct dense instructions; /* parallel to counts.by_instruction */
-	struct dense calls;	   /* each thread's system call in progress */
-	struct dense not_asked;	   /* for each space, where placement is still to come */
-	GArray *replay_nodes;	   /* uint32_t: where threads go, in turn; NULL if not a replay */
+	struct dense movable;	/* by object: uint64_t, remote accesses that another placement would
+				   spare */
+	struct dense calls;	/* each thread's system call in progress */
+	struct dense not_asked; /* for each space, where placement is still to come */
+	struct dense
+		unseen; /* in a replay, for each space: ranges that the trace did not see filled */
+	GArray *replay_nodes; /* uint32_t: where threads go, in turn; NULL if not a replay */
 	uint64_t interval, migrated;
 	bool allocations, windows;
+	bool is_behind; /* the program has run unseen, and `unseen` does not show that yet */
 };
 
 /* The node that all of a thread's CPUs are on, or TOPOLOGY_NO_NODE. */

@@ -17,6 +17,8 @@ static const char *const counter_paths[NUMA_COUNTERS] = {
 	"numaprof.localMcdramAccess",
 	"numaprof.remoteMcdramAccess",
 	"numaprof.nonAlloc",
+	"memory.local",
+	"memory.remote",
 };
 
 static json_t *nodes_to_json(const struct numa *numa)
@@ -78,7 +80,7 @@ static json_t *threads_to_json(struct numa *numa, const struct counters *counter
 json_t *numa_result(struct numa *numa)
 {
 	const char *paths[NUMA_COUNTERS];
-	struct counters counters = {paths, NUMA_COUNTERS, NUMA_ACCESSES};
+	struct counters counters = {paths, NUMA_COUNTERS, NUMA_MEMORY_REMOTE};
 	struct numa_row total = numa_counts_total(&numa->counts);
 	json_t *result = json_pack("{s:[] s:b}", "findings", "replay", numa->pages.replay);
 
@@ -96,6 +98,7 @@ json_t *numa_result(struct numa *numa)
 	add_code_tables(result, numa->trace, &counters, &numa->counts.by_instruction,
 			&numa->instructions);
 	json_object_set(result, "topology", numa->topology->json);
+	warn_of_few_samples(numa->trace, total.at[NUMA_ACCESSES]);
 	numa_find(numa, result);
 	return result;
 }
@@ -108,7 +111,7 @@ static void print_totals(const json_t *result, FILE *out)
 	};
 
 	for (size_t i = 0; i < NUMA_COUNTERS; i++) {
-		const char *dot = strchr(counter_paths[i], '.');
+		const char *dot = i < NUMA_MEMORY_LOCAL ? strchr(counter_paths[i], '.') : NULL;
 
 		columns[i] = (struct column){dot ? dot + 1 : counter_paths[i], counter_paths[i],
 					     COLUMN_COUNT};
@@ -139,6 +142,7 @@ static void print_nodes(const json_t *result, FILE *out)
 void numa_print(const json_t *result, FILE *out)
 {
 	static const struct column counts[] = {
+		{"remote memory", "memory.remote", COLUMN_COUNT},
 		{"local", "local", COLUMN_COUNT},
 		{"remote", "remote", COLUMN_COUNT},
 		{"unknown", "unknown", COLUMN_COUNT},

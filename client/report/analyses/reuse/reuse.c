@@ -20,12 +20,15 @@ static const GOptionEntry options[] = {
 };
 
 struct reuse {
+	struct trace *trace;
 	struct distances *distances;
 	unsigned shift;
 };
 
-static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
+static bool configure(struct analysis *self, GError **error)
 {
+	if (settings.objects)
+		self->flags |= ANALYSIS_OBJECTS;
 	return option_power_of_two("--granularity", granularity_text, 1, &granularity, error);
 }
 
@@ -33,6 +36,7 @@ static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 {
 	struct reuse *reuse = SCOPE_NEW(struct reuse, 1);
 
+	reuse->trace = trace;
 	reuse->distances = distances_new(SHORTEST_INTERVAL_BITS);
 	reuse->shift = __builtin_ctzll(granularity ? granularity : trace->line_size);
 	return reuse;
@@ -41,10 +45,14 @@ static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 static bool consume(void *state, const struct tracerd_batch *batch, GError **error)
 {
 	struct reuse *reuse = state;
+	struct trace *trace = reuse->trace;
 
 	FOR_EACH_RECORD (access, batch) {
-
-		if (!record_is_read_or_write(access) || !access->size)
+		if (!record_is_read_or_write(access) || !access->size ||
+		    (G_UNLIKELY(trace->narrowed) &&
+		     !selects_access(trace, access->instruction,
+				     trace->objects ? field_of(trace->objects, batch, access)
+						    : NULL)))
 			continue;
 
 		uint64_t line = access->address >> reuse->shift;
@@ -257,6 +265,7 @@ static void print(const json_t *result, FILE *out)
 struct analysis reuse_analysis = {
 	.name = "reuse",
 	.summary = "Reuse distance, miss-ratio curve and working set",
+	.flags = ANALYSIS_WORK | ANALYSIS_NARROWS,
 	.options = options,
 	.configure = configure,
 	.want = TRACERD_WANT_ACCESSES,

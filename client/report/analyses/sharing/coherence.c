@@ -36,6 +36,7 @@ struct touch {
 	const struct tracerd_batch *batch;
 	const struct tracerd_record *access;
 	uint64_t first, last;
+	struct home home;
 	unsigned events; /* by numalize's rule. A third by the same thread would change nothing */
 };
 
@@ -58,15 +59,6 @@ void coherence_init(struct coherence *lines, unsigned shift)
 	sparse_init(&lines->matrix, sizeof(uint64_t), "the communication matrix");
 }
 
-static inline uint64_t byte_mask(unsigned shift, uint64_t first, uint64_t last)
-{
-	uint64_t within = (UINT64_C(1) << shift) - 1;
-	unsigned coarseness = shift > 6 ? shift - 6 : 0;
-
-	return UINT64_MAX << ((first & within) >> coarseness) &
-	       UINT64_MAX >> (63 - ((last & within) >> coarseness));
-}
-
 static void add_verdict(struct transfers *transfers, enum verdict verdict)
 {
 	transfers->true_sharing += verdict == VERDICT_TRUE;
@@ -81,11 +73,14 @@ static void settle(struct coherence *lines, struct contention *contention)
 		return;
 	contention->verdicts[verdict]++;
 	add_verdict(&lines->transfers, verdict);
-	add_verdict(DENSE_AT(&lines->by_object, struct transfers, contention->open.object),
-		    verdict);
-	add_verdict(DENSE_AT(&lines->by_instruction, struct transfers,
-			     contention->open.instruction->index),
-		    verdict);
+	if (!contention->open.data.is_left_out) {
+		add_verdict(
+			DENSE_AT(&lines->by_object, struct transfers, contention->open.data.object),
+			verdict);
+		add_verdict(DENSE_AT(&lines->by_instruction, struct transfers,
+				     contention->open.instruction->index),
+			    verdict);
+	}
 	contention->open.instruction = NULL;
 }
 
@@ -115,9 +110,10 @@ static void drop_quiet_lines(struct coherence *lines)
 static struct contention *follow(struct coherence *lines, struct line *line,
 				 const struct touch *touch)
 {
-	struct contention *contention =
-		contention_new(touch->batch->space, touch->first >> lines->shift);
+	struct contention *contention = contention_new(
+		touch->home.space, (touch->first + touch->home.shift) >> lines->shift);
 
+	contention->address = touch->first >> lines->shift << lines->shift;
 	contention->owner = line->owner;
 	contention->transfers = line->transfers;
 	line->flags |= LINE_FOLLOWED;
@@ -179,9 +175,12 @@ static struct object_ref locate(struct coherence *lines, const struct touch *tou
 static void count_transfer(struct coherence *lines, const struct touch *touch)
 {
 	const struct tracerd_instruction *instruction = touch->access->instruction;
+	struct object_ref data = locate(lines, touch);
 
 	lines->transfers.all++;
-	DENSE_AT(&lines->by_object, struct transfers, locate(lines, touch).object)->all++;
+	if (data.is_left_out)
+		return;
+	DENSE_AT(&lines->by_object, struct transfers, data.object)->all++;
 	DENSE_AT(&lines->by_instruction, struct transfers, instruction->index)->all++;
 	*DENSE_AT(&lines->instructions, const void *, instruction->index) = instruction;
 }
@@ -207,7 +206,7 @@ static void touch_followed(struct coherence *lines, struct contention *contentio
 		if (transfer) {
 			settle(lines, contention);
 			contention->open.instruction = like.instruction;
-			contention->open.object = like.data.object;
+			contention->open.data = like.data;
 			contention->open.verdict = VERDICT_FALSE;
 			contention->transfers++;
 			side->transfers++;
@@ -254,12 +253,14 @@ static inline __attribute__((always_inline)) void
 touch_line(struct coherence *lines, const struct tracerd_batch *batch,
 	   const struct tracerd_record *access, uint64_t first, uint64_t last, unsigned events)
 {
-	struct line *line =
-		SPARSE_AT(&lines->table, struct line, batch->space, first >> lines->shift);
+	struct home home = home_of(lines->homes, batch->space, first);
+	struct line *line = SPARSE_AT(&lines->table, struct line, home.space,
+				      (first + home.shift) >> lines->shift);
 	uint32_t thread = batch->thread + 1;
 
 	if (line->flags & LINE_PUBLIC || (line->thread != thread && line->thread)) {
-		touch_public(lines, line, &(struct touch){batch, access, first, last, events});
+		touch_public(lines, line,
+			     &(struct touch){batch, access, first, last, home, events});
 		return;
 	}
 	if (G_UNLIKELY(!line->thread)) {

@@ -10,6 +10,7 @@
 
 #include "client/common/sparse.h"
 #include "client/report/analyses/sharing/contention.h"
+#include "client/report/analyses/sharing/homes.h"
 
 /* Threads are numbered below this. */
 #define COHERENCE_THREAD_LIMIT ((1U << 24) - 1)
@@ -26,6 +27,7 @@ struct coherence {
 	size_t budget; /* bytes for followed lines */
 	coherence_locator *locate;
 	void *context;
+	struct homes *homes; /* optional */
 
 	/* uint64_t under (accessing thread, remembered thread). The caller may empty it. */
 	struct sparse matrix;

@@ -22,6 +22,7 @@ enum verdict {
 struct object_ref {
 	uint32_t object;
 	uint64_t base;
+	bool is_left_out; /* of the report, by the options */
 };
 
 /* One instruction of one thread, at one address of the line. */
@@ -44,7 +45,7 @@ struct side {
 };
 
 struct contention {
-	uint64_t line;
+	uint64_t line, address; /* in its home, and as it was first touched */
 	uint32_t space;
 	uint32_t owner; /* the last thread to take the line */
 	uint64_t transfers;
@@ -53,7 +54,7 @@ struct contention {
 	/* The latest transfer, whose verdict can still rise. */
 	struct {
 		const struct tracerd_instruction *instruction;
-		uint32_t object;
+		struct object_ref data;
 		enum verdict verdict;
 	} open;
 
@@ -67,6 +68,15 @@ struct contention {
 	GHashTable *positions; /* thread -> position plus 1; NULL while the sides are few */
 	size_t footprint;      /* bytes of memory that it takes */
 };
+
+static inline uint64_t byte_mask(unsigned shift, uint64_t first, uint64_t last)
+{
+	uint64_t within = (UINT64_C(1) << shift) - 1;
+	unsigned coarseness = shift > 6 ? shift - 6 : 0;
+
+	return UINT64_MAX << ((first & within) >> coarseness) &
+	       UINT64_MAX >> (63 - ((last & within) >> coarseness));
+}
 
 struct contention *contention_new(uint32_t space, uint64_t line);
 void contention_free(struct contention *contention);

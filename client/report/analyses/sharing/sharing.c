@@ -1,3 +1,4 @@
+#include "client/report/analyses/sharing/findings.h"
 #include "client/report/analyses/sharing/matrix.h"
 #include "client/report/analyses/sharing/verdicts.h"
 #include "client/report/framework/numalize.h"
@@ -21,6 +22,8 @@ static const GOptionEntry options[] = {
 struct sharing {
 	struct trace *trace;
 	struct coherence lines;
+	struct homes homes;
+	struct writers writers;
 	struct sparse whole; /* the intervals that are over */
 	uint64_t interval;
 	json_t *intervals;
@@ -34,13 +37,16 @@ static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 static struct object_ref locate(void *context, const struct tracerd_batch *batch,
 				const struct tracerd_record *access, uint64_t address)
 {
-	struct objects *objects = context;
+	struct trace *trace = context;
+	struct objects *objects = trace->objects;
 	const struct extent *extent = address == access->address
 					      ? objects_of(objects, batch, access)
 					      : objects_at(objects, batch->space, address);
+	uint64_t base = extent->base;
+	const struct object *field = field_in(objects, extent, access->instruction, address);
 
-	return (struct object_ref){field_in(objects, extent, access->instruction, address)->index,
-				   extent->base};
+	return (struct object_ref){field->index, base,
+				   !selects_access(trace, access->instruction, field)};
 }
 
 static void *start(struct trace *trace, GError **error)
@@ -55,7 +61,10 @@ static void *start(struct trace *trace, GError **error)
 	coherence_init(&sharing->lines,
 		       __builtin_ctzll(granularity ? granularity : trace->line_size));
 	sharing->lines.locate = locate;
-	sharing->lines.context = trace->objects;
+	sharing->lines.context = trace;
+	sharing->lines.homes = &sharing->homes;
+	sharing->homes.program = trace->program;
+	sharing->writers.lines = &sharing->lines;
 	sparse_init(&sharing->whole, sizeof(uint64_t), "the communication matrix");
 	return sharing;
 }
@@ -93,6 +102,7 @@ static void skip(void *state, const struct tracerd_batch *batch)
 	struct sharing *sharing = state;
 
 	sharing->lines.many_threads |= batch->thread > 0;
+	homes_follow(&sharing->homes, batch);
 }
 
 static bool consume(void *state, const struct tracerd_batch *batch, GError **error)
@@ -105,7 +115,10 @@ static bool consume(void *state, const struct tracerd_batch *batch, GError **err
 	while (settings.interval && batch->time / settings.interval > sharing->interval)
 		if (!numalize_check_interval(batch->time, error) || !close_interval(sharing, error))
 			return false;
+	homes_follow(&sharing->homes, batch);
 	coherence_consume(&sharing->lines, batch);
+	if (sharing->trace->exact)
+		writers_consume(&sharing->writers, batch);
 	return true;
 }
 
@@ -136,6 +149,7 @@ static json_t *finish(void *state, GError **error)
 	json_set_count(result, "shared_lines", sharing->lines.shared_count);
 	json_set_count(result, "communication", sum_of(pairs));
 	verdicts_report(result, sharing->trace, &sharing->lines);
+	sharing_find(result, sharing->trace, &sharing->writers);
 	for (uint32_t i = 0; i < count; i++)
 		json_array_append_new(threads, thread_to_json(sharing->trace->program, i));
 	json_object_set_new(result, "threads", threads);
@@ -218,8 +232,9 @@ static void print(const json_t *result, FILE *out)
 
 struct analysis sharing_analysis = {
 	.name = "sharing",
-	.summary = "Communication between threads; true and false sharing by line",
-	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES,
+	.summary = "Communication between threads; true and false sharing by object",
+	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES | ANALYSIS_NARROWS,
+	.sort_keys = (const char *const[]){"transfers", "true_transfers", "false_transfers", NULL},
 	.options = options,
 	.configure = configure,
 	.want = TRACERD_WANT_ACCESSES,

@@ -4,9 +4,6 @@
 #define SIDES_LISTED 64
 #define SITES_LISTED 4
 #define SIDES_PRINTED 6
-#define MAX_FINDINGS 3
-/* Starting and joining threads moves a few lines a few times, in every program. */
-#define NOTABLE_TRANSFERS 20
 
 static const char *const verdict_names[] = {"false", "unknown", "true"};
 static const struct counters transfer_counters = {
@@ -50,6 +47,19 @@ static json_t *site_to_json(const struct context *context, const struct site *si
 	return json;
 }
 
+static json_t *stores_first(const json_t *sites)
+{
+	g_autoptr(json_t) ranked = json_sorted(sites, "transfers", true, 0);
+	json_t *listed = json_array();
+
+	for (int writes = 1; writes >= 0; writes--)
+		FOR_EACH_JSON (site, ranked)
+			if (g_str_equal(json_text_at(site, "kind"), "write") == writes &&
+			    json_array_size(listed) < SITES_LISTED)
+				json_array_append(listed, site);
+	return listed;
+}
+
 static json_t *side_to_json(const struct context *context, const struct side *side)
 {
 	json_t *json = thread_to_json(context->trace->program, side->thread);
@@ -60,7 +70,7 @@ static json_t *side_to_json(const struct context *context, const struct side *si
 	json_set_count(json, "transfers", side->transfers);
 	json_object_set_new(json, "read", offsets_to_json(side->read, context->shift));
 	json_object_set_new(json, "written", offsets_to_json(side->written, context->shift));
-	json_object_set_new(json, "sites", json_sorted(sites, "transfers", true, SITES_LISTED));
+	json_object_set_new(json, "sites", stores_first(sites));
 	return json;
 }
 
@@ -81,8 +91,8 @@ static const struct object *busiest_object(const struct context *context,
 static json_t *line_to_json(const struct context *context, const struct contention *line)
 {
 	json_t *json =
-		json_pack("{s:o s:s s:o}", "address", json_address(line->line << context->shift),
-			  "verdict", verdict_names[contention_verdict(line)], "object",
+		json_pack("{s:o s:s s:o}", "address", json_address(line->address), "verdict",
+			  verdict_names[contention_verdict(line)], "object",
 			  object_to_json(context->trace->objects, busiest_object(context, line)));
 	struct transfers transfers = {line->transfers, line->verdicts[VERDICT_TRUE],
 				      line->verdicts[VERDICT_FALSE]};
@@ -104,55 +114,13 @@ static const json_t *first_site(const json_t *side)
 	return json_array_get(json_at(side, "sites"), 0);
 }
 
-static char *describe_side(const json_t *side)
+static bool is_selected(const struct contention *line)
 {
-	const json_t *site = first_site(side);
-
-	return g_strdup_printf("T%lu %s %s at %s", json_count_at(side, "thread"),
-			       *json_text_at(side, "written") ? "writes" : "reads",
-			       json_text_at(site, "field"), json_text_at(site, "location"));
-}
-
-static void find_in_line(json_t *result, const json_t *line, bool is_false)
-{
-	const json_t *one = json_array_get(json_at(line, "sides"), 0);
-	const json_t *other = json_array_get(json_at(line, "sides"), 1);
-	g_autofree char *first = describe_side(one);
-	g_autofree char *second = describe_side(other);
-	g_autofree char *advice =
-		is_false ? g_strdup_printf("Align each thread's data to %s.",
-					   size_text(json_count_at(result, "granularity")))
-			 : g_strdup("Padding will not help; exchange this data less often.");
-
-	add_finding(result, is_false ? "false_sharing" : "true_sharing", is_false, first_site(one),
-		    "%s sharing in %s: %s, and %s, on one line that moved %s times among %lu "
-		    "threads. %s",
-		    is_false ? "False" : "True", json_text_at(line, "object.name"), first, second,
-		    count_text(json_count_at(line, "transfers")), json_count_at(line, "threads"),
-		    advice);
-}
-
-/* One for each object, from its worst line. */
-static size_t find(json_t *result, enum verdict verdict, size_t limit)
-{
-	g_autoptr(json_t) named = json_object();
-
-	FOR_EACH_JSON (line, json_at(result, "lines")) {
-		const char *name = json_text_at(line, "object.name");
-
-		if (json_object_size(named) == limit || json_object_get(named, name) ||
-		    json_count_at(line, "transfers") < NOTABLE_TRANSFERS ||
-		    !first_site(json_array_get(json_at(line, "sides"), 1)) ||
-		    !g_str_equal(json_text_at(line, "verdict"), verdict_names[verdict]))
-			continue;
-		/* True sharing in a runtime's barriers and locks is their purpose. */
-		if (verdict == VERDICT_TRUE &&
-		    !json_at(first_site(json_array_get(json_at(line, "sides"), 0)), "file"))
-			continue;
-		json_object_set(named, name, json_true());
-		find_in_line(result, line, verdict == VERDICT_FALSE);
-	}
-	return json_object_size(named);
+	FOR_EACH_ITEM (const struct side, side, line->sides, line->side_count)
+		FOR_EACH_ITEM (const struct site, site, side->sites, side->site_count)
+			if (!site->data.is_left_out)
+				return true;
+	return false;
 }
 
 void verdicts_report(json_t *result, struct trace *trace, const struct coherence *lines)
@@ -162,21 +130,14 @@ void verdicts_report(json_t *result, struct trace *trace, const struct coherence
 
 	counters_to_json(&transfer_counters, &lines->transfers, result);
 	json_set_count(result, "followed_from", lines->threshold);
-	for (size_t i = 0; i < lines->followed->len && (!settings.top || i < (size_t)settings.top);
-	     i++)
-		json_array_append_new(table, line_to_json(&context, lines->followed->pdata[i]));
+	FOR_EACH_POINTER (const struct contention, line, lines->followed)
+		if (json_array_size(table) < ((size_t)settings.top ?: SIZE_MAX) &&
+		    is_selected(line))
+			json_array_append_new(table, line_to_json(&context, line));
 	json_object_set_new(result, "lines", table);
 	add_object_table(result, trace, &transfer_counters, &lines->by_object);
 	add_code_tables(result, trace, &transfer_counters, &lines->by_instruction,
 			&lines->instructions);
-
-	if (trace->program->thread_count < 2)
-		add_finding(result, "one_thread", false, NULL,
-			    "Only one thread ran, so nothing is shared.");
-	else if (!find(result, VERDICT_FALSE, MAX_FINDINGS))
-		add_finding(result, "no_false_sharing", false, NULL,
-			    "None of the busiest lines shows false sharing worth a change.");
-	find(result, VERDICT_TRUE, 1);
 }
 
 static void print_line_of(const json_t *line, FILE *out)
@@ -188,6 +149,8 @@ static void print_line_of(const json_t *line, FILE *out)
 	FOR_EACH_JSON (side, json_at(line, "sides")) {
 		const json_t *site = first_site(side);
 		const char *written = json_text_at(side, "written");
+		/* What it wrote before the line was shared has no site. */
+		bool writes = *written && !g_str_equal(json_text_at(site, "kind"), "read");
 
 		if (side_index == SIDES_PRINTED)
 			break;
@@ -197,8 +160,8 @@ static void print_line_of(const json_t *line, FILE *out)
 			json_text_at(site, "location"), json_text_at(site, "function"));
 
 		print_line(out, "    T%-3lu %s bytes %s%s", json_count_at(side, "thread"),
-			   *written ? "writes" : "reads ",
-			   *written ? written : json_text_at(side, "read"), site ? where : "");
+			   writes ? "writes" : "reads ",
+			   writes ? written : json_text_at(side, "read"), site ? where : "");
 	}
 }
 

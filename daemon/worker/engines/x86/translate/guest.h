@@ -59,6 +59,7 @@ struct guest {
 	bool waiting; /* it is kept stopped until its ring has room */
 	bool listened_to;
 	bool sample_due;
+	uint8_t behind;	    /* as in the point of its last stop */
 	bool lookup_missed; /* the pc that it goes on from needs a landing */
 	bool is_at_rare;    /* its next instruction must not run from the cache */
 	uint64_t touched;   /* the code that it was last sent to fault in */

@@ -88,6 +88,10 @@ static void recover_from_loop(struct guest *guest)
 void recover_native_state(struct guest *guest, const struct point *point)
 {
 	guest->thread->regs.gs_base = guest->native_gs_base;
+	guest->behind =
+		point && point->pc_in == X86_NO_GPR && point->behind_of == (uint16_t)point->pc
+			? point->behind
+			: 0;
 	if (!point) {
 		guest->cursor = guest->ring->slots->cursor;
 		return;
@@ -128,6 +132,7 @@ void run_in_cache(struct guest *guest, uint32_t offset)
 						    : slots_address + SLOT(unused_rseq_pointer);
 	*x86_gpr_in(regs, point->cursor_in) = guest->cursor;
 	guest->native_gs_base = regs->gs_base;
+	guest->behind = 0;
 	regs->gs_base = slots_address;
 	regs->rip = cache->memory.address + offset;
 	regs->orig_rax = NO_CALL;

@@ -46,14 +46,37 @@ void ticks_poll(struct tracer *tracer)
 	}
 }
 
-static uint64_t snapshot_of(struct thread *thread)
+static uint64_t snapshot_of(struct thread *thread, uint64_t pc)
 {
-	uint64_t stack = allocations_stack(allocator_calls_of(thread), thread->regs.rip);
+	uint64_t stack = allocations_stack(allocator_calls_of(thread), pc);
 
 	if (g_hash_table_add(snapshots_of(thread->tracer), GSIZE_TO_POINTER(stack)))
 		writer_note(recorder_of(thread)->writer, TRACERD_NOTE_SNAPSHOT_STACK, stack, &stack,
 			    sizeof(stack));
 	return stack;
+}
+
+/* With the registers that the access had, which may have run already. */
+static bool evaluate(struct guest *guest, const struct lone *lone, uint64_t *values)
+{
+	struct thread *thread = guest->thread;
+	const struct user_regs_struct now = thread->regs;
+
+	for (unsigned i = 0; guest->behind & BEHIND_SAVED && i < lone->value_count; i++) {
+		const struct x86_address *address = &lone->values[i].address;
+
+		if (address->base < X86_GPR_COUNT)
+			*x86_gpr_in(&thread->regs, address->base) =
+				guest->ring->slots->sampled[address->base];
+		if (address->index < X86_GPR_COUNT)
+			*x86_gpr_in(&thread->regs, address->index) =
+				guest->ring->slots->sampled[address->index];
+	}
+
+	bool is_known = lone_evaluate(lone, thread, false, values);
+
+	thread->regs = now;
+	return is_known;
 }
 
 void ticks_stopped(struct thread *thread)
@@ -66,15 +89,16 @@ void ticks_stopped(struct thread *thread)
 	if (thread->stop != STOP_EVENT)
 		return;
 
-	g_autoptr(lone_t) lone = lone_fetch(thread, thread->regs.rip);
+	uint64_t pc = thread->regs.rip - (guest->behind & ~BEHIND_SAVED);
+	g_autoptr(lone_t) lone = lone_fetch(thread, pc);
 	uint64_t run[1 + BLOCK_MAX_VALUES] = {0};
 
 	/* What a rep touches is known only once it has run. */
 	if (!lone || !lone->first_operand.kind || lone->flags & TRACERD_INSTRUCTION_REP ||
-	    !lone_evaluate(lone, thread, false, run + 1))
+	    !evaluate(guest, lone, run + 1))
 		return;
 	run[0] = run_word(lone->path, lone->value_count);
 	recorder_stamp(recorder_of(thread));
-	RECORD_EVENT(recorder_of(thread), TRACERD_SAMPLE, snapshot_of(thread), 0, 0);
+	RECORD_EVENT(recorder_of(thread), TRACERD_SAMPLE, snapshot_of(thread, pc), 0, 0);
 	recorder_append(recorder_of(thread), run, 1 + lone->value_count);
 }

@@ -53,6 +53,7 @@ static bool open_space(struct thread *thread, GError **error)
 	cache_init(&host->cache, &memory);
 	host->robust_word = robust_word;
 	host->cache.robust_word = robust_word ? robust_word_offset(&memory) : 0;
+	host->cache.leaves_trail = translator_of(thread)->timer >= 0;
 	host->areas = g_ptr_array_new();
 	space->engine = host;
 	return true;

@@ -36,6 +36,7 @@ struct cache {
 	struct assembler hot, cold;
 	struct routines routines;
 	uint32_t robust_word; /* see robust_word_offset(); 0 unless only calls are logged */
+	bool leaves_trail;    /* see emit/trail.h */
 
 	GHashTable *entries[FLAVOURS];
 	struct entry **landings[FLAVOURS]; /* the chains as the tables have them; NULL until used */

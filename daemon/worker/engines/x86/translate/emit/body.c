@@ -1,5 +1,7 @@
 #include "daemon/worker/engines/x86/translate/emit/body.h"
 
+#include "daemon/worker/engines/x86/translate/emit/trail.h"
+
 static void link_to(struct emitter *e, uint32_t site, uint64_t pc)
 {
 	cache_link(e->cache, site, cache_entry(e->cache, e->plan->scan->order.flavour, pc),
@@ -104,11 +106,13 @@ void emit_instruction(struct emitter *e, struct side_exits *exits)
 {
 	const struct step *step = next_step(e);
 
+	if (step->instruction->branch)
+		e->a->state.behind = 0;
 	if (step->tests_budget)
 		emit_late_budget_test(e, exits);
 	switch (step->instruction->branch) {
 	case TRACERD_BRANCH_NONE:
-		emit_plain(e);
+		(e->cache->leaves_trail ? emit_with_trail : emit_plain)(e);
 		break;
 	case TRACERD_BRANCH_CONDITIONAL:
 		emit_conditional_exit(e, exits);

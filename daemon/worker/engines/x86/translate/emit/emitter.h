@@ -16,6 +16,7 @@ struct emitter {
 	unsigned committed; /* of those, how many the ring has */
 	int32_t advanced;   /* how far the cursor has moved since the run began */
 	bool scratch_known;
+	uint16_t trail_gprs; /* the trail ends if one of these is written */
 	uint64_t scratch_value;
 };
 

@@ -8,5 +8,6 @@ worker_sources += files(
   'prologue.c',
   'sequence.c',
   'syscall.c',
+  'trail.c',
   'values.c',
 )

@@ -38,8 +38,14 @@ struct point {
 	int16_t advance;  /* what the cursor lacks to be past that run, or to be the full count */
 	uint16_t spilled; /* the general registers whose native values are in their slots */
 	uint8_t cursor_in, pc_in, rcx_in; /* the last two may be X86_NO_GPR */
+	/* For samples: how many bytes back the access is that has just run; see emit/trail.h. */
+	uint8_t behind;
 	uint16_t flags;
+	uint16_t behind_of; /* the low bits of the pc for which `behind` holds */
 };
+
+/* In point.behind: its base and index are in slots.sampled, as it has overwritten one. */
+#define BEHIND_SAVED 0x80
 
 struct assembler {
 	uint8_t *memory;  /* the worker's view of offset 0 */

@@ -137,6 +137,8 @@ struct slots {
 	uint64_t last_branch;	   /* where only calls are logged: the offset of an indirect one */
 	uint64_t is_multithreaded; /* other threads may race with its calls */
 
+	uint64_t sampled[X86_GPR_COUNT]; /* see BEHIND_SAVED */
+
 	/* While a loop only counts: where its mark is. And the count that the next starts with. */
 	uint64_t loop_mark, loop_count;
 

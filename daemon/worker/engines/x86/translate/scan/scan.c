@@ -127,6 +127,20 @@ static bool loads_sp(const struct x86_instruction *instruction)
 	       (instruction->derived_gpr != X86_RSP || instruction->derived_value.base != X86_RSP);
 }
 
+static bool has_one_address(const struct x86_instruction *instruction)
+{
+	const struct x86_address *first = &instruction->operands[0].address;
+
+	for (unsigned i = 0; i < instruction->operand_count; i++) {
+		const struct x86_operand *operand = &instruction->operands[i];
+
+		if (operand->form != X86_FORM_PLAIN || operand->address.base != first->base ||
+		    operand->address.index != first->index)
+			return false;
+	}
+	return instruction->operand_count && !(instruction->flags & TRACERD_INSTRUCTION_OPAQUE);
+}
+
 static bool add(struct scan *scan, const struct x86_instruction *instruction)
 {
 	bool is_own = scan->plan.block.count >= scan_fork(scan);
@@ -145,6 +159,9 @@ static bool add(struct scan *scan, const struct x86_instruction *instruction)
 		.next_pc = instruction->pc + instruction->length,
 		.overwrites_flags = instruction->overwrites_flags,
 		.rip_displacement_at = instruction->rip_displacement_at,
+		.gprs_written = instruction->gprs_written,
+		.touches_memory = instruction->operand_count,
+		.has_one_address = has_one_address(instruction),
 	};
 	if (!scan->has_left) {
 		scan->low = MIN(scan->low, instruction->pc);

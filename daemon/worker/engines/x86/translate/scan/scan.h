@@ -57,11 +57,13 @@ struct block_order {
 
 /* What later steps need of an instruction beyond what `block` has. */
 struct scanned {
-	struct x86_address pointer; /* of an indirect branch through memory */
+	struct x86_address pointer; /* its first operand's */
 	uint64_t next_pc;	    /* where the block goes on */
 	bool is_predicted; /* next_pc is the likely target, if this is an indirect branch */
 	bool overwrites_flags;
 	uint8_t rip_displacement_at;
+	uint16_t gprs_written;
+	bool touches_memory, has_one_address; /* which follows from general registers alone */
 };
 
 struct scan {

@@ -1,0 +1,108 @@
+#include "client/report/analyses/summary/ranking.h"
+
+#include "client/report/framework/prices.h"
+
+#define NOTABLE_SHARE 0.02
+
+bool is_forecast(const json_t *result)
+{
+	return json_is_true(json_at(result, "numa.replay")) && !settings.topology;
+}
+
+static uint64_t sharing_cycles(const json_t *sharing)
+{
+	uint64_t cycles = json_count_at(sharing, "true_transfers") * PRICE_TRUE_TRANSFER;
+
+	FOR_EACH_JSON (finding, json_at(sharing, "findings"))
+		if (json_is_true(json_at(finding, "problem")))
+			cycles += json_count_at(finding, "cycles");
+	return cycles;
+}
+
+static void take_findings(json_t *taken, const json_t *part, uint64_t all)
+{
+	FOR_EACH_JSON (finding, json_at(part, "findings")) {
+		uint64_t cycles = json_count_at(finding, "cycles"),
+			 saving = json_count_at(finding, "saving");
+
+		if (!json_is_true(json_at(finding, "problem")) ||
+		    share_of(cycles, all) < NOTABLE_SHARE)
+			continue;
+
+		json_t *copy = json_deep_copy(finding);
+
+		json_object_set_new(copy, "share", json_real(share_of(cycles, all)));
+		if (saving && saving < all)
+			json_object_set_new(copy, "speedup",
+					    json_real(share_of(all, all - saving)));
+		json_array_append_new(taken, copy);
+	}
+}
+
+/* By what a change would gain. Where that is unknown, it is taken to gain half. */
+static json_t *ranked(json_t *findings)
+{
+	FOR_EACH_JSON (finding, findings)
+		json_set_count(finding, "rank",
+			       json_count_at(finding, "saving")
+				       ?: json_count_at(finding, "cycles") / 2);
+
+	json_t *sorted = json_sorted(findings, "rank", true, 0);
+
+	FOR_EACH_JSON (finding, sorted)
+		json_set_count(finding, "rank", finding_index + 1);
+	return sorted;
+}
+
+/* Findings that limit the others, or have no price. */
+static void take_notes(json_t *notes, const json_t *part)
+{
+	FOR_EACH_JSON (finding, json_at(part, "findings"))
+		if (g_strv_contains((const char *const[]){"no_verdict", "unpinned_threads", NULL},
+				    json_text_at(finding, "kind")))
+			json_array_append(notes, json_at(finding, "text"));
+}
+
+static void note_samples(json_t *notes, const json_t *locality)
+{
+	const json_t *most = json_array_get(json_at(locality, "costs"), 0);
+
+	if (most)
+		json_array_append_new(
+			notes,
+			json_sprintf("%.0f%% of what was recorded is at %s in %s, in %s.",
+				     100 * share_of(json_count_at(most, "accesses"),
+						    json_count_at(locality, "accesses")),
+				     json_text_at(most, "location"), json_text_at(most, "function"),
+				     json_text_at(most, "object")));
+	json_array_append_new(notes,
+			      json_string("Advice needs every access. A short exact trace will do, "
+					  "as from trace-attach --trace-for-instrs 500M."));
+}
+
+json_t *rank_findings(const json_t *result)
+{
+	const json_t *locality = json_at(result, "locality"), *numa = json_at(result, "numa"),
+		     *sharing = json_at(result, "sharing");
+	uint64_t remote = json_count_at(numa, "memory.remote") * PRICE_REMOTE;
+	uint64_t all = json_count_at(locality, "cycles") + sharing_cycles(sharing) +
+		       (is_forecast(result) ? 0 : remote);
+	g_autoptr(json_t) findings = json_array(), forecasts = json_array();
+	json_t *notes = json_array();
+
+	take_findings(findings, locality, all);
+	if (json_is_true(json_at(result, "trace.exact"))) {
+		take_findings(findings, sharing, all);
+		take_notes(notes, sharing);
+	} else {
+		note_samples(notes, locality);
+	}
+	if (is_forecast(result)) {
+		take_findings(forecasts, numa, all + remote);
+	} else {
+		take_findings(findings, numa, all);
+		take_notes(notes, numa);
+	}
+	return json_pack("{s:I s:o s:o s:o}", "cycles", (json_int_t)all, "findings",
+			 ranked(findings), "forecasts", ranked(forecasts), "notes", notes);
+}

@@ -1,0 +1,129 @@
+#include "client/report/analyses/locality/locality.h"
+#include "client/report/analyses/summary/ranking.h"
+
+#define WIDTH 96
+#define INDENT "   "
+
+static int top = 5;
+
+static const GOptionEntry options[] = {
+	{"top", 'n', 0, G_OPTION_ARG_INT, &top, "Findings to print (default: 5; 0: all)", "N"},
+	OPTION_TOPOLOGY,
+	{0},
+};
+
+static bool configure(G_GNUC_UNUSED struct analysis *self, G_GNUC_UNUSED GError **error)
+{
+	settings.forecast_numa = true;
+	settings.top = locality_rows = 1;
+	return true;
+}
+
+static void conclude(json_t *result)
+{
+	json_object_update_new(result, rank_findings(result));
+	json_object_set(result, "waiting", json_at(result, "locality.waiting"));
+	json_object_set(result, "accesses", json_at(result, "locality.accesses"));
+	for (const char *const *part = (const char *const[]){"locality", "sharing", "numa", NULL};
+	     *part; part++)
+		json_object_del(result, *part);
+}
+
+static void print_wrapped(FILE *out, const char *label, const char *text)
+{
+	g_auto(GStrv) words = g_strsplit(text, " ", -1);
+	g_autoptr(GString) line = g_string_new(label);
+
+	for (char **word = words; *word; word++) {
+		if (word > words && line->len + strlen(*word) > WIDTH) {
+			print_line(out, "%s", g_strchomp(line->str));
+			g_string_printf(line, "%*s", (int)strlen(label), "");
+		}
+		g_string_append_printf(line, "%s ", *word);
+	}
+	print_line(out, "%s", g_strchomp(line->str));
+}
+
+static const char *title_of(const json_t *finding)
+{
+	static const char *const titles[][2] = {
+		{"stride_against_layout", "Stride against the layout"},
+		{"partly_used_lines", "Few bytes of each line used"},
+		{"scattered_accesses", "Scattered accesses"},
+		{"conflict_misses", "Conflict misses"},
+		{"tlb_misses", "TLB misses"},
+		{"contiguous_gather", "Contiguous gather"},
+		{"false_sharing", "False sharing"},
+		{"potential_false_sharing", "Potential false sharing"},
+		{"serial_first_touch", "Serial first touch"},
+		{"remote_object", "Remote memory"},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
+		if (g_str_equal(titles[i][0], json_text_at(finding, "kind")))
+			return titles[i][1];
+	return json_text_at(finding, "kind");
+}
+
+static void print_finding(FILE *out, const json_t *finding)
+{
+	const json_t *place = json_at(finding, "place"), *speedup = json_at(finding, "speedup");
+	g_autofree char *gain =
+		speedup ? g_strdup_printf(" Predicted speed-up: %.2fx.", json_number_value(speedup))
+			: g_strdup("");
+	g_autofree char *change = g_strconcat(json_text_at(finding, "change"), gain, NULL);
+	g_autofree char *where =
+		place ? g_strdup_printf(", at %s in %s", json_text_at(place, "location"),
+					json_text_at(place, "function"))
+		      : g_strdup("");
+
+	fputc('\n', out);
+	print_line(out, "%" PRIu64 ". %s: %s%s (%.0f%% of the cost)",
+		   json_count_at(finding, "rank"), title_of(finding),
+		   json_text_at(finding, "object"), where,
+		   100 * json_number_value(json_at(finding, "share")));
+	print_wrapped(out, INDENT, json_text_at(finding, "evidence"));
+	print_wrapped(out, INDENT "Change: ", change);
+}
+
+static void print_first(FILE *out, const json_t *findings, size_t most)
+{
+	FOR_EACH_JSON (finding, findings)
+		if (finding_index < most)
+			print_finding(out, finding);
+	if (json_array_size(findings) > most)
+		fprintf(out, "\n--top 0 shows %zu more.\n", json_array_size(findings) - most);
+}
+
+static void print(const json_t *result, FILE *out)
+{
+	const json_t *findings = json_at(result, "findings"),
+		     *forecasts = json_at(result, "forecasts");
+
+	print_first(out, findings, (size_t)top ?: SIZE_MAX);
+	if (!json_array_size(findings) && json_is_true(json_at(result, "trace.exact")))
+		fprintf(out, "\nIn %s accesses, nothing stands out%s.\n",
+			count_text(json_count_at(result, "accesses")),
+			json_array_size(forecasts) ? " on this machine" : "");
+	if (json_array_size(forecasts))
+		fputs("\nOn a server with two NUMA nodes (see --topology):\n", out);
+	print_first(out, forecasts, top ? 1 : SIZE_MAX);
+	FOR_EACH_JSON (note, json_at(result, "notes")) {
+		fputc('\n', out);
+		print_wrapped(out, "", json_string_value(note) ?: "");
+	}
+}
+
+struct analysis summary_analysis = {
+	.name = "summary",
+	.summary = "What to change first: the findings of all analyses, ranked by cost",
+	.flags = ANALYSIS_WORK | ANALYSIS_NARROWS,
+	.options = options,
+	.configure = configure,
+	/* The slowest first. */
+	.parts = (struct analysis *const[]){&locality_analysis, &numa_analysis, &sharing_analysis,
+					    NULL},
+	.conclude = conclude,
+	.print = print,
+	.totals = (const char *const[]){"accesses", "cycles", NULL},
+};
