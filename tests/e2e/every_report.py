@@ -5,7 +5,8 @@ from pathlib import Path
 
 def every_report(directory: Path) -> dict[str, list[str | Path]]:
     """The arguments for each. Those that write files do so in this empty directory."""
-    plain = ("counts", "check", "dump", "hot", "heap", "sharing", "numa", "cache", "reuse", "html")
+    plain = ("counts", "check", "dump", "hot", "heap", "sharing", "numa", "cache", "reuse", "html",
+             "summary")
     return {
         **{name: [name] for name in plain},
         "hot --folded": ["hot", "--folded"],
@@ -13,5 +14,5 @@ def every_report(directory: Path) -> dict[str, list[str | Path]]:
         "cut": ["cut", "-o", directory / "part.trace"],
         "drmemtrace": ["export", "--format", "drmemtrace", "-o", directory],
         "champsim": ["export", "--format", "champsim", "-o", directory / "%t"],
-        **{form: ["export", "--format", form] for form in ("lackey", "din")},
+        **{form: ["export", "--format", form] for form in ("lackey", "din", "callgrind")},
     }

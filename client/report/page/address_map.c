@@ -125,7 +125,10 @@ static bool consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSE
 
 	FOR_EACH_RECORD (access, batch) {
 
-		if (!record_is_read_or_write(access))
+		if (!record_is_read_or_write(access) ||
+		    (G_UNLIKELY(map->trace->narrowed) &&
+		     !selects_access(map->trace, access->instruction,
+				     field_of(map->trace->objects, batch, access))))
 			continue;
 
 		uint32_t object = objects_of(map->trace->objects, batch, access)->object->index;

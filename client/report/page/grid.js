@@ -159,15 +159,26 @@ function showGrid(figure, grid, ...controls) {
   const cursor = element("div", { class: "cursor", hidden: "" });
   const readout = element("p", { class: "readout", "aria-live": "polite" });
   figure.append(element("div", { class: "plot" }, canvas, cursor), readout);
-  addControls(figure, canvas, ...controls);
+  addControls(figure, canvas, ...controls,
+    ...grid.zooms ? [button("Zoom in", () => scale(2)), button("Zoom out", () => scale(1 / 2))] : []);
 
   let area = drawGrid(canvas, grid), row = 0, column = 0;
-  const redraw = () => { area = drawGrid(canvas, grid); };
+  let zoom = { row, column, rows: grid.rows, columns: grid.columns };
+  const redraw = () => { area = drawGrid(canvas, partOf(grid, zoom)); };
+  const scale = (/** @type {number} */ factor) => {
+    if (!grid.zooms) return;
+    zoom = zoomed(grid, zoom, factor, row, column);
+    redraw();
+    select(row, column);
+  };
   const leave = () => { cursor.hidden = true; readout.textContent = ""; };
   const select = (/** @type {number} */ toRow, /** @type {number} */ toColumn) => {
     row = Math.max(0, Math.min(Math.floor(toRow), grid.rows - 1));
     column = Math.max(0, Math.min(Math.floor(toColumn), grid.columns - 1));
-    for (const [side, pixels] of Object.entries(cellArea(grid, area, row, column)))
+    const { row: top, column: left } = zoom;
+    zoom = zoomed(grid, zoom, 1, row, column);
+    if (zoom.row !== top || zoom.column !== left) redraw();
+    for (const [side, pixels] of Object.entries(cellArea(partOf(grid, zoom), area, row - zoom.row, column - zoom.column)))
       cursor.style.setProperty(side, `${pixels}px`);
     cursor.hidden = false;
     readout.textContent = grid.describe(row, column);
@@ -178,11 +189,15 @@ function showGrid(figure, grid, ...controls) {
   canvas.addEventListener("focus", () => select(row, column));
   canvas.addEventListener("blur", leave);
   canvas.addEventListener("mouseleave", leave);
+  const inside = (/** @type {number} */ share) => Math.max(0, Math.min(share, 0.9999));
   canvas.addEventListener("mousemove", event => select(
-    (event.offsetY - area.top) / area.height * grid.rows,
-    (event.offsetX - area.left) / area.width * grid.columns));
+    zoom.row + inside((event.offsetY - area.top) / area.height) * zoom.rows,
+    zoom.column + inside((event.offsetX - area.left) / area.width) * zoom.columns));
+  canvas.addEventListener("dblclick", event => scale(event.shiftKey ? 1 / 2 : 2));
   canvas.addEventListener("keydown", event => {
     const arrow = ARROWS[event.key], step = event.shiftKey ? 10 : 1;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (["+", "=", "-"].includes(event.key)) scale(event.key === "-" ? 1 / 2 : 2);
     if (!arrow) return;
     event.preventDefault();
     select(row + arrow[0] * step, column + arrow[1] * step);

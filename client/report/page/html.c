@@ -1,6 +1,9 @@
 /* Cuts a report down to what a page can hold, and writes the page around it. */
 #include "client/report/page/html.h"
 
+#include "client/report/analyses/locality/locality.h"
+#include "client/report/analyses/summary/ranking.h"
+
 #define DEFAULT_ROWS 100
 /* With the scripts, the page stays under 10 MB. */
 #define LARGEST_REPORT 9000000
@@ -9,8 +12,7 @@
 #define MOST_INNER_ROWS 8
 #define LONGEST_TEXT 1024
 
-extern struct analysis cache_analysis, counts_analysis, numa_analysis, reuse_analysis,
-	sharing_analysis;
+extern struct analysis cache_analysis, counts_analysis, reuse_analysis;
 
 static gboolean no_source, arguments;
 static int rows = DEFAULT_ROWS;
@@ -28,7 +30,13 @@ static bool configure(G_GNUC_UNUSED struct analysis *self, G_GNUC_UNUSED GError 
 {
 	/* Rows that no page can hold would only cost memory. */
 	settings.top = !settings.json && (!rows || rows > MOST_ROWS) ? MOST_ROWS : rows;
+	locality_rows = settings.top ? MOST_ROWS : 0;
 	return true;
+}
+
+static void conclude(json_t *result)
+{
+	json_object_set_new(result, "summary", rank_findings(result));
 }
 
 /* Replaces the pairs and the matrix by one of at most MATRIX_SIDE groups of threads. */
@@ -141,13 +149,14 @@ static bool present(const json_t *whole, GError **error)
 
 struct analysis html_analysis = {
 	.name = "html",
-	.summary = "Sharing, NUMA, cache and reuse on one self-contained page",
-	.flags = ANALYSIS_ONE_FILE | ANALYSIS_DOCUMENT,
+	.summary = "The summary and the analyses behind it, on one page to explore",
+	.flags = ANALYSIS_ONE_FILE | ANALYSIS_DOCUMENT | ANALYSIS_WORK | ANALYSIS_NARROWS,
 	.options = options,
 	.configure = configure,
 	/* The slowest first. */
-	.parts = (struct analysis *const[]){&numa_analysis, &reuse_analysis, &cache_analysis,
-					    &address_map_analysis, &sharing_analysis,
-					    &counts_analysis, NULL},
+	.parts = (struct analysis *const[]){&locality_analysis, &numa_analysis, &reuse_analysis,
+					    &cache_analysis, &address_map_analysis,
+					    &sharing_analysis, &counts_analysis, NULL},
+	.conclude = conclude,
 	.present = present,
 };

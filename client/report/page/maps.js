@@ -132,7 +132,7 @@ function showAddresses(map, threads) {
     element("option", { value: "accesses" }, "Colour by accesses"));
   figure.querySelector("figcaption")?.append(`. A row is ${formatBytes(map.row_size)}`);
   showGrid(figure, {
-    rows: rows.length, columns, height: 404,
+    rows: rows.length, columns, height: 404, zooms: true,
     rowTicks: bands.map(band => ({
       at: band.first + band.count / 2,
       text: band.name.length > 36 ? `${band.name.slice(0, 35)}…` : band.name,

@@ -42,22 +42,26 @@ function showFindings(report) {
   findings.sort((a, b) => Number(b.problem) - Number(a.problem));
   query("#findings").append(...findings.map(({ tag, problem, text, place }) =>
     element("li", { class: problem ? "problem" : "" }, element("span", { class: "tag" }, tag),
-      element("span", {}, `${text} `, sourceLink(report, place, "Source") ?? ""))));
+      element("span", {}, `${text} `, place ? lineLink(place, "Source") : ""))));
 }
 
 /** @param {Report} report */
 function showReport(report) {
   showHeader(report);
+  showSummary(report);
   showFindings(report);
   showCommunication(report.sharing);
   showNodes(report.numa);
   showAddresses(report.address_map, report.sharing.thread_count);
   showReuse(report.reuse, Object.values(report.cache.levels ?? {}));
+  showCard("costs", "Estimated costs",
+    /** @type {Subject[]} */ (["line", "function", "object"]).map(subject => costView(costsOf(report), subject)));
   if (!report.sharing.refused) showSharingTables(report);
   if (!report.numa.refused) showNumaTables(report);
   if (!report.cache.refused) showCacheTables(report);
   /* A scroll bar may have appeared since the first chart was laid out. */
   dispatchEvent(new Event("resize"));
+  startExploring(report);
 }
 
 showReport(JSON.parse(query("#report").textContent ?? ""));

@@ -15,6 +15,19 @@ interface Finding {
   place?: Place;
 }
 
+interface Advice {
+  rank: number;
+  title: string;
+  object: string;
+  place?: Place;
+  evidence: string;
+  change: string;
+  share: number;
+  speedup?: number;
+}
+
+type Subject = "object" | "function" | "line";
+
 /** A row of a table, whose columns name members by a path such as "misses.L1D". */
 type Row = Record<string, any>;
 
@@ -35,7 +48,7 @@ interface Side {
   thread: number;
   read: string;
   written: string;
-  sites: (Place & { field: string })[];
+  sites: (Place & { field: string; kind: string })[];
 }
 
 interface Level {
@@ -61,6 +74,8 @@ interface Report {
     estimate: boolean;
     warnings: string[];
   };
+  summary: { findings: Advice[]; notes: string[] };
+  locality: Part & { costs: Row[]; waiting?: { share: number; place: Place } };
   counts: Part & { instructions: number; reads: number; writes: number; lost: number; threads: Row[] };
   sharing: Part & Tables & {
     thread_count: number;
@@ -107,11 +122,20 @@ interface Tick {
   text: string;
 }
 
+/** The cells of a grid that are in view. */
+interface Zoom {
+  row: number;
+  column: number;
+  rows: number;
+  columns: number;
+}
+
 interface Grid {
   rows: number;
   columns: number;
   height: number;
   square?: boolean;
+  zooms?: boolean;
   rowTicks: Tick[];
   columnTicks: Tick[];
   rowTitle?: string;

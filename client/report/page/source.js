@@ -6,10 +6,10 @@
  * @param {string} file
  */
 function annotationsOf(report, file) {
+  const costs = costView(costsOf(report), "line").rows;
   /** @type {[string, Row[] | undefined, string][]} */
   const kinds = [
-    ["accesses", report.cache.source_lines ?? report.numa.source_lines, "accesses"],
-    ["L1D misses", report.cache.source_lines, "misses.L1D"],
+    ...COST_FIGURES.map(([title, path]) => /** @type {[string, Row[], string]} */ ([title, costs, path])),
     ["transfers", report.sharing.source_lines, "transfers"],
     ["remote", report.numa.source_lines, "remote"],
   ];
@@ -31,11 +31,15 @@ function numberCell(text, share) {
 
 /**
  * @param {Report} report
- * @param {string} file
- * @param {Place} place
+ * @param {Place | undefined} place
  */
-function openSource(report, file, place) {
-  const { lines, changed } = report.sources[file];
+function showSource(report, place) {
+  const file = place?.file ?? "", { lines, changed } = report.sources[file] ?? {};
+  query("#source-text").hidden = !place?.line || lines?.[place.line] === undefined;
+  query("#source-text").replaceChildren();
+  query("#source-note").textContent = "The page does not hold the source.";
+  if (!place || query("#source-text").hidden) return;
+
   const annotations = annotationsOf(report, file);
   const body = element("tbody");
   let previous = 0;
@@ -48,28 +52,14 @@ function openSource(report, file, place) {
         const value = values.get(number) ?? 0;
         return numberCell(value ? formatCount(value) : "", value / most);
       }),
-      element("td", { class: "number note" }, `${number}`),
+      element("td", { class: "number note" }, annotations.some(({ values }) => values.has(number))
+        ? lineLink({ file, line: number }, `${number}`) : `${number}`),
       element("td", { class: "code" }, lines[number])));
   }
   const titles = [...annotations.map(kind => kind.title), "line", ""];
-  query("#source-title").textContent = `${place.location} in ${place.function}`;
   query("#source-note").textContent =
     file + (changed ? ". It was modified after the trace, so lines may have moved." : "");
   query("#source-text").replaceChildren(element("table", {},
     element("thead", {}, element("tr", {}, ...titles.map(title => element("th", { class: "number" }, title)))),
     body));
-  /** @type {HTMLDialogElement} */ (query("#source")).showModal();
-  query("#source [aria-current]").scrollIntoView({ block: "center" });
-}
-
-/**
- * A link to the place's source; nothing if the page does not hold that.
- * @param {Report} report
- * @param {Place | undefined} place
- * @param {string} text
- */
-function sourceLink(report, place, text) {
-  const file = place?.file ?? "";
-  if (!place?.line || report.sources[file]?.lines?.[place.line] === undefined) return undefined;
-  return button(text, () => openSource(report, file, place), { class: "link" });
 }

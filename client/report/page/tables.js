@@ -1,5 +1,5 @@
 "use strict";
-// Sortable tables, several to a card.
+// Tables to sort and search, several to a card.
 
 /**
  * @param {View} view
@@ -15,8 +15,17 @@ function tableRows({ rows, columns }) {
   })));
 }
 
-/** @param {View} view */
-function sortableTable(view) {
+/**
+ * @param {View} whole
+ * @param {string} sought
+ */
+function sortableTable(whole, sought) {
+  const words = sought.toLowerCase().split(/\s+/);
+  const textOf = (/** @type {Row} */ row) =>
+    whole.columns.map(column => column.format ? "" : valueAt(row, column.path)).join(" ").toLowerCase();
+  const view = { ...whole, rows: whole.rows.filter(row => words.every(word => textOf(row).includes(word))) };
+  if (!view.rows.length) return element("p", { class: "note" }, "No row matches.");
+
   const body = element("tbody", {}, ...tableRows(view));
   const headings = view.columns.map((column, index) => element("th",
     { scope: "col", class: column.format ? "number" : "" }, button(column.title, () => sort(index))));
@@ -43,24 +52,35 @@ function sortableTable(view) {
 }
 
 /**
- * @param {string} id
  * @param {string} title
  * @param {View[]} all
  */
-function showCard(id, title, all) {
+function card(title, all) {
   const views = all.filter(view => view.rows.length);
-  if (!views.length) return;
+  if (!views.length) return undefined;
 
+  const search = element("input", { type: "search", placeholder: "Search", "aria-label": `Search ${title}` });
   const holder = element("div", { class: "scroll", tabindex: "0", role: "region", "aria-label": title });
   const buttons = views.map((view, index) => button(view.title, () => choose(index)));
   /** @param {number} chosen */
   function choose(chosen) {
     buttons.forEach((each, index) => each.setAttribute("aria-pressed", `${index === chosen}`));
-    holder.replaceChildren(sortableTable(views[chosen]));
+    holder.replaceChildren(sortableTable(views[chosen], search.value));
+    search.oninput = () => choose(chosen);
   }
   choose(0);
-  query("#tables").append(element("section", { class: "card", id },
-    element("div", {}, element("h2", {}, title), ...buttons), holder));
+  return element("section", { class: "card" },
+    element("div", {}, element("h2", {}, title), search, ...buttons), holder);
+}
+
+/**
+ * @param {string} id
+ * @param {string} title
+ * @param {View[]} views
+ */
+function showCard(id, title, views) {
+  const section = card(title, views);
+  if (section) query("#tables").append(Object.assign(section, { id }));
 }
 
 /**
@@ -80,21 +100,14 @@ const THREAD_COLUMNS = [
 
 /**
  * The three tables that each analysis has.
- * @param {Report} report
  * @param {Tables} part
  * @param {Column[]} counts
  * @returns {View[]}
  */
-function breakdowns(report, part, counts) {
-  /** @type {Column[]} */
-  const [line, name, object] = [
-    {
-      title: "line", path: "location",
-      render: row => sourceLink(report, /** @type {Place} */ (row), row.location) ?? row.location,
-    },
-    { title: "function", path: "function" },
-    { title: "object", path: "name", render: row => sourceLink(report, row.site, row.name) ?? row.name },
-  ];
+function breakdowns(part, counts) {
+  const { line, function: name } = NAME_COLUMNS;
+  /** @type {Column} */
+  const object = { title: "object", path: "name", render: row => link("object", row.name) };
   const objectCounts = counts.filter(column => valueAt(part.objects[0], column.path) !== undefined);
   return [
     { title: "Source lines", rows: part.source_lines, columns: [line, name, ...counts] },
@@ -103,22 +116,19 @@ function breakdowns(report, part, counts) {
       title: "Objects", rows: part.objects,
       columns: [object, { title: "size", path: "size", format: formatBytes }, ...objectCounts],
     },
-    { title: "Fields", rows: part.fields ?? [], columns: [{ title: "field", path: "name" }, ...objectCounts] },
+    { title: "Fields", rows: part.fields ?? [], columns: [{ title: "field", path: "name", render: row => link("object", row.object, row.name) }, ...objectCounts] },
   ];
 }
 
-/**
- * @param {Report} report
- * @param {Row} line
- */
-function sidesOf(report, line) {
+/** @param {Row} line */
+function sidesOf(line) {
   /** @type {Side[]} */
   const sides = line.sides.slice(0, 3);
   const more = line.threads - sides.length;
   return element("div", {}, ...sides.map(({ thread, read, written, sites: [site] }) =>
-    element("div", {}, `T${thread} ${written ? "writes" : "reads"} `,
+    element("div", {}, `T${thread} ${written && site?.kind !== "read" ? "writes" : "reads"} `,
       ...site
-        ? [`${site.field} at `, sourceLink(report, site, site.location) ?? site.location]
+        ? [`${site.field} at `, lineLink(site)]
         : [`bytes ${written || read}`])),
   element("div", { class: "note" }, more ? `and ${more} more` : ""));
 }
@@ -130,19 +140,19 @@ function showSharingTables(report) {
   showCard("sharing", "Lines that move between threads", [{
     title: "Cache lines", rows: report.sharing.lines,
     columns: [
-      { title: "address", path: "address" }, { title: "object", path: "object.name" },
+      { title: "address", path: "address" }, { title: "object", path: "object.name", render: line => link("object", line.object.name) },
       { title: "sharing", path: "verdict" }, counts[0],
-      { title: "threads", path: "sides.0.sites.0.field", render: line => sidesOf(report, line) },
+      { title: "threads", path: "sides.0.sites.0.field", render: sidesOf },
     ],
-  }, ...breakdowns(report, report.sharing, counts)]);
+  }, ...breakdowns(report.sharing, counts)]);
 }
 
 /** @param {Report} report */
 function showNumaTables(report) {
   const counts = ["accesses", "local", "remote", "unknown"].map(path => countColumn(path)).concat(
-    countColumn("first touches", "numaprof.firstTouch"),
+    countColumn("remote memory", "memory.remote"), countColumn("first touches", "numaprof.firstTouch"),
     countColumn("while unpinned", "numaprof.unpinnedFirstTouch"));
-  showCard("numa", "Local and remote accesses", [...breakdowns(report, report.numa, counts), {
+  showCard("numa", "Local and remote accesses", [...breakdowns(report.numa, counts), {
     title: "Threads", rows: report.numa.threads,
     columns: [...THREAD_COLUMNS, { title: "pinned to node", path: "node", format: String }, ...counts],
   }]);
@@ -153,7 +163,7 @@ function showCacheTables(report) {
   const { levels, threads } = report.cache;
   const counts = [countColumn("accesses"), ...Object.keys(levels).map(name => countColumn(name, `misses.${name}`))];
   showCard("cache", "Cache and TLB misses", [
-    ...breakdowns(report, report.cache, counts),
+    ...breakdowns(report.cache, counts),
     { title: "Threads", rows: threads, columns: [...THREAD_COLUMNS, ...counts] },
     {
       title: "Levels", rows: Object.values(levels),

@@ -150,7 +150,7 @@ def test_job_control_on_a_terminal(tracer, scratch):
         assert proc_status(pid)["State"][0] in "Tt"
         converse("fg\n", "named_writes\r")
         converse("\n", "marked")
-        converse("\x03", "next: trace-report hot out.trace.*prompt%")
+        converse("\x03", "next: trace-report summary out.trace.*prompt%")
         converse("echo status $?\n", "status 130")
     finally:
         os.close(ours)

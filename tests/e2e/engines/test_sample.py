@@ -77,6 +77,18 @@ def test_the_load_that_takes_the_time_gets_the_samples_and_their_stacks(tracer):
     assert ";main;" in stack and stack.endswith(";chase_round")
 
 
+@pytest.mark.skipif(UNDER_QEMU, reason="an emulator takes interrupts only between its blocks")
+def test_with_allocations_too_the_load_gets_the_samples_with_its_own_address(tracer):
+    """The load overwrites its base register, so the next address is at hand and wrong."""
+    run = tracer.launch(target("slow_load"), options=["--allocations", "--frequency", 500])
+    found = runs(run.trace, "--function", "walk")
+    nodes = symbols(target("slow_load"))["nodes"]
+    loads = [[address for _, address, _ in accesses] for pc, accesses in found
+             if pc == symbols(target("slow_load"))["slow"]]
+    assert len(loads) > len(found) / 2
+    assert all(0 <= address - nodes < 1 << 27 and address % 128 == 0 for [address] in loads)
+
+
 @needs_cpu("avx2")
 @pytest.mark.skipif(UNDER_QEMU,
                     reason="an emulator's time does not go to the instructions that a CPU's does")

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from harness.analyses import location
-from harness import needs_program, target
+from harness import needs_cpu, needs_program, target, wait_until
 
 webdriver = pytest.importorskip("selenium.webdriver", reason="python3-selenium is not installed")
 pytestmark = needs_program("chromedriver")
@@ -81,12 +81,63 @@ def test_sorting_source_and_hostile_names(tracer, browser, show):
 
     line = location("sharing_patterns.c", "unpadded")
     press(browser, "#sharing", "Source lines")
-    press(browser, "#sharing", line)
+    follow(browser, "#sharing", line, by_mouse=False)
     current = find(browser, "#source [aria-current]")
     assert current.is_displayed() and "unpadded[self].misses++" in current.text
     assert "transfers" in texts(browser, "#source th")
     browser.switch_to.active_element.send_keys(ESCAPE)
     assert not current.is_displayed() and browser.switch_to.active_element.text == line
+
+
+def follow(browser, within, text, by_mouse):
+    """Follows a link, and waits until the page has."""
+    before = texts(browser, "#source[open] #source-title")
+    link = find(browser, within).find_element("xpath", f".//button[text()='{text}']")
+    link.click() if by_mouse else link.send_keys(ENTER)
+    return title_after(browser, before)
+
+
+def title_after(browser, before):
+    wait_until(lambda: texts(browser, "#source[open] #source-title") != before)
+    return texts(browser, "#source[open] #source-title")
+
+
+@needs_cpu("avx2")
+@pytest.mark.parametrize("width, by_mouse", [(1280, True), (1280, False), (400, True)])
+def test_exploring_from_the_summary_and_back(tracer, browser, show, width, by_mouse):
+    browser.set_window_size(width, 800)
+    show(tracer.launch(target("twins"), "stride", "faulty").trace)
+    line = location("twins.c", "stride")
+    assert texts(browser, "main h2")[0] == "What to change first"
+    assert browser.execute_script("return document.documentElement.scrollWidth <= innerWidth")
+
+    assert follow(browser, "#summary", "matrix", by_mouse) == ["matrix"]
+    assert follow(browser, "#related table", line, by_mouse) == [f"{line} in stride"]
+    assert f"{2 * 1160 * 1160:,}" in texts(browser, "#source [aria-current] td")
+    assert follow(browser, "#related table", "stride", by_mouse) == ["stride"]
+    titles = ["stride"]
+    for expected in ([f"{line} in stride"], ["matrix"], []):
+        browser.back()
+        titles = title_after(browser, titles)
+        assert titles == expected
+
+    find(browser, "#costs input").send_keys("TWINS.C stride")
+    assert set(texts(browser, "#costs td:nth-child(2)")) == {"stride"}
+    browser.set_window_size(1280, 1000)
+
+
+def test_the_address_map_zooms_around_the_pointer(tracer, browser, show):
+    show(tracer.launch(target("first_touch"), "parallel").trace)
+    canvas, cursor = find(browser, "#addresses canvas"), find(browser, "#addresses .cursor")
+    browser.execute_script("arguments[0].scrollIntoView({block: 'center'})", canvas)
+    webdriver.ActionChains(browser).move_to_element(canvas).perform()
+    said, width = find(browser, "#addresses .readout").text, cursor.rect["width"]
+    assert ", in array: " in said
+    webdriver.ActionChains(browser).double_click().perform()
+    canvas.send_keys("+")
+    assert find(browser, "#addresses .readout").text == said and cursor.rect["width"] > 3 * width
+    canvas.send_keys("--")
+    assert cursor.rect["width"] < 1.5 * width
 
 
 def test_source_comes_from_a_containers_root_before_the_hosts(tracer, show, scratch, monkeypatch):

@@ -273,8 +273,13 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 	}
 	json_object_set_new(result, "threads", threads_to_json(cache, &counters));
 	/* Only what misses is looked up, and code is in no object. */
-	if (settings.objects)
+	if (settings.objects) {
 		paths[0] = paths[1 + LEVEL_L1I] = paths[1 + LEVEL_ITLB] = NULL;
+		FOR_EACH_ITEM (struct misses, row, hierarchy->counts.by_instruction.items,
+			       hierarchy->counts.by_instruction.count)
+			if (!row->at[LEVEL_L1D] && !row->at[LEVEL_DTLB])
+				*row = (struct misses){0};
+	}
 	add_code_tables(result, cache->trace, &counters, &hierarchy->counts.by_instruction,
 			&hierarchy->instructions);
 	paths[0] = paths[1 + LEVEL_L1I] = paths[1 + LEVEL_ITLB] = NULL;

@@ -15,6 +15,8 @@
 #define RECENT_MISS_BITS 8
 #define SHORTEST_SWEEP 4
 
+static const bool HUGE_PAGES = true, SMALL_PAGES = false;
+
 struct caches {
 	struct ranked *first, *second;
 };
@@ -52,7 +54,7 @@ struct simulation {
 	uint32_t space;
 	struct ranked *last, *padded_last; /* NULL if the second level is the last */
 	bool all_huge;
-	struct dense huge; /* by space: a GTree of ranges, or NULL */
+	struct dense huge; /* by space: a GTree of ranges of HUGE_PAGES or SMALL_PAGES, or NULL */
 };
 
 static struct ranked *cache_like(const struct layout *layout, const struct unit *unit)
@@ -181,8 +183,9 @@ static void retire(const struct resident *resident)
 static bool is_huge(struct simulation *simulation, uint64_t address)
 {
 	GTree *ranges = *DENSE_AT(&simulation->huge, GTree *, simulation->space);
+	const struct range *range = ranges ? ranges_at(ranges, address) : NULL;
 
-	return simulation->all_huge || (ranges && ranges_at(ranges, address));
+	return range ? *(const bool *)range->value : simulation->all_huge;
 }
 
 static void translate(struct simulation *simulation, uint64_t line, struct cost *cost)
@@ -336,15 +339,15 @@ void simulation_access(struct simulation *simulation, const struct tracerd_recor
 	}
 }
 
-static void set_huge(struct simulation *simulation, uint64_t start, uint64_t length, bool is_so)
+static void set_huge(struct simulation *simulation, uint64_t start, uint64_t length,
+		     const bool *is_so)
 {
 	GTree **ranges = DENSE_AT(&simulation->huge, GTree *, simulation->space);
 
 	if (!*ranges && !is_so)
 		return;
 	*ranges = *ranges ?: address_tree_new(g_free);
-	ranges_set(*ranges,
-		   (struct range){start, end_of(start, length), is_so ? simulation : NULL});
+	ranges_set(*ranges, (struct range){start, end_of(start, length), is_so});
 }
 
 void simulation_event(struct simulation *simulation, const struct tracerd_record *event)
@@ -356,13 +359,16 @@ void simulation_event(struct simulation *simulation, const struct tracerd_record
 			: NULL;
 
 	if (event->kind == TRACERD_SYSCALL && field[0] == SYS_madvise && field[3] == MADV_HUGEPAGE)
-		set_huge(simulation, field[1], field[2], true);
+		set_huge(simulation, field[1], field[2], &HUGE_PAGES);
+	else if (event->kind == TRACERD_SYSCALL && field[0] == SYS_madvise &&
+		 field[3] == MADV_NOHUGEPAGE)
+		set_huge(simulation, field[1], field[2], &SMALL_PAGES);
 	else if (event->kind == TRACERD_PLACEMENT && field[3])
-		set_huge(simulation, field[0], field[1], true);
+		set_huge(simulation, field[0], field[1], &HUGE_PAGES);
 	else if (event->kind == TRACERD_UNMAP)
-		set_huge(simulation, field[0], field[1], false);
+		set_huge(simulation, field[0], field[1], NULL);
 	else if (mapping && strstr(mapping->path, "hugepage"))
-		set_huge(simulation, mapping->start, mapping->end - mapping->start, true);
+		set_huge(simulation, mapping->start, mapping->end - mapping->start, &HUGE_PAGES);
 }
 
 void simulation_finish(struct simulation *simulation)

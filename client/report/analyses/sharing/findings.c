@@ -68,7 +68,8 @@ static void add_moved_lines(struct trace *trace, struct table *suspects,
 {
 	FOR_EACH_POINTER (const struct contention, line, lines->followed) {
 		struct party parties[2] = {0};
-		uint64_t transfers = line->verdicts[verdict];
+		/* Those without a verdict go with the rest. */
+		uint64_t transfers = line->transfers - line->verdicts[VERDICT_TRUE - verdict];
 
 		if (contention_verdict(line) == verdict)
 			find_parties(line, parties);

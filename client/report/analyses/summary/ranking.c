@@ -19,6 +19,27 @@ static uint64_t sharing_cycles(const json_t *sharing)
 	return cycles;
 }
 
+static const char *title_of(const json_t *finding)
+{
+	static const char *const titles[][2] = {
+		{"stride_against_layout", "Stride against the layout"},
+		{"partly_used_lines", "Few bytes of each line used"},
+		{"scattered_accesses", "Scattered accesses"},
+		{"conflict_misses", "Conflict misses"},
+		{"tlb_misses", "TLB misses"},
+		{"contiguous_gather", "Contiguous gather"},
+		{"false_sharing", "False sharing"},
+		{"potential_false_sharing", "Potential false sharing"},
+		{"serial_first_touch", "Serial first touch"},
+		{"remote_object", "Remote memory"},
+	};
+
+	for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
+		if (g_str_equal(titles[i][0], json_text_at(finding, "kind")))
+			return titles[i][1];
+	return json_text_at(finding, "kind");
+}
+
 static void take_findings(json_t *taken, const json_t *part, uint64_t all)
 {
 	FOR_EACH_JSON (finding, json_at(part, "findings")) {
@@ -31,6 +52,7 @@ static void take_findings(json_t *taken, const json_t *part, uint64_t all)
 
 		json_t *copy = json_deep_copy(finding);
 
+		json_object_set_new(copy, "title", json_string(title_of(finding)));
 		json_object_set_new(copy, "share", json_real(share_of(cycles, all)));
 		if (saving && saving < all)
 			json_object_set_new(copy, "speedup",

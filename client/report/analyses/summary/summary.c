@@ -44,27 +44,6 @@ static void print_wrapped(FILE *out, const char *label, const char *text)
 	print_line(out, "%s", g_strchomp(line->str));
 }
 
-static const char *title_of(const json_t *finding)
-{
-	static const char *const titles[][2] = {
-		{"stride_against_layout", "Stride against the layout"},
-		{"partly_used_lines", "Few bytes of each line used"},
-		{"scattered_accesses", "Scattered accesses"},
-		{"conflict_misses", "Conflict misses"},
-		{"tlb_misses", "TLB misses"},
-		{"contiguous_gather", "Contiguous gather"},
-		{"false_sharing", "False sharing"},
-		{"potential_false_sharing", "Potential false sharing"},
-		{"serial_first_touch", "Serial first touch"},
-		{"remote_object", "Remote memory"},
-	};
-
-	for (size_t i = 0; i < G_N_ELEMENTS(titles); i++)
-		if (g_str_equal(titles[i][0], json_text_at(finding, "kind")))
-			return titles[i][1];
-	return json_text_at(finding, "kind");
-}
-
 static void print_finding(FILE *out, const json_t *finding)
 {
 	const json_t *place = json_at(finding, "place"), *speedup = json_at(finding, "speedup");
@@ -79,7 +58,7 @@ static void print_finding(FILE *out, const json_t *finding)
 
 	fputc('\n', out);
 	print_line(out, "%" PRIu64 ". %s: %s%s (%.0f%% of the cost)",
-		   json_count_at(finding, "rank"), title_of(finding),
+		   json_count_at(finding, "rank"), json_text_at(finding, "title"),
 		   json_text_at(finding, "object"), where,
 		   100 * json_number_value(json_at(finding, "share")));
 	print_wrapped(out, INDENT, json_text_at(finding, "evidence"));
