@@ -12,6 +12,7 @@ pages = [
   'trace-report-numa.1',
   'trace-report-reuse.1',
   'trace-report-sharing.1',
+  'trace-report-summary.1',
   'tracerd-accesses.7',
   'tracerd-install.7',
   'tracerd-internals.7',

@@ -37,7 +37,7 @@ Trace a running job for one second, and see what it touched most:
 
 ```
 trace-attach -o job.trace --duration 1s 4242
-trace-report hot job.trace
+trace-report summary job.trace
 ```
 
 Read the accesses of one function as they happen:
@@ -126,7 +126,8 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 
 	It goes with any mode, and always runs the target in the translator. With
 	*faults* and *sample* that follows only calls and returns; a sample is then the
-	instruction at which a timer stops a thread. With *--watch* it means *--mode
+	access that a thread has just made when a timer stops it, or else the one that it is
+	about to make. With *--watch* it means *--mode
 	exact*.
 
 *--allocator* _ALLOC_[,size=_N_[\*_M_]][,out=_N_],_FREE_[,pointer=_N_]

@@ -26,8 +26,8 @@ _element_size_ and _backward_, and an event's fields by name.
 # OPTIONS
 
 A record must pass every filter. A filter that is repeated takes any of its
-values. With *--address*, *--function* or *--object*, events appear only if
-*--kind* names them. *trace-report*(1) has *--thread* and *--window*.
+values. *trace-report*(1) has *--function*, *--module*, *--object*, *--thread* and
+the like. With the first three or *--address*, events appear only if *--kind* names them.
 
 *-k*, *--kind* _LIST_
 	*instr*, *read*, *write*, *prefetch*, *flush*, or an event such as *syscall*
@@ -36,14 +36,6 @@ values. With *--address*, *--function* or *--object*, events appear only if
 *-a*, *--address* _RANGE_
 	Records that overlap _ADDRESS_, _START_-_END_ (without _END_), or
 	_START_+_LENGTH_.
-
-*--function* _NAME_
-	Code in this function or inlined into it, but not its callees. A C++ name
-	needs no scope or parameters.
-
-*--object* _NAME_
-	Accesses to this variable, or to another object or field as *trace-report-hot*(1)
-	names it.
 
 *-n*, *--limit* _N_
 	Stop after _N_ lines.

@@ -2,11 +2,13 @@ trace-report-export(1)
 
 # NAME
 
-trace-report-export - feed a trace, or a region of it, to a simulator
+trace-report-export - feed a trace, or a region of it, to a simulator or a viewer
 
 # SYNOPSIS
 
 *trace-report export --format* drmemtrace|champsim|lackey|din [*-o* _PATH_] _FILE_
+
+*trace-report export --format* callgrind|pprof [*-o* _PATH_] _FILE_
 
 *trace-report bbv* [*--interval* _N_] [*--partial*] [*--pc-file* _FILE_] _FILE_
 
@@ -24,7 +26,7 @@ reports on stderr what it wrote, and what the format could not hold.
 	gets that id plus 4194304, which no real thread has.
 	Files get mode 0600, old ones too, and new directories 0700.
 
-*--thread* _LIST_, *--window* _LIST_
+*--thread* _LIST_, *--window* _LIST_, *--from* _TIME_, *--to* _TIME_
 	Only these; see *trace-report*(1).
 
 *--skip-instrs* _N_, *--max-instrs* _N_
@@ -117,6 +119,21 @@ Valgrind traces its own translation of a program, so its output differs:
 Dinero IV's extended format (*-informat D*), with all threads merged. A flush is
 *c*, then *v*. Prefetches are left out, and an access of more than 65535 bytes is
 split. Stock Dinero IV keeps only the low 32 bits of an address.
+
+# CALLGRIND AND PPROF
+
+These hold no records, but the figures of *trace-report-summary*(1) by function and line:
+*cycles*, *instructions*, *accesses*, *writes*, *L1_misses*, *L2_misses*,
+*last_level_misses* and *page_walks*. A trace that is not exact gives *accesses* and
+*writes*. The profiles are flat; *hot --folded* has call stacks. In pprof each sample has
+the label *object*. Of the options above they take *-o* and the filters.
+
+```
+trace-report export --format callgrind -o callgrind.out app.trace
+kcachegrind callgrind.out
+trace-report export --format pprof -o app.pb.gz app.trace
+go tool pprof -top -sample_index=L1_misses -tagfocus=grid app.pb.gz
+```
 
 # REGIONS
 

@@ -10,11 +10,14 @@ trace-report-html - a trace's analyses on one page
 
 # DESCRIPTION
 
-Runs *sharing*, *numa*, *cache*, *reuse* and *counts* in one pass, and writes one HTML
-file that needs no network. It has the findings in plain sentences, the
-communication and NUMA matrices, a map of addresses over time, the miss-ratio curve,
-the working set, and sortable tables that lead to annotated source. Each chart can
+Writes one HTML file that needs no network. It opens with the summary of
+*trace-report-summary*(1). Then come the findings of *sharing*, *numa*, *cache* and
+*reuse*, the communication and NUMA matrices, a map of addresses over time, the
+miss-ratio curve, the working set, and tables to sort and search. Each chart can
 be saved as a PNG. An analysis that cannot use the trace says so in its place.
+
+Each finding, object, function and line is a link to a view with its costs, the others
+that it involves, and its source. The browser's Back and bookmarks work on these views.
 
 ```
 trace-attach --allocations -o app.trace -- ./app
@@ -22,15 +25,17 @@ trace-report html --topology 4x12 -o app.html app.trace
 ```
 
 Tab reaches every chart, heading and link. In a chart the arrow keys read the
-values; with Shift they move through a heat map ten cells at a time.
+values; with Shift they move through a heat map ten cells at a time. The address map
+names the object under the pointer. A double click or *+* zooms into it, and Shift with a
+double click or *-* out.
 
 The page stays under 10 MB. Beyond 256 threads the communication matrix groups
 neighbours, and tables lose their last rows if they must.
 
 *The page contains source text*: 12 lines on each side of those that it names, up
 to 1 MiB, read from the paths in the program's debug information. Each path is first
-tried with the directories of *TRACERD_SYMBOL_PATH* as its root. Lines that are in a
-table have their figures beside them. The file gets mode 0600.
+tried with the directories of *TRACERD_SYMBOL_PATH* as its root. Lines have their figures
+beside them, from the 2,048 dearest pairs of a line and an object. The file gets mode 0600.
 
 # OPTIONS
 
@@ -56,5 +61,5 @@ have an option of the same name, put the analysis's name in front of it, as in
 
 # SEE ALSO
 
-*trace-report*(1), *trace-report-sharing*(1), *trace-report-numa*(1),
+*trace-report*(1), *trace-report-summary*(1), *trace-report-sharing*(1), *trace-report-numa*(1),
 *trace-report-cache*(1), *trace-report-reuse*(1)

@@ -14,8 +14,8 @@ Counts accesses by the node that the thread ran on and the node that the page la
 on, for each thread, function, source line, object and field, and names what to change:
 
 ```
-array is first touched by one thread (T0) at init.c:12 in main, lies on
-node 0, and is then used from all 4 nodes: 75% of its accesses are remote.
+array is first touched by one thread (T0) at init.c:12 in main, lies on node 0,
+and is then used from all 4 nodes: 75% of its 8,192 accesses to memory are remote.
 ```
 
 Record with *--allocations* to name heap data by its allocation site. With
@@ -57,7 +57,12 @@ OMP_NUM_THREADS=48 trace-attach -o - -- ./solver | trace-report numa --topology 
 # COUNTERS
 
 Every access is *local*, *remote* or *unknown*, by the CPU that its thread was on.
-No cache is modelled. An access longer than a cache line counts once for each line.
+An access longer than a cache line counts once for each line.
+
+Only accesses that reach memory pay for its distance. *memory.local* and *memory.remote*
+count those that miss a cache on their node as large as the machine's last level.
+Findings and the order of rows go by them. Samples cannot fill a cache, so among
+those all count but for variables and mappings under 1 MiB.
 
 For comparison with the profiler numaprof, the report also has that tool's counters.
 They leave out accesses to stacks, and sort the rest by what was _pinned_, that is,
@@ -112,7 +117,7 @@ there is no time to ask.
 *findings*
 	The report's conclusions; see *FINDINGS* in *trace-report*(1).
 
-*accesses*, *local*, *remote*, *unknown*, *numaprof*
+*accesses*, *local*, *remote*, *unknown*, *memory*, *numaprof*
 	Totals. Rows of *threads*, *objects*, *fields*, *functions* and *source_lines* have them
 	too. A thread also has the *node* that it was last pinned to, and logs of up
 	to 32 changes of *affinity* and *policy*.
@@ -131,8 +136,8 @@ there is no time to ask.
 # LIMITS
 
 A replay knows only the touches in the trace. For a process that was attached to,
-or traced in windows, it takes the first write that it sees as the first touch, and
-warns. On a sampled trace the report is an estimate, has no first touches, and
+or traced in windows, memory that was mapped before the trace or window began may have
+been placed already, so accesses to it are *unknown*. On a sampled trace the report is an estimate, has no first touches, and
 cannot replay.
 
 # SEE ALSO

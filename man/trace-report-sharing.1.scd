@@ -10,8 +10,8 @@ trace-report-sharing - communication between threads, and true and false sharing
 
 # DESCRIPTION
 
-Shows which threads use the same data, as a matrix, and ranks cache lines by how often
-they move from one thread's cache to another's. If the threads use the same bytes of
+Shows which threads use the same data, as a matrix, and ranks objects, fields and cache
+lines by how often they move from one thread's cache to another's. If the threads use the same bytes of
 such a line, that is _true sharing_. If they use different bytes that only happen to
 lie in one line, it is _false sharing_, and padding removes it. For each line the
 report names the fields and source lines by which each thread touches it. Record with
@@ -61,6 +61,24 @@ the transfer is *true*. Otherwise it is *false*, and padding would avoid it. A l
 of over 64 bytes is judged in 64 equal parts instead of bytes. A line takes the
 verdict of most of its transfers, and is *unknown* if none has one; see *LIMITS*.
 
+# FINDINGS
+
+A finding concerns an object, and names the stores in its worst line.
+
+*false_sharing*
+	One of its lines has moved falsely 20 times, or its lines 500 times in all.
+
+*potential_false_sharing*
+	It has seldom moved, but several threads each write a line hundreds of times, in
+	disjoint bytes. That depends on no schedule, so it shows on a single core too. It
+	costs nothing if those threads never run at once. The counts are from a sample of
+	one write in 31.
+
+*no_false_sharing*, *one_thread*, *no_verdict*
+	There is neither. The last says why the trace cannot rule them out: it is sampled,
+	damaged or filtered, too many lines moved, or memory is shared with processes that
+	it lacks.
+
 # JSON
 
 *findings*
@@ -75,7 +93,7 @@ verdict of most of its transfers, and is *unknown* if none has one; see *LIMITS*
 *lines*
 	*address*, *verdict*, *object*, *threads*, and *sides*: the 64 threads with the most
 	transfers. A side has its *thread*, the offsets in the line that it *read* and has
-	*written*, and *sites*: the places of its accesses, each with *field*, *kind*,
+	*written*, and *sites*: the places of its accesses, stores first, each with *field*, *kind*,
 	*address* and *size*.
 
 *threads*
@@ -106,7 +124,8 @@ orders different threads' accesses only approximately; see *tracerd-accesses*(7)
 use transfers to compare lines, and do not read them as a hardware counter. Threads
 that never run at the same time show few.
 
-Processes are kept apart, even where they share memory. On a sampled trace the
+Memory that processes share is followed by its file and offset, if *--follow* has put
+them in one trace. On a sampled trace the
 report is an estimate, and only threads that met between samples are seen.
 
 # SEE ALSO

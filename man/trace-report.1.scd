@@ -25,6 +25,12 @@ recording; most traces have only one.
 [[ *Subcommand*
 :[ *Gives*
 :[ *See*
+|  *summary*
+:  What to change first
+:  *trace-report-summary*(1)
+|  *diff*
+:  What changed between two runs
+:  *trace-report-summary*(1)
 |  *counts*
 :  Totals, opcodes, syscalls, gathers
 :  below
@@ -53,10 +59,10 @@ recording; most traces have only one.
 :  Reuse distance and working set
 :  *trace-report-reuse*(1)
 |  *html*
-:  *sharing*, *numa*, *cache* and *reuse* on one page
+:  The summary and the analyses on one page
 :  *trace-report-html*(1)
 |  *export*
-:  The trace for another tool
+:  The trace or its costs for another tool
 :  *trace-report-export*(1)
 |  *bbv*, *cut*
 :  Regions worth simulating
@@ -86,9 +92,31 @@ recording; most traces have only one.
 *--window* _LIST_
 	Report only on these windows, counted from 0.
 
+*--from* _TIME_, *--to* _TIME_
+	Report only on this part, measured from the trace's start, as in 1.5s. A cut falls
+	between batches of a few hundred records.
+
+*--function* _NAME_, *--module* _NAME_, *--object* _NAME_
+	Count only code in this function or inlined into it, but not its callees; only code
+	in this program or library; only accesses to this object or field, as
+	*trace-report-hot*(1) names it. A C++ name needs no scope or parameters, and *libc*
+	stands for *libc.so.6*. Each can be repeated.
+
+	Unlike the options above, these hide nothing from a simulation: a miss that other
+	code caused is still a miss. So the levels of *cache* and the totals of *sharing*
+	stay those of the whole. Only *reuse* measures the chosen accesses alone. *counts*,
+	*check*, *heap*, *bbv*, *cut* and the exports for simulators do not take them.
+
+*--sort* _COLUMN_
+	Rank the tables of *hot*, *cache*, *sharing*, *numa* or *diff* by this figure, such as
+	*writes*, *L2*, *false_transfers* or *remote*. A wrong name lists the right ones.
+
+*--keep-waiting*
+	Count spin loops like any other code; see *WAITING*.
+
 *-j*, *--jobs* _N_
 	Use _N_ cores; by default all that the affinity allows. Several files are read
-	at once. *counts* also divides a single file, and *html* runs its analyses side by
+	at once. *counts* also divides a single file, and *summary* and *html* run their analyses side by
 	side. The others need the records in order, and take a second core to decode them;
 	*cache* takes two more, for its outer levels. Results do not depend on _N_.
 
@@ -106,6 +134,24 @@ A _place_, there and in the rows of tables, has _function_, _module_ and _locati
 and _file_ and _line_ if the program has debug information. _location_ is
 _file_:_line_, or else the module with an offset.
 
+# WAITING
+
+A thread that spins in a barrier, a lock or MPI can make most of a program's accesses.
+*summary*, *diff*, *hot*, *cache*, *numa*, *reuse*, *html* and the exports of costs leave
+those out, and say in one line how many there were. In JSON that is _waiting_, with
+_accesses_, _instructions_, _share_ and _place_. *sharing* keeps them, since a spinning
+read moves lines as any other does.
+
+No name is needed. A thread waits when it has gone round the same instructions with
+the same addresses four times, and the loop shows that it expects someone else to end it:
+
+- it has a *pause* instruction, or calls *sched_yield*(2);
+- it reads memory that processes share, and writes none; or
+- it only moves, compares and branches.
+
+The first rounds of each wait therefore count as work. Samples do not show a loop's
+rounds, so a sampled trace keeps its spinning.
+
 # INCOMPLETE TRACES
 
 A trace is stored in chunks, each with a checksum. If it is cut short or damaged,
@@ -114,7 +160,8 @@ length that no program can have produced is damage too, even under a right check
 *tracerd-reader*(3) lists those limits.
 
 On a sampled or watched trace, a report such as *counts* or *hot* counts what was
-recorded, and says so. One that needs every access refuses such a trace.
+recorded, and says so. With fewer than 400 samples it warns that they are too few to
+rank by. One that needs every access refuses such a trace.
 
 Names come from the traced program's files, and only from ones that match the
 trace; see *tracerd-symbols*(7).
@@ -193,4 +240,4 @@ A closed pipe ends it quietly, by SIGPIPE.
 
 # SEE ALSO
 
-*tracerd-tutorial*(7), *trace-attach*(1), *tracerd-reader*(3), *tracerd-trace*(5)
+*tracerd-tutorial*(7), *trace-report-summary*(1), *trace-attach*(1), *tracerd-reader*(3), *tracerd-trace*(5)

@@ -254,7 +254,8 @@ A message
 An analysis
 	Make a folder under _client/report/analyses/_ that defines a *struct analysis*, and
 	add its row to _client/report/meson.build_. The framework supplies options, files,
-	filters, threads, merging and output.
+	filters, threads, merging and output, and takes waiting out. To be ranked by *summary*,
+	a finding needs *add_advice*().
 
 A system call's quirk
 	Change its row in _common/syscalls.c_.

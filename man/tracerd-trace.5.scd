@@ -157,6 +157,9 @@ Members that do not apply are left out. The header has:
 	Traces from the first release lack it, and are of x86-64 too. The format and
 	*tracerd-reader*(3) do not depend on it; *trace-report*(1) refuses any other.
 
+*huge_pages*
+	True if transparent huge pages are the machine's default.
+
 *page_size*, *line_size*, *topology*
 	The machine; see *tracerd-topology*(5).
 

@@ -2,7 +2,7 @@ tracerd-tutorial(7)
 
 # NAME
 
-tracerd-tutorial - five tasks, from a program to an answer
+tracerd-tutorial - six tasks, from a program to an answer
 
 # THE PROGRAM
 
@@ -54,7 +54,28 @@ cc -O1 -g -fopenmp -o app app.c
 export OMP_WAIT_POLICY=passive
 ```
 
-The second line keeps idle threads from spinning, which would fill the trace.
+The second line keeps idle threads from spinning. Reports would leave that out, but it
+makes traces larger.
+
+# WHAT SHOULD I CHANGE FIRST?
+
+```
+trace-attach -o slow.trace -- ./app 4
+trace-report summary slow.trace
+```
+
+The first finding is false sharing in *progress*, at *app.c:22*, with the advice to align
+each thread's data to 64 bytes. Do that, and compare:
+
+```
+sed 's/progress\\[4\\]/progress[4][8]/; s/progress\\[me\\]/progress[me][0]/' app.c > fast.c
+cc -O1 -g -fopenmp -o fast fast.c
+trace-attach -o fast.trace -- ./fast 4
+trace-report diff slow.trace fast.trace
+```
+
+*progress* leads the changes. The speed-up is an estimate, so confirm it with *time*(1),
+on a machine that has a core for each thread.
 
 # WHICH DATA IS HOT IN A RUNNING JOB?
 

@@ -41,7 +41,12 @@ def test_tutorial(tracer, scratch):
     (scratch / "app.c").write_text(source)
     script = build + "".join(f"echo NEXT TASK\n{task}" for task in tasks)
     output = tracer.native("sh", "-ec", script, env=environment()).decode()
-    hot, writes, sharing, numa, cache = output.split("NEXT TASK\n")[1:]
+    summary, diff, hot, writes, sharing, numa, cache = output.split("NEXT TASK\n")[1:]
+
+    line = source.splitlines().index("        progress[me] = i;") + 1
+    assert f"*app.c:{line}*" in (MANUAL / "tracerd-tutorial.7.scd").read_text()
+    assert re.search(rf"^1\. .*alse sharing: progress, at app.c:{line} ", summary, re.M)
+    assert re.search(r"by object\n.*\n.* -[0-9.]+% +progress\n", diff)
 
     assert re.search(r"Data objects\n.*\n.* buckets ", hot)
 

@@ -50,7 +50,8 @@ def test_misses_fall_on_the_sweeps_of_an_array(tracer):
     for comment in ("serial", "sum"):
         row = by_line[location("first_touch.c", comment)]
         assert row["accesses"] == row["misses"]["L1D"] == lines
-    assert report["instructions"] == trace.counts["instructions"]
+    waiting = report.get("waiting", {}).get("instructions", 0)
+    assert report["instructions"] + waiting == trace.counts["instructions"]
     assert sum(row["misses"]["L1D"] for row in report["threads"]) == report["data_misses"]
     assert re.search(r"262,144 .* array", trace.report("cache", *options).stdout)
     assert "whole sets" in trace.report("cache", "--level", "L1D=32K,7", status=2).stderr

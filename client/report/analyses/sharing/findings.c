@@ -241,7 +241,7 @@ static const char *blind_spot(struct trace *trace, const struct coherence *lines
 		return "the options leave some accesses out";
 	if (trace->damage)
 		return "the trace is not whole";
-	if (lines->homes->files.count && !json_is_true(json_at(trace->header, "follow")))
+	if (lines->homes->has_shared && !lines->homes->is_needed)
 		return "the program shares memory with processes that were not traced; see "
 		       "--follow "
 		       "in trace-attach(1)";

@@ -26,7 +26,10 @@ void homes_follow(struct homes *homes, const struct tracerd_batch *batch)
 			: NULL;
 
 	homes->epoch += first->kind != TRACERD_ALLOCATE && first->kind != TRACERD_FREE;
-	homes->has_shared |= mapping && (mapping->flags & shared) == shared;
+	if (mapping && (mapping->flags & shared) == shared) {
+		homes->has_shared = true;
+		homes->is_needed = json_is_true(json_at(homes->program->header, "follow"));
+	}
 }
 
 static struct home find_home(struct homes *homes, uint32_t space, uint64_t address)

@@ -14,6 +14,7 @@ struct home {
 struct homes {
 	struct program *program;
 	bool has_shared; /* some mapping is shared and writable */
+	bool is_needed;	 /* and the trace has the other processes */
 	struct table files;
 	uint64_t epoch;
 	struct home_of_page {
@@ -30,6 +31,6 @@ struct home homes_look_up(struct homes *homes, uint32_t space, uint64_t address)
 /* `homes` may be NULL. */
 static inline struct home home_of(struct homes *homes, uint32_t space, uint64_t address)
 {
-	return G_UNLIKELY(homes && homes->has_shared) ? homes_look_up(homes, space, address)
-						      : (struct home){.space = space};
+	return G_UNLIKELY(homes && homes->is_needed) ? homes_look_up(homes, space, address)
+						     : (struct home){.space = space};
 }

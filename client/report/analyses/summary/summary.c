@@ -47,13 +47,14 @@ static void print_wrapped(FILE *out, const char *label, const char *text)
 static void print_finding(FILE *out, const json_t *finding)
 {
 	const json_t *place = json_at(finding, "place"), *speedup = json_at(finding, "speedup");
+	const char *function = json_text_at(place, "function"); /* shown without its parameters */
 	g_autofree char *gain =
 		speedup ? g_strdup_printf(" Predicted speed-up: %.2fx.", json_number_value(speedup))
 			: g_strdup("");
 	g_autofree char *change = g_strconcat(json_text_at(finding, "change"), gain, NULL);
 	g_autofree char *where =
-		place ? g_strdup_printf(", at %s in %s", json_text_at(place, "location"),
-					json_text_at(place, "function"))
+		place ? g_strdup_printf(", at %s in %.*s", json_text_at(place, "location"),
+					(int)strcspn(function + !!*function, "(") + 1, function)
 		      : g_strdup("");
 
 	fputc('\n', out);
