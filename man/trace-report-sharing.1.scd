@@ -69,10 +69,11 @@ A finding concerns an object, and names the stores in its worst line.
 	One of its lines has moved falsely 20 times, or its lines 500 times in all.
 
 *potential_false_sharing*
-	It has seldom moved, but several threads each write a line hundreds of times, in
-	disjoint bytes. That depends on no schedule, so it shows on a single core too. It
+	It has seldom moved, but one thread writes a line hundreds of times, and another
+	writes or reads other bytes of it as often. That depends on no schedule, so it shows on a single core too. It
 	costs nothing if those threads never run at once. The counts are from a sample of
-	one write in 31.
+	one access in 31. What the first thread writes before or after others only read does
+	not count.
 
 *no_false_sharing*, *one_thread*, *no_verdict*
 	There is neither. The last says why the trace cannot rule them out: it is sampled,

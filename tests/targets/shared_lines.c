@@ -13,6 +13,9 @@ _Alignas(64) struct {
 _Alignas(64) volatile long dealt[DEALT];
 _Alignas(64) volatile long packed[2];
 _Alignas(64) volatile long common;
+_Alignas(64) struct {
+	volatile long sum, step;
+} mixed;
 static volatile long *views[2];
 
 static void read_then_write(intptr_t side, int round)
@@ -32,6 +35,10 @@ static void all_at_once(intptr_t side, int round)
 	for (int i = 0; !round && i < 50000; i++) {
 		packed[side]++; /* packed */
 		common++;
+		if (side)
+			mixed.sum++;
+		else
+			(void)mixed.step;
 	}
 }
 

@@ -26,8 +26,9 @@ def test_an_array_that_is_dealt_out_is_one_finding(tracer):
 @pytest.mark.sanitize
 def test_threads_that_never_interleave(tracer):
     report = sharing(tracer, "once")
-    [text] = findings(report, "potential_false_sharing")
-    assert "in packed:" in text and location("shared_lines.c", "packed") in text
+    mixed, packed = sorted(findings(report, "potential_false_sharing"))
+    assert "in packed:" in packed and location("shared_lines.c", "packed") in packed
+    assert "T1 writes mixed.sum at" in mixed and "T0 reads mixed.step at" in mixed
     assert named(report["objects"], "packed")["transfers"] <= 2
     assert not findings(report, "no_false_sharing")
 

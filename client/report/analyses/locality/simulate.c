@@ -52,7 +52,7 @@ struct simulation {
 	struct dense cores; /* pointers */
 	struct core *core;
 	uint32_t space;
-	struct ranked *last, *padded_last; /* NULL if the second level is the last */
+	struct ranked *last; /* NULL if the second level is the last */
 	bool all_huge;
 	struct dense huge; /* by space: a GTree of ranges of HUGE_PAGES or SMALL_PAGES, or NULL */
 };
@@ -86,10 +86,8 @@ struct simulation *simulation_new(struct trace *trace)
 		__builtin_ctzll(MAX(trace->page_size, trace->line_size)),
 		.all_huge = json_is_true(json_at(trace->header, "huge_pages")),
 	};
-	if (last->level > LEVEL_L2) {
+	if (last->level > LEVEL_L2)
 		simulation->last = cache_like(layout, last);
-		simulation->padded_last = cache_like(layout, last);
-	}
 	return simulation;
 }
 
@@ -144,9 +142,9 @@ static inline uint64_t physical(const struct simulation *simulation, uint64_t ta
 }
 
 /* How many levels miss, given that the first does. */
-static unsigned depth_of_miss(const struct ranked *second, const struct ranked *last, uint64_t tag)
+static unsigned depth_of_miss(struct simulation *simulation, uint64_t tag)
 {
-	return hits(second, tag) ? 1 : hits(last, tag) ? 2 : 3;
+	return hits(simulation->core->real.second, tag) ? 1 : hits(simulation->last, tag) ? 2 : 3;
 }
 
 static uint64_t price_of(unsigned depth, bool is_streamed)
@@ -220,22 +218,19 @@ static void fetch(struct simulation *simulation, uint64_t line, struct resident 
 	if (G_LIKELY(!misses && !padded_misses))
 		return;
 
+	unsigned depth = misses ? depth_of_miss(simulation, physical(simulation, tag)) : 0;
 	bool is_streamed = continues_stream(core, tag);
 
 	*recent_miss(core, tag) = tag;
+	/* The last level hashes its addresses already. */
 	if (padded_misses) {
 		cost->at[TALLY_PADDED_L1_MISSES]++;
-		cost->at[TALLY_PADDED_CYCLES] +=
-			price_of(depth_of_miss(core->padded.second, simulation->padded_last,
-					       physical(simulation, padded)),
-				 is_streamed);
+		cost->at[TALLY_PADDED_CYCLES] += price_of(
+			hits(core->padded.second, physical(simulation, padded)) ? 1 : MAX(depth, 2),
+			is_streamed);
 	}
 	if (!misses)
 		return;
-
-	unsigned depth =
-		depth_of_miss(core->real.second, simulation->last, physical(simulation, tag));
-
 	cost->at[TALLY_L1_MISSES]++;
 	cost->at[TALLY_L2_MISSES] += depth > 1;
 	cost->at[TALLY_LAST_MISSES] += depth > 2;

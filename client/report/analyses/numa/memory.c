@@ -6,6 +6,14 @@
 /* Samples cannot fill a cache. An object below this size is taken to stay in one. */
 #define CACHED_SIZE (1 << 20)
 
+/* Most accesses end here, which spares a look at the large cache, and a miss in the real ones. */
+#define RECENT_LINES 4096
+
+struct node_cache {
+	struct ranked *lines;
+	uint64_t recent[RECENT_LINES];
+};
+
 /* Boyer and Moore's vote among the other nodes: `lead` is at most the leader's count. */
 struct page_users {
 	uint32_t first, leader; /* nodes, plus 1 */
@@ -62,15 +70,21 @@ bool reaches_memory(struct node_caches *caches, uint32_t node, uint32_t space,
 	if (!caches->trace->exact)
 		return !object->size || object->size >= CACHED_SIZE || object->kind == OBJECT_HEAP;
 
-	struct ranked **cache =
-		DENSE_AT(&caches->by_node, struct ranked *, MIN(node, caches->nodes));
+	struct node_cache **cache =
+		DENSE_AT(&caches->by_node, struct node_cache *, MIN(node, caches->nodes));
 	unsigned shift = __builtin_ctzll(caches->trace->line_size);
 	bool hits = true;
 
-	*cache = *cache ?: ranked_new(caches->sets, RANKED_MAX_WAYS);
+	if (G_UNLIKELY(!*cache)) {
+		*cache = SCOPE_NEW(struct node_cache, 1);
+		(*cache)->lines = ranked_new(caches->sets, RANKED_MAX_WAYS);
+	}
 	for (uint64_t i = 0; i <= (size - 1) >> shift; i++) {
-		hits = ranked_access(*cache,
-				     ((address >> shift) + i) ^ (uint64_t)space << TAG_SPACE_SHIFT);
+		uint64_t tag = ((address >> shift) + i) ^ (uint64_t)space << TAG_SPACE_SHIFT;
+		uint64_t *recent = &(*cache)->recent[tag % RECENT_LINES];
+
+		hits = *recent == tag || ranked_access((*cache)->lines, tag);
+		*recent = tag;
 		if (!hits && caches->nodes > 1 && node < caches->nodes)
 			note_user(SPARSE_AT(&caches->users, struct page_users, space,
 					    address / caches->trace->page_size),

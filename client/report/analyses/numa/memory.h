@@ -9,7 +9,7 @@ struct node_caches {
 	struct trace *trace;
 	uint64_t sets;
 	uint32_t nodes;
-	struct dense by_node; /* struct ranked *; the last is for an unknown node */
+	struct dense by_node; /* struct node_cache *; the last is for an unknown node */
 	struct sparse users;  /* by page */
 };
 

@@ -8,7 +8,7 @@
 #define NOTABLE_IN_AN_OBJECT 500
 /* A line that is not followed until it has moved so often has hidden little. */
 #define FEW_TRANSFERS 4
-/* Some 250 writes. */
+/* Some 250 accesses. */
 #define BUSY_SAMPLES 5
 
 /* One thread's part in a line. */
@@ -24,9 +24,9 @@ struct suspect {
 	uint64_t transfers, lines, worst;
 	uint32_t threads;	 /* of its worst line */
 	struct party parties[2]; /* the same */
-	/* In lines that several threads keep writing in disjoint bytes: all but the busiest's. */
+	/* To lines whose other bytes another thread keeps using. */
 	uint64_t contended_writes, worst_writes;
-	struct party writers[2];
+	struct party rivals[2];
 };
 
 static struct suspect *suspect_of(struct trace *trace, struct table *suspects,
@@ -88,64 +88,79 @@ static void add_moved_lines(struct trace *trace, struct table *suspects,
 	}
 }
 
-static int compare_writers(const void *first, const void *second)
+/* By line. Its writers come first, from the busiest down. */
+static int compare_habits(const void *first, const void *second)
 {
-	const struct writer *a = *(struct writer *const *)first,
-			    *b = *(struct writer *const *)second;
+	const struct habit *a = *(struct habit *const *)first, *b = *(struct habit *const *)second;
 
-	return COMPARE(a->space, b->space) ?: COMPARE(a->line, b->line) ?: COMPARE(b->samples, a->samples);
+	return COMPARE(a->space, b->space) ?: COMPARE(a->line, b->line) ?: COMPARE(b->writes, a->writes) ?: COMPARE(b->samples, a->samples);
 }
 
 /* A new thread may get the stack of one that has ended. */
-static bool is_on_own_stack(struct trace *trace, const struct writer *writer)
+static bool is_on_own_stack(struct trace *trace, const struct habit *habit)
 {
-	const struct object *object = objects_get(trace->objects, writer->site.data.object)->whole;
+	const struct object *object = objects_get(trace->objects, habit->site.data.object)->whole;
 
-	return object->kind == OBJECT_STACK && object->thread == writer->thread;
+	return object->kind == OBJECT_STACK && object->thread == habit->thread;
 }
 
-/* The writers of one line, busiest first. */
-static void add_written_line(struct trace *trace, struct table *suspects,
-			     struct writer *const *writers, size_t count)
+/* The first thread often writes alone, beside what the others read later. */
+static bool may_compete(struct trace *trace, const struct habit *writer, const struct habit *other)
 {
-	uint64_t bytes = writers[0]->bytes, writes = 0;
+	return other->thread != writer->thread &&
+	       !(is_on_own_stack(trace, writer) && is_on_own_stack(trace, other)) &&
+	       (other->writes || writer->thread ||
+		(other->first <= writer->last && writer->first <= other->last));
+}
 
-	for (size_t i = 1; i < count; i++) {
-		if (writers[i]->bytes & bytes)
-			return;
-		bytes |= writers[i]->bytes;
-		writes += writers[i]->samples * WRITES_PER_SAMPLE;
+static void add_used_line(struct trace *trace, struct table *suspects, struct habit *const *habits,
+			  size_t count)
+{
+	const struct habit *writer = habits[0], *rival = NULL;
+	uint64_t writes = 0, rivals = 0;
+
+	if (!writer->writes)
+		return;
+	FOR_EACH_IN_LIST(const struct habit, habit, habits, count)
+	{
+		if (habit->writes)
+			writes += habit->samples;
+		if (habit->bytes & writer->bytes || !may_compete(trace, writer, habit) ||
+		    (rival && rival->writes && !habit->writes))
+			continue;
+		rival = rival ?: habit;
+		rivals += habit->samples;
 	}
-	if (!writes || (is_on_own_stack(trace, writers[0]) && is_on_own_stack(trace, writers[1])))
+	if (!rival)
 		return;
 
-	struct suspect *suspect = suspect_of(trace, suspects, &writers[0]->site);
+	struct suspect *suspect = suspect_of(trace, suspects, &writer->site);
+	uint64_t competing = MIN(writes, rivals) * ACCESSES_PER_SAMPLE;
 
-	suspect->contended_writes += writes;
-	if (writes <= suspect->worst_writes)
+	suspect->contended_writes += competing;
+	if (competing <= suspect->worst_writes)
 		return;
-	suspect->worst_writes = writes;
-	for (size_t i = 0; i < 2; i++)
-		suspect->writers[i] = (struct party){writers[i]->thread, &writers[i]->site};
+	suspect->worst_writes = competing;
+	suspect->rivals[0] = (struct party){writer->thread, &writer->site};
+	suspect->rivals[1] = (struct party){rival->thread, &rival->site};
 }
 
-static void add_written_lines(struct trace *trace, struct table *suspects,
-			      const struct writers *writers)
+static void add_used_lines(struct trace *trace, struct table *suspects, const struct habits *habits)
 {
 	g_autoptr(GPtrArray) busy = g_ptr_array_new();
 
-	FOR_EACH_ROW (struct writer, writer, &writers->all)
-		if (writer->samples >= BUSY_SAMPLES)
-			g_ptr_array_add(busy, writer);
-	g_ptr_array_sort(busy, compare_writers);
+	FOR_EACH_ROW (struct habit, habit, &habits->all)
+		if (habit->samples >= BUSY_SAMPLES)
+			g_ptr_array_add(busy, habit);
+	g_ptr_array_sort(busy, compare_habits);
 
-	struct writer *const *all = (struct writer *const *)busy->pdata;
+	struct habit *const *all = (struct habit *const *)busy->pdata;
 
 	for (size_t first = 0, end = 0; first < busy->len; first = end) {
 		while (end < busy->len && all[end]->line == all[first]->line &&
 		       all[end]->space == all[first]->space)
 			end++;
-		add_written_line(trace, suspects, all + first, end - first);
+		add_used_line(trace, suspects, all + first, end - first);
 	}
 }
 
@@ -197,7 +212,7 @@ static char *describe_moves(const struct suspect *suspect)
 static void report(json_t *result, struct trace *trace, const struct suspect *suspect,
 		   bool is_false)
 {
-	const struct party *parties = has_moved(suspect) ? suspect->parties : suspect->writers;
+	const struct party *parties = has_moved(suspect) ? suspect->parties : suspect->rivals;
 	g_autofree char *first = describe_party(trace, parties[0]);
 	g_autofree char *second = describe_party(trace, parties[1]);
 	g_autofree char *moves = describe_moves(suspect);
@@ -265,20 +280,20 @@ static void report_none(json_t *result, struct trace *trace, const struct cohere
 			    "No object shows false sharing worth a change in what was traced.");
 }
 
-void sharing_find(json_t *result, struct trace *trace, const struct writers *writers)
+void sharing_find(json_t *result, struct trace *trace, const struct habits *habits)
 {
 	struct table *falsely = SCOPE_NEW(struct table, 1), *truly = SCOPE_NEW(struct table, 1);
 
-	add_moved_lines(trace, falsely, writers->lines, VERDICT_FALSE);
-	add_written_lines(trace, falsely, writers);
-	add_moved_lines(trace, truly, writers->lines, VERDICT_TRUE);
+	add_moved_lines(trace, falsely, habits->lines, VERDICT_FALSE);
+	add_used_lines(trace, falsely, habits);
+	add_moved_lines(trace, truly, habits->lines, VERDICT_TRUE);
 
 	const GArray *ranked = rank_suspects(falsely);
 
 	FOR_EACH_ITEM (const struct suspect, suspect, ranked->data, MIN(ranked->len, MAX_FINDINGS))
 		report(result, trace, suspect, true);
 	if (!ranked->len)
-		report_none(result, trace, writers->lines);
+		report_none(result, trace, habits->lines);
 	ranked = rank_suspects(truly);
 	FOR_EACH (const struct suspect, suspect, ranked) {
 		/* True sharing in a runtime's barriers and locks is their purpose. */

@@ -2,9 +2,9 @@ report_sources += files(
   'coherence.c',
   'contention.c',
   'findings.c',
+  'habits.c',
   'homes.c',
   'matrix.c',
   'sharing.c',
   'verdicts.c',
-  'writers.c',
 )

@@ -23,7 +23,7 @@ struct sharing {
 	struct trace *trace;
 	struct coherence lines;
 	struct homes homes;
-	struct writers writers;
+	struct habits habits;
 	struct sparse whole; /* the intervals that are over */
 	uint64_t interval;
 	json_t *intervals;
@@ -64,7 +64,7 @@ static void *start(struct trace *trace, GError **error)
 	sharing->lines.context = trace;
 	sharing->lines.homes = &sharing->homes;
 	sharing->homes.program = trace->program;
-	sharing->writers.lines = &sharing->lines;
+	sharing->habits.lines = &sharing->lines;
 	sparse_init(&sharing->whole, sizeof(uint64_t), "the communication matrix");
 	return sharing;
 }
@@ -118,7 +118,7 @@ static bool consume(void *state, const struct tracerd_batch *batch, GError **err
 	homes_follow(&sharing->homes, batch);
 	coherence_consume(&sharing->lines, batch);
 	if (sharing->trace->exact)
-		writers_consume(&sharing->writers, batch);
+		habits_consume(&sharing->habits, batch);
 	return true;
 }
 
@@ -149,7 +149,7 @@ static json_t *finish(void *state, GError **error)
 	json_set_count(result, "shared_lines", sharing->lines.shared_count);
 	json_set_count(result, "communication", sum_of(pairs));
 	verdicts_report(result, sharing->trace, &sharing->lines);
-	sharing_find(result, sharing->trace, &sharing->writers);
+	sharing_find(result, sharing->trace, &sharing->habits);
 	for (uint32_t i = 0; i < count; i++)
 		json_array_append_new(threads, thread_to_json(sharing->trace->program, i));
 	json_object_set_new(result, "threads", threads);
