@@ -41,6 +41,10 @@ heap blocks. Misuse of the heap is the subject of *trace-report-heap*(1).
 *contiguous_gather*
 	All lanes of most runs of a gather or scatter follow one another.
 
+*memory_churn*
+	Pages are unmapped or discarded and then touched again, as when *malloc*(3) returns
+	large temporaries to the kernel. The prediction drops those page faults.
+
 *scattered_accesses*
 	Accesses in no order miss the second level and make a quarter of the cost. There
 	is no prediction.
@@ -78,6 +82,9 @@ just missed. The prices add up, and are what a typical core fails to hide:
 |  Miss of the last TLB level
 :  15
 :  -
+|  Fault on a page that was given back
+:  3000
+:  -
 |  Lane of a gather
 :  1
 :  -
@@ -94,8 +101,8 @@ just missed. The prices add up, and are what a typical core fails to hide:
 :  10
 :  -
 
-A fault is named if it costs 2% of the whole. One of the first five kinds must
-promise to save 4%, and 200,000 cycles. Arithmetic, branches, page faults and system
+A fault is named if it costs 2% of the whole. One of the first six kinds must
+promise to save 4%, and 200,000 cycles. Arithmetic, branches, first page faults and system
 calls have no price, so a program that is bound by those gains less than predicted.
 *tracerd-performance*(7) compares predictions with the clock.
 

@@ -98,6 +98,19 @@ APART static void gather(void)
 	result = sum[0];
 }
 
+#define BUFFER (1 << 20)
+_Alignas(PAGE) char buffer[BUFFER];
+
+APART static void churn(void)
+{
+	for (int round = 0; round < 50; round++) {
+		for (int i = 0; i < BUFFER; i += 16)
+			*(volatile __m128i *)&buffer[i] = (__m128i){i}; /* churn */
+		if (!mended)
+			madvise(buffer, BUFFER, MADV_DONTNEED);
+	}
+}
+
 static void in_threads(void *(*work)(void *))
 {
 	pthread_t other = start_thread(work, (void *)1);
@@ -153,8 +166,9 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void (*run)(void);
-	} kinds[] = {{"stride", stride}, {"sparse", sparse},   {"conflict", conflict}, {"tlb", tlb},
-		     {"gather", gather}, {"sharing", sharing}, {"touch", touch}};
+	} kinds[] = {{"stride", stride},   {"sparse", sparse}, {"conflict", conflict},
+		     {"tlb", tlb},	   {"gather", gather}, {"churn", churn},
+		     {"sharing", sharing}, {"touch", touch}};
 
 	CHECK(argc > 2);
 	mended = !strcmp(argv[2], "mended");

@@ -60,8 +60,8 @@ static void put_message(GByteArray *bytes, unsigned number, const struct field *
 static uint64_t string_of(struct profile *profile, const char *text)
 {
 	if (!json_object_get(profile->strings, text)) {
-		json_set_count(profile->strings, text, json_object_size(profile->strings));
 		put_bytes(profile->bytes, PROFILE_STRING, text, strlen(text));
+		json_set_count(profile->strings, text, json_object_size(profile->strings));
 	}
 	return json_integer_value(json_object_get(profile->strings, text));
 }

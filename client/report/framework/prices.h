@@ -14,6 +14,7 @@ enum price {
 	PRICE_STREAMED_L2_MISS = 2,
 	PRICE_STREAMED_LAST_MISS = 8,
 	PRICE_PAGE_WALK = 15,
+	PRICE_REFAULT = 3000, /* a page that was given back is zeroed and mapped again */
 	PRICE_LANE = 1,
 	PRICE_TRANSFER = 70,
 	/* Beyond the miss that it is. Most hand over data in bulk, which prefetchers follow. */

@@ -31,6 +31,7 @@ def machine(scratch):
     ("conflict", "conflict_misses", "rows"),
     ("tlb", "tlb_misses", "table"),
     ("gather", "contiguous_gather", "values"),
+    ("churn", "memory_churn", "buffer"),
     ("sharing", "false_sharing", "tallies"),
     ("touch", "serial_first_touch", "cells"),
 ])

@@ -17,12 +17,14 @@ enum fault {
 	FAULT_CONFLICT,
 	FAULT_TLB,
 	FAULT_GATHER,
+	FAULT_CHURN,
 	FAULTS,
 };
 
 static const char *const fault_names[FAULTS] = {
 	"stride_against_layout", "partly_used_lines", "scattered_accesses",
 	"conflict_misses",	 "tlb_misses",	      "contiguous_gather",
+	"memory_churn",
 };
 
 /* The costs of one fault in one object. */
@@ -44,8 +46,10 @@ static double used_share(const uint64_t *at)
 static void charge(struct table *charges, enum fault fault, const struct cost *cost,
 		   uint64_t cycles, uint64_t saving)
 {
-	struct charge *charge = TABLE_ROW(
-		charges, (&(struct charge){fault, .object = cost->object->whole}), cycles);
+	/* The allocator does it to many blocks at once, and one change cures all. */
+	const struct object *object = fault == FAULT_CHURN ? NULL : cost->object->whole;
+	struct charge *charge =
+		TABLE_ROW(charges, (&(struct charge){fault, .object = object}), cycles);
 
 	charge->cycles += cycles;
 	charge->saving += saving;
@@ -76,6 +80,9 @@ static void judge(const struct trace *trace, struct table *charges, const struct
 	if (2 * at[TALLY_ADJOINING_LANES] > at[TALLY_LANES])
 		charge(charges, FAULT_GATHER, cost, at[TALLY_LANES] * PRICE_LANE,
 		       at[TALLY_ADJOINING_LANES] * PRICE_LANE);
+	if (at[TALLY_REFAULTS])
+		charge(charges, FAULT_CHURN, cost, at[TALLY_REFAULTS] * PRICE_REFAULT,
+		       at[TALLY_REFAULTS] * PRICE_REFAULT);
 	if (is_conflict)
 		charge(charges, FAULT_CONFLICT, cost, caches, conflicts);
 	if (used <= 0.5 && is_by_columns) {
@@ -170,6 +177,15 @@ static void advise(struct trace *trace, const struct charge *charge, struct advi
 		advice->change =
 			"Use huge pages: align it to 2 MiB and call madvise(MADV_HUGEPAGE) before "
 			"its first use, or for malloc() set GLIBC_TUNABLES=glibc.malloc.hugetlb=1.";
+	} else if (charge->fault == FAULT_CHURN) {
+		advice->evidence =
+			program_string(program,
+				       "Memory goes back to the kernel and is used again: %s page "
+				       "faults in all, over this object and others.",
+				       count_text(at[TALLY_REFAULTS]));
+		advice->change =
+			"Keep such buffers from one use to the next, or have malloc() keep them "
+			"with MALLOC_TRIM_THRESHOLD_=4000000000 MALLOC_MMAP_MAX_=0.";
 	} else if (charge->fault == FAULT_GATHER) {
 		advice->evidence = program_string(
 			program,
@@ -198,7 +214,7 @@ void advice_report(struct locality *locality, json_t *result)
 
 		g_autoptr(json_t) place =
 			place_to_json(place_of(trace->program, charge->worst->instruction));
-		struct advice advice = {object_name(trace->objects, charge->object),
+		struct advice advice = {object_name(trace->objects, charge->worst->object->whole),
 					.cycles = charge->cycles, .saving = charge->saving};
 
 		advise(trace, charge, &advice);

@@ -55,6 +55,7 @@ void costs_report(struct locality *locality, json_t *result)
 			continue;
 		cost->at[TALLY_CYCLES] = cost->at[TALLY_CACHE_CYCLES] +
 					 cost->at[TALLY_PAGE_WALKS] * PRICE_PAGE_WALK +
+					 cost->at[TALLY_REFAULTS] * PRICE_REFAULT +
 					 cost->at[TALLY_LANES] * PRICE_LANE;
 		add_counts(row_for(rows, trace, cost->instruction, cost->object->whole)->at,
 			   cost->at, sizeof(total));

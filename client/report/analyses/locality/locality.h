@@ -30,6 +30,7 @@ enum tally {
 	/* Long runs of one stride, and those that began just beside the start of the run before. */
 	TALLY_SWEEPS,
 	TALLY_SHIFTED_SWEEPS,
+	TALLY_REFAULTS, /* first touches of pages that the program had, and gave back */
 	TALLY_LANES,
 	TALLY_ADJOINING_LANES, /* of gathers in which all lanes follow one another */
 	TALLIES,

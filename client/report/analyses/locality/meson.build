@@ -1,1 +1,1 @@
-report_sources += files('advice.c', 'costs.c', 'locality.c', 'simulate.c')
+report_sources += files('advice.c', 'costs.c', 'locality.c', 'paging.c', 'simulate.c')

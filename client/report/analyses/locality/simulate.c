@@ -2,10 +2,8 @@
 
 #include "client/report/analyses/cache/layout.h"
 #include "client/report/analyses/cache/ranked.h"
+#include "client/report/analyses/locality/paging.h"
 #include "client/report/framework/prices.h"
-
-#include <sys/mman.h>
-#include <sys/syscall.h>
 
 /* Later threads take turns on these, or on the machine's own if it has more. */
 #define LEAST_CORES 64
@@ -14,8 +12,6 @@
 #define RESIDENT_BITS 12
 #define RECENT_MISS_BITS 8
 #define SHORTEST_SWEEP 4
-
-static const bool HUGE_PAGES = true, SMALL_PAGES = false;
 
 struct caches {
 	struct ranked *first, *second;
@@ -53,8 +49,7 @@ struct simulation {
 	struct core *core;
 	uint32_t space;
 	struct ranked *last; /* NULL if the second level is the last */
-	bool all_huge;
-	struct dense huge; /* by space: a GTree of ranges of HUGE_PAGES or SMALL_PAGES, or NULL */
+	struct paging paging;
 };
 
 static struct ranked *cache_like(const struct layout *layout, const struct unit *unit)
@@ -72,6 +67,45 @@ static struct ranked *level_of(const struct simulation *simulation, enum level l
 	return cache_like(simulation->layout, layout_unit(simulation->layout, 0, level));
 }
 
+static inline uint64_t scramble(uint64_t number)
+{
+	return number * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+}
+
+static inline bool hits(const struct ranked *cache, uint64_t tag)
+{
+	return cache && ranked_access(cache, tag);
+}
+
+static inline uint64_t tag_in_space(const struct simulation *simulation, uint64_t number)
+{
+	return number ^ (uint64_t)simulation->space << TAG_SPACE_SHIFT;
+}
+
+/* Changes the bits that choose a set, by those above `shift`. Distinct tags stay distinct. */
+static inline uint64_t spread(uint64_t tag, unsigned shift, unsigned from)
+{
+	return tag ^ (scramble(tag >> shift) << from & ((UINT64_C(1) << shift) - 1));
+}
+
+/* Real TLBs hash their sets, or have many ways. */
+static inline uint64_t tlb_tag(uint64_t page)
+{
+	return spread(page, 7, 0);
+}
+
+static void forget_page(void *context, uint64_t page)
+{
+	const struct simulation *simulation = context;
+
+	FOR_EACH_ITEM (struct core *, core, simulation->cores.items, simulation->cores.count) {
+		if (!*core || !(*core)->tlb)
+			continue;
+		ranked_invalidate((*core)->tlb, tlb_tag(tag_in_space(simulation, page)));
+		(*core)->last_tag = (*core)->last_page = 0;
+	}
+}
+
 struct simulation *simulation_new(struct trace *trace)
 {
 	struct simulation *simulation = SCOPE_NEW(struct simulation, 1);
@@ -83,9 +117,11 @@ struct simulation *simulation_new(struct trace *trace)
 		trace,
 		layout,
 		__builtin_ctzll(trace->line_size),
-		__builtin_ctzll(MAX(trace->page_size, trace->line_size)),
-		.all_huge = json_is_true(json_at(trace->header, "huge_pages")),
+		.page_shift = __builtin_ctzll(MAX(trace->page_size, trace->line_size)),
 	};
+	paging_init(&simulation->paging, trace, simulation->page_shift);
+	simulation->paging.forget = forget_page;
+	simulation->paging.context = simulation;
 	if (last->level > LEVEL_L2)
 		simulation->last = cache_like(layout, last);
 	return simulation;
@@ -110,27 +146,6 @@ void simulation_switch(struct simulation *simulation, const struct tracerd_batch
 	}
 	simulation->core = *core;
 	simulation->space = batch->space;
-}
-
-static inline uint64_t scramble(uint64_t number)
-{
-	return number * UINT64_C(0x9e3779b97f4a7c15) >> 32;
-}
-
-static inline bool hits(const struct ranked *cache, uint64_t tag)
-{
-	return cache && ranked_access(cache, tag);
-}
-
-static inline uint64_t tag_in_space(const struct simulation *simulation, uint64_t number)
-{
-	return number ^ (uint64_t)simulation->space << TAG_SPACE_SHIFT;
-}
-
-/* Changes the bits that choose a set, by those above `shift`. Distinct tags stay distinct. */
-static inline uint64_t spread(uint64_t tag, unsigned shift, unsigned from)
-{
-	return tag ^ (scramble(tag >> shift) << from & ((UINT64_C(1) << shift) - 1));
 }
 
 /* Outer caches go by physical addresses, in which the kernel scatters pages. */
@@ -178,14 +193,6 @@ static void retire(const struct resident *resident)
 	resident->fetcher->at[TALLY_USED] += __builtin_popcountll(resident->used);
 }
 
-static bool is_huge(struct simulation *simulation, uint64_t address)
-{
-	GTree *ranges = *DENSE_AT(&simulation->huge, GTree *, simulation->space);
-	const struct range *range = ranges ? ranges_at(ranges, address) : NULL;
-
-	return range ? *(const bool *)range->value : simulation->all_huge;
-}
-
 static void translate(struct simulation *simulation, uint64_t line, struct cost *cost)
 {
 	struct core *core = simulation->core;
@@ -195,15 +202,17 @@ static void translate(struct simulation *simulation, uint64_t line, struct cost 
 	if (page == core->last_page || !core->tlb)
 		return;
 	core->last_page = page;
-	/* Real TLBs hash their sets, or have many ways. */
-	if (hits(core->tlb, spread(page, 7, 0)))
+	if (hits(core->tlb, tlb_tag(page)))
 		return;
 
 	bool huge_walks =
 		!hits(core->huge_tlb, tag_in_space(simulation, address >> HUGE_PAGE_SHIFT));
+	bool is_huge = paging_is_huge(&simulation->paging, simulation->space, address);
 
 	cost->at[TALLY_HUGE_PAGE_WALKS] += huge_walks;
-	cost->at[TALLY_PAGE_WALKS] += huge_walks || !is_huge(simulation, address);
+	cost->at[TALLY_PAGE_WALKS] += huge_walks || !is_huge;
+	cost->at[TALLY_REFAULTS] +=
+		paging_touch(&simulation->paging, simulation->space, address) && !is_huge;
 }
 
 static void fetch(struct simulation *simulation, uint64_t line, struct resident *resident,
@@ -334,36 +343,9 @@ void simulation_access(struct simulation *simulation, const struct tracerd_recor
 	}
 }
 
-static void set_huge(struct simulation *simulation, uint64_t start, uint64_t length,
-		     const bool *is_so)
-{
-	GTree **ranges = DENSE_AT(&simulation->huge, GTree *, simulation->space);
-
-	if (!*ranges && !is_so)
-		return;
-	*ranges = *ranges ?: address_tree_new(g_free);
-	ranges_set(*ranges, (struct range){start, end_of(start, length), is_so});
-}
-
 void simulation_event(struct simulation *simulation, const struct tracerd_record *event)
 {
-	const uint64_t *field = event->event->fields;
-	const struct tracerd_mapping *mapping =
-		event->kind == TRACERD_MAP
-			? tracerd_reader_mapping(simulation->trace->reader, field[0])
-			: NULL;
-
-	if (event->kind == TRACERD_SYSCALL && field[0] == SYS_madvise && field[3] == MADV_HUGEPAGE)
-		set_huge(simulation, field[1], field[2], &HUGE_PAGES);
-	else if (event->kind == TRACERD_SYSCALL && field[0] == SYS_madvise &&
-		 field[3] == MADV_NOHUGEPAGE)
-		set_huge(simulation, field[1], field[2], &SMALL_PAGES);
-	else if (event->kind == TRACERD_PLACEMENT && field[3])
-		set_huge(simulation, field[0], field[1], &HUGE_PAGES);
-	else if (event->kind == TRACERD_UNMAP)
-		set_huge(simulation, field[0], field[1], NULL);
-	else if (mapping && strstr(mapping->path, "hugepage"))
-		set_huge(simulation, mapping->start, mapping->end - mapping->start, &HUGE_PAGES);
+	paging_follow(&simulation->paging, simulation->space, event);
 }
 
 void simulation_finish(struct simulation *simulation)

@@ -10,6 +10,5 @@ struct simulation *simulation_new(struct trace *trace);
 void simulation_switch(struct simulation *simulation, const struct tracerd_batch *batch);
 void simulation_access(struct simulation *simulation, const struct tracerd_record *access,
 		       struct cost *cost);
-/* Learns which memory is in huge pages. */
 void simulation_event(struct simulation *simulation, const struct tracerd_record *event);
 void simulation_finish(struct simulation *simulation);

@@ -20,7 +20,7 @@ static void take_sample(struct habits *habits, const struct tracerd_batch *batch
 
 	if ((access->address ^ last) >> lines->shift)
 		return;
-	if (memcmp(trial, &like, offsetof(struct habit, samples)))
+	if (memcmp(trial, &like, offsetof(struct habit, samples)) != 0)
 		*trial = like;
 	/* The first few may be of an initialisation, which covers other threads' bytes too. */
 	if (++trial->samples <= SAMPLES_ON_TRIAL + habits->all.count / HABITS_PER_STEP)

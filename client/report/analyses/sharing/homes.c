@@ -17,6 +17,8 @@ void homes_follow(struct homes *homes, const struct tracerd_batch *batch)
 	/* Such an event begins its batch. */
 	const struct tracerd_record *first = batch->records;
 
+	homes->pid = homes->pid ?: batch->pid;
+	homes->is_needed |= homes->has_shared && batch->pid != homes->pid;
 	if (!event_changes_program(first))
 		return;
 
@@ -26,10 +28,7 @@ void homes_follow(struct homes *homes, const struct tracerd_batch *batch)
 			: NULL;
 
 	homes->epoch += first->kind != TRACERD_ALLOCATE && first->kind != TRACERD_FREE;
-	if (mapping && (mapping->flags & shared) == shared) {
-		homes->has_shared = true;
-		homes->is_needed = json_is_true(json_at(homes->program->header, "follow"));
-	}
+	homes->has_shared |= mapping && (mapping->flags & shared) == shared;
 }
 
 static struct home find_home(struct homes *homes, uint32_t space, uint64_t address)

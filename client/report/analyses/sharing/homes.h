@@ -14,7 +14,8 @@ struct home {
 struct homes {
 	struct program *program;
 	bool has_shared; /* some mapping is shared and writable */
-	bool is_needed;	 /* and the trace has the other processes */
+	bool is_needed;	 /* and a second process has run */
+	uint32_t pid;
 	struct table files;
 	uint64_t epoch;
 	struct home_of_page {

@@ -28,6 +28,7 @@ static const char *title_of(const json_t *finding)
 		{"conflict_misses", "Conflict misses"},
 		{"tlb_misses", "TLB misses"},
 		{"contiguous_gather", "Contiguous gather"},
+		{"memory_churn", "Memory mapped again and again"},
 		{"false_sharing", "False sharing"},
 		{"potential_false_sharing", "Potential false sharing"},
 		{"serial_first_touch", "Serial first touch"},
