@@ -260,7 +260,7 @@ A hardware watchpoint takes 66,000 hits a second, where *perf record* takes 76,0
 
 # REPORTS
 
-*./run bench --sections analyses --scale 0.25*, one run. The figures are million
+*./run bench --sections analyses --scale 0.05*, one run. The figures are million
 accesses for each CPU second, and for *counts* million instructions.
 
 |[ *Workload*
@@ -271,30 +271,31 @@ accesses for each CPU second, and for *counts* million instructions.
 :] *reuse*
 :] *html*
 |  gzip
-:  925
-:  79
-:  98
-:  33
-:  47
-:  11
+:  632
+:  39
+:  45
+:  19
+:  29
+:  4
 |  sort
-:  758
-:  101
-:  96
-:  33
-:  51
-:  13
+:  629
+:  40
+:  39
+:  17
+:  50
+:  6
 |  python
-:  1127
-:  166
-:  109
-:  33
-:  62
-:  15
+:  1088
+:  122
+:  93
+:  26
+:  54
+:  7
 
 *cache* is slowest where the program misses most: each miss walks every level, and
 the model's own tables then miss in the real caches. It simulates the outer levels
-on other cores, and *html* runs its analyses side by side.
+on other cores. *summary* reads 5 to 10 million accesses in a CPU second; like *html*, it
+runs its analyses side by side.
 
 On 48 threads that each pass lines to a neighbour, *sharing* takes 2.6 s and 445 MB
 for 20 million distinct lines, and 19 s and 2.7 GB for 200 million (*--sections
@@ -302,6 +303,69 @@ sharing*, one run).
 
 Before compression, the exports write 47 to 88 million records for each CPU second
 (*--sections reports*, one run).
+
+# ADVICE
+
+The speed-up that *trace-report summary* predicted for its first finding, and the one
+measured after following it: the best of three native runs, or of two for PageRank
+and XSBench. The first seven are the pairs of _tests/targets/twins.c_. The programs
+that have threads ran two.
+
+|[ *Program*
+:] *Finding*
+:] *Predicted*
+:] *Measured*
+|  stride
+:  stride against the layout
+:  7.2
+:  1.8
+|  sparse
+:  partly used lines
+:  3.2
+:  6.4
+|  conflict
+:  conflict misses
+:  2.3
+:  38
+|  tlb
+:  TLB misses
+:  2.6
+:  1.8
+|  gather
+:  contiguous gather
+:  4.3
+:  5.9
+|  churn
+:  memory churn
+:  5.8
+:  15
+|  sharing
+:  false sharing
+:  4.0
+:  1.9
+|  Phoenix linear_regression, -O0
+:  false sharing
+:  1.7
+:  2.5
+|  LULESH, size 30
+:  memory churn
+:  1.2
+:  1.9
+|  GAP PageRank, scale 21
+:  TLB misses
+:  2.0
+:  2.0
+|  PolyBench mvt, extra large
+:  stride against the layout
+:  3.1
+:  1.3
+|  XSBench, small
+:  TLB misses
+:  1.2
+:  1.0
+
+So a prediction tells what to try, and not how much it will give. Serial first touch has not
+been timed, for want of a second node.
 
 # FROM COMMAND TO CACHE REPORT
 
