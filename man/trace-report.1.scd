@@ -149,7 +149,8 @@ the same addresses four times, and the loop shows that it expects someone else t
 - it reads memory that processes share, and writes none; or
 - it only moves, compares and branches.
 
-The first rounds of each wait therefore count as work. Samples do not show a loop's
+The first rounds of each wait therefore count as work, and a short kernel that goes over
+the same shared memory again and again counts as waiting. Samples do not show a loop's
 rounds, so a sampled trace keeps its spinning.
 
 # INCOMPLETE TRACES

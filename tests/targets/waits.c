@@ -29,10 +29,11 @@ APART static void by_yield(void)
 		sched_yield();
 }
 
-/* As MPI's progress engines do: calls, and counters of their own. */
+/* As MPI's progress engines do: calls, counters of their own, and a chore now and then. */
 APART static bool poll_once(void)
 {
-	polls++;
+	if (++polls % 8 == 0)
+		(void)step;
 	return board->is_over;
 }
 

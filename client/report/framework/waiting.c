@@ -9,12 +9,22 @@
 #define QUIET_LAPS 4
 /* A lap repeats the last if at most one run in this many is new: pollers read clocks too. */
 #define RUNS_PER_NOVELTY 8
+/* A progress engine polls some things only in one lap of several. */
+#define POLLING_LAPS 32
 #define LONGEST_LAP 2048
 #define REMEMBERED_BITS 10
 /* Only a path that has run so often is decoded, and so many idle ones in a row begin a lap. */
 #define RUNS_BEFORE_DECODING 32
 #define IDLE_RUNS 8
 #define YIELD_TOKEN 1
+
+/* What shows that a loop waits. */
+enum sign {
+	SIGN_NONE,
+	SIGN_IDLE,
+	SIGN_PAUSE,
+	SIGN_POLL, /* or a yield */
+};
 
 struct path {
 	uint32_t accesses;
@@ -27,13 +37,13 @@ struct path {
 struct remembered {
 	uint64_t token;
 	uint32_t lap;
-	bool repeats; /* it was in the lap before that too */
+	bool repeats; /* it was in an earlier lap too */
 };
 
 struct laps {
 	uint64_t anchor; /* the token that begins each lap; 0 outside a loop that may wait */
 	const struct tracerd_instruction *at;
-	bool must_be_idle;
+	enum sign sign; /* the anchor's */
 	uint32_t number, runs, novelties, quiet, idle_runs;
 	struct remembered *remembered;
 };
@@ -122,8 +132,8 @@ static uint64_t token_of(const struct tracerd_record *run, const struct path *pa
 	return token | 2;
 }
 
-/* Returns whether this is a part of a wait. With `may_anchor`, laps may be counted from it. */
-static bool follow_lap(struct laps *laps, uint64_t token, bool may_anchor, bool must_be_idle)
+/* Returns whether this is a part of a wait. With a sign, laps may be counted from it. */
+static bool follow_lap(struct laps *laps, uint64_t token, enum sign sign)
 {
 	laps->remembered = laps->remembered ?: SCOPE_NEW(struct remembered, 1 << REMEMBERED_BITS);
 
@@ -135,15 +145,18 @@ static bool follow_lap(struct laps *laps, uint64_t token, bool may_anchor, bool 
 				      : laps->quiet / 2;
 		laps->number++;
 		laps->runs = laps->novelties = 0;
-	} else if (may_anchor && (!laps->anchor || (seen->token == token &&
-						    seen->lap == laps->number && !seen->repeats))) {
-		*laps = (struct laps){token, .must_be_idle = must_be_idle,
-				      .number = laps->number + 2, .idle_runs = laps->idle_runs,
-				      .remembered = laps->remembered};
+	} else if (sign && (!laps->anchor || (seen->token == token && seen->lap == laps->number &&
+					      !seen->repeats))) {
+		*laps = (struct laps){token, .sign = sign,
+				      .number = laps->number + POLLING_LAPS + 1,
+				      .idle_runs = laps->idle_runs, .remembered = laps->remembered};
 	}
 	if (seen->token != token || seen->lap != laps->number)
-		*seen = (struct remembered){token, laps->number,
-					    seen->token == token && seen->lap + 1 == laps->number};
+		*seen = (struct remembered){
+			token, laps->number,
+			seen->token == token &&
+				laps->number - seen->lap <=
+					(laps->sign == SIGN_POLL ? POLLING_LAPS : 1)};
 	laps->novelties += !seen->repeats;
 	if (++laps->runs > LONGEST_LAP)
 		laps->anchor = 0;
@@ -174,18 +187,21 @@ static inline bool run_waits(struct waiting *waiting, struct laps *laps, uint32_
 
 	bool polls = G_UNLIKELY(waiting->shared_end) &&
 		     is_any_shared(waiting, space, path->read_values, record_values(run));
-	bool may_anchor = path->pauses | polls | (laps->idle_runs >= IDLE_RUNS);
+	enum sign sign = polls				? SIGN_POLL
+			 : path->pauses			? SIGN_PAUSE
+			 : laps->idle_runs >= IDLE_RUNS ? SIGN_IDLE
+							: SIGN_NONE;
 
-	if (G_LIKELY(!(may_anchor | laps->anchor)))
+	if (G_LIKELY(!(sign | laps->anchor)))
 		return false;
 	/* A loop that computes, or that writes for others to see, does something. */
 	if (!path->is_idle && !path->pauses &&
-	    ((laps->anchor && laps->must_be_idle) ||
+	    ((laps->anchor && laps->sign == SIGN_IDLE) ||
 	     is_any_shared(waiting, space, path->written_values, record_values(run)))) {
 		laps->anchor = 0;
 		return false;
 	}
-	if (!follow_lap(laps, token_of(run, path), may_anchor, !path->pauses && !polls))
+	if (!follow_lap(laps, token_of(run, path), sign))
 		return false;
 	count_wait(waiting, laps, path, run);
 	return true;
@@ -222,7 +238,7 @@ static void follow_event(struct waiting *waiting, struct laps *laps, uint32_t sp
 		note_range(waiting, space,
 			   (struct range){fields[0], end_of(fields[0], fields[1]), NULL});
 	else if (record->kind == TRACERD_SYSCALL && fields[0] == SYS_sched_yield)
-		follow_lap(laps, YIELD_TOKEN, true, false);
+		follow_lap(laps, YIELD_TOKEN, SIGN_POLL);
 }
 
 const struct tracerd_batch *waiting_filter(struct waiting *waiting,
