@@ -127,7 +127,8 @@ void pprof_write(struct sink *sink, const json_t *report)
 		put_message(bytes, PROFILE_SAMPLE_TYPE,
 			    FIELDS({1, string_of(&profile, *figure)},
 				   {2, string_of(&profile, "count")}));
-	put_numbers(bytes, FIELDS({PROFILE_DEFAULT_TYPE, string_of(&profile, figures[0])}));
+	put_numbers(bytes,
+		    FIELDS({PROFILE_DEFAULT_TYPE, string_of(&profile, *profile_figures(report))}));
 	FOR_EACH_JSON (row, json_at(report, "costs")) {
 		put_location(&profile, row_index + 1, row);
 		put_sample(&profile, row_index + 1, row, figures);

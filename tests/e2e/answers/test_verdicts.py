@@ -36,7 +36,8 @@ def test_threads_that_never_interleave(tracer):
 @pytest.mark.sanitize
 def test_processes_share_a_file_at_different_addresses(tracer):
     report = sharing(tracer, "processes", "--follow")
-    assert report["false_transfers"] >= 2 * ROUNDS - 2 and report["true_transfers"] == 0
+    # One write may come before the child runs, the next is the first, and the third has no verdict.
+    assert report["false_transfers"] >= 2 * ROUNDS - 3 and report["true_transfers"] == 0
     assert len(findings(report, "false_sharing")) == 1
 
     alone = sharing(tracer, "processes")
