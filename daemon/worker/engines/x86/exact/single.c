@@ -73,6 +73,18 @@ static void mark_branch(const struct single *single, struct thread *thread)
 	marks_apply(&to, mark, fields);
 }
 
+/* A load of ss puts the trap off by one instruction, and so may an xbegin that aborts. */
+static bool has_run_further(const struct lone *lone, uint64_t pc)
+{
+	uint64_t next = lone->pc + lone->length;
+	int32_t distance;
+
+	if (lone->special != X86_XBEGIN)
+		return !lone->branch && lone->special != X86_FAR_BRANCH && pc != next;
+	memcpy(&distance, lone->bytes + lone->length - sizeof(distance), sizeof(distance));
+	return pc != next && pc != next + distance;
+}
+
 static void record(struct single *single, struct thread *thread)
 {
 	struct recorder *recorder = recorder_of(thread);
@@ -88,9 +100,7 @@ static void record(struct single *single, struct thread *thread)
 			recorder_append(recorder, single->run, 1 + lone->value_count);
 		mark_branch(single, thread);
 	}
-	/* A load of ss puts the trap off by one instruction. */
-	if (!known || (!lone->branch && lone->special != X86_FAR_BRANCH &&
-		       lone->special != X86_XBEGIN && thread->regs.rip != lone->pc + lone->length))
+	if (!known || has_run_further(lone, thread->regs.rip))
 		single_record_loss(thread);
 }
 

@@ -3,20 +3,47 @@
 #include "daemon/worker/ptrace/calls/inject.h"
 #include "daemon/worker/ptrace/state/mappings.h"
 
-#include <cpuid.h>
 #include <string.h>
 #include <sys/syscall.h>
 
 #define VSYSCALL_SPACING 1024
 
+static void skip_transaction(G_GNUC_UNUSED int number, G_GNUC_UNUSED siginfo_t *info, void *context)
+{
+	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+
+	registers[REG_RIP] = registers[REG_RDX];
+	registers[REG_RCX] = false;
+}
+
+/* Where microcode has turned TSX off, CPUID hides it, and xbegin still runs and always aborts. */
+static void *try_transaction(G_GNUC_UNUSED void *unused)
+{
+	struct sigaction action = {.sa_sigaction = skip_transaction, .sa_flags = SA_SIGINFO},
+			 before;
+	sigset_t illegal, mask;
+	uintptr_t has_run = true;
+
+	sigemptyset(&illegal);
+	sigaddset(&illegal, SIGILL);
+	sigaction(SIGILL, &action, &before);
+	pthread_sigmask(SIG_UNBLOCK, &illegal, &mask);
+	__asm__ volatile("lea 1f(%%rip), %%rdx; xbegin 1f; xend; 1:"
+			 : "+c"(has_run)
+			 :
+			 : "rax", "rdx", "memory");
+	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	sigaction(SIGILL, &before, NULL);
+	return (void *)has_run;
+}
+
 /* A transaction may always abort, and one that is traced would. */
 static bool abort_transaction(struct thread *thread, const struct lone *lone)
 {
-	unsigned unused, features = 0;
+	static GOnce can_begin = G_ONCE_INIT;
 	int32_t distance;
 
-	__get_cpuid_count(7, 0, &unused, &features, &unused, &unused);
-	if (!(features & bit_RTM) || lone->bytes[0] != 0xc7)
+	if (!g_once(&can_begin, try_transaction, NULL) || lone->bytes[0] != 0xc7)
 		return false;
 	memcpy(&distance, lone->bytes + 2, sizeof(distance));
 	thread->regs.rax = 0;
