@@ -7,6 +7,7 @@ common_lib = static_library(
   'lines.c',
   'quantity.c',
   'streams.c',
+  'syscall_buffers.c',
   'syscalls.c',
   'topology.c',
   'topology_host.c',

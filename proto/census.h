@@ -10,6 +10,10 @@
 #define CENSUS_FILTER_BITS 18
 #define CENSUS_FILTER_BYTES ((1 << CENSUS_FILTER_BITS) / 8)
 
+/* In an entry of /proc/PID/pagemap. */
+#define PAGE_IS_PRESENT (UINT64_C(1) << 63)
+#define PAGE_IS_SWAPPED (UINT64_C(1) << 62)
+
 /* Of whole pages. */
 struct memory_range {
 	uint64_t start, size;

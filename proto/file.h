@@ -5,6 +5,8 @@
  */
 #pragma once
 
+#include "proto/tracerd.h"
+
 #include <glib.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,6 +26,31 @@ bool trace_file_write(void *file, const void *bytes, size_t size, GError **error
 /* type is an enum tracerd_note_type. A note that comes before the header is held until then. */
 bool trace_file_note(struct trace_file *file, uint32_t type, uint64_t id, const void *bytes,
 		     size_t size, GError **error);
+/* What a writer's sink was given. */
+struct trace_piece {
+	enum {
+		PIECE_LASTING,
+		PIECE_RECORDS,
+		PIECE_WATERMARK,
+		PIECE_FOOTER
+	} kind;
+	uint64_t last_time;
+};
+
+struct trace_piece trace_piece_of(const struct trace_file *file, const void *bytes, size_t size);
+
+struct past_event {
+	uint64_t time, window;
+	uint32_t thread, tid;
+	enum tracerd_kind kind;
+	uint32_t field_count, data_size;
+	uint64_t fields[]; /* and then the data */
+};
+
+/* Writes a chunk with only these, which are one thread's, in order, and in place of its records. */
+bool trace_file_events(struct trace_file *file, const struct past_event *const *events,
+		       size_t count, GError **error);
+
 /* Writes the index. Fails, and leaves a cut trace, if the footer has not come. */
 bool trace_file_finish(struct trace_file *file, GError **error);
 

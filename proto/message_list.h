@@ -43,10 +43,8 @@ BODY(listed_trace, "trace",
 /* Holds one of the questions or notices below, under its schema's name. */
 BODY(envelope, "question", M(const char *, topic) M(json_t *, body))
 
-/* As struct allocator_function, in the client's symbols. */
-TUPLE(allocator_hook, "hook",
-	M(uint64_t, pc) M(uint8_t, family) M(uint8_t, flags) M(uint8_t, size) M(uint8_t, count)
-	M(uint8_t, released) M(uint8_t, out) M(uint8_t, measures))
+TUPLE(placed_hook, "hook",
+	M(uint64_t, pc) M(uint64_t, word)) /* of a union hook */
 
 /* Code was mapped. The client notes which files it is of, and says what to look out for in it. */
 BODY(code_question, "code",
@@ -54,7 +52,7 @@ BODY(code_question, "code",
 BODY(code_answer, "answer",
 	OPTIONAL(bool, uses_ptrace)
 	LIST(address, functions) /* uint64_t: the entry points of --function */
-	LIST(allocator_hook, allocators))
+	LIST(placed_hook, hooks))
 
 /*
  * The client takes a census of the heap: first while the target runs, and then while it is held.
@@ -68,6 +66,17 @@ BODY(census_answer, "answer",
 	M(struct message_bytes, reads) /* struct memory_range for each */
 	M(struct message_bytes, filter)) /* of the blocks that it has found; see proto/census.h */
 
+/* A notice before a `leaks` question, for each thread. */
+BODY(held_thread, "held-thread",
+	M(struct message_bytes, registers) /* struct user_regs_struct */
+	M(struct message_bytes, pointers)) /* the words in its vector registers that might be some */
+
+/* A process is held before its exit or its detach. It is answered as a census is. */
+BODY(leaks_question, "leaks",
+	M(pid_t, pid) M(pid_t, tid)
+	M(uint64_t, scan) /* as in the TRACERD_HEAP_SCAN that has just been written */
+	M(bool, is_exiting) M(bool, is_in_allocator))
+
 /* For code that a process no longer has. The daemon opens no file of a user's. */
 BODY(bytes_question, "bytes",
 	M(pid_t, pid) AS(PATH, const char *, path) M(uint64_t, address) M(uint64_t, size))
@@ -77,7 +86,9 @@ BODY(watch_range, "range",
 	M(uint64_t, start) M(uint64_t, length)
 	M(uint32_t, index) /* of the --watch */
 	M(bool, reads)     /* as well as writes */
-	M(bool, library))  /* so it can go, and come back elsewhere */
+	M(bool, library)   /* so it can go, and come back elsewhere */
+	M(bool, thread_local) /* start counts from the thread pointer */
+	M(uint32_t, links))   /* so many pointers lead from start to it; see watches_answer */
 
 /* Where each --watch lies in an address space. */
 BODY(watches_question, "watches",
@@ -86,7 +97,11 @@ BODY(watches_question, "watches",
 	LIST(watch_range, ranges)) /* those known so far */
 BODY(watches_answer, "answer",
 	M(unsigned, count) /* of all watches, found or not */
-	LIST(watch_range, ranges))
+	LIST(watch_range, ranges)
+	LIST(address, offsets)) /* uint64_t: what to add to each link's pointer, for all ranges */
+
+/* A notice: the pointers of this --watch have led somewhere. */
+BODY(watch_reached, "watch-reached", M(uint32_t, index))
 
 /* A notice: the stack at a sample or a hit, for the client to unwind and note in the trace. */
 BODY(stack_snapshot, "stack",
@@ -103,12 +118,12 @@ BODY(stack_piece, "stack-piece", M(uint64_t, address) M(struct message_bytes, by
 	M(struct message_bytes, registers) /* struct user_regs_struct */
 BODY(thread_question, "thread", THREAD_MEMBERS)
 
-TUPLE(open_call, "call",
+TUPLE(unwound_call, "call",
 	M(uint64_t, return_pc)
 	M(uint64_t, slot)   /* where return_pc lies */
 	M(uint64_t, entry)) /* of the function, or 0 */
 
-BODY(frames_answer, "answer", LIST(open_call, frames)) /* innermost first */
+BODY(frames_answer, "answer", LIST(unwound_call, frames)) /* innermost first */
 BODY(crash_answer, "answer", AS(OTHERS, json_t *, report))
 
 /* The target is held until the user has been told of its crash. Question and answer are empty. */

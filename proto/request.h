@@ -8,6 +8,8 @@
 #include <sys/types.h>
 
 #define MAX_SAMPLE_FREQUENCY 100000
+/* How many pointers all --watch options together may go through. */
+#define WATCH_MAX_LINKS 32
 
 enum trace_mode {
 	MODE_EXACT,
@@ -65,4 +67,10 @@ static inline bool request_is_exact(const struct request *request)
 static inline bool request_follows_calls(const struct request *request)
 {
 	return request->function || request->allocations;
+}
+
+/* Whether it must be known what system calls read and write. */
+static inline bool request_follows_kernel(const struct request *request)
+{
+	return request_is_exact(request) && (request->allocations || request->watch);
 }

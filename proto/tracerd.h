@@ -49,7 +49,9 @@ enum tracerd_kind {
 	TRACERD_WATCH_HIT = 32,
 	/* Address, size, stack id, enum tracerd_family, flags; at the call's return. */
 	TRACERD_ALLOCATE = 33,
-	/* Address, stack id, enum tracerd_family, and for mmap and brk a size; at the call's entry.
+	/*
+	 * Address, stack id, enum tracerd_family, for mmap and brk a size, and 1 if it is to be
+	 * resized; at the call's entry.
 	 */
 	TRACERD_FREE = 34,
 	/* The thread's accesses between these two are the allocator's own. */
@@ -63,6 +65,30 @@ enum tracerd_kind {
 	TRACERD_USABLE_SIZE = 41,
 	/* address: the program frees this block, which may be one of TRACERD_NOTE_BLOCKS */
 	TRACERD_RELEASE = 42,
+	/*
+	 * What a string routine is defined to read: address and size, twice. Its pc, and its stack
+	 * pointer if the call is still to return, which it does from there.
+	 */
+	TRACERD_STRING_READ = 43,
+	/*
+	 * Address, size, TRACERD_READ or TRACERD_WRITE, syscall number, argument from 1, the size
+	 * that the call was allowed, pc, and 1 if it is a structure that may have padding.
+	 */
+	TRACERD_KERNEL_ACCESS = 44,
+	/* enum tracerd_offload_action, stack id, size, subject, source, 1 if nested; data: JSON */
+	TRACERD_OFFLOAD_CALL = 45,
+	TRACERD_OFFLOAD_RETURN = 46, /* result; a nested call has none */
+	/* Number of the scan for leaks; 0 before it, and 1 once its notes are in the trace. */
+	TRACERD_HEAP_SCAN = 47,
+};
+
+enum tracerd_offload_action {
+	TRACERD_OFFLOAD_MAP = 0,
+	TRACERD_OFFLOAD_UNMAP = 1,
+	TRACERD_OFFLOAD_LAUNCH = 2,  /* subject: the kernel's handle, or its symbol on the host */
+	TRACERD_OFFLOAD_COPY = 3,    /* size bytes, from source to subject */
+	TRACERD_OFFLOAD_LOOK_UP = 4, /* a kernel by name; the result is its handle */
+	TRACERD_OFFLOAD_WAIT = 5,
 };
 
 /*
@@ -120,6 +146,9 @@ enum tracerd_allocation_flag {
 	TRACERD_ALLOCATION_GUARDED = 1 << 0,
 	/* A realloc has failed: the block that it freed lives on as it was. The size is 0. */
 	TRACERD_ALLOCATION_RESTORED = 1 << 1,
+	/* It is known to promise nothing of the new bytes, as malloc does and calloc does not. */
+	TRACERD_ALLOCATION_UNWRITTEN = 1 << 2,
+	TRACERD_ALLOCATION_ANONYMOUS = 1 << 3, /* a mapping of no file, and no stack */
 };
 
 enum tracerd_branch {
@@ -305,6 +334,10 @@ enum tracerd_note_type {
 	TRACERD_NOTE_BLOCKS = 4,	 /* id 0: the heap blocks that were found at an attach */
 	TRACERD_NOTE_BLOCK_NAMES = 5,	 /* id 0. JSON: what those are called */
 	TRACERD_NOTE_JIT_MAP = 6,	 /* id: a pid. The text of its perf-PID.map */
+	TRACERD_NOTE_SCAN = 7,		 /* id: a TRACERD_HEAP_SCAN's. JSON: how it went */
+	TRACERD_NOTE_UNREACHED = 8,	 /* id: that times 2^32, plus a piece's number */
+	TRACERD_NOTE_DROPPED =
+		9, /* id 0: the 64-bit time up to which a flight recorder lacks accesses */
 };
 
 /* NULL if there is none so far. The bytes are 8-byte aligned, have a zero byte after them, and live

@@ -107,6 +107,13 @@ static const struct wire_message *next_message(struct session *session, GError *
 	return connection_receive(session->connection, -1, error);
 }
 
+/* The other processes would soon push its last moments out of a flight recorder. */
+static bool has_recorded_crash(const struct session *session)
+{
+	return session->options->keep_last && session->options->request.follow &&
+	       json_array_size(session->questions.crashes);
+}
+
 /* After a failure of ours it reads on, so that the target is free by the time that we say so. */
 static void receive_trace(struct session *session)
 {
@@ -133,7 +140,8 @@ static void receive_trace(struct session *session)
 		/* A trace that the user's input has ended can still be whole. */
 		if (error && *error)
 			is_writing = !is_data && output_size(&session->output) > 0;
-		if (!is_stopping && (session->failure || output_is_out_of_room(&session->output))) {
+		if (!is_stopping && (session->failure || output_is_out_of_room(&session->output) ||
+				     has_recorded_crash(session))) {
 			is_stopping = true;
 			connection_send(session->connection, WIRE_STOP, NULL, NULL);
 		}
@@ -170,7 +178,7 @@ static bool prepare(struct session *session, const char *program, GError **error
 					   own_filter_allows_injection();
 	request->header = OWNED(describe_trace(options), json_decref);
 	/* The output comes first: opening a FIFO waits, and a daemon does not. */
-	if (!questions_prepare(&session->questions, options, &session->output, error) ||
+	if (!questions_prepare(&session->questions, options, &session->output, program, error) ||
 	    !output_open(&session->output, options, program, error))
 		return false;
 	session->questions.exchange = exchange_for_memory;
@@ -213,6 +221,7 @@ static bool run_trace(struct session *session)
 	session->is_over = true;
 	if (output_size(&session->output))
 		questions_keep_files(&session->questions);
+	questions_trace_crashes(&session->questions);
 	return ends_command;
 }
 

@@ -2,6 +2,7 @@
 
 #include "client/attach/children.h"
 #include "client/attach/cli/message.h"
+#include "client/model/findings/findings.h"
 #include "common/escape.h"
 #include "common/quantity.h"
 
@@ -129,6 +130,8 @@ static void say_shortfalls(const struct session *session)
 		say_warning("%s lost; trace-report counts shows where%s", lost,
 			    request->mode == MODE_SAMPLE ? ", and a lower --frequency loses fewer"
 							 : "");
+	if (session->output.watcher.misses_allocator && session->questions.allocators.has_malloc)
+		say_warning(MISSED_ALLOCATOR);
 	if (request->trace_after && !result->instructions)
 		say_warning("the trace is empty: it ended within --trace-after-instrs");
 }

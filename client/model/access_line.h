@@ -9,3 +9,6 @@
  */
 void append_access_line(GString *out, struct program *program, struct dense *tails, uint32_t tid,
 			const struct tracerd_record *record);
+/* The same, from the fields of a TRACERD_KERNEL_ACCESS. */
+void append_kernel_line(GString *out, struct program *program, const struct tracerd_batch *batch,
+			const uint64_t *fields);

@@ -1,5 +1,7 @@
 #include "client/model/calls.h"
 
+#include "proto/events.h"
+
 /* Return addresses further apart are on different stacks, as a signal handler's may be. */
 #define LARGEST_STACK (UINT64_C(8) << 20)
 /* More than fit in such a stack. Only calls on stacks that were abandoned pile up so. */
@@ -67,10 +69,34 @@ uint32_t calls_follow(struct program *program, uint32_t thread, const struct tra
 
 	if (calls->len == MOST_CALLS)
 		g_array_remove_range(calls, 0, MOST_CALLS / 2);
+	if (is_return && calls->len)
+		program_thread(program, thread)->left_call =
+			g_array_index(calls, struct open_call, calls->len - 1).instruction;
 	if (is_return)
 		unwind_to(calls, access->address);
 	else
 		g_array_append_vals(
 			calls, &(struct open_call){access->address, access->instruction, mark}, 1);
 	return mark;
+}
+
+void calls_trail(struct program *program, const struct tracerd_batch *batch,
+		 const struct tracerd_instruction *instruction, const struct tracerd_record *event,
+		 struct call_trail *trail)
+{
+	const GArray *calls = program_calls(program, batch->thread);
+	const struct tracerd_instruction *left = program_thread(program, batch->thread)->left_call;
+
+	trail->pc =
+		event ? event->event->fields[event_field_index(event_kind(event->kind), FIELD_PC)]
+		      : instruction->pc;
+	trail->mapping =
+		event ? program_code_at(program, batch->space, trail->pc) : instruction->mapping;
+	trail->count = 0;
+	/* What only its result tells of a string routine comes after its return. */
+	if (event && event->kind == TRACERD_STRING_READ && !event->event->fields[5] && left)
+		trail->calls[trail->count++] = left;
+	for (unsigned i = calls->len; i-- && trail->count < TRAIL_CALLS;)
+		trail->calls[trail->count++] =
+			g_array_index(calls, struct open_call, i).instruction;
 }

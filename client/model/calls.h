@@ -27,6 +27,29 @@ static inline uint32_t calls_mark(const GArray *calls)
 uint32_t calls_follow(struct program *program, uint32_t thread,
 		      const struct tracerd_record *access);
 
+/* An instruction and the calls that lead to it, innermost first. It can be copied. */
+#define TRAIL_CALLS 32
+
+struct call_trail {
+	const struct tracerd_mapping *mapping;
+	uint64_t pc;
+	unsigned count;
+	const struct tracerd_instruction *calls[TRAIL_CALLS];
+};
+
+/* At the instruction, or else at the pc of the event. One of the two is NULL. */
+void calls_trail(struct program *program, const struct tracerd_batch *batch,
+		 const struct tracerd_instruction *instruction, const struct tracerd_record *event,
+		 struct call_trail *trail);
+
+/* At an access, or at an event that has a pc. */
+static inline void calls_trail_at(struct program *program, const struct tracerd_batch *batch,
+				  const struct tracerd_record *record, struct call_trail *trail)
+{
+	calls_trail(program, batch, record_is_event(record) ? NULL : record->instruction,
+		    record_is_event(record) ? record : NULL, trail);
+}
+
 static inline bool access_is_call(const struct tracerd_record *access)
 {
 	return access->kind == TRACERD_WRITE &&

@@ -1,3 +1,4 @@
+seccomp_names = dependency('libseccomp')
 model_sources = files(
   'access_line.c',
   'call_sites.c',
@@ -5,21 +6,29 @@ model_sources = files(
   'earlier.c',
   'events.c',
   'fields.c',
+  'findings/blame.c',
   'findings/describe.c',
+  'findings/devices.c',
   'findings/findings.c',
   'findings/print.c',
   'heap/blocks.c',
   'heap/heap.c',
   'heap/sites.c',
   'heap/snapshot.c',
+  'history/history.c',
+  'history/provenance.c',
+  'history/slice.c',
   'object_names.c',
   'objects.c',
   'origins.c',
   'places.c',
   'program.c',
   'successors.c',
+  'where.c',
+  'x86/effects.c',
+  'x86/syscall_names.c',
 )
 model = declare_dependency(
-  link_with: static_library('model', model_sources, dependencies: symbols),
-  dependencies: symbols,
+  link_with: static_library('model', model_sources, dependencies: [symbols, x86, seccomp_names]),
+  dependencies: [symbols, x86, seccomp_names],
 )

@@ -15,7 +15,8 @@
 struct program_thread {
 	uint32_t pid, tid;
 	bool has_ended;
-	GArray *calls; /* see calls.h */
+	GArray *calls;				     /* see calls.h */
+	const struct tracerd_instruction *left_call; /* that which has last returned */
 	GHashTable *suspended_calls;
 };
 

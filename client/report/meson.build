@@ -7,6 +7,7 @@ subcommands = [
   ['check', 'analyses/check'],
   ['hot', 'analyses/hot'],
   ['heap', 'analyses/heap'],
+  ['address', 'analyses/address'],
   ['export', 'exports'],
   ['bbv', 'analyses/bbv'],
   ['cache', 'analyses/cache'],
@@ -27,6 +28,6 @@ foreach subcommand : subcommands
 endforeach
 configure_file(output: 'subcommand_list.h', configuration: {'SUBCOMMANDS(X)': subcommand_list})
 
-report_needs = [model, x86, math, dependency('hwloc'), dependency('libarchive'), dependency('libseccomp')]
+report_needs = [model, x86, math, dependency('hwloc'), dependency('libarchive')]
 report_lib = static_library('report', report_sources, dependencies: report_needs)
 report = declare_dependency(link_with: report_lib, dependencies: report_needs)

@@ -231,6 +231,25 @@ static json_t *describe_file(struct symbolizer *symbolizer, pid_t tid,
 		"program", is_program(image->elf), "tid", tid);
 }
 
+struct module *symbolizer_load(struct symbolizer *symbolizer, const char *path)
+{
+	g_autofree char *whole_path = g_canonicalize_filename(path, NULL);
+	struct stat status;
+
+	if (stat(path, &status) < 0)
+		return NULL;
+
+	const struct tracerd_mapping mapping = {.start = UINT32_MAX + UINT64_C(1),
+						.end = UINT32_MAX + UINT64_C(2),
+						.device = status.st_dev,
+						.inode = status.st_ino,
+						.path = whole_path};
+	g_autoptr(json_t) note = describe_file(symbolizer, getpid(), &mapping, 0);
+	g_autofree char *text = note ? json_dumps(note, JSON_COMPACT) : NULL;
+
+	return text ? symbolizer_module(symbolizer, &mapping, text, strlen(text)) : NULL;
+}
+
 struct origin_search {
 	struct symbolizer *symbolizer;
 	pid_t tid;

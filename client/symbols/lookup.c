@@ -140,13 +140,52 @@ void module_each_function(struct module *module,
 {
 	const GArray *entries =
 		module ? image_table(module->image)->entries[SYMBOL_FUNCTION] : NULL;
+	g_autoptr(GArray) targets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 
 	for (unsigned i = 0; entries && i < entries->len; i++) {
 		const struct table_entry *entry = &g_array_index(entries, struct table_entry, i);
 
 		if (!entry->is_stub && !entry->is_ifunc)
 			visit(context, entry->raw_name, module->bias + entry->address);
+		if (!entry->is_ifunc)
+			continue;
+		g_array_set_size(targets, 0);
+		image_ifunc_targets(module->image, entry->address, entry->size, targets);
+		FOR_EACH (const uint64_t, target, targets)
+			visit(context, entry->raw_name, module->bias + *target);
 	}
+}
+
+struct naming {
+	GHashTable *names;
+	uint64_t bias;
+};
+
+static void add_name(void *context, const char *name, uint64_t address)
+{
+	const struct naming *naming = context;
+	GSList *names = g_hash_table_lookup(naming->names, KEY(address - naming->bias));
+
+	g_hash_table_steal(naming->names, KEY(address - naming->bias));
+	g_hash_table_insert(naming->names, KEY(address - naming->bias),
+			    g_slist_prepend(names, (void *)name));
+}
+
+const GSList *module_function_names(struct module *module, uint64_t address)
+{
+	if (!module)
+		return NULL;
+
+	struct naming naming = {image_part(module->image, G_STRFUNC), module->bias};
+
+	if (!naming.names) {
+		naming.names = image_set_part(
+			module->image, G_STRFUNC,
+			g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_slist_free),
+			g_hash_table_unref);
+		module_each_function(module, add_name, &naming);
+	}
+	return g_hash_table_lookup(naming.names, KEY(address - module->bias));
 }
 
 void module_set_lookup(const struct module_set *set, enum symbol_kind kind, const char *name,
@@ -228,20 +267,26 @@ char *module_set_suggest(const struct module_set *set, enum symbol_kind kind, co
 	return count ? g_strjoinv(", ", (char **)chosen) : NULL;
 }
 
-static bool is_thread_local(const struct module_set *set, const char *name)
+bool module_set_thread_local(const struct module_set *set, const char *name, struct symbol *symbol)
 {
 	g_autofree char *place = NULL;
 	g_auto(NameQuery) query = {0};
 
+	*symbol = (struct symbol){0};
 	name_query_init(&query, split_place(name, &place));
 	for (size_t i = 0; i < module_set_count(set); i++) {
-		GArray *entries = image_table(module_set_at(set, i)->image)->thread_locals;
+		struct module *module = module_set_at(set, i);
 
-		FOR_EACH (const struct table_entry, entry, entries)
-			if (name_query_match(&query, entry->raw_name, SYMBOL_VARIABLE))
-				return true;
+		FOR_EACH (const struct table_entry, entry,
+			  image_table(module->image)->thread_locals)
+			if (name_query_match(&query, entry->raw_name, SYMBOL_VARIABLE) &&
+			    (!place || names_module(place, module) ||
+			     (entry->file && ends_with_path(entry->file, place))) &&
+			    (!symbol->module || module->is_program))
+				*symbol = (struct symbol){entry->raw_name, entry->file,
+							  entry->address, entry->size, module};
 	}
-	return false;
+	return symbol->module;
 }
 
 static bool fail_ambiguous(const char *name, const GArray *symbols, GError **error)
@@ -272,7 +317,7 @@ bool module_set_resolve(const struct module_set *set, enum symbol_kind kind, con
 		*symbol = g_array_index(symbols, struct symbol, 0);
 		return true;
 	}
-	if (kind == SYMBOL_VARIABLE && is_thread_local(set, name))
+	if (kind == SYMBOL_VARIABLE && module_set_thread_local(set, name, symbol))
 		return fail(error, ERROR_USAGE,
 			    "'%s' is thread-local, so it has no one address; give that of one "
 			    "thread's copy",

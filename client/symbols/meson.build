@@ -12,10 +12,10 @@ symbols_dependencies = [
   zydis,
 ]
 symbols_sources = files(
-  'allocators.c',
   'code_roles.c',
   'data/containers.c',
   'data/parts.c',
+  'data/paths.c',
   'data/pointees.c',
   'data/types.c',
   'data/variables.c',
@@ -23,6 +23,9 @@ symbols_sources = files(
   'elf_files.c',
   'fields.c',
   'frames.c',
+  'hooks/allocators.c',
+  'hooks/offload.c',
+  'hooks/strings.c',
   'image.c',
   'index.c',
   'jit_map.c',

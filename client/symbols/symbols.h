@@ -47,6 +47,9 @@ void symbolizer_keep_files(struct symbolizer *symbolizer, uint64_t limit);
 json_t *symbolizer_describe(struct symbolizer *symbolizer, pid_t tid,
 			    const struct tracerd_mapping *mapping);
 
+/* A file that no process has loaded, at some address; or NULL. */
+struct module *symbolizer_load(struct symbolizer *symbolizer, const char *path);
+
 /* The path of the mapping that starts here in a live thread, or NULL. The caller frees it. */
 char *mapped_path(pid_t tid, uint64_t start);
 /* The modules that a live thread has now. The caller frees the set. */
@@ -135,10 +138,13 @@ void module_lookup(struct module *module, enum symbol_kind kind, const char *nam
 /* Whether a symbol table lists this exact name: as defined, or else as one to be imported. */
 bool module_lists_symbol(struct module *module, const char *name, bool is_defined);
 
-/* Every name that a function has in the symbol tables, mangled. Leaves out stubs and ifuncs. */
+/* Every name that a function has in the symbol tables, mangled. An ifunc's goes to each of its
+ * implementations. Leaves out stubs. */
 void module_each_function(struct module *module,
 			  void (*visit)(void *context, const char *name, uint64_t address),
 			  void *context);
+/* Those names of the function that begins at this address. */
+const GSList *module_function_names(struct module *module, uint64_t address);
 
 struct module_set *module_set_new(void);
 struct module_set *module_set_copy(const struct module_set *set);
@@ -164,6 +170,8 @@ void module_set_lookup(const struct module_set *set, enum symbol_kind kind, cons
  */
 bool module_set_resolve(const struct module_set *set, enum symbol_kind kind, const char *name,
 			struct symbol *symbol, GError **error);
+/* The program's before a library's. Its address is an offset in its module's thread-local data. */
+bool module_set_thread_local(const struct module_set *set, const char *name, struct symbol *symbol);
 /* A few similar names, as "a, b, c", or NULL. The caller frees it. */
 char *module_set_suggest(const struct module_set *set, enum symbol_kind kind, const char *name);
 

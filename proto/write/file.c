@@ -1,6 +1,7 @@
 #include "proto/file.h"
 
 #include "common/cleanup.h"
+#include "proto/format/predict.h"
 #include "proto/write/output.h"
 
 #include <sys/stat.h>
@@ -202,6 +203,54 @@ bool trace_file_note(struct trace_file *file, uint32_t type, uint64_t id, const 
 		file->notes = draft_new(CHUNK_DEFINITIONS, 1);
 	draft_define_note(file->notes, type, id, bytes, size);
 	write_notes(file);
+	return outcome(file, error);
+}
+
+struct trace_piece trace_piece_of(const struct trace_file *file, const void *bytes, size_t size)
+{
+	struct chunk_header header = {0};
+
+	if (file->has_header)
+		memcpy(&header, bytes, MIN(size, sizeof(header)));
+	return (struct trace_piece){header.type == CHUNK_RECORDS     ? PIECE_RECORDS
+				    : header.type == CHUNK_WATERMARK ? PIECE_WATERMARK
+				    : header.type == CHUNK_FOOTER    ? PIECE_FOOTER
+								     : PIECE_LASTING,
+				    header.last_time};
+}
+
+bool trace_file_events(struct trace_file *file, const struct past_event *const *events,
+		       size_t count, GError **error)
+{
+	if (file->error)
+		return outcome(file, error);
+
+	struct draft *draft = draft_new(CHUNK_RECORDS, SECTION_TIMES + 1);
+	struct chunk_header *header = &draft->header;
+
+	header->thread = events[0]->thread;
+	header->tid = events[0]->tid;
+	header->first_time = header->last_time = events[0]->time;
+	header->last_window = events[0]->window;
+	draft_set_state(draft, 0, TABLE_MIN_BITS, UINT32_MAX, header->last_window);
+	for (size_t i = 0; i < count; i++) {
+		const struct past_event *event = events[i];
+
+		if (event->time > header->last_time) {
+			bytes_add_varint(draft->sections[SECTION_MARKS], 0);
+			bytes_add_varint(draft->sections[SECTION_MARKS], MARK_TIME);
+			bytes_add_varint(draft->sections[SECTION_TIMES],
+					 event->time - header->last_time);
+			header->last_time = event->time;
+		}
+		draft_add_event(draft, 0, event->kind, event->fields, event->field_count,
+				event->fields + event->field_count, event->data_size);
+		if (event->kind == TRACERD_WINDOW_START)
+			header->last_window = event->field_count ? event->fields[0] : 0;
+		if (event->kind == TRACERD_LOSS && event->field_count > 1)
+			header->lost += event->fields[1];
+	}
+	output_chunk(&file->output, draft_pack(draft, NULL), &file->error);
 	return outcome(file, error);
 }
 

@@ -24,6 +24,12 @@ class Tool:
         return not self.prefix or shutil.which(str(self.prefix[0])) is not None
 
 
+def heap_check(*options: str) -> Tool:
+    """Status 1 stands for findings, which the compiler has."""
+    return Tool([ATTACH, "-o", TRACE, "--allocations", "--"],
+                afterwards=["sh", "-c", '"$@"; test $? -le 1', "sh", REPORT, "heap", *options, TRACE])
+
+
 OURS = {
     "native": Tool([]),
     "exact": Tool([ATTACH, "-o", TRACE, "--"], traces=TRACE.name),
@@ -34,6 +40,8 @@ OURS = {
     "sample": Tool([ATTACH, "-o", TRACE, "--mode", "sample", "--"]),
     "faults": Tool([ATTACH, "-o", TRACE, "--mode", "faults", "--"]),
     "allocations": Tool([ATTACH, "-o", TRACE, "--mode", "faults", "--allocations", "--"]),
+    "heap": heap_check(),
+    "uninitialised": heap_check("--uninitialised"),
 }
 PEERS = {
     "drmemtrace": Tool([DRRUN, "-t", "drmemtrace", "-offline", "--"], traces="*/raw/*.raw*"),
@@ -41,6 +49,7 @@ PEERS = {
     "lackey": Tool(["valgrind", "--tool=lackey", "--trace-mem=yes", "--log-file=log"],
                    traces="log"),
     "cachegrind": Tool(["valgrind", "--tool=cachegrind", "--cache-sim=yes"]),
+    "memcheck": Tool(["valgrind", "--tool=memcheck"]),
     "heaptrack": Tool(["heaptrack"]),
     "perf": Tool(["perf", "record", "--quiet", "--"]),
 }

@@ -108,6 +108,16 @@ foreach target : targets
   )
 endforeach
 
+foreach name : ['allocators', 'corruption', 'gpu', 'handlers', 'kernel_buffers', 'leaks', 'paths', 'strings', 'unwritten']
+  executable(
+    'debugging_' + name,
+    'debugging' / name + '.c',
+    c_args: kinds['dynamic']['compile'] + ['-g', '-fno-builtin', '-fno-optimize-sibling-calls', '-U_FORTIFY_SOURCE'],
+    link_args: kinds['dynamic']['link'],
+    override_options: ['b_sanitize=none', 'optimization=2'],
+  )
+endforeach
+
 blocked_calls = []
 foreach name : ['async', 'busy', 'call', 'channels', 'ipc', 'main', 'peer', 'transfers', 'waits']
   blocked_calls += 'blocking' / name + '.c'

@@ -39,6 +39,8 @@ static const struct spec {
 	{"output", 'o', "FILE", TEXT, AT(output),
 	 "write a binary trace; - is stdout; %p pid, %h host, %r rank", "Output"},
 	{"quiet", 'q', NULL, FLAG, AT(quiet), "no progress line and no summary", NULL},
+	{"keep-last", 0, "SIZE", SIZE, AT(keep_last),
+	 "keep only the newest records, until a crash or the end", NULL},
 	{"wait-for-reader", 0, NULL, FLAG, AT(request.wait_for_reader),
 	 "hold PID while the output is stalled, even beyond 10 s", NULL},
 
@@ -49,7 +51,7 @@ static const struct spec {
 	{"source", 0, "SOURCE", SOURCE, AT(request.source),
 	 "precise (default if it works) or clock (for samples)", NULL},
 	{"watch", 0, "WHERE[:LEN][:w|rw]", TEXTS, AT(watches),
-	 "only this symbol, symbol+offset or 0xaddress; repeatable", NULL},
+	 "only this variable, grid->cells[3].x or 0xaddress; repeatable", NULL},
 	{"allocations", 0, NULL, FLAG, AT(request.allocations),
 	 "also allocations and frees, with stacks", NULL},
 	{"allocator", 0, "ALLOC,FREE", TEXTS, AT(allocators),
@@ -255,6 +257,8 @@ static bool check_target(const struct options *options, GError **error)
 		return fail(error, ERROR_USAGE, "give a process id or a command, not both%s",
 			    options->exit_after_tracing ? "; a count goes as --exit-after-tracing=N"
 							: "");
+	if (options->keep_last && request->max_size)
+		return fail(error, ERROR_USAGE, "give --keep-last or --max-size, not both");
 	if (request->pid && options->exit_after_tracing && !request->max_records)
 		return fail(error, ERROR_USAGE,
 			    "--exit-after-tracing ends only a launched command, never a process "

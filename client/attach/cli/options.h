@@ -23,6 +23,7 @@ struct options {
 	GPtrArray *watches;    /* each --watch, as typed */
 	GPtrArray *allocators; /* and each --allocator */
 	GPtrArray *given;      /* words that repeat all the options but --output */
+	uint64_t keep_last;
 	bool has_mode;
 	bool exit_after_tracing;
 	bool private_daemon;

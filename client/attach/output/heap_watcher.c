@@ -31,6 +31,7 @@ static void follow(void *context, struct tracerd_reader *reader, struct program 
 	struct heap_watcher *watcher = context;
 	struct findings *findings = findings_new(program);
 	const struct tracerd_batch *batch;
+	struct stack_keeper *stacks = SCOPE_NEW(struct stack_keeper, 1);
 
 	findings->announce = say_finding;
 	while (tracerd_reader_next(reader, &batch) == TRACERD_OK) {
@@ -39,8 +40,16 @@ static void follow(void *context, struct tracerd_reader *reader, struct program 
 			findings_follow(findings, batch, record);
 			if (record->kind == TRACERD_CRASH)
 				g_async_queue_push(watcher->told, watcher);
+			else if (record->kind <= TRACERD_UNMAP)
+				stack_keeper_follow(stacks, batch, record);
+			else if (record->kind == TRACERD_HEAP_SCAN && !record->event->fields[1])
+				g_async_queue_push(
+					watcher->inventories,
+					inventory_take(program_space(program, batch->space)->heap,
+						       stacks, record->event->fields[0]));
 		}
 	}
+	watcher->misses_allocator = findings_miss_allocator(findings);
 }
 
 bool heap_watcher_start(struct heap_watcher *watcher, GError **error)
@@ -49,6 +58,8 @@ bool heap_watcher_start(struct heap_watcher *watcher, GError **error)
 		.live = {TRACERD_WANT_EVENTS, follow, .context = watcher},
 		.fd = -1,
 		.told = OWNED(g_async_queue_new(), g_async_queue_unref),
+		.inventories = OWNED(g_async_queue_new_full((GDestroyNotify)inventory_free),
+				     g_async_queue_unref),
 	};
 	if (!live_reader_start(&watcher->live, &watcher->fd, error))
 		return false;
@@ -61,6 +72,17 @@ void heap_watcher_await_crashes(struct heap_watcher *watcher)
 {
 	while (watcher->expected && g_async_queue_timeout_pop(watcher->told, PATIENCE_US))
 		watcher->expected--;
+}
+
+struct inventory *heap_watcher_await_inventory(struct heap_watcher *watcher, uint64_t scan)
+{
+	struct inventory *inventory = NULL;
+
+	while (watcher->copy &&
+	       (inventory = g_async_queue_timeout_pop(watcher->inventories, PATIENCE_US)) &&
+	       inventory->scan != scan)
+		inventory_free(inventory);
+	return inventory;
 }
 
 void heap_watcher_finish(struct heap_watcher *watcher)

@@ -113,15 +113,22 @@ static const char *name_of(const struct output *output)
 	return output->path ?: "stdout";
 }
 
-static bool find_room(struct output *output, struct request *request, GError **error)
+static bool find_room(struct output *output, struct options *options, GError **error)
 {
+	struct request *request = &options->request;
+
 	output->room = room_new(output->fd, (struct room_terms){.max_size = request->max_size,
 								.replaces = output->is_regular});
 
 	uint64_t room = room_at_start(output->room);
 	g_autofree char *bound = room_describe(output->room);
 
-	if (room < SMALL_ROOM && (!request->max_size || room < request->max_size))
+	if (room < options->keep_last)
+		return fail(error, ERROR_FAILED,
+			    "%s: there is no room for --keep-last, in order %s; " REMEDY,
+			    name_of(output), bound);
+	if (room < SMALL_ROOM && !options->keep_last &&
+	    (!request->max_size || room < request->max_size))
 		output->ceiling = request->max_size = room;
 	return room > json_dumpb(request->header, NULL, 0, JSON_COMPACT) + FRAME_BYTES ||
 	       fail(error, ERROR_FAILED, "%s: there is no room for a trace, in order %s; " REMEDY,
@@ -134,15 +141,19 @@ bool output_open(struct output *output, struct options *options, const char *pro
 	uint64_t max_size = options->request.max_size;
 
 	if (!open_destination(output, options, program, error) || !refuse_terminal(output, error) ||
-	    (options->output && !find_room(output, &options->request, error)))
+	    (options->output && !find_room(output, options, error)))
 		return false;
 	output->file = OWNED(trace_file_new(output->fd, max_size), trace_file_free);
+	if (options->keep_last &&
+	    !flight_recorder_start(&output->recorder, options->keep_last, error))
+		return false;
 	return !options->request.allocations || heap_watcher_start(&output->watcher, error);
 }
 
 void output_close(struct output *output)
 {
 	heap_watcher_finish(&output->watcher);
+	flight_recorder_finish(&output->recorder, output->file, NULL);
 	if (output->is_new && !output->is_begun)
 		unlink(output->path);
 	close_fd(&output->fd);
@@ -208,9 +219,12 @@ bool output_write(struct output *output, const void *bytes, size_t size, GError 
 	if (output->watcher.copy)
 		trace_file_write(output->watcher.copy, bytes, size, NULL);
 
-	uint64_t before = allow_for(output, size);
+	uint64_t before = allow_for(output, size + output->recorder.size);
 
-	trace_file_write(output->file, bytes, size, &cause);
+	if (output->recorder.limit)
+		flight_recorder_write(&output->recorder, output->file, bytes, size, &cause);
+	else
+		trace_file_write(output->file, bytes, size, &cause);
 	return account(output, before, cause, error);
 }
 
@@ -256,7 +270,8 @@ bool output_finish(struct output *output, GError **error)
 	heap_watcher_finish(&output->watcher);
 	if (!output->is_begun || output->fd < 0)
 		return true;
-	if (!trace_file_finish(output->file, &cause))
+	if (!flight_recorder_finish(&output->recorder, output->file, &cause) ||
+	    !trace_file_finish(output->file, &cause))
 		return fail_to_write(output, cause, error);
 
 	/* NFS reports a full disk or quota only now. */

@@ -3,6 +3,7 @@
 
 #include "client/attach/cli/options.h"
 #include "client/attach/output/heap_watcher.h"
+#include "client/attach/output/recorder.h"
 #include "client/attach/output/text.h"
 
 struct output {
@@ -15,6 +16,7 @@ struct output {
 	uint64_t ceiling;	     /* a small room, as the worker was told it; else UINT64_MAX */
 	struct text_printer printer; /* runs only without -o */
 	struct heap_watcher watcher; /* and this with --allocations */
+	struct flight_recorder recorder;
 };
 
 #define NO_OUTPUT ((struct output){.fd = -1, .ceiling = UINT64_MAX, .watcher.fd = -1})

@@ -99,6 +99,7 @@ struct lines {
 	struct dense tails; /* for append_access_line() */
 	struct dense hits;  /* struct latest_hit, by thread */
 	GString *text;
+	bool is_watching;
 };
 
 struct latest_hit {
@@ -119,6 +120,13 @@ static bool print_batch(struct text_printer *printer, struct lines *lines,
 			program_follow(lines->program, batch, record);
 		else if (record->kind == TRACERD_WATCH_HIT)
 			*hit = (struct latest_hit){true, *record->event};
+		if (record->kind == TRACERD_KERNEL_ACCESS && lines->is_watching &&
+		    !printer->is_muted) {
+			append_kernel_line(lines->text, lines->program, batch,
+					   record->event->fields);
+			if (!end_line(printer, lines->text, line_start))
+				return false;
+		}
 		if (record->kind > TRACERD_FLUSH || printer->is_muted)
 			continue;
 		append_access_line(lines->text, lines->program, &lines->tails, batch->tid, record);
@@ -138,7 +146,7 @@ static void print_trace(void *context, struct tracerd_reader *reader, struct pro
 	const struct tracerd_batch *batch;
 	enum tracerd_status status = TRACERD_END;
 
-	*lines = (struct lines){program, .text = text};
+	*lines = (struct lines){program, .text = text, json_at(program->header, "watches")};
 	while (!printer->is_muted && (status = tracerd_reader_next(reader, &batch)) == TRACERD_OK)
 		if (!print_batch(printer, lines, batch))
 			return;

@@ -1,11 +1,15 @@
-/* --allocations: adds the allocators' entry points to the answer when code is mapped. */
-#include "client/symbols/allocators.h"
+/* --allocations: adds the entry points to hook to the answer when code is mapped. */
 #include "client/attach/cli/message.h"
 #include "client/attach/questions/questions.h"
+#include "client/symbols/hooks/hooks.h"
 #include "common/escape.h"
 
-#define REGISTER_ARGUMENTS 6
 #define POOL_SYNTAX "ALLOC[,size=N[*M]][,out=N],FREE[,pointer=N]"
+
+struct allocator_function {
+	const char *name;
+	union hook hook;
+};
 
 /* --allocator: a pair of the program's own functions that hand out and take back blocks. */
 struct pool {
@@ -17,9 +21,9 @@ static bool parse_argument(char *text, uint8_t *argument, GError **error)
 {
 	guint64 number;
 
-	if (!g_ascii_string_to_unsigned(g_strstrip(text), 10, 1, REGISTER_ARGUMENTS, &number, NULL))
+	if (!g_ascii_string_to_unsigned(g_strstrip(text), 10, 1, HOOK_ARGUMENTS, &number, NULL))
 		return fail(error, ERROR_USAGE, "'%s' is not an argument's number, from 1 to %d",
-			    text, REGISTER_ARGUMENTS);
+			    text, HOOK_ARGUMENTS);
 	*argument = number;
 	return true;
 }
@@ -29,23 +33,28 @@ static bool parse_setting(struct pool *pool, char *name, char *value, GError **e
 	char *factor = strchr(value, '*');
 
 	if (!g_ascii_strcasecmp(g_strstrip(name), "out"))
-		return parse_argument(value, &pool->allocate.out, error);
+		return parse_argument(value, &pool->allocate.hook.arguments[HOOK_OUT], error);
 	if (!g_ascii_strcasecmp(name, "pointer"))
-		return parse_argument(value, &pool->release.released, error);
+		return parse_argument(value, &pool->release.hook.arguments[HOOK_RELEASED], error);
 	if (g_ascii_strcasecmp(name, "size") != 0)
 		return fail(error, ERROR_USAGE, "'%s' is not size, out or pointer", name);
 	if (factor)
 		*factor++ = '\0';
-	return parse_argument(value, &pool->allocate.size, error) &&
-	       (!factor || parse_argument(factor, &pool->allocate.count, error));
+	return parse_argument(value, &pool->allocate.hook.arguments[HOOK_SIZE], error) &&
+	       (!factor ||
+		parse_argument(factor, &pool->allocate.hook.arguments[HOOK_COUNT], error));
 }
 
 static bool pool_parse(struct pool *pool, const char *text, uint8_t family, GError **error)
 {
 	unsigned names = 0;
 
-	*pool = (struct pool){.allocate = {.family = family, .size = 1},
-			      .release = {.family = family, .released = 1}};
+	*pool = (struct pool){.allocate = {.hook = {.arguments[HOOK_SIZE] = 1,
+						    .kind = HOOK_ALLOCATOR,
+						    .family = family}},
+			      .release = {.hook = {.arguments[HOOK_RELEASED] = 1,
+						   .kind = HOOK_ALLOCATOR,
+						   .family = family}}};
 	for (char **word = OWNED(g_strsplit(text, ",", -1), g_strfreev); *word; word++) {
 		char *equals = strchr(g_strstrip(*word), '=');
 
@@ -61,6 +70,11 @@ static bool pool_parse(struct pool *pool, const char *text, uint8_t family, GErr
 	       fail(error, ERROR_USAGE, "'%s' must name two functions, as " POOL_SYNTAX, text);
 }
 
+static bool checks_strings(const struct request *request)
+{
+	return request_is_exact(request) && !request->watch;
+}
+
 bool allocators_prepare(struct questions *questions)
 {
 	const struct options *options = questions->options;
@@ -74,7 +88,8 @@ bool allocators_prepare(struct questions *questions)
 
 	questions->allocators.pools = SCOPE_NEW(struct pool, options->allocators->len);
 	json_object_update_new(options->request.header,
-			       json_pack("{sbsbso}", "allocations", true, "follow",
+			       json_pack("{sbsbsbso}", "allocations", true, "string_reads",
+					 checks_strings(&options->request), "follow",
 					 options->request.follow, "pools", names));
 	for (const char *const *name = builtin_pools; *name; name++)
 		json_array_append_new(names, json_string(*name));
@@ -108,8 +123,8 @@ static bool find_function(struct module *module, const struct allocator_function
 				    "may have changed its arguments; declare it noipa",
 				    symbol->name);
 		else
-			g_array_append_val(
-				entries, ((struct allocator_entry){symbol->address, *function, 0}));
+			g_array_append_val(entries,
+					   ((struct hook_site){symbol->address, function->hook}));
 	}
 	return symbols->len;
 }
@@ -143,27 +158,30 @@ GArray *allocators_search(struct questions *questions, pid_t pid)
 	if (!wants_all && !questions->census.wants_frees)
 		return NULL;
 
-	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct allocator_entry));
-	GArray *hooks = g_array_new(false, false, sizeof(struct allocator_hook));
+	g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct hook_site));
+	GArray *hooks = g_array_new(false, false, sizeof(struct placed_hook));
 
 	questions->allocators.was_asked = wants_all;
 	FOR_EACH_POINTER (struct module, module, questions->new_modules) {
 		find_builtins(questions->allocators.replacing_new, KEY(pid), module, entries);
 		find_pools(questions, module, entries);
-	}
-	FOR_EACH (struct allocator_entry, entry, entries) {
-		const struct allocator_function *function = &entry->function;
-		const struct allocator_hook hook = {
-			entry->pc,	 function->family,   entry->flags,  function->size,
-			function->count, function->released, function->out, function->measures};
-
-		questions->allocators.has_malloc |=
-			hook.size && !hook.measures && hook.family <= TRACERD_FAMILY_ANY;
 		if (wants_all)
-			g_array_append_val(hooks, hook);
-		else if (hook.released)
-			g_array_append_val(hooks, ((struct allocator_hook){
-							  entry->pc, .released = hook.released}));
+			offload_calls_find(module, entries);
+		if (wants_all && checks_strings(&questions->options->request))
+			string_routines_find(module, entries);
+	}
+	FOR_EACH (const struct hook_site, site, entries) {
+		union hook hook = site->hook;
+
+		questions->allocators.has_malloc |= hook.kind == HOOK_ALLOCATOR &&
+						    hook.arguments[HOOK_SIZE] &&
+						    hook.family <= TRACERD_FAMILY_ANY;
+		if (!wants_all)
+			hook = (union hook){.arguments[HOOK_RELEASED] =
+						    hook.arguments[HOOK_RELEASED],
+					    .kind = HOOK_ALLOCATOR};
+		if (wants_all || hook.arguments[HOOK_RELEASED])
+			g_array_append_val(hooks, ((struct placed_hook){site->pc, hook.word}));
 	}
 	return hooks;
 }

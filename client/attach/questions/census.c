@@ -5,8 +5,8 @@
 #include "client/attach/questions/questions.h"
 #include "common/cleanup.h"
 
-static const uint8_t *read_memory(void *context, const struct memory_range *ranges, size_t count,
-				  size_t bytes)
+const uint8_t *read_through_worker(void *context, const struct memory_range *ranges, size_t count,
+				   size_t bytes)
 {
 	struct questions *questions = context;
 
@@ -33,8 +33,8 @@ void census_ask_for(struct questions *questions, struct request *request)
 {
 	request->census = !questions->options->command && questions->options->output &&
 			  !request->watch && request->mode != MODE_FAULTS;
-	questions->census.state =
-		census_new(questions->symbolizer, sees_frees(request), read_memory, questions);
+	questions->census.state = census_new(questions->symbolizer, sees_frees(request),
+					     read_through_worker, questions);
 }
 
 json_t *answer_census(struct questions *questions, const void *body)

@@ -1,6 +1,8 @@
 /* A signal is about to end the target: adds names, a stack and a cause to the worker's facts. */
+#include "client/attach/cli/message.h"
 #include "client/attach/questions/questions.h"
 #include "client/model/findings/findings.h"
+#include "client/model/history/provenance.h"
 #include "common/cleanup.h"
 #include "common/escape.h"
 
@@ -110,6 +112,7 @@ json_t *answer_crash(struct questions *questions, const void *question)
 		json_object_set_new(crash, "variable", json_text(variable));
 	json_object_set_new(crash, "stack", describe_stack(&backtrace));
 	add_hint(crash, request);
+	json_array_append(questions->crashes, crash);
 	/* With them, it is told once the trace has brought all that came before. */
 	if (request->allocations)
 		questions->output->watcher.expected++;
@@ -123,4 +126,21 @@ json_t *answer_crash_told(struct questions *questions, G_GNUC_UNUSED const void 
 {
 	heap_watcher_await_crashes(&questions->output->watcher);
 	return NULL;
+}
+
+void questions_trace_crashes(struct questions *questions)
+{
+	const struct options *options = questions->options;
+
+	if (!options->keep_last || !questions->output->path ||
+	    !request_is_exact(&options->request) || options->request.watch)
+		return;
+	provenance_add(questions->output->path, questions->crashes);
+	FOR_EACH_JSON (crash, questions->crashes) {
+		if (!json_at(crash, "provenance"))
+			continue;
+		say("the way of the bad pointer in thread %" G_GUINT64_FORMAT ":",
+		    json_count_at(crash, "tid"));
+		provenance_print(stderr, crash);
+	}
 }

@@ -10,7 +10,8 @@ static const struct {
 	{watches_question_schema, answer_watches}, {frames_question_schema, answer_frames},
 	{crash_question_schema, answer_crash},	   {crash_told_schema, answer_crash_told},
 	{stack_piece_schema, take_stack_piece},	   {stack_snapshot_schema, take_stack_snapshot},
-	{census_question_schema, answer_census},
+	{census_question_schema, answer_census},   {watch_reached_schema, take_watch_reached},
+	{held_thread_schema, take_held_thread},	   {leaks_question_schema, answer_leaks},
 };
 
 static void say_symbol_warning(G_GNUC_UNUSED void *context, const char *message)
@@ -19,7 +20,7 @@ static void say_symbol_warning(G_GNUC_UNUSED void *context, const char *message)
 }
 
 bool questions_prepare(struct questions *questions, struct options *options, struct output *output,
-		       GError **failure)
+		       const char *program, GError **failure)
 {
 	*questions = (struct questions){
 		.options = options,
@@ -30,15 +31,19 @@ bool questions_prepare(struct questions *questions, struct options *options, str
 		.stacks.ids = OWNED(g_hash_table_new_full(g_bytes_hash, g_bytes_equal,
 							  (GDestroyNotify)g_bytes_unref, NULL),
 				    g_hash_table_unref),
+		.crashes = OWNED(json_array(), json_decref),
+		.leaks = {SCOPE_ARRAY(struct user_regs_struct), SCOPE_ARRAY(uint64_t)},
 		.stacks.pieces = OWNED(g_byte_array_new(), g_byte_array_unref),
 	};
 	/* After the symbolizer, so that it is released before that. */
 	questions->spaces =
 		OWNED(g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)module_set_free),
 		      g_hash_table_unref);
+	if (options->keep_last)
+		json_set_count(options->request.header, "keep_last", options->keep_last);
 	census_ask_for(questions, &options->request);
 	return symbol_cache_limit(&questions->kept_bytes, failure) &&
-	       allocators_prepare(questions) && watches_prepare(questions);
+	       allocators_prepare(questions) && watches_prepare(questions, program);
 }
 
 json_t *questions_answer(struct questions *questions, json_t *json)

@@ -7,13 +7,14 @@
 
 #include "client/attach/output/output.h"
 #include "client/symbols/symbols.h"
+#include "proto/census.h"
 #include "proto/messages.h"
 
 #define BACKTRACE_FRAMES 256
 #define LARGEST_NOTE (16 << 20)
 
 struct questions {
-	const struct options *options;
+	struct options *options;
 	struct output *output;
 	GError **failure; /* ends the trace, and is shown to the user */
 	/* Sends an answer, which it takes, and waits for the memory that it asks for. */
@@ -48,24 +49,32 @@ struct questions {
 		struct census *state;
 		bool wants_frees;
 	} census;
+	struct {
+		GArray *registers, *pointers; /* of the threads told of since the last question */
+	} leaks;
 	GArray *jit_maps;
+	json_t *crashes;
 };
 
-/* Before the target is touched: checks options, and adds to the request's header. */
+/* Before the target is touched: checks options, and adds to the request's header.
+ * program is the command's file, or NULL. */
 bool questions_prepare(struct questions *questions, struct options *options, struct output *output,
-		       GError **failure);
+		       const char *program, GError **failure);
 /* Takes a struct envelope. Returns the answer; NULL if that is empty, or after a failure. */
 json_t *questions_answer(struct questions *questions, json_t *json);
 /* After a trace that succeeded: adds the last notes, and tells of what was never found. */
 void questions_finish(struct questions *questions);
 /* Once the trace is complete: keeps the files that its names come from. */
 void questions_keep_files(struct questions *questions);
+/* Then too, for a flight recorder: tells who wrote each crash's bad pointer. */
+void questions_trace_crashes(struct questions *questions);
 
 /* The rest is for the files of this folder. */
 
 typedef json_t *answerer(struct questions *questions, const void *question);
 answerer answer_code, answer_bytes, answer_watches, answer_frames, answer_crash, answer_crash_told,
-	take_stack_piece, take_stack_snapshot, answer_census;
+	take_stack_piece, take_stack_snapshot, answer_census, take_watch_reached, take_held_thread,
+	answer_leaks;
 
 /* The modules of a traced process, as of its last code question. */
 struct module_set *modules_of(struct questions *questions, pid_t pid);
@@ -74,11 +83,15 @@ struct module_set *modules_of(struct questions *questions, pid_t pid);
 GArray *function_search(struct questions *questions, pid_t pid);
 GArray *allocators_search(struct questions *questions, pid_t pid);
 
+/* A remote_reader, for the time of a question that is answered as a census is. */
+const uint8_t *read_through_worker(void *questions, const struct memory_range *ranges, size_t count,
+				   size_t bytes);
+
 void census_ask_for(struct questions *questions, struct request *request);
 void jit_maps_expect(struct questions *questions, pid_t pid);
 void jit_maps_finish(struct questions *questions);
 bool allocators_prepare(struct questions *questions);
-bool watches_prepare(struct questions *questions);
+bool watches_prepare(struct questions *questions, const char *program);
 bool function_finish(struct questions *questions);
 void allocators_finish(const struct questions *questions);
 void watches_finish(const struct questions *questions);

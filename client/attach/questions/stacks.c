@@ -53,14 +53,14 @@ void backtrace_take(struct questions *questions, const struct thread_question *q
 /* The calls that a thread is in when tracing begins. */
 json_t *answer_frames(struct questions *questions, const void *question)
 {
-	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct open_call));
+	g_autoptr(GArray) frames = g_array_new(false, false, sizeof(struct unwound_call));
 	struct backtrace backtrace;
 
 	backtrace_take(questions, question, true, &backtrace);
 	for (size_t i = 1; i < backtrace.count; i++) {
 		uint64_t pc = backtrace.pcs[i - 1] - (i > 1);
-		struct open_call call = {backtrace.pcs[i], backtrace.stack_pointers[i] - sizeof(pc),
-					 0};
+		struct unwound_call call = {backtrace.pcs[i],
+					    backtrace.stack_pointers[i] - sizeof(pc), 0};
 		struct symbol function;
 
 		if (module_function_at(module_set_find(backtrace.modules, pc), pc, &function))

@@ -1,7 +1,8 @@
 /* --watch: tells the worker where each one lies. */
 #include "client/attach/cli/message.h"
-#include "client/attach/cli/watch_spec.h"
 #include "client/attach/questions/questions.h"
+#include "client/model/where.h"
+#include "client/symbols/data/paths.h"
 #include "common/cleanup.h"
 #include "common/debug_registers.h"
 #include "common/escape.h"
@@ -10,8 +11,9 @@
 #include <signal.h>
 
 struct watch {
-	struct watch_spec spec;
+	struct where spec;
 	bool was_found, was_missed;
+	bool has_links, was_reached;
 	GError *absence; /* why it was last not found */
 };
 
@@ -19,7 +21,7 @@ struct watch {
 static bool check_fit(const struct questions *questions, const struct watch *watch,
 		      struct watch_range place, uint64_t *registers, GError **error)
 {
-	uint64_t own = debug_piece_count(place.start, place.length);
+	uint64_t own = debug_piece_count(place.links ? 0 : place.start, place.length);
 	g_autofree char *word = quote_for_shell(watch->spec.text);
 
 	*registers += own;
@@ -33,7 +35,26 @@ static bool check_fit(const struct questions *questions, const struct watch *wat
 		    *registers, DEBUG_REGISTERS, word);
 }
 
-bool watches_prepare(struct questions *questions)
+/* A command has yet to set its pointers, and only the translator sees that at once. */
+static bool needs_translator(const struct options *options, const struct where *spec,
+			     const char *program)
+{
+	if (!program || options->has_mode || !spec->symbol || !strpbrk(spec->symbol, "*[(.%>"))
+		return false;
+
+	g_autoptr(Symbolizer) symbolizer = symbolizer_new(NULL, NULL);
+	g_autoptr(ModuleSet) set = module_set_new();
+	struct module *module = symbolizer_load(symbolizer, program);
+	g_auto(DataPath) path = {0};
+
+	if (module)
+		module_set_add(set, module);
+	return data_path_find(set, spec->symbol, 0, &path, NULL)
+		       ? path.offsets->len
+		       : *spec->symbol == '*' || strstr(spec->symbol, "->");
+}
+
+bool watches_prepare(struct questions *questions, const char *program)
 {
 	const GPtrArray *texts = questions->options->watches;
 	g_autoptr(json_t) names = json_array();
@@ -43,12 +64,17 @@ bool watches_prepare(struct questions *questions)
 	questions->watches.all = SCOPE_NEW(struct watch, texts->len);
 	for (unsigned i = 0; i < texts->len; i++) {
 		struct watch *watch = &questions->watches.all[i];
-		const struct watch_spec *spec = &watch->spec;
+		const struct where *spec = &watch->spec;
 
 		OWNED(&watch->absence, g_clear_error);
+		if (!where_parse(texts->pdata[i], WATCHED_BYTES, &watch->spec, error)) {
+			g_prefix_error(error, "--watch '%s': ", spec->text);
+			return false;
+		}
+		if (needs_translator(questions->options, spec, program))
+			questions->options->request.mode = MODE_EXACT;
 		/* A symbol's place is not known yet, so this takes it to be the best one. */
-		if (!watch_spec_parse(texts->pdata[i], &watch->spec, error) ||
-		    !check_fit(questions, watch,
+		if (!check_fit(questions, watch,
 			       (struct watch_range){.start = spec->symbol ? 0 : spec->offset,
 						    .length = spec->length},
 			       &registers, error))
@@ -68,43 +94,42 @@ static uint64_t known_start(const GArray *ranges, unsigned index)
 	return 0;
 }
 
-/* A variable that is being watched stays the one, even if a later library has another. */
-static bool find_symbol(const struct module_set *set, const struct watch_spec *spec, uint64_t known,
-			struct symbol *symbol, GError **error)
-{
-	g_autoptr(GArray) symbols = g_array_new(FALSE, FALSE, sizeof(struct symbol));
-
-	module_set_lookup(set, SYMBOL_VARIABLE, spec->symbol, symbols);
-	for (unsigned i = 0; i < symbols->len; i++) {
-		*symbol = g_array_index(symbols, struct symbol, i);
-		if (symbol->address + spec->offset == known)
-			return true;
-	}
-	return module_set_resolve(set, SYMBOL_VARIABLE, spec->symbol, symbol, error);
-}
-
-/* A symbol that is not there is no failure: it leaves the place empty. */
+/*
+ * A symbol that is not there is no failure: it leaves the place empty. A variable that is being
+ * watched stays the one, even if a later library has another.
+ */
 static bool locate(struct watch *watch, const struct module_set *set, uint64_t known,
-		   struct watch_range *place, GError **error)
+		   struct watch_range *place, GArray *offsets, GError **error)
 {
-	const struct watch_spec *spec = &watch->spec;
-	struct symbol symbol = {0};
+	const struct where *spec = &watch->spec;
+	g_auto(DataPath) path = {0};
 
 	g_clear_error(&watch->absence);
-	if (spec->symbol && !find_symbol(set, spec, known, &symbol, &watch->absence)) {
+	if (spec->symbol &&
+	    !data_path_find(set, spec->symbol, known - spec->offset, &path, &watch->absence)) {
 		if (watch->absence->code == ERROR_GONE)
 			return true;
 		return fail(error, ERROR_USAGE, "--watch: %s", watch->absence->message);
 	}
-	if (!spec->length && spec->offset >= symbol.size)
+	if (!spec->length && spec->offset >= path.size)
 		return fail(error, ERROR_USAGE,
 			    "--watch '%s': %s has %" PRIu64
 			    " bytes, so give a length, as in '%s:8'",
-			    spec->text, symbol.name, symbol.size, spec->text);
-	place->start = symbol.address + spec->offset;
-	place->length = spec->length ?: symbol.size - spec->offset;
-	place->library = symbol.module && !module_is_program(symbol.module);
+			    spec->text, spec->symbol, path.size, spec->text);
+	place->links = path.offsets ? path.offsets->len : 0;
+	if (offsets->len + place->links > WATCH_MAX_LINKS)
+		return fail(error, ERROR_USAGE,
+			    "--watch: at most %d pointers can be followed in all", WATCH_MAX_LINKS);
+	if (place->links) {
+		g_array_index(path.offsets, uint64_t, place->links - 1) += spec->offset;
+		g_array_append_vals(offsets, path.offsets->data, place->links);
+	}
+	place->start = path.start + (place->links ? 0 : spec->offset);
+	place->length = spec->length ?: path.size - spec->offset;
+	place->library = path.variable.module && !module_is_program(path.variable.module);
+	place->thread_local = path.is_thread_local;
 	watch->was_found = true;
+	watch->has_links = place->links;
 	return true;
 }
 
@@ -142,6 +167,7 @@ json_t *answer_watches(struct questions *questions, const void *body)
 	unsigned count = questions->options->watches->len;
 	g_autoptr(ModuleSet) set = symbolizer_scan(questions->symbolizer, question->tid);
 	g_autoptr(GArray) ranges = g_array_new(FALSE, FALSE, sizeof(struct watch_range));
+	g_autoptr(GArray) offsets = g_array_new(FALSE, FALSE, sizeof(uint64_t));
 	GError **error = questions->failure;
 	uint64_t registers = 0;
 
@@ -149,7 +175,7 @@ json_t *answer_watches(struct questions *questions, const void *body)
 		struct watch *watch = &questions->watches.all[i];
 		struct watch_range place = {.index = i, .reads = watch->spec.reads};
 
-		if (!locate(watch, set, known_start(question->ranges, i), &place, error) ||
+		if (!locate(watch, set, known_start(question->ranges, i), &place, offsets, error) ||
 		    !check_fit(questions, watch, place, &registers, error) ||
 		    !tell_of_absence(questions, watch, set, question->running, error))
 			break;
@@ -160,7 +186,16 @@ json_t *answer_watches(struct questions *questions, const void *body)
 	if (*error && !questions->watches.has_answered && questions->options->command)
 		kill(questions->options->request.pid, SIGKILL);
 	questions->watches.has_answered = true;
-	return PACK(watches_answer, count, ranges);
+	return PACK(watches_answer, count, ranges, offsets);
+}
+
+json_t *take_watch_reached(struct questions *questions, const void *body)
+{
+	const struct watch_reached *reached = body;
+
+	if (reached->index < questions->options->watches->len)
+		questions->watches.all[reached->index].was_reached = true;
+	return NULL;
 }
 
 void watches_finish(const struct questions *questions)
@@ -170,4 +205,8 @@ void watches_finish(const struct questions *questions)
 		if (!*questions->failure && !watch->was_found && watch->absence)
 			fail(questions->failure, ERROR_FAILED, "'%s' was never watched: %s",
 			     watch->spec.text, watch->absence->message);
+		else if (!*questions->failure && watch->has_links && !watch->was_reached)
+			fail(questions->failure, ERROR_FAILED,
+			     "'%s' was never watched, as a pointer on its way stayed null",
+			     watch->spec.text);
 }

@@ -21,6 +21,7 @@ struct heap_call {
 struct life {
 	uint64_t size;
 	struct heap_call allocated, freed; /* freed.tid is 0 while it is live */
+	uint64_t whole_start, whole_size;  /* if this is what is left of a freed block; else 0 */
 	uint8_t family, flags;
 	bool is_unmapped; /* its memory has gone, though it was never freed */
 };
@@ -85,6 +86,17 @@ static inline bool block_is_live(const struct heap_block *block)
 static inline uint64_t block_end(const struct heap_block *block)
 {
 	return block->start + block->life.size;
+}
+
+/* Where it began when it was allocated. */
+static inline uint64_t block_first_start(const struct heap_block *block)
+{
+	return block->life.whole_start ?: block->start;
+}
+
+static inline uint64_t life_first_size(const struct life *life)
+{
+	return life->whole_size ?: life->size;
 }
 
 struct near_blocks {

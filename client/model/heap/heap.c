@@ -1,8 +1,13 @@
 #include "client/model/heap/heap.h"
 
+#include "client/common/ranges.h"
+
 /* Fewer blocks than this stay in the CPU's cache. */
 #define MANY_BLOCKS 4096
 #define MOST_PREFETCHED 256
+/* As glibc lays out its chunks. An access to these bytes is about the block beside them. */
+#define HEADER_BYTES 8
+#define ALIGNMENT 16
 
 struct heap *heap_new(uint32_t space, struct sites *sites)
 {
@@ -28,7 +33,7 @@ struct heap *heap_fork(struct heap *parent)
 	return child;
 }
 
-static struct heap_call call_by(const struct tracerd_batch *batch, uint64_t stack)
+struct heap_call call_by(const struct tracerd_batch *batch, uint64_t stack)
 {
 	/* A forged trace may have a thread 0. */
 	return (struct heap_call){stack, batch->time, batch->thread, MAX(batch->tid, 1)};
@@ -46,6 +51,56 @@ static struct heap_block *on_failed_realloc(struct heap *heap, enum layer layer,
 	return block;
 }
 
+/* The part [from, to) of a freed block, which has no size if there is none. */
+static struct heap_block remnant_of(const struct heap_block *block, uint64_t from, uint64_t to)
+{
+	struct heap_block remnant;
+
+	remnant.life.size = 0;
+	if (!block || block_is_live(block) || MAX(from, block->start) >= MIN(to, block_end(block)))
+		return remnant;
+	remnant.start = MAX(from, block->start);
+	remnant.life = block->life;
+	remnant.life.whole_start = block_first_start(block);
+	remnant.life.whole_size = life_first_size(&block->life);
+	remnant.life.size = MIN(to, block_end(block)) - remnant.start;
+	return remnant;
+}
+
+static void keep_remnant(struct blocks *blocks, const struct heap_block *remnant)
+{
+	if (!remnant->life.size)
+		return;
+
+	struct heap_block *block = blocks_allocate(blocks, remnant->start, remnant->life.size);
+
+	block->life = remnant->life;
+	blocks_free(blocks, block);
+}
+
+/* A stale pointer into what is still free of a larger block is about that block. */
+static struct heap_block *allocate_from_freed(struct blocks *blocks, uint64_t address,
+					      uint64_t size)
+{
+	const struct heap_block *same = blocks_starting_at(blocks, address);
+	uint64_t end = end_of(address, size);
+
+	if (same && same->life.size == size)
+		return blocks_allocate(blocks, address, size);
+
+	const struct heap_block *first = same ? NULL : blocks_holding(blocks, address);
+	const struct heap_block *last =
+		same && same->life.size > size ? same : blocks_holding(blocks, end - !!size);
+	const struct heap_block head = remnant_of(first, 0, address - MIN(address, ALIGNMENT));
+	const struct heap_block tail = remnant_of(
+		last, end_of(end, HEADER_BYTES + ALIGNMENT - 1) & -(uint64_t)ALIGNMENT, UINT64_MAX);
+	struct heap_block *block = blocks_allocate(blocks, address, size);
+
+	keep_remnant(blocks, &head);
+	keep_remnant(blocks, &tail);
+	return block;
+}
+
 static struct heap_block *on_allocate(struct heap *heap, const struct tracerd_batch *batch,
 				      const uint64_t *fields)
 {
@@ -60,8 +115,11 @@ static struct heap_block *on_allocate(struct heap *heap, const struct tracerd_ba
 		blocks_split(blocks, address + size);
 	}
 
-	struct heap_block *block = blocks_allocate(blocks, address, size);
+	struct heap_block *block =
+		(layer == LAYER_MAPPINGS ? blocks_allocate : allocate_from_freed)(blocks, address,
+										  size);
 
+	block->life.whole_start = block->life.whole_size = 0;
 	block->life.allocated = call_by(batch, fields[2]);
 	block->life.family = fields[3];
 	block->life.flags = fields[4];

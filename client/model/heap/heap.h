@@ -22,7 +22,8 @@ static inline enum layer layer_of(uint64_t family)
 struct heap {
 	struct blocks layers[LAYERS];
 	uint32_t space;
-	struct sites *sites; /* or NULL */
+	struct sites *sites;	 /* or NULL */
+	struct devices *devices; /* see devices.h; NULL until there is offload */
 	unsigned threads;
 	bool is_complete; /* every allocation since its exec is known */
 	uint64_t changes;
@@ -31,6 +32,8 @@ struct heap {
 /* Both live in the scope. */
 struct heap *heap_new(uint32_t space, struct sites *sites);
 struct heap *heap_fork(struct heap *parent);
+
+struct heap_call call_by(const struct tracerd_batch *batch, uint64_t stack);
 
 /* Optional, before the batch's events are followed. It only makes that faster. */
 void heap_prefetch(const struct heap *heap, const struct tracerd_batch *batch);

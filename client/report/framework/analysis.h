@@ -44,6 +44,8 @@ struct analysis {
 
 	/* Point into the analysis's own statics, which are constant once configure() has run. */
 	const GOptionEntry *options;
+	char **operand; /* optional: gets the word before the files */
+	const char *operand_name;
 	/* Optional. What --sort takes, ending with NULL: the last words of counters' paths. */
 	const char *const *sort_keys;
 	/* Optional. Checks the options, and may change `self`: what it wants can depend on them. */

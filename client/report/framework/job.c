@@ -113,6 +113,11 @@ static bool take_files(struct job *job, char **files, bool split, GError **error
 {
 	unsigned ranks = 0;
 
+	if (job->analysis->operand && !files[1])
+		return fail(error, ERROR_USAGE, "%s takes %s, and then a trace",
+			    job->analysis->name, job->analysis->operand_name);
+	if (job->analysis->operand)
+		*job->analysis->operand = OWNED(g_strdup(*files++), g_free);
 	job->many = g_strv_length(files) > 1;
 	if (job->many && job->analysis->flags & ANALYSIS_ONE_FILE)
 		return fail(error, ERROR_USAGE, "%s takes one trace at a time",
@@ -176,7 +181,9 @@ static bool parse_filters(struct job *job, const char *from, const char *to, GEr
 
 bool job_parse(struct job *job, struct analysis *analysis, int argc, char **argv, GError **error)
 {
-	g_autoptr(GOptionContext) context = g_option_context_new("FILE...");
+	g_autofree char *operands = g_strconcat(analysis->operand_name ?: "",
+						analysis->operand ? " " : "", "FILE...", NULL);
+	g_autoptr(GOptionContext) context = g_option_context_new(operands);
 	g_autofree char *output = NULL, *from = NULL, *to = NULL;
 	g_auto(GStrv) files = NULL;
 	g_auto(GStrv) threads = NULL;

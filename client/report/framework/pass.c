@@ -1,6 +1,7 @@
 #include "client/report/framework/pass.h"
 
 #include "client/model/events.h"
+#include "client/model/history/history.h"
 #include "client/report/framework/progress.h"
 #include "client/report/framework/waiting.h"
 
@@ -214,6 +215,9 @@ static json_t *share_finish(struct share *share, GError **error)
 	if (share->trace->damage && !(whole->flags & ANALYSIS_WHOLE))
 		trace_warn(share->trace, "%s; the report covers what came before that",
 			   share->trace->damage);
+	if (history_begins(share->trace->program))
+		trace_warn(share->trace, "--keep-last has dropped the records up to %.3f s",
+			   (double)history_begins(share->trace->program) / 1e9);
 	if (share->trace->filtered && !share->matched)
 		trace_warn(share->trace, share->job->from
 						 ? "the trace has nothing from that time on"

@@ -167,7 +167,7 @@ void image_ifunc_targets(struct image *image, uint64_t resolver, uint64_t size, 
 	if (!elf || !gelf_getehdr(elf, &header))
 		return;
 
-	g_autoptr(GHashTable) slots = read_slots(elf);
+	GHashTable *slots = slots_of(image);
 	uint64_t end = resolver + MIN(size, LONGEST_RESOLVER);
 
 	for (uint64_t pc = resolver; pc < end && decode_at(image, pc, &decoded);

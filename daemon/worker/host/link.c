@@ -66,6 +66,7 @@ struct link *link_new(struct outbox *outbox, const struct rights *rights,
 	}
 	link->writer = writer_new(send_chunk, link);
 	link->footer = json_object();
+	link->monitor.is_patient = request->wait_for_reader;
 	link->monitor.watches_for_stall = !request->launched && !request->wait_for_reader;
 	if (link->monitor.watches_for_stall)
 		outbox_message(outbox, WIRE_HEARTBEAT,
@@ -119,6 +120,21 @@ bool link_should_stop(struct link *link)
 		monitor_stop(&link->monitor, STOP_SIZE);
 	link->reason = link->monitor.reason;
 	return link->reason != STOP_NONE;
+}
+
+void link_give_notice(struct link *link)
+{
+	link->monitor.gives_notice = true;
+}
+
+bool link_is_about_to_stop(const struct link *link)
+{
+	return link->monitor.announced != STOP_NONE;
+}
+
+void link_stop_now(struct link *link)
+{
+	monitor_stop(&link->monitor, link->monitor.announced);
 }
 
 void link_hurry(struct link *link)

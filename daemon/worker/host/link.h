@@ -30,6 +30,14 @@ int link_descriptor(const struct link *link);
  */
 bool link_should_stop(struct link *link);
 
+/*
+ * From now on, a stop that the user wants is first only announced, and questions are still
+ * answered. It comes with link_stop_now(), or when the target has been kept waiting for too long.
+ */
+void link_give_notice(struct link *link);
+bool link_is_about_to_stop(const struct link *link);
+void link_stop_now(struct link *link);
+
 /* From now on no write waits for the client, so that the target can always be let go. */
 void link_hurry(struct link *link);
 

@@ -47,6 +47,15 @@ void monitor_stop(struct monitor *monitor, enum stop_reason reason)
 	}
 }
 
+static void announce_stop(struct monitor *monitor, enum stop_reason reason)
+{
+	if (!monitor->gives_notice)
+		monitor_stop(monitor, reason);
+	else if (!monitor->announced)
+		monitor->announced = reason;
+	monitor_wake(monitor);
+}
+
 json_t *monitor_ask(struct monitor *monitor, json_t *question, struct message_bytes memory,
 		    GError **error)
 {
@@ -75,7 +84,7 @@ static void read_client(struct monitor *monitor)
 
 	monitor->messages_read += status == WIRE_READY;
 	if (status == WIRE_READY && message->type == WIRE_STOP)
-		monitor_stop(monitor, STOP_ASKED);
+		announce_stop(monitor, STOP_ASKED);
 	else if (status == WIRE_READY && message->type == WIRE_ANSWER && monitor->unanswered-- > 0)
 		g_async_queue_push(monitor->answers, json_deep_copy(message->body));
 	else if (status == WIRE_READY && message->type != WIRE_HEARTBEAT)
@@ -118,6 +127,8 @@ static void tick(struct monitor *monitor)
 {
 	if (monitor->watches_for_stall)
 		check_for_stall(monitor);
+	if (monitor->announced && !monitor->is_patient && ++monitor->announced_ticks >= STALL_TICKS)
+		monitor_stop(monitor, monitor->announced);
 	if (monitor->sources[SOURCE_SERVER].fd >= 0) {
 		struct packet usage = {
 			.type = PACKET_USAGE,
@@ -150,7 +161,7 @@ static void *watch(void *context)
 			monitor_stop(monitor, STOP_SHUTDOWN);
 		}
 		if (has_expired(&sources[SOURCE_DURATION]))
-			monitor_stop(monitor, STOP_DURATION);
+			announce_stop(monitor, STOP_DURATION);
 		if (has_expired(&sources[SOURCE_TIME_LIMIT]))
 			monitor_stop(monitor, STOP_TIME_LIMIT);
 		if (has_expired(&sources[SOURCE_TICK]))

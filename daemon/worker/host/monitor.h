@@ -52,6 +52,11 @@ struct monitor {
 	uint64_t messages_read, last_progress;
 	unsigned stalled_ticks;
 
+	/* See link_give_notice(). */
+	atomic_bool gives_notice, is_patient;
+	_Atomic enum stop_reason announced;
+	unsigned announced_ticks;
+
 	atomic_int unanswered;
 	GAsyncQueue *answers; /* JSON's null stands for the stop */
 };

@@ -20,15 +20,15 @@ static void find_frames(const struct notice *n)
 	if ((thread->creator && thread->tid != thread->process->pid) || thread->tid_before_exec)
 		return;
 
-	AUTO_MESSAGE struct frames_answer *answer =
-		backtrace_ask(thread, frames_question_schema(), NULL, frames_answer_schema());
+	AUTO_MESSAGE struct frames_answer *answer = backtrace_frames(thread);
 
 	for (size_t i = answer ? answer->frames->len : 0; i--;) {
-		const struct open_call *call = &g_array_index(answer->frames, struct open_call, i);
+		const struct unwound_call *call =
+			&g_array_index(answer->frames, struct unwound_call, i);
 		union hook hook = space_hook_at(thread->space, call->entry);
 
 		calls_push(calls_of(thread), (struct frame){call->return_pc, call->slot});
-		if (hook.exists && call->entry != PC_OF(thread->regs))
+		if (hook_is_allocator(hook) && call->entry != PC_OF(thread->regs))
 			allocations_found_inside(allocator_calls_of(thread), hook);
 	}
 }
@@ -46,9 +46,14 @@ static void record_range(struct thread *thread, enum tracerd_kind kind, uint64_t
 	uint64_t stack = allocations_stack(allocator_calls_of(thread),
 					   thread->call.return_pc - SYSCALL_LENGTH);
 	uint64_t family = thread->call.number == SYS_brk ? TRACERD_FAMILY_BRK : TRACERD_FAMILY_MMAP;
+	bool is_anonymous =
+		thread->call.number == SYS_brk ||
+		(thread->call.number == SYS_mmap &&
+		 (thread->call.arguments[3] & (MAP_ANONYMOUS | MAP_STACK)) == MAP_ANONYMOUS);
 
 	if (kind == TRACERD_ALLOCATE)
-		STREAM_EVENT(recorder->stream, kind, start, size, stack, family);
+		STREAM_EVENT(recorder->stream, kind, start, size, stack, family,
+			     is_anonymous ? TRACERD_ALLOCATION_ANONYMOUS : 0);
 	else
 		STREAM_EVENT(recorder->stream, kind, start, stack, family, size);
 }

@@ -183,19 +183,23 @@ void allocations_enter(struct allocator_calls *calls, const struct hook_entry *e
 	call->out = entry->arguments[HOOK_OUT];
 	if (hook.arguments[HOOK_RELEASED])
 		call->released = entry->arguments[HOOK_RELEASED];
-	if (__builtin_mul_overflow(entry->arguments[HOOK_SIZE],
-				   hook.arguments[HOOK_COUNT] ? entry->arguments[HOOK_COUNT] : 1,
-				   &call->size))
+	if (hook.kind == HOOK_DUPLICATOR)
+		call->size = entry->arguments[HOOK_SIZE] + 1;
+	else if (__builtin_mul_overflow(entry->arguments[HOOK_SIZE],
+					hook.arguments[HOOK_COUNT] ? entry->arguments[HOOK_COUNT]
+								   : 1,
+					&call->size))
 		call->size = UINT64_MAX;
-	if (call->released || (hook.arguments[HOOK_SIZE] && !hook.measures))
+	if (call->released || (hook.arguments[HOOK_SIZE] && hook.kind != HOOK_MEASURER))
 		call->stack = allocations_stack(calls, entry->pc);
 	if (call->released)
-		record(calls, TRACERD_FREE, call->released, call->stack, hook.family, 0, 0);
+		record(calls, TRACERD_FREE, call->released, call->stack, hook.family, 0,
+		       hook.arguments[HOOK_SIZE] != 0);
 }
 
 void allocations_found_inside(struct allocator_calls *calls, union hook hook)
 {
-	union hook unknown = {.family = hook.family, .exists = true};
+	union hook unknown = {.family = hook.family, .kind = HOOK_ALLOCATOR};
 	struct allocator_call *call = place_for(calls, unknown);
 
 	if (call)
@@ -212,7 +216,7 @@ static uint64_t result_of(const struct allocator_calls *calls, const struct allo
 
 static void record_block(struct allocator_calls *calls, const struct allocator_call *call)
 {
-	if (call->hook.measures)
+	if (call->hook.kind == HOOK_MEASURER)
 		record(calls, TRACERD_USABLE_SIZE, call->size, call->result, 0, 0, 0);
 	else if (call->result)
 		record(calls, TRACERD_ALLOCATE, call->result, call->size, call->stack,
@@ -239,8 +243,11 @@ static void close_call(struct allocator_calls *calls, enum call_level level,
 	}
 	if (level != CALL_STANDARD)
 		return;
-	for (unsigned i = 0; !returned && i < calls->inner_count; i++)
+	for (unsigned i = 0; !returned && i < calls->inner_count; i++) {
+		/* It has been in use since it was allocated. */
+		calls->inner[i].hook.flags &= ~TRACERD_ALLOCATION_UNWRITTEN;
 		record_block(calls, &calls->inner[i]);
+	}
 	calls->inner_count = 0;
 }
 

@@ -5,8 +5,8 @@
 #pragma once
 
 #include "daemon/worker/observers/call_stack.h"
-#include "daemon/worker/observers/hooks.h"
 #include "daemon/worker/record/recorder.h"
+#include "proto/hook.h"
 
 #define MAX_INNER_BLOCKS 8
 

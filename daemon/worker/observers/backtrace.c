@@ -13,15 +13,14 @@ static const struct region *find_stack(const struct maps *maps, uint64_t pointer
 	return region && !region->ours ? region : NULL;
 }
 
-static void send_stack(struct thread *thread)
+static void send_stack(struct thread *thread, uint64_t sp)
 {
-	const struct region *region = find_stack(&thread->space->maps, SP_OF(thread->regs));
+	const struct region *region = find_stack(&thread->space->maps, sp);
 
 	if (!region)
 		return;
 
-	uint64_t start = MAX(SP_OF(thread->regs) - MIN(SP_OF(thread->regs), RED_ZONE),
-			     region->mapping.start);
+	uint64_t start = MAX(sp - MIN(sp, RED_ZONE), region->mapping.start);
 	uint64_t end = MIN(region->mapping.end, start + MAX_STACK_BYTES);
 	uint8_t bytes[PIECE_BYTES];
 
@@ -33,12 +32,18 @@ static void send_stack(struct thread *thread)
 	}
 }
 
-void *backtrace_ask(struct thread *thread, const struct schema *schema, json_t *facts,
-		    const struct schema *answer_schema)
+void *backtrace_ask(struct thread *thread, const struct user_regs_struct *regs,
+		    const struct schema *schema, json_t *facts, const struct schema *answer_schema)
 {
 	const struct thread_question question = {
-		facts, thread->process->pid, thread->tid, {&thread->regs, sizeof(thread->regs)}};
+		facts, thread->process->pid, thread->tid, {regs, sizeof(*regs)}};
 
-	send_stack(thread);
+	send_stack(thread, SP_OF(*regs));
 	return link_ask(thread->tracer->job->link, schema, &question, answer_schema);
+}
+
+struct frames_answer *backtrace_frames(struct thread *thread)
+{
+	return backtrace_ask(thread, &thread->regs, frames_question_schema(), NULL,
+			     frames_answer_schema());
 }

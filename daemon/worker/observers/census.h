@@ -1,7 +1,4 @@
-/*
- * Lends the client the user's right to read the target, so that it can find and name the heap
- * blocks from before an attach. The worker understands nothing of what it reads.
- */
+/* Lets the client find and name the heap blocks from before an attach. */
 #pragma once
 
 #include "daemon/worker/ptrace/state/tracer.h"

@@ -31,7 +31,7 @@ struct shape {
 struct filter {
 	struct stage stage; /* first */
 	struct writer *writer;
-	const struct watches *watches;
+	const struct thread_watches *watches;
 	GHashTable *shapes;
 	struct shape *recent[RECENT_SHAPES];
 	GArray *output; /* words */
@@ -198,7 +198,7 @@ static void keep(struct filter *filter, struct accessor *accessor, uint64_t kept
 static void filter_run(struct filter *filter, struct shape *shape, const uint64_t *values,
 		       unsigned skip)
 {
-	const struct watch_list *list = filter->watches->list;
+	const struct watch_list *list = thread_watch_list(filter->watches);
 
 	for (struct accessor *accessor = shape->accessors;
 	     accessor < shape->accessors + shape->count; accessor++) {
@@ -267,7 +267,7 @@ static bool append_tail(struct stage *stage, const uint64_t *run, unsigned skip)
 static DEFINE_PART(struct filter, filter_of, thread,
 		   PART_FROM(struct filter, .stage = {append, append_tail, NULL},
 			     .writer = owner->tracer->job->writer,
-			     .watches = watches_of(owner->space),
+			     .watches = thread_watches_of(owner),
 			     .shapes = address_table_new(shape_free),
 			     .output = g_array_new(false, false, sizeof(uint64_t))),
 		   filter_free);
@@ -283,10 +283,17 @@ static void look_up(const struct notice *n)
 		watches_look_up(n->thread);
 }
 
+static void place_watches(const struct notice *n)
+{
+	thread_watches_update(n->thread);
+}
+
 static bool is_wanted(const struct request *request)
 {
 	return request->watch && request->mode != MODE_WATCH;
 }
 
-const struct observer filter_observer = {
-	.is_wanted = is_wanted, .on[ON_START] = start, .on[ON_MAP] = look_up};
+const struct observer filter_observer = {.is_wanted = is_wanted,
+					 .on[ON_START] = start,
+					 .on[ON_MAP] = look_up,
+					 .on[ON_RESUME] = place_watches};

@@ -63,20 +63,17 @@ static void take_function_entries(struct space *space, const GArray *entries)
 static void take_hooks(struct space *space, const GArray *hooks)
 {
 	for (size_t i = 0; i < hooks->len; i++) {
-		const struct allocator_hook *found =
-			&g_array_index(hooks, struct allocator_hook, i);
-		union hook hook = {
-			.arguments = {found->size, found->count, found->released, found->out},
-			.family = found->family,
-			.flags = found->flags,
-			.exists = true,
-			.measures = found->measures};
+		const struct placed_hook *found = &g_array_index(hooks, struct placed_hook, i);
+		union hook hook = {.word = found->word};
+		bool is_wanted = space->tracer->job->request->allocations;
 
-		g_hash_table_insert(hooks_of(space), g_memdup2(&found->pc, sizeof(found->pc)),
-				    GSIZE_TO_POINTER(hook.word));
+		if (is_wanted || hook.kind == HOOK_ALLOCATOR)
+			g_hash_table_insert(hooks_of(space),
+					    g_memdup2(&found->pc, sizeof(found->pc)),
+					    GSIZE_TO_POINTER(hook.word));
+		if (is_wanted && hook_is_allocator(hook))
+			link_set_footer(space->tracer->job->link, "allocator_found", json_true());
 	}
-	if (hooks->len && space->tracer->job->request->allocations)
-		link_set_footer(space->tracer->job->link, "allocator_found", json_true());
 }
 
 static void forget(const struct notice *n)
@@ -113,7 +110,7 @@ static void announce(const struct notice *n)
 		take_function_entries(thread->space, answer->functions);
 		if (answer->uses_ptrace)
 			space_follow_calls(thread->space, FOR_DEBUGGERS, true);
-		take_hooks(thread->space, answer->allocators);
+		take_hooks(thread->space, answer->hooks);
 	}
 }
 

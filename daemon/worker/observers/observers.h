@@ -4,4 +4,5 @@
 #include "daemon/worker/ptrace/state/observer.h"
 
 extern const struct observer modules_observer, watches_observer, filter_observer, windows_observer,
-	call_stack_observer, allocations_observer, numa_observer, crash_observer, census_observer;
+	call_stack_observer, allocations_observer, numa_observer, crash_observer, census_observer,
+	kernel_accesses_observer, leaks_observer;

@@ -4,7 +4,7 @@
 #include "daemon/worker/record/recorder.h"
 
 struct whole_syscall {
-	uint64_t number, arguments[SYSCALL_ARGUMENTS], result;
+	uint64_t number, arguments[SYSCALL_ARGUMENTS], result, pc;
 	uint64_t ended_ticks, ended_cpu; /* as in a stamp */
 };
 

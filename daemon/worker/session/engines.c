@@ -27,7 +27,8 @@ static bool (*const engines[MODE_COUNT])(const struct job *job, GError **error) 
 static const struct observer *const observers[] = {
 	&lives_observer,  &syscalls_observer, &modules_observer,    &watches_observer,
 	&filter_observer, &windows_observer,  &call_stack_observer, &allocations_observer,
-	&numa_observer,	  &crash_observer,    &census_observer,
+	&numa_observer,	  &crash_observer,    &census_observer,	    &kernel_accesses_observer,
+	&leaks_observer,
 };
 
 bool engine_run(struct job *job, GError **error)

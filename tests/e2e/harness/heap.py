@@ -1,12 +1,13 @@
 """Tracing with --allocations, and reading the findings of trace-report heap."""
 
+import dataclasses
 import functools
 import re
 import subprocess
 
 import pytest
 
-from .programs import SOURCES
+from .programs import SOURCES, target
 
 ALLOCATIONS = ["--allocations"]
 both_flavours = pytest.mark.parametrize("mode", ["faults", "exact"])
@@ -36,9 +37,35 @@ def lines(story, source="heap_misuse.c"):
     return [frame["line"] for frame in story["stack"] if frame.get("file", "").endswith(source)]
 
 
-def findings(run):
-    result = run.trace.json("heap", status=None)
-    assert run.trace.report("heap", status=None).returncode == bool(result["findings"])
+@dataclasses.dataclass(frozen=True)
+class Subject:
+    """A program of targets/debugging."""
+
+    name: str
+
+    @property
+    def source(self):
+        return f"debugging/{self.name}.c"
+
+    @property
+    def program(self):
+        return target(f"debugging_{self.name}")
+
+    def line(self, name):
+        return line(name, self.source)
+
+    def lines(self, story):
+        return lines(story, self.source)
+
+
+def memcheck(*command):
+    return subprocess.run(["valgrind", "--vex-guest-chase=no", *map(str, command)],
+                          capture_output=True, text=True, stdin=subprocess.DEVNULL).stderr
+
+
+def findings(run, *options):
+    result = run.trace.json("heap", *options, status=None)
+    assert run.trace.report("heap", *options, status=None).returncode == bool(result["findings"])
     return result["findings"]
 
 

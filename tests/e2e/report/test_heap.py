@@ -8,7 +8,8 @@ import subprocess
 import pytest
 
 from harness import target
-from harness.heap import ALLOCATIONS, both_flavours, build, findings, line, lines, trace, where
+from harness.heap import (ALLOCATIONS, both_flavours, build, findings, line, lines, memcheck,
+                          trace, where)
 from harness.programs import needs_program
 
 MISUSE = target("heap_misuse")
@@ -120,10 +121,9 @@ def test_program_that_replaces_and_inlines_new(tracer, scratch):
     assert_clean(trace(tracer, build(scratch, "g++", "languages/own_new.cc")), 200)
 
 
-def memcheck(*command):
+def memcheck_errors(*command):
     """Each error's relation, distance and size, and the lines of each of its stacks."""
-    said = subprocess.run(["valgrind", "-q", "--vex-guest-chase=no", *command],
-                          capture_output=True, text=True).stderr
+    said = memcheck("-q", *command)
     for error in re.split(r"\n==\d+== \n", said):
         if place := re.search(r"is ([\d,]+) bytes (\w+) a block of size ([\d,]+)", error):
             distance, relation, size = (each.replace(",", "") for each in place.groups())
@@ -140,7 +140,7 @@ def test_agrees_with_memcheck(tracer, scenario, count):
     ours = [(where(each), [lines(story)[:2] for story in (
         each, each["block"].get("freed"), each["block"]["allocated"]) if story])
         for each in findings(trace(tracer, MISUSE, scenario, status=None))[:count]]
-    theirs = [error for error, _ in itertools.groupby(memcheck(MISUSE, scenario))]
+    theirs = [error for error, _ in itertools.groupby(memcheck_errors(MISUSE, scenario))]
     assert len(ours) == count and ours == theirs[:count]
 
 

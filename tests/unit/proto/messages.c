@@ -24,15 +24,14 @@ static void *unpack_text(const struct schema *schema, const char *text, GError *
 
 TEST(members_keep_their_order_and_form)
 {
-	const struct allocator_hook hook = {.pc = 4096, .family = 1, .size = 2, .measures = 1};
+	const struct placed_hook hook = {.pc = 4096, .word = 258};
 	g_autoptr(GArray) hooks = g_array_append_val(g_array_new(false, false, sizeof(hook)), hook);
 	g_autoptr(json_t) footer = json_pack("{ss}", "end", "exit");
 
 	assert_packed(
 		PACK(request, .pid = 7, .mode = MODE_STEP, .follow = true, .max_size = UINT64_MAX),
 		"{'pid':7,'mode':'step','follow':true,'max_size':9223372036854775807}");
-	assert_packed(PACK(code_answer, .allocators = hooks),
-		      "{'allocators':[[4096,1,0,2,0,0,0,1]]}");
+	assert_packed(PACK(code_answer, .hooks = hooks), "{'hooks':[[4096,258]]}");
 	assert_packed(PACK(stack_piece, 16, {"abc", 3}), "{'address':16,'bytes':'YWJj'}");
 	assert_packed(
 		PACK(progress, .lost = 2, .footer = footer),
@@ -55,7 +54,7 @@ TEST(what_was_not_sent_is_empty)
 
 	assert_int_equal(code->functions->len, 2);
 	assert_int_equal(g_array_index(code->functions, uint64_t, 1), UINT64_MAX);
-	assert_int_equal(code->allocators->len, 0);
+	assert_int_equal(code->hooks->len, 0);
 	assert_int_equal(bytes->bytes.size, 0);
 	assert_string_equal(failure->message, "");
 }
@@ -65,7 +64,7 @@ TEST(a_member_of_another_kind_is_named)
 	static const char *const cases[][2] = {
 		{"{'functions':7}", "functions is not a list"},
 		{"{'functions':['main']}", "functions is not a list"},
-		{"{'allocators':[[4096,256]]}", "allocators is not a list"},
+		{"{'hooks':[[4096,'x']]}", "hooks is not a list"},
 		{"{'uses_ptrace':1}", "uses_ptrace is not true or false"},
 	};
 

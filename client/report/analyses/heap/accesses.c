@@ -1,29 +1,28 @@
 #include "client/report/analyses/heap/accesses.h"
 
-#include "client/model/calls.h"
+#include "client/model/findings/blame.h"
+#include "client/model/findings/devices.h"
 #include "client/report/analyses/heap/bounds.h"
+#include "client/report/analyses/heap/fine_bytes.h"
 
 #include <inttypes.h>
 
-#define PAGE_BYTES 4096
-/* The most that a string routine reads in one turn of its loop, and so past its string. */
-#define LONGEST_OVERREAD 256
-#define RECENT_READS 4
-#define MAX_CALLERS 32
-
-/* What was last found out for one instruction. */
-struct memo {
-	const struct heap *heap;
-	uint64_t changes, start, end; /* while the heap has not changed, this range is fine */
-	uint8_t role;		      /* enum code_role, plus 1; 0 until it is needed */
-};
+#define LEAST_VECTOR_BYTES 16
 
 struct checked_thread {
 	bool in_allocator;
+	bool has_returned; /* before that, it may be in a string routine whose call was not seen */
+	uint64_t routine_sp; /* where the string routine that it is in has its return address, or 0
+			      */
 	uint64_t time;
-	/* Where the C library has rightly read since the program's own code last ran. */
-	uint64_t recent[RECENT_READS];
-	unsigned recent_count;
+};
+
+/* An instruction's access, or one that an event tells of. */
+struct access {
+	const struct tracerd_batch *batch;
+	const struct tracerd_record *record;
+	uint64_t address, size;
+	bool is_write;
 };
 
 /*
@@ -49,6 +48,8 @@ static void candidate_clear(void *pointer)
 void checker_init(struct checker *checker, struct program *program)
 {
 	checker->findings = findings_new(program);
+	checker->has_string_reads = json_is_true(json_at(program->header, "string_reads"));
+	checker->fine = SCOPE_NEW(struct fine_bytes, 1);
 	checker->candidates = SCOPE_ARRAY(struct candidate);
 	g_array_set_clear_func(checker->candidates, candidate_clear);
 }
@@ -65,7 +66,7 @@ static void confirm(struct checker *checker, uint32_t thread)
 			continue;
 		}
 		if (!findings_count_again(checker->findings, candidate->key))
-			findings_add(checker->findings, candidate->key,
+			findings_add(checker->findings, candidate->heap->space, candidate->key,
 				     g_steal_pointer(&candidate->finding));
 		while (candidate->repeats--)
 			findings_count_again(checker->findings, candidate->key);
@@ -86,176 +87,223 @@ static void withdraw(struct checker *checker, const struct heap *heap, uint32_t 
 	}
 }
 
-static json_t *describe_callers(struct program *program, const GArray *calls,
-				const struct tracerd_instruction *instruction)
+static json_t *describe(struct program *program, const struct access *access, const char *kind,
+			const struct call_trail *trail)
 {
-	json_t *frames = json_array();
+	const struct tracerd_record *record = access->record;
+	json_t *finding = finding_new(kind, access->batch, access->address);
 
-	for (unsigned i = 0; i <= MIN(calls->len, MAX_CALLERS); i++) {
-		if (i)
-			instruction =
-				g_array_index(calls, struct open_call, calls->len - i).instruction;
-		frames_append(frames, program_module(program, instruction->mapping),
-			      instruction->pc);
-	}
-	return frames;
+	json_object_update_new(finding,
+			       json_pack("{sssIso}", "access", access->is_write ? "write" : "read",
+					 "size", (json_int_t)access->size, "stack",
+					 frames_of_trail(program, trail)));
+	if (record->kind == TRACERD_KERNEL_ACCESS)
+		finding_set_syscall(finding, record->event->fields[3], record->event->fields[4]);
+	else if (record->flags & TRACERD_RECORD_LANE)
+		json_object_set_new(finding, "lane", json_integer(record->lane));
+	return finding;
 }
 
-/* The site of an access in a library is the nearest caller outside it. */
-static uint64_t site_of(struct program *program, const GArray *calls,
-			const struct tracerd_instruction *instruction)
-{
-	struct module *module = program_module(program, instruction->mapping);
-
-	if (!module || module_is_program(module) || !g_str_has_prefix(module_name(module), "libc"))
-		return instruction->pc;
-	for (unsigned i = calls->len; i--;) {
-		const struct tracerd_instruction *call =
-			g_array_index(calls, struct open_call, i).instruction;
-
-		if (program_module(program, call->mapping) != module)
-			return call->pc;
-	}
-	return instruction->pc;
-}
-
+/* kind is NULL for what the block's bounds and life say. */
 static void add_candidate(struct checker *checker, const struct heap *heap,
-			  const struct tracerd_batch *batch, const struct tracerd_record *access,
-			  const struct heap_block *block)
+			  const struct access *access, const struct heap_block *block,
+			  const char *kind)
 {
 	struct program *program = checker->findings->program;
-	const GArray *calls = program_calls(program, batch->thread);
-	bool is_inside = access->address - block->start < block->life.size;
-	const char *kind = is_inside && !block_is_live(block) ? "use-after-free" : "out-of-bounds";
-	const char *direction = access->kind == TRACERD_WRITE ? "write" : "read";
-	g_autofree char *key = g_strdup_printf("%s %s %" PRIx64 " %" PRIu64, kind, direction,
-					       site_of(program, calls, access->instruction),
-					       block->life.allocated.stack);
+	uint32_t thread = access->batch->thread;
+	struct call_trail trail;
+
+	calls_trail_at(program, access->batch, access->record, &trail);
+	if (trail_is_allocators(checker->findings, &trail))
+		return;
+	kind = kind
+		       ?: access->address - block->start < block->life.size && !block_is_live(block)
+			  ? "use-after-free"
+			  : "out-of-bounds";
+
+	g_autofree char *key =
+		g_strdup_printf("%s %d %" PRIx64 " %" PRIu64, kind, access->is_write,
+				trail_site(program, &trail), block->life.allocated.stack);
 	json_t *finding = NULL;
 
 	FOR_EACH (struct candidate, other, checker->candidates) {
-
-		if (other->thread == batch->thread && g_str_equal(other->key, key)) {
+		if (other->thread == thread && g_str_equal(other->key, key)) {
 			other->repeats++;
 			return;
 		}
 	}
 	if (!json_object_get(checker->findings->by_key, key)) {
-		finding = finding_new(kind, batch, access->address);
-		json_object_update_new(
-			finding,
-			json_pack("{sssIso}", "access", direction, "size", (json_int_t)access->size,
-				  "stack", describe_callers(program, calls, access->instruction)));
-		if (access->flags & TRACERD_RECORD_LANE)
-			json_object_set_new(finding, "lane", json_integer(access->lane));
+		finding = describe(program, access, kind, &trail);
 		finding_set_block(finding, program, heap, block, access->address);
 	}
 
-	struct candidate candidate = {heap, batch->thread,	   access->address,
-				      0,    g_steal_pointer(&key), finding};
+	struct candidate candidate = {heap,   thread, access->address, 0, g_steal_pointer(&key),
+				      finding};
 
 	g_array_append_val(checker->candidates, candidate);
-}
-
-static bool overlaps_live_block(const struct heap *heap, const struct tracerd_record *access)
-{
-	for (enum layer layer = LAYER_STANDARD; layer < LAYERS; layer++) {
-		const struct heap_block *block;
-
-		for (uint64_t end = access->address + access->size;
-		     end > access->address &&
-		     (block = blocks_near(&heap->layers[layer], end - 1).below);
-		     end = block->start)
-			if (block_is_live(block) && block_end(block) > access->address)
-				return true;
-	}
-	return false;
-}
-
-/*
- * A string routine starts in its string, or a little below it, and goes on in whole
- * vectors. So only its first read can show that the string itself is bad.
- */
-static bool is_overread(const struct checked_thread *thread, const struct heap *heap,
-			const struct heap_block *block, const struct tracerd_record *access)
-{
-	uint64_t address = access->address;
-
-	if (overlaps_live_block(heap, access))
-		return true;
-	/* Rounded down, from a string in a block that is older than the trace. */
-	if (!heap->is_complete && access->size && address % access->size == 0 &&
-	    address + access->size > block_end(block))
-		return true;
-	for (unsigned i = 0; i < MIN(thread->recent_count, RECENT_READS); i++)
-		if (address - thread->recent[i] + LONGEST_OVERREAD <=
-		    UINT64_C(2) * LONGEST_OVERREAD)
-			return true;
-	return address % PAGE_BYTES >= PAGE_BYTES - LONGEST_OVERREAD;
 }
 
 /* Compilers widen a load where its alignment shows that it cannot fault. */
 static bool is_widened_load(const struct tracerd_record *access, const struct heap_block *block)
 {
-	return access->kind == TRACERD_READ && block_is_live(block) &&
-	       access->address - block->start < block->life.size && !access->element_size &&
-	       access->size >= sizeof(uint64_t) && access->address % access->size == 0;
+	return block_is_live(block) && access->address - block->start < block->life.size &&
+	       !access->element_size && access->size >= sizeof(uint64_t) &&
+	       access->address % access->size == 0;
 }
 
-static enum code_role role_of(struct checker *checker, struct memo *memo,
-			      const struct tracerd_instruction *instruction)
+/* The loader has string routines of its own, and no symbols for them. */
+static bool may_read_ahead(const struct checker *checker, const struct checked_thread *thread,
+			   const struct tracerd_record *access)
 {
-	if (!memo->role)
-		memo->role = 1 + code_role_at(&checker->findings->code_roles,
-					      program_module(checker->findings->program,
-							     instruction->mapping),
-					      instruction->pc);
-	return memo->role - 1;
+	struct module *module =
+		program_module(checker->findings->program, access->instruction->mapping);
+
+	return !checker->has_string_reads || !thread->has_returned ||
+	       access->size >= LEAST_VECTOR_BYTES || !g_str_has_prefix(module_name(module), "libc");
 }
 
-static void check_access(struct checker *checker, const struct heap *heap,
-			 const struct tracerd_batch *batch, struct checked_thread *thread,
-			 const struct tracerd_record *access)
+static bool is_excused(struct checker *checker, const struct checked_thread *thread,
+		       const struct tracerd_record *access, const struct heap_block *block)
 {
-	struct memo *memo = DENSE_AT(&checker->memos, struct memo, access->instruction->index);
-	enum code_role role = role_of(checker, memo, access->instruction);
-	bool may_overread = role == CODE_OVERREADS && access->kind == TRACERD_READ;
-	uint64_t address = access->address;
+	enum code_role role = instruction_role(checker->findings, access->instruction);
 
 	if (role == CODE_ALLOCATOR)
-		return;
-	if (memo->heap != heap || memo->changes != heap->changes || address < memo->start ||
-	    address + access->size > memo->end) {
-		struct verdict verdict = bounds_judge(heap, address, access->size);
+		return true;
+	return access->kind == TRACERD_READ && role != CODE_COPIES &&
+	       (is_widened_load(access, block) ||
+		(role == CODE_OVERREADS && may_read_ahead(checker, thread, access)));
+}
 
-		*memo = (struct memo){verdict.block ? NULL : heap, heap->changes, verdict.start,
-				      verdict.end, memo->role};
-		if (verdict.block &&
-		    (role == CODE_COPIES || !is_widened_load(access, verdict.block)) &&
-		    !(may_overread && is_overread(thread, heap, verdict.block, access)))
-			add_candidate(checker, heap, batch, access, verdict.block);
+/* Where the device is the CPU, both sides can reach what is the other's without a fault. */
+static void check_side(struct checker *checker, const struct heap *heap,
+		       const struct access *access)
+{
+	struct program *program = checker->findings->program;
+	const struct tracerd_instruction *instruction = access->record->instruction;
+	const struct heap_block *block =
+		blocks_holding(&heap->layers[LAYER_STANDARD], access->address);
+
+	if (!block)
+		return;
+
+	const struct device_block *device = devices_block(heap, block);
+	const struct heap_block *nearest;
+
+	if (device && device->host &&
+	    module_is_program(program_module(program, instruction->mapping)) &&
+	    instruction_role(checker->findings, instruction) == CODE_PROGRAM)
+		add_candidate(checker, heap, access, block, "host-access");
+	else if (block->life.family == TRACERD_FAMILY_NEW &&
+		 instruction_role(checker->findings, instruction) == CODE_DEVICE &&
+		 is_runtimes_block(program, heap, block) &&
+		 (nearest = devices_nearest(heap, access->address)))
+		add_candidate(checker, heap, access, nearest, "out-of-bounds");
+}
+
+static G_GNUC_NO_INLINE void check_access(struct checker *checker, const struct heap *heap,
+					  const struct tracerd_batch *batch,
+					  const struct checked_thread *thread,
+					  const struct tracerd_record *record)
+{
+	const struct access access = {batch, record, record->address, record->size,
+				      record->kind == TRACERD_WRITE};
+
+	if (thread->routine_sp && !access.is_write)
+		return;
+
+	struct verdict verdict = bounds_judge(heap, access.address, access.size);
+
+	if (verdict.block) {
+		if (!is_excused(checker, thread, record, verdict.block))
+			add_candidate(checker, heap, &access, verdict.block, NULL);
+	} else if (heap->devices && !verdict.is_gap) {
+		check_side(checker, heap, &access);
+	} else {
+		fine_bytes_add(checker->fine, batch->space, access.address, verdict.start,
+			       verdict.end, verdict.is_gap);
 	}
-	if (may_overread)
-		thread->recent[thread->recent_count++ % RECENT_READS] = address;
+}
+
+static void check_range(struct checker *checker, const struct heap *heap, struct access access)
+{
+	if (!access.size ||
+	    fine_bytes_have(checker->fine, heap->space, access.address, access.size))
+		return;
+
+	struct verdict verdict = bounds_judge(heap, access.address, access.size);
+
+	if (verdict.block)
+		add_candidate(checker, heap, &access, verdict.block, NULL);
+}
+
+static void forget_block(struct checker *checker, const struct heap *heap, uint64_t start,
+			 uint64_t family, uint64_t size)
+{
+	const struct heap_block *block = blocks_starting_at(&heap->layers[layer_of(family)], start);
+
+	fine_bytes_forget(checker->fine, heap->space, start,
+			  MAX(size, block ? block->life.size : 0));
 }
 
 static void take_event(struct checker *checker, const struct heap *heap,
 		       const struct tracerd_batch *batch, struct checked_thread *thread,
-		       const struct tracerd_record *record)
+		       const struct tracerd_record *record, bool is_checked)
 {
 	const uint64_t *fields = record->event->fields;
 
-	if (record->kind == TRACERD_ALLOCATOR_ENTER || record->kind == TRACERD_ALLOCATOR_LEAVE)
+	if (checker->unwritten)
+		unwritten_take_event(checker->unwritten, batch, record);
+	switch (record->kind) {
+	case TRACERD_ALLOCATOR_ENTER:
+	case TRACERD_ALLOCATOR_LEAVE:
 		thread->in_allocator = record->kind == TRACERD_ALLOCATOR_ENTER;
-	else if (record->kind == TRACERD_ALLOCATE)
+		return;
+	case TRACERD_STRING_READ:
+		thread->routine_sp = MAX(thread->routine_sp, fields[5]);
+		for (unsigned i = 0; is_checked && i <= 2; i += 2)
+			check_range(
+				checker, heap,
+				(struct access){batch, record, fields[i], fields[i + 1], false});
+		return;
+	case TRACERD_KERNEL_ACCESS:
+		if (is_checked)
+			check_range(checker, heap,
+				    (struct access){batch, record, fields[0], fields[5],
+						    fields[2] == TRACERD_WRITE});
+		return;
+	case TRACERD_ALLOCATE:
 		withdraw(checker, heap, batch->thread, fields[0], fields[1]);
-	else if (record->kind == TRACERD_WINDOW_END)
+		forget_block(checker, heap, fields[0], fields[3], fields[1]);
+		if (fields[3] <= TRACERD_FAMILY_ANY && !heap->devices)
+			fine_bytes_add(checker->fine, heap->space, fields[0], fields[0],
+				       fields[0] + fields[1], false);
+		break;
+	case TRACERD_FREE:
+		forget_block(checker, heap, fields[0], fields[2], fields[3]);
+		break;
+	case TRACERD_HEAP_SCAN:
+	case TRACERD_THREAD_END:
+		if (checker->leaks)
+			leaks_follow(checker->leaks, batch, record);
+		break;
+	case TRACERD_WINDOW_END:
 		program_calls(checker->findings->program, batch->thread)->len = 0;
-	checker->allocations += record->kind == TRACERD_ALLOCATE &&
-				layer_of(fields[3]) != LAYER_MAPPINGS &&
-				!(fields[4] & TRACERD_ALLOCATION_RESTORED);
-	checker->frees += record->kind == TRACERD_FREE && layer_of(fields[2]) != LAYER_MAPPINGS;
+		thread->routine_sp = thread->has_returned = 0;
+		break;
+	default:
+		break;
+	}
 	findings_follow(checker->findings, batch, record);
+}
+
+static void follow_call(struct checker *checker, const struct tracerd_batch *batch,
+			struct checked_thread *thread, const struct tracerd_record *access)
+{
+	if (access->kind == TRACERD_READ) {
+		thread->has_returned = true;
+		thread->routine_sp = access->address < thread->routine_sp ? thread->routine_sp : 0;
+	}
+	calls_follow(checker->findings->program, batch->thread, access);
 }
 
 void checker_take(struct checker *checker, const struct tracerd_batch *batch, bool is_selected)
@@ -263,21 +311,29 @@ void checker_take(struct checker *checker, const struct tracerd_batch *batch, bo
 	struct checked_thread *thread =
 		DENSE_AT(&checker->threads, struct checked_thread, batch->thread);
 	const struct space *space = program_space(checker->findings->program, batch->space);
+	const struct fine_bytes *fine = checker->fine;
+	const uint32_t number = batch->space;
+	bool is_checked = is_selected && !thread->in_allocator;
 
 	if (batch->time > thread->time)
 		confirm(checker, batch->thread);
 	thread->time = batch->time;
-	heap_prefetch(space->heap, batch);
+	if (batch->events)
+		heap_prefetch(space->heap, batch);
+	if (checker->unwritten)
+		unwritten_begin_batch(checker->unwritten, batch, is_selected);
 	FOR_EACH_RECORD (record, batch) {
-		if (record_is_event(record))
-			take_event(checker, space->heap, batch, thread, record);
-		if (!record_is_read_or_write(record))
-			continue;
-		if (is_selected && !thread->in_allocator && space->heap->changes)
-			check_access(checker, space->heap, batch, thread, record);
-		if (access_changes_calls(record)) {
-			thread->recent_count = 0;
-			calls_follow(checker->findings->program, batch->thread, record);
+		if (G_LIKELY(record_is_read_or_write(record))) {
+			if (is_checked &&
+			    !fine_bytes_have(fine, number, record->address, record->size))
+				check_access(checker, space->heap, batch, thread, record);
+			if (access_changes_calls(record))
+				follow_call(checker, batch, thread, record);
+		} else if (record->kind == TRACERD_BLOCK) {
+			unwritten_take_run(checker->unwritten, record, record_end);
+		} else if (record_is_event(record)) {
+			take_event(checker, space->heap, batch, thread, record, is_checked);
+			is_checked = is_selected && !thread->in_allocator;
 		}
 	}
 }
@@ -285,4 +341,6 @@ void checker_take(struct checker *checker, const struct tracerd_batch *batch, bo
 void checker_finish(struct checker *checker)
 {
 	confirm(checker, UINT32_MAX);
+	if (checker->unwritten)
+		unwritten_finish(checker->unwritten);
 }

@@ -1,12 +1,18 @@
 /* Checks each access against the heap's blocks, and adds what is wrong to the findings. */
 #pragma once
 
-#include "client/model/findings/findings.h"
+#include "client/report/analyses/heap/leaks.h"
+#include "client/report/analyses/heap/unwritten/unwritten.h"
 
 struct checker {
 	struct findings *findings;
-	uint64_t allocations, frees;
-	struct dense memos, threads;
+	/* These hear of the records too, in step with the heap and the calls. Both may be NULL. */
+	struct unwritten *unwritten;
+	struct leaks *leaks;
+
+	bool has_string_reads; /* the trace says what string routines read */
+	struct fine_bytes *fine;
+	struct dense threads;
 	GArray *candidates;
 };
 

@@ -41,8 +41,8 @@ static struct verdict judge_gap(const struct heap *heap, struct near_blocks near
 				uint64_t size)
 {
 	struct verdict verdict = {.start = near.below ? end_of_slack(heap, near.below) : 0,
-				  .end = near.above ? start_of_slack(heap, near.above)
-						    : UINT64_MAX};
+				  .end = near.above ? start_of_slack(heap, near.above) : UINT64_MAX,
+				  .is_gap = true};
 	bool is_after = address < verdict.start;
 	bool is_before = address + size > verdict.end;
 
@@ -62,7 +62,7 @@ static struct verdict judge_inside(const struct heap_block *block, uint64_t addr
 {
 	if (!block_is_live(block) || size > block_end(block) - address)
 		return (struct verdict){.block = block};
-	return (struct verdict){NULL, block->start, block_end(block)};
+	return (struct verdict){.start = block->start, block_end(block)};
 }
 
 struct verdict bounds_judge(const struct heap *heap, uint64_t address, uint64_t size)

@@ -4,6 +4,25 @@
 #include "common/x86/plan.h"
 
 #include <inttypes.h>
+#include <ucontext.h>
+
+struct fault *fault_take(const struct thread *thread, const siginfo_t *signal)
+{
+	struct fault *fault = g_malloc(sizeof(*fault) + x86_xsave_size());
+
+	fault->signal = *signal;
+	fault->regs = thread->regs;
+	fault->xsave_size = x86_read_xsave(thread->tid, fault->xsave);
+	return fault;
+}
+
+bool fault_is_in_frame(const struct fault *fault, const struct thread *thread, uint64_t frame)
+{
+	uint64_t registers = frame + sizeof(uint64_t) + offsetof(ucontext_t, uc_mcontext.gregs);
+
+	return space_word(thread->space, registers + REG_RIP * sizeof(greg_t)) == fault->regs.rip &&
+	       space_word(thread->space, registers + REG_RSP * sizeof(greg_t)) == fault->regs.rsp;
+}
 
 void set_address(json_t *object, const char *name, uint64_t address)
 {
@@ -98,7 +117,7 @@ static void set_lane(json_t *facts, const struct x86_operand *operand,
 }
 
 /* A branch to a non-canonical address faults at the branch itself. */
-static void set_wild_target(json_t *facts, struct thread *thread,
+static void set_wild_target(json_t *facts, struct thread *thread, struct fault *fault,
 			    const struct x86_instruction *instruction,
 			    const struct tracerd_record *accesses, size_t count)
 {
@@ -114,7 +133,7 @@ static void set_wild_target(json_t *facts, struct thread *thread,
 		const uint8_t *modrm = instruction->bytes + instruction->length - 1;
 		bool high = instruction->length > 2 && (modrm[-2] & 0xf1) == 0x41;
 
-		target = *x86_gpr_in(&thread->regs, (*modrm & 7) | high << 3);
+		target = *x86_gpr_in(&fault->regs, (*modrm & 7) | high << 3);
 	}
 	if (x86_is_canonical(target))
 		return;
@@ -123,19 +142,19 @@ static void set_wild_target(json_t *facts, struct thread *thread,
 	set_address(facts, "address", target);
 }
 
-static void set_access(json_t *facts, struct thread *thread, const siginfo_t *signal,
+static void set_access(json_t *facts, struct thread *thread, struct fault *fault,
 		       const struct x86_instruction *instruction)
 {
-	g_autofree uint8_t *xsave = g_malloc(x86_xsave_size());
+	const siginfo_t *signal = &fault->signal;
 	struct x86_state state = {.read = space_read_all,
 				  .context = thread->space,
-				  .xsave = xsave,
-				  .xsave_size = x86_read_xsave(thread->tid, xsave)};
+				  .xsave = fault->xsave,
+				  .xsave_size = fault->xsave_size};
 	struct tracerd_record accesses[INSTRUCTION_MAX_ACCESSES];
 
-	x86_state_load(&state, &thread->regs);
+	x86_state_load(&state, &fault->regs);
 
-	size_t count = x86_accesses(instruction, &state, thread->regs.eflags, accesses);
+	size_t count = x86_accesses(instruction, &state, fault->regs.eflags, accesses);
 	const struct tracerd_record *access =
 		signal->si_code == SI_KERNEL
 			? access_without_address(accesses, count, facts)
@@ -143,7 +162,7 @@ static void set_access(json_t *facts, struct thread *thread, const siginfo_t *si
 
 	if (!access) {
 		if (signal->si_code == SI_KERNEL)
-			set_wild_target(facts, thread, instruction, accesses, count);
+			set_wild_target(facts, thread, fault, instruction, accesses, count);
 		return;
 	}
 	if (signal->si_code == SI_KERNEL)
@@ -156,10 +175,11 @@ static void set_access(json_t *facts, struct thread *thread, const siginfo_t *si
 		set_lane(facts, &instruction->operands[0], &state, access->lane);
 }
 
-void fault_describe(json_t *facts, struct thread *thread, const siginfo_t *signal)
+void fault_describe(json_t *facts, struct thread *thread, struct fault *fault)
 {
+	const siginfo_t *signal = &fault->signal;
 	bool is_memory = signal->si_signo == SIGSEGV || signal->si_signo == SIGBUS;
-	uint64_t pc = thread->regs.rip, address = (uintptr_t)signal->si_addr;
+	uint64_t pc = fault->regs.rip, address = (uintptr_t)signal->si_addr;
 	struct x86_instruction instruction;
 	uint8_t bytes[X86_MAX_LENGTH];
 	size_t size = space_read(thread->space, pc, bytes, sizeof(bytes));
@@ -180,5 +200,5 @@ void fault_describe(json_t *facts, struct thread *thread, const siginfo_t *signa
 
 	json_object_set_new(facts, "instruction", json_text(text));
 	if (is_memory)
-		set_access(facts, thread, signal, &instruction);
+		set_access(facts, thread, fault, &instruction);
 }

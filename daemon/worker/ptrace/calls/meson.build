@@ -4,6 +4,7 @@ worker_sources += files(
   'descriptors.c',
   'effects.c',
   'inject.c',
+  'last_look.c',
   'remainder.c',
   'rseq_search.c',
   'seccomp.c',

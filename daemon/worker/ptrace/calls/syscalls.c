@@ -5,6 +5,7 @@
 #include "daemon/worker/ptrace/calls/descriptors.h"
 #include "daemon/worker/ptrace/calls/effects.h"
 #include "daemon/worker/ptrace/calls/inject.h"
+#include "daemon/worker/ptrace/calls/last_look.h"
 #include "daemon/worker/ptrace/calls/seccomp.h"
 #include "daemon/worker/ptrace/calls/sleep.h"
 #include "daemon/worker/ptrace/calls/time_left.h"
@@ -60,7 +61,7 @@ void syscalls_begin(struct thread *thread)
 	} else if (is_in_the_way(thread)) {
 		inject_put_off_syscall(thread);
 		make_way(thread);
-	} else if (!thread->process->unwanted) {
+	} else if (!thread->process->unwanted && !last_look_before_call(thread)) {
 		NOTIFY(thread, ON_CALL);
 		effects_before_call(thread);
 		seccomp_before_call(thread);

@@ -129,7 +129,7 @@ void children_note_exit(struct thread *thread)
 
 	ptrace(PTRACE_GETEVENTMSG, thread->tid, NULL, &status);
 	space_drop_thread(thread);
-	NOTIFY(thread, ON_LEAVE);
+	NOTIFY(thread, ON_LEAVE, .status = (int)status);
 	thread_run(thread, PTRACE_DETACH, 0);
 	tasks_remove(thread, TRACERD_END_EXITED, (int)status);
 }

@@ -1,6 +1,7 @@
 #include "daemon/worker/ptrace/control/run.h"
 
 #include "daemon/worker/ptrace/calls/debuggers.h"
+#include "daemon/worker/ptrace/calls/last_look.h"
 #include "daemon/worker/ptrace/calls/sleepers.h"
 #include "daemon/worker/ptrace/control/attach.h"
 #include "daemon/worker/ptrace/control/core_dump.h"
@@ -80,6 +81,8 @@ static void pause_engines(struct tracer *tracer)
 		wait_for_many(tracer);
 	FOR_EACH_SPACE (space, tracer)
 		core_dump_go_ahead(space);
+	if (!tracer->ending)
+		last_look_take(tracer);
 	if (tracer->ending)
 		return;
 
@@ -138,7 +141,10 @@ static void trace(struct tracer *tracer)
 	link_attached(tracer->job->link);
 	resume_parked(tracer);
 	start_sleepers(tracer);
+	if (tracer_is_observed(tracer, ON_LAST_LOOK))
+		link_give_notice(tracer->job->link);
 	while (!tracer->ending && has_wanted_thread(tracer)) {
+		tracer->pause_requested |= link_is_about_to_stop(tracer->job->link);
 		if (debuggers_callers(tracer)->len)
 			release_for_callers(tracer);
 		else if (tracer->pause_requested)

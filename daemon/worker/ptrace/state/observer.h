@@ -16,14 +16,15 @@ enum occasion {
 	ON_HELD,  /* after an attach, before any thread goes on; no thread */
 	ON_POLL,  /* fifty times a second, or on tracer_wake(); no thread */
 
-	ON_START,  /* it may be blocked in a call, with only its pc and stack pointer known */
-	ON_ADOPT,  /* an engine takes it for the first time, and the mappings have been told */
-	ON_STOP,   /* before anything else of that stop */
-	ON_RESUME, /* just before it goes on */
-	ON_CLONE,  /* child and flags */
-	ON_ESCAPE, /* it runs, or has run, outside its engine */
-	ON_LEAVE,  /* it is about to exit, or to be let go; its memory is still there */
-	ON_END,	   /* how and status; observers hear of this one in reverse order */
+	ON_START,     /* it may be blocked in a call, with only its pc and stack pointer known */
+	ON_ADOPT,     /* an engine takes it for the first time, and the mappings have been told */
+	ON_STOP,      /* before anything else of that stop */
+	ON_RESUME,    /* just before it goes on */
+	ON_CLONE,     /* child and flags */
+	ON_ESCAPE,    /* it runs, or has run, outside its engine */
+	ON_LAST_LOOK, /* its process is about to end, as `how`; no thread is inside an engine */
+	ON_LEAVE, /* it is about to exit with status, or to be let go; its memory is still there */
+	ON_END,	  /* how and status; observers hear of this one in reverse order */
 
 	ON_CALL,   /* thread->call, before its effects on the mappings are told */
 	ON_RETURN, /* the same, with result */

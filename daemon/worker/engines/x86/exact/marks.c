@@ -2,11 +2,13 @@
 
 #include "common/x86/state.h"
 #include "daemon/worker/observers/modules.h"
+#include "daemon/worker/observers/offload_details.h"
 
 struct listeners listeners_of(const struct thread *thread)
 {
 	return (struct listeners){recorder_of(thread), windows_of(thread),
-				  allocator_calls_of(thread)};
+				  allocator_calls_of(thread), library_calls_of(thread),
+				  kernel_accesses_of(thread)};
 }
 
 static uint64_t return_pc_at(const struct calls *calls, uint64_t sp)
@@ -21,8 +23,18 @@ static inline void leave_frames(const struct listeners *to, const struct hook_re
 {
 	if (to->allocator->stack->depth < to->allocator->deepest)
 		allocations_leave(to->allocator, exit);
+	if (to->allocator->stack->depth < to->library->deepest)
+		library_leave(to->library, exit);
 	if (to->windows->is_in_function != (to->allocator->stack->function_depth > 0))
 		windows_set_in_function(to->windows, !to->windows->is_in_function);
+}
+
+static void enter_hook(const struct listeners *to, const struct hook_entry *entry)
+{
+	if (entry->hook.kind != HOOK_OFFLOAD)
+		allocations_enter(to->allocator, entry);
+	else if (to->allocator->allocations)
+		library_enter_offload(to->library, entry);
 }
 
 bool marks_apply(const struct listeners *to, uint64_t mark, const uint64_t fields[MARK_FIELDS])
@@ -30,6 +42,7 @@ bool marks_apply(const struct listeners *to, uint64_t mark, const uint64_t field
 	struct calls *calls = to->allocator->stack;
 	struct whole_syscall call;
 	struct hook_entry entry;
+	struct string_entry string;
 
 	switch (mark) {
 	case MARK_RSEQ_ENTER:
@@ -40,6 +53,7 @@ bool marks_apply(const struct listeners *to, uint64_t mark, const uint64_t field
 		return true;
 	case MARK_SYSCALL:
 		syscall_record_whole(to->recorder, memcpy(&call, fields, sizeof(call)));
+		kernel_accesses_record(to->kernel, &call);
 		return true;
 	case MARK_CALL:
 		calls_overwrite(calls, fields[1] - sizeof(uint64_t));
@@ -54,8 +68,11 @@ bool marks_apply(const struct listeners *to, uint64_t mark, const uint64_t field
 		allocations_time(to->allocator, fields[0]);
 		calls_return(calls, return_pc_at(calls, fields[1]), fields[1] + sizeof(uint64_t));
 		break;
-	case MARK_ALLOCATOR:
-		allocations_enter(to->allocator, memcpy(&entry, fields, sizeof(entry)));
+	case MARK_HOOK:
+		enter_hook(to, memcpy(&entry, fields, sizeof(entry)));
+		return true;
+	case MARK_STRING:
+		library_enter_string(to->library, memcpy(&string, fields, sizeof(string)));
 		return true;
 	case MARK_JUMP:
 		calls_jump(calls, fields[0], fields[1]);
@@ -73,25 +90,71 @@ bool marks_apply(const struct listeners *to, uint64_t mark, const uint64_t field
 	return true;
 }
 
+/* The first word stands for no argument. */
+static void get_arguments(struct thread *thread, uint64_t arguments[1 + HOOK_ARGUMENTS])
+{
+	arguments[0] = 0;
+	for (unsigned number = 1; number <= HOOK_ARGUMENTS; number++)
+		arguments[number] = *x86_gpr_in(&thread->regs, argument_register(number));
+}
+
+void marks_read_details(struct thread *thread)
+{
+	union hook hook = space_hook_at(thread->space, thread->regs.rip);
+	char **details = &library_calls_of(thread)->offload_details;
+	uint64_t arguments[1 + HOOK_ARGUMENTS];
+
+	if (!hook_needs_details(hook))
+		return;
+	get_arguments(thread, arguments);
+	g_free(*details);
+	*details = offload_details(thread->space, hook, arguments, thread->regs.rsp);
+}
+
+static void enter_stopped(struct thread *thread, union hook hook, uint64_t return_pc)
+{
+	const struct listeners to = listeners_of(thread);
+	struct hook_entry entry = {hook, thread->regs.rip, thread->regs.rsp, return_pc,
+				   .ticks = ticks_now()};
+	uint64_t arguments[1 + HOOK_ARGUMENTS];
+
+	get_arguments(thread, arguments);
+	for (enum hook_role role = 0; role < HOOK_ROLES; role++)
+		if (hook_register(hook, role) != X86_NO_GPR)
+			entry.arguments[role] = arguments[hook.arguments[role]];
+	if (hook.kind == HOOK_STRING) {
+		library_enter_string(to.library,
+				     &(struct string_entry){
+					     hook,
+					     entry.pc,
+					     entry.sp,
+					     arguments[1],
+					     arguments[2],
+					     entry.arguments[HOOK_COUNT],
+					     {string_measure(thread->space, hook, 0, arguments),
+					      string_measure(thread->space, hook, 1, arguments)}});
+		return;
+	}
+	if (hook.kind == HOOK_DUPLICATOR)
+		entry.arguments[HOOK_SIZE] = string_measure(thread->space, hook, 0, arguments);
+	marks_read_details(thread);
+	enter_hook(&to, &entry);
+}
+
 void marks_enter_function(struct thread *thread)
 {
 	uint64_t pc = thread->regs.rip, sp = thread->regs.rsp;
-	struct hook_entry entry = {.hook = space_hook_at(thread->space, pc), .pc = pc, .sp = sp};
+	union hook hook = space_hook_at(thread->space, pc);
 	bool is_function = space_is_function_entry(thread->space, pc);
 
-	if (!entry.hook.exists && !is_function)
+	if (!hook.kind && !is_function)
 		return;
 
 	const struct listeners to = listeners_of(thread);
+	uint64_t return_pc = space_word(thread->space, sp);
 
-	entry.return_pc = space_word(thread->space, sp);
-	entry.ticks = ticks_now();
-	for (enum hook_role role = 0; role < HOOK_ROLES; role++)
-		if (hook_register(entry.hook, role) != X86_NO_GPR)
-			entry.arguments[role] =
-				*x86_gpr_in(&thread->regs, hook_register(entry.hook, role));
-	if (entry.hook.exists)
-		allocations_enter(to.allocator, &entry);
+	if (hook.kind)
+		enter_stopped(thread, hook, return_pc);
 	if (is_function)
-		marks_apply(&to, MARK_FUNCTION, (const uint64_t[MARK_FIELDS]){entry.return_pc, sp});
+		marks_apply(&to, MARK_FUNCTION, (const uint64_t[MARK_FIELDS]){return_pc, sp});
 }

@@ -77,6 +77,8 @@ static struct block_order order_for(const struct thread *thread, const struct en
 		.marks_branches = request_follows_calls(request),
 		.hooks_returns = request->allocations,
 		.calls_only = !request_is_exact(request),
+		.tests_links = request->watch && watches_of(thread->space)->has_links &&
+			       entry->flavour == FLAVOUR_LOGGING,
 		.is_function_entry = space_is_function_entry(thread->space, entry->pc),
 		.hook = entry->flavour == FLAVOUR_LOGGING ? space_hook_at(thread->space, entry->pc)
 							  : (union hook){.word = 0},

@@ -202,6 +202,10 @@ static void enter_checked(struct guest *guest, const struct entry *entry)
 		give_up(guest, OBSTACLE_KEY);
 		return;
 	}
+	if (entry->check == CHECK_HOOK) {
+		context_settle(guest);
+		marks_read_details(thread);
+	}
 	if (entry->check == CHECK_STORE) {
 		single_begin(thread);
 		if (sequences_inspect(&host->cache, thread)) {
@@ -213,6 +217,28 @@ static void enter_checked(struct guest *guest, const struct entry *entry)
 		}
 	}
 	enter_linked(guest, entry);
+}
+
+static bool needs_help(struct guest *guest, const struct entry *entry)
+{
+	return guest->ring->slots->needs_help &&
+	       __atomic_exchange_n(&guest->ring->slots->needs_help, 0, __ATOMIC_RELAXED) &&
+	       entry->kind == ENTRY_LINKED && entry->body;
+}
+
+/* What the thread has logged so far is of the watches' old places. */
+static void publish_links(struct guest *guest)
+{
+	const GArray *links = thread_watches_of(guest->thread)->links;
+	struct slots *slots = guest->ring->slots;
+
+	if (slots->needs_help) {
+		context_settle(guest);
+		thread_watches_update(guest->thread);
+	}
+	for (unsigned i = 0; i <= links->len; i++)
+		slots->links[i] = i < links->len ? g_array_index(links, struct watch_link, i)
+						 : (struct watch_link){0};
 }
 
 void context_enter(struct thread *thread)
@@ -228,6 +254,8 @@ void context_enter(struct thread *thread)
 		enter_rare(guest);
 		return;
 	}
+	if (thread->tracer->job->request->watch)
+		publish_links(guest);
 	if (!guest->running)
 		choose_flavour(guest);
 
@@ -243,7 +271,7 @@ void context_enter(struct thread *thread)
 		enter_missing(guest);
 	} else if (entry->kind == ENTRY_RARE) {
 		enter_rare(guest);
-	} else if (entry->kind == ENTRY_ASSISTED ||
+	} else if (entry->kind == ENTRY_ASSISTED || needs_help(guest, entry) ||
 		   (guest->flavour == FLAVOUR_LOGGING && unfinished_is_at(thread, entry->pc))) {
 		enter_assisted(guest, entry);
 	} else if (entry->kind == ENTRY_CHECKED) {
@@ -350,7 +378,9 @@ static bool translate_signal(struct guest *guest, const struct point *point, sig
 		return false;
 	}
 	if ((number == SIGSEGV || number == SIGBUS) && point->flags & POINT_READS_CODE) {
-		note_unreadable(guest);
+		guest->ring->slots->needs_help = true;
+		if ((uintptr_t)signal->si_addr - thread->regs.rip < PAGE_BYTES)
+			note_unreadable(guest);
 		return false;
 	}
 	if (number == SIGTRAP && signal->si_code == TRAP_TRACE)

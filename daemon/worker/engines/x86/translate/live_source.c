@@ -65,7 +65,7 @@ static bool is_boundary(const struct source *source, uint64_t pc)
 	const struct space *space = live(source)->thread->space;
 
 	return sequences_starting_at(live(source)->cache, pc) ||
-	       space_is_function_entry(space, pc) || space_hook_at(space, pc).exists;
+	       space_is_function_entry(space, pc) || space_hook_at(space, pc).kind;
 }
 
 static void notice(const struct source *source, const struct x86_instruction *instruction)

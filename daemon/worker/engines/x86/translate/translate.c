@@ -50,7 +50,7 @@ static bool open_space(struct thread *thread, GError **error)
 
 	struct host *host = g_new0(struct host, 1);
 
-	cache_init(&host->cache, &memory);
+	cache_init(&host->cache, &memory, request_follows_kernel(thread->tracer->job->request));
 	host->robust_word = robust_word;
 	host->cache.robust_word = robust_word ? robust_word_offset(&memory) : 0;
 	host->cache.leaves_trail = translator_of(thread)->timer >= 0;

@@ -67,7 +67,8 @@ static void consider(const struct trap *trap, struct candidate *candidate, struc
 	struct attribution next = {.candidate = candidate};
 
 	next.match = candidate_match(candidate, &trap->sample.regs, trap->piece,
-				     watches_of(trap->buffer->thread->space)->list, &next.observed);
+				     thread_watch_list(thread_watches_of(trap->buffer->thread)),
+				     &next.observed);
 	if (next.match > best->match)
 		*best = next;
 	else if (next.match == MATCH_POSSIBLE && best->match == MATCH_POSSIBLE)

@@ -8,8 +8,7 @@
 #include <sys/syscall.h>
 
 struct watched_space {
-	const struct watch_list *list; /* that the pieces are of; NULL at first */
-	struct pieces pieces;
+	const struct watch_list *list; /* that its threads are armed for; NULL at first */
 	/* A library that holds a watch has come or gone while the program ran, and may again. */
 	bool is_changing;
 };
@@ -25,12 +24,44 @@ static void take(struct perf_buffer *buffer, const struct perf_sample *sample)
 		hit_record(buffer, &deepened, &point->piece);
 }
 
-static void arm(struct thread *thread, const struct pieces *pieces)
+static void arm(struct thread *thread)
 {
 	GError *error = NULL;
+	struct pieces pieces;
 
-	if (thread->engine && !points_set(thread->engine, pieces, &error))
+	if (!pieces_from_list(thread_watch_list(thread_watches_of(thread)), &pieces, &error))
+		tracer_fail(thread->tracer, error);
+	else if (thread->engine && !points_set(thread->engine, &pieces, &error))
 		thread_fail(thread, error);
+}
+
+/* Only a thread that stops at its calls can be held between a variable's making and its use. */
+static void choose_stops(struct space *space)
+{
+	bool awaits = watched_of(space)->is_changing || watches_are_missing(watches_of(space));
+
+	FOR_EACH_THREAD (thread, space)
+		awaits |= thread_watches_of(thread)->lacks_thread_pointer;
+	space_follow_calls(space, FOR_ENGINE, awaits);
+}
+
+/* No thread stops when a pointer on the way to a watch changes, so that is seen late. */
+static void follow_moves(struct thread *thread)
+{
+	bool lacked_pointer = thread_watches_of(thread)->lacks_thread_pointer;
+
+	if (!thread->engine || !thread_watches_update(thread))
+		return;
+	arm(thread);
+	if (lacked_pointer) {
+		choose_stops(thread->space);
+		return;
+	}
+	tracer_warn_once(
+		thread->tracer,
+		"a pointer on the way to a watch has changed, and the hits around that moment "
+		"may be of the old place; --mode exact follows it at once");
+	RECORD_EVENT(recorder_of(thread), TRACERD_LOSS, TRACERD_LOSS_SAMPLES, 1, 0);
 }
 
 /* Brings the watchpoints of all threads of this one's space up to date. */
@@ -38,7 +69,6 @@ static void refresh(struct thread *thread)
 {
 	struct space *space = thread->space;
 	struct watched_space *watched = watched_of(space);
-	GError *error = NULL;
 
 	watches_look_up(thread);
 	if (watched->list == watches_of(space)->list || thread->tracer->ending)
@@ -51,15 +81,11 @@ static void refresh(struct thread *thread)
 	watched->is_changing |=
 		watched->list && (watches_of(space)->running || !thread->follows_calls);
 	watched->list = watches_of(space)->list;
-	if (!pieces_from_list(watched->list, &watched->pieces, &error)) {
-		tracer_fail(thread->tracer, error);
-		return;
+	FOR_EACH_THREAD (each, space) {
+		thread_watches_update(each);
+		arm(each);
 	}
-	FOR_EACH_THREAD (each, space)
-		arm(each, &watched->pieces);
-	/* Only a thread that stops at its calls can be held between a library's loading and use. */
-	space_follow_calls(space, FOR_ENGINE,
-			   watched->is_changing || watches_are_missing(watches_of(space)));
+	choose_stops(space);
 }
 
 static void adopt(struct thread *thread)
@@ -74,7 +100,10 @@ static void adopt(struct thread *thread)
 	thread->engine = points_new(thread, &error);
 	if (error)
 		thread_fail(thread, error);
-	arm(thread, &watched->pieces);
+	thread_watches_update(thread);
+	arm(thread);
+	if (thread_watches_of(thread)->lacks_thread_pointer)
+		choose_stops(thread->space);
 }
 
 static void drop(struct thread *thread)
@@ -94,6 +123,7 @@ static void syscall_exit(struct thread *thread)
 {
 	if (thread->call.number != SYS_mmap && thread->call.number != SYS_mprotect)
 		refresh(thread);
+	follow_moves(thread);
 }
 
 static void poll_rings(struct tracer *tracer)
@@ -104,6 +134,9 @@ static void poll_rings(struct tracer *tracer)
 
 		if (space->opened && !(space->follows_calls & FOR_ENGINE) && thread->engine)
 			refresh(thread);
+		if (watches_of(space)->has_links)
+			FOR_EACH_THREAD (each, space)
+				follow_moves(each);
 	}
 }
 

@@ -45,10 +45,11 @@ static struct assembler assembler_for(const struct shared_memory *memory)
 	};
 }
 
-void cache_init(struct cache *cache, const struct shared_memory *memory)
+void cache_init(struct cache *cache, const struct shared_memory *memory, bool follows_kernel)
 {
 	*cache = (struct cache){
 		.memory = *memory,
+		.follows_kernel = follows_kernel,
 		.hot = assembler_for(memory),
 		.cold = assembler_for(memory),
 		.limbs = g_hash_table_new(NULL, NULL),
@@ -97,7 +98,7 @@ void cache_flush(struct cache *cache)
 	cache->hot.at = TABLES_BYTES;
 	cache->hot.end = cache->cold.at = TABLES_BYTES + size / 4 * 3;
 	cache->cold.end = cache->memory.code_size - ROBUST_WORD_BYTES;
-	routines_write(&cache->cold, &cache->routines);
+	routines_write(&cache->cold, &cache->routines, cache->follows_kernel);
 }
 
 bool cache_is_full(const struct cache *cache)

@@ -37,6 +37,7 @@ struct cache {
 	struct routines routines;
 	uint32_t robust_word; /* see robust_word_offset(); 0 unless only calls are logged */
 	bool leaves_trail;    /* see emit/trail.h */
+	bool follows_kernel;  /* see request_follows_kernel() */
 
 	GHashTable *entries[FLAVOURS];
 	struct entry **landings[FLAVOURS]; /* the chains as the tables have them; NULL until used */
@@ -50,7 +51,7 @@ struct cache {
 	struct native_code native_code;
 };
 
-void cache_init(struct cache *cache, const struct shared_memory *memory);
+void cache_init(struct cache *cache, const struct shared_memory *memory, bool follows_kernel);
 void cache_clear(struct cache *cache);
 /* Drops all code. No thread may be in the cache. */
 void cache_flush(struct cache *cache);

@@ -3,6 +3,7 @@
  * wait is refused, and so is made at its native address under ptrace: there a signal's handler can
  * unwind it, and a detach or the worker's death leaves nothing of ours in its way.
  */
+#include "common/syscall_buffers.h"
 #include "daemon/worker/engines/x86/translate/cache/routines.h"
 
 #include <errno.h>
@@ -297,12 +298,14 @@ __attribute__((used, noinline)) static void assemble(void)
 	// clang-format on
 }
 
-static uint8_t table_entry(unsigned number)
+static uint8_t table_entry(unsigned number, bool follows_kernel)
 {
 	const struct syscall_traits *traits = syscall_traits(number);
 	unsigned teller = traits->promptness == PROMPT_ON_TRIAL ? traits->timeout_argument
 								: traits->flags_argument;
 
+	if (follows_kernel && syscall_has_indirect_buffers(number))
+		return PROMPT_NEVER;
 	return traits->promptness | (traits->cargo == CARGO_BUFFER ? IS_SIZED : 0) |
 	       (teller ? HAS_TELLER : 0) | (teller == 3 ? TELLER_FOURTH : 0);
 }
@@ -313,7 +316,7 @@ static void copy_code(struct assembler *a, const uint8_t *start, const uint8_t *
 	asm_bytes(a, start, (uintptr_t)end - (uintptr_t)start);
 }
 
-uint32_t emit_direct_call(struct assembler *a, uint32_t syscall_doorbell)
+uint32_t emit_direct_call(struct assembler *a, uint32_t syscall_doorbell, bool follows_kernel)
 {
 	uint32_t entrance = a->at;
 
@@ -328,7 +331,7 @@ uint32_t emit_direct_call(struct assembler *a, uint32_t syscall_doorbell)
 	copy_code(a, direct_returned, direct_noted, POINT_AFTER_CALL | POINT_RESULT_IN_RAX);
 	copy_code(a, direct_noted, direct_table, POINT_AFTER_CALL);
 	for (unsigned number = 0; number < TABLE_CALLS; number++)
-		asm_data(a, &(uint8_t){table_entry(number)}, 1);
+		asm_data(a, &(uint8_t){table_entry(number, follows_kernel)}, 1);
 	copy_code(a, direct_refused, direct_end, 0);
 
 	asm_load(a, X86_RAX, at_slot(SLOT(direct.flags)));

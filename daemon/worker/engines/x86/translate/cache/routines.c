@@ -285,7 +285,7 @@ static void emit_miss(struct assembler *a, bool needs_landing)
 	emit_doorbell(a);
 }
 
-void routines_write(struct assembler *a, struct routines *routines)
+void routines_write(struct assembler *a, struct routines *routines, bool follows_kernel)
 {
 	routines->doorbell = a->at;
 	begin_routine(a, 0);
@@ -298,7 +298,7 @@ void routines_write(struct assembler *a, struct routines *routines)
 	uint32_t syscall_doorbell = emit_syscall_doorbell(a);
 
 	begin_routine(a, 0);
-	routines->syscall = emit_direct_call(a, syscall_doorbell);
+	routines->syscall = emit_direct_call(a, syscall_doorbell, follows_kernel);
 
 	routines->missed = a->at;
 	begin_routine(a, POINT_MISSED);

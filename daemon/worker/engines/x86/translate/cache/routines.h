@@ -14,7 +14,7 @@ struct routines {
 	uint32_t stamp; /* logs the time, and jumps through the resume slot */
 };
 
-void routines_write(struct assembler *a, struct routines *routines);
+void routines_write(struct assembler *a, struct routines *routines, bool follows_kernel);
 
 /* Logs a stamp that says nothing yet. */
 void emit_blank_stamp(struct assembler *a);
@@ -40,7 +40,7 @@ uint32_t emit_unless_direct(struct assembler *a, uint32_t to);
 void emit_wait_for_worker(struct assembler *a);
 
 /* These write the two halves of routines.syscall, and return where they are entered. */
-uint32_t emit_direct_call(struct assembler *a, uint32_t syscall_doorbell);
+uint32_t emit_direct_call(struct assembler *a, uint32_t syscall_doorbell, bool follows_kernel);
 uint32_t emit_syscall_doorbell(struct assembler *a);
 /* The state in which a direct call goes on through the resume slot. */
 struct point point_after_direct_call(void);

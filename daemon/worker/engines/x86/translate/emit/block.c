@@ -51,7 +51,10 @@ void emit_block(const struct block_job *job, struct entry *entry)
 	emit_prologue(cache, entry, job->with_landing, plan->tests_cursor);
 	if (entry->copy && entry->kind == ENTRY_LINKED)
 		emit_verification(cache, entry);
-	if (order->hook.exists)
+	entry->body = 0;
+	if (order->tests_links && plan->count)
+		emit_link_test(cache, entry->pc);
+	if (order->hook.kind)
 		emit_hook_entry(&e, order->hook, entry->pc);
 	if (order->is_function_entry)
 		emit_function_mark(&e);

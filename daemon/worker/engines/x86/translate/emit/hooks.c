@@ -1,5 +1,7 @@
 #include "daemon/worker/engines/x86/translate/emit/hooks.h"
 
+#include "daemon/worker/engines/x86/translate/emit/strings.h"
+
 #define ENTRY_FIELD(name) (WORD + (int32_t)offsetof(struct hook_entry, name))
 #define RETURN_TARGET WORD
 #define RETURN_VALUE (3 * WORD)
@@ -51,12 +53,51 @@ static void emit_await_unless_out(struct emitter *e)
 	asm_land(a, some);
 }
 
+static void emit_copy_slot(struct assembler *a, int32_t to, int32_t from)
+{
+	asm_load(a, X86_RCX, at_slot(from));
+	asm_store(a, at_slot(to), X86_RCX);
+}
+
+/* cudaMalloc may call posix_memalign. Only the outermost of such calls is kept meanwhile. */
+static void emit_keep_outer_call(struct emitter *e)
+{
+	struct assembler *a = e->a;
+
+	asm_spill(a, X86_RCX);
+	asm_load(a, X86_RCX, at_slot(SLOT(outer_out)));
+
+	uint32_t is_kept = asm_jump_if_rcx_set(a);
+
+	emit_copy_slot(a, SLOT(outer_sp), SLOT(awaited_sp));
+	emit_copy_slot(a, SLOT(outer_out), SLOT(awaited_out));
+	asm_land(a, is_kept);
+	asm_unspill(a, X86_RCX);
+}
+
+static void emit_await_outer_call(struct assembler *a)
+{
+	asm_store_constant(a, at_slot(SLOT(awaited_sp)), 0);
+	asm_load(a, X86_RCX, at_slot(SLOT(outer_out)));
+
+	uint32_t none = asm_short_jump(a, OPCODE_JRCXZ, 0);
+
+	asm_store_constant(a, at_slot(SLOT(outer_out)), 0);
+	asm_store(a, at_slot(SLOT(awaited_out)), X86_RCX);
+	emit_copy_slot(a, SLOT(awaited_sp), SLOT(outer_sp));
+	asm_land(a, none);
+}
+
 void emit_hook_entry(struct emitter *e, union hook hook, uint64_t pc)
 {
 	struct assembler *a = e->a;
 	enum x86_gpr out = hook_register(hook, HOOK_OUT);
 
-	asm_store_constant(a, at_cursor(e, 0), mark_word(MARK_ALLOCATOR, HOOK_FIELDS));
+	if (hook.kind == HOOK_STRING) {
+		emit_string_entry(e, hook, pc);
+		return;
+	}
+	asm_store_constant(a, at_cursor(e, 0), mark_word(MARK_HOOK, HOOK_FIELDS));
 	asm_store_constant(a, at_cursor(e, ENTRY_FIELD(hook)), hook.word);
 	asm_store_constant(a, at_cursor(e, ENTRY_FIELD(pc)), pc);
 	asm_store(a, at_cursor(e, ENTRY_FIELD(sp)), X86_RSP);
@@ -66,14 +107,19 @@ void emit_hook_entry(struct emitter *e, union hook hook, uint64_t pc)
 		if (hook_register(hook, role) != X86_NO_GPR)
 			asm_store(a, at_cursor(e, ENTRY_FIELD(arguments[role])),
 				  hook_register(hook, role));
+	if (hook.kind == HOOK_DUPLICATOR) {
+		emit_string_walk(e, hook, 0, pc);
+		asm_store(a, at_cursor(e, ENTRY_FIELD(arguments[HOOK_SIZE])), e->scratch);
+	}
 	if (out != X86_NO_GPR) {
+		emit_keep_outer_call(e);
 		emit_await_return(e);
 		asm_store(a, at_slot(SLOT(awaited_out)), out);
 	}
 	asm_spill(a, X86_RCX);
 	if (out == X86_NO_GPR && hook.arguments[HOOK_SIZE])
 		emit_await_unless_out(e);
-	if (hook.arguments[HOOK_RELEASED])
+	if (hook.arguments[HOOK_RELEASED] || hook.kind == HOOK_OFFLOAD)
 		emit_ticks(a, at_cursor(e, ENTRY_FIELD(ticks)));
 	else
 		asm_store_constant(a, at_cursor(e, ENTRY_FIELD(ticks)), 0);
@@ -128,7 +174,7 @@ void emit_hook_return(struct emitter *e, int32_t at)
 	asm_store_constant(cold, at_cursor(e, at),
 			   mark_word(MARK_TIMED_RETURN, CALL_MARK_WORDS - 1));
 	emit_stored_result(e, cold, at);
-	asm_store_constant(cold, at_slot(SLOT(awaited_sp)), 0);
+	emit_await_outer_call(cold);
 	asm_jump(cold, a->at);
 }
 

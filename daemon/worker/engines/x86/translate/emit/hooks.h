@@ -6,7 +6,7 @@
 
 #include "daemon/worker/engines/x86/translate/emit/emitter.h"
 
-/* Logs MARK_ALLOCATOR. It comes before the run. */
+/* Logs MARK_HOOK or MARK_STRING. It comes before the run. */
 void emit_hook_entry(struct emitter *e, union hook hook, uint64_t pc);
 /* Completes the mark of a return, which lies this far from the cursor. Leaves rcx spilled. */
 void emit_hook_return(struct emitter *e, int32_t at);

@@ -7,6 +7,7 @@ worker_sources += files(
   'loop.c',
   'prologue.c',
   'sequence.c',
+  'strings.c',
   'syscall.c',
   'trail.c',
   'values.c',

@@ -102,3 +102,48 @@ void emit_verification(struct cache *cache, const struct entry *entry)
 	emit_restore_flags(cold);
 	emit_jump_with_pc(cold, entry->pc, cache->routines.missed);
 }
+
+void emit_call_for_help(struct cache *cache, uint64_t pc, bool if_zero)
+{
+	struct assembler *hot = &cache->hot, *cold = &cache->cold;
+	uint32_t fine = if_zero ? asm_jump_if_rcx_set(hot) : asm_short_jump(hot, OPCODE_JRCXZ, 0);
+
+	asm_jump(hot, cold->at);
+	asm_land(hot, fine);
+	cold->state = hot->state;
+	cold->state.flags = 0;
+	asm_store_constant(cold, at_slot(SLOT(needs_help)), 1);
+	asm_unspill(cold, X86_RCX);
+	asm_unspill(cold, X86_RAX);
+	emit_jump_with_pc(cold, pc, cache->routines.doorbell);
+}
+
+void emit_link_test(struct cache *cache, uint64_t pc)
+{
+	struct x86_address address = at_slot(SLOT(links[0].address)),
+			   value = at_slot(SLOT(links[0].value));
+	struct assembler *a = &cache->hot;
+
+	address.base = value.base = SCRATCH;
+	asm_constant(a, SCRATCH, 0);
+	asm_spill(a, X86_RCX);
+	asm_spill(a, X86_RAX);
+	a->state.flags |= POINT_READS_CODE;
+
+	uint32_t again = a->at;
+
+	asm_load(a, X86_RCX, address);
+
+	uint32_t done = asm_short_jump(a, OPCODE_JRCXZ, 0);
+
+	asm_load(a, X86_RCX, x86_based(X86_RCX, 0));
+	asm_load(a, X86_RAX, value);
+	asm_subtract_rcx_from(a, X86_RAX);
+	emit_call_for_help(cache, pc, false);
+	asm_lea(a, SCRATCH, x86_based(SCRATCH, sizeof(struct watch_link)));
+	asm_short_jump(a, OPCODE_JUMP_SHORT, again);
+	asm_land(a, done);
+	a->state.flags &= ~POINT_READS_CODE;
+	asm_unspill(a, X86_RCX);
+	asm_unspill(a, X86_RAX);
+}

@@ -14,3 +14,8 @@ void emit_next_segment_for(struct cache *cache, const struct entry *entry);
 void emit_verification(struct cache *cache, const struct entry *entry);
 /* Lets indirect branches find an entry that is linked. */
 void emit_late_landing(struct cache *cache, struct entry *entry);
+/* Calls for help if a pointer on the way to a watch is no longer as the slots have it. */
+void emit_link_test(struct cache *cache, uint64_t pc);
+/* For code that has spilled rax and rcx: jumps to the worker with `needs_help`, if rcx is 0 or not.
+ */
+void emit_call_for_help(struct cache *cache, uint64_t pc, bool if_zero);

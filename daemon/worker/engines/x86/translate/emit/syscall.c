@@ -31,6 +31,7 @@ static int32_t emit_log(struct emitter *e)
 	for (int i = 0; i < SYSCALL_ARGUMENTS; i++)
 		copy_slot(a, fields + FIELD(arguments) + i * WORD, GPR_SLOT(arguments[i]));
 	copy_slot(a, fields + FIELD(result), SLOT(direct.result));
+	asm_store_constant(a, x86_based(CURSOR, fields + FIELD(pc)), scan->order.pc);
 	copy_slot(a, fields + FIELD(ended_ticks), SLOT(direct.ended.ticks));
 	copy_slot(a, fields + FIELD(ended_cpu), SLOT(direct.ended.cpu));
 	return fields + (int32_t)sizeof(struct whole_syscall);

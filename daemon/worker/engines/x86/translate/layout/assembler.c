@@ -173,6 +173,12 @@ void asm_constant(struct assembler *a, enum x86_gpr to, uint64_t value)
 	asm_bytes(a, bytes, at - bytes);
 }
 
+void asm_subtract_rcx_from(struct assembler *a, enum x86_gpr gpr)
+{
+	asm_with_register(a, true, 0xf7, 2, X86_RCX); /* not */
+	asm_lea(a, X86_RCX, x86_indexed(X86_RCX, gpr, 1));
+}
+
 void asm_spill(struct assembler *a, enum x86_gpr gpr)
 {
 	if (!(a->state.spilled & 1 << gpr % X86_GPR_COUNT))

@@ -15,7 +15,7 @@ enum point_flag {
 	POINT_INTERRUPTIBLE = 1 << 3, /* on a rep or gather whose first values are logged */
 	POINT_REP_ENDED = 1 << 4,  /* the rep at pc is done, and its last values are not logged */
 	POINT_ABORTING = 1 << 5,   /* a restartable sequence was aborted, and that is not logged */
-	POINT_READS_CODE = 1 << 6, /* a fault here is ours */
+	POINT_READS_CODE = 1 << 6, /* or other memory of the program: a fault here is ours */
 	POINT_LOOKUP_MISSED = 1 << 7,
 	POINT_MARKED = 1 << 8, /* a branch's mark follows the run, and `advance` covers it */
 	POINT_MISSED = 1 << 9,
@@ -80,6 +80,8 @@ void asm_store_constant(struct assembler *a, struct x86_address to, uint64_t val
 void asm_lea(struct assembler *a, enum x86_gpr to, struct x86_address from);
 void asm_move(struct assembler *a, enum x86_gpr to, enum x86_gpr from);
 void asm_constant(struct assembler *a, enum x86_gpr to, uint64_t value);
+/* Into rcx. */
+void asm_subtract_rcx_from(struct assembler *a, enum x86_gpr gpr);
 
 /* These keep state.spilled. A register that is spilled already is left alone. */
 void asm_spill(struct assembler *a, enum x86_gpr gpr);

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "daemon/worker/engines/x86/exact/marks.h"
+#include "daemon/worker/observers/watches.h"
 
 #include <poll.h>
 #include <stddef.h>
@@ -39,6 +40,7 @@ enum check {
 	CHECK_BYTES, /* they can change, and the thread itself cannot read them */
 	CHECK_KEYS,  /* wrpkru may lock the thread out of our memory */
 	CHECK_STORE, /* see sequences_must_inspect() */
+	CHECK_HOOK,  /* see hook_needs_details() */
 };
 
 /* Reasons for which a target cannot host a code cache, of those that several places find. */
@@ -134,7 +136,10 @@ struct slots {
 
 	/* The allocator's call whose return is awaited: its negated stack pointer and HOOK_OUT. */
 	uint64_t awaited_sp, awaited_out;
-	uint64_t last_branch;	   /* where only calls are logged: the offset of an indirect one */
+	uint64_t outer_sp, outer_out; /* of one around it that has a HOOK_OUT too */
+	uint64_t needs_help;  /* the worker is to do what comes before the block's first instruction
+			       */
+	uint64_t last_branch; /* where only calls are logged: the offset of an indirect one */
 	uint64_t is_multithreaded; /* other threads may race with its calls */
 
 	uint64_t sampled[X86_GPR_COUNT]; /* see BEHIND_SAVED */
@@ -154,6 +159,9 @@ struct slots {
 	_Alignas(64) uint64_t limit;
 	_Alignas(64) uint64_t segment_ends[SEGMENT_TABLE_ENTRIES];
 	uint64_t next_segments[SEGMENT_TABLE_ENTRIES];
+	/* For emit_link_test(). An address of 0 ends them. */
+	struct watch_link links[WATCH_MAX_LINKS + 1];
+	uint8_t lower_case[UINT8_MAX + 1];
 
 	/* For the way out when the worker has died; see syscall_doorbell.c. */
 	ucontext_t exit_context;

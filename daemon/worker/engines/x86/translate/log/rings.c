@@ -281,7 +281,10 @@ struct ring *rings_take(struct rings *rings, struct thread *thread, uint8_t *are
 	ring->area_address = area_address;
 	ring->slots = (struct slots *)(area + SLOTS_OFFSET);
 	ring->segments = segments;
-	ring->slots->awaited_sp = ring->slots->awaited_out = 0;
+	ring->slots->awaited_sp = ring->slots->awaited_out = ring->slots->outer_out = 0;
+	ring->slots->needs_help = 0;
+	for (unsigned i = 0; i <= UINT8_MAX; i++)
+		ring->slots->lower_case[i] = g_ascii_tolower((char)i);
 	ring->slots->loop_count = -LOOP_BUDGET;
 	ring->consumed = ring->backoff = 0;
 	for (unsigned i = 0; i < SEGMENT_TABLE_ENTRIES; i++)

@@ -51,7 +51,7 @@ static void place_test(struct plan *plan)
 {
 	const struct block_order *order = &plan->scan->order;
 
-	plan->tests_cursor = !order->calls_only || order->hook.exists || order->is_function_entry ||
+	plan->tests_cursor = !order->calls_only || order->hook.kind || order->is_function_entry ||
 			     (plan->count && plan->steps[plan->count - 1].has_mark);
 	for (struct step *step = plan->steps;
 	     plan->counts && step < plan->steps + plan->count && !step->instruction->branch;
@@ -116,9 +116,9 @@ bool plan_is_strided_loop(const struct plan *plan)
 	}
 	/* Only the first round passes through the block's entry. */
 	return last->next_pc == scan->order.pc && !scan->is_stamped && !scan->sets_fs &&
-	       !scan->order.hook.exists && !scan->order.is_function_entry &&
-	       exits <= LOOP_MAX_EXITS && last->values_end <= LOOP_MAX_VALUES &&
-	       x86_plan_has_strides(&scan->plan);
+	       !scan->order.hook.kind && !scan->order.tests_links &&
+	       !scan->order.is_function_entry && exits <= LOOP_MAX_EXITS &&
+	       last->values_end <= LOOP_MAX_VALUES && x86_plan_has_strides(&scan->plan);
 }
 
 void plan_counted_rounds(struct plan *rounds, const struct plan *plan)

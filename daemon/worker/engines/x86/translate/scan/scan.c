@@ -1,5 +1,7 @@
 #include "daemon/worker/engines/x86/translate/scan/scan.h"
 
+#include "daemon/worker/observers/offload_details.h"
+
 #include <string.h>
 
 #define WINDOW_BYTES 256
@@ -86,7 +88,7 @@ static bool overfills_margin(const struct scan *scan)
 
 	if (scan->order.marks_branches)
 		room -= 2 * CALL_MARK_WORDS;
-	if (scan->order.hook.exists)
+	if (scan->order.hook.kind)
 		room -= HOOK_MARK_WORDS;
 	return !scan->order.calls_only && block->instructions[block->count - 1].values_end > room;
 }
@@ -207,7 +209,7 @@ static bool must_end_block(const struct scan *scan, const struct x86_instruction
 
 	/* After a popf, the trap of a program's own single step must land in our code. */
 	return instruction->special == X86_POPF || scan->sets_fs ||
-	       (scan->is_volatile && may_write_code(instruction)) ||
+	       ((scan->is_volatile || scan->order.tests_links) && may_write_code(instruction)) ||
 	       (scan->order.marks_branches && marks_branch(instruction->branch, &mark));
 }
 
@@ -346,6 +348,8 @@ void scan_block(struct scan *scan, const struct source *source, const struct blo
 	scan->check = check_before(source, &instruction)
 			      ?: scan->is_volatile && !window.range.is_readable ? CHECK_BYTES
 										: CHECK_NONE;
+	if (!scan->check && hook_needs_details(order->hook))
+		scan->check = CHECK_HOOK;
 	if (scan->check && scan->kind == ENTRY_LINKED)
 		scan->kind = ENTRY_CHECKED;
 	scan->is_stamped = is_copied && is_logging && !order->calls_only &&

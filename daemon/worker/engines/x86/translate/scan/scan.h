@@ -51,8 +51,9 @@ struct block_order {
 	bool marks_branches;	   /* a branch that has a mark then ends its block */
 	bool hooks_returns;	   /* for --allocations */
 	bool calls_only;	   /* it logs marks, and no run */
+	bool tests_links;	   /* of watches; a store then ends its block */
 	bool is_function_entry;
-	union hook hook; /* the allocator's function that begins at pc */
+	union hook hook; /* the hooked function that begins at pc */
 };
 
 /* What later steps need of an instruction beyond what `block` has. */

@@ -1,12 +1,10 @@
-#include "client/attach/cli/watch_spec.h"
+#include "client/model/where.h"
 
 #include "client/common/scope.h"
 #include "common/quantity.h"
 #include "proto/block.h"
 
 #include <string.h>
-
-#define DEFAULT_ADDRESS_LENGTH 8
 
 /* What follows the last colon, unless that is half of a C++ "::"; else NULL. */
 static char *last_field(char *text)
@@ -16,7 +14,7 @@ static char *last_field(char *text)
 	return colon && colon > text && colon[-1] != ':' ? g_strstrip(colon + 1) : NULL;
 }
 
-static bool take_direction(char *text, struct watch_spec *spec, GError **error)
+static bool take_direction(char *text, struct where *spec, GError **error)
 {
 	char *field = last_field(text);
 
@@ -37,7 +35,7 @@ static bool parse_bytes(const char *text, uint64_t *bytes, GError **error)
 }
 
 /* A name never begins with a digit, so "file.c:name" is left whole. */
-static bool take_length(char *text, struct watch_spec *spec, GError **error)
+static bool take_length(char *text, struct where *spec, GError **error)
 {
 	char *field = last_field(text);
 
@@ -48,7 +46,7 @@ static bool take_length(char *text, struct watch_spec *spec, GError **error)
 	       (spec->length || fail(error, ERROR_USAGE, "the length must be at least 1"));
 }
 
-static bool take_place(char *text, struct watch_spec *spec, GError **error)
+static bool take_place(char *text, struct where *spec, GError **error)
 {
 	char *plus = strrchr(text, '+');
 	uint64_t address;
@@ -70,11 +68,10 @@ static bool take_place(char *text, struct watch_spec *spec, GError **error)
 	if (!parse_address(text, &address, error))
 		return false;
 	spec->offset = spec->offset > UINT64_MAX - address ? UINT64_MAX : spec->offset + address;
-	spec->length = spec->length ?: DEFAULT_ADDRESS_LENGTH;
 	return true;
 }
 
-static bool check_reach(const struct watch_spec *spec, GError **error)
+static bool check_reach(const struct where *spec, GError **error)
 {
 	return (spec->offset < USER_SPACE_END && spec->length <= USER_SPACE_END - spec->offset) ||
 	       fail(error, ERROR_USAGE,
@@ -82,14 +79,14 @@ static bool check_reach(const struct watch_spec *spec, GError **error)
 		    "watched");
 }
 
-bool watch_spec_parse(const char *text, struct watch_spec *spec, GError **error)
+bool where_parse(const char *text, uint64_t address_length, struct where *spec, GError **error)
 {
 	char *rest = OWNED(g_strdup(text), g_free);
 
-	*spec = (struct watch_spec){.text = text};
-	if (take_direction(rest, spec, error) && take_length(rest, spec, error) &&
-	    take_place(rest, spec, error) && check_reach(spec, error))
-		return true;
-	g_prefix_error(error, "--watch '%s': ", text);
-	return false;
+	*spec = (struct where){.text = text};
+	if (!take_direction(rest, spec, error) || !take_length(rest, spec, error) ||
+	    !take_place(rest, spec, error))
+		return false;
+	spec->length = spec->length ?: spec->symbol ? 0 : address_length;
+	return check_reach(spec, error);
 }
