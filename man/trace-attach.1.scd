@@ -84,6 +84,11 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 *-q*, *--quiet*
 	Leave out the progress line and the summary. Warnings remain.
 
+*--keep-last* _SIZE_
+	A flight recorder: hold only about the newest _SIZE_ bytes of the trace, in memory, and
+	write them when it ends, as at a crash. Threads, mappings, code and the blocks that are
+	still known are kept from the whole run. See *trace-report-heap*(1).
+
 *--wait-for-reader*
 	Let an attached job wait for a stalled reader, as a launched command does. A
 	reader stalls when you suspend *trace-attach*, say, or leave a pager unread.
@@ -115,13 +120,15 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	if it does not. Implies *--mode sample*.
 
 *--watch* _WHERE_[:_LEN_][:*w*|*rw*]
-	Watch _symbol_, _symbol_+_offset_ or 0x_address_; by default the symbol's whole
-	size, for writes. Repeatable. Implies *--mode watch*. With an explicit *--mode
-	exact* it filters that trace instead, at any length. See *tracerd-sampling*(7).
+	Watch a variable, a path such as *'grid->cells[10].flux'*, or 0x_address_; by default
+	its whole size, for writes. Repeatable. Implies *--mode watch*. With an explicit *--mode
+	exact* it filters that trace instead, at any length, and sees what system calls read and
+	write too. See *tracerd-sampling*(7).
 
 *--allocations*
 	Also record allocations and frees, with stacks. Bad frees are told on stderr
-	within about a second and before any crash, and a crash names its block; see
+	within about a second and before any crash, and a crash names its block. At the end
+	the heap is scanned for leaks, which can hold the job for a second; see
 	*trace-report-heap*(1).
 
 	It goes with any mode, and always runs the target in the translator. With

@@ -44,7 +44,10 @@ recording; most traces have only one.
 :  Accesses by function, line and object
 :  *trace-report-hot*(1)
 |  *heap*
-:  Heap misuse, the crash, peak use
+:  Heap misuse, leaks, the crash, peak use
+:  *trace-report-heap*(1)
+|  *address*
+:  What lies at an address, and who last wrote it
 :  *trace-report-heap*(1)
 |  *sharing*
 :  Communication; true and false sharing
@@ -105,7 +108,7 @@ recording; most traces have only one.
 	Unlike the options above, these hide nothing from a simulation: a miss that other
 	code caused is still a miss. So the levels of *cache* and the totals of *sharing*
 	stay those of the whole. Only *reuse* measures the chosen accesses alone. *counts*,
-	*check*, *heap*, *bbv*, *cut* and the exports for simulators do not take them.
+	*check*, *heap*, *address*, *bbv*, *cut* and the exports for simulators do not take them.
 
 *--sort* _COLUMN_
 	Rank the tables of *hot*, *cache*, *sharing*, *numa* or *diff* by this figure, such as

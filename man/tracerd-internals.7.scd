@@ -211,6 +211,12 @@ own trace as it writes it. At a crash the worker gathers the facts, and the clie
 adds the stack and the cause. The signal then waits until the client has read that
 far, and printed.
 
+String routines and the entry points of offload runtimes are hooked in the same way; the tables
+are in _client/symbols/hooks/_. For a string, the hook measures it in the target, so that the
+event has the bytes that the call is defined to read. The scan for leaks runs in the client,
+which reads through the worker (_client/attach/leaks/_). Uninitialised bytes are followed
+afterwards, from the trace alone (_analyses/heap/unwritten/_).
+
 A branch that is no plain return may lead to another coroutine's stack. The frames that it
 leaves are then kept under the slot where they would go on (_suspended.c_).
 

@@ -106,6 +106,8 @@ proof and all that follows it are run with page faults standing in for the sampl
 :[ *Meaning*
 |  _symbol_
 :  A global or static variable. _file.c_:_symbol_ or _library.so_:_symbol_ picks one of several; see *tracerd-symbols*(7)
+|  _symbol_._member_, _symbol_[_index_], _symbol_->_member_
+:  A part of it, or of what it points to, to any depth. Fortran writes *%* and *()*. It needs debug information
 |  _symbol_+_offset_
 :  From that byte of it
 |  0x_address_
@@ -119,7 +121,12 @@ A thread has four debug registers, each for 1, 2, 4 or 8 aligned bytes. Ranges a
 split over them exactly, so 32 aligned bytes fit, and so do 8 at an odd address. What
 does not fit is refused. With *--mode exact* or *step*, *--watch* instead filters that
 trace, at any length and number: it keeps each access that overlaps a range, with its
-instruction, but has no values or stacks.
+instruction, and each buffer of a system call that does. It has no values or stacks.
+
+A thread-local of the program is watched in each thread; one of a library, and a Fortran
+allocatable, only by address. A path through pointers moves when they do: at once in an exact
+trace, and in hardware when the worker next looks. So a launched command with such a path is
+traced exactly unless *--mode watch* is given.
 
 A name that is ambiguous is an error that lists the candidates. If a launched command
 is refused at its start, it does not run.

@@ -149,6 +149,12 @@ Members that do not apply are left out. The header has:
 	and *pools*: the names of the allocator families from 16 on (see ALLOCATE below).
 	The footer then has *allocator_found* if any allocator's functions were found.
 
+*string_reads*
+	True if it has STRING_READ and KERNEL_ACCESS events.
+
+*keep_last*
+	The size that was given to *--keep-last*; see note 9.
+
 *pid*, *command*, *host*, *rank*
 	The first process, its arguments as an array, and where it ran.
 
@@ -425,9 +431,10 @@ fields in order. *trace-report dump --kind event* prints them.
                        Family: 0 malloc, 1 new, 2 new[], 3 any of these,
                        4 mmap, 5 brk, from 16 the header's "pools". Flags:
                        1 the 8 bytes on each side are the allocator's,
-                       2 a failed realloc undoes its FREE
-34 FREE                address, stack, family, size for mmap and brk;
-                       at the call's entry
+                       2 a failed realloc undoes its FREE, 4 its bytes are
+                       unwritten, 8 a mapping of no file
+34 FREE                address, stack, family, size for mmap and brk,
+                       1 if it is to be resized; at the call's entry
 35 ALLOCATOR_ENTER     accesses up to ALLOCATOR_LEAVE are its own
 36 ALLOCATOR_LEAVE
 37 CRASH               data: the report, as JSON
@@ -441,6 +448,17 @@ fields in order. *trace-report dump --kind event* prints them.
                        program it may use, as malloc_usable_size does
 42 RELEASE          L  address that the program frees, if a block of
                        note 4 may start there
+43 STRING_READ         address and size, twice: what a string routine
+                       is defined to read; its pc; its stack pointer
+                       if it has yet to return
+44 KERNEL_ACCESS       address, size, 1 read or 2 write, call's number,
+                       argument from 1, the size that was allowed, pc,
+                       1 for a structure that may have padding
+45 OFFLOAD_CALL        0 map, 1 unmap, 2 launch, 3 copy, 4 look up or
+                       5 wait; stack, size, subject, source, 1 if
+                       nested; data: maps and names, as JSON
+46 OFFLOAD_RETURN      result
+47 HEAP_SCAN           number of a scan for leaks; 0 before it, or 1
 ```
 
 # NOTES
@@ -476,6 +494,17 @@ The types of note are:
 
 *6*, generated code
 	The id is a pid. The text of its _perf-PID.map_.
+
+*7*, scan
+	The id is a HEAP_SCAN's. A JSON object: *whole*, false if the heap was too large; *exit*;
+	and how many *pieces* of type 8 it has.
+
+*8*, unreached blocks
+	The id is the scan's times 2^32, plus a piece's number. For each block three u64: its
+	start; 0 if it is lost, 1 indirectly or 2 possibly; and the block that it was lost with.
+
+*9*, dropped
+	Id 0. A u64: the time up to which a flight recorder has dropped runs.
 
 # COMPATIBILITY
 
