@@ -240,6 +240,7 @@ struct tally {
 	struct cell {
 		bool was_used, is_live;
 		uint64_t size, stack, family;
+		uint64_t largest; /* of all that it has held */
 	} cells[CELLS];
 	uint64_t at_peak[STACKS], peak;
 	GString *errors;
@@ -256,6 +257,7 @@ static void tally_allocation(struct tally *tally, struct cell *cell, struct cell
 {
 	uint64_t bytes[STACKS], total = 0;
 
+	contents.largest = MAX(cell->largest, contents.size);
 	*cell = contents;
 	tally_live(tally, bytes);
 	for (size_t i = 0; i < STACKS; i++)
@@ -301,12 +303,15 @@ static void write_events(struct writer *writer, struct tally *tally, GRand *rand
 		if (!cell->is_live && below(random, 10)) {
 			tally_allocation(tally, cell,
 					 (struct cell){true, true, below(random, CELL_BYTES),
-						       below(random, STACKS), family});
+						       below(random, STACKS), .family = family});
 			STREAM_EVENT(stream, TRACERD_ALLOCATE, address, cell->size, cell->stack,
 				     family);
 		} else {
 			uint64_t offset = below(random, 10) ? 0 : below(random, CELL_BYTES);
 
+			/* What is left of an earlier block may be blamed there. */
+			if (offset >= cell->size && offset < cell->largest)
+				offset = 0;
 			tally_free(tally, cell, offset, family);
 			STREAM_EVENT(stream, TRACERD_FREE, address + offset, ticks, family);
 		}
