@@ -27,7 +27,8 @@ class Tool:
 def heap_check(*options: str) -> Tool:
     """Status 1 stands for findings, which the compiler has."""
     return Tool([ATTACH, "-o", TRACE, "--allocations", "--"],
-                afterwards=["sh", "-c", '"$@"; test $? -le 1', "sh", REPORT, "heap", *options, TRACE])
+                afterwards=["sh", "-c", '"$@"; test $? -le 1', "sh",
+                            REPORT, "heap", *options, TRACE])
 
 
 OURS = {

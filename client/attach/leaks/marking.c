@@ -199,8 +199,9 @@ GArray *leaks_find(const struct held_process *process)
 
 	g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", process->tid);
 	AUTO_CLOSE int pages = open(path, O_RDONLY | O_CLOEXEC);
-	g_autofree uint8_t *reach = g_new0(uint8_t, blocks->len);
-	g_autofree uint32_t *leaders = g_new0(uint32_t, blocks->len);
+	SCOPE_UNTIL_RETURN;
+	uint8_t *reach = SCOPE_NEW(uint8_t, blocks->len);
+	uint32_t *leaders = SCOPE_NEW(uint32_t, blocks->len);
 	g_autoptr(GArray) small = g_array_new(false, false, sizeof(struct span));
 	g_autoptr(GArray) large = g_array_new(false, false, sizeof(struct span));
 	struct marking marking = {process,

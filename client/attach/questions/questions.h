@@ -84,7 +84,7 @@ GArray *function_search(struct questions *questions, pid_t pid);
 GArray *allocators_search(struct questions *questions, pid_t pid);
 
 /* A remote_reader, for the time of a question that is answered as a census is. */
-const uint8_t *read_through_worker(void *questions, const struct memory_range *ranges, size_t count,
+const uint8_t *read_through_worker(void *context, const struct memory_range *ranges, size_t count,
 				   size_t bytes);
 
 void census_ask_for(struct questions *questions, struct request *request);

@@ -15,11 +15,11 @@ struct past_access {
 static inline bool record_touches(const struct tracerd_record *record, uint64_t start,
 				  uint64_t size)
 {
-	const uint64_t *fields =
-		record->kind == TRACERD_KERNEL_ACCESS ? record->event->fields : NULL;
+	if (record->kind == TRACERD_KERNEL_ACCESS) {
+		const uint64_t *fields = record->event->fields;
 
-	if (fields)
 		return fields[1] && fields[0] < start + size && start < fields[0] + fields[1];
+	}
 	return record_is_read_or_write(record) && record->address < start + size &&
 	       start < record->address + record->size;
 }

@@ -181,15 +181,14 @@ static void correct_places(const struct zydis_decoded *decoded, struct effect *e
 		   decoded->instruction.operand_count_visible == 1) {
 		effect->to = effect->b =
 			(struct effect_place){AT_REGISTER, X86_RAX, effect->a.size, 0};
-	} else if (has_one_source && (strstr(name, "xor") || strstr(name, "sub"))) {
+	} else if ((has_one_source && (strstr(name, "xor") || strstr(name, "sub"))) ||
+		   (effect->action >= ACT_SHIFT_LEFT && effect->action <= ACT_SHIFT_SIGNED &&
+		    effect->b.type != AT_CONSTANT)) {
 		effect->action = ACT_OTHER;
 	} else if (effect->action == ACT_SCALAR &&
 		   (strstr(name, "cvt") || strstr(name, "sqrt") || strstr(name, "mov"))) {
 		effect->a = effect->b.type ? effect->b : effect->a;
 		effect->b.type = AT_NOTHING;
-	} else if (effect->action >= ACT_SHIFT_LEFT && effect->action <= ACT_SHIFT_SIGNED &&
-		   effect->b.type != AT_CONSTANT) {
-		effect->action = ACT_OTHER;
 	}
 }
 

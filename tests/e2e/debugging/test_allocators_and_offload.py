@@ -47,7 +47,8 @@ def prefixed_jemalloc(scratch):
 
 
 def ifunc_allocator(scratch):
-    library = build(scratch, "cc", "debugging/ifunc_allocator.c", "-shared", "-fPIC", "-fno-builtin")
+    library = build(scratch, "cc", "debugging/ifunc_allocator.c", "-shared", "-fPIC",
+                    "-fno-builtin")
     return ["-Wl,--no-as-needed", library.rename(scratch / "libchosen.so")]
 
 

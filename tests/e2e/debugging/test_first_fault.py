@@ -84,7 +84,8 @@ def test_flight_recorder(tracer):
 def test_flight_recorder_that_never_fills(tracer):
     kept, whole = (trace(tracer, CORRUPTION.program, "crash", status=SEGV, options=options)
                    for options in (["--keep-last", "1.5G"], []))
-    assert len(kept.trace.rows("--function", "churn")) == len(whole.trace.rows("--function", "churn"))
+    assert len(kept.trace.rows("--function", "churn")) == len(
+        whole.trace.rows("--function", "churn"))
     assert "dropped" not in kept.trace.report("counts").stderr
 
 

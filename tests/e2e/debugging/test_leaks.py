@@ -75,8 +75,10 @@ def test_a_process_that_was_not_scanned_does_not_look_clean(tracer):
 @needs_program("valgrind")
 @pytest.mark.parametrize("program, scenario, options", [
     (LEAKS.program, "at_exit", ["--leaks"]), (target("heap_misuse"), "underrun", []),
-    (target("heap_misuse"), "double_free", []), (Subject("kernel_buffers").program, "freed_path", []),
-    (target("heap_misuse"), "freed_string", [])], ids=lambda value: value if value is str(value) else "")
+    (target("heap_misuse"), "double_free", []),
+    (Subject("kernel_buffers").program, "freed_path", []),
+    (target("heap_misuse"), "freed_string", [])],
+    ids=lambda value: value if value is str(value) else "")
 def test_suppressions_that_memcheck_has_written(tracer, scratch, program, scenario, options):
     said = memcheck("-q", "--gen-suppressions=all", "--leak-check=" + ("full" if options else "no"),
                     program, scenario)
@@ -96,7 +98,8 @@ def test_suppressions_as_people_write_them(tracer, scratch):
         "{", "other kind", "Memcheck:Free", "...", "}",
         "{", "other tool", "Helgrind:Race", "...", "}",
         "{", "not at the top", "Memcheck:Leak", "fun:make", "}"]).encode())
-    assert {size for _, size in lost(run, "--suppressions", scratch / "known")} == {1004, 1005, 1016}
+    assert {size for _, size in lost(run, "--suppressions", scratch / "known")} == {
+        1004, 1005, 1016}
 
 
 @pytest.mark.parametrize("text, complaint", [
@@ -106,4 +109,5 @@ def test_suppressions_as_people_write_them(tracer, scratch):
 def test_bad_suppressions(tracer, scratch, text, complaint):
     (scratch / "known").write_text(text)
     run = trace(tracer, "true")
-    assert complaint in run.trace.report("heap", "--suppressions", scratch / "known", status=2).stderr
+    assert complaint in run.trace.report("heap", "--suppressions", scratch / "known",
+                                         status=2).stderr

@@ -71,7 +71,8 @@ def test_buffers_of_system_calls(tracer):
 
 def test_a_freed_path(tracer):
     (found,) = findings(trace(tracer, KERNEL.program, "freed_path"))
-    assert (found["kind"], where(found), found["size"]) == ("use-after-free", ("inside", 20, 41), 21)
+    assert (found["kind"], where(found), found["size"]) == (
+        "use-after-free", ("inside", 20, 41), 21)
 
 
 def test_calls_that_make_no_stop(tracer):

@@ -48,7 +48,8 @@ def test_attached_through_pointers(tracer):
 
 
 @pytest.mark.parametrize("mode", ["watch", "exact"])
-@pytest.mark.parametrize("text, name, count", [("plain[2][5].id", "plain", 1), ("own.flux", "own", 2)])
+@pytest.mark.parametrize("text, name, count",
+                         [("plain[2][5].id", "plain", 1), ("own.flux", "own", 2)])
 def test_elements_and_thread_locals(tracer, text, name, count):
     run = tracer.launch(PATHS.program, "in_place", options=["--watch", text])
     assert writes(run) == stated(run.stdout, name) and len(set(writes(run))) == count

@@ -15,16 +15,17 @@ static void *take_cleared(size_t count, size_t size)
 	return take(count * size);
 }
 
-static void *take_again(void *block, size_t size)
+static void *take_again(void *ptr, size_t size)
 {
-	return block ? memmove(take(size), block, size) : take(size);
+	return ptr ? memmove(take(size), ptr, size) : take(size);
 }
 
-static void give_back(void *block)
+static void give_back(void *ptr)
 {
-	__asm__ volatile("" : : "r"(block));
+	__asm__ volatile("" : : "r"(ptr));
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define CHOSEN(name, function)                                             \
 	__attribute__((used)) static typeof(function) *choose_##name(void) \
 	{                                                                  \
@@ -32,7 +33,6 @@ static void give_back(void *block)
 	}                                                                  \
 	typeof(function) name __attribute__((ifunc("choose_" #name)))
 
-// NOLINTBEGIN(bugprone-macro-parentheses)
 CHOSEN(malloc, take);
 CHOSEN(calloc, take_cleared);
 CHOSEN(realloc, take_again);

@@ -32,6 +32,7 @@ static void overrun(void)
 	SAY("%p", (void *)second);
 #pragma omp target map(to : first [0:100], second [0:100]) map(tofrom : sum) /* @overrun */
 	sum = first[99] + second[103];
+	(void)sum;
 }
 
 static void stale(void)

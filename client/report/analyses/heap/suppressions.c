@@ -210,15 +210,15 @@ static bool stack_matches(const GPtrArray *patterns, const struct subject *subje
 	size_t line = 0, frame = 0, retry_line = 0, retry_frame = 0;
 
 	while (line < patterns->len) {
+		bool has_frame = frame < json_array_size(subject->frames);
+
 		if (g_str_equal(patterns->pdata[line], ANY_FRAMES)) {
 			retry_line = ++line;
 			retry_frame = frame;
-		} else if (frame == json_array_size(subject->frames)) {
-			return false;
-		} else if (frame_matches(subject, frame, patterns->pdata[line])) {
+		} else if (has_frame && frame_matches(subject, frame, patterns->pdata[line])) {
 			line++;
 			frame++;
-		} else if (retry_line) {
+		} else if (has_frame && retry_line) {
 			line = retry_line;
 			frame = ++retry_frame;
 		} else {
