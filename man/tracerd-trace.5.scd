@@ -141,8 +141,8 @@ intervals, so plain accesses of different threads are ordered only that finely.
 Members that do not apply are left out. The header has:
 
 *engine*
-	_translate_, _step_, _sample_, _watch_ or _faults_. The first two record every
-	instruction and access, unless *watches* is present.
+	_translate_, _step_, _bursts_, _sample_, _watch_ or _faults_. The first two record every
+	instruction and access, unless *watches* is present; the third does within its windows.
 
 *mode*, *function*, *watches*, *allocations*
 	The options of *trace-attach*(1) that were given. With *allocations* come *follow*,
@@ -211,6 +211,10 @@ The footer has:
 	If that was the task clock, *ticks* counts how often it fired in user code, and
 	*missed_ticks* how many of those were near an access and still gave no sample.
 	See *tracerd-sampling*(7).
+
+*bursts*, *user_ns*, *cost_ns*
+	With *--mode bursts*: how many there were, the job's time in user mode, and the most
+	that the trace may have cost it.
 
 *full*
 	True if records were dropped at the size limit, or for lack of room. Each thread
@@ -417,7 +421,8 @@ fields in order. *trace-report dump --kind event* prints them.
 24 SIGNAL              number, si_code, interrupted pc, fault address,
                        handler's pc or 0
 25 SIGNAL_RETURN       pc at which the thread resumes
-26 WINDOW_START     L  window, which becomes the thread's
+26 WINDOW_START     L  window, which becomes the thread's; a burst's
+                       planned nanoseconds
 27 WINDOW_END       L  window
 28 LOSS                0 samples, 1 throttled, 2 untraced code or
                        3 unknown accesses; count; pc or 0
@@ -459,6 +464,11 @@ fields in order. *trace-report dump --kind event* prints them.
                        nested; data: maps and names, as JSON
 46 OFFLOAD_RETURN      result
 47 HEAP_SCAN           number of a scan for leaks; 0 before it, or 1
+48 BURST_START         window; nanoseconds that all processes have run
+                       in user mode so far
+49 BURST_END           the same two; instructions that were only counted
+                       before the window, and their nanoseconds
+50 CENSUS           L  id of the notes 4 and 5 that hold from now on
 ```
 
 # NOTES
@@ -480,12 +490,12 @@ The types of note are:
 	of type 2 that has its call stack. Many snapshots can share one.
 
 *4*, blocks
-	Id 0. The heap of the first address space at an attach, by address. For each piece:
+	A heap, by address; with id 0 that of the first address space at an attach. For each piece:
 	u64 start, u64 size, u32 position of its name in note 5, and u32 1 if it continues the
 	allocator's block before it. A RELEASE of its start, or an UNMAP, ends a block.
 
 *5*, names of blocks
-	Id 0. A JSON object: *frees*, true if every free has a RELEASE, and *names*. Each of those
+	The same id. A JSON object: *frees*, true if every free has a RELEASE, and *names*. Each of those
 	is empty or has *name*; *function*, if it begins with a local variable; *type*, of an
 	element; *many*, for an array; *vague*, if that is of void or of bytes; *bounds*, _type_
 	or _inferred_ if they are not an allocator's; and for a structure *stem* and *layout*.

@@ -69,6 +69,10 @@ static const struct event_kind kinds[] = {
 				  DATA("details", DATA_JSON)},
 	[TRACERD_OFFLOAD_RETURN] = {"offload_return", FIELDS(HEX("result"))},
 	[TRACERD_HEAP_SCAN] = {"heap_scan", FIELDS(NUMBER("id"), NUMBER("done"))},
+	[TRACERD_BURST_START] = {"burst_start", FIELDS(NUMBER("id"), NUMBER("user_ns"))},
+	[TRACERD_BURST_END] = {"burst_end", FIELDS(NUMBER("id"), NUMBER("user_ns"), NUMBER("paced"),
+						   NUMBER("paced_ns"))},
+	[TRACERD_CENSUS] = {"census", REACH_SPACE, FIELDS(NUMBER("id"))},
 };
 
 const struct event_kind *event_kind(unsigned kind)

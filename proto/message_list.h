@@ -22,9 +22,10 @@ BODY(progress, "progress",
 	M(uint64_t, instructions) M(uint64_t, lost) M(uint64_t, threads) M(uint64_t, bytes)
 	M(uint64_t, elapsed_ns)
 	AS(OTHERS, json_t *, footer)
-	/* These five are received as part of the footer. */
+	/* These seven are received as part of the footer. */
 	M(const char *, end) M(const char *, engine) M(const char *, source)
 	OPTIONAL(uint64_t, missed_ticks) OPTIONAL(uint64_t, untraced_children)
+	OPTIONAL(uint64_t, bursts) OPTIONAL(uint64_t, cost_ns)
 	OPTIONAL(bool, lingers)) /* the worker stays, to see a call of the target's through */
 
 BODY(failure, "error",
@@ -61,10 +62,13 @@ BODY(code_answer, "answer",
 BODY(census_question, "census",
 	M(pid_t, tid) /* any that lives */
 	M(bool, is_held) M(bool, can_read)
-	M(struct message_bytes, registers)) /* struct user_regs_struct for each thread */
+	M(struct message_bytes, registers) /* struct user_regs_struct for each thread */
+	/* Not 0 for a later one, which is taken at once and may walk the chunks for so long. */
+	OPTIONAL(uint64_t, patience_us))
 BODY(census_answer, "answer",
 	M(struct message_bytes, reads) /* struct memory_range for each */
-	M(struct message_bytes, filter)) /* of the blocks that it has found; see proto/census.h */
+	M(struct message_bytes, filter) /* of the blocks that it has found; see proto/census.h */
+	OPTIONAL(uint64_t, notes)) /* the id of a later one's */
 
 /* A notice before a `leaks` question, for each thread. */
 BODY(held_thread, "held-thread",

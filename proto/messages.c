@@ -54,7 +54,8 @@ SCHEMA(FORM_OBJECT, request, struct request, "request",
 	ALWAYS(pid) MEMBER(mode, .kind = MEMBER_MODE) ALWAYS(header) IF_SET(launched) IF_SET(follow)
 	IF_SET(wait_for_reader) IF_SET(seccomp_vouched) IF_SET(allocations) IF_SET(function)
 	IF_SET(watch) IF_SET(census) IF_SET(duration_ns) IF_SET(max_size) IF_SET(trace_after) IF_SET(trace_for)
-	IF_SET(retrace_every) IF_SET(max_records) IF_SET(frequency) IF_SET(source) IF_SET(cache_size))
+	IF_SET(retrace_every) IF_SET(max_records) IF_SET(frequency) IF_SET(source) IF_SET(cache_size)
+	IF_SET(overhead) IF_SET(burst_ns))
 
 #define BODY(name, title, ...) SCHEMA(FORM_OBJECT, name, struct name, title, __VA_ARGS__)
 #define TUPLE(name, title, ...) SCHEMA(FORM_ARRAY, name, struct name, title, __VA_ARGS__)

@@ -21,6 +21,9 @@ static inline uint32_t record_path(const struct tracerd_record *run)
 /* The memory that record_values() can point to in this batch, which must be the reader's own. */
 const uint64_t *batch_values(const struct tracerd_batch *batch, size_t *count);
 
+/* For what only the header can decide. It comes before the first batch. */
+bool reader_change_options(struct tracerd_reader *reader, const struct tracerd_options *options);
+
 void reader_block(const struct tracerd_block *block, struct block *out);
 
 struct note {

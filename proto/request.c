@@ -1,6 +1,7 @@
 #include "proto/request.h"
 
-static const char *const mode_names[MODE_COUNT] = {"exact", "step", "sample", "watch", "faults"};
+static const char *const mode_names[MODE_COUNT] = {"exact", "step",   "sample",
+						   "watch", "faults", "bursts"};
 
 const char *trace_mode_name(enum trace_mode mode)
 {

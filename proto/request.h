@@ -8,6 +8,11 @@
 #include <sys/types.h>
 
 #define MAX_SAMPLE_FREQUENCY 100000
+/* In millionths of the time. */
+#define DEFAULT_OVERHEAD 30000
+#define LEAST_OVERHEAD 100
+#define MOST_OVERHEAD 10000000
+#define LONGEST_BURST_NS UINT64_C(10000000000)
 /* How many pointers all --watch options together may go through. */
 #define WATCH_MAX_LINKS 32
 
@@ -17,6 +22,7 @@ enum trace_mode {
 	MODE_SAMPLE,
 	MODE_WATCH,
 	MODE_FAULTS,
+	MODE_BURSTS,
 	MODE_COUNT,
 };
 
@@ -48,6 +54,7 @@ struct request {
 	uint64_t frequency;
 	uint64_t source; /* enum sample_source */
 	uint64_t cache_size;
+	uint64_t overhead, burst_ns;
 	/* The client's members for the trace's header: command, host, rank, topology. */
 	json_t *header;
 };
@@ -61,6 +68,12 @@ void request_clear(struct request *request);
 static inline bool request_is_exact(const struct request *request)
 {
 	return request->mode == MODE_EXACT || request->mode == MODE_STEP;
+}
+
+/* Whether the engine records every instruction for as long as it records any. */
+static inline bool request_logs_runs(const struct request *request)
+{
+	return request_is_exact(request) || request->mode == MODE_BURSTS;
 }
 
 /* Whether the engine must report calls and returns. */

@@ -37,7 +37,7 @@ enum tracerd_kind {
 	/* Number, si_code, interrupted pc, fault address, handler's pc or 0 if none runs. */
 	TRACERD_SIGNAL = 24,
 	TRACERD_SIGNAL_RETURN = 25, /* pc at which the thread resumes */
-	TRACERD_WINDOW_START = 26,  /* window id, from 0 */
+	TRACERD_WINDOW_START = 26,  /* window id, from 0; a burst's planned nanoseconds */
 	TRACERD_WINDOW_END = 27,    /* window id */
 	TRACERD_LOSS = 28,	    /* enum tracerd_loss, count (1 if unknown), pc or 0 */
 	TRACERD_RSEQ_ENTER = 29,    /* start pc, end pc, abort pc */
@@ -80,6 +80,12 @@ enum tracerd_kind {
 	TRACERD_OFFLOAD_RETURN = 46, /* result; a nested call has none */
 	/* Number of the scan for leaks; 0 before it, and 1 once its notes are in the trace. */
 	TRACERD_HEAP_SCAN = 47,
+	/* Window id, and the nanoseconds that all traced processes have run in user mode so far. */
+	TRACERD_BURST_START = 48,
+	/* The same two; then instructions that were only counted, and the nanoseconds they took. */
+	TRACERD_BURST_END = 49,
+	/* id: those TRACERD_NOTE_BLOCKS and TRACERD_NOTE_BLOCK_NAMES now hold for this space */
+	TRACERD_CENSUS = 50,
 };
 
 enum tracerd_offload_action {
@@ -331,11 +337,11 @@ enum tracerd_note_type {
 	TRACERD_NOTE_MODULE = 1, /* id: a mapping's. JSON: build id and what else names the file */
 	TRACERD_NOTE_STACK = 2,	 /* 64-bit pcs, innermost first */
 	TRACERD_NOTE_SNAPSHOT_STACK = 3, /* id: a snapshot's. The 64-bit id of its stack */
-	TRACERD_NOTE_BLOCKS = 4,	 /* id 0: the heap blocks that were found at an attach */
-	TRACERD_NOTE_BLOCK_NAMES = 5,	 /* id 0. JSON: what those are called */
-	TRACERD_NOTE_JIT_MAP = 6,	 /* id: a pid. The text of its perf-PID.map */
-	TRACERD_NOTE_SCAN = 7,		 /* id: a TRACERD_HEAP_SCAN's. JSON: how it went */
-	TRACERD_NOTE_UNREACHED = 8,	 /* id: that times 2^32, plus a piece's number */
+	TRACERD_NOTE_BLOCKS = 4,      /* the heap blocks that a census found; id 0 is an attach's */
+	TRACERD_NOTE_BLOCK_NAMES = 5, /* the same id. JSON: what those are called */
+	TRACERD_NOTE_JIT_MAP = 6,     /* id: a pid. The text of its perf-PID.map */
+	TRACERD_NOTE_SCAN = 7,	      /* id: a TRACERD_HEAP_SCAN's. JSON: how it went */
+	TRACERD_NOTE_UNREACHED = 8,   /* id: that times 2^32, plus a piece's number */
 	TRACERD_NOTE_DROPPED =
 		9, /* id 0: the 64-bit time up to which a flight recorder lacks accesses */
 };

@@ -125,6 +125,7 @@ static bool check_mode(const struct connection *connection, enum trace_mode mode
 		[MODE_SAMPLE] = "samples of accesses, at almost full speed",
 		[MODE_WATCH] = "hardware watchpoints",
 		[MODE_FAULTS] = "crash reports",
+		[MODE_BURSTS] = "short exact windows, for a few per cent",
 	};
 	g_autofree char *said = NULL;
 	bool works = try_mode(connection, mode, &said);

@@ -1,5 +1,6 @@
 #include "client/attach/cli/message.h"
 #include "client/attach/doctor.h"
+#include "client/attach/job.h"
 #include "client/attach/list.h"
 #include "client/attach/session.h"
 #include "common/streams.h"
@@ -12,7 +13,7 @@ static int run(struct options *options)
 
 	switch (options->action) {
 	case ACTION_TRACE:
-		return session_run(options);
+		return (options->job || options->ranks ? job_run : session_run)(options);
 	case ACTION_LIST:
 		list_run(options, &error);
 		break;

@@ -46,7 +46,9 @@ static void take_message(struct session *session, const struct wire_message *mes
 
 	switch (type) {
 	case WIRE_DATA:
-		output_write(&session->output, message->data, message->size, error);
+		if (output_write(&session->output, message->data, message->size, error))
+			reporter_show_live(&session->reporter, session->options,
+					   session->output.path);
 		break;
 	case WIRE_QUESTION:
 	case WIRE_NOTICE:
@@ -178,7 +180,8 @@ static bool prepare(struct session *session, const char *program, GError **error
 					   own_filter_allows_injection();
 	request->header = OWNED(describe_trace(options), json_decref);
 	/* The output comes first: opening a FIFO waits, and a daemon does not. */
-	if (!questions_prepare(&session->questions, options, &session->output, program, error) ||
+	if (!reporter_prepare(&session->reporter, options, error) ||
+	    !questions_prepare(&session->questions, options, &session->output, program, error) ||
 	    !output_open(&session->output, options, program, error))
 		return false;
 	session->questions.exchange = exchange_for_memory;
@@ -214,6 +217,7 @@ static bool run_trace(struct session *session)
 
 	if (ends_command)
 		kill(session->launch.pid, SIGKILL);
+	reporter_hide_live(&session->reporter);
 	show_status(NULL);
 	if (!*failure)
 		questions_finish(&session->questions);
@@ -264,6 +268,11 @@ int session_run(struct options *options)
 		was_ended = run_trace(&session);
 	launch_cancel(&session.launch);
 	status = conclude(&session, was_ended);
+	g_clear_error(&session.failure);
+	if (!reporter_finish(&session.reporter, options,
+			     output_size(&session.output) ? session.output.path : NULL,
+			     &session.failure))
+		status = say_error(session.failure);
 	g_clear_error(&session.failure);
 	/* Signals are relayed for as long as the command lives, and its pid is its own. */
 	if (session.launch.pid)

@@ -4,6 +4,7 @@
 #include "client/attach/connection.h"
 #include "client/attach/launch/launch.h"
 #include "client/attach/questions/questions.h"
+#include "client/attach/report/reporter.h"
 
 #include <stdatomic.h>
 
@@ -14,6 +15,7 @@ struct session {
 	struct output output;
 	unsigned heartbeat; /* 0 unless the worker has asked for one */
 	struct questions questions;
+	struct reporter reporter;
 	const struct wire_message
 		*unexpected; /* it came in place of memory, and is still to be taken */
 	bool is_disconnected;

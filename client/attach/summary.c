@@ -81,6 +81,12 @@ static void say_totals(const struct session *session)
 	}
 	append_count(text, "", result->threads, "thread", "s");
 	g_string_append_printf(text, " in %s, engine %s", time, result->engine);
+	if (session->options->request.mode == MODE_BURSTS) {
+		append_count(text, "; ", result->bursts, "burst", "s");
+		g_string_append_printf(text, " cost up to %.1f%%",
+				       100 * (double)result->cost_ns /
+					       (double)MAX(result->elapsed_ns, 1));
+	}
 	if (*result->source)
 		g_string_append_printf(text, " (%s)", result->source);
 	if (result->missed_ticks) {
@@ -108,7 +114,7 @@ static void say_next_step(const struct session *session)
 	const struct request *request = &session->options->request;
 	const char *path = session->output.path;
 
-	if (!path || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
+	if (!path || session->options->report || !g_file_test(path, G_FILE_TEST_IS_REGULAR))
 		return;
 
 	g_autofree char *size = format_size(output_size(&session->output));

@@ -10,12 +10,12 @@ static uint64_t end_of_block(const struct census_block *block)
 	return block->start + block->size;
 }
 
-void earlier_load(struct earlier_heap *heap, const struct tracerd_reader *reader)
+void earlier_load(struct earlier_heap *heap, const struct tracerd_reader *reader, uint64_t id)
 {
 	size_t size = 0, count = 0;
-	const char *text = tracerd_reader_note(reader, TRACERD_NOTE_BLOCK_NAMES, 0, NULL);
+	const char *text = tracerd_reader_note(reader, TRACERD_NOTE_BLOCK_NAMES, id, NULL);
 	const struct census_block *blocks =
-		tracerd_reader_note(reader, TRACERD_NOTE_BLOCKS, 0, &size);
+		tracerd_reader_note(reader, TRACERD_NOTE_BLOCKS, id, &size);
 	json_t *note = OWNED(json_loads(text ?: "", 0, NULL), json_decref);
 
 	/* Only a damaged trace has them out of order. */
@@ -23,8 +23,10 @@ void earlier_load(struct earlier_heap *heap, const struct tracerd_reader *reader
 	       end_of_block(&blocks[count]) > blocks[count].start &&
 	       (!count || blocks[count].start >= end_of_block(&blocks[count - 1])))
 		count++;
+	earlier_clear(heap);
 	*heap = (struct earlier_heap){blocks, count, json_at(note, "names"),
-				      .sees_frees = json_is_true(json_at(note, "frees"))};
+				      .sees_frees = json_is_true(json_at(note, "frees")),
+				      .is_renewed = id != 0};
 	OWNED(heap, earlier_clear);
 }
 

@@ -12,11 +12,12 @@ struct earlier_heap {
 	size_t count;
 	const json_t *names;
 	bool sees_frees;
+	bool is_renewed;       /* it is one of several, and not the attach's */
 	struct snapshot *gone; /* by position */
 };
 
 /* It must stay where it is, as the scope clears it. */
-void earlier_load(struct earlier_heap *heap, const struct tracerd_reader *reader);
+void earlier_load(struct earlier_heap *heap, const struct tracerd_reader *reader, uint64_t id);
 void earlier_inherit(struct earlier_heap *child, struct earlier_heap *parent);
 
 /* The live one that holds this address, or NULL. Narrows [*start, *end) to where that is so. */

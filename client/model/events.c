@@ -98,6 +98,12 @@ static void on_unmap(struct objects *objects, struct space *space, uint64_t star
 		g_tree_remove(space->stacks, g_tree_node_key(stack));
 }
 
+static void on_census(struct program *program, struct space *space, uint64_t id)
+{
+	earlier_load(&space->earlier, program->reader, id);
+	objects_forget(program->objects, space, 0, UINT64_MAX);
+}
+
 void program_follow(struct program *program, const struct tracerd_batch *batch,
 		    const struct tracerd_record *record)
 {
@@ -126,6 +132,8 @@ void program_follow(struct program *program, const struct tracerd_batch *batch,
 	else if (record->kind == TRACERD_RELEASE && objects)
 		objects_forget(objects, space, fields[0],
 			       earlier_release(&space->earlier, fields[0]));
+	else if (record->kind == TRACERD_CENSUS && objects)
+		on_census(program, space, fields[0]);
 }
 
 GArray *event_bitmap(const struct tracerd_event *event)

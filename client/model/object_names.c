@@ -20,8 +20,9 @@ static const char *name_by_stack(struct objects *objects, const struct object *o
 
 static bool may_have_ended(struct objects *objects, const struct object *object)
 {
-	return object->is_earlier &&
-	       !program_space(objects->program, object->space)->earlier.sees_frees;
+	const struct earlier_heap *heap = &program_space(objects->program, object->space)->earlier;
+
+	return object->is_earlier && !heap->sees_frees && !heap->is_renewed;
 }
 
 static const char *name_by_source(struct objects *objects, const struct object *object)

@@ -260,11 +260,22 @@ static bool answer_earlier(struct objects *objects, struct space *space, struct 
 
 	if (!block)
 		return false;
-	answer->object =
-		find(objects, space,
-		     (struct object){OBJECT_HEAP, .id = block->name, .owner = space->earlier.blocks,
-				     .start = block->start, .is_earlier = true,
-				     .source = json_array_get(space->earlier.names, block->name)});
+
+	struct object like = {OBJECT_HEAP,
+			      .id = block->name,
+			      .owner = space->earlier.blocks,
+			      .start = block->start,
+			      .is_earlier = true,
+			      .source = json_array_get(space->earlier.names, block->name)};
+
+	/* It stays the same object from one census to the next. */
+	if (space->earlier.is_renewed) {
+		g_autofree char *text = json_dumps(like.source, JSON_COMPACT | JSON_SORT_KEYS);
+
+		like.owner = g_string_chunk_insert_const(objects->program->strings, text ?: "");
+		like.id = json_at(like.source, "name") ? 0 : block->start;
+	}
+	answer->object = find(objects, space, like);
 	answer->object->size = MAX(answer->object->size, block->size);
 	answer->base = block->start;
 	return true;

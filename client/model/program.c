@@ -58,7 +58,7 @@ struct space *program_space(struct program *program, uint32_t index)
 		space->modules = OWNED(module_set_new(), module_set_free);
 		space->without_note = SCOPE_POINTERS();
 		if (index == 0)
-			earlier_load(&space->earlier, program->reader);
+			earlier_load(&space->earlier, program->reader, 0);
 	}
 	return space;
 }

@@ -2,6 +2,7 @@
 subcommands = [
   ['summary', 'analyses/summary'],
   ['diff', 'analyses/diff'],
+  ['phases', 'analyses/phases'],
   ['counts', 'analyses/counts'],
   ['dump', 'analyses/dump'],
   ['check', 'analyses/check'],

@@ -79,6 +79,16 @@ enum tracerd_status tracerd_reader_open(int fd, const struct tracerd_options *op
 	return TRACERD_OK;
 }
 
+bool reader_change_options(struct tracerd_reader *reader, const struct tracerd_options *options)
+{
+	if (setjmp(reader->context.way_out)) {
+		reader->is_finished = true;
+		return false;
+	}
+	apply_options(reader, options);
+	return true;
+}
+
 void tracerd_reader_close(struct tracerd_reader *reader)
 {
 	if (!reader)

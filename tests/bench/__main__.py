@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import analyses, crowds, heap, latency, length, overhead, reports, slowdown, table
+from . import analyses, bursts, crowds, heap, latency, length, overhead, reports, slowdown, table
 from .measure import Failure
 from .settings import Settings
 from .tools import PEERS, TOOLS
@@ -26,6 +26,9 @@ SECTIONS: dict[str, Callable[[Settings], list[table.Row]]] = {
     "syscalls": slowdown.syscalls,
     "threads": slowdown.threads,
     "overhead": overhead.overhead,
+    "bursts-cost": bursts.cost,
+    "bursts-pause": bursts.pause,
+    "bursts-accuracy": bursts.accuracy,
     "hits": overhead.hits,
     "heap": heap.heap,
     "step": latency.step,

@@ -6,7 +6,7 @@ from pathlib import Path
 def every_report(directory: Path) -> dict[str, list[str | Path]]:
     """The arguments for each. Those that write files do so in this empty directory."""
     plain = ("counts", "check", "dump", "hot", "heap", "sharing", "numa", "cache", "reuse", "html",
-             "summary")
+             "summary", "phases")
     return {
         **{name: [name] for name in plain},
         "hot --folded": ["hot", "--folded"],

@@ -23,6 +23,7 @@
 uint64_t marks[ROUNDS];
 static int file, zero, pipe_ends[2], sockets[2], epoll;
 static char buffer[3 * PAGE];
+static bool shuns_vectors;
 
 static void open_all(void)
 {
@@ -49,7 +50,9 @@ static void use_a_file(void)
 {
 	struct iovec whole = {buffer, sizeof(buffer)};
 
-	CHECK(pwritev(file, &whole, 1, 0) == sizeof(buffer) && lseek(file, 1, SEEK_SET) == 1);
+	CHECK((shuns_vectors ? pwrite(file, buffer, sizeof(buffer), 0)
+			     : pwritev(file, &whole, 1, 0)) == sizeof(buffer));
+	CHECK(lseek(file, 1, SEEK_SET) == 1);
 	CHECK(read(file, buffer, sizeof(buffer)) == sizeof(buffer) - 1);
 	CHECK(read(zero, buffer, 1) == 1);
 }
@@ -79,6 +82,13 @@ static void unstopped(void)
 {
 	for (size_t i = 0; i < COUNT(uses); i++)
 		repeat_until_unstopped(uses[i]);
+}
+
+/* A tracer that checks buffers must stop a call to see those that lie behind pointers. */
+static void unstopped_flat(void)
+{
+	shuns_vectors = true;
+	unstopped();
 }
 
 /* The same calls in every run. */
@@ -260,9 +270,16 @@ static void own_code(void)
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
-		{"unstopped", unstopped}, {"few", few},	      {"many", many},
-		{"signalled", signalled}, {"fifo", fifo},     {"endless", endless},
-		{"filter", filter},	  {"compat", compat}, {"own-code", own_code},
+		{"unstopped", unstopped},
+		{"unstopped-flat", unstopped_flat},
+		{"few", few},
+		{"many", many},
+		{"signalled", signalled},
+		{"fifo", fifo},
+		{"endless", endless},
+		{"filter", filter},
+		{"compat", compat},
+		{"own-code", own_code},
 	};
 
 	CHECK(argc == 2);

@@ -45,7 +45,7 @@ struct census *census_new(struct symbolizer *symbolizer, bool sees_frees, remote
 	return OWNED(census, census_forget);
 }
 
-static struct chunks *look_while_running(struct census *census, pid_t tid)
+static struct chunks *look_while_running(struct census *census, pid_t tid, int64_t patience_us)
 {
 	g_autoptr(GArray) regions = heap_regions_read(tid, census->modules);
 	struct remote remote = {census->link.read, census->link.context, SIZE_MAX, SIZE_MAX,
@@ -53,8 +53,8 @@ static struct chunks *look_while_running(struct census *census, pid_t tid)
 
 	remote_init(&remote);
 
-	struct chunks *chunks =
-		chunks_find(&remote, regions, NULL, g_get_monotonic_time() + RUNNING_US);
+	struct chunks *chunks = chunks_find(&remote, regions, NULL,
+					    g_get_monotonic_time() + (patience_us ?: RUNNING_US));
 
 	remote_clear(&remote);
 	return chunks;
@@ -85,14 +85,15 @@ static void keep_lasting(GArray *lasting, const GArray *now)
 	g_array_set_size(lasting, kept);
 }
 
-void census_prepare(struct census *census, pid_t tid, bool can_read)
+void census_prepare(struct census *census, pid_t tid, bool can_read, int64_t patience_us)
 {
+	census_forget(census);
 	census->modules = symbolizer_scan(census->symbolizer, tid);
 	census->statics = static_roots_find(census->modules);
 	census->is_small = !can_read;
 	if (!can_read)
 		return;
-	census->chunks = look_while_running(census, tid);
+	census->chunks = look_while_running(census, tid, patience_us);
 	census->is_small = has_few_pages(census->chunks);
 	if (census->sees_frees || !census->is_small || !census->chunks->is_whole)
 		return;
@@ -100,7 +101,7 @@ void census_prepare(struct census *census, pid_t tid, bool can_read)
 	for (unsigned look = 1; look < LOOKS; look++) {
 		g_usleep(PAUSE_BETWEEN_LOOKS_US);
 
-		g_autoptr(Chunks) now = look_while_running(census, tid);
+		g_autoptr(Chunks) now = look_while_running(census, tid, patience_us);
 
 		if (now->is_whole)
 			keep_lasting(census->lasting, now->blocks);

@@ -32,7 +32,7 @@ int say_error(const GError *error)
 								  : EXIT_TRACING_FAILED;
 }
 
-static bool may_draw(void)
+bool may_draw(void)
 {
 	/* A terminal that is not our controlling one has no foreground to ask about. */
 	pid_t foreground = tcgetpgrp(STDERR_FILENO);

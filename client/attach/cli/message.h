@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 
 enum {
 	EXIT_USAGE = 2,
@@ -19,3 +20,5 @@ int say_error(const GError *error);
 
 /* Replaces the status line, if stderr is a terminal that we have in the foreground. NULL clears. */
 void show_status(const char *text);
+/* Whether stderr is a terminal that is ours to draw on. */
+bool may_draw(void);

@@ -22,6 +22,8 @@ enum value_kind {
 	COUNT_OR_ZERO, /* as in drmemtrace, 0 turns a window option off */
 	SIZE,
 	DURATION,
+	PERCENT,
+	REPORT,
 	EXIT, /* a flag, with an optional count */
 };
 
@@ -38,14 +40,20 @@ static const struct spec {
 } specs[] = {
 	{"output", 'o', "FILE", TEXT, AT(output),
 	 "write a binary trace; - is stdout; %p pid, %h host, %r rank", "Output"},
+	{"report", 0, "[=SUBCOMMAND]", REPORT, AT(report),
+	 "print the summary, or this report, when the trace ends", NULL},
 	{"quiet", 'q', NULL, FLAG, AT(quiet), "no progress line and no summary", NULL},
 	{"keep-last", 0, "SIZE", SIZE, AT(keep_last),
 	 "keep only the newest records, until a crash or the end", NULL},
 	{"wait-for-reader", 0, NULL, FLAG, AT(request.wait_for_reader),
 	 "hold PID while the output is stalled, even beyond 10 s", NULL},
 
-	{"mode", 0, "MODE", MODE, 0, "exact (default), step, sample, watch or faults",
+	{"mode", 0, "MODE", MODE, 0, "exact (default), bursts, step, sample, watch or faults",
 	 "What to record"},
+	{"overhead", 0, "PERCENT", PERCENT, AT(request.overhead),
+	 "what bursts may cost the job (default: 3)", NULL},
+	{"burst", 0, "TIME", DURATION, AT(request.burst_ns),
+	 "how long each burst logs (default: 2ms, growing)", NULL},
 	{"frequency", 0, "HZ", COUNT, AT(request.frequency), "samples a second, in each thread",
 	 NULL},
 	{"source", 0, "SOURCE", SOURCE, AT(request.source),
@@ -59,6 +67,10 @@ static const struct spec {
 	{"function", 0, "NAME", TEXT, AT(function), "only within this function and its callees",
 	 NULL},
 	{"follow", 'f', NULL, FLAG, AT(request.follow), "also child processes", NULL},
+	{"job", 0, "ID[.STEP]", TEXT, AT(job),
+	 "in place of PID: every rank of this running Slurm job", NULL},
+	{"ranks", 0, NULL, FLAG, AT(ranks), "PID is an mpirun: trace its ranks on this node", NULL},
+	{"gather", 0, "DIR", TEXT, AT(gather), NULL, NULL},
 
 	{"duration", 0, "TIME", DURATION, AT(request.duration_ns),
 	 "detach after a time, such as 500ms, 10s or 5m", "When (K, M and G are powers of 1024)"},
@@ -106,7 +118,8 @@ static bool set_mode(struct options *options, const char *value, GError **error)
 
 	options->has_mode = true;
 	return trace_mode_from_name(name, &options->request.mode) ||
-	       fail(error, ERROR_USAGE, "'%s' is not exact, step, sample, watch or faults", value);
+	       fail(error, ERROR_USAGE, "'%s' is not exact, bursts, step, sample, watch or faults",
+		    value);
 }
 
 static bool set_source(uint64_t *source, const char *value, GError **error)
@@ -126,6 +139,20 @@ static bool set_number(uint64_t *number, enum value_kind kind, const char *value
 				   : parse_count)(value, number, error) &&
 	       (*number > 0 || kind == COUNT_OR_ZERO ||
 		fail(error, ERROR_USAGE, "it must be above 0"));
+}
+
+static bool set_percent(uint64_t *millionths, const char *value, GError **error)
+{
+	g_autofree char *text = g_strdelimit(g_strstrip(g_strdup(value)), ",", '.');
+	char *end;
+	double number = g_ascii_strtod(text, &end) * 1e4;
+
+	if (end == text || *g_strchug(end + (*g_strchug(end) == '%')) ||
+	    !(number >= LEAST_OVERHEAD && number <= MOST_OVERHEAD))
+		return fail(error, ERROR_USAGE, "'%s' is not a number of per cent from %g to %g",
+			    value, LEAST_OVERHEAD / 1e4, MOST_OVERHEAD / 1e4);
+	*millionths = (uint64_t)(number + 0.5);
+	return true;
 }
 
 static bool set_option(struct options *options, const struct spec *spec, const char *value,
@@ -149,6 +176,10 @@ static bool set_option(struct options *options, const struct spec *spec, const c
 		return set_mode(options, value, error);
 	case SOURCE:
 		return set_source(member, value, error);
+	case PERCENT:
+		return set_percent(member, value, error);
+	case REPORT:
+		return set_text(member, value ?: "summary", error);
 	case EXIT:
 		options->exit_after_tracing = true;
 		return !value || set_number(member, COUNT, value, error);
@@ -250,7 +281,14 @@ static bool check_target(const struct options *options, GError **error)
 		return fail(error, ERROR_USAGE,
 			    "--json goes with --list; for a trace, use -o FILE "
 			    "and trace-report dump --format jsonl");
-	if (!request->pid && !options->command)
+	if (options->job && (request->pid || options->command))
+		return fail(error, ERROR_USAGE,
+			    "--job takes the place of a process id or a command");
+	if (options->ranks && !request->pid)
+		return fail(error, ERROR_USAGE, "--ranks needs the process id of an mpirun");
+	if (options->report && !g_strcmp0(options->output, "-"))
+		return fail(error, ERROR_USAGE, "--report and -o - would both write to stdout");
+	if (!request->pid && !options->command && !options->job)
 		return fail(error, ERROR_USAGE,
 			    "give a process id, or -- and a command; see trace-attach --help");
 	if (request->pid && options->command)
@@ -259,7 +297,7 @@ static bool check_target(const struct options *options, GError **error)
 							: "");
 	if (options->keep_last && request->max_size)
 		return fail(error, ERROR_USAGE, "give --keep-last or --max-size, not both");
-	if (request->pid && options->exit_after_tracing && !request->max_records)
+	if (!options->command && options->exit_after_tracing && !request->max_records)
 		return fail(error, ERROR_USAGE,
 			    "--exit-after-tracing ends only a launched command, never a process "
 			    "that was already running");
@@ -275,6 +313,14 @@ static bool check_mode(const struct request *request, GError **error)
 		return fail(error, ERROR_USAGE, "--mode watch needs --watch WHERE");
 	if (request->watch && !is_complete && request->mode != MODE_WATCH)
 		return fail(error, ERROR_USAGE, "--watch does not go with --mode %s", mode);
+	if ((request->overhead || request->burst_ns) && request->mode != MODE_BURSTS)
+		return fail(error, ERROR_USAGE, "--overhead and --burst go with --mode bursts");
+	if (request->burst_ns > LONGEST_BURST_NS)
+		return fail(error, ERROR_USAGE, "--burst can be at most 10s");
+	if (request->mode == MODE_BURSTS && (request->allocations || request->max_records))
+		return fail(error, ERROR_USAGE,
+			    "--allocations and a count of records need a trace without gaps, not "
+			    "--mode bursts");
 	if (request->frequency && request->mode != MODE_SAMPLE)
 		return fail(error, ERROR_USAGE, "--frequency goes with --mode sample");
 	if (request->source && (request->mode != MODE_SAMPLE || request->allocations))
@@ -321,6 +367,10 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 		request->mode = MODE_WATCH;
 	else if (!options->has_mode && (request->frequency || request->source))
 		request->mode = MODE_SAMPLE;
+	else if (!options->has_mode && (request->overhead || request->burst_ns))
+		request->mode = MODE_BURSTS;
+	if (request->mode == MODE_BURSTS && !request->overhead)
+		request->overhead = DEFAULT_OVERHEAD;
 	if (!check_target(options, error) || !check_mode(request, error))
 		return false;
 	/* Allocations need the translator, and a watchpoint would see only its registers. */
@@ -349,6 +399,7 @@ void options_print_help(void)
 			printf("  %-31s %s\n", usage, spec->help);
 	}
 	puts("\nExamples:\n"
+	     "  trace-attach --mode bursts --duration 1m --report 4242\n"
 	     "  trace-attach -o app.trace --duration 1s 4242\n"
 	     "  trace-attach --function solve -- ./app input\n"
 	     "  srun trace-attach -o run.%r.trace -- ./app\n"

@@ -20,10 +20,15 @@ struct options {
 	const char *output; /* the pattern; NULL for text */
 	const char *socket; /* NULL for the default */
 	const char *function;
-	GPtrArray *watches;    /* each --watch, as typed */
+	const char *report; /* trace-report's words, or NULL */
+	const char *job;
+	const char *gather; /* where each rank leaves its part of the report for another to merge */
+	GPtrArray *watches; /* each --watch, as typed */
 	GPtrArray *allocators; /* and each --allocator */
 	GPtrArray *given;      /* words that repeat all the options but --output */
 	uint64_t keep_last;
+	bool ranks;
+	bool is_output_temporary;
 	bool has_mode;
 	bool exit_after_tracing;
 	bool private_daemon;

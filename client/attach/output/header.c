@@ -9,7 +9,7 @@
 #define MAX_COMMAND_BYTES 2048
 #define MAX_TOPOLOGY_BYTES 49152
 
-static int rank_in(char **environment)
+int rank_in(char **environment, unsigned *source)
 {
 	/* An mpirun inside a Slurm job leaves SLURM_PROCID the same for a node's ranks. */
 	static const char *const names[] = {
@@ -21,6 +21,8 @@ static int rank_in(char **environment)
 		g_autofree char *text = g_strdup(g_environ_getenv(environment, names[i]));
 		guint64 rank;
 
+		if (source)
+			*source = i;
 		if (text &&
 		    g_ascii_string_to_unsigned(g_strstrip(text), 10, 0, INT32_MAX, &rank, NULL))
 			return (int)rank;
@@ -28,8 +30,7 @@ static int rank_in(char **environment)
 	return -1;
 }
 
-/* The zero-separated words of a file in /proc/PID; none if it cannot be read. */
-static char **process_words(pid_t pid, const char *name)
+char **process_words(pid_t pid, const char *name)
 {
 	g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
 	g_autoptr(GStrvBuilder) words = g_strv_builder_new();
@@ -45,9 +46,9 @@ static char **process_words(pid_t pid, const char *name)
 int process_rank(pid_t pid)
 {
 	g_auto(GStrv) environment = process_words(pid, "environ");
-	int rank = rank_in(environment);
+	int rank = rank_in(environment, NULL);
 
-	return rank >= 0 ? rank : rank_in(environ);
+	return rank >= 0 ? rank : rank_in(environ, NULL);
 }
 
 static json_t *command_words(char **words)

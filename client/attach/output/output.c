@@ -287,5 +287,5 @@ bool output_finish(struct output *output, GError **error)
 
 uint64_t output_size(const struct output *output)
 {
-	return trace_file_size(output->file);
+	return output->file ? trace_file_size(output->file) : 0;
 }

@@ -31,10 +31,38 @@ static bool sees_frees(const struct request *request)
 
 void census_ask_for(struct questions *questions, struct request *request)
 {
-	request->census = !questions->options->command && questions->options->output &&
-			  !request->watch && request->mode != MODE_FAULTS;
+	request->census = (!questions->options->command || request->mode == MODE_BURSTS) &&
+			  questions->options->output && !request->watch &&
+			  request->mode != MODE_FAULTS;
+	questions->census.noted = SCOPE_STRING_MAP();
 	questions->census.state = census_new(questions->symbolizer, sees_frees(request),
 					     read_through_worker, questions);
+}
+
+static bool note(struct questions *questions, uint64_t id, const GArray *blocks, const char *names)
+{
+	return names && strlen(names) <= LARGEST_NOTE &&
+	       output_note(questions->output, TRACERD_NOTE_BLOCK_NAMES, id, names, strlen(names),
+			   questions->failure) &&
+	       output_note(questions->output, TRACERD_NOTE_BLOCKS, id, blocks->data,
+			   blocks->len * sizeof(struct census_block), questions->failure);
+}
+
+/* A steady job's censuses are all alike. Returns the id, or 0. */
+static uint64_t note_once(struct questions *questions, const GArray *blocks, const char *names)
+{
+	g_autofree char *hash = g_compute_hmac_for_string(
+		G_CHECKSUM_SHA256, (const guchar *)blocks->data ?: (const guchar *)"",
+		blocks->len * sizeof(struct census_block), names ?: "", -1);
+	uint64_t id = GPOINTER_TO_SIZE(g_hash_table_lookup(questions->census.noted, hash));
+
+	if (id)
+		return id;
+	id = g_hash_table_size(questions->census.noted) + 1;
+	if (!note(questions, id, blocks, names))
+		return 0;
+	g_hash_table_insert(questions->census.noted, g_steal_pointer(&hash), KEY(id));
+	return id;
 }
 
 json_t *answer_census(struct questions *questions, const void *body)
@@ -42,8 +70,9 @@ json_t *answer_census(struct questions *questions, const void *body)
 	const struct census_question *question = body;
 
 	if (!question->is_held)
-		census_prepare(questions->census.state, question->tid, question->can_read);
-	if (!question->is_held || !question->can_read)
+		census_prepare(questions->census.state, question->tid, question->can_read,
+			       (int64_t)question->patience_us);
+	if ((!question->is_held && !question->patience_us) || !question->can_read)
 		return NULL;
 
 	struct pieces pieces =
@@ -54,11 +83,9 @@ json_t *answer_census(struct questions *questions, const void *body)
 		"{sbso}", "frees", sees_frees(&questions->options->request), "names", pieces.names);
 	g_autofree char *text = json_dumps(names, JSON_COMPACT);
 
-	if (!blocks->len || !text || strlen(text) > LARGEST_NOTE ||
-	    !output_note(questions->output, TRACERD_NOTE_BLOCK_NAMES, 0, text, strlen(text),
-			 questions->failure) ||
-	    !output_note(questions->output, TRACERD_NOTE_BLOCKS, 0, blocks->data,
-			 blocks->len * sizeof(struct census_block), questions->failure))
+	if (question->patience_us)
+		return PACK(census_answer, .notes = note_once(questions, blocks, text));
+	if (!blocks->len || !note(questions, 0, blocks, text))
 		return NULL;
 
 	uint8_t *filter = g_malloc0(CENSUS_FILTER_BYTES);

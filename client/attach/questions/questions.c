@@ -73,6 +73,6 @@ void questions_finish(struct questions *questions)
 
 void questions_keep_files(struct questions *questions)
 {
-	if (questions->options->output)
+	if (questions->options->output && !questions->options->is_output_temporary)
 		symbolizer_keep_files(questions->symbolizer, questions->kept_bytes);
 }

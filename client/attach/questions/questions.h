@@ -48,6 +48,7 @@ struct questions {
 	struct {
 		struct census *state;
 		bool wants_frees;
+		GHashTable *noted; /* the ids of later ones, by a hash of their notes */
 	} census;
 	struct {
 		GArray *registers, *pointers; /* of the threads told of since the last question */

@@ -1,5 +1,7 @@
 #include "client/report/exports/profile.h"
 
+#include "client/report/framework/trace.h"
+
 const char *const *profile_figures(const json_t *report)
 {
 	static const char *const exact[] = {
@@ -7,5 +9,5 @@ const char *const *profile_figures(const json_t *report)
 		"L2_misses", "last_level_misses", "page_walks", NULL};
 	static const char *const recorded[] = {"accesses", "writes", NULL};
 
-	return json_is_true(json_at(report, "trace.exact")) ? exact : recorded;
+	return result_has_runs(report) ? exact : recorded;
 }

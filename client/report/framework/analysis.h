@@ -8,7 +8,9 @@
 
 /* An analysis needs no other header of the framework. */
 #include "client/common/sparse.h"
+#include "client/report/framework/intervals.h"
 #include "client/report/framework/results.h"
+#include "client/report/framework/scaler.h"
 #include "client/report/framework/selection.h"
 #include "common/quantity.h"
 
@@ -35,6 +37,9 @@ enum analysis_flag {
 	ANALYSIS_WORK = 1 << 6,
 	/* It takes --function, --module and --object, and asks selection.h what to count. */
 	ANALYSIS_NARROWS = 1 << 7,
+	/* It simulates something that is stale at the start of a burst, which is thus not counted.
+	 */
+	ANALYSIS_WARMS = 1 << 8,
 };
 
 struct analysis {
@@ -72,11 +77,19 @@ struct analysis {
 	 * every thread; each is then absorbed into the first. Its trace is still open at that time.
 	 */
 	void (*absorb)(void *state, void *other);
+	/*
+	 * Optional. For a trace of bursts: hands all counters to the scaler, once it has added to
+	 * them what is pending. finish() is then called many times, and must leave them as they
+	 * are.
+	 */
+	void (*scale)(void *state, struct scaler *scaler);
 	/* The trace is still open. The names "report", "version" and "trace" are taken. */
 	json_t *(*finish)(void *state, GError **error);
 
 	/* Uses nothing but the result, which may come from a file that `merge` read. */
 	void (*print)(const json_t *result, FILE *out);
+	/* Optional. Gets a result now and then while the trace is read, as for scale(). */
+	void (*show_meanwhile)(const json_t *result, uint64_t time);
 	/* Optional. The exit status for a result; the highest over all files counts. */
 	int (*status)(const json_t *result);
 

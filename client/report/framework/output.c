@@ -1,6 +1,7 @@
 #include "client/report/framework/output.h"
 
 #include "client/common/private_file.h"
+#include "client/report/framework/intervals.h"
 #include "common/quantity.h"
 #include "proto/tracerd.h"
 
@@ -98,7 +99,7 @@ bool output_fclose(FILE *file, const char *path, GError **error)
 	return (!fclose(file) && !failed) || fail_errno(error, "cannot write %s", path);
 }
 
-static char *format_cell(const json_t *value, enum column_format format)
+static char *format_value(const json_t *value, enum column_format format)
 {
 	if (json_is_string(value))
 		return escape_text(json_string_value(value));
@@ -122,6 +123,34 @@ static char *format_cell(const json_t *value, enum column_format format)
 	default:
 		return g_strdup_printf("%" JSON_INTEGER_FORMAT, whole);
 	}
+}
+
+/* An estimate comes with its interval: in per cent of itself, or for a share in points. */
+static char *format_cell(const json_t *row, const struct column *column)
+{
+	const json_t *value = json_at(row, column->path),
+		     *interval = interval_at(row, column->path);
+
+	if (!interval || json_is_string(value))
+		return format_value(value, column->format);
+
+	g_autofree char *text = format_value(value, column->format);
+	double middle = json_number_value(value),
+	       high = json_number_value(json_array_get(interval, 1));
+	double width = MAX(middle - json_number_value(json_array_get(interval, 0)), high - middle);
+
+	if (!json_is_number(value)) {
+		g_autofree char *from = format_value(json_array_get(interval, 0), column->format);
+		g_autofree char *to = format_value(json_array_get(interval, 1), column->format);
+
+		return column->format == COLUMN_PERCENT
+			       ? g_strdup_printf("unknown: %s-%s", from, to)
+			       : g_strdup("unknown");
+	}
+	if (column->format == COLUMN_PERCENT)
+		return g_strdup_printf("%s ±%.1f", text, 100 * width);
+	return middle ? g_strdup_printf("%s ±%2.0f%%", text, 100 * width / middle)
+		      : g_steal_pointer(&text);
 }
 
 /* One long C++ name must not push every row's later columns off the screen. */
@@ -152,8 +181,7 @@ void print_table(FILE *out, const char *title, const json_t *rows, const struct 
 		return;
 	FOR_EACH_JSON (row, rows)
 		for (size_t c = 0; c < count; c++)
-			g_ptr_array_add(cells, format_cell(json_at(row, columns[c].path),
-							   columns[c].format));
+			g_ptr_array_add(cells, format_cell(row, &columns[c]));
 
 	int *widths = g_newa0(int, count);
 
@@ -179,12 +207,13 @@ void print_fields(FILE *out, const json_t *object, const struct column *columns)
 	for (const struct column *column = columns; column->title; column++) {
 		const json_t *value = json_at(object, column->path);
 
-		if (!value || json_is_null(value))
+		if (!value || (json_is_null(value) && !interval_at(object, column->path)))
 			continue;
 
-		g_autofree char *cell = format_cell(value, column->format);
+		g_autofree char *cell = format_cell(object, column);
 
-		fprintf(out, "  %-*s  %15s\n", width, column->title, cell);
+		fprintf(out, "  %-*s  %*s\n", width, column->title, strstr(cell, "±") ? 21 : 15,
+			cell);
 	}
 }
 

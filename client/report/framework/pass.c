@@ -2,6 +2,7 @@
 
 #include "client/model/events.h"
 #include "client/model/history/history.h"
+#include "client/report/framework/estimator.h"
 #include "client/report/framework/progress.h"
 #include "client/report/framework/waiting.h"
 
@@ -9,11 +10,14 @@
 
 /* Every reader decodes all definitions, which for a small share costs more than it saves. */
 #define LEAST_SHARE_BYTES (256 << 10)
+#define SHOWING_INTERVAL_US 500000
+#define SHOWING_REST_FACTOR 10
 
 struct part {
 	const struct analysis *analysis;
 	void *state; /* NULL if it refused the trace */
 	const char *refusal;
+	struct estimate *estimate; /* NULL unless it is scaled */
 };
 
 /* A reader, and the analyses that it feeds. */
@@ -23,8 +27,10 @@ struct share {
 	struct tracerd_options options;
 	struct trace *trace;
 	GArray *parts;
-	struct waiting *waiting; /* NULL if no part leaves it out */
-	unsigned count;		 /* of such readers */
+	struct waiting *waiting;     /* NULL if no part leaves it out */
+	struct estimator *estimator; /* NULL if none is scaled */
+	int64_t next_showing_us;
+	unsigned count; /* of such readers */
 	unsigned cores;
 	bool matched;	/* some batch passed the filters */
 	json_t *result; /* of its parts, if the analysis has any */
@@ -105,15 +111,36 @@ static void *start(const struct analysis *analysis, struct trace *trace, GError 
 	}
 	if (analysis->flags & ANALYSIS_OBJECTS && !trace->objects) {
 		trace->objects = objects_new(trace->program);
-		trace->objects->has_every_access = trace->exact && !trace->filtered;
+		trace->objects->has_every_access =
+			trace->exact && !trace->filtered && !trace->bursts;
 	}
 	return analysis->start(trace, error);
+}
+
+static bool prepare_for_bursts(struct share *share, GError **error)
+{
+	bool scales = false;
+
+	FOR_EACH (const struct part, part, share->parts)
+		scales |= part->analysis->scale != NULL;
+	if (!scales)
+		return true;
+	if (settings.interval || settings.numalize)
+		return fail(error, ERROR_UNSUPPORTED,
+			    "%s: --interval and --numalize need a trace without gaps, not bursts",
+			    share->file);
+	share->options.want |= ESTIMATOR_WANTS;
+	share->options.order = TRACERD_ORDER_MERGED;
+	share->trace->want = share->options.want;
+	share->estimator = estimator_new(share->trace);
+	return reader_change_options(share->trace->reader, &share->options) ||
+	       fail(error, ERROR_FAILED, "%s", tracerd_reader_error(share->trace->reader));
 }
 
 static bool share_start(struct share *share, GError **error)
 {
 	share->trace = trace_open(share->file, &share->options, error);
-	if (!share->trace)
+	if (!share->trace || (share->trace->bursts && !prepare_for_bursts(share, error)))
 		return false;
 	share->trace->filtered = job_filters(share->job);
 	share->trace->narrowed = selection_is_set();
@@ -125,13 +152,41 @@ static bool share_start(struct share *share, GError **error)
 		part->state = start(part->analysis, share->trace, &cause);
 		if (part->state && share->trace->exact && leaves_out_waiting(part->analysis))
 			share->waiting = share->waiting ?: waiting_new(share->trace);
+		if (part->state && share->estimator && part->analysis->scale)
+			part->estimate =
+				estimator_add(share->estimator, part->analysis->scale, part->state,
+					      part->analysis->flags & ANALYSIS_WARMS);
 		if (part->state)
 			continue;
 		if (!share->job->analysis->parts || cause->code != ERROR_UNSUPPORTED)
 			return fail(error, cause->code, "%s: %s", share->file, cause->message);
 		part->refusal = OWNED(g_strdup(cause->message), g_free);
 	}
+	if (share->waiting && share->estimator)
+		estimator_add(share->estimator, waiting_scale, share->waiting, false);
 	return true;
+}
+
+static json_t *finish_part(const struct part *part, GError **error)
+{
+	if (!part->state)
+		return json_pack("{s:o}", "refused", json_text(part->refusal));
+	return part->estimate ? estimate_result(part->estimate, part->analysis->finish, error)
+			      : part->analysis->finish(part->state, error);
+}
+
+static void show_meanwhile(struct share *share, uint64_t time)
+{
+	int64_t now = g_get_monotonic_time();
+
+	if (now < share->next_showing_us)
+		return;
+
+	g_autoptr(json_t) result = finish_part(&g_array_index(share->parts, struct part, 0), NULL);
+
+	share->job->analysis->show_meanwhile(result, time);
+	share->next_showing_us = now + MAX(SHOWING_INTERVAL_US,
+					   (g_get_monotonic_time() - now) * SHOWING_REST_FACTOR);
 }
 
 static bool deliver(struct share *share, const struct tracerd_batch *batch, bool selected,
@@ -182,6 +237,7 @@ static bool share_read(struct share *share, GError **error)
 
 	/* One that streams must answer a slow pipe at once, and may stop before its end. */
 	if (share->cores > 1 && !share->job->analysis->absorb &&
+	    !share->job->analysis->show_meanwhile &&
 	    !(share->job->analysis->flags & ANALYSIS_STREAMS))
 		trace_decode_on_thread(trace);
 	while (!trace->done) {
@@ -191,7 +247,11 @@ static bool share_read(struct share *share, GError **error)
 			break;
 
 		bool selected = job_selects(share->job, batch);
+		bool is_between_bursts =
+			!share->estimator || estimator_follow(share->estimator, batch);
 
+		if (share->job->analysis->show_meanwhile && is_between_bursts)
+			show_meanwhile(share, batch->time);
 		share->matched |= selected;
 		if (!(trace->objects && batch->events ? deliver_in_pieces
 						      : deliver)(share, batch, selected, error))
@@ -226,10 +286,10 @@ static json_t *share_finish(struct share *share, GError **error)
 	else if (share->trace->narrowed && !share->trace->has_match && !whole->parts)
 		trace_warn(share->trace, "no record matches; 'trace-report hot --top 0' lists the "
 					 "functions, modules and objects");
+	if (share->estimator)
+		estimator_finish(share->estimator);
 	FOR_EACH (const struct part, part, share->parts) {
-		json_t *result = part->state
-					 ? part->analysis->finish(part->state, error)
-					 : json_pack("{s:o}", "refused", json_text(part->refusal));
+		json_t *result = finish_part(part, error);
 
 		if (!result)
 			return NULL;
@@ -258,6 +318,17 @@ static void share_run(struct share *share)
 	trace_close(g_steal_pointer(&share->trace));
 }
 
+/* A burst is weighed as a whole. */
+static bool can_divide(const char *file)
+{
+	struct trace *trace = trace_open(
+		file, &(struct tracerd_options){.size = sizeof(struct tracerd_options)}, NULL);
+	bool can = trace && !trace->bursts;
+
+	trace_close(trace);
+	return can;
+}
+
 /* Parts that share a pass also share its objects, so the cores must not decide which do. */
 static unsigned count_shares(const struct job *job, const char *file, unsigned cores)
 {
@@ -267,7 +338,7 @@ static unsigned count_shares(const struct job *job, const char *file, unsigned c
 	if (g_str_equal(file, "-") || stat(file, &status) || !S_ISREG(status.st_mode))
 		return 1;
 	if (job->analysis->absorb)
-		return CLAMP(status.st_size / LEAST_SHARE_BYTES, 1, cores);
+		return can_divide(file) ? CLAMP(status.st_size / LEAST_SHARE_BYTES, 1, cores) : 1;
 	while (job->analysis->parts && job->analysis->parts[parts])
 		parts++;
 	return parts && status.st_size >= 2 * LEAST_SHARE_BYTES ? parts : 1;

@@ -30,8 +30,9 @@ static void start_progress(void)
 {
 	uint64_t total = 0;
 
-	if (!isatty(STDERR_FILENO) || (job.analysis->flags & ANALYSIS_STREAMS &&
-				       isatty(STDOUT_FILENO) && !job.analysis->present))
+	if (!isatty(STDERR_FILENO) || job.analysis->show_meanwhile ||
+	    (job.analysis->flags & ANALYSIS_STREAMS && isatty(STDOUT_FILENO) &&
+	     !job.analysis->present))
 		return;
 	FOR_EACH_POINTER (const char, file, job.files) {
 		struct stat status;
@@ -111,7 +112,9 @@ json_t *report_of_many(const struct analysis *analysis, json_t *results)
 
 static void print_heading(const struct analysis *analysis, const json_t *about)
 {
-	g_autoptr(GString) line = g_string_new(json_text_at(about, "file"));
+	const char *file = json_text_at(about, "file");
+	/* A descriptor's number tells nobody anything. */
+	g_autoptr(GString) line = g_string_new(g_str_has_prefix(file, "/dev/fd/") ? "Trace" : file);
 
 	g_string_append_c(line, ':');
 	FOR_EACH_JSON (word, json_at(about, "command"))
@@ -123,7 +126,12 @@ static void print_heading(const struct analysis *analysis, const json_t *about)
 		   json_text_at(about, "engine"));
 	if (analysis->flags & ANALYSIS_WHOLE)
 		return;
-	if (json_is_true(json_at(about, "estimate")))
+	if (g_str_equal(json_text_at(about, "engine"), "bursts"))
+		puts(analysis->scale || analysis->parts
+			     ? "This is an estimate for the whole run, from bursts. The intervals "
+			       "are of 95%."
+			     : "The figures count only what the bursts have recorded.");
+	else if (json_is_true(json_at(about, "estimate")))
 		puts("This is an estimate: the figures count samples, not every access.");
 	else if (!json_is_true(json_at(about, "exact")) &&
 		 !g_str_equal(json_text_at(about, "engine"), "faults"))
@@ -164,7 +172,7 @@ static void print_many(const struct analysis *analysis, const json_t *report)
 	}
 	if (analysis->combine) {
 		printf("%zu traces%s\n", json_array_size(json_at(report, "traces")),
-		       estimate ? ". This is an estimate: some hold only samples." : "");
+		       estimate ? ". This is an estimate: some hold only samples or bursts." : "");
 		analysis->print(report, stdout);
 	}
 	print_ranks(analysis, report);

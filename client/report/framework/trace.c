@@ -39,7 +39,9 @@ static bool read_header(struct trace *trace, GError **error)
 		power_of_two_or(json_count_at(trace->header, "line_size"), SMALLEST_LINE, 64);
 	trace->page_size =
 		power_of_two_or(json_count_at(trace->header, "page_size"), SMALLEST_PAGE, 4096);
-	trace->exact = (g_str_equal(engine, "translate") || g_str_equal(engine, "step")) &&
+	trace->bursts = g_str_equal(engine, "bursts");
+	trace->exact = (trace->bursts || g_str_equal(engine, "translate") ||
+			g_str_equal(engine, "step")) &&
 		       !json_array_size(json_at(trace->header, "watches"));
 	return true;
 }
@@ -154,11 +156,13 @@ json_t *trace_describe(const struct trace *trace)
 {
 	static const char *const from_header[] = {"command", "pid",  "host",
 						  "rank",    "mode", "start_unix_ns"};
-	static const char *const from_footer[] = {"fallback", "end"};
+	static const char *const from_footer[] = {"fallback", "end", "bursts", "user_ns",
+						  "cost_ns"};
 	json_t *about =
 		json_pack("{s:o, s:o, s:b, s:b, s:b}", "file", json_text(trace->name), "engine",
 			  json_text(trace_engine(trace)), "complete", !trace->damage, "exact",
-			  trace->exact, "estimate", g_str_equal(trace_engine(trace), "sample"));
+			  trace->exact && !trace->bursts, "estimate",
+			  trace->bursts || g_str_equal(trace_engine(trace), "sample"));
 
 	/* jansson sets nothing for a member that is missing. */
 	for (size_t i = 0; i < G_N_ELEMENTS(from_header); i++)
@@ -167,4 +171,10 @@ json_t *trace_describe(const struct trace *trace)
 		json_object_set(about, from_footer[i], json_at(trace->footer, from_footer[i]));
 	json_object_set(about, "warnings", trace->warnings);
 	return about;
+}
+
+bool result_has_runs(const json_t *result)
+{
+	return json_is_true(json_at(result, "trace.exact")) ||
+	       g_str_equal(json_text_at(result, "trace.engine"), "bursts");
 }

@@ -12,8 +12,9 @@ struct trace {
 	uint32_t want;	    /* what the reader delivers */
 	unsigned cores;	    /* that its analyses may keep busy */
 	uint64_t line_size, page_size;
-	bool exact;		  /* it has every access, not samples or watch hits */
-	bool filtered;		  /* --thread, --window, --from or --to leaves records out */
+	bool exact;    /* it has every access of its windows, not samples or watch hits */
+	bool bursts;   /* those windows stand for the whole run */
+	bool filtered; /* --thread, --window, --from or --to leaves records out */
 	bool narrowed, has_match; /* see selection.h */
 	bool only;		  /* no other file is in this report */
 	bool done;		  /* an analysis that runs alone sets this when it needs no more */
@@ -34,8 +35,9 @@ void trace_close(struct trace *trace);
 void trace_decode_on_thread(struct trace *trace);
 /* *batch is NULL at the end, which may be early: see `damage`. */
 bool trace_next(struct trace *trace, const struct tracerd_batch **batch, GError **error);
-/* The "trace" member of a result. */
+/* The "trace" member of a result, and whether it is of an exact trace or of bursts. */
 json_t *trace_describe(const struct trace *trace);
+bool result_has_runs(const json_t *result);
 /* The last part of the traced program's path, or `otherwise`. The caller frees it. */
 char *trace_program_name(const struct trace *trace, const char *otherwise);
 /* The engine that ran last, as far as is known. */

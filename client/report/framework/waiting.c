@@ -273,6 +273,16 @@ const struct tracerd_batch *waiting_filter(struct waiting *waiting,
 	return &waiting->batch;
 }
 
+void waiting_scale(void *state, struct scaler *scaler)
+{
+	struct waiting *waiting = state;
+
+	SCALE(scaler, &waiting->all_accesses);
+	SCALE(scaler, &waiting->accesses);
+	SCALE(scaler, &waiting->instructions);
+	SCALE_ROWS(scaler, &waiting->places, struct place_count, instructions);
+}
+
 json_t *waiting_to_json(struct waiting *waiting)
 {
 	const struct place_count *most = NULL;
@@ -280,7 +290,7 @@ json_t *waiting_to_json(struct waiting *waiting)
 	FOR_EACH_ROW (const struct place_count, place, &waiting->places)
 		if (!most || place->instructions > most->instructions)
 			most = place;
-	if (!most)
+	if (!most || !waiting->instructions)
 		return NULL;
 	return json_pack("{s:I s:I s:f s:o}", "instructions", (json_int_t)waiting->instructions,
 			 "accesses", (json_int_t)waiting->accesses, "share",

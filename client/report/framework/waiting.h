@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "client/report/framework/scaler.h"
 #include "client/report/framework/trace.h"
 #include "proto/reader.h"
 
@@ -14,6 +15,7 @@ struct waiting *waiting_new(struct trace *trace);
 /* The batch without the runs that wait and their accesses. It is valid until the next call. */
 const struct tracerd_batch *waiting_filter(struct waiting *waiting,
 					   const struct tracerd_batch *batch);
+void waiting_scale(void *state, struct scaler *scaler);
 /* {"instructions", "accesses", "share", "place"}, or NULL if nothing waited. */
 json_t *waiting_to_json(struct waiting *waiting);
 /* The line for a result that has such a member "waiting". */

@@ -114,16 +114,23 @@ function showReuse(reuse, levels) {
       explainAbsence(query(id), reuse.refused ?? "No accesses.");
     return;
   }
-  const { interval, sizes } = reuse.working_set;
   const marks = levels.flatMap(({ name, size }) =>
     size && name !== "L1I" ? [{ x: Math.log2(size), text: name }] : []);
   // A cache of a few lines misses so often that it would flatten the rest.
-  const curve = reuse.curve.filter(point => point.size >= 1024 || reuse.footprint < 65536);
+  const curve = reuse.curve.filter(point =>
+    point.miss_ratio !== null && (point.size >= 1024 || (reuse.footprint ?? 0) < 65536));
 
-  showChart(query("#curve"),
-    curve.map(point => ({ x: Math.log2(point.size), y: point.miss_ratio })),
-    { title: "cache size", format: power => formatBytes(2 ** power), step: 2 },
-    { title: "miss ratio", format: formatPercent }, marks);
+  if (curve.length)
+    showChart(query("#curve"),
+      curve.map(point => ({ x: Math.log2(point.size), y: point.miss_ratio ?? 0 })),
+      { title: "cache size", format: power => formatBytes(2 ** power), step: 2 },
+      { title: "miss ratio", format: formatPercent }, marks);
+  else explainAbsence(query("#curve"), "The bursts are too short to show it.");
+  if (!reuse.working_set) {
+    explainAbsence(query("#working-set"), "Bursts cannot show it.");
+    return;
+  }
+  const { interval, sizes } = reuse.working_set;
   query("#working-set figcaption").append(`Data touched in each ${formatCount(interval)} accesses`);
   showChart(query("#working-set"), sizes.map((size, index) => ({ x: index * interval, y: size })),
     { title: "accesses so far", format: formatShort },

@@ -84,7 +84,7 @@ function adviceItem({ rank, title, object, place, share, evidence, change, speed
 /** @param {Report} report */
 function showSummary({ summary, trace, locality: { waiting } }) {
   const notes = [...summary.notes];
-  if (!summary.findings.length && trace.exact) notes.unshift("Nothing stands out.");
+  if (!summary.findings.length && (trace.exact || trace.engine === "bursts")) notes.unshift("Nothing stands out.");
   if (waiting) notes.push(`Waiting: ${formatPercent(waiting.share)} of all accesses spin, most in ${waiting.place.function}. They are left out.`);
   query("#summary").append(element("ol", { class: "advice" }, ...summary.findings.map(adviceItem)),
     ...notes.map(text => element("p", {}, text)));

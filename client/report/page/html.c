@@ -2,6 +2,7 @@
 #include "client/report/page/html.h"
 
 #include "client/report/analyses/locality/locality.h"
+#include "client/report/analyses/phases/phases.h"
 #include "client/report/analyses/summary/ranking.h"
 
 #define DEFAULT_ROWS 100
@@ -89,7 +90,7 @@ static void drop_arguments(json_t *trace)
 static bool is_chart(const char *key)
 {
 	return g_strv_contains((const char *const[]){"rows", "matrix", "nodes", "curve", "sizes",
-						     "findings", "accesses", NULL},
+						     "findings", "accesses", "phases", NULL},
 			       key);
 }
 
@@ -156,7 +157,8 @@ struct analysis html_analysis = {
 	/* The slowest first. */
 	.parts = (struct analysis *const[]){&locality_analysis, &numa_analysis, &reuse_analysis,
 					    &cache_analysis, &address_map_analysis,
-					    &sharing_analysis, &counts_analysis, NULL},
+					    &sharing_analysis, &phases_analysis, &counts_analysis,
+					    NULL},
 	.conclude = conclude,
 	.present = present,
 };

@@ -9,6 +9,7 @@ page = custom_target(
     'grid.js',
     'maps.js',
     'page.js',
+    'phases.js',
     'source.js',
     'tables.js',
     'zoom.js',

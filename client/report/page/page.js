@@ -7,7 +7,7 @@ function showHeader({ trace, counts, sharing, reuse }) {
   /** @type {[string, number | undefined, (value: number) => string][]} */
   const totals = [
     [sharing.thread_count === 1 ? "thread" : "threads", sharing.thread_count, formatCount],
-    [trace.exact ? "instructions" : "recorded instructions", counts.instructions, formatShort],
+    [trace.exact || trace.engine === "bursts" ? "instructions" : "recorded instructions", counts.instructions, formatShort],
     ["reads", counts.reads, formatShort],
     ["writes", counts.writes, formatShort],
     ["data touched", reuse.footprint, formatBytes],
@@ -28,7 +28,9 @@ function showHeader({ trace, counts, sharing, reuse }) {
 function showFindings(report) {
   const { trace, counts } = report;
   const caveats = trace.warnings.map(text => `${text[0].toUpperCase()}${text.slice(1)}.`);
-  if (trace.estimate) caveats.unshift("This is an estimate: the figures count samples, not every access.");
+  if (trace.engine === "bursts")
+    caveats.unshift("This is an estimate for the whole run, from bursts. A figure's 95% interval follows it.");
+  else if (trace.estimate) caveats.unshift("This is an estimate: the figures count samples, not every access.");
   else if (!trace.exact) caveats.unshift("The trace does not have every access. The figures count those that it has.");
   if (counts.lost) caveats.push(`${formatCount(counts.lost)} records were lost, and are not counted.`);
 
@@ -50,6 +52,7 @@ function showReport(report) {
   showHeader(report);
   showSummary(report);
   showFindings(report);
+  showPhases(report.phases.phases);
   showCommunication(report.sharing);
   showNodes(report.numa);
   showAddresses(report.address_map, report.sharing.thread_count);

@@ -63,6 +63,15 @@ interface AddressRow {
   threads: number[];
 }
 
+interface Phase {
+  phase: number;
+  from_ns: number;
+  to_ns: number;
+  share: number;
+  functions: { function: string }[];
+  objects: { name: string }[];
+}
+
 interface Report {
   trace: {
     file: string;
@@ -92,10 +101,11 @@ interface Report {
   };
   cache: Part & Tables & { levels: Record<string, Level>; threads: Row[] };
   reuse: Part & {
-    footprint: number;
-    curve: { size: number; miss_ratio: number }[];
-    working_set: { interval: number; sizes: number[] };
+    footprint?: number;
+    curve: { size: number; miss_ratio: number | null }[];
+    working_set?: { interval: number; sizes: number[] };
   };
+  phases: Part & { phases: Phase[] };
   address_map: Part & { row_size: number; column_accesses: number; rows: AddressRow[] };
   sources: Record<string, { changed: boolean; lines: Record<string, string> }>;
 }

@@ -10,7 +10,7 @@ function tableRows({ rows, columns }) {
   return rows.map(row => element("tr", {}, ...columns.map((column, index) => {
     const value = valueAt(row, column.path);
     if (!column.format) return element("td", {}, column.render?.(row) ?? `${value ?? ""}`);
-    return numberCell(typeof value === "number" ? column.format(value) : "",
+    return numberCell(typeof value === "number" ? column.format(value) + intervalText(row, column.path) : "",
       column.bars ? value / most[index] : 0);
   })));
 }
@@ -176,4 +176,14 @@ function showCacheTables(report) {
       ],
     },
   ]);
+}
+
+/**
+ * How far an estimate may be off, or nothing.
+ * @param {Row} row
+ * @param {string} path
+ */
+function intervalText(row, path) {
+  const value = valueAt(row, path), interval = valueAt(row, path.replace(/[^.]*$/, "interval95.$&"));
+  return interval && value ? ` ±${Math.round(100 * Math.max(value - interval[0], interval[1] - value) / value)}%` : "";
 }

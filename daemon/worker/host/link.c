@@ -17,6 +17,7 @@ struct link {
 	struct clock_reading start;
 	int64_t attached_at, progress_at;
 	uint64_t time_limit_ns;
+	pid_t client;
 	bool started;
 	enum stop_reason reason; /* as the engine was told; it may have finished before it asked */
 	json_t *footer;
@@ -58,6 +59,7 @@ struct link *link_new(struct outbox *outbox, const struct rights *rights,
 		.start = clock_read(),
 		.attached_at = g_get_monotonic_time(),
 		.time_limit_ns = rights->trace_time_ns,
+		.client = rights->peer.pid,
 	};
 	if (!monitor_start(&link->monitor, outbox, rights, error)) {
 		monitor_finish(&link->monitor, error);
@@ -164,6 +166,26 @@ void link_start_trace(struct link *link, const char *engine)
 	if (request->max_size)
 		writer_limit_size(link->writer, request->max_size);
 	link->started = true;
+}
+
+static uint64_t cpu_time_us(pid_t pid)
+{
+	struct timespec time = {0};
+	clockid_t clock;
+
+	if (clock_getcpuclockid(pid, &clock) == 0)
+		clock_gettime(clock, &time);
+	return time.tv_sec * G_USEC_PER_SEC + time.tv_nsec / 1000;
+}
+
+uint64_t link_cpu_time_us(const struct link *link)
+{
+	return cpu_time_us(0) + (link->client > 0 ? cpu_time_us(link->client) : 0);
+}
+
+uint64_t link_bytes_sent(const struct link *link)
+{
+	return link->outbox->data_bytes;
 }
 
 void link_set_footer(struct link *link, const char *name, json_t *value)

@@ -44,11 +44,12 @@ void link_hurry(struct link *link);
 /* The target is held and will be traced: starts the clock, and lets a launched command exec. */
 void link_attached(struct link *link);
 
-/*
- * Writes the trace's header, naming the engine: "translate", "step", "sample", "watch" or "faults".
- * Comes before any use of the writer.
- */
+/* Writes the trace's header, naming the engine. Comes before any use of the writer. */
 void link_start_trace(struct link *link, const char *engine);
+
+/* What the worker and its client have used together, and what the worker has sent of the trace. */
+uint64_t link_cpu_time_us(const struct link *link);
+uint64_t link_bytes_sent(const struct link *link);
 
 /* Sets a member of the trace's footer, and takes the value. */
 void link_set_footer(struct link *link, const char *name, json_t *value);

@@ -25,12 +25,17 @@ static struct census_answer *serve(const struct job *job, const GArray *register
 	if (!reads_open(&reads, job, directory, find_live_thread(directory)))
 		return NULL;
 	return reads_serve(&reads, LINK_ASK(job->link, census, reads.tid, registers != NULL,
-					    reads_are_allowed(&reads), threads));
+					    reads_are_allowed(&reads), .registers = threads));
+}
+
+static bool is_wanted(const struct request *request)
+{
+	return request->census && request->mode != MODE_BURSTS;
 }
 
 void census_begin(const struct job *job)
 {
-	if (job->request->census)
+	if (is_wanted(job->request))
 		message_free(serve(job, NULL));
 }
 
@@ -53,11 +58,6 @@ static void complete(const struct notice *n)
 
 	if (answer)
 		g_byte_array_append(filter_of(n->tracer), answer->filter.data, answer->filter.size);
-}
-
-static bool is_wanted(const struct request *request)
-{
-	return request->census;
 }
 
 const struct observer census_observer = {.is_wanted = is_wanted, .on[ON_HELD] = complete};

@@ -9,6 +9,7 @@ worker_sources += files(
   'crash.c',
   'filter.c',
   'kernel_accesses.c',
+  'later_census.c',
   'leaks.c',
   'library_calls.c',
   'modules.c',

@@ -29,6 +29,19 @@ static void read_present_pages(const struct reads *source, struct memory_range r
 	memset(out + done, 0, range.size - done);
 }
 
+static void put_frozen(const GArray *all, struct memory_range range, uint8_t *out)
+{
+	for (unsigned i = 0; all && i < all->len; i++) {
+		const struct frozen *frozen = &g_array_index(all, struct frozen, i);
+		uint64_t start = MAX(frozen->start, range.start),
+			 end = MIN(frozen->start + frozen->size, range.start + range.size);
+
+		if (start < end)
+			memcpy(out + (start - range.start), frozen->bytes + (start - frozen->start),
+			       end - start);
+	}
+}
+
 static bool is_still_the_users(const struct reads *source)
 {
 	return gate_probe(source->job->gate, source->directory, source->tid, NULL);
@@ -47,6 +60,7 @@ static size_t read_ranges(const struct reads *source, struct message_bytes reads
 		if (range.size > CENSUS_MAX_BYTES - size || (range.start | range.size) % PAGE_BYTES)
 			return 0;
 		read_present_pages(source, range, out + size);
+		put_frozen(source->frozen, range, out + size);
 		size += range.size;
 	}
 	return is_still_the_users(source) ? size : 0;

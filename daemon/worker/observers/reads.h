@@ -3,12 +3,21 @@
 
 #include "daemon/worker/ptrace/state/tracer.h"
 
+#define FROZEN_BYTES 65536
+
+/* Memory as it was when its thread last stopped. */
+struct frozen {
+	uint64_t start, size;
+	uint8_t bytes[FROZEN_BYTES];
+};
+
 typedef struct reads {
 	const struct job *job;
 	int directory; /* /proc/PID */
 	pid_t tid;
 	int memory, pages;
 	bool swaps_in;
+	const GArray *frozen; /* stands in for what is there now; or NULL */
 	uint8_t *bytes;
 } Reads;
 

@@ -4,7 +4,9 @@ DEFINE_PLAIN_PART(struct recorder, recorder_of, thread);
 
 static bool append(struct stage *stage, const uint64_t *words, size_t count)
 {
-	return stream_append(((struct recorder *)stage)->stream, words, count);
+	const struct recorder *recorder = (struct recorder *)stage;
+
+	return recorder->is_paused || stream_append(recorder->stream, words, count);
 }
 
 static bool append_tail(struct stage *stage, const uint64_t *run, unsigned skip)

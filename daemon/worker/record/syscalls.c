@@ -100,7 +100,7 @@ static void record_return(const struct notice *n)
 }
 
 const struct observer syscalls_observer = {
-	.is_wanted = request_is_exact,
+	.is_wanted = request_logs_runs,
 	.syscalls = EFFECT_ANY,
 	.on[ON_CALL] = record_call,
 	.on[ON_RETURN] = record_return,

@@ -20,15 +20,15 @@ static bool faults_run(const struct job *job, GError **error)
 
 static bool (*const engines[MODE_COUNT])(const struct job *job, GError **error) = {
 	[MODE_EXACT] = translate_run, [MODE_STEP] = step_run,	  [MODE_SAMPLE] = sample_run,
-	[MODE_WATCH] = watch_run,     [MODE_FAULTS] = faults_run,
+	[MODE_WATCH] = watch_run,     [MODE_FAULTS] = faults_run, [MODE_BURSTS] = translate_bursts,
 };
 
 /* In the order in which they hear of things. Runs pass the later ones' stages first. */
 static const struct observer *const observers[] = {
-	&lives_observer,  &syscalls_observer, &modules_observer,    &watches_observer,
-	&filter_observer, &windows_observer,  &call_stack_observer, &allocations_observer,
-	&numa_observer,	  &crash_observer,    &census_observer,	    &kernel_accesses_observer,
-	&leaks_observer,
+	&lives_observer,  &syscalls_observer, &modules_observer,      &watches_observer,
+	&filter_observer, &windows_observer,  &call_stack_observer,   &allocations_observer,
+	&numa_observer,	  &crash_observer,    &census_observer,	      &kernel_accesses_observer,
+	&leaks_observer,  &bursts_observer,   &later_census_observer,
 };
 
 bool engine_run(struct job *job, GError **error)

@@ -51,6 +51,22 @@ def test_the_fault_is_named_and_its_twin_is_not(tracer, machine, twin, kind, nam
     assert name in mended.report("diff", *machine, faulty.path).stdout
 
 
+@pytest.mark.long
+@pytest.mark.parametrize("twin", ["stride", "sparse", "conflict", "tlb", "gather", "churn",
+                                  "sharing"])
+def test_bursts_lead_with_the_same_finding(tracer, twin):
+    def first(trace):
+        finding = trace.json("summary")["findings"][0]
+        return (finding["kind"].removeprefix("potential_"), finding["object"],
+                finding["place"]["location"])
+
+    exact = tracer.launch(target("twins"), twin, "faulty", 3).trace
+    bursts = tracer.using(mode="bursts").launch(
+        target("twins"), twin, "faulty", 10**9, lossless=False,
+        options=["--duration", "10s", "--exit-after-tracing"]).trace
+    assert first(bursts) == first(exact)
+
+
 def test_the_evidence_is_what_the_program_does(tracer, machine):
     def evidence(twin):
         trace = tracer.launch(target("twins"), twin, "faulty").trace

@@ -121,3 +121,37 @@ def test_slurm_signals_reach_each_rank_once(tracer, slurm):
     assert job.finish() == b"ok\n" * RANKS
     for rank in range(RANKS):
         Trace(tracer.directory / f"run.{rank}.trace", tracer.programs.report).verify("translate")
+
+
+def check_summary(output):
+    """Of two_phases, whose rank 1 does other work."""
+    summary = json.loads(output[output.index(b"{"):])
+    assert [result["trace"]["rank"] for result in summary["traces"]] == [*range(RANKS)]
+    assert {"ranks": [1], "function": "chase"} in [
+        {"ranks": each["ranks"], "function": each.get("function")}
+        for each in summary["differences"]]
+
+
+BURSTS = ["--overhead", "30", "--duration", "8s", "--report=summary --json"]
+
+
+@pytest.mark.parametrize("launcher", [
+    pytest.param("mpirun", marks=needs_program("mpirun")),
+    pytest.param("srun", marks=[pytest.mark.root, needs_program("srun")])])
+@pytest.mark.parametrize("attached", [False, True], ids=["launched", "attached"])
+def test_one_command_and_one_summary_for_a_job(tracer, scratch, request, launcher, attached):
+    inside = request.getfixturevalue("slurm") if launcher == "srun" else []
+    start = [*inside, "srun", "-n", RANKS] if inside else MPIRUN
+    attach = [tracer.programs.attach, *BURSTS]
+    if not attached:
+        check_summary(tracer.native(*start, *attach, "--exit-after-tracing", "--",
+                                    target("two_phases")))
+        return
+    job = tracer.spawn(*start, target("two_phases"))
+    for _ in range(RANKS):
+        job.expect("ready")
+    which = (["--job", int(tracer.native(*inside, "squeue", "-h", "-o", "%i"))] if inside
+             else ["--ranks", job.pid])
+    check_summary(tracer.native(*inside, *attach, *which))
+    (scratch / "stop").touch()
+    job.finish()

@@ -72,7 +72,7 @@ def test_flight_recorder(tracer):
                 options=[*ALLOCATIONS, "--keep-last", "100k"])
     whole = trace(tracer, CORRUPTION.program, "crash", "long", status=SEGV)
     assert run.trace.counts["instructions"] < whole.trace.counts["instructions"] / 2
-    assert len(run.trace.events("allocate")) < 250_000
+    assert len(run.trace.events("allocate")) < whole.trace.json("heap", status=1)["allocations"]
     assert f"spoil corruption.c:{CORRUPTION.line('spoil')}" in run.stderr
     assert "has dropped the records" in run.trace.report("heap", status=1).stderr
     step = last_step(run)

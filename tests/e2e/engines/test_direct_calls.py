@@ -17,7 +17,8 @@ QUICK_CALLS = target("quick_calls")
                          ids=["tracing", "skipping", "allocations"])
 @pytest.mark.sanitize
 def test_files_pipes_and_sockets_need_no_stop(tracer, options):
-    assert tracer.launch(QUICK_CALLS, "unstopped", options=options).stdout == b"ok\n"
+    scenario = "unstopped-flat" if "--allocations" in options else "unstopped"
+    assert tracer.launch(QUICK_CALLS, scenario, options=options).stdout == b"ok\n"
 
 
 def test_following_only_calls_needs_no_stop(tracer):

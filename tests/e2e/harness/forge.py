@@ -10,7 +10,8 @@ KINDS = {"read": 1, "write": 2, "prefetch": 3, "flush": 4}
 EVENTS = dict(zip("""thread_start thread_end fork exec map unmap syscall syscall_return signal
     signal_return window_start window_end loss rseq_enter rseq_abort sample watch_hit allocate
     free allocator_enter allocator_leave crash affinity memory_policy placement
-    usable_size release""".split(), range(16, 64)))
+    usable_size release string_read kernel_access offload_call offload_return heap_scan
+    burst_start burst_end census""".split(), range(16, 64)))
 JUMP, CONDITIONAL, INDIRECT_JUMP, CALL, INDIRECT_CALL, RETURN, SYSCALL = range(1, 8)
 REP, GATHER, MASKED, OPAQUE = 2, 4, 8, 16
 SHAPE_STRING, SHAPE_MASKED, SHAPE_GATHER = 2, 3, 5
@@ -126,12 +127,12 @@ class Forge:
         self.threads.append({"pid": pid, "tid": tid})
         return thread.event("thread_start", 0, stack, thread.pc, data=name) if start else thread
 
-    def write(self, name="forged.trace", engine="translate", **header):
+    def write(self, name="forged.trace", engine="translate", footer=(), **header):
         """Writes all that was added since the last call."""
         script = {
             "header": {"engine": engine, "pid": 100, "host": "node", "command": ["app"],
                        "page_size": 4096, "line_size": 64, **header},
-            "footer": {"engine": engine}, "start_unix_ns": START_UNIX_NS,
+            "footer": {"engine": engine, **dict(footer)}, "start_unix_ns": START_UNIX_NS,
             "instructions": [*map(json.loads, self.instructions)],
             "threads": self.threads, "records": self.records,
         }

@@ -27,6 +27,8 @@ def engine_asked_for(words):
     modes = [after for word, after in zip(words, words[1:]) if word == "--mode"]
     samples = {"--frequency", "--source"} & set(words)
     implied = "watch" if "--watch" in words else "sample" if samples else "exact"
+    if {"--overhead", "--burst"} & set(words):
+        implied = "bursts"
     mode = modes[-1].strip().lower() if modes else implied
     if mode == "watch" and {"--allocations", "--allocator"} & set(words):
         mode = "exact"

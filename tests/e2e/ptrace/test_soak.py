@@ -6,7 +6,7 @@ start and for each line on stdin it waits until all its workers have done a whol
 "alive" and that count.
 
     TRACERD_SOAK_ROUNDS  the long test's attaches and detaches, over all programs (default: 10000);
-                         a tenth as many kills of the worker come on top
+                         a tenth as many kills of the worker come on top, and ten times as many bursts
 """
 
 import collections
@@ -25,7 +25,7 @@ from harness.process import dawdle, describe_tree, seizing_worker
 from harness.programs import PYTHON, build
 
 WORKERS = SOURCES / "workers"
-MODES = [None] * 8 + ["sample", "faults"]
+MODES = [None] * 8 + ["sample", "faults", "bursts", "bursts"]
 HUNG_AFTER = 60 * TIME_SCALE
 ROUNDS = int(os.environ.get("TRACERD_SOAK_ROUNDS", "10000"))
 
@@ -55,6 +55,10 @@ def languages(*names):
         for name in names])
 
 
+def options_of(tracer):
+    return ["--overhead", "1000", "--burst", "300us"] if tracer.mode == "bursts" else []
+
+
 class Soak:
     def __init__(self, tracer, language):
         self.program = tracer.spawn(*PROGRAMS[language][1](tracer.directory))
@@ -72,14 +76,14 @@ class Soak:
         return self.oddities - before
 
     def detach(self, tracer):
-        session = tracer.attach(self.program)
+        session = tracer.attach(self.program, options_of(tracer))
         dawdle(0.04)
         session.detach(verify=self.counts["detach"] % 50 == 0, lossless=False)
         return session, True
 
     def kill(self, tracer):
         """A kill counts only if the worker still held a thread just before it."""
-        session = tracer.attach(self.program, wait=False)
+        session = tracer.attach(self.program, options_of(tracer), wait=False)
         worker = seizing_worker(self.program, session)
         phase = random.choice(["attaching", "tracing", "tracing", "detaching"])
         self.last += f" while {phase}"
@@ -96,6 +100,17 @@ class Soak:
         session.finish(status=None, verify=False)
         return session, held
 
+    def bursts(self, wanted):
+        """Many in each attach."""
+        tracer, self.last = self.tracer.using(mode="bursts"), "run of bursts"
+        while self.counts["bursts"] < wanted:
+            session = tracer.attach(self.program, options_of(tracer))
+            for _ in range(min(wanted // 20, 200)):
+                self.counts["detach oddities"] += self.new_oddities()
+            trace = session.detach(lossless=False).trace
+            self.counts["bursts"] += trace.counts["trace"]["bursts"]
+            trace.path.unlink()
+
     def round(self, blow):
         mode = random.choice(MODES)
         self.last = f"{blow} in mode {mode or 'default'}"
@@ -110,6 +125,7 @@ class Soak:
         return counts
 
     def run(self, detaches, kills):
+        self.bursts(10 * detaches)
         blows = ["detach"] * detaches + ["kill"] * kills
         random.shuffle(blows)
         for blow in blows:
@@ -129,7 +145,7 @@ def soak(tracer, language, detaches, kills):
         counts = subject.counts
         print(f"{language}: {counts['detach']} detaches with {counts['detach oddities']} short "
               f"counts or EINTRs, {counts['kill']} kills with {counts['kill oddities']}; "
-              f"harm: {harm}; {time.monotonic() - start:.0f} s")
+              f"{counts['bursts']} bursts; harm: {harm}; {time.monotonic() - start:.0f} s")
     # A stop ends some calls, and a worker that is killed before it has mended that cannot hide it.
     assert counts["detach oddities"] == 0, subject.program.stderr[-2000:]
 

@@ -8,10 +8,10 @@
 #define DUPLICATE strdup
 #endif
 
-void *ALLOCATE(size_t count, size_t size);
-void *RESIZE(void *block, size_t size);
-void RELEASE(void *block);
-char *DUPLICATE(const char *text);
+void *ALLOCATE(size_t nmemb, size_t size);
+void *RESIZE(void *ptr, size_t size);
+void RELEASE(void *ptr);
+char *DUPLICATE(const char *s);
 
 // NOLINTBEGIN(clang-analyzer-*,readability-redundant-declaration)
 

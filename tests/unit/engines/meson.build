@@ -1,4 +1,4 @@
-foreach name : ['code', 'event', 'plan', 'pmu', 'records', 'rings']
+foreach name : ['code', 'event', 'plan', 'pmu', 'records', 'rings', 'spacing']
   program = executable('test-engines-' + name, name + '.c', dependencies: [worker, cmocka])
   test('engines-' + name, program, suite: 'engines')
 endforeach

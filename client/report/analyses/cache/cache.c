@@ -1,4 +1,4 @@
-#include "client/report/analyses/cache/hierarchy.h"
+#include "client/report/analyses/cache/cold.h"
 #include "client/report/framework/analysis.h"
 #include "proto/reader.h"
 
@@ -41,6 +41,7 @@ struct cache {
 	struct trace *trace;
 	struct layout *layout;
 	struct hierarchy *hierarchy;
+	struct cold *cold;	     /* NULL unless the trace is of bursts */
 	struct dense core_of_thread; /* uint32_t, plus 1 */
 	struct dense core_of_cpu;    /* the same */
 	uint32_t *load;		     /* live threads on each core */
@@ -143,7 +144,8 @@ static void *start(struct trace *trace, GError **error)
 	cache->trace = trace;
 	cache->layout = layout;
 	cache->load = SCOPE_NEW(uint32_t, layout->cores->len);
-	cache->hierarchy = hierarchy_new(layout, trace->cores > 1);
+	cache->hierarchy = hierarchy_new(layout, trace->cores > 1 && !trace->bursts);
+	cache->cold = trace->bursts ? cold_new(layout) : NULL;
 	cache->hierarchy->locate = locate;
 	cache->hierarchy->context = cache;
 	cache->hierarchy->describe = reader_block;
@@ -179,9 +181,49 @@ static bool consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSE
 	uint32_t core = choose_core(cache, batch);
 
 	hierarchy_consume(cache->hierarchy, core, batch);
+	if (cache->cold)
+		cold_consume(cache->cold, core, batch);
 	if (batch->count && batch->records[batch->count - 1].kind == TRACERD_THREAD_END)
 		cache->load[core] -= cache->load[core] > 0;
 	return true;
+}
+
+static void scale(void *state, struct scaler *scaler)
+{
+	struct cache *cache = state;
+	struct hierarchy *hierarchy = cache->hierarchy;
+
+	hierarchy_finish(hierarchy);
+	SCALE(scaler, &hierarchy->instruction_count);
+	SCALE(scaler, &hierarchy->prefetches);
+	SCALE(scaler, &hierarchy->counts.levels);
+	SCALE_DENSE(scaler, &hierarchy->counts.by_instruction, struct misses);
+	SCALE_DENSE(scaler, &hierarchy->counts.by_object, struct misses);
+	SCALE_DENSE(scaler, &hierarchy->counts.by_thread, struct misses);
+	cold_scale(cache->cold, scaler);
+}
+
+static bool is_known(const struct cache *cache, enum level level)
+{
+	double misses = (double)cache->hierarchy->counts.levels[level].misses;
+
+	return !cache->cold ||
+	       ((double)cache->cold->most_misses[level] <= misses * (1 + WIDEST_DOUBT) &&
+		(double)cache->cold->least_misses[level] >= misses * (1 - WIDEST_DOUBT));
+}
+
+static void add_doubts(json_t *json, const struct cache *cache, enum level level)
+{
+	double least = (double)cache->cold->least_misses[level],
+	       most = (double)cache->cold->most_misses[level];
+	double accesses = (double)MAX(cache->hierarchy->counts.levels[level].accesses, 1);
+	double thousands = (double)MAX(cache->hierarchy->instruction_count, 1) / 1000;
+
+	doubt_add(json, "misses", least, most);
+	doubt_add(json, "fills", least, most);
+	doubt_add(json, "hits", MAX(accesses - most, 0), MAX(accesses - least, 0));
+	doubt_add(json, "miss_ratio", least / accesses, MIN(most / accesses, 1));
+	doubt_add(json, "mpki", least / thousands, most / thousands);
 }
 
 static json_t *level_to_json(const struct cache *cache, const struct unit *unit)
@@ -194,7 +236,7 @@ static json_t *level_to_json(const struct cache *cache, const struct unit *unit)
 	json_set_count(json, "ways", layout_ways(cache->layout, unit));
 	json_set_count(json, "shared_by", layout_sharers(cache->layout, unit->level));
 	json_set_count(json, "accesses", counts->accesses);
-	json_set_count(json, "hits", counts->accesses - counts->misses);
+	json_set_count(json, "hits", counts->accesses - MIN(counts->accesses, counts->misses));
 	json_set_count(json, "misses", counts->misses);
 	json_set_count(json, "fills", counts->fills);
 	json_set_count(json, "invalidations", counts->invalidations);
@@ -203,6 +245,8 @@ static json_t *level_to_json(const struct cache *cache, const struct unit *unit)
 	json_object_set_new(
 		json, "mpki",
 		json_real(1000 * share_of(counts->misses, cache->hierarchy->instruction_count)));
+	if (cache->cold)
+		add_doubts(json, cache, unit->level);
 	return json;
 }
 
@@ -258,6 +302,9 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 	json_set_count(result, "instructions", hierarchy->instruction_count);
 	json_set_count(result, "accesses", hierarchy->counts.levels[LEVEL_L1D].accesses);
 	json_set_count(result, "data_misses", hierarchy->counts.levels[LEVEL_L1D].misses);
+	if (cache->cold)
+		doubt_add(result, "data_misses", (double)cache->cold->least_misses[LEVEL_L1D],
+			  (double)cache->cold->most_misses[LEVEL_L1D]);
 	json_set_count(result, "prefetches", hierarchy->prefetches);
 	json_set_count(result, "cores", cache->layout->cores->len);
 	json_set_count(result, "line_size", cache->layout->line_size);
@@ -267,7 +314,9 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 
 		if (!unit)
 			continue;
-		paths[1 + level] = miss_paths[1 + level];
+		/* The tables are ranked by the first level, so that stays. */
+		if (level == LEVEL_L1D || is_known(cache, level))
+			paths[1 + level] = miss_paths[1 + level];
 		json_object_set_new(json_at(result, "levels"), level_names[level],
 				    level_to_json(cache, unit));
 	}
@@ -284,7 +333,14 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 			&hierarchy->instructions);
 	paths[0] = paths[1 + LEVEL_L1I] = paths[1 + LEVEL_ITLB] = NULL;
 	add_object_table(result, cache->trace, &counters, &hierarchy->counts.by_object);
-	find(result, &hierarchy->counts.levels[LEVEL_L1D]);
+	if (is_known(cache, LEVEL_L1D))
+		find(result, &hierarchy->counts.levels[LEVEL_L1D]);
+	else
+		add_finding(result, "no_verdict", false, NULL,
+			    "The program misses the first-level cache too seldom for bursts of "
+			    "this length to "
+			    "say how often, so the tables below are rough. See --burst in "
+			    "trace-attach(1).");
 	return result;
 }
 
@@ -337,7 +393,7 @@ static void print(const json_t *result, FILE *out)
 struct analysis cache_analysis = {
 	.name = "cache",
 	.summary = "Cache and TLB simulation, with misses by function, line and object",
-	.flags = ANALYSIS_OBJECTS | ANALYSIS_WORK | ANALYSIS_NARROWS,
+	.flags = ANALYSIS_OBJECTS | ANALYSIS_WORK | ANALYSIS_NARROWS | ANALYSIS_WARMS,
 	.sort_keys = (const char *const[]){"accesses", "L1I", "L1D", "L2", "L3", "L4", "ITLB",
 					   "DTLB", "STLB", NULL},
 	.options = options,
@@ -345,6 +401,7 @@ struct analysis cache_analysis = {
 	.want = TRACERD_WANT_BLOCKS | WANT_RUNS,
 	.start = start,
 	.consume = consume,
+	.scale = scale,
 	.finish = finish,
 	.print = print,
 	.totals = (const char *const[]){"instructions", "accesses", "data_misses", NULL},

@@ -5,6 +5,8 @@
 #define NO_FETCH UINT64_MAX
 /* Lines of 64 bytes, and pages of 64 lines. */
 #define USUAL_SHIFT 6
+/* No factor of the number of spaces that a tag can tell apart. */
+#define SPACES_FORGOTTEN 1021
 #define RUNS_AT_ONCE 128
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 
@@ -251,7 +253,7 @@ void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
 		.core = activate(hierarchy, core),
 		.batch = batch,
 		.thread = DENSE_AT(&hierarchy->counts.by_thread, struct misses, batch->thread),
-		.space = (uint64_t)(batch->space % UINT16_MAX) << TAG_SPACE_SHIFT,
+		.space = (hierarchy->first_space + batch->space) % UINT16_MAX << TAG_SPACE_SHIFT,
 		.line_shift = __builtin_ctzll(hierarchy->layout->line_size),
 		.to_page = __builtin_ctzll(hierarchy->layout->page_size) -
 			   __builtin_ctzll(hierarchy->layout->line_size),
@@ -272,6 +274,7 @@ static void count_runs(struct hierarchy *hierarchy, struct plan *plan)
 			DENSE_AT(&hierarchy->counts.by_instruction, struct misses,
 				 step->instruction)
 				->accesses += plan->runs * (step->action == ACTION_MODIFY ? 2 : 1);
+	plan->runs = 0;
 }
 
 void hierarchy_finish(struct hierarchy *hierarchy)
@@ -281,9 +284,16 @@ void hierarchy_finish(struct hierarchy *hierarchy)
 	for (enum side side = 0; side < SIDES; side++)
 		outer_finish(&hierarchy->sides[side].outer, &hierarchy->counts);
 	for (size_t i = 0; i < hierarchy->plans.count; i++)
-		if (plans[i])
+		if (plans[i] && plans[i]->runs)
 			count_runs(hierarchy, plans[i]);
 	hierarchy->counts.levels[LEVEL_L1I].accesses -= hierarchy->repeated_fetches;
+	hierarchy->repeated_fetches = 0;
 	hierarchy->counts.levels[LEVEL_ITLB].accesses =
 		hierarchy->counts.levels[LEVEL_L1I].accesses;
+}
+
+void hierarchy_forget(struct hierarchy *hierarchy)
+{
+	hierarchy->first_space += SPACES_FORGOTTEN;
+	sparse_empty(&hierarchy->directory);
 }

@@ -36,6 +36,7 @@ struct hierarchy {
 	struct planner planner;
 	struct dense plans; /* struct plan *, by path */
 	uint64_t now, repeated_fetches;
+	uint64_t first_space; /* is added to the number of each */
 	struct {
 		struct outer outer;
 		uint64_t last_missed; /* the number of an access */
@@ -52,5 +53,7 @@ struct hierarchy *hierarchy_new(const struct layout *layout, bool with_threads);
 /* Takes the records of WANT_RUNS. `core` is a position in layout.cores. */
 void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
 		       const struct tracerd_batch *batch);
-/* Completes the counts. Nothing is consumed after it. */
+/* Completes the counts. If it has threads, nothing is consumed after it. */
 void hierarchy_finish(struct hierarchy *hierarchy);
+/* From now on nothing that the caches hold is hit. */
+void hierarchy_forget(struct hierarchy *hierarchy);

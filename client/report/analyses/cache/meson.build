@@ -1,6 +1,6 @@
 report_sources += files(
   'cache.c',
-  'directory.c',
+  'cold.c', 'directory.c',
   'hierarchy.c',
   'layout.c',
   'misses.c',

@@ -251,6 +251,7 @@ static void add_misses(const struct outer_work *work, const struct dense *own, s
 			if (items[i].at[level - work->first])
 				DENSE_AT(sums, struct misses, i - skipped)->at[level] +=
 					items[i].at[level - work->first];
+	memset(own->items, 0, own->count * sizeof(*items));
 }
 
 void outer_finish(struct outer *outer, struct cache_counts *sums)
@@ -266,6 +267,7 @@ void outer_finish(struct outer *outer, struct cache_counts *sums)
 			       work->by_thread.count)
 			own->misses += thread->at[level - work->first];
 		add_counts(&sums->levels[level], own, sizeof(*own));
+		*own = (struct level_counts){0};
 	}
 	add_misses(work, &work->by_instruction, 0, &sums->by_instruction);
 	add_misses(work, &work->by_object, 1, &sums->by_object);

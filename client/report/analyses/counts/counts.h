@@ -66,5 +66,6 @@ struct counts {
 void *counts_start(struct trace *trace, GError **error);
 bool counts_consume(void *state, const struct tracerd_batch *batch, GError **error);
 void counts_absorb(void *state, void *other);
+void counts_scale(void *state, struct scaler *scaler);
 /* Adds what is pending to the totals. */
 void counts_settle(struct counts *counts);

@@ -293,6 +293,7 @@ struct analysis counts_analysis = {
 	.start = counts_start,
 	.consume = counts_consume,
 	.absorb = counts_absorb,
+	.scale = counts_scale,
 	.finish = finish,
 	.print = print,
 	.totals = (const char *const[]){"instructions", "reads", "writes", "lost", NULL},

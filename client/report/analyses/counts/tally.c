@@ -65,7 +65,7 @@ void counts_settle(struct counts *counts)
 	g_array_set_size(counts->paths, 0);
 	add_counts(&DENSE_AT(&counts->threads, struct thread_tally, counts->thread)->tally,
 		   &counts->pending, sizeof(struct tally));
-	if (counts->pending.of[TRACERD_INSTR])
+	if (counts->pending.of[TRACERD_INSTR] && !counts->trace->bursts)
 		add_window(counts, counts->window, &counts->pending);
 	counts->pending = (struct tally){0};
 }
@@ -220,4 +220,16 @@ void counts_absorb(void *state, void *other)
 		add_calls(into, *row, row->calls);
 	add_counts(into->by_lanes, from->by_lanes, sizeof(into->by_lanes));
 	add_counts(into->by_lines, from->by_lines, sizeof(into->by_lines));
+}
+
+void counts_scale(void *state, struct scaler *scaler)
+{
+	struct counts *counts = state;
+
+	counts_settle(counts);
+	SCALE_MEMBERS(scaler, &counts->threads, struct thread_tally, tally.of);
+	SCALE_MEMBERS(scaler, &counts->instructions, struct instruction_tally, runs);
+	SCALE_ROWS(scaler, &counts->syscalls, struct syscall_tally, calls);
+	SCALE(scaler, &counts->by_lanes);
+	SCALE(scaler, &counts->by_lines);
 }

@@ -61,7 +61,7 @@ static json_t *costs_of(const json_t *result)
 {
 	json_t *costs = json_copy(json_at(result, "locality.costs"));
 
-	if (!json_is_true(json_at(result, "trace.exact")))
+	if (!result_has_runs(result))
 		return costs;
 	add_part(costs, json_at(result, "sharing"), "false_transfers", "transfers", PRICE_TRANSFER);
 	add_part(costs, json_at(result, "sharing"), "true_transfers", "transfers",
@@ -118,8 +118,7 @@ static json_t *largest_changes(json_t *pairs, const char *figure)
 static json_t *compare(const json_t *old, const json_t *new)
 {
 	g_autoptr(json_t) olds = costs_of(old), news = costs_of(new);
-	bool is_exact = json_is_true(json_at(old, "trace.exact")) &&
-			json_is_true(json_at(new, "trace.exact"));
+	bool is_exact = result_has_runs(old) && result_has_runs(new);
 	const char *figure = settings.sort
 				     ? figure_names[find_word(settings.sort, figure_names,
 							      g_strv_length((char **)figure_names))]

@@ -1,1 +1,1 @@
-report_sources += files('cells.c', 'result.c')
+report_sources += files('cells.c', 'live.c', 'result.c')

@@ -1,4 +1,5 @@
 #include "client/report/analyses/hot/hot.h"
+#include "client/report/analyses/hot/live.h"
 
 enum view {
 	BY_FUNCTION,
@@ -17,7 +18,7 @@ static const char *const sort_keys[] = {"accesses", "reads", "writes", "bytes", 
 
 static int top = 20;
 static char *by_option;
-static gboolean folded;
+static gboolean folded, live;
 static enum view only_view = VIEWS;
 
 static const GOptionEntry options[] = {
@@ -25,6 +26,8 @@ static const GOptionEntry options[] = {
 	{"by", 0, 0, G_OPTION_ARG_STRING, &by_option,
 	 "Only one table, or the last folded frame: function, line, object or field", "WHAT"},
 	{"folded", 0, 0, G_OPTION_ARG_NONE, &folded, "Print call stacks for a flame graph", NULL},
+	{"live", 0, 0, G_OPTION_ARG_NONE, &live,
+	 "Show the hottest objects and lines on the terminal while a trace comes in", NULL},
 	{0},
 };
 
@@ -54,7 +57,10 @@ static bool configure(struct analysis *self, GError **error)
 			    by_option);
 	if (folded)
 		self->present = present_folded;
-	return true;
+	if (live && (folded || by_option))
+		return fail(error, ERROR_USAGE, "--live takes neither --by nor --folded");
+	self->show_meanwhile = live ? live_show : NULL;
+	return !live || live_begin(error);
 }
 
 static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
@@ -66,6 +72,11 @@ static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 		hot->stacks = only_view == BY_LINE ? STACKS_OF_LINES : STACKS_OF_FUNCTIONS;
 	hot->representatives_by_frames = SCOPE_STRING_MAP();
 	return hot;
+}
+
+static void scale(void *state, struct scaler *scaler)
+{
+	SCALE_ROWS(scaler, &((struct hot *)state)->cells, struct cell, traffic);
 }
 
 static uint64_t accesses_of(const struct traffic *traffic)
@@ -171,7 +182,7 @@ static json_t *view_rows(const struct hot *hot, enum view view, uint64_t total)
 	RANK_BY(groups, struct group, rank);
 	FOR_EACH_ITEM (const struct group, group, groups->data,
 		       MIN(groups->len, (guint)top ?: UINT_MAX))
-		if (group->busiest)
+		if (group->accesses)
 			json_array_append_new(rows, group_row(hot->trace, view, group, total));
 	return rows;
 }
@@ -244,7 +255,10 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 
 	json_t *result = with_traffic(json_object(), &all.traffic);
 
-	warn_of_few_samples(hot->trace, all.accesses);
+	if (hot->trace->footer || hot->trace->damage) {
+		live_end();
+		warn_of_few_samples(hot->trace, all.accesses);
+	}
 	for (enum view view = 0; view < VIEWS; view++)
 		if (!folded && (only_view == VIEWS || only_view == view))
 			json_object_set_new(result, view_members[view],
@@ -302,6 +316,7 @@ struct analysis hot_analysis = {
 	.want = TRACERD_WANT_ACCESSES,
 	.start = start,
 	.consume = hot_consume,
+	.scale = scale,
 	.finish = finish,
 	.print = print,
 	.totals = (const char *const[]){"accesses", "reads", "writes", "bytes", NULL},

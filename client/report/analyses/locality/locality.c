@@ -64,6 +64,16 @@ static void skip(void *state, const struct tracerd_batch *batch)
 			simulation_event(locality->simulation, record);
 }
 
+static void scale(void *state, struct scaler *scaler)
+{
+	struct locality *locality = state;
+
+	if (scaler->is_last)
+		simulation_finish(locality->simulation);
+	SCALE_ROWS(scaler, &locality->costs, struct cost, at);
+	SCALE_MEMBERS(scaler, &locality->paths, struct path_runs, runs);
+}
+
 static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 {
 	struct locality *locality = state;
@@ -80,10 +90,11 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 
 struct analysis locality_analysis = {
 	.name = "locality",
-	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES | ANALYSIS_WORK,
+	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES | ANALYSIS_WORK | ANALYSIS_WARMS,
 	.want = TRACERD_WANT_ACCESSES | TRACERD_WANT_BLOCKS | WANT_RUNS,
 	.start = start,
 	.consume = consume,
 	.skip = skip,
+	.scale = scale,
 	.finish = finish,
 };

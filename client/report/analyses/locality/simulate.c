@@ -185,12 +185,13 @@ static bool continues_stream(struct core *core, uint64_t tag)
 	return false;
 }
 
-static void retire(const struct resident *resident)
+static void retire(struct resident *resident)
 {
 	if (!resident->fetcher)
 		return;
 	resident->fetcher->at[TALLY_LINES]++;
 	resident->fetcher->at[TALLY_USED] += __builtin_popcountll(resident->used);
+	resident->fetcher = NULL;
 }
 
 static void translate(struct simulation *simulation, uint64_t line, struct cost *cost)

@@ -86,7 +86,7 @@ static void *start(struct trace *trace, GError **error)
 		     "the trace does not describe its machine; give one with --topology");
 		return NULL;
 	}
-	if (settings.topology && !trace->exact) {
+	if (settings.topology && (!trace->exact || trace->bursts)) {
 		fail(error, ERROR_UNSUPPORTED,
 		     "a replay needs every first touch, which only an exact trace has");
 		return NULL;
@@ -96,7 +96,7 @@ static void *start(struct trace *trace, GError **error)
 
 	struct numa *numa = SCOPE_NEW(struct numa, 1);
 	bool forecast = settings.forecast_numa && !settings.topology && topology->node_count == 1 &&
-			trace->exact;
+			trace->exact && !trace->bursts;
 	bool replay = settings.topology || forecast;
 
 	if (forecast && !(topology = OWNED(machine_load("2x1", error), topology_free)))
@@ -157,7 +157,8 @@ static void touch(struct numa *numa, const struct tracerd_batch *batch, struct r
 	GTree *unseen = unseen_in(numa, batch->space);
 	/* A sample is hardly ever a page's first touch, nor is a write to what may be present. */
 	struct placing placing = {
-		.write = write && numa->trace->exact && !is_not_asked(numa, batch->space, address),
+		.write = write && numa->trace->exact && !numa->trace->bursts &&
+			 !is_not_asked(numa, batch->space, address),
 	};
 
 	if (placing.write && pages_is_fresh(&numa->pages, batch->space, address)) {
@@ -383,14 +384,36 @@ static void skip(void *state, const struct tracerd_batch *batch)
 	follow(state, batch, false);
 }
 
+static void settle(struct numa *numa)
+{
+	pages_finish(&numa->pages);
+	node_caches_find_movable(&numa->caches, &numa->movable);
+}
+
+static void scale(void *state, struct scaler *scaler)
+{
+	struct numa *numa = state;
+	struct numa_counts *counts = &numa->counts;
+	size_t side = numa->topology->node_count + 1;
+
+	if (scaler->is_last && scaler->action == SCALER_ADDS)
+		settle(numa);
+	SCALE_DENSE(scaler, &counts->by_thread, struct numa_row);
+	SCALE_DENSE(scaler, &counts->by_instruction, struct numa_row);
+	SCALE_DENSE(scaler, &counts->by_object, struct numa_row);
+	SCALE_DENSE(scaler, &counts->by_field, struct numa_row);
+	SCALE_DENSE(scaler, &counts->object_nodes, struct object_node);
+	scale_counters(scaler, counts->matrix, side * side * sizeof(uint64_t));
+}
+
 static json_t *finish(void *state, GError **error)
 {
 	struct numa *numa = state;
 
 	if (settings.numalize && !write_pages(numa, error))
 		return NULL;
-	pages_finish(&numa->pages);
-	node_caches_find_movable(&numa->caches, &numa->movable);
+	if (!numa->trace->bursts)
+		settle(numa);
 	return numa_result(numa);
 }
 
@@ -407,6 +430,7 @@ struct analysis numa_analysis = {
 	.start = start,
 	.consume = consume,
 	.skip = skip,
+	.scale = scale,
 	.finish = finish,
 	.print = numa_print,
 	.totals = (const char *const[]){"accesses", "local", "remote", "unknown", NULL},

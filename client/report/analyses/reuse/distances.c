@@ -39,6 +39,14 @@ struct distances *distances_new(unsigned finest)
 	return distances;
 }
 
+void distances_forget(struct distances *distances)
+{
+	distances->touches = distances->lines = distances->last_space = 0;
+	memset(distances->scales, 0, sizeof(distances->scales));
+	sparse_empty(&distances->stamps);
+	reset_marks(distances);
+}
+
 /* The new number of a stamp, once `tree` holds the marks before each word. */
 WITH_POPCNT static uint32_t rank(const struct distances *distances, uint32_t stamp)
 {

@@ -48,3 +48,5 @@ struct distances {
 struct distances *distances_new(unsigned finest);
 /* Counts a touch, and returns its distance or DISTANCE_COLD. */
 uint64_t distances_touch(struct distances *distances, uint32_t space, uint64_t line);
+/* As if no line had been touched. */
+void distances_forget(struct distances *distances);

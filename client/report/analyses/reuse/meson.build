@@ -1,1 +1,1 @@
-report_sources += files('distances.c', 'reuse.c')
+report_sources += files('censored.c', 'distances.c', 'reuse.c')

@@ -1,5 +1,4 @@
-#include "client/report/analyses/reuse/distances.h"
-#include "client/report/framework/analysis.h"
+#include "client/report/analyses/reuse/censored.h"
 
 #include <math.h>
 
@@ -22,6 +21,7 @@ static const GOptionEntry options[] = {
 struct reuse {
 	struct trace *trace;
 	struct distances *distances;
+	struct censored censored;
 	unsigned shift;
 };
 
@@ -62,10 +62,24 @@ static bool consume(void *state, const struct tracerd_batch *batch, GError **err
 			return fail(error, ERROR_REFUSED,
 				    "reuse takes %u lines at most; raise --granularity",
 				    DISTANCES_MAX_LINES);
-		for (uint64_t j = 0; j <= more; j++)
-			distances_touch(reuse->distances, batch->space, line + j);
+		for (uint64_t j = 0; j <= more; j++) {
+			uint64_t distance =
+				distances_touch(reuse->distances, batch->space, line + j);
+
+			if (trace->bursts)
+				censored_count(&reuse->censored, reuse->distances, distance);
+		}
 	}
 	return true;
+}
+
+static void scale(void *state, struct scaler *scaler)
+{
+	struct reuse *reuse = state;
+
+	if (scaler->action == SCALER_ADDS)
+		distances_forget(reuse->distances);
+	SCALE(scaler, &reuse->censored);
 }
 
 static uint64_t touches_at(const struct distances *distances, uint64_t from, uint64_t end)
@@ -172,6 +186,10 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 	json_t *result = json_pack("{s:[]}", "findings");
 
 	json_set_count(result, "granularity", UINT64_C(1) << reuse->shift);
+	if (reuse->trace->bursts) {
+		censored_report(&reuse->censored, reuse->shift, result);
+		return result;
+	}
 	json_set_count(result, "accesses", distances->touches);
 	json_set_count(result, "touched_lines", distances->lines);
 	json_set_count(result, "footprint", distances->lines << reuse->shift);
@@ -247,6 +265,7 @@ static void print(const json_t *result, FILE *out)
 {
 	static const struct column totals[] = {
 		{"accesses", "accesses", COLUMN_COUNT},
+		{"  of unknown reuse", "unknown", COLUMN_COUNT},
 		{"line size", "granularity", COLUMN_BYTES},
 		{"lines touched", "touched_lines", COLUMN_COUNT},
 		{"mean distance", "mean", COLUMN_REAL},
@@ -265,12 +284,13 @@ static void print(const json_t *result, FILE *out)
 struct analysis reuse_analysis = {
 	.name = "reuse",
 	.summary = "Reuse distance, miss-ratio curve and working set",
-	.flags = ANALYSIS_WORK | ANALYSIS_NARROWS,
+	.flags = ANALYSIS_WORK | ANALYSIS_NARROWS | ANALYSIS_WARMS,
 	.options = options,
 	.configure = configure,
 	.want = TRACERD_WANT_ACCESSES,
 	.start = start,
 	.consume = consume,
+	.scale = scale,
 	.finish = finish,
 	.print = print,
 	.totals = (const char *const[]){"accesses", "footprint", NULL},

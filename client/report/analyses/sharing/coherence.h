@@ -28,6 +28,7 @@ struct coherence {
 	coherence_locator *locate;
 	void *context;
 	struct homes *homes; /* optional */
+	double scale;	     /* from the counts of single lines to the whole run's; 0 for none */
 
 	/* uint64_t under (accessing thread, remembered thread). The caller may empty it. */
 	struct sparse matrix;
@@ -49,3 +50,8 @@ void coherence_init(struct coherence *lines, unsigned shift);
 void coherence_consume(struct coherence *lines, const struct tracerd_batch *batch);
 /* Settles the open verdicts and ranks `followed` by transfers. Nothing is consumed after it. */
 void coherence_finish(struct coherence *lines);
+
+static inline uint64_t coherence_scaled(const struct coherence *lines, uint64_t count)
+{
+	return lines->scale ? (uint64_t)(lines->scale * (double)count) : count;
+}

@@ -27,6 +27,7 @@ struct suspect {
 	/* To lines whose other bytes another thread keeps using. */
 	uint64_t contended_writes, worst_writes;
 	struct party rivals[2];
+	bool has_moved;
 };
 
 static struct suspect *suspect_of(struct trace *trace, struct table *suspects,
@@ -170,14 +171,17 @@ static bool has_moved(const struct suspect *suspect)
 	       (suspect->worst > 1 && suspect->transfers >= NOTABLE_IN_AN_OBJECT);
 }
 
-static GArray *rank_suspects(const struct table *suspects)
+static GArray *rank_suspects(const struct coherence *lines, const struct table *suspects)
 {
 	GArray *ranked = SCOPE_ARRAY(struct suspect);
 
 	FOR_EACH_ROW (struct suspect, suspect, suspects) {
+		suspect->has_moved = has_moved(suspect);
+		suspect->transfers = coherence_scaled(lines, suspect->transfers);
+		suspect->contended_writes = coherence_scaled(lines, suspect->contended_writes);
 		suspect->cycles = MAX(suspect->transfers * PRICE_TRANSFER,
 				      suspect->contended_writes * PRICE_CONTENDED_WRITE);
-		if (has_moved(suspect) || suspect->contended_writes)
+		if (suspect->has_moved || suspect->contended_writes)
 			g_array_append_vals(ranked, suspect, 1);
 	}
 	RANK_BY(ranked, struct suspect, cycles);
@@ -197,7 +201,7 @@ static char *describe_party(struct trace *trace, struct party party)
 
 static char *describe_moves(const struct suspect *suspect)
 {
-	if (!has_moved(suspect))
+	if (!suspect->has_moved)
 		return g_strdup_printf(
 			"in one line. It seldom moved in this run, but will if the threads "
 			"run at once: about %s writes compete",
@@ -212,7 +216,7 @@ static char *describe_moves(const struct suspect *suspect)
 static void report(json_t *result, struct trace *trace, const struct suspect *suspect,
 		   bool is_false)
 {
-	const struct party *parties = has_moved(suspect) ? suspect->parties : suspect->rivals;
+	const struct party *parties = suspect->has_moved ? suspect->parties : suspect->rivals;
 	g_autofree char *first = describe_party(trace, parties[0]);
 	g_autofree char *second = describe_party(trace, parties[1]);
 	g_autofree char *moves = describe_moves(suspect);
@@ -220,7 +224,7 @@ static void report(json_t *result, struct trace *trace, const struct suspect *su
 	const char *line = size_text(json_count_at(result, "granularity"));
 	g_autofree char *change =
 		!is_false ? g_strdup("Padding will not help; exchange this data less often.")
-		: suspect->lines > suspect->threads && has_moved(suspect)
+		: suspect->lines > suspect->threads && suspect->has_moved
 			? g_strdup_printf(
 				  "Give each thread whole runs of elements, or align each to %s.",
 				  line)
@@ -232,11 +236,11 @@ static void report(json_t *result, struct trace *trace, const struct suspect *su
 
 	add_finding(result,
 		    !is_false		 ? "true_sharing"
-		    : has_moved(suspect) ? "false_sharing"
+		    : suspect->has_moved ? "false_sharing"
 					 : "potential_false_sharing",
 		    is_false, place, "%s sharing in %s: %s %s",
 		    !is_false		 ? "True"
-		    : has_moved(suspect) ? "False"
+		    : suspect->has_moved ? "False"
 					 : "Potential false",
 		    advice.object, evidence, change);
 	add_advice(result, &advice);
@@ -250,7 +254,7 @@ static void report(json_t *result, struct trace *trace, const struct suspect *su
 /* Why there may be false sharing that was not found; NULL if there cannot. */
 static const char *blind_spot(struct trace *trace, const struct coherence *lines)
 {
-	if (!trace->exact)
+	if (!trace->exact || trace->bursts)
 		return "this trace does not have every access; record one with --mode exact";
 	if (trace->filtered || trace->narrowed)
 		return "the options leave some accesses out";
@@ -288,13 +292,13 @@ void sharing_find(json_t *result, struct trace *trace, const struct habits *habi
 	add_used_lines(trace, falsely, habits);
 	add_moved_lines(trace, truly, habits->lines, VERDICT_TRUE);
 
-	const GArray *ranked = rank_suspects(falsely);
+	const GArray *ranked = rank_suspects(habits->lines, falsely);
 
 	FOR_EACH_ITEM (const struct suspect, suspect, ranked->data, MIN(ranked->len, MAX_FINDINGS))
 		report(result, trace, suspect, true);
 	if (!ranked->len)
 		report_none(result, trace, habits->lines);
-	ranked = rank_suspects(truly);
+	ranked = rank_suspects(habits->lines, truly);
 	FOR_EACH (const struct suspect, suspect, ranked) {
 		/* True sharing in a runtime's barriers and locks is their purpose. */
 		if (suspect->worst >= NOTABLE_IN_A_LINE &&

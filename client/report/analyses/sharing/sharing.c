@@ -26,6 +26,7 @@ struct sharing {
 	struct habits habits;
 	struct sparse whole; /* the intervals that are over */
 	uint64_t interval;
+	uint64_t recorded; /* the accesses of all bursts */
 	json_t *intervals;
 };
 
@@ -122,6 +123,34 @@ static bool consume(void *state, const struct tracerd_batch *batch, GError **err
 	return true;
 }
 
+static void scale(void *state, struct scaler *scaler)
+{
+	struct sharing *sharing = state;
+	struct coherence *lines = &sharing->lines;
+
+	if (scaler->is_last && scaler->action == SCALER_ADDS)
+		coherence_finish(lines);
+	if (!scaler->is_last || scaler->action == SCALER_ADDS)
+		sharing->recorded += lines->accesses;
+	SCALE(scaler, &lines->accesses);
+	SCALE(scaler, &lines->transfers);
+	SCALE_DENSE(scaler, &lines->by_object, struct transfers);
+	SCALE_DENSE(scaler, &lines->by_instruction, struct transfers);
+	lines->scale = share_of(lines->accesses, sharing->recorded);
+}
+
+/* Arrays of arrays of counts, each from this position on. */
+static json_t *scaled(const struct sharing *sharing, json_t *rows, size_t first)
+{
+	FOR_EACH_JSON (row, rows)
+		FOR_EACH_JSON (count, row)
+			if (count_index >= first)
+				json_integer_set(
+					count, (json_int_t)coherence_scaled(
+						       &sharing->lines, json_integer_value(count)));
+	return rows;
+}
+
 static uint64_t sum_of(const json_t *pairs)
 {
 	uint64_t sum = 0;
@@ -138,10 +167,11 @@ static json_t *finish(void *state, GError **error)
 
 	if (!close_interval(sharing, error))
 		return NULL;
-	coherence_finish(&sharing->lines);
+	if (!sharing->trace->bursts)
+		coherence_finish(&sharing->lines);
 
 	json_t *result = json_pack("{s:[]}", "findings");
-	json_t *pairs = matrix_pairs(&sharing->whole), *threads = json_array();
+	json_t *pairs = scaled(sharing, matrix_pairs(&sharing->whole), 2), *threads = json_array();
 
 	json_set_count(result, "granularity", UINT64_C(1) << sharing->lines.shift);
 	json_set_count(result, "accesses", sharing->lines.accesses);
@@ -155,7 +185,8 @@ static json_t *finish(void *state, GError **error)
 	json_object_set_new(result, "threads", threads);
 	json_object_set_new(result, "pairs", pairs);
 	if (count <= THREADS_IN_JSON_MATRIX)
-		json_object_set_new(result, "matrix", matrix_rows(&sharing->whole, count));
+		json_object_set_new(result, "matrix",
+				    scaled(sharing, matrix_rows(&sharing->whole, count), 0));
 	if (settings.interval)
 		json_object_set(result, "intervals", sharing->intervals);
 	return result;
@@ -233,7 +264,7 @@ static void print(const json_t *result, FILE *out)
 struct analysis sharing_analysis = {
 	.name = "sharing",
 	.summary = "Communication between threads; true and false sharing by object",
-	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES | ANALYSIS_NARROWS,
+	.flags = ANALYSIS_OBJECTS | ANALYSIS_ESTIMATES | ANALYSIS_NARROWS | ANALYSIS_WARMS,
 	.sort_keys = (const char *const[]){"transfers", "true_transfers", "false_transfers", NULL},
 	.options = options,
 	.configure = configure,
@@ -241,6 +272,7 @@ struct analysis sharing_analysis = {
 	.start = start,
 	.consume = consume,
 	.skip = skip,
+	.scale = scale,
 	.finish = finish,
 	.print = print,
 	.totals = (const char *const[]){"accesses", "communication", "transfers", "true_transfers",

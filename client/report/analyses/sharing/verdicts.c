@@ -11,7 +11,7 @@ static const struct counters transfer_counters = {
 
 struct context {
 	struct trace *trace;
-	unsigned shift;
+	const struct coherence *lines;
 };
 
 /* Such as "0-7,16-23". */
@@ -43,7 +43,7 @@ static json_t *site_to_json(const struct context *context, const struct site *si
 	json_object_set_new(json, "kind", json_string(site->write ? "write" : "read"));
 	json_object_set_new(json, "address", json_address(site->address));
 	json_set_count(json, "size", site->size);
-	json_set_count(json, "transfers", site->transfers);
+	json_set_count(json, "transfers", coherence_scaled(context->lines, site->transfers));
 	return json;
 }
 
@@ -67,9 +67,9 @@ static json_t *side_to_json(const struct context *context, const struct side *si
 
 	for (uint32_t i = 0; i < side->site_count; i++)
 		json_array_append_new(sites, site_to_json(context, &side->sites[i]));
-	json_set_count(json, "transfers", side->transfers);
-	json_object_set_new(json, "read", offsets_to_json(side->read, context->shift));
-	json_object_set_new(json, "written", offsets_to_json(side->written, context->shift));
+	json_set_count(json, "transfers", coherence_scaled(context->lines, side->transfers));
+	json_object_set_new(json, "read", offsets_to_json(side->read, context->lines->shift));
+	json_object_set_new(json, "written", offsets_to_json(side->written, context->lines->shift));
 	json_object_set_new(json, "sites", stores_first(sites));
 	return json;
 }
@@ -94,8 +94,10 @@ static json_t *line_to_json(const struct context *context, const struct contenti
 		json_pack("{s:o s:s s:o}", "address", json_address(line->address), "verdict",
 			  verdict_names[contention_verdict(line)], "object",
 			  object_to_json(context->trace->objects, busiest_object(context, line)));
-	struct transfers transfers = {line->transfers, line->verdicts[VERDICT_TRUE],
-				      line->verdicts[VERDICT_FALSE]};
+	struct transfers transfers = {
+		coherence_scaled(context->lines, line->transfers),
+		coherence_scaled(context->lines, line->verdicts[VERDICT_TRUE]),
+		coherence_scaled(context->lines, line->verdicts[VERDICT_FALSE])};
 	g_autoptr(GArray) ranked = g_array_new(false, false, sizeof(struct side));
 	json_t *sides = json_array();
 
@@ -125,7 +127,7 @@ static bool is_selected(const struct contention *line)
 
 void verdicts_report(json_t *result, struct trace *trace, const struct coherence *lines)
 {
-	struct context context = {trace, lines->shift};
+	struct context context = {trace, lines};
 	json_t *table = json_array();
 
 	counters_to_json(&transfer_counters, &lines->transfers, result);

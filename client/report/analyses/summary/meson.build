@@ -1,1 +1,1 @@
-report_sources += files('ranking.c', 'summary.c')
+report_sources += files('ranking.c', 'ranks.c', 'summary.c')

@@ -41,29 +41,42 @@ static const char *title_of(const json_t *finding)
 	return json_text_at(finding, "kind");
 }
 
+void finding_set_share(json_t *finding, uint64_t all)
+{
+	uint64_t cycles = json_count_at(finding, "cycles"),
+		 saving = json_count_at(finding, "saving");
+	const json_t *interval = interval_at(finding, "cycles");
+
+	json_object_set_new(finding, "share", json_real(share_of(cycles, all)));
+	if (interval)
+		json_object_set_new(
+			json_at(finding, INTERVALS), "share",
+			json_pack(
+				"[ff]",
+				share_of(json_integer_value(json_array_get(interval, 0)), all),
+				MIN(share_of(json_integer_value(json_array_get(interval, 1)), all),
+				    1)));
+	if (saving && saving < all)
+		json_object_set_new(finding, "speedup", json_real(share_of(all, all - saving)));
+}
+
 static void take_findings(json_t *taken, const json_t *part, uint64_t all)
 {
 	FOR_EACH_JSON (finding, json_at(part, "findings")) {
-		uint64_t cycles = json_count_at(finding, "cycles"),
-			 saving = json_count_at(finding, "saving");
-
 		if (!json_is_true(json_at(finding, "problem")) ||
-		    share_of(cycles, all) < NOTABLE_SHARE)
+		    share_of(json_count_at(finding, "cycles"), all) < NOTABLE_SHARE)
 			continue;
 
 		json_t *copy = json_deep_copy(finding);
 
 		json_object_set_new(copy, "title", json_string(title_of(finding)));
-		json_object_set_new(copy, "share", json_real(share_of(cycles, all)));
-		if (saving && saving < all)
-			json_object_set_new(copy, "speedup",
-					    json_real(share_of(all, all - saving)));
+		finding_set_share(copy, all);
 		json_array_append_new(taken, copy);
 	}
 }
 
 /* By what a change would gain. Where that is unknown, it is taken to gain half. */
-static json_t *ranked(json_t *findings)
+json_t *findings_in_order(json_t *findings)
 {
 	FOR_EACH_JSON (finding, findings)
 		json_set_count(finding, "rank",
@@ -114,7 +127,7 @@ json_t *rank_findings(const json_t *result)
 	json_t *notes = json_array();
 
 	take_findings(findings, locality, all);
-	if (json_is_true(json_at(result, "trace.exact"))) {
+	if (result_has_runs(result)) {
 		take_findings(findings, sharing, all);
 		take_notes(notes, sharing);
 	} else {
@@ -127,5 +140,6 @@ json_t *rank_findings(const json_t *result)
 		take_notes(notes, numa);
 	}
 	return json_pack("{s:I s:o s:o s:o}", "cycles", (json_int_t)all, "findings",
-			 ranked(findings), "forecasts", ranked(forecasts), "notes", notes);
+			 findings_in_order(findings), "forecasts", findings_in_order(forecasts),
+			 "notes", notes);
 }

@@ -15,8 +15,6 @@
 /* Linux 6.4. Older kernels answer EIO, and cannot tell. */
 #define GET_SYSCALL_USER_DISPATCH_CONFIG 0x4211
 
-#define CODE_USER_DISPATCH 2 /* the kernel's SYS_USER_DISPATCH */
-
 static bool dispatches_syscalls(const struct thread *thread)
 {
 	uint64_t config[4] = {0}; /* mode, selector, offset, length */

@@ -22,6 +22,7 @@ struct injection {
 			  */
 };
 
+#define CODE_USER_DISPATCH 2 /* the kernel's SYS_USER_DISPATCH */
 #define OBSTACLE_DISPATCH "it uses syscall user dispatch"
 
 /* Returns why our calls might harm this thread, or NULL. */

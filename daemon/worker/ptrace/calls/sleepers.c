@@ -48,7 +48,7 @@ static bool can_keep_timeout(struct thread *thread, const struct blocked_call *c
 
 	if (!timeout || sleeper_of(thread)->stirs)
 		return true;
-	if (!thread->space->driver->enter && !thread->space->follows_calls)
+	if (!space_takes_threads(thread->space) && !thread->space->follows_calls)
 		return false;
 
 	bool is_known;
@@ -107,7 +107,7 @@ void thread_stop_harmlessly(struct thread *thread)
 		thread_interrupt(thread);
 	} else {
 		sleeper_of(thread)->is_one = true;
-		if (space->driver->enter || space->follows_calls)
+		if (space_takes_threads(space) || space->follows_calls)
 			g_hash_table_add(watched_of(thread->tracer), thread);
 	}
 }
@@ -120,7 +120,7 @@ void space_follow_calls(struct space *space, enum call_interest reason, bool fol
 	if (did_follow || !follows || space->driver->stops_at_syscalls)
 		return;
 	FOR_EACH_THREAD (thread, space)
-		if (thread->adopted)
+		if (thread->adopted || (thread->started && space->driver->takes_rests))
 			thread_stop_harmlessly(thread);
 }
 
@@ -166,7 +166,7 @@ void sleepers_remove(struct thread *thread)
 	if (!sleeper_of(thread)->is_one)
 		return;
 	g_hash_table_remove(watched_of(thread->tracer), thread);
-	if (thread->space->driver->enter && has_run(thread)) {
+	if (space_takes_threads(thread->space) && has_run(thread)) {
 		NOTIFY(thread, ON_ESCAPE);
 		thread->space->has_stale_maps = true;
 	}

@@ -173,6 +173,9 @@ static void judge_unseen_call(struct thread *thread)
 	if (!was_unbroken)
 		time_left_forget(thread);
 	judge_result(thread);
+	if (thread->space->driver->takes_rests && space_takes_threads(thread->space) &&
+	    syscall_traits(thread->call.number)->effects & (EFFECT_MAPPINGS | EFFECT_FILE_WRITE))
+		thread->space->has_stale_maps = true;
 	if (was_unbroken && (thread->call.timeout_us || descriptor_opaque_in_call(thread) >= 0))
 		thread->call.started_us = sleep_began_us(thread, &is_known);
 }

@@ -6,6 +6,7 @@
 #include "daemon/worker/ptrace/calls/trap.h"
 #include "daemon/worker/ptrace/control/spaces.h"
 #include "daemon/worker/ptrace/control/tasks.h"
+#include "daemon/worker/ptrace/state/rseq.h"
 #include "daemon/worker/ptrace/x86/stub.h"
 
 /* What an earlier worker left behind leads back to the program by itself. */
@@ -16,11 +17,27 @@ static bool is_in_leftover_code(const struct thread *thread)
 	return (region && region->ours) || stubs_contain(thread->space, PC_OF(thread->regs));
 }
 
+static bool is_set_up(const struct thread *thread)
+{
+	return thread->adopted || thread->process->launching ||
+	       (thread->started && space_rests(thread->space));
+}
+
 /* Returns false if the thread cannot go on just now. */
 static bool bring_under_engine(struct thread *thread)
 {
-	if (thread->adopted || thread->process->launching)
+	if (is_set_up(thread))
 		return true;
+	if (space_rests(thread->space)) {
+		tracer_begin(thread->tracer);
+		space_start_thread(thread);
+		return true;
+	}
+	/* It has made calls unseen. */
+	if (thread->space->driver->takes_rests) {
+		rseq_of(thread)->is_known = false;
+		rseq_meet(thread);
+	}
 	if (thread->space->driver->enter)
 		rseq_search(thread);
 	if (thread->stop == STOP_NONE)
@@ -31,15 +48,31 @@ static bool bring_under_engine(struct thread *thread)
 	return !thread_is_held(thread);
 }
 
+static void decide_whether_calls_stop(struct thread *thread)
+{
+	bool did = thread_stops_at_syscalls(thread);
+
+	thread->follows_calls = thread->space->follows_calls || debuggers_follow_calls(thread) ||
+				space_takes_threads(thread->space);
+	/* Or the next stop would take its last call for one that we have not seen end. */
+	if (did && !thread_stops_at_syscalls(thread) && !thread->call.restarting)
+		CALL_OF(thread->regs) = NO_CALL;
+}
+
 static void go_on(struct thread *thread)
 {
 	const struct driver *driver = thread->space->driver;
 
-	thread->follows_calls = thread->space->follows_calls || debuggers_follow_calls(thread);
+	if (space_rests(thread->space)) {
+		space_drop_thread(thread);
+		/* Any stop uses an interrupt up, and the next may be long in coming. */
+		thread->interrupted = false;
+	}
+	decide_whether_calls_stop(thread);
 	NOTIFY(thread, ON_RESUME);
 	if (thread->job_stopped) {
 		thread_run(thread, PTRACE_LISTEN, 0);
-	} else if (syscalls_continue(thread) || !driver->enter) {
+	} else if (syscalls_continue(thread) || !space_takes_threads(thread->space)) {
 		thread_run_natively(thread, 0);
 	} else if (is_in_leftover_code(thread)) {
 		thread_run_untraced(thread);
@@ -90,8 +123,8 @@ void thread_resume(struct thread *thread)
 		thread_run_natively(thread, 0);
 	} else if (process->unwanted) {
 		resume_unwanted(thread);
-	} else if (thread->stop != STOP_EVENT && (thread_is_held(thread) || thread->job_stopped ||
-						  !(thread->adopted || process->launching))) {
+	} else if (thread->stop != STOP_EVENT &&
+		   (thread_is_held(thread) || thread->job_stopped || !is_set_up(thread))) {
 		thread_detour(thread, 0);
 	} else if (thread_is_held(thread) || !bring_under_engine(thread)) {
 		thread->parked = thread->stop == STOP_EVENT;

@@ -56,7 +56,7 @@ static void open_engines(struct tracer *tracer)
 		struct thread *thread = space_pick_thread(space);
 
 		if (!tracer->ending && !space->opened && thread && space->driver != &idle_driver &&
-		    !thread->process->leaving)
+		    !thread->process->leaving && !space_rests(space))
 			space_open(thread);
 	}
 }
@@ -177,6 +177,7 @@ bool tracer_run(const struct job *job, const struct driver *driver, void *engine
 			       .driver = driver,
 			       .engine = engine,
 			       .engine_descriptor = -1,
+			       .rests = driver->takes_rests,
 			       .threads = g_hash_table_new(NULL, NULL)};
 	if (open_descriptors(tracer, &failure) && attach_all(tracer, &failure))
 		trace(tracer);

@@ -12,6 +12,8 @@
 #include <sys/eventfd.h>
 
 #define POLL_INTERVAL_US 20000
+/* Each waking counts against a job that has no core to spare. */
+#define RESTING_POLL_INTERVAL_US 250000
 #define PROBE_INTERVAL_US 500000
 /* With very many threads, the periodic work must not crowd their stops out. */
 #define REST_FACTOR 4
@@ -28,6 +30,14 @@ struct loop {
 
 static DEFINE_PLAIN_PART(struct loop, loop_of, tracer);
 
+static int64_t poll_interval_us(const struct tracer *tracer)
+{
+	return tracer->rests && tracer->has_begun && !tracer->ending && !tracer->holding &&
+			       !tracer->pause_requested && !debuggers_callers(tracer)->len
+		       ? RESTING_POLL_INTERVAL_US
+		       : POLL_INTERVAL_US;
+}
+
 static void sleep_until(struct tracer *tracer, int64_t now, int64_t until)
 {
 	struct pollfd sources[] = {
@@ -37,7 +47,8 @@ static void sleep_until(struct tracer *tracer, int64_t now, int64_t until)
 		{.fd = tracer->ending ? -1 : link_descriptor(tracer->job->link), .events = POLLIN},
 		{.fd = tracer->engine_descriptor, .events = POLLIN},
 	};
-	struct timespec timeout = {.tv_nsec = CLAMP(until - now, 0, POLL_INTERVAL_US) * 1000};
+	struct timespec timeout = {.tv_nsec =
+					   CLAMP(until - now, 0, poll_interval_us(tracer)) * 1000};
 
 	if (ppoll(sources, G_N_ELEMENTS(sources), &timeout, NULL) <= 0)
 		return;
@@ -78,7 +89,8 @@ static void refresh_stale_maps(struct tracer *tracer)
 static void look_at_unwatched(struct tracer *tracer)
 {
 	FOR_EACH_TRACEE (thread, tracer) {
-		if (!thread->space->opened || thread->space->driver->stops_at_syscalls)
+		if ((!thread->space->opened && !space_rests(thread->space)) ||
+		    thread->space->driver->stops_at_syscalls)
 			break;
 		thread_probe(thread);
 		sleep_note(thread);
@@ -129,10 +141,15 @@ void wait_for_anything(struct tracer *tracer)
 	int64_t now = g_get_monotonic_time(), next_timer = threads_interrupt_due(tracer, now);
 	int64_t next_look = sleepers_poll(tracer, now);
 
+	if (tracer->driver->keep_time && tracer->has_begun && !tracer->ending) {
+		int64_t due = tracer->driver->keep_time(tracer, now);
+
+		next_timer = MIN(next_timer, due);
+	}
 	if (now >= loop->next_poll_us) {
 		do_periodic_work(tracer, now);
-		loop->next_poll_us =
-			now + MAX(POLL_INTERVAL_US, (g_get_monotonic_time() - now) * REST_FACTOR);
+		loop->next_poll_us = now + MAX(poll_interval_us(tracer),
+					       (g_get_monotonic_time() - now) * REST_FACTOR);
 	} else if (loop->stops_since_sweep >
 		   g_hash_table_size(tracer->threads) / THREADS_PER_STOP) {
 		sweep(tracer);

@@ -24,6 +24,9 @@ struct driver {
 	 * Without this, mappings are known only through maps_refresh().
 	 */
 	bool stops_at_syscalls;
+	/* It has threads only while it has cleared tracer->rests, and they stop at syscalls then.
+	 */
+	bool takes_rests;
 	/* It maps memory into the target, and close() needs a thread to take that out. */
 	bool takes_memory;
 	/* What to do about a target that it cannot trace, after a semicolon. */
@@ -72,6 +75,8 @@ struct driver {
 	/* After tracer_request_pause(), once no thread is inside an engine. */
 	void (*paused)(struct space *space);
 
+	/* Between any two stops. Returns by when it is due again, on the monotonic clock. */
+	int64_t (*keep_time)(struct tracer *tracer, int64_t now_us);
 	/* When no stop is waiting. While it returns true the tracer does not go to sleep. */
 	bool (*spin)(struct tracer *tracer);
 	/* After tracer_wake(), when engine_descriptor is readable, and a few times a second. */

@@ -8,6 +8,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#define STAT_USER_TIME 14
+
 static char *task_path(const struct thread *thread, const char *name)
 {
 	return g_strdup_printf("task/%d/%s", thread->tid, name);
@@ -43,15 +45,26 @@ bool procfs_read_status(const struct thread *thread, struct task_status *status)
 	return task_status_read(thread->process->directory, thread->tid, status, NULL);
 }
 
-uint64_t procfs_read_stat_field(const struct thread *thread, unsigned number)
+static uint64_t read_stat_field(const struct thread *thread, const char *name, unsigned number)
 {
-	g_autofree char *text = procfs_read_text(thread, "stat");
+	g_autofree char *text = procfs_read_text(thread, name);
 	/* The second field is the name, which may hold anything. */
 	const char *at = strrchr(text, ')');
 
 	for (unsigned field = 2; at && field < number; field++)
 		at = strchr(at + 1, ' ');
 	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+uint64_t procfs_read_stat_field(const struct thread *thread, unsigned number)
+{
+	return read_stat_field(thread, "stat", number);
+}
+
+uint64_t procfs_read_user_ns(const struct thread *thread)
+{
+	return read_stat_field(thread, "../../stat", STAT_USER_TIME) *
+	       (UINT64_C(1000000000) / sysconf(_SC_CLK_TCK));
 }
 
 uint64_t procfs_read_limit(const struct thread *thread, const char *label)

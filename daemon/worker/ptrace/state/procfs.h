@@ -32,6 +32,8 @@ char *procfs_read_text(const struct thread *thread, const char *name);
 bool procfs_read_status(const struct thread *thread, struct task_status *status);
 /* A number from the stat file, counted from 1 as proc(5) does, and after the state. */
 uint64_t procfs_read_stat_field(const struct thread *thread, unsigned number);
+/* Of its whole process, to a hundredth of a second. */
+uint64_t procfs_read_user_ns(const struct thread *thread);
 /* The soft limit with this label in the limits file; UINT64_MAX for none. */
 uint64_t procfs_read_limit(const struct thread *thread, const char *label);
 /* The type of what a link such as "fd/N" leads to. */

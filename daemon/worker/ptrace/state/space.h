@@ -48,6 +48,17 @@ static inline struct thread *space_first_thread(const struct space *space)
 	return space->threads.head->data;
 }
 
+/* Whether threads go on inside the engine, and not natively. */
+static inline bool space_takes_threads(const struct space *space)
+{
+	return space->driver->enter && !space->tracer->rests;
+}
+
+static inline bool space_rests(const struct space *space)
+{
+	return space->driver->takes_rests && space->tracer->rests;
+}
+
 /* Both return how many bytes, from the start, they could copy. They ignore page protections. */
 size_t space_read(const struct space *space, uint64_t address, void *out, size_t size);
 size_t space_write(const struct space *space, uint64_t address, const void *bytes, size_t size);

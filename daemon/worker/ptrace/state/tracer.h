@@ -32,6 +32,7 @@ struct tracer {
 
 	bool has_begun;
 	bool holding; /* threads park at their next event stop */
+	bool rests;   /* threads leave their engine at their next stop, and run natively */
 	bool pause_requested;
 	bool ending;
 	bool lingering; /* the trace is over, and the link and the writer are gone */

@@ -96,7 +96,7 @@ static void record(struct single *single, struct thread *thread)
 	recorder_stamp(recorder);
 	if (known) {
 		single->run[0] = run_word(lone->path, lone->value_count);
-		if (request_is_exact(thread->tracer->job->request))
+		if (request_logs_runs(thread->tracer->job->request))
 			recorder_append(recorder, single->run, 1 + lone->value_count);
 		mark_branch(single, thread);
 	}

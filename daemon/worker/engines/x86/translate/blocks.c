@@ -76,7 +76,7 @@ static struct block_order order_for(const struct thread *thread, const struct en
 		.route = route,
 		.marks_branches = request_follows_calls(request),
 		.hooks_returns = request->allocations,
-		.calls_only = !request_is_exact(request),
+		.calls_only = !request_logs_runs(request),
 		.tests_links = request->watch && watches_of(thread->space)->has_links &&
 			       entry->flavour == FLAVOUR_LOGGING,
 		.is_function_entry = space_is_function_entry(thread->space, entry->pc),

@@ -1,11 +1,13 @@
 #include "daemon/worker/engines/x86/translate/context_switch.h"
 
 #include "daemon/worker/engines/x86/exact/unfinished.h"
+#include "daemon/worker/engines/x86/translate/bursts.h"
 #include "daemon/worker/engines/x86/translate/direct.h"
 #include "daemon/worker/engines/x86/translate/misses.h"
 #include "daemon/worker/engines/x86/translate/obstacles.h"
 #include "daemon/worker/engines/x86/translate/rare.h"
 #include "daemon/worker/engines/x86/translate/recovery.h"
+#include "daemon/worker/engines/x86/translate/rests.h"
 #include "daemon/worker/engines/x86/translate/sequences.h"
 #include "daemon/worker/ptrace/control/resume.h"
 #include "daemon/worker/ptrace/state/mappings.h"
@@ -16,6 +18,11 @@
 /* Counting code reports after at most this many instructions, or leaves if nobody listens. */
 #define MAX_GRANT (UINT64_C(32) << 20)
 #define MIN_GRANT (UINT64_C(64) << 10)
+
+static bool is_in_burst(const struct guest *guest)
+{
+	return guest->thread->space->driver->takes_rests;
+}
 
 void context_settle(struct guest *guest)
 {
@@ -29,7 +36,10 @@ void context_settle(struct guest *guest)
 		return;
 	}
 	translator_of(thread)->granted -= guest->grant;
-	windows_skip(windows_of(thread), guest->cursor + guest->grant);
+	if (is_in_burst(guest))
+		bursts_end_count(guest, guest->cursor + guest->grant);
+	else
+		windows_skip(windows_of(thread), guest->cursor + guest->grant);
 }
 
 static void recall_counting_threads(struct tracer *tracer)
@@ -48,6 +58,13 @@ static void choose_flavour(struct guest *guest)
 {
 	struct tracer *tracer = guest->thread->tracer;
 	struct translator *translator = tracer->engine;
+
+	if (is_in_burst(guest)) {
+		guest->grant = MAX_GRANT;
+		guest->flavour = bursts_flavour(tracer);
+		return;
+	}
+
 	struct stretch stretch = windows_stretch(windows_of(guest->thread));
 	/* Counting code does not report calls. */
 	bool may_count =
@@ -75,12 +92,15 @@ static void start_running(struct guest *guest)
 	}
 	guest->cursor = -guest->grant;
 	translator_of(guest->thread)->granted += guest->grant;
+	if (is_in_burst(guest))
+		bursts_begin_count(guest);
 }
 
 static void turn_back(struct guest *guest)
 {
 	context_settle(guest);
 	guest->thread->in_engine = false;
+	rest_note_stop(guest->thread);
 	thread_resume(guest->thread);
 }
 
@@ -249,6 +269,10 @@ void context_enter(struct thread *thread)
 		give_up(guest, "it runs 32-bit code");
 		return;
 	}
+	if (is_in_burst(guest) && !bursts_admit(guest)) {
+		turn_back(guest);
+		return;
+	}
 	/* A program that steps itself must see its traps at its own instructions. */
 	if (guest->is_at_rare || thread->regs.eflags & X86_FLAG_TRAP) {
 		enter_rare(guest);
@@ -288,7 +312,8 @@ static bool wait_for_room(struct guest *guest)
 	struct ring *ring = guest->ring;
 
 	if (guest->flavour != FLAVOUR_LOGGING || ring_free_segments(ring) || ring->damaged ||
-	    !translator->rings.encoders->len || thread_is_held(guest->thread))
+	    !translator->rings.encoders->len || thread_is_held(guest->thread) ||
+	    guest->thread->tracer->rests || ring_is_used_up(ring))
 		return false;
 	ring->awaited = true;
 	if (ring_free_segments(ring))
@@ -321,7 +346,8 @@ static void answer_doorbell(struct guest *guest, const struct point *point)
 	recover_native_state(guest, point);
 	guest->is_at_rare = recover_wild_branch(guest);
 	note_miss(guest, point);
-	if (thread_is_held(thread) || thread->job_stopped) {
+	if (thread_is_held(thread) || thread->job_stopped ||
+	    (is_in_burst(guest) && !bursts_admit(guest))) {
 		context_settle(guest);
 		leave_sections(guest, point);
 		turn_back(guest);

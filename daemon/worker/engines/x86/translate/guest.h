@@ -31,6 +31,7 @@ struct host {
 	GPtrArray *areas;  /* the worker's views, by number */
 	GQueue free_areas; /* numbers */
 	bool flush_wanted;
+	bool fold_wanted; /* see rests.h */
 };
 
 /* See direct.h. */

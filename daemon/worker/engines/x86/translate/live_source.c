@@ -12,7 +12,8 @@ static bool is_private_part_of(const struct region *part, const struct region *r
 
 /*
  * A private view of a file shows later writes to the file. An ELF object, which is not expected to
- * be written, is told from a JIT's file by having its other segments beside it.
+ * be written, is told from a JIT's file by having its other segments beside it. After a
+ * rest, a thread that could not be stopped yet may change a JIT's protections unseen.
  */
 static bool is_volatile(const struct space *space, const struct region *region)
 {
@@ -21,6 +22,7 @@ static bool is_volatile(const struct space *space, const struct region *region)
 
 	return mapping->flags & (TRACERD_MAPPING_WRITE | TRACERD_MAPPING_SHARED) ||
 	       region->engine_flags & REGION_PATCHED || space_shares_file(space, mapping->inode) ||
+	       (!mapping->inode && !*mapping->path && space->driver->takes_rests) ||
 	       (mapping->inode && !is_private_part_of(maps_next(maps, mapping->end), region) &&
 		!is_private_part_of(maps_find(maps, mapping->start - 1), region));
 }

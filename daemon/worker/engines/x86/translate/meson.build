@@ -9,6 +9,7 @@ worker_sources += files(
   'ahead.c',
   'bell.c',
   'blocks.c',
+  'bursts.c',
   'context_switch.c',
   'direct.c',
   'hot_paths.c',
@@ -17,7 +18,9 @@ worker_sources += files(
   'obstacles.c',
   'rare.c',
   'recovery.c',
+  'rests.c',
   'sequences.c',
+  'spacing.c',
   'ticks.c',
   'translate.c',
 )

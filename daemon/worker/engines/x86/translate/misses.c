@@ -40,6 +40,9 @@ void misses_listen(struct guest *guest)
 {
 	struct translator *translator = translator_of(guest->thread);
 
+	/* Spinning would be taken for the program's time. */
+	if (guest->flavour == FLAVOUR_COUNTING && guest->thread->space->driver->takes_rests)
+		return;
 	if (translator->rings.cpus < 2 ||
 	    (++translator->unanswered > FREE_TRIES && translator->unanswered % MISSES_PER_TRY))
 		return;

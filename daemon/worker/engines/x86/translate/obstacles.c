@@ -94,6 +94,10 @@ const char *obstacle_in_signal(const struct thread *thread, const siginfo_t *sig
 {
 	uint64_t address = (uintptr_t)signal->si_addr;
 
+	/* Before Linux 6.4 nothing else tells of one that was turned on unseen. */
+	if (signal->si_signo == SIGSYS && signal->si_code == CODE_USER_DISPATCH &&
+	    shared_memory_overlaps(memory, (uintptr_t)signal->si_call_addr, 1))
+		return OBSTACLE_DISPATCH;
 	if (signal->si_signo != SIGSEGV)
 		return NULL;
 	if (signal->si_code == SEGV_PKUERR && shared_memory_overlaps(memory, address, 1))

@@ -154,7 +154,7 @@ bool recover_wild_branch(struct guest *guest)
 {
 	struct thread *thread = guest->thread;
 	struct host *host = host_of(thread);
-	bool calls_only = !request_is_exact(thread->tracer->job->request);
+	bool calls_only = !request_logs_runs(thread->tracer->job->request);
 
 	if (x86_is_canonical(thread->regs.rip) ||
 	    maps_find(&thread->space->maps, thread->regs.rip) || guest->flavour != FLAVOUR_LOGGING)

@@ -1,11 +1,13 @@
 #include "daemon/worker/engines/x86/translate/translate.h"
 
 #include "common/cleanup.h"
+#include "daemon/worker/engines/x86/translate/bursts.h"
 #include "daemon/worker/engines/x86/translate/context_switch.h"
 #include "daemon/worker/engines/x86/translate/direct.h"
 #include "daemon/worker/engines/x86/translate/hot_paths.h"
 #include "daemon/worker/engines/x86/translate/misses.h"
 #include "daemon/worker/engines/x86/translate/obstacles.h"
+#include "daemon/worker/engines/x86/translate/rests.h"
 #include "daemon/worker/engines/x86/translate/sequences.h"
 #include "daemon/worker/engines/x86/translate/ticks.h"
 #include "daemon/worker/ptrace/calls/sleepers.h"
@@ -21,6 +23,8 @@
 /* A longer ring lets a thread run on while its encoder waits for a CPU, if there is one to spare.
  */
 #define CROWDED_SEGMENTS 32
+/* What is in a ring at the end of a burst is encoded while its thread waits. */
+#define BURST_SEGMENTS 16
 /* A call that took this long has waited for something. */
 #define SLOW_CALL_US 500
 /* More address spaces than this take turns to have their code compared. */
@@ -42,7 +46,7 @@ static bool open_space(struct thread *thread, GError **error)
 
 	struct robust_word *robust_word = NULL;
 
-	if (!request_is_exact(thread->tracer->job->request) &&
+	if (!request_logs_runs(thread->tracer->job->request) &&
 	    !(robust_word = robust_word_new(&memory, error))) {
 		shared_memory_close(&memory, thread);
 		return false;
@@ -107,6 +111,8 @@ static unsigned ring_segments(const struct thread *thread, uint64_t limit)
 
 	if (threads >= translator_of(thread)->rings.cpus || (limit && limit < 4 * RING_BUDGET))
 		segments = MIN(segments, CROWDED_SEGMENTS);
+	if (thread->space->driver->takes_rests)
+		segments = MIN(segments, BURST_SEGMENTS);
 	while (segments > MIN_SEGMENTS && ring_bytes(segments) * threads > 2 * RING_BUDGET)
 		segments /= 2;
 	return segments;
@@ -116,8 +122,10 @@ static void adopt(struct thread *thread)
 {
 	struct translator *translator = translator_of(thread);
 	struct host *host = host_of(thread);
+	bool has_rested = thread->space->driver->takes_rests;
 	const char *obstacle =
-		(thread_was_sleeper(thread) ? obstacle_in_thread : obstacle_in_registers)(thread);
+		(has_rested || thread_was_sleeper(thread) ? obstacle_in_thread
+							  : obstacle_in_registers)(thread);
 	uint64_t limit = gate_memory_limit(thread->tracer->job->gate);
 	unsigned area, segments = ring_segments(thread, limit);
 	g_autoptr(GError) error = NULL;
@@ -130,6 +138,10 @@ static void adopt(struct thread *thread)
 	}
 	if (obstacle) {
 		thread_give_up(thread, obstacle);
+		return;
+	}
+	if (has_rested && !rest_readmit(thread)) {
+		space_reopen(thread->space);
 		return;
 	}
 	/* Opened anew, the memory is divided among as many threads as there are. */
@@ -183,6 +195,8 @@ static void drop(struct thread *thread)
 			RECORD_EVENT(recorder_of(thread), TRACERD_LOSS, TRACERD_LOSS_UNTRACED_CODE,
 				     1, 0);
 	}
+	if (thread->tracer->rests && !thread->tracer->ending)
+		hot_paths_update(guest);
 	report_damage(guest);
 	misses_stop_listening(guest);
 	g_queue_push_tail(&host_of(thread)->free_areas, GUINT_TO_POINTER(guest->area));
@@ -216,6 +230,7 @@ static void syscall_exit(struct thread *thread)
 static void stopped(struct thread *thread)
 {
 	ticks_stopped(thread);
+	rest_note_stop(thread);
 	if (thread->stop == STOP_SIGNAL)
 		native_code_compare(&host_of(thread)->cache.native_code, thread->space,
 				    URGENCY_HIGH);
@@ -246,6 +261,8 @@ static void paused(struct space *space)
 	if (host->flush_wanted)
 		cache_flush(&host->cache);
 	host->flush_wanted = false;
+	if (space_rests(space))
+		rest_make_room(space);
 }
 
 static void poll_rings(struct tracer *tracer)
@@ -264,7 +281,8 @@ static void poll_rings(struct tracer *tracer)
 		if (guest->running && thread->space->id % turns == turn)
 			native_code_compare(&host_of(thread)->cache.native_code, thread->space,
 					    URGENCY_LOW);
-		if (guest->waiting && (!guest->ring->awaited || thread_is_held(thread)))
+		if (guest->waiting &&
+		    (!guest->ring->awaited || thread_is_held(thread) || tracer->rests))
 			g_ptr_array_add(due, thread);
 	}
 	ticks_poll(tracer);
@@ -284,7 +302,7 @@ static void watermark(struct tracer *tracer)
 	rings_watermark(&((struct translator *)tracer->engine)->rings, tracer->job->writer);
 	/* A thread that logs only calls may never finish a segment, and would hold it back. */
 	FOR_EACH_TRACEE (thread, tracer)
-		if (!request_is_exact(tracer->job->request) && thread->engine &&
+		if (!request_logs_runs(tracer->job->request) && thread->engine &&
 		    is_running_in_cache(thread))
 			thread_interrupt(thread);
 }
@@ -322,6 +340,7 @@ static bool run(const struct job *job, const struct driver *driver, uint64_t fre
 	if (frequency && timer < 0)
 		return false;
 	rings_init(&translator.rings);
+	translator.rings.may_doze = driver->takes_rests;
 	bool done = tracer_run(job, driver, &translator, error);
 	rings_clear(&translator.rings);
 	return done;
@@ -330,6 +349,24 @@ static bool run(const struct job *job, const struct driver *driver, uint64_t fre
 bool translate_run(const struct job *job, GError **error)
 {
 	return run(job, &translate_driver, 0, error);
+}
+
+bool translate_bursts(const struct job *job, GError **error)
+{
+	/* A tracer that lingers still points to it. */
+	static struct driver driver;
+
+	if (job->request->overhead < LEAST_OVERHEAD || job->request->overhead > MOST_OVERHEAD ||
+	    job->request->burst_ns > LONGEST_BURST_NS || request_follows_calls(job->request) ||
+	    job->request->watch || job->request->trace_after || job->request->trace_for ||
+	    job->request->max_records)
+		return fail(error, ERROR_USAGE, "the request for bursts is invalid");
+	driver = translate_driver;
+	driver.name = "bursts";
+	driver.stops_at_syscalls = false;
+	driver.takes_rests = true;
+	driver.keep_time = bursts_keep_time;
+	return run(job, &driver, 0, error);
 }
 
 bool translate_calls(const struct job *job, const char *engine, uint64_t frequency, GError **error)

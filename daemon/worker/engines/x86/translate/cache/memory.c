@@ -24,9 +24,14 @@
 #define HOME_ALIGNMENT (UINT64_C(2) << 20)
 #define SEALS (F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL)
 
+static size_t areas_size(const struct shared_memory *memory)
+{
+	return memory->areas * AREA_BYTES(memory->segments);
+}
+
 size_t shared_memory_size(const struct shared_memory *memory)
 {
-	return memory->code_size + memory->areas * AREA_BYTES(memory->segments);
+	return memory->code_size + areas_size(memory);
 }
 
 uint64_t shared_memory_area_address(const struct shared_memory *memory, unsigned area)
@@ -265,7 +270,7 @@ bool shared_memory_open(struct shared_memory *memory, struct thread *thread, uin
 /* Growing in place needs no descriptor, which the target's running threads could trip over. */
 bool shared_memory_grow(struct shared_memory *memory, struct thread *thread, GError **error)
 {
-	size_t size = memory->areas * AREA_BYTES(memory->segments);
+	size_t size = areas_size(memory);
 	struct injection injection;
 
 	if (memory->address + shared_memory_size(memory) + size > HOME_END ||
@@ -286,14 +291,97 @@ bool shared_memory_grow(struct shared_memory *memory, struct thread *thread, GEr
 	return true;
 }
 
+/* A call that we have not seen may have put something else there. */
+static void unmap_what_is_ours(struct injection *injection, uint64_t start, uint64_t end)
+{
+	struct thread *thread = injection->thread;
+	const struct region *region;
+
+	maps_refresh(thread, start, end);
+	for (uint64_t at = start; at < end && (region = maps_next(&thread->space->maps, at)) &&
+				  region->mapping.start < end;) {
+		uint64_t from = MAX(region->mapping.start, start);
+
+		at = MIN(region->mapping.end, end);
+		if (!region->ours)
+			continue;
+		INJECT(injection, SYS_munmap, from, at - from);
+		maps_remove(thread, from, at);
+	}
+}
+
+static bool has_part(const struct space *space, uint64_t start, size_t size, uint32_t flag)
+{
+	for (uint64_t at = start; at < start + size;) {
+		const struct region *region = maps_find(&space->maps, at);
+
+		if (!region || !region->ours || !(region->mapping.flags & flag))
+			return false;
+		at = region->mapping.end;
+	}
+	return true;
+}
+
+bool shared_memory_is_whole(const struct shared_memory *memory, const struct space *space)
+{
+	return has_part(space, memory->address, memory->is_folded ? PAGE_BYTES : memory->code_size,
+			TRACERD_MAPPING_EXECUTE) &&
+	       has_part(space, shared_memory_area_address(memory, 0),
+			memory->is_folded ? PAGE_BYTES : areas_size(memory), TRACERD_MAPPING_WRITE);
+}
+
+void shared_memory_fold(struct shared_memory *memory, struct thread *thread)
+{
+	uint64_t areas = shared_memory_area_address(memory, 0);
+	struct injection injection;
+
+	if (memory->is_folded || !inject_begin(&injection, thread, "", NULL))
+		return;
+	unmap_what_is_ours(&injection, memory->address + PAGE_BYTES, areas);
+	unmap_what_is_ours(&injection, areas + PAGE_BYTES, areas + areas_size(memory));
+	inject_end(&injection);
+	memory->is_folded = true;
+}
+
+bool shared_memory_unfold(struct shared_memory *memory, struct thread *thread)
+{
+	struct task_status status;
+	struct injection injection;
+
+	if (!memory->is_folded)
+		return true;
+	/* A locked mapping would be filled as it grows. */
+	if (!procfs_read_status(thread, &status) || status.locked_bytes ||
+	    shared_memory_size(memory) > address_space_left(thread) / 2 ||
+	    !inject_begin(&injection, thread, "", NULL))
+		return false;
+	memory->is_folded = INJECT(&injection, SYS_mremap, memory->address, PAGE_BYTES,
+				   memory->code_size, 0) < 0 ||
+			    INJECT(&injection, SYS_mremap, shared_memory_area_address(memory, 0),
+				   PAGE_BYTES, areas_size(memory), 0) < 0;
+	inject_end(&injection);
+	return !memory->is_folded;
+}
+
+/* mlockall() compares all that is mapped with the limit. */
+bool shared_memory_may_fail_calls(const struct shared_memory *memory, const struct thread *thread)
+{
+	uint64_t lockable = procfs_read_limit(thread, "Max locked memory");
+	struct task_status status;
+
+	return address_space_left(thread) != UINT64_MAX ||
+	       (procfs_read_status(thread, &status) && lockable != UINT64_MAX &&
+		status.mapped_bytes <= lockable + shared_memory_size(memory));
+}
+
 void shared_memory_close(struct shared_memory *memory, struct thread *thread)
 {
 	struct injection injection;
 
 	if (thread && inject_begin(&injection, thread, "", NULL)) {
-		INJECT(&injection, SYS_munmap, memory->address, shared_memory_size(memory));
+		unmap_what_is_ours(&injection, memory->address,
+				   memory->address + shared_memory_size(memory));
 		inject_end(&injection);
-		maps_remove(thread, memory->address, memory->address + shared_memory_size(memory));
 	} else if (memory->code) {
 		fallocate(memory->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
 			  (off_t)memory->file_size);

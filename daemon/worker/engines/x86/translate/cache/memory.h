@@ -11,6 +11,7 @@ struct shared_memory {
 	size_t code_size, file_size;
 	unsigned segments; /* how many an area has room for */
 	unsigned areas;	   /* how many thread areas the target has mapped */
+	bool is_folded;	   /* the target has only the first page of the code, and of the areas */
 };
 
 /*
@@ -30,6 +31,14 @@ uint8_t *shared_memory_map_area(const struct shared_memory *memory, unsigned are
 bool shared_memory_overlaps(const struct shared_memory *memory, uint64_t start, uint64_t length);
 /* Whether it changes the call at whose entry or exit the thread stands. */
 bool shared_memory_is_in_the_way(const struct shared_memory *memory, const struct thread *thread);
+
+/* Both take a thread at an event stop. The contents stay. */
+void shared_memory_fold(struct shared_memory *memory, struct thread *thread);
+bool shared_memory_unfold(struct shared_memory *memory, struct thread *thread);
+/* Whether it could make a call fail that we do not see. */
+bool shared_memory_may_fail_calls(const struct shared_memory *memory, const struct thread *thread);
+/* Whether it is all there, as the space's mappings were last read. */
+bool shared_memory_is_whole(const struct shared_memory *memory, const struct space *space);
 
 /* Under the thread's ulimit -v. */
 uint64_t address_space_left(const struct thread *thread);

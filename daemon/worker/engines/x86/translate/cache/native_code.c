@@ -60,7 +60,7 @@ void native_code_compare(struct native_code *code, struct space *space, enum urg
 {
 	int64_t start = g_get_monotonic_time();
 
-	if (!has_credit(code, start, urgency))
+	if (urgency != URGENCY_CERTAIN && !has_credit(code, start, urgency))
 		return;
 
 	/* Forgetting a region takes its pages out of the table. */
@@ -83,5 +83,6 @@ void native_code_compare(struct native_code *code, struct space *space, enum urg
 			maps_forget_code(space, region->mapping.start, region->mapping.end);
 		}
 	}
-	code->credit_us -= g_get_monotonic_time() - start;
+	if (urgency != URGENCY_CERTAIN)
+		code->credit_us -= g_get_monotonic_time() - start;
 }

@@ -22,9 +22,10 @@ struct native_code {
 
 /* How much of the credit a comparison may use. */
 enum urgency {
-	URGENCY_LOW,	/* nothing has happened */
-	URGENCY_NORMAL, /* the program has communicated */
-	URGENCY_HIGH,	/* it has waited for something, or got a signal */
+	URGENCY_LOW,	 /* nothing has happened */
+	URGENCY_NORMAL,	 /* the program has communicated */
+	URGENCY_HIGH,	 /* it has waited for something, or got a signal */
+	URGENCY_CERTAIN, /* it has made calls unseen; whatever the credit */
 };
 
 /* As space_read(). */

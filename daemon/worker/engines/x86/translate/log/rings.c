@@ -8,6 +8,7 @@
 /* An encoder with nothing to do sleeps twice as long each time. A full ring wakes it. */
 #define SHORTEST_NAP_US 50
 #define LONGEST_NAP_US 50000
+#define LONGEST_DOZE_US (10 * G_USEC_PER_SEC)
 #define BUSY_SEGMENTS 3
 #define LINE_WORDS 8
 #define WORDS_PER_SAMPLE (256 * 1024)
@@ -107,7 +108,8 @@ static void append_segment(struct ring *ring, uint64_t end)
 
 static void publish_limit(struct ring *ring)
 {
-	uint64_t limit = ring->recalled ? 0 : ring->consumed + ring->segments;
+	uint64_t limit =
+		ring->recalled ? 0 : MIN(ring->consumed + ring->segments, ring->last_segment);
 
 	__atomic_store_n(&ring->slots->limit, limit, __ATOMIC_RELEASE);
 }
@@ -145,6 +147,11 @@ static bool drain_segments(struct ring *ring)
 			tracer_wake(ring->tracer);
 	}
 	return backlog;
+}
+
+bool ring_is_used_up(const struct ring *ring)
+{
+	return MAX(produced(ring), ring->consumed) >= ring->last_segment;
 }
 
 unsigned ring_free_segments(const struct ring *ring)
@@ -216,7 +223,12 @@ static void *encode(void *argument)
 			g_cond_wait_until(&rings->work, &rings->lock,
 					  g_get_monotonic_time() + nap_us);
 		g_mutex_unlock(&rings->lock);
-		nap_us = MIN(nap_us * 2, LONGEST_NAP_US);
+		if (!rings->may_doze)
+			nap_us = MIN(nap_us * 2, LONGEST_NAP_US);
+		else if (calls != rings->calls)
+			nap_us = SHORTEST_NAP_US;
+		else
+			nap_us = rings->in_use ? MIN(nap_us * 2, LONGEST_NAP_US) : LONGEST_DOZE_US;
 	}
 	return NULL;
 }
@@ -286,7 +298,8 @@ struct ring *rings_take(struct rings *rings, struct thread *thread, uint8_t *are
 	for (unsigned i = 0; i <= UINT8_MAX; i++)
 		ring->slots->lower_case[i] = g_ascii_tolower((char)i);
 	ring->slots->loop_count = -LOOP_BUDGET;
-	ring->consumed = ring->backoff = 0;
+	ring->slots->produced = ring->consumed = ring->backoff = 0;
+	ring->last_segment = UINT64_MAX;
 	for (unsigned i = 0; i < SEGMENT_TABLE_ENTRIES; i++)
 		ring->slots->next_segments[i] = segment_start(ring, i + 1);
 	g_mutex_unlock(&ring->lock);
@@ -305,6 +318,7 @@ void rings_give_back(struct rings *rings, struct ring *ring)
 {
 	ring->in_use = false;
 	rings->in_use--;
+	rings->segments_logged += ring->consumed;
 }
 
 void rings_watermark(struct rings *rings, struct writer *writer)

@@ -27,6 +27,7 @@ struct ring {
 	struct slots *slots;
 	unsigned segments;
 	_Atomic uint64_t consumed;
+	uint64_t last_segment; /* its thread stops before this one */
 	uint64_t activated_at; /* the value of consumed then */
 	bool was_busy;	       /* its thread filled some segments between its last two stops */
 	/* Now and then an encoder leaves some runs here, for the main thread to analyse. */
@@ -40,12 +41,15 @@ struct ring {
 
 struct rings {
 	struct ring *_Atomic first;
-	unsigned in_use, cpus;
+	atomic_uint in_use;
+	unsigned cpus;
+	uint64_t segments_logged; /* in the rings that were given back */
 	GPtrArray *encoders;
 	GMutex lock;
 	GCond work;
 	atomic_uint calls; /* for work */
 	atomic_bool stopping;
+	bool may_doze; /* there are long times with nothing to encode, and a call ends them */
 };
 
 void rings_init(struct rings *rings);
@@ -69,6 +73,7 @@ uint64_t *ring_words(struct ring *ring, uint64_t address, uint64_t cursor);
 /* The address of the last run before the cursor, or 0 if it is in another segment. */
 uint64_t ring_last_run(struct ring *ring, uint64_t cursor);
 
+bool ring_is_used_up(const struct ring *ring);
 unsigned ring_free_segments(const struct ring *ring);
 /* Whether the thread has logged nothing since ring_activate(). */
 bool ring_is_untouched(const struct ring *ring);
