@@ -14,6 +14,7 @@ pages = [
   'trace-report-sharing.1',
   'trace-report-summary.1',
   'tracerd-accesses.7',
+  'tracerd-bursts.7',
   'tracerd-install.7',
   'tracerd-internals.7',
   'tracerd-objects.7',

@@ -10,6 +10,8 @@ trace-attach - record the memory accesses of a process
 
 *trace-attach* [_OPTIONS_] *--* _COMMAND_ [_ARG_...]
 
+*trace-attach* [_OPTIONS_] *--job* _ID_ | *--ranks* _PID_
+
 *trace-attach --list* [*--json*]
 
 *trace-attach --doctor*
@@ -33,7 +35,13 @@ blocks; see *tracerd-objects*(7).
 
 # EXAMPLES
 
-Trace a running job for one second, and see what it touched most:
+See what to change in a running job, at a cost of 3% for a minute:
+
+```
+trace-attach --mode bursts --duration 1m --report 4242
+```
+
+Keep every access of one second:
 
 ```
 trace-attach -o job.trace --duration 1s 4242
@@ -81,6 +89,14 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
    4242 write    0x55d0c8a04060   8  0x55d0c8a01189 fill app.c:12
 ```
 
+*--report*[=_SUBCOMMAND_]
+	When the trace ends, print this report of *trace-report*(1) on stdout; *summary* by default.
+	It may have options, as in *--report='hot --top 5'*. On a terminal, a table of the
+	hottest objects and lines is shown meanwhile.
+
+	Without *-o* the trace goes to a temporary file in *TMPDIR* or _/var/tmp_, which is kept
+	only if the report fails.
+
 *-q*, *--quiet*
 	Leave out the progress line and the summary. Warnings remain.
 
@@ -101,6 +117,9 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	*exact*, the default, records every instruction and access through a
 	translator. See *WHAT EXACT CANNOT TRACE*.
 
+	*bursts* records so for some milliseconds at a time, and lets the job run natively in
+	between. See *tracerd-bursts*(7).
+
 	*step* gives the same records by single-stepping, thousands of times slower.
 	No other mode ever steps a thread.
 
@@ -109,6 +128,14 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	*watch* records the accesses to a few bytes through hardware watchpoints.
 
 	*faults* records no accesses; it waits for a crash and explains it.
+
+*--overhead* _PERCENT_
+	By how much bursts may slow the job, from 0.01 to 1000; 3 by default. Implies *--mode
+	bursts*.
+
+*--burst* _TIME_
+	How long each burst logs, up to 10 s. Longer ones show larger caches, and come more
+	seldom. Implies *--mode bursts*.
 
 *--frequency* _HZ_
 	Samples for each second of a thread's CPU time; 47 by default. Implies *--mode
@@ -131,7 +158,7 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	the heap is scanned for leaks, which can hold the job for a second; see
 	*trace-report-heap*(1).
 
-	It goes with any mode, and always runs the target in the translator. With
+	It goes with any mode but *bursts*, and always runs the target in the translator. With
 	*faults* and *sample* that follows only calls and returns; a sample is then the
 	access that a thread has just made when a timer stops it, or else the one that it is
 	about to make. With *--watch* it means *--mode
@@ -155,6 +182,12 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	Also trace child processes, into the same file. Without it, a script is traced but
 	not the programs that it runs. The summary then counts the children that were
 	left out, and gives the command with *--follow*. For MPI jobs, see *CLUSTERS*.
+
+*--job* _ID_[._STEP_]
+	In place of a pid: attach to every rank of this running Slurm job. See *CLUSTERS*.
+
+*--ranks*
+	The pid is that of an *mpirun*: attach to each of its ranks on this node.
 
 ## When
 
@@ -267,6 +300,20 @@ srun trace-attach -o run.%r.trace -- ./app
 mpirun -n 4 trace-attach -o run.%r.trace -- ./app
 trace-report counts run.*.trace
 ```
+
+With *--report* there is one report for the whole job, and *summary* names the ranks that differ.
+A job that runs already is reached by its id, or through its *mpirun*:
+
+```
+srun trace-attach --mode bursts --report -- ./app
+trace-attach --mode bursts --duration 1m --report --job 4711
+trace-attach --mode bursts --duration 1m --report --ranks 4242
+```
+
+Each rank is analysed on its own node. The results meet in a hidden folder of the working
+directory, which the nodes must share. If the report has a *-o* of its own, each rank writes
+its own instead. *--job* runs *trace-attach* on each node with *srun --overlap*, under the
+same path. Where a rank is a script and its program, the busier of the two is traced.
 
 Given *mpirun*, *mpiexec* or *srun* as its command, *trace-attach* traces only that
 launcher, and ends with a warning that has the command in the form above. *--follow*
@@ -396,7 +443,7 @@ ends meanwhile, the worker stays the thread's tracer until that call returns.
 - A transfer can still end short if an ignored signal wakes it under a seccomp filter
   that we cannot read.
 - The worker does not see a call return in a thread that it has yet to stop. Under
-  *sample*, *watch* and *faults* it sees none until an ignored signal has come to a
+  *bursts*, *sample*, *watch* and *faults* it sees none until an ignored signal has come to a
   process with several threads, or to a call with a timeout. That first timeout may
   expire late, by as long as the call had waited.
 - If such a thread is woken for an ignored signal and another thread takes that
@@ -487,5 +534,5 @@ After a failed write or a closed pipe, the trace reads up to its last whole chun
 
 # SEE ALSO
 
-*trace-report*(1), *tracerd-accesses*(7), *tracerd-sampling*(7),
+*trace-report*(1), *tracerd-accesses*(7), *tracerd-bursts*(7), *tracerd-sampling*(7),
 *tracerd-objects*(7), *tracerd-symbols*(7), *tracerd-install*(7), *tracerd*(8)

@@ -11,7 +11,7 @@ trace-report-hot - accesses by function, source line, data object and field
 # DESCRIPTION
 
 Ranks functions, source lines, data objects and their fields by their reads and writes,
-with bytes and the commonest access pattern. It takes exact, sampled and watch traces.
+with bytes and the commonest access pattern. It takes a trace of any mode.
 *tracerd-objects*(7) explains the names.
 
 An inlined function counts under its own name, unless it comes from a system
@@ -25,6 +25,10 @@ header, as intrinsics and the C++ library do; then it counts as its caller.
 *--by* function|line|object|field
 	Print only this table. With *--folded*, end each stack with the source line,
 	object or field instead.
+
+*--live*
+	Draw the hottest objects and lines again and again while a growing trace is read, as
+	*trace-attach --report* does on a terminal.
 
 *--folded*
 	Print each call stack with its number of accesses, in place of the tables:

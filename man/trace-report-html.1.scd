@@ -12,7 +12,7 @@ trace-report-html - a trace's analyses on one page
 
 Writes one HTML file that needs no network. It opens with the summary of
 *trace-report-summary*(1). Then come the findings of *sharing*, *numa*, *cache* and
-*reuse*, the communication and NUMA matrices, a map of addresses over time, the
+*reuse*, the phases, the communication and NUMA matrices, a map of addresses over time, the
 miss-ratio curve, the working set, and tables to sort and search. Each chart can
 be saved as a PNG. An analysis that cannot use the trace says so in its place.
 

@@ -17,7 +17,7 @@ object, its line, the evidence and a change. Where the change can be simulated o
 the trace, it also has a predicted speed-up. If no fault matters, the report says
 that nothing stands out. *--top* sets how many are printed; the default is 5.
 
-Advice needs an exact trace, and a short one will do. Of samples, the summary says
+Advice needs bursts or an exact trace, and a short one will do. Of samples, the summary says
 only where most fall. Record a launched command with *--allocations* to name its
 heap blocks. Misuse of the heap is the subject of *trace-report-heap*(1).
 
@@ -56,6 +56,12 @@ heap blocks. Misuse of the heap is the subject of *trace-report-heap*(1).
 	See *trace-report-numa*(1). The prediction puts each page on the node that fetches
 	most of it. A trace from a machine with one node is replayed on two, and what that
 	finds is set apart as a forecast. *--topology* names the machine instead.
+
+A run that changes is also listed by phase; see *PHASES* in *trace-report*(1).
+
+Of several traces there is one summary, in which a fault at one line is one finding with its
+ranks. It names the ranks whose accesses differ from the median by a quarter, or in which a
+function's share differs by 15 points, unless the intervals overlap.
 
 # COSTS
 
@@ -125,6 +131,7 @@ accesses, and then by their distance from its first line.
 *summary* has *cycles*, *accesses*, *notes*, and all *findings* and *forecasts*. Beside
 the members in *trace-report*(1), each of those has *rank*, *title*, *object*,
 *evidence*, *change*, *cycles* and *share*, and with a prediction *saving* and *speedup*.
+For several traces, *differences* has rows of *ranks*, *function*, *mean* and *median*.
 
 *diff* has *by*, *speedup*, and for *old* and *new* the *trace*, the figures above and the
 *findings*. Rows of *functions*, *source_lines* and *objects* have *change*, and *old*

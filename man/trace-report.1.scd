@@ -18,7 +18,8 @@ privilege. A _FILE_ of *-* is stdin, so no trace need be stored:
 An _exact_ trace has every instruction and access of the program. A _sampled_ one
 has a statistical choice of accesses, and a _watch_ trace only those to chosen
 addresses. A _window_ is one stretch of the run during which *trace-attach* was
-recording; most traces have only one.
+recording; most traces have only one. From a trace of _bursts_, figures are estimates for the
+whole run, with intervals; see *tracerd-bursts*(7).
 
 *trace-report* _SUBCOMMAND_ *--help* lists a subcommand's options.
 
@@ -31,6 +32,9 @@ recording; most traces have only one.
 |  *diff*
 :  What changed between two runs
 :  *trace-report-summary*(1)
+|  *phases*
+:  Where the run's behaviour changes
+:  below
 |  *counts*
 :  Totals, opcodes, syscalls, gathers
 :  below
@@ -169,6 +173,16 @@ rank by. One that needs every access refuses such a trace.
 
 Names come from the traced program's files, and only from ones that match the
 trace; see *tracerd-symbols*(7).
+
+# PHASES
+
+Splits the run where at least a quarter of its accesses move to other functions or other
+objects, and the change stands out from the noise. A phase is at least 2 to 5% of the run,
+and there are at most 12. Each has its times as *--from* and *--to*, so that any report can be
+made for it alone, and its busiest functions and objects; *--top* _N_ sets how many. *summary*
+lists the phases too, and *html* draws them.
+
+In JSON each of _phases_ has _from_ns_, _to_ns_, _accesses_, _share_, _functions_ and _objects_.
 
 # COUNTS
 

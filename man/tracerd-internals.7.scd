@@ -181,6 +181,10 @@ dozens of instructions, so hot code is made to log few:
 The scratch registers are ours for good, and added code needs no flags. So there is no
 analysis of liveness, and a signal finds every register and flag as it would natively.
 
+Under *--mode bursts* the tracer _rests_ between windows (_bursts.c_, _rests.c_): every thread
+is native, and none stops at its calls. _spacing.c_ turns the costs so far into the time of the
+next burst.
+
 # SAMPLING AND WATCHING
 
 Threads run natively, and perf writes to one ring for each. *tracerd-sampling*(7)
@@ -261,7 +265,8 @@ An analysis
 	Make a folder under _client/report/analyses/_ that defines a *struct analysis*, and
 	add its row to _client/report/meson.build_. The framework supplies options, files,
 	filters, threads, merging and output, and takes waiting out. To be ranked by *summary*,
-	a finding needs *add_advice*().
+	a finding needs *add_advice*(). To read bursts, a *scale* function names its counters; the
+	framework weighs them and adds the intervals.
 
 A system call's quirk
 	Change its row in _common/syscalls.c_.

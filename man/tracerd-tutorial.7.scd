@@ -90,7 +90,7 @@ trace-report hot --by object --top 3 job.trace
 
 The first row is *buckets*, with twice the accesses of *keys*. Without *--by*
 there are tables of functions and lines too. For a job that must not slow down,
-use *--mode sample --duration 10s*.
+use *--mode bursts --duration 1m*.
 
 # WHO WRITES THIS VARIABLE?
 

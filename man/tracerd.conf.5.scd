@@ -28,7 +28,7 @@ next. Lower memory limits apply to running traces too.
 	up when the file is read, or a number. Default: everybody.
 
 *modes* = _mode_, ...
-	Which of *exact*, *step*, *sample*, *watch* and *faults* may be asked for.
+	Which of *exact*, *bursts*, *step*, *sample*, *watch* and *faults* may be asked for.
 	Default: all.
 
 These govern the system daemon. A user can always run a private one, which has

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-/* What counting code adds to a branch; tracerd-bursts(7) says how well that fits. */
+/* What counting code adds to a branch, as fitted to the benchmarks. */
 #define BRANCH_NS 0.12
 #define INDIRECT_BRANCH_NS 3.6
 #define LEAST_NATIVE_SHARE 0.25
