@@ -132,6 +132,17 @@ size_t block_operand_expand(const struct block_operand *operand, const uint64_t 
 	return 1;
 }
 
+size_t operand_data_offset(const struct block_operand *operand, const uint64_t *values,
+			   const struct tracerd_record *access)
+{
+	if (operand->shape == SHAPE_GATHER)
+		return (size_t)access->lane * operand->size;
+	if (operand->shape != SHAPE_MASKED)
+		return 0;
+	return access->address - operand->offset -
+	       (operand->base == BLOCK_NO_VALUE ? 0 : values[operand->base]);
+}
+
 uint32_t block_mapping_at(const struct block *block, unsigned index)
 {
 	for (unsigned i = index + 1; i-- > 0;)

@@ -21,6 +21,7 @@
 /* A masked operand of 64 bytes with every other byte active has 32 runs; enter has 62 accesses. */
 #define INSTRUCTION_MAX_ACCESSES 64
 #define BLOCK_NO_VALUE 0xff
+#define OPERAND_MAX_DATA 64
 
 /* Below, A is values[base] + offset (the offset alone without a base), and X is values[extra]. */
 enum operand_shape {
@@ -50,6 +51,7 @@ struct block_operand {
 	uint8_t shape;
 	uint8_t base, extra;
 	uint8_t lanes, elements, scale, index_size;
+	uint8_t data; /* plus 1: the first of the values that hold what it reads or writes; or 0 */
 };
 
 struct block_instruction {
@@ -76,6 +78,24 @@ uint32_t block_mapping_at(const struct block *block, unsigned index);
 /* Fills all of each record but its instruction, and returns how many there are. */
 size_t block_operand_expand(const struct block_operand *operand, const uint64_t *values,
 			    struct tracerd_record *out);
+
+/* Of an operand's data: all its elements, active or not, or one of a rep. */
+static inline uint64_t operand_data_size(const struct block_operand *operand)
+{
+	return (uint64_t)operand->size *
+	       (operand->shape == SHAPE_MASKED ? operand->elements
+		: operand->shape == SHAPE_PACKED || operand->shape == SHAPE_GATHER ? operand->lanes
+										   : 1);
+}
+
+static inline unsigned operand_data_words(const struct block_operand *operand)
+{
+	return operand->data ? (operand_data_size(operand) + 7) / sizeof(uint64_t) : 0;
+}
+
+/* Where in those bytes this access of the operand has its own. */
+size_t operand_data_offset(const struct block_operand *operand, const uint64_t *values,
+			   const struct tracerd_record *access);
 
 /*
  * Engines hand runs to the writer as words: a run word, then its values. A path is a block up to

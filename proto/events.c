@@ -73,6 +73,8 @@ static const struct event_kind kinds[] = {
 	[TRACERD_BURST_END] = {"burst_end", FIELDS(NUMBER("id"), NUMBER("user_ns"), NUMBER("paced"),
 						   NUMBER("paced_ns"))},
 	[TRACERD_CENSUS] = {"census", REACH_SPACE, FIELDS(NUMBER("id"))},
+	[TRACERD_PHYSICAL] = {"physical", REACH_SPACE, .announces = true,
+			      FIELDS(ADDRESS, SIZE, HEX("physical"))},
 };
 
 const struct event_kind *event_kind(unsigned kind)

@@ -64,11 +64,12 @@ BODY(census_question, "census",
 	M(bool, is_held) M(bool, can_read)
 	M(struct message_bytes, registers) /* struct user_regs_struct for each thread */
 	/* Not 0 for a later one, which is taken at once and may walk the chunks for so long. */
-	OPTIONAL(uint64_t, patience_us))
+	OPTIONAL(uint64_t, patience_us)
+	OPTIONAL(bool, is_further)) /* of another process than the first, and only while it is held */
 BODY(census_answer, "answer",
 	M(struct message_bytes, reads) /* struct memory_range for each */
 	M(struct message_bytes, filter) /* of the blocks that it has found; see proto/census.h */
-	OPTIONAL(uint64_t, notes)) /* the id of a later one's */
+	OPTIONAL(uint64_t, notes)) /* the id of a later or further one's */
 
 /* A notice before a `leaks` question, for each thread. */
 BODY(held_thread, "held-thread",

@@ -20,7 +20,10 @@ bool request_from_json(const json_t *json, struct request *request, GError **err
 		return false;
 	if (parsed->pid <= 0)
 		return fail(error, ERROR_USAGE, "the request's pid is not a process id");
+	if (parsed->others->len >= (parsed->launched ? 1 : MAX_NAMED_PROCESSES))
+		return fail(error, ERROR_USAGE, "the request names too many processes");
 	*request = *parsed;
+	request->others = g_array_ref(parsed->others);
 	request->header = json_incref(parsed->header) ?: json_object();
 	return true;
 }
@@ -46,6 +49,7 @@ bool request_from_json(const json_t *json, struct request *request, GError **err
 
 /* Types that are declared elsewhere. */
 static SCHEMA(FORM_BARE, word, const char *, "word", BARE(TEXT))
+static SCHEMA(FORM_BARE, process_id, pid_t, "process id", BARE(NUMBER))
 static SCHEMA(FORM_BARE, address, uint64_t, "address", BARE(NUMBER))
 static SCHEMA(FORM_OBJECT, tracerd_mapping, struct tracerd_mapping, "mapping",
 	ALWAYS(id) ALWAYS(start) ALWAYS(end) ALWAYS(offset) ALWAYS(device) ALWAYS(inode)
@@ -55,7 +59,8 @@ SCHEMA(FORM_OBJECT, request, struct request, "request",
 	IF_SET(wait_for_reader) IF_SET(seccomp_vouched) IF_SET(allocations) IF_SET(function)
 	IF_SET(watch) IF_SET(census) IF_SET(duration_ns) IF_SET(max_size) IF_SET(trace_after) IF_SET(trace_for)
 	IF_SET(retrace_every) IF_SET(max_records) IF_SET(frequency) IF_SET(source) IF_SET(cache_size)
-	IF_SET(overhead) IF_SET(burst_ns))
+	IF_SET(values) IF_SET(physical) IF_SET(overhead) IF_SET(burst_ns)
+	MEMBER(others, .kind = MEMBER_LIST, .item = process_id_schema))
 
 #define BODY(name, title, ...) SCHEMA(FORM_OBJECT, name, struct name, title, __VA_ARGS__)
 #define TUPLE(name, title, ...) SCHEMA(FORM_ARRAY, name, struct name, title, __VA_ARGS__)

@@ -22,4 +22,5 @@ bool trace_mode_from_name(const char *name, enum trace_mode *mode)
 void request_clear(struct request *request)
 {
 	g_clear_pointer(&request->header, json_decref);
+	g_clear_pointer(&request->others, g_array_unref);
 }

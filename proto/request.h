@@ -7,6 +7,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* A request must fit a message. */
+#define MAX_NAMED_PROCESSES 1024
 #define MAX_SAMPLE_FREQUENCY 100000
 /* In millionths of the time. */
 #define DEFAULT_OVERHEAD 30000
@@ -35,6 +37,7 @@ enum sample_source {
 /* In every number, 0 means that it was not asked for. */
 struct request {
 	pid_t pid;
+	GArray *others; /* pid_t: further processes; may be NULL */
 	enum trace_mode mode;
 	/* The process is the client's child and is about to exec: tracing starts there. */
 	bool launched;
@@ -43,7 +46,7 @@ struct request {
 	bool wait_for_reader;
 	/* The target's seccomp filters, as many as it has now, are known to allow our calls. */
 	bool seccomp_vouched;
-	bool allocations;
+	bool allocations, values, physical;
 	/* Whether the worker should ask the client for the addresses of --function, and --watch. */
 	bool function, watch;
 	bool census; /* the client wants to read the target's memory before the trace begins */
@@ -64,6 +67,16 @@ bool trace_mode_from_name(const char *name, enum trace_mode *mode);
 json_t *request_to_json(const struct request *request);
 bool request_from_json(const json_t *json, struct request *request, GError **error);
 void request_clear(struct request *request);
+
+/* The one with this position among those that are named, or 0. */
+static inline pid_t request_pid(const struct request *request, unsigned position)
+{
+	if (!position)
+		return request->pid;
+	return request->others && position <= request->others->len
+		       ? g_array_index(request->others, pid_t, position - 1)
+		       : 0;
+}
 
 static inline bool request_is_exact(const struct request *request)
 {

@@ -23,6 +23,8 @@ enum tracerd_kind {
 	TRACERD_FLUSH = 4,
 	/* A run of `size` instructions from `address`: the first ones of record.block. */
 	TRACERD_BLOCK = 5,
+	/* The next `size` bytes, up to 8, of what the access before it read or wrote: `value`. */
+	TRACERD_VALUE = 6,
 
 	TRACERD_THREAD_START = 16, /* creator's tid or 0, stack pointer, pc; data: name */
 	TRACERD_THREAD_END = 17,   /* enum tracerd_thread_end, wait status */
@@ -86,6 +88,8 @@ enum tracerd_kind {
 	TRACERD_BURST_END = 49,
 	/* id: those TRACERD_NOTE_BLOCKS and TRACERD_NOTE_BLOCK_NAMES now hold for this space */
 	TRACERD_CENSUS = 50,
+	/* Address and size of a page, and its physical address or 0; before the accesses to it. */
+	TRACERD_PHYSICAL = 51,
 };
 
 enum tracerd_offload_action {
@@ -242,7 +246,10 @@ struct tracerd_record {
 	uint8_t flags;
 	uint8_t lane;	       /* with TRACERD_RECORD_LANE */
 	uint32_t element_size; /* of a rep or a masked access; else 0 */
-	uint64_t address;
+	union {
+		uint64_t address;
+		uint64_t value; /* little-endian */
+	};
 	uint64_t size;
 	union {
 		const struct tracerd_instruction *instruction; /* an instruction or its access */
@@ -284,9 +291,11 @@ enum tracerd_want {
 	TRACERD_WANT_VARYING_ACCESSES = 1 << 4,
 	/*
 	 * The events whose effect lasts, from all shares: THREAD_START, THREAD_END, FORK, EXEC,
-	 * MAP, UNMAP, WINDOW_START, WINDOW_END, AFFINITY, MEMORY_POLICY and PLACEMENT.
+	 * MAP, UNMAP, WINDOW_START, WINDOW_END, AFFINITY, MEMORY_POLICY, PLACEMENT, RELEASE, CENSUS
+	 * and PHYSICAL.
 	 */
 	TRACERD_WANT_LAYOUT = 1 << 5,
+	TRACERD_WANT_VALUES = 1 << 6, /* of the accesses that are wanted, if the trace has them */
 };
 
 enum tracerd_order {

@@ -114,7 +114,8 @@ static void say_how_to_follow(const struct options *options, uint64_t count)
 		append_word(line, "--");
 		append_words(line, options->command, SIZE_MAX);
 	} else {
-		g_string_append_printf(line, " %d", options->request.pid);
+		for (unsigned i = 0; request_pid(&options->request, i); i++)
+			g_string_append_printf(line, " %d", request_pid(&options->request, i));
 	}
 	say("%s child %s not traced; to include children: %s", number,
 	    count == 1 ? "process was" : "processes were", line->str);

@@ -6,6 +6,7 @@
 #include "client/attach/seccomp.h"
 #include "client/attach/summary.h"
 #include "common/cleanup.h"
+#include "common/proc/status.h"
 
 #include <signal.h>
 #include <sys/socket.h>
@@ -159,12 +160,30 @@ static bool send_request(struct session *session, GError **error)
 	       connection_send(session->connection, WIRE_TRACE, request_to_json(request), error);
 }
 
+static bool all_share_own_filter(const struct request *request)
+{
+	for (unsigned i = 0; request_pid(request, i); i++)
+		if (!shares_own_filter(request_pid(request, i)))
+			return false;
+	return true;
+}
+
 /* All that can fail before the target is touched. program is the command's file, or NULL. */
 static bool prepare(struct session *session, const char *program, GError **error)
 {
 	struct options *options = session->options;
 	struct request *request = &options->request;
 
+	if (request->physical && !may_read_frames())
+		return fail(
+			error, ERROR_REFUSED,
+			"--physical: the kernel shows physical addresses only to root with "
+			"CAP_SYS_ADMIN; trace-report's --addresses allocated gives made-up ones");
+	/* The system daemon has no such right to lend. */
+	if (request->physical) {
+		options->socket = NULL;
+		options->private_daemon = true;
+	}
 	if (program) {
 		if (!launch_start(&session->launch, program, options->command,
 				  g_strcmp0(options->output, "-") == 0, error))
@@ -176,8 +195,8 @@ static bool prepare(struct session *session, const char *program, GError **error
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	if (!request->seccomp_vouched && has_seccomp_filter())
-		request->seccomp_vouched = (program || shares_own_filter(request->pid)) &&
-					   own_filter_allows_injection();
+		request->seccomp_vouched =
+			(program || all_share_own_filter(request)) && own_filter_allows_injection();
 	request->header = OWNED(describe_trace(options), json_decref);
 	/* The output comes first: opening a FIFO waits, and a daemon does not. */
 	if (!reporter_prepare(&session->reporter, options, error) ||

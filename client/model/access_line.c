@@ -86,3 +86,25 @@ void append_kernel_line(GString *out, struct program *program, const struct trac
 					 .address = fields[0], fields[1]});
 	g_string_append_printf(out, "%s  (by the kernel, in %s)", tail, call);
 }
+
+char *put_value(char *at, const struct tracerd_batch *batch, const struct tracerd_record *access)
+{
+	const struct tracerd_record *last = access;
+
+	while (last + 1 < batch->records + batch->count && last[1].kind == TRACERD_VALUE)
+		last++;
+	if (last > access)
+		at = put_text(at, "0x");
+	for (; last > access; last--)
+		at = put_hex(at, last->value, 2 * (int)last->size);
+	return at;
+}
+
+void append_value(GString *out, const struct tracerd_batch *batch,
+		  const struct tracerd_record *access)
+{
+	char text[VALUE_ROOM], *end = put_value(text, batch, access);
+
+	if (end > text)
+		g_string_append_len(g_string_append(out, "  = "), text, end - text);
+}

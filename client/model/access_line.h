@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/model/program.h"
+#include "proto/block.h"
 
 /*
  * Appends thread, kind, address, size, pc, function and source line, without a newline. The
@@ -12,3 +13,12 @@ void append_access_line(GString *out, struct program *program, struct dense *tai
 /* The same, from the fields of a TRACERD_KERNEL_ACCESS. */
 void append_kernel_line(GString *out, struct program *program, const struct tracerd_batch *batch,
 			const uint64_t *fields);
+
+/* Room for what put_value() writes. */
+#define VALUE_ROOM (2 + 2 * OPERAND_MAX_DATA + 1)
+
+/* What the access read or wrote, as one number in hex; nothing if the batch does not say. */
+char *put_value(char *at, const struct tracerd_batch *batch, const struct tracerd_record *access);
+/* The same after an equals sign, as the end of a line. */
+void append_value(GString *out, const struct tracerd_batch *batch,
+		  const struct tracerd_record *access);

@@ -26,7 +26,7 @@ void earlier_load(struct earlier_heap *heap, const struct tracerd_reader *reader
 	earlier_clear(heap);
 	*heap = (struct earlier_heap){blocks, count, json_at(note, "names"),
 				      .sees_frees = json_is_true(json_at(note, "frees")),
-				      .is_renewed = id != 0};
+				      .is_renewed = json_is_true(json_at(note, "renewed"))};
 	OWNED(heap, earlier_clear);
 }
 

@@ -134,6 +134,8 @@ void program_follow(struct program *program, const struct tracerd_batch *batch,
 			       earlier_release(&space->earlier, fields[0]));
 	else if (record->kind == TRACERD_CENSUS && objects)
 		on_census(program, space, fields[0]);
+	else
+		frames_follow(&program->frames, batch, record);
 }
 
 GArray *event_bitmap(const struct tracerd_event *event)

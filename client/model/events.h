@@ -9,7 +9,7 @@ static inline bool event_changes_program(const struct tracerd_record *record)
 	       (record->kind <= TRACERD_UNMAP || record->kind == TRACERD_ALLOCATE ||
 		record->kind == TRACERD_FREE || record->kind == TRACERD_USABLE_SIZE ||
 		record->kind == TRACERD_LOSS || record->kind == TRACERD_RELEASE ||
-		record->kind == TRACERD_CENSUS);
+		record->kind == TRACERD_CENSUS || record->kind == TRACERD_PHYSICAL);
 }
 
 /* Takes any event. */

@@ -9,6 +9,7 @@
 #include "client/common/ranges.h"
 #include "client/common/text.h"
 #include "client/model/earlier.h"
+#include "client/model/frames.h"
 #include "client/model/heap/heap.h"
 #include "client/symbols/symbols.h"
 
@@ -50,6 +51,7 @@ struct program {
 	struct table places, functions, lines;
 	struct dense pid_of_mapping; /* uint32_t, by id */
 	struct table jit_maps;
+	struct frames frames;
 };
 
 /* warn may be NULL. */

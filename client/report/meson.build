@@ -10,6 +10,7 @@ subcommands = [
   ['heap', 'analyses/heap'],
   ['address', 'analyses/address'],
   ['export', 'exports'],
+  ['simpoints', 'exports/simpoints'],
   ['bbv', 'analyses/bbv'],
   ['cache', 'analyses/cache'],
   ['reuse', 'analyses/reuse'],
@@ -17,6 +18,7 @@ subcommands = [
   ['numa', 'analyses/numa'],
   ['html', 'page'],
   ['cut', 'analyses/cut'],
+  ['names', 'analyses/names'],
 ]
 
 report_sources = files('merge.c', 'subcommands.c')

@@ -183,3 +183,13 @@ uint64_t own_resident_bytes(void)
 
 	return resident ? strtoull(resident, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
 }
+
+bool may_read_frames(void)
+{
+	AUTO_CLOSE int pagemap = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
+	uint64_t entry = 0;
+	off_t at = (off_t)((uintptr_t)&entry / getpagesize() * sizeof(entry));
+
+	return pagemap >= 0 && pread(pagemap, &entry, sizeof(entry), at) > 0 &&
+	       pagemap_frame(entry);
+}

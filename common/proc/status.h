@@ -41,3 +41,11 @@ pid_t find_live_thread(int directory);
 /* kernel.yama.ptrace_scope; 0 on a kernel without Yama. */
 bool read_ptrace_scope(int *scope, GError **error);
 uint64_t own_resident_bytes(void);
+/* Whether the kernel tells us physical addresses. It gives 0 without CAP_SYS_ADMIN. */
+bool may_read_frames(void);
+
+/* From an entry of /proc/PID/pagemap: the number of its frame, or 0. */
+static inline uint64_t pagemap_frame(uint64_t entry)
+{
+	return entry >> 63 ? entry & ((UINT64_C(1) << 55) - 1) : 0;
+}

@@ -111,7 +111,7 @@ bool x86_plan_evaluate(const struct x86_value *values, size_t count, bool after,
 		       const struct x86_state *state, uint64_t *out)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (values[i].after != after)
+		if (values[i].after != after || values[i].source == X86_SOURCE_DATA)
 			continue;
 		if (values[i].source != X86_SOURCE_XRSTOR_EXTENT)
 			out[i] = from_registers(state, &values[i]);

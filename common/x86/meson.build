@@ -2,6 +2,7 @@ x86_lib = static_library(
   'x86',
   'capstone.c',
   'capstone_operands.c',
+  'data.c',
   'evaluate.c',
   'instruction.c',
   'operands.c',

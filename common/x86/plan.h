@@ -14,6 +14,7 @@ enum x86_source {
 	X86_SOURCE_VECTOR_SIGNS,
 	/* Word `word` of vector `reg`. Words 0 to `width` / 8 - 1 are consecutive values. */
 	X86_SOURCE_VECTOR_WORD,
+	X86_SOURCE_DATA, /* that no register has; the engine finds it as data.h says */
 	/* This and all later sources are rare, and only x86_plan_evaluate() needs to know them. */
 	X86_SOURCE_FIRST_RARE,
 	X86_SOURCE_SEGMENTED_ADDRESS32 = X86_SOURCE_FIRST_RARE,
@@ -31,7 +32,8 @@ struct x86_value {
 	struct x86_address address;
 	uint8_t source;
 	uint8_t reg, width, element_size, word;
-	/* Taken once the instruction has run: where a rep's pointer ended. Never a rare source. */
+	bool is_legacy; /* the vector's instruction is older than AVX */
+	/* Taken once the instruction has run, as a rep's end or a load's data is. Never rare. */
 	bool after;
 };
 

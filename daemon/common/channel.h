@@ -17,6 +17,7 @@ enum packet_type {
 	PACKET_USAGE,	/* bytes, amount: resident memory */
 	PACKET_REFUSED, /* pid and mode, if known, and text */
 	PACKET_END,	/* bytes, text: the outcome */
+	PACKET_ALSO,	/* pid: another process that the request names */
 	/* These get one, with the same serial number. */
 	PACKET_START,	/* pid, mode */
 	PACKET_THREADS, /* amount */

@@ -47,6 +47,12 @@ void audit_start(const struct session *session)
 	log_line(LOG_INFO, "start %s", trace);
 }
 
+void audit_also(const struct session *session, pid_t target)
+{
+	log_line(LOG_INFO, "also uid=%u worker=%d target=%d", session->peer.uid, session->worker,
+		 target);
+}
+
 void audit_end(const struct session *session, int wait_status)
 {
 	static const char *const brokers[] = {"none", "yama", "perf", "yama,perf"};

@@ -7,6 +7,7 @@
 void log_line(int priority, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 void audit_start(const struct session *session);
+void audit_also(const struct session *session, pid_t target);
 void audit_end(const struct session *session, int wait_status);
 /* target is 0 if no request was read. Returns false if the line was only counted. */
 bool audit_refusal(struct ledger *ledger, const struct peer *peer, pid_t target,

@@ -24,6 +24,7 @@ struct session {
 	uint32_t broker_serial;
 	/* Of the trace, once it is admitted. */
 	pid_t target;
+	unsigned other_targets;
 	enum trace_mode mode;
 	uint64_t bytes;
 	bool used_yama_broker, used_perf_broker, over_memory;

@@ -150,6 +150,9 @@ bool request_handle(struct session *session, const struct packet *packet)
 	case PACKET_END:
 		end_trace(session, packet);
 		return true;
+	case PACKET_ALSO:
+		audit_also(session, packet->pid);
+		return ++session->other_targets < MAX_NAMED_PROCESSES;
 	case PACKET_LIST:
 		list_next(session, packet);
 		return true;

@@ -12,6 +12,7 @@ enum {
 };
 
 #define SHAPE_SHIFT 3
+#define HAS_DATA 0x80
 /* Above the largest save area, and the largest element of a vector or a rep. */
 #define MAX_FIXED_SIZE (1 << 16)
 #define MAX_ELEMENT_SIZE 64
@@ -28,6 +29,10 @@ static bool operand_is_valid(const struct block_operand *operand, unsigned value
 		return false;
 	if (operand->shape != SHAPE_RANGE &&
 	    operand->size > (operand->shape == SHAPE_FIXED ? MAX_FIXED_SIZE : MAX_ELEMENT_SIZE))
+		return false;
+	if (operand->data &&
+	    (operand->shape == SHAPE_RANGE || operand_data_size(operand) > OPERAND_MAX_DATA ||
+	     operand->data - 1 + operand_data_words(operand) > values))
 		return false;
 
 	switch (operand->shape) {
@@ -83,7 +88,7 @@ bool block_has_mappings_up_to(const struct block *block, size_t last)
 
 static uint8_t *put_operand(uint8_t *out, const struct block_operand *operand, uint64_t pc)
 {
-	*out++ = operand->kind | operand->shape << SHAPE_SHIFT;
+	*out++ = operand->kind | operand->shape << SHAPE_SHIFT | (operand->data ? HAS_DATA : 0);
 	out = put_varint(out, operand->size);
 	*out++ = operand->base;
 	out = put_varint(out, zigzag(operand->offset - (operand->base == BLOCK_NO_VALUE ? pc : 0)));
@@ -94,6 +99,8 @@ static uint8_t *put_operand(uint8_t *out, const struct block_operand *operand, u
 		*out++ = operand->scale;
 		*out++ = operand->index_size;
 	}
+	if (operand->data)
+		*out++ = operand->data - 1;
 	return out;
 }
 
@@ -102,7 +109,7 @@ static struct block_operand take_operand(struct span *span, uint64_t pc)
 	uint8_t first = take_byte(span);
 	struct block_operand operand = {
 		.kind = first & ((1 << SHAPE_SHIFT) - 1),
-		.shape = first >> SHAPE_SHIFT,
+		.shape = (first & ~HAS_DATA) >> SHAPE_SHIFT,
 	};
 
 	operand.size = take_at_most(span, UINT32_MAX);
@@ -115,6 +122,8 @@ static struct block_operand take_operand(struct span *span, uint64_t pc)
 		operand.scale = take_byte(span);
 		operand.index_size = take_byte(span);
 	}
+	if (first & HAS_DATA)
+		operand.data = 1 + take_at_most(span, BLOCK_MAX_VALUES);
 	return operand;
 }
 

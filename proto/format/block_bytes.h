@@ -4,7 +4,7 @@
 #include "proto/block.h"
 #include "proto/format/varint.h"
 
-#define BLOCK_MAX_BYTES (BLOCK_MAX_INSTRUCTIONS * 56 + BLOCK_MAX_OPERANDS * 24)
+#define BLOCK_MAX_BYTES (BLOCK_MAX_INSTRUCTIONS * 56 + BLOCK_MAX_OPERANDS * 25)
 
 /* Whether it keeps within its limits, and each operand uses only values that its run carries. */
 bool block_is_valid(const struct block *block);

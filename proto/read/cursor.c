@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#define WANT_VALUES (TRACERD_WANT_ACCESSES | TRACERD_WANT_VARYING_ACCESSES | WANT_RUNS)
-#define WANT_PATHS (TRACERD_WANT_INSTRUCTIONS | TRACERD_WANT_BLOCKS | WANT_VALUES)
+#define WANT_ADDRESSES (TRACERD_WANT_ACCESSES | TRACERD_WANT_VARYING_ACCESSES | WANT_RUNS)
+#define WANT_PATHS (TRACERD_WANT_INSTRUCTIONS | TRACERD_WANT_BLOCKS | WANT_ADDRESSES)
 #define MAX_STATE_SIZE 256
 #define NO_MARK UINT64_MAX
 /* Engines stamp the time far more often, so hardly a sound chunk has more runs after its marks. */
@@ -86,7 +86,7 @@ struct cursor *cursor_open(const struct definitions *definitions, const struct c
 		context_damaged(context, chunk->offset, WRONG_COUNT);
 
 	bool with_runs = !layout_only && definitions->want & WANT_PATHS;
-	bool with_values = with_runs && definitions->want & WANT_VALUES;
+	bool with_values = with_runs && definitions->want & WANT_ADDRESSES;
 	size_t end = with_values ? SECTION_COUNT
 		     : with_runs ? SECTION_VALUE_MISSES
 				 : SECTION_PATH_MISSES;
@@ -146,6 +146,32 @@ static uint64_t next_time(const struct cursor *cursor)
 	return TIME_NOT_KNOWN;
 }
 
+/* Puts the values in between the operand's accesses, which begin at `out`. */
+static struct tracerd_record *add_data(const struct block_operand *operand, const uint64_t *values,
+				       struct tracerd_record *out, size_t count)
+{
+	struct tracerd_record accesses[INSTRUCTION_MAX_ACCESSES];
+
+	memcpy(accesses, out, count * sizeof(*out));
+	for (const struct tracerd_record *access = accesses; access < accesses + count; access++) {
+		const uint8_t *data = (const uint8_t *)(values + operand->data - 1) +
+				      operand_data_offset(operand, values, access);
+		size_t size = operand->shape == SHAPE_STRING ? operand->size : access->size;
+
+		*out++ = *access;
+		for (size_t done = 0; done < size; done += sizeof(uint64_t), out++) {
+			*out = (struct tracerd_record){
+				.kind = TRACERD_VALUE,
+				.size = size - done < sizeof(uint64_t) ? size - done
+								       : sizeof(uint64_t),
+				.instruction = access->instruction,
+			};
+			memcpy(&out->value, data + done, out->size);
+		}
+	}
+	return out;
+}
+
 static struct tracerd_record *expand_special_run(struct cursor *cursor, const struct path *path,
 						 const uint64_t *values, struct tracerd_record *out)
 {
@@ -161,8 +187,13 @@ static struct tracerd_record *expand_special_run(struct cursor *cursor, const st
 		    !extents_allow(&cursor->definitions->extents, out, next_time(cursor)))
 			refuse(cursor,
 			       "an access is longer than the program's memory and time allow");
-		for (; count && step->special->is_wanted; count--)
-			(out++)->instruction = step->special->instruction;
+		if (!step->special->is_wanted)
+			continue;
+		for (size_t i = 0; i < count; i++)
+			out[i].instruction = step->special->instruction;
+		out = step->special->operand.data
+			      ? add_data(&step->special->operand, values, out, count)
+			      : out + count;
 	}
 	return out;
 }

@@ -7,7 +7,9 @@
 /* A batch ends once it has this many, which leaves it in the first-level cache. */
 #define BATCH_RECORDS 512
 #define BATCH_EVENTS 64
-#define RUN_MAX_RECORDS (BLOCK_MAX_INSTRUCTIONS + BLOCK_MAX_OPERANDS * INSTRUCTION_MAX_ACCESSES)
+#define RUN_MAX_RECORDS           \
+	(BLOCK_MAX_INSTRUCTIONS + \
+	 BLOCK_MAX_OPERANDS * (INSTRUCTION_MAX_ACCESSES + OPERAND_MAX_DATA))
 
 struct batch {
 	struct tracerd_batch public;

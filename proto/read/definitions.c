@@ -191,8 +191,9 @@ static struct step plan_operand(struct definitions *definitions,
 				const struct tracerd_instruction *instruction)
 {
 	bool has_base = operand->base != BLOCK_NO_VALUE;
+	bool with_data = operand->data && definitions->want & TRACERD_WANT_VALUES;
 
-	if (operand->shape == SHAPE_FIXED)
+	if (operand->shape == SHAPE_FIXED && !with_data)
 		return (struct step){
 			.offset = operand->offset,
 			.instruction = instruction,
@@ -204,6 +205,7 @@ static struct step plan_operand(struct definitions *definitions,
 
 	struct special_step special = {instruction, *operand, is_wanted(definitions, operand)};
 
+	special.operand.data *= with_data;
 	return (struct step){
 		.kind = STEP_SPECIAL,
 		.special = context_keep_copy(definitions->context, &special, sizeof(special)),
@@ -232,8 +234,8 @@ static void add_paths(struct definitions *definitions, const struct block *from,
 		for (; operand < from->operands + from->instructions[i].operands_end; operand++) {
 			if (!needs_step(definitions, operand))
 				continue;
-			steps[path.step_count++] = plan_operand(definitions, operand, instruction);
-			path.has_special |= operand->shape != SHAPE_FIXED;
+			steps[path.step_count] = plan_operand(definitions, operand, instruction);
+			path.has_special |= steps[path.step_count++].kind == STEP_SPECIAL;
 		}
 		path.length++;
 		path.values = from->instructions[i].values_end;

@@ -7,7 +7,7 @@
 #define DEFAULT_WANT (TRACERD_WANT_INSTRUCTIONS | TRACERD_WANT_ACCESSES | TRACERD_WANT_EVENTS)
 #define KNOWN_WANT                                                            \
 	(DEFAULT_WANT | TRACERD_WANT_BLOCKS | TRACERD_WANT_VARYING_ACCESSES | \
-	 TRACERD_WANT_LAYOUT | WANT_RUNS)
+	 TRACERD_WANT_LAYOUT | TRACERD_WANT_VALUES | WANT_RUNS)
 
 /* Fields that an older caller lacks are 0; those of a newer one must be. */
 static bool copy_options(const struct tracerd_options *given, struct tracerd_options *options)

@@ -64,9 +64,13 @@ static const struct spec {
 	 "also allocations and frees, with stacks", NULL},
 	{"allocator", 0, "ALLOC,FREE", TEXTS, AT(allocators),
 	 "also these functions of your own; repeatable", NULL},
+	{"values", 0, NULL, FLAG, AT(request.values), "also the data that is read and written",
+	 NULL},
+	{"physical", 0, NULL, FLAG, AT(request.physical), "also physical addresses; for root only",
+	 NULL},
 	{"function", 0, "NAME", TEXT, AT(function), "only within this function and its callees",
 	 NULL},
-	{"follow", 'f', NULL, FLAG, AT(request.follow), "also child processes", NULL},
+	{"follow", 'f', NULL, FLAG, AT(request.follow), "also child processes, old and new", NULL},
 	{"job", 0, "ID[.STEP]", TEXT, AT(job),
 	 "in place of PID: every rank of this running Slurm job", NULL},
 	{"ranks", 0, NULL, FLAG, AT(ranks), "PID is an mpirun: trace its ranks on this node", NULL},
@@ -188,23 +192,47 @@ static bool set_option(struct options *options, const struct spec *spec, const c
 	}
 }
 
-static bool set_pid(struct options *options, const char *word, GError **error)
+static bool add_pid(struct options *options, const char *word, GError **error)
 {
-	g_autofree char *digits = g_strstrip(g_strdup(word));
 	guint64 pid;
 
-	if (!g_ascii_isdigit(*digits))
+	if (!g_ascii_isdigit(*word))
 		return fail(error, ERROR_USAGE,
 			    "'%s' is not a process id; to launch a command, put -- before it",
 			    word);
-	if (options->request.pid)
-		return fail(error, ERROR_USAGE, "give one process id, not both %d and %s",
-			    options->request.pid, word);
-	if (!g_ascii_string_to_unsigned(digits, 10, 1, INT32_MAX, &pid, NULL))
+	if (!g_ascii_string_to_unsigned(word, 10, 1, INT32_MAX, &pid, NULL))
 		return fail(error, ERROR_USAGE, "'%s' is not a process id; see trace-attach --list",
 			    word);
-	options->request.pid = (pid_t)pid;
+
+	struct request *request = &options->request;
+	unsigned count = 0;
+
+	while (request_pid(request, count) && request_pid(request, count) != (pid_t)pid)
+		count++;
+	if (count == MAX_NAMED_PROCESSES)
+		return fail(error, ERROR_USAGE,
+			    "give at most %d process ids; --follow has no such limit",
+			    MAX_NAMED_PROCESSES);
+	if (!count)
+		request->pid = (pid_t)pid;
+	else if (!request_pid(request, count))
+		g_array_append_vals(request->others = request->others ?: SCOPE_ARRAY(pid_t),
+				    &(pid_t){(pid_t)pid}, 1);
 	return true;
+}
+
+/* One word may hold a list, as pgrep prints it. */
+static bool add_pids(struct options *options, const char *list, GError **error)
+{
+	g_auto(GStrv) words = g_strsplit_set(list, ", \t\r\n", -1);
+	bool is_empty = true;
+
+	for (char **word = words; *word; word++) {
+		if (**word && !add_pid(options, *word, error))
+			return false;
+		is_empty &= !**word;
+	}
+	return !is_empty || add_pid(options, list, error);
 }
 
 static int code_of(const struct spec *spec)
@@ -255,7 +283,7 @@ static bool read_arguments(struct options *options, int argc, char **argv, GErro
 		const struct spec *spec = spec_of(code);
 
 		if (code == NOT_AN_OPTION) {
-			if (!set_pid(options, optarg, error))
+			if (!add_pids(options, optarg, error))
 				return false;
 		} else if (!spec) {
 			return fail_option(code, argv[optind - 1], error);
@@ -284,8 +312,8 @@ static bool check_target(const struct options *options, GError **error)
 	if (options->job && (request->pid || options->command))
 		return fail(error, ERROR_USAGE,
 			    "--job takes the place of a process id or a command");
-	if (options->ranks && !request->pid)
-		return fail(error, ERROR_USAGE, "--ranks needs the process id of an mpirun");
+	if (options->ranks && (!request->pid || request->others))
+		return fail(error, ERROR_USAGE, "--ranks needs the process id of one mpirun");
 	if (options->report && !g_strcmp0(options->output, "-"))
 		return fail(error, ERROR_USAGE, "--report and -o - would both write to stdout");
 	if (!request->pid && !options->command && !options->job)
@@ -321,6 +349,9 @@ static bool check_mode(const struct request *request, GError **error)
 		return fail(error, ERROR_USAGE,
 			    "--allocations and a count of records need a trace without gaps, not "
 			    "--mode bursts");
+	if ((request->values || request->physical) && !request_logs_runs(request))
+		return fail(error, ERROR_USAGE, "%s needs --mode exact, bursts or step, not %s",
+			    request->values ? "--values" : "--physical", mode);
 	if (request->frequency && request->mode != MODE_SAMPLE)
 		return fail(error, ERROR_USAGE, "--frequency goes with --mode sample");
 	if (request->source && (request->mode != MODE_SAMPLE || request->allocations))
@@ -363,7 +394,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 	request->function = options->function != NULL;
 	request->allocations |= options->allocators->len > 0;
 	request->watch = options->watches->len > 0;
-	if (!options->has_mode && request->watch)
+	if (!options->has_mode && request->watch && !request->values && !request->physical)
 		request->mode = MODE_WATCH;
 	else if (!options->has_mode && (request->frequency || request->source))
 		request->mode = MODE_SAMPLE;
@@ -381,7 +412,7 @@ bool options_parse(struct options *options, int argc, char **argv, GError **erro
 
 void options_print_help(void)
 {
-	puts("Usage: trace-attach [OPTIONS] PID\n"
+	puts("Usage: trace-attach [OPTIONS] PID...\n"
 	     "       trace-attach [OPTIONS] -- COMMAND [ARG...]\n"
 	     "       trace-attach --list | --doctor\n"
 	     "\n"

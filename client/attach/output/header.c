@@ -104,6 +104,10 @@ json_t *describe_trace(const struct options *options)
 		json_object_set_new(header, "rank", json_integer(rank));
 	if (options->command)
 		json_object_set_new(header, "launched", json_true());
+	if (options->request.values)
+		json_object_set_new(header, "values", json_true());
+	if (options->request.physical)
+		json_object_set_new(header, "physical", json_true());
 	if (are_pages_huge_by_default())
 		json_object_set_new(header, "huge_pages", json_true());
 	if (options->function)

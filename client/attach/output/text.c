@@ -130,6 +130,7 @@ static bool print_batch(struct text_printer *printer, struct lines *lines,
 		if (record->kind > TRACERD_FLUSH || printer->is_muted)
 			continue;
 		append_access_line(lines->text, lines->program, &lines->tails, batch->tid, record);
+		append_value(lines->text, batch, record);
 		if (hit->is_known)
 			append_hit(lines->text, lines->program, &hit->event, batch, record);
 		if (!end_line(printer, lines->text, line_start))
@@ -158,8 +159,8 @@ static void print_trace(void *context, struct tracerd_reader *reader, struct pro
 bool text_printer_start(struct text_printer *printer, bool shares_stdout, int *fd, GError **error)
 {
 	*printer = (struct text_printer){
-		.live = {TRACERD_WANT_ACCESSES | TRACERD_WANT_EVENTS, print_trace,
-			 .context = printer},
+		.live = {TRACERD_WANT_ACCESSES | TRACERD_WANT_VALUES | TRACERD_WANT_EVENTS,
+			 print_trace, .context = printer},
 		.room = room_new(STDOUT_FILENO, (struct room_terms){.is_shared = shares_stdout}),
 	};
 	return live_reader_start(&printer->live, fd, error);

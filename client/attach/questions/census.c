@@ -69,8 +69,9 @@ json_t *answer_census(struct questions *questions, const void *body)
 {
 	const struct census_question *question = body;
 
-	if (!question->is_held)
-		census_prepare(questions->census.state, question->tid, question->can_read,
+	if (!question->is_held || question->is_further)
+		census_prepare(questions->census.state, question->tid,
+			       question->can_read && !question->is_further,
 			       (int64_t)question->patience_us);
 	if ((!question->is_held && !question->patience_us) || !question->can_read)
 		return NULL;
@@ -79,13 +80,17 @@ json_t *answer_census(struct questions *questions, const void *body)
 		census_take(questions->census.state, question->tid, question->registers.data,
 			    question->registers.size / sizeof(struct user_regs_struct));
 	g_autoptr(GArray) blocks = pieces.blocks;
-	g_autoptr(json_t) names = json_pack(
-		"{sbso}", "frees", sees_frees(&questions->options->request), "names", pieces.names);
+	g_autoptr(json_t) names =
+		json_pack("{sbsbso}", "frees", sees_frees(&questions->options->request), "renewed",
+			  question->patience_us != 0, "names", pieces.names);
 	g_autofree char *text = json_dumps(names, JSON_COMPACT);
 
 	if (question->patience_us)
 		return PACK(census_answer, .notes = note_once(questions, blocks, text));
-	if (!blocks->len || !note(questions, 0, blocks, text))
+
+	uint64_t id = question->is_further && blocks->len ? note_once(questions, blocks, text) : 0;
+
+	if (!blocks->len || (question->is_further ? !id : !note(questions, 0, blocks, text)))
 		return NULL;
 
 	uint8_t *filter = g_malloc0(CENSUS_FILTER_BYTES);
@@ -97,5 +102,5 @@ json_t *answer_census(struct questions *questions, const void *body)
 		filter[bit / 8] |= !block->continues << bit % 8;
 	}
 	questions->census.wants_frees = sees_frees(&questions->options->request);
-	return PACK(census_answer, .filter = {filter, CENSUS_FILTER_BYTES});
+	return PACK(census_answer, .filter = {filter, CENSUS_FILTER_BYTES}, .notes = id);
 }

@@ -36,6 +36,9 @@ enum marker {
 	MARKER_LINE_SIZE = 10,
 	MARKER_VERSION = 12,
 	MARKER_WINDOW = 14,
+	MARKER_PHYSICAL = 15,
+	MARKER_NO_PHYSICAL = 16,
+	MARKER_VIRTUAL = 17,
 	MARKER_PAGE_SIZE = 18,
 	MARKER_CHUNK_LENGTH = 20,
 	MARKER_SYSCALL = 25,
@@ -65,7 +68,8 @@ struct __attribute__((packed)) entry {
 
 struct thread {
 	GHashTable *encoded; /* pc -> the instruction whose bytes this file gave last */
-	/* A cache of that table. */
+	GHashTable *frames;  /* page -> the physical address that this file gave last, plus 1 */
+	/* A cache of `encoded`. */
 	const struct tracerd_instruction *recent[1 << 14];
 	struct successors expected;
 	uint64_t epoch_ns, time;
@@ -97,11 +101,12 @@ static void stamp(struct thread_output *output, uint64_t time, uint32_t cpu)
 	mark(output, MARKER_CPU, cpu == UINT32_MAX ? UINT64_MAX : cpu);
 }
 
-static void begin(struct thread_output *output, const struct step *first)
+static void begin(struct thread_output *output, const struct export_step *first)
 {
 	struct thread *thread = output->own = g_new0(struct thread, 1);
 
 	thread->encoded = g_hash_table_new(NULL, NULL);
+	thread->frames = g_hash_table_new(NULL, NULL);
 	thread->epoch_ns = json_count_at(output->trace->header, "start_unix_ns");
 	put(output, TYPE_HEADER, 0, VERSION);
 	mark(output, MARKER_VERSION, VERSION);
@@ -129,6 +134,7 @@ static void end(struct thread_output *output)
 		sink_patch(output->sink, 2 * sizeof(struct entry) + offsetof(struct entry, value),
 			   &type, sizeof(type));
 	g_hash_table_unref(thread->encoded);
+	g_hash_table_unref(thread->frames);
 	g_free(thread);
 }
 
@@ -174,7 +180,7 @@ static void explain_arrival(struct thread_output *output, uint64_t pc)
 	thread->broke_off = false;
 }
 
-static enum entry_type instruction_type(const struct step *step)
+static enum entry_type instruction_type(const struct export_step *step)
 {
 	switch (step->instruction->branch) {
 	case TRACERD_BRANCH_JUMP:
@@ -222,11 +228,30 @@ static inline void put_access(struct thread_output *output, const struct tracerd
 	    : access->kind == TRACERD_WRITE ? TYPE_WRITE
 					    : hint_type(output, access),
 	    size, address);
+	output->totals->accesses++;
 }
 
-static void put_accesses(struct thread_output *output, const struct step *step)
+/* Addresses stay virtual in this format, and markers give each page's translation. */
+static void announce_pages(struct thread_output *output, uint64_t address, uint64_t size)
 {
-	uint64_t repeats = output->expand_rep ? step_repeats(step) : 0;
+	struct thread *thread = output->own;
+
+	for (uint64_t page = address & -PHYSICAL_PAGE; page < address + size;
+	     page += PHYSICAL_PAGE) {
+		uint64_t physical = addressing_translate(output->addressing, output->space, page);
+
+		if (g_hash_table_lookup(thread->frames, KEY(page)) == KEY(physical + 1))
+			continue;
+		g_hash_table_insert(thread->frames, KEY(page), KEY(physical + 1));
+		mark(output, physical ? MARKER_PHYSICAL : MARKER_NO_PHYSICAL, physical ?: page);
+		if (physical)
+			mark(output, MARKER_VIRTUAL, page);
+	}
+}
+
+static void put_accesses(struct thread_output *output, const struct export_step *step)
+{
+	uint64_t repeats = step->repeats;
 
 	for (uint64_t element = 0; element < repeats; element++) {
 		if (element)
@@ -240,7 +265,7 @@ static void put_accesses(struct thread_output *output, const struct step *step)
 	((struct thread *)output->own)->uneven |= step->count > 2;
 }
 
-static void drmemtrace_step(struct thread_output *output, const struct step *step)
+static void drmemtrace_step(struct thread_output *output, const struct export_step *step)
 {
 	struct thread *thread = output->own;
 	const struct tracerd_instruction *instruction = step->instruction;
@@ -251,6 +276,10 @@ static void drmemtrace_step(struct thread_output *output, const struct step *ste
 	    !thread->after_branch)
 		stamp(output, step->time, step->cpu);
 	explain_arrival(output, instruction->pc);
+	if (output->addressing)
+		announce_pages(output, instruction->pc, instruction->length);
+	for (size_t i = 0; output->addressing && i < step->count; i++)
+		announce_pages(output, step->accesses[i].address, step->accesses[i].size);
 	put_encoding(output, instruction);
 	if (branch_is_indirect(instruction->branch))
 		mark(output, MARKER_BRANCH_TARGET, step->next_pc ? step->next_pc : UNKNOWN_TARGET);
@@ -320,6 +349,7 @@ const struct format drmemtrace_format = {
 	.name = "drmemtrace",
 	.binary = true,
 	.needs_next_pc = true,
+	.repeats_records = true,
 	.begin = begin,
 	.step = drmemtrace_step,
 	.event = event,

@@ -1,19 +1,22 @@
+#include "client/report/analyses/cache/setup.h"
 #include "client/report/analyses/locality/locality.h"
-#include "client/report/exports/files.h"
+#include "client/report/exports/exporter.h"
 #include "client/report/exports/profile.h"
 
-static const struct format *const formats[] = {&drmemtrace_format, &champsim_format, &lackey_format,
-					       &din_format};
+#define FORMATS "drmemtrace, champsim, lackey, din, ramulator, dramsim3, callgrind or pprof"
 
-static char *format_option, *path_option, *skip_option, *count_option;
+static const struct format *const formats[] = {&drmemtrace_format, &champsim_format,
+					       &lackey_format,	   &din_format,
+					       &ramulator_format,  &dramsim3_format};
+
+static char *format_option, *path_option, *skip_option, *count_option, *rate_option;
 static gboolean expand_rep, compress;
 
 static const struct format *format;
 static uint64_t skip, count = UINT64_MAX;
 
 static const GOptionEntry options[] = {
-	{"format", 'f', 0, G_OPTION_ARG_STRING, &format_option,
-	 "drmemtrace, champsim, lackey, din, callgrind or pprof", "FORMAT"},
+	{"format", 'f', 0, G_OPTION_ARG_STRING, &format_option, FORMATS, "FORMAT"},
 	{"output", 'o', 0, G_OPTION_ARG_FILENAME, &path_option,
 	 "A directory for drmemtrace, else a file; with %t, one for each thread", "PATH"},
 	{"skip-instrs", 0, 0, G_OPTION_ARG_STRING, &skip_option,
@@ -23,6 +26,9 @@ static const GOptionEntry options[] = {
 	 "Write rep string instructions element by element", NULL},
 	{"compress", 'z', 0, G_OPTION_ARG_NONE, &compress,
 	 "Compress a drmemtrace directory's files", NULL},
+	{"instrs-per-cycle", 0, 0, G_OPTION_ARG_STRING, &rate_option,
+	 "For dramsim3: instructions in a cycle of the memory (default: 4)", "N"},
+	SETUP_OPTIONS,
 	{0},
 };
 
@@ -63,207 +69,69 @@ static bool become_profile(struct analysis *self, GError **error)
 	return true;
 }
 
+static bool configure_memory(enum addresses addresses, GError **error)
+{
+	if (!setup_configure(error))
+		return false;
+	if (setup_is_given() && !is_format("ramulator") && !is_format("dramsim3"))
+		return fail(error, ERROR_USAGE,
+			    "only ramulator and dramsim3 take the options of a cache");
+	if (rate_option && !is_format("dramsim3"))
+		return fail(error, ERROR_USAGE, "only dramsim3 takes --instrs-per-cycle");
+	if (addresses != ADDRESSES_NOT_CHOSEN && (is_format("callgrind") || is_format("pprof")))
+		return fail(error, ERROR_USAGE, "a profile has no addresses to choose");
+	return option_number("--instrs-per-cycle", rate_option, parse_count,
+			     &instructions_per_cycle, error) &&
+	       (instructions_per_cycle ||
+		fail(error, ERROR_USAGE, "--instrs-per-cycle must be at least 1"));
+}
+
 static bool configure(struct analysis *self, GError **error)
 {
+	enum addresses addresses;
+
+	if (!addressing_configure(&addresses, error) || !configure_memory(addresses, error))
+		return false;
 	if (is_format("callgrind") || is_format("pprof"))
 		return become_profile(self, error);
 	for (size_t i = 0; i < G_N_ELEMENTS(formats); i++)
 		if (is_format(formats[i]->name))
 			format = formats[i];
 	if (!format)
-		return fail(
-			error, ERROR_USAGE,
-			"--format must be drmemtrace, champsim, lackey, din, callgrind or pprof");
+		return fail(error, ERROR_USAGE, "--format must be " FORMATS);
 	if (format->binary && (!path_option || (g_str_equal(path(), "-") && isatty(STDOUT_FILENO))))
 		return fail(error, ERROR_USAGE, "%s is binary; give -o PATH, or -o - into a pipe",
 			    format->name);
+	if (format->is_for_memory && strstr(path(), "%t"))
+		return fail(error, ERROR_USAGE,
+			    "all threads share the memory, so %s has no file for each",
+			    format->name);
+	if (format->is_for_memory || addresses == ADDRESSES_PHYSICAL ||
+	    addresses == ADDRESSES_ALLOCATED)
+		self->flags |= ANALYSIS_OBJECTS;
 	return option_number("--skip-instrs", skip_option, parse_count, &skip, error) &&
 	       option_number("--max-instrs", count_option, parse_count, &count, error);
 }
 
-/* An indirect call through memory has two. */
-#define BRANCH_ACCESSES 8
-
-struct thread {
-	struct thread_output output;
-	bool begun;
-	/* A branch waits here until the thread shows where it went. */
-	struct step held;
-	struct tracerd_record held_accesses[BRANCH_ACCESSES];
-};
-
-struct exporter {
-	struct trace *trace;
-	struct files files;
-	struct dense threads; /* struct thread * */
-	struct dense by_instruction;
-	struct export_totals totals;
-	uint64_t position; /* instructions so far, the skipped ones too */
-};
-
-static void release(struct thread *thread, uint64_t next_pc)
-{
-	if (!thread->held.instruction)
-		return;
-	thread->held.next_pc = next_pc;
-	format->step(&thread->output, &thread->held);
-	thread->held.instruction = NULL;
-}
-
-static bool end_thread(struct exporter *exporter, struct thread *thread, GError **error)
-{
-	if (!thread || !thread->output.sink)
-		return true;
-	release(thread, 0);
-	if (format->end)
-		format->end(&thread->output);
-	return files_disconnect(&exporter->files, &thread->output, error);
-}
-
-/* Also after a failure, so that a compressed file is not left cut short. */
-static bool close_files(struct exporter *exporter, GError **error)
-{
-	bool ok = true;
-
-	FOR_EACH_ITEM (struct thread *, thread, exporter->threads.items, exporter->threads.count)
-		ok &= end_thread(exporter, *thread, ok ? error : NULL);
-	return files_close(&exporter->files, ok ? error : NULL) && ok;
-}
-
 static void *start(struct trace *trace, GError **error)
 {
-	struct exporter *exporter = SCOPE_NEW(struct exporter, 1);
-
-	exporter->trace = trace;
-	return files_open(&exporter->files, format, path(), compress ? ".gz" : "", trace, error)
-		       ? exporter
-		       : NULL;
-}
-
-static struct thread *thread_of(struct exporter *exporter, const struct tracerd_batch *batch)
-{
-	struct thread **thread = DENSE_AT(&exporter->threads, struct thread *, batch->thread);
-
-	if (!*thread) {
-		*thread = SCOPE_NEW(struct thread, 1);
-		(*thread)->output =
-			(struct thread_output){.trace = exporter->trace,
-					       .totals = &exporter->totals,
-					       .by_instruction = &exporter->by_instruction,
-					       .pid = batch->pid,
-					       .tid = batch->tid,
-					       .expand_rep = expand_rep};
-	}
-	(*thread)->output.window = batch->window;
-	return *thread;
-}
-
-static bool begin_thread(struct exporter *exporter, struct thread *thread, const struct step *first,
-			 GError **error)
-{
-	thread->begun = true;
-	if (!files_connect(&exporter->files, &thread->output, error))
-		return false;
-	if (thread->output.sink && format->begin)
-		format->begin(&thread->output, first);
-	return true;
-}
-
-static inline bool take_step(struct exporter *exporter, struct thread *thread,
-			     const struct step *step, GError **error)
-{
-	enum tracerd_branch branch = step->instruction->branch;
-
-	release(thread, step->instruction->pc);
-	if (thread->begun && !thread->output.sink)
-		return true;
-	if (exporter->position++ < skip)
-		return true;
-	if (exporter->totals.instructions == count) {
-		exporter->trace->done = true;
-		return true;
-	}
-	if (G_UNLIKELY(!thread->begun) && !begin_thread(exporter, thread, step, error))
-		return false;
-	if (!thread->output.sink)
-		return true;
-	exporter->totals.instructions++;
-	exporter->totals.accesses += step->count;
-	if (format->needs_next_pc && branch && branch != TRACERD_BRANCH_SYSCALL) {
-		thread->held = *step;
-		thread->held.count = MIN(step->count, BRANCH_ACCESSES);
-		thread->held.accesses = thread->held_accesses;
-		for (size_t i = 0; i < thread->held.count; i++)
-			thread->held_accesses[i] = step->accesses[i];
-	} else {
-		format->step(&thread->output, step);
-	}
-	return true;
-}
-
-static bool take_event(struct exporter *exporter, struct thread *thread,
-		       const struct tracerd_batch *batch, const struct tracerd_record *record,
-		       GError **error)
-{
-	const uint64_t *fields = record->event->fields;
-
-	if (record->kind == TRACERD_THREAD_END)
-		return end_thread(exporter, thread, error);
-	if (record->kind == TRACERD_SIGNAL)
-		release(thread, fields[2]);
-	else if (record->kind == TRACERD_RSEQ_ABORT)
-		release(thread, fields[0]);
-	else if (record->kind == TRACERD_WINDOW_START || record->kind == TRACERD_WINDOW_END ||
-		 (record->kind == TRACERD_LOSS && fields[0] == TRACERD_LOSS_UNTRACED_CODE))
-		release(thread, 0);
-	if (thread->output.sink && format->event)
-		format->event(&thread->output, batch, record);
-	return true;
-}
-
-static bool take_batch(struct exporter *exporter, const struct tracerd_batch *batch, GError **error)
-{
-	struct thread *thread = thread_of(exporter, batch);
-	const struct tracerd_record *end = batch->records + batch->count;
-
-	for (const struct tracerd_record *record = batch->records;
-	     record < end && !exporter->trace->done; record++) {
-		if (record->kind == TRACERD_INSTR) {
-			struct step step = {record->instruction, record + 1, .time = batch->time,
-					    .cpu = batch->cpu};
-
-			for (; record + 1 < end && record_is_access(record + 1); record++)
-				step.count++;
-			if (!take_step(exporter, thread, &step, error))
-				return false;
-		} else if (record_is_event(record) &&
-			   !take_event(exporter, thread, batch, record, error)) {
-			return false;
-		}
-	}
-
-	const struct sink *sink = thread->output.sink;
-
-	return !sink || !sink->error || fail(error, ERROR_FAILED, "%s", sink->error->message);
+	return exporter_new(
+		trace, &(struct export_order){format, path(), skip, count, expand_rep, compress},
+		error);
 }
 
 static bool consume(void *state, const struct tracerd_batch *batch, GError **error)
 {
-	bool ok = take_batch(state, batch, error);
+	struct exporter *exporter = state;
+	bool is_written = exporter_take(exporter, batch, error);
 
-	if (!ok)
-		close_files(state, NULL);
-	return ok;
+	exporter->trace->done = exporter->is_done;
+	return is_written;
 }
 
-/* A thread whose records are left out went on somewhere else. */
 static void skip_batch(void *state, const struct tracerd_batch *batch)
 {
-	struct exporter *exporter = state;
-	struct thread *thread = *DENSE_AT(&exporter->threads, struct thread *, batch->thread);
-
-	if (thread)
-		release(thread, 0);
+	exporter_pass(state, batch);
 }
 
 static json_t *finish(void *state, GError **error)
@@ -271,7 +139,7 @@ static json_t *finish(void *state, GError **error)
 	struct exporter *exporter = state;
 	const struct export_totals *totals = &exporter->totals;
 
-	if (!close_files(exporter, error))
+	if (!exporter_close(exporter, error))
 		return NULL;
 	if (exporter->files.left_out)
 		trace_warn(exporter->trace,
@@ -294,7 +162,32 @@ static json_t *finish(void *state, GError **error)
 	json_set_count(result, "shortened", totals->shortened);
 	json_set_count(result, "no_equivalent", totals->no_equivalent);
 	json_set_count(result, "split", totals->split);
+	if (format->is_for_memory) {
+		json_set_count(result, "records", totals->accesses);
+		json_set_count(result, "reads", totals->accesses - totals->write_backs);
+		json_set_count(result, "writes", totals->write_backs);
+	}
+	addressing_describe(exporter->addressing, result);
 	return result;
+}
+
+static void say_what_was_written(const json_t *report)
+{
+	g_autoptr(GString) counts = g_string_new(NULL);
+
+	for (const char *const *member =
+		     format->is_for_memory
+			     ? (const char *const[]){"instructions", "reads", "writes", NULL}
+			     : (const char *const[]){"threads", "instructions", "accesses", NULL};
+	     *member; member++)
+		g_string_append_printf(counts, "%s%s: %" PRIu64, counts->len ? ", " : "", *member,
+				       json_count_at(report, *member));
+	if (!g_str_equal(json_text_at(report, "addresses"), "virtual"))
+		g_string_append_printf(counts, ", addresses: %s",
+				       json_text_at(report, "addresses"));
+	if (json_at(report, "seed"))
+		g_string_append_printf(counts, ", seed: %" PRIu64, json_count_at(report, "seed"));
+	print_line(stderr, "trace-report: wrote %s (%s)", path(), counts->str);
 }
 
 static bool present(const json_t *report, G_GNUC_UNUSED GError **error)
@@ -314,12 +207,7 @@ static bool present(const json_t *report, G_GNUC_UNUSED GError **error)
 		return true;
 	}
 	if (!to_stdout)
-		print_line(stderr,
-			   "trace-report: wrote %s (threads: %" PRIu64 ", instructions: %" PRIu64
-			   ", accesses: %" PRIu64 ")",
-			   path(), json_count_at(report, "threads"),
-			   json_count_at(report, "instructions"),
-			   json_count_at(report, "accesses"));
+		say_what_was_written(report);
 	for (size_t i = 0; i < G_N_ELEMENTS(remarks); i++)
 		if (json_count_at(report, remarks[i].member) || (!i && format == &champsim_format))
 			print_line(stderr, "trace-report: %" PRIu64 " %s",
@@ -333,7 +221,7 @@ struct analysis export_analysis = {
 	.flags = ANALYSIS_STREAMS | ANALYSIS_ONE_FILE,
 	.options = options,
 	.configure = configure,
-	.want = TRACERD_WANT_INSTRUCTIONS | TRACERD_WANT_ACCESSES | TRACERD_WANT_EVENTS,
+	.want = EXPORTER_WANTS,
 	.order = TRACERD_ORDER_MERGED,
 	.start = start,
 	.consume = consume,

@@ -2,13 +2,15 @@
 #pragma once
 
 #include "client/report/exports/sink.h"
+#include "client/report/framework/addressing.h"
 #include "client/report/framework/analysis.h"
 
 /* One run of one instruction. */
-struct step {
+struct export_step {
 	const struct tracerd_instruction *instruction;
 	const struct tracerd_record *accesses;
 	size_t count;
+	uint64_t repeats; /* the elements of a rep that are written one by one; or 0 */
 	/* Where a branch went, if the format asks; 0 if the trace ends or breaks off there. */
 	uint64_t next_pc;
 	uint64_t time;
@@ -16,7 +18,8 @@ struct step {
 };
 
 struct export_totals {
-	uint64_t instructions, accesses; /* that the format was given */
+	uint64_t instructions, accesses; /* records in the files */
+	uint64_t write_backs;		 /* among those, in a format for memory */
 	uint64_t did_not_fit;		 /* accesses for which no slot was left */
 	uint64_t shortened;	/* accesses of several lines, of which only the first went in */
 	uint64_t no_equivalent; /* prefetches and flushes that the format cannot say */
@@ -26,13 +29,15 @@ struct export_totals {
 /* Where a thread's records go. */
 struct thread_output {
 	const struct trace *trace;
+	struct addressing *addressing; /* or NULL */
+	const struct tracerd_batch *batch;
 	struct sink *sink;
 	struct export_totals *totals;
 	struct dense *by_instruction; /* the format's own; all threads share it */
+	void *shared;		      /* the same, from start() */
 	void *own;		      /* the format's own, for this thread */
-	uint32_t pid, tid;
+	uint32_t pid, tid, space;
 	uint64_t window;
-	bool expand_rep;
 };
 
 struct format {
@@ -40,18 +45,24 @@ struct format {
 	bool binary;
 	bool mixes_threads; /* in one file */
 	bool needs_next_pc;
+	bool expands_rep;     /* even without --expand-rep */
+	bool repeats_records; /* an expanded rep has an instruction's record for each element */
+	bool is_for_memory;   /* step() also gets what is skipped, with no sink */
 	/* All but step() are optional. A thread begins at its first instruction. */
-	void (*begin)(struct thread_output *output, const struct step *first);
-	void (*step)(struct thread_output *output, const struct step *step);
+	void *(*start)(struct trace *trace, struct addressing **addressing, GError **error);
+	void (*begin)(struct thread_output *output, const struct export_step *first);
+	void (*step)(struct thread_output *output, const struct export_step *step);
 	void (*event)(struct thread_output *output, const struct tracerd_batch *batch,
 		      const struct tracerd_record *record);
 	void (*end)(struct thread_output *output);
 };
 
-extern const struct format champsim_format, din_format, drmemtrace_format, lackey_format;
+extern const struct format champsim_format, din_format, dramsim3_format, drmemtrace_format,
+	lackey_format, ramulator_format;
+extern uint64_t instructions_per_cycle; /* of the memory, for dramsim3 */
 
 /* How many elements a rep went through; 0 for any other instruction. */
-static inline uint64_t step_repeats(const struct step *step)
+static inline uint64_t step_repeats(const struct export_step *step)
 {
 	return step->instruction->flags & TRACERD_INSTRUCTION_REP && step->count &&
 			       step->accesses->element_size
@@ -70,6 +81,15 @@ static inline uint64_t element_address(const struct tracerd_record *access, uint
 typedef void access_writer(struct thread_output *output, const struct tracerd_record *access,
 			   uint64_t address, uint64_t size);
 
+/* As --addresses asks. */
+static inline uint64_t output_address(const struct thread_output *output, uint64_t address)
+{
+	return (G_UNLIKELY(output->addressing)
+			? addressing_translate(output->addressing, output->space, address)
+			: 0)
+		       ?: address;
+}
+
 /* For formats with 16-bit sizes. Pieces end on aligned addresses, so no line is counted twice. */
 static inline void write_in_pieces(struct thread_output *output,
 				   const struct tracerd_record *access, access_writer *write)
@@ -84,7 +104,7 @@ static inline void write_in_pieces(struct thread_output *output,
 }
 
 /* The accesses of one round of a rep. */
-static inline void write_element(struct thread_output *output, const struct step *step,
+static inline void write_element(struct thread_output *output, const struct export_step *step,
 				 uint64_t element, access_writer *write)
 {
 	FOR_EACH_ITEM (const struct tracerd_record, access, step->accesses, step->count)
@@ -92,7 +112,7 @@ static inline void write_element(struct thread_output *output, const struct step
 	output->totals->split += element == 1 ? step->count : 0;
 }
 
-static inline bool step_is_taken(const struct step *step)
+static inline bool step_is_taken(const struct export_step *step)
 {
 	return step->next_pc && step->next_pc != step->instruction->pc + step->instruction->length;
 }

@@ -3,6 +3,25 @@
 
 #define LONGEST_LINE 48
 
+typedef void line_writer(struct sink *sink, const char *prefix, uint64_t address, uint64_t size);
+
+/* Neighbouring pages lie apart once they are translated. Returns how many lines it has written. */
+static inline uint64_t write_lines(struct thread_output *output, line_writer *write,
+				   const char *prefix, uint64_t address, uint64_t size)
+{
+	uint64_t lines = 1;
+
+	for (uint64_t room; G_UNLIKELY(output->addressing) &&
+			    size > (room = PHYSICAL_PAGE - address % PHYSICAL_PAGE);
+	     lines++) {
+		write(output->sink, prefix, output_address(output, address), room);
+		address += room;
+		size -= room;
+	}
+	write(output->sink, prefix, output_address(output, address), size);
+	return lines;
+}
+
 static inline void lackey_line(struct sink *sink, const char *prefix, uint64_t address,
 			       uint64_t size)
 {
@@ -14,7 +33,8 @@ static inline void lackey_line(struct sink *sink, const char *prefix, uint64_t a
 static inline void lackey_access(struct thread_output *output, const struct tracerd_record *access,
 				 uint64_t address, uint64_t size)
 {
-	lackey_line(output->sink, access->kind == TRACERD_READ ? " L " : " S ", address, size);
+	output->totals->accesses += write_lines(
+		output, lackey_line, access->kind == TRACERD_READ ? " L " : " S ", address, size);
 }
 
 static bool is_modify(const struct tracerd_record *first, const struct tracerd_record *second)
@@ -23,12 +43,13 @@ static bool is_modify(const struct tracerd_record *first, const struct tracerd_r
 	       first->address == second->address && first->size == second->size;
 }
 
-static void lackey_step(struct thread_output *output, const struct step *step)
+static void lackey_step(struct thread_output *output, const struct export_step *step)
 {
 	const struct tracerd_record *end = step->accesses + step->count;
-	uint64_t repeats = step_repeats(step);
+	uint64_t repeats = step->repeats;
 
-	lackey_line(output->sink, "I  ", step->instruction->pc, step->instruction->length);
+	lackey_line(output->sink, "I  ", output_address(output, step->instruction->pc),
+		    step->instruction->length);
 	for (uint64_t element = 0; element < repeats; element++)
 		write_element(output, step, element, lackey_access);
 	for (const struct tracerd_record *access = step->accesses; !repeats && access < end;
@@ -38,7 +59,8 @@ static void lackey_step(struct thread_output *output, const struct step *step)
 		if (access->kind > TRACERD_WRITE) {
 			output->totals->no_equivalent++;
 		} else if (access + 1 < end && is_modify(access, access + 1)) {
-			lackey_line(output->sink, " M ", access->address, access->size);
+			output->totals->accesses += write_lines(output, lackey_line, " M ",
+								access->address, access->size);
 			access++;
 		} else {
 			for (uint64_t done = 0; done < access->size; done += element)
@@ -48,7 +70,8 @@ static void lackey_step(struct thread_output *output, const struct step *step)
 	}
 }
 
-const struct format lackey_format = {.name = "lackey", .mixes_threads = true, .step = lackey_step};
+const struct format lackey_format = {
+	.name = "lackey", .mixes_threads = true, .expands_rep = true, .step = lackey_step};
 
 static inline void din_line(struct sink *sink, const char *prefix, uint64_t address, uint64_t size)
 {
@@ -60,7 +83,8 @@ static inline void din_line(struct sink *sink, const char *prefix, uint64_t addr
 static inline void din_piece(struct thread_output *output, const struct tracerd_record *access,
 			     uint64_t address, uint64_t size)
 {
-	din_line(output->sink, access->kind == TRACERD_READ ? "r " : "w ", address, size);
+	output->totals->accesses += write_lines(
+		output, din_line, access->kind == TRACERD_READ ? "r " : "w ", address, size);
 }
 
 static void din_access(struct thread_output *output, const struct tracerd_record *access)
@@ -68,18 +92,21 @@ static void din_access(struct thread_output *output, const struct tracerd_record
 	if (access->kind == TRACERD_PREFETCH) {
 		output->totals->no_equivalent++;
 	} else if (access->kind == TRACERD_FLUSH) {
-		din_line(output->sink, "c ", access->address, access->size);
-		din_line(output->sink, "v ", access->address, access->size);
+		output->totals->accesses +=
+			write_lines(output, din_line, "c ", access->address, access->size);
+		output->totals->accesses +=
+			write_lines(output, din_line, "v ", access->address, access->size);
 	} else {
 		write_in_pieces(output, access, din_piece);
 	}
 }
 
-static void din_step(struct thread_output *output, const struct step *step)
+static void din_step(struct thread_output *output, const struct export_step *step)
 {
-	uint64_t repeats = output->expand_rep ? step_repeats(step) : 0;
+	uint64_t repeats = step->repeats;
 
-	din_line(output->sink, "i ", step->instruction->pc, step->instruction->length);
+	din_line(output->sink, "i ", output_address(output, step->instruction->pc),
+		 step->instruction->length);
 	for (size_t i = 0; !repeats && i < step->count; i++)
 		din_access(output, &step->accesses[i]);
 	for (uint64_t element = 0; element < repeats; element++)

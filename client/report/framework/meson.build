@@ -1,4 +1,5 @@
 report_sources += files(
+  'addressing.c',
   'decoder_thread.c',
   'estimator.c',
   'intervals.c',

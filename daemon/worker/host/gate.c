@@ -16,9 +16,10 @@
 
 struct gate {
 	const struct rights *rights;
-	int directory;
+	GArray *directories;
 	int ptrace_scope;
-	bool seccomp_vouched;
+	unsigned vouched_filters; /* the most that a named process has, if the client vouches for
+				     them */
 	unsigned threads_granted;
 };
 
@@ -52,33 +53,71 @@ static bool refuse_traced(const struct rights *rights, const struct task_status 
 			    : "detach that first");
 }
 
+int gate_pin(const struct gate *gate, pid_t pid, struct task_status *status, GError **error)
+{
+	AUTO_CLOSE int directory = proc_open(pid, error);
+
+	return directory >= 0 && probe_process(gate->rights, directory, pid, status, error) &&
+			       (!status->tracer || refuse_traced(gate->rights, status, error))
+		       ? g_steal_fd(&directory)
+		       : -1;
+}
+
+static bool pin_named(struct gate *gate, const struct request *request, GError **error)
+{
+	for (pid_t pid; (pid = request_pid(request, gate->directories->len));) {
+		struct task_status status;
+		int directory = gate_pin(gate, pid, &status, error);
+
+		if (directory < 0)
+			return false;
+		g_array_append_val(gate->directories, directory);
+		if (request->seccomp_vouched)
+			gate->vouched_filters = MAX(gate->vouched_filters, status.seccomp_filters);
+	}
+	return true;
+}
+
+/* The system's workers lack the capability in any case, and would record only zeros. */
+static bool check_physical(const struct rights *rights, GError **error)
+{
+	return (!rights->server && may_read_frames()) ||
+	       fail(error, ERROR_REFUSED,
+		    "--physical needs root with CAP_SYS_ADMIN, and a private daemon; the system's "
+		    "never reads physical addresses for a client");
+}
+
 struct gate *gate_open(const struct rights *rights, const struct request *request, GError **error)
 {
-	AUTO_CLOSE int directory = proc_open(request->pid, error);
-	struct gate gate = {.rights = rights, .seccomp_vouched = request->seccomp_vouched};
-	struct task_status status;
+	struct gate *gate = g_new(struct gate, 1);
 
-	if (directory < 0 || !probe_process(rights, directory, request->pid, &status, error) ||
-	    !check_ptrace_scope(rights, &gate.ptrace_scope, error))
-		return NULL;
-	if (status.tracer) {
-		refuse_traced(rights, &status, error);
-		return NULL;
-	}
-	gate.directory = g_steal_fd(&directory);
-	return g_memdup2(&gate, sizeof(gate));
+	*gate = (struct gate){rights, .directories = g_array_new(false, false, sizeof(int))};
+	if (pin_named(gate, request, error) &&
+	    check_ptrace_scope(rights, &gate->ptrace_scope, error) &&
+	    (!request->physical || check_physical(rights, error)))
+		return gate;
+	gate_free(gate);
+	return NULL;
 }
 
 void gate_free(struct gate *gate)
 {
-	if (gate)
-		close(gate->directory);
+	if (!gate)
+		return;
+	for (unsigned i = 0; i < gate->directories->len; i++)
+		close(gate_process_directory(gate, i));
+	g_array_unref(gate->directories);
 	g_free(gate);
 }
 
-int gate_process_directory(const struct gate *gate)
+int gate_process_directory(const struct gate *gate, unsigned position)
 {
-	return gate->directory;
+	return g_array_index(gate->directories, int, position);
+}
+
+bool gate_is_own(const struct gate *gate, pid_t pid)
+{
+	return pid == getpid() || pid == gate->rights->peer.pid;
 }
 
 bool gate_probe(struct gate *gate, int directory, pid_t tid, GError **error)
@@ -111,7 +150,10 @@ static bool check_seizable(const struct gate *gate, int directory, pid_t tid,
 static bool pass_yama(const struct gate *gate, const struct task_status *status, pid_t tid,
 		      GError **error)
 {
-	struct packet packet = {.type = PACKET_YAMA, .pid = tid, .amount = gate->seccomp_vouched};
+	struct packet packet = {.type = PACKET_YAMA,
+				.pid = tid,
+				.amount = status->seccomp_filters <= gate->vouched_filters &&
+					  gate->vouched_filters};
 
 	if (gate->rights->yama_broker)
 		return channel_call(gate->rights->channel, &packet, NULL, error);
@@ -151,6 +193,16 @@ bool gate_seize(struct gate *gate, int directory, pid_t tid, unsigned long optio
 	/* ptrace took a number, which may have passed to a thread outside the pinned directory. */
 	return probe_thread(gate->rights, directory, tid, &status, error) &&
 	       (status.tracer == getpid() || fail(error, ERROR_GONE, "thread %d has exited", tid));
+}
+
+bool gate_share_memory(const struct gate *gate, pid_t one, pid_t other)
+{
+	rights_borrow_real_uid(gate->rights);
+
+	bool is_shared = syscall(SYS_kcmp, one, other, KCMP_VM, 0, 0) == 0;
+
+	rights_return_real_uid(gate->rights);
+	return is_shared;
 }
 
 static bool device_of(int fd, uint64_t *device)

@@ -14,13 +14,18 @@ struct gate;
 struct perf_event_attr;
 struct request;
 struct rights;
+struct task_status;
 
-/* Pins the requested process, or refuses it with the cause and the remedy. */
+/* Pins the requested processes, or refuses one with the cause and the remedy. */
 struct gate *gate_open(const struct rights *rights, const struct request *request, GError **error);
 void gate_free(struct gate *gate);
 
-/* /proc/PID of the requested process, pinned against reuse of the pid. The gate owns it. */
-int gate_process_directory(const struct gate *gate);
+/* /proc/PID of the process that request_pid() gives, pinned against reuse. The gate owns it. */
+int gate_process_directory(const struct gate *gate, unsigned position);
+/* The same for another process, as the caller's; or -1. */
+int gate_pin(const struct gate *gate, pid_t pid, struct task_status *status, GError **error);
+/* Whether it is the worker or its client, which cannot be held while the trace is written. */
+bool gate_is_own(const struct gate *gate, pid_t pid);
 
 /* Whether the peer wholly owns this thread now. directory is its process's in /proc. */
 bool gate_probe(struct gate *gate, int directory, pid_t tid, GError **error);
@@ -33,6 +38,9 @@ bool gate_probe(struct gate *gate, int directory, pid_t tid, GError **error);
  */
 bool gate_seize(struct gate *gate, int directory, pid_t tid, unsigned long options, bool *seized,
 		GError **error);
+
+/* Whether the two threads have one address space, as far as the kernel will say. */
+bool gate_share_memory(const struct gate *gate, pid_t one, pid_t other);
 
 /* A copy of a target's descriptor, or -1. tid is any live thread of the process. */
 int gate_take_descriptor(struct gate *gate, pid_t pid, pid_t tid, int fd, GError **error);

@@ -1,10 +1,10 @@
 /* --watch in an exact trace: keeps only the watched accesses, each with its instruction. */
 #include "daemon/worker/observers/modules.h"
 #include "daemon/worker/observers/observers.h"
+#include "daemon/worker/observers/shapes.h"
 #include "daemon/worker/observers/watches.h"
 #include "daemon/worker/record/recorder.h"
 
-#define RECENT_SHAPES 1024
 #define BIT(number) (UINT64_C(1) << (number))
 
 /* An instruction that has operands, or that hides its accesses. */
@@ -24,76 +24,47 @@ struct accessor {
 struct shape {
 	uint64_t word; /* first, as the key */
 	unsigned count;
-	struct block_operand *operands;
-	struct accessor accessors[];
+	struct accessor accessors[]; /* and after those their operands */
 };
 
 struct filter {
 	struct stage stage; /* first */
-	struct writer *writer;
 	const struct thread_watches *watches;
-	GHashTable *shapes;
-	struct shape *recent[RECENT_SHAPES];
+	struct shapes shapes;
 	GArray *output; /* words */
 };
 
-static void shape_free(void *pointer)
-{
-	struct shape *shape = pointer;
-
-	g_free(shape->operands);
-	g_free(shape);
-}
-
 static void filter_free(struct filter *filter)
 {
-	g_hash_table_unref(filter->shapes);
+	shapes_clear(&filter->shapes);
 	g_array_unref(filter->output);
 	g_free(filter);
 }
 
-static struct shape *shape_new(struct writer *writer, uint64_t word)
+static void *shape_new(const struct block *block)
 {
-	struct block block;
-
-	writer_run_block(writer, word, &block);
-
-	struct shape *shape = g_malloc0(sizeof(*shape) + block.count * sizeof(struct accessor));
+	size_t operand_bytes =
+		block->instructions[block->count - 1].operands_end * sizeof(*block->operands);
+	struct shape *shape =
+		g_malloc0(sizeof(*shape) + block->count * sizeof(struct accessor) + operand_bytes);
+	const struct block_operand *operands =
+		memcpy(shape->accessors + block->count, block->operands, operand_bytes);
 	unsigned first = 0;
 
-	shape->word = word;
-	shape->operands =
-		g_memdup2(block.operands, block.instructions[block.count - 1].operands_end *
-						  sizeof(*block.operands));
-	for (unsigned i = 0; i < block.count; first = block.instructions[i++].operands_end) {
-		const struct block_instruction *instruction = &block.instructions[i];
+	for (unsigned i = 0; i < block->count; first = block->instructions[i++].operands_end) {
+		const struct block_instruction *instruction = &block->instructions[i];
 
 		if (instruction->operands_end > first ||
 		    instruction->flags & TRACERD_INSTRUCTION_OPAQUE)
 			shape->accessors[shape->count++] = (struct accessor){
 				.instruction = *instruction,
-				.mapping = block_mapping_at(&block, i),
+				.mapping = block_mapping_at(block, i),
 				.position = i,
 				.operand_count = instruction->operands_end - first,
-				.operands = shape->operands + first,
+				.operands = operands + first,
 			};
 	}
 	return shape;
-}
-
-/* NULL if the word is no run's. */
-static struct shape *find_shape(struct filter *filter, uint64_t word)
-{
-	struct shape **recent = &filter->recent[run_path(word) % RECENT_SHAPES];
-
-	if (*recent && (*recent)->word == word)
-		return *recent;
-	*recent = g_hash_table_lookup(filter->shapes, &word);
-	if (!*recent && writer_run_length(filter->writer, word) > 0) {
-		*recent = shape_new(filter->writer, word);
-		g_hash_table_add(filter->shapes, *recent);
-	}
-	return *recent;
 }
 
 static uint32_t values_of(const struct block_operand *operand)
@@ -103,7 +74,8 @@ static uint32_t values_of(const struct block_operand *operand)
 				   : 0;
 
 	return (operand->base == BLOCK_NO_VALUE ? 0 : BIT(operand->base)) |
-	       (operand->shape == SHAPE_FIXED ? 0 : (BIT(1 + indices) - 1) << operand->extra);
+	       (operand->shape == SHAPE_FIXED ? 0 : (BIT(1 + indices) - 1) << operand->extra) |
+	       (operand->data ? (BIT(operand_data_words(operand)) - 1) << (operand->data - 1) : 0);
 }
 
 static uint8_t renumber(uint32_t values, uint8_t value)
@@ -128,6 +100,8 @@ static void define_excerpt(struct writer *writer, struct accessor *accessor)
 		operand->base = renumber(accessor->values, operand->base);
 		if (operand->shape != SHAPE_FIXED)
 			operand->extra = renumber(accessor->values, operand->extra);
+		if (operand->data)
+			operand->data = 1 + renumber(accessor->values, operand->data - 1);
 	}
 	block.instructions[0] = accessor->instruction;
 	block.instructions[0].new_mapping = 0;
@@ -184,7 +158,7 @@ static void keep(struct filter *filter, struct accessor *accessor, uint64_t kept
 
 	if (!accessor->path || accessor->kept != kept) {
 		accessor->kept = kept;
-		define_excerpt(filter->writer, accessor);
+		define_excerpt(filter->shapes.writer, accessor);
 	}
 	for (uint32_t left = accessor->values; left; left &= left - 1)
 		run[++count] = values[__builtin_ctz(left)];
@@ -216,21 +190,16 @@ static void filter_run(struct filter *filter, struct shape *shape, const uint64_
 	}
 }
 
-/* Returns the run's words, or 0 if it is not valid. The target may be changing them. */
+/* Returns the run's words, or 0 if it is not valid. */
 static size_t take_run(struct filter *filter, const volatile uint64_t *words, size_t count,
 		       unsigned skip)
 {
 	uint64_t run[1 + BLOCK_MAX_VALUES];
+	void *shape;
+	size_t size = shapes_read_run(&filter->shapes, words, count, run, &shape);
 
-	run[0] = words[0];
-
-	size_t size = 1 + run_values(run[0]);
-	struct shape *shape = run[0] == RUN_STAMP ? NULL : find_shape(filter, run[0]);
-
-	if (size > count || (!shape && run[0] != RUN_STAMP))
+	if (!size)
 		return 0;
-	for (size_t i = 1; i < size; i++)
-		run[i] = words[i];
 	if (shape)
 		filter_run(filter, shape, run + 1, skip);
 	else
@@ -266,14 +235,13 @@ static bool append_tail(struct stage *stage, const uint64_t *run, unsigned skip)
 
 static DEFINE_PART(struct filter, filter_of, thread,
 		   PART_FROM(struct filter, .stage = {append, append_tail, NULL},
-			     .writer = owner->tracer->job->writer,
 			     .watches = thread_watches_of(owner),
-			     .shapes = address_table_new(shape_free),
 			     .output = g_array_new(false, false, sizeof(uint64_t))),
 		   filter_free);
 
 static void start(const struct notice *n)
 {
+	shapes_init(&filter_of(n->thread)->shapes, n->tracer->job->writer, shape_new);
 	recorder_add_stage(recorder_of(n->thread), &filter_of(n->thread)->stage);
 }
 

@@ -110,7 +110,8 @@ static void take(struct thread *thread)
 
 		AUTO_MESSAGE struct census_answer *answer = reads_serve(
 			&reads, LINK_ASK(job->link, census, thread->tid, false, true, registers,
-					 CLAMP(patience, LEAST_PATIENCE_US, MOST_PATIENCE_US)));
+					 .patience_us = CLAMP(patience, LEAST_PATIENCE_US,
+							      MOST_PATIENCE_US)));
 
 		recorder_stamp(recorder_of(thread));
 		if (answer && answer->notes)

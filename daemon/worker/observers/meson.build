@@ -1,3 +1,4 @@
+subdir('pages')
 subdir('x86')
 
 worker_sources += files(
@@ -13,10 +14,9 @@ worker_sources += files(
   'leaks.c',
   'library_calls.c',
   'modules.c',
-  'numa.c',
   'offload_details.c',
-  'placement.c',
   'reads.c',
+  'shapes.c',
   'strings.c',
   'suspended.c',
   'watches.c',

@@ -25,10 +25,10 @@ static bool (*const engines[MODE_COUNT])(const struct job *job, GError **error) 
 
 /* In the order in which they hear of things. Runs pass the later ones' stages first. */
 static const struct observer *const observers[] = {
-	&lives_observer,  &syscalls_observer, &modules_observer,      &watches_observer,
-	&filter_observer, &windows_observer,  &call_stack_observer,   &allocations_observer,
-	&numa_observer,	  &crash_observer,    &census_observer,	      &kernel_accesses_observer,
-	&leaks_observer,  &bursts_observer,   &later_census_observer,
+	&lives_observer,	   &syscalls_observer, &modules_observer, &watches_observer,
+	&physical_observer,	   &filter_observer,   &windows_observer, &call_stack_observer,
+	&allocations_observer,	   &numa_observer,     &crash_observer,	  &census_observer,
+	&kernel_accesses_observer, &leaks_observer,    &bursts_observer,  &later_census_observer,
 };
 
 bool engine_run(struct job *job, GError **error)

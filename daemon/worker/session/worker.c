@@ -105,6 +105,10 @@ static bool admit(struct worker *worker, GError **error)
 
 	worker->admitted = worker->rights->channel < 0 ||
 			   channel_call(worker->rights->channel, &start, NULL, error);
+	for (unsigned i = 1; worker->admitted && request_pid(&worker->request, i); i++)
+		channel_tell(worker->rights->channel,
+			     &(struct packet){.type = PACKET_ALSO,
+					      .pid = request_pid(&worker->request, i)});
 	return worker->admitted;
 }
 

@@ -94,7 +94,7 @@ TEST(yama_refuses_users_at_level_2_and_everybody_at_3)
 
 TEST(a_thread_is_seized_once)
 {
-	int directory = gate_process_directory(gate);
+	int directory = gate_process_directory(gate, 0);
 	bool seized;
 
 	assert_true(gate_seize(gate, directory, child, 0, &seized, NULL) && seized);
@@ -107,7 +107,7 @@ TEST(a_change_during_the_seize_is_caught)
 	bool seized;
 
 	hide_meanwhile = true;
-	assert_false(gate_seize(gate, gate_process_directory(gate), child, 0, &seized, &error));
+	assert_false(gate_seize(gate, gate_process_directory(gate, 0), child, 0, &seized, &error));
 	assert_true(seized);
 	assert_error(&error, "not dumpable");
 }
@@ -115,7 +115,7 @@ TEST(a_change_during_the_seize_is_caught)
 TEST(a_change_during_the_opening_of_an_event_is_caught)
 {
 	struct perf_event_attr event = {.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY};
-	int directory = gate_process_directory(gate);
+	int directory = gate_process_directory(gate, 0);
 	AUTO_CLOSE int before = gate_open_perf_event(gate, directory, child, &event, -1, NULL);
 	GError *error = NULL;
 
@@ -131,8 +131,8 @@ TEST(a_seccomp_filter_is_never_suspended)
 	GError *error = NULL;
 	bool seized;
 
-	assert_false(gate_seize(gate, gate_process_directory(gate), child, PTRACE_O_SUSPEND_SECCOMP,
-				&seized, &error));
+	assert_false(gate_seize(gate, gate_process_directory(gate, 0), child,
+				PTRACE_O_SUSPEND_SECCOMP, &seized, &error));
 	assert_error(&error, "never suspends");
 }
 
@@ -141,7 +141,7 @@ static pid_t end_leader(void)
 	pid_t tid;
 
 	puppet_ask(END_LEADER);
-	while ((tid = find_live_thread(gate_process_directory(gate))) == child)
+	while ((tid = find_live_thread(gate_process_directory(gate, 0))) == child)
 		g_thread_yield();
 	return tid;
 }

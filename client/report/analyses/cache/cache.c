@@ -1,32 +1,15 @@
 #include "client/report/analyses/cache/cold.h"
-#include "client/report/framework/analysis.h"
+#include "client/report/analyses/cache/setup.h"
 #include "proto/reader.h"
 
-#define MAX_CORES (1 << 20)
-#define NO_CORES_OPTION INT_MIN
-
-static char **changes;
-static char *policy, *line_size_text, *page_size_text;
-static uint64_t line_size, page_size;
-static int cores = NO_CORES_OPTION;
-static gboolean recorded_cpus, no_invalidation, prefetch;
-
 static const GOptionEntry options[] = {
-	{"level", 0, 0, G_OPTION_ARG_STRING_ARRAY, &changes,
-	 "Set a cache or TLB, as in L1D=48K,12 or L3=8M,16,srrip,shared or L2=none", "LEVEL=SPEC"},
-	{"policy", 0, 0, G_OPTION_ARG_STRING, &policy,
-	 "Replacement in all levels: lru (default), fifo, lfu, srrip or random", "NAME"},
-	{"line-size", 0, 0, G_OPTION_ARG_STRING, &line_size_text, "Size of a cache line", "SIZE"},
-	{"page-size", 0, 0, G_OPTION_ARG_STRING, &page_size_text, "Size of a page in the TLBs",
-	 "SIZE"},
-	{"cores", 0, 0, G_OPTION_ARG_INT, &cores, "Simulate this many cores", "N"},
-	{"recorded-cpus", 0, 0, G_OPTION_ARG_NONE, &recorded_cpus,
-	 "Run threads where they really ran, not each on one core", NULL},
-	{"no-invalidation", 0, 0, G_OPTION_ARG_NONE, &no_invalidation,
+	SETUP_OPTIONS,
+	{"page-size", 0, 0, G_OPTION_ARG_STRING, &setup_options.page_size,
+	 "Size of a page in the TLBs", "SIZE"},
+	{"no-invalidation", 0, 0, G_OPTION_ARG_NONE, &setup_options.no_invalidation,
 	 "Let a write leave other cores' copies alone", NULL},
-	{"prefetch", 0, 0, G_OPTION_ARG_NONE, &prefetch,
+	{"prefetch", 0, 0, G_OPTION_ARG_NONE, &setup_options.prefetch,
 	 "Fetch the next line after each first-level data miss", NULL},
-	OPTION_TOPOLOGY,
 	OPTION_TOP,
 	{0},
 };
@@ -41,44 +24,15 @@ struct cache {
 	struct trace *trace;
 	struct layout *layout;
 	struct hierarchy *hierarchy;
-	struct cold *cold;	     /* NULL unless the trace is of bursts */
-	struct dense core_of_thread; /* uint32_t, plus 1 */
-	struct dense core_of_cpu;    /* the same */
-	uint32_t *load;		     /* live threads on each core */
+	struct cold *cold; /* NULL unless the trace is of bursts */
+	struct seats seats;
 };
-
-static bool apply_options(struct layout *layout, GError **error)
-{
-	layout->invalidate = !no_invalidation;
-	layout->prefetch = prefetch;
-	if (cores != NO_CORES_OPTION)
-		layout_set_cores(layout, cores);
-	if (policy && !layout_set_policy(layout, policy, error)) {
-		g_prefix_error(error, "--policy: ");
-		return false;
-	}
-	for (char **change = changes; change && *change; change++) {
-		if (!layout_change(layout, *change, error)) {
-			g_prefix_error(error, "--level %s: ", *change);
-			return false;
-		}
-	}
-	return true;
-}
 
 static bool configure(G_GNUC_UNUSED struct analysis *self, GError **error)
 {
-	struct layout *trial = layout_new(NULL, 64, 4096);
+	enum addresses chosen;
 
-	if (cores != NO_CORES_OPTION && (cores < 1 || cores > MAX_CORES))
-		return fail(error, ERROR_USAGE, "--cores must be from 1 to %d", MAX_CORES);
-	if (recorded_cpus && (cores != NO_CORES_OPTION || settings.topology_text))
-		return fail(
-			error, ERROR_USAGE,
-			"--recorded-cpus needs the traced machine: drop --cores and --topology");
-	return option_power_of_two("--line-size", line_size_text, 4, &line_size, error) &&
-	       option_power_of_two("--page-size", page_size_text, 4, &page_size, error) &&
-	       apply_options(trial, error);
+	return setup_configure(error) && addressing_configure(&chosen, error);
 }
 
 static uint32_t locate(void *context, uint32_t space, uint32_t index, uint64_t address)
@@ -94,97 +48,43 @@ static uint32_t locate(void *context, uint32_t space, uint32_t index, uint64_t a
 	return selects_access(cache->trace, instructions[index], field) ? field->index : NO_OBJECT;
 }
 
-static bool has_assumed_cache(const struct topology *topology)
-{
-	FOR_EACH_JSON (cache, json_at(topology->json, "caches"))
-		if (json_is_true(json_at(cache, "assumed")))
-			return true;
-	return false;
-}
-
-static struct layout *make_layout(struct trace *trace, GError **error)
-{
-	/* A machine that is only a shape gets the traced one's caches. */
-	bool shape =
-		settings.topology && !json_array_size(json_at(settings.topology->json, "caches"));
-	const struct topology *topology =
-		shape ? OWNED(topology_from_json(json_at(trace->header, "topology"), NULL),
-			      topology_free)
-		      : trace_topology(trace);
-	struct layout *layout = layout_new(topology, line_size ? line_size : trace->line_size,
-					   page_size ? page_size : trace->page_size);
-
-	if (shape)
-		layout_set_cores(layout, settings.topology->cpus->len);
-	if (layout->page_size < layout->line_size) {
-		fail(error, ERROR_USAGE, "a page cannot be smaller than a line");
-		return NULL;
-	}
-	if (!apply_options(layout, error) || !layout_check(layout, error))
-		return NULL;
-	if (layout->assumed && !changes)
-		trace_warn(trace, "the machine's caches are not described, so common ones are "
-				  "simulated; see --level");
-	if (topology && has_assumed_cache(topology) && !changes)
-		trace_warn(trace,
-			   "the machine's description gives only the sizes of its caches, so "
-			   "their ways and sharing are assumed; see --level");
-	return layout;
-}
-
 static void *start(struct trace *trace, GError **error)
 {
-	struct layout *layout = make_layout(trace, error);
+	struct layout *layout = setup_layout(trace, error);
+	struct addressing *addressing;
 
-	if (!layout)
+	if (!layout || !setup_addressing(&addressing, trace, layout, ADDRESSES_VIRTUAL, error))
 		return NULL;
 
 	struct cache *cache = SCOPE_NEW(struct cache, 1);
 
 	cache->trace = trace;
 	cache->layout = layout;
-	cache->load = SCOPE_NEW(uint32_t, layout->cores->len);
+	seats_init(&cache->seats, layout);
 	cache->hierarchy = hierarchy_new(layout, trace->cores > 1 && !trace->bursts);
 	cache->cold = trace->bursts ? cold_new(layout) : NULL;
 	cache->hierarchy->locate = locate;
 	cache->hierarchy->context = cache;
 	cache->hierarchy->describe = reader_block;
-	for (uint32_t i = 0; recorded_cpus && i < layout->cores->len; i++)
-		*DENSE_AT(&cache->core_of_cpu, uint32_t,
-			  g_array_index(layout->cores, struct layout_core, i).cpu) = i + 1;
+	cache->hierarchy->addressing = addressing;
+	if (cache->cold)
+		cache->cold->hierarchy->addressing = addressing;
 	return cache;
 }
 
-/* A thread starts on the first of the least busy cores, and stays there. */
-static uint32_t choose_core(struct cache *cache, const struct tracerd_batch *batch)
-{
-	uint32_t *core = DENSE_AT(&cache->core_of_thread, uint32_t, batch->thread);
-
-	if (batch->cpu < cache->core_of_cpu.count &&
-	    *DENSE_AT(&cache->core_of_cpu, uint32_t, batch->cpu))
-		*core = *DENSE_AT(&cache->core_of_cpu, uint32_t, batch->cpu);
-	if (!*core) {
-		uint32_t best = 0;
-
-		for (uint32_t i = 1; i < cache->layout->cores->len; i++)
-			if (cache->load[i] < cache->load[best])
-				best = i;
-		cache->load[best]++;
-		*core = best + 1;
-	}
-	return *core - 1;
-}
-
-static bool consume(void *state, const struct tracerd_batch *batch, G_GNUC_UNUSED GError **error)
+static bool consume(void *state, const struct tracerd_batch *batch, GError **error)
 {
 	struct cache *cache = state;
-	uint32_t core = choose_core(cache, batch);
+	uint32_t core = seats_choose(&cache->seats, batch);
 
+	if (cache->hierarchy->addressing &&
+	    !addressing_follow(cache->hierarchy->addressing, batch, error))
+		return false;
 	hierarchy_consume(cache->hierarchy, core, batch);
 	if (cache->cold)
 		cold_consume(cache->cold, core, batch);
 	if (batch->count && batch->records[batch->count - 1].kind == TRACERD_THREAD_END)
-		cache->load[core] -= cache->load[core] > 0;
+		seats_leave(&cache->seats, core);
 	return true;
 }
 
@@ -255,7 +155,7 @@ static json_t *threads_to_json(struct cache *cache, const struct counters *count
 	json_t *rows = json_array();
 
 	for (uint32_t i = 0; i < cache->trace->program->thread_count; i++) {
-		uint32_t core = *DENSE_AT(&cache->core_of_thread, uint32_t, i);
+		uint32_t core = *DENSE_AT(&cache->seats.of_thread, uint32_t, i);
 
 		if (!core)
 			continue;
@@ -309,6 +209,7 @@ static json_t *finish(void *state, G_GNUC_UNUSED GError **error)
 	json_set_count(result, "cores", cache->layout->cores->len);
 	json_set_count(result, "line_size", cache->layout->line_size);
 	json_set_count(result, "page_size", cache->layout->page_size);
+	addressing_describe(hierarchy->addressing, result);
 	for (enum level level = 0; level < LEVEL_COUNT; level++) {
 		const struct unit *unit = layout_unit(cache->layout, 0, level);
 

@@ -112,7 +112,9 @@ static inline const struct store *probed(const struct pass *pass, enum level lev
 {
 	const struct store *store = pass->core->stores[level];
 
-	return store && pass->core->is_lru ? store : pass->hierarchy->nothing;
+	return store && pass->core->is_lru && !pass->hierarchy->addressing
+		       ? store
+		       : pass->hierarchy->nothing;
 }
 
 ALWAYS_INLINE void take_fetches(const struct pass *pass, struct probe probe,
@@ -259,6 +261,7 @@ void hierarchy_consume(struct hierarchy *hierarchy, uint32_t core,
 			   __builtin_ctzll(hierarchy->layout->line_size),
 	};
 
+	pass.physical_space = (UINT16_MAX - hierarchy->first_space % UINT16_MAX) << TAG_SPACE_SHIFT;
 	pass.coherent = hierarchy->layout->invalidate && hierarchy->active->len > 1;
 	switch_to(hierarchy, pass.core, batch->thread);
 	for (size_t done = 0; done < batch->count; done += RUNS_AT_ONCE)

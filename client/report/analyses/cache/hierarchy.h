@@ -8,6 +8,7 @@
 #include "client/common/sparse.h"
 #include "client/report/analyses/cache/outer.h"
 #include "client/report/analyses/cache/plan.h"
+#include "client/report/framework/addressing.h"
 
 enum side {
 	SIDE_CACHES,
@@ -24,6 +25,7 @@ struct hierarchy {
 	hierarchy_locator *locate;
 	void *context;
 	void (*describe)(const struct tracerd_block *block, struct block *out);
+	struct addressing *addressing; /* or NULL. The TLBs have virtual addresses in any case */
 
 	struct cache_counts counts;
 	uint64_t instruction_count, prefetches;

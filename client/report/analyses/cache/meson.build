@@ -7,5 +7,7 @@ report_sources += files(
   'outer.c',
   'plan.c',
   'ranked.c',
+  'setup.c',
   'store.c',
+  'traffic.c',
 )

@@ -16,16 +16,16 @@ struct miss {
 	enum errand_kind kind;
 };
 
-/* For a miss in a first level, of the line or page with this number. */
-ALWAYS_INLINE void post(const struct pass *pass, enum side side, struct miss miss, uint64_t number)
+/* For a miss in a first level, of the line or page with this tag. */
+ALWAYS_INLINE void post(const struct pass *pass, enum side side, struct miss miss, uint64_t tag)
 {
 	struct hierarchy *hierarchy = pass->hierarchy;
 	uint64_t *last_missed = &hierarchy->sides[side].last_missed;
 
 	if (side == SIDE_CACHES && pass->coherent)
-		directory_note_fill(pass, tag_of(pass, number));
+		directory_note_fill(pass, tag);
 	outer_post(&hierarchy->sides[side].outer, (struct errand){
-							  .tag = tag_of(pass, number),
+							  .tag = tag,
 							  .instruction = miss.instruction,
 							  .object = miss.object,
 							  .kind = miss.kind,
@@ -36,34 +36,35 @@ ALWAYS_INLINE void post(const struct pass *pass, enum side side, struct miss mis
 }
 
 /* A level that the core lacks passes nothing on. */
-ALWAYS_INLINE bool hits(const struct pass *pass, enum level level, uint64_t number)
+ALWAYS_INLINE bool hits(const struct pass *pass, enum level level, uint64_t tag)
 {
 	struct store *store = pass->core->stores[level];
 
-	return !store || store_touch(store, tag_of(pass, number), ++pass->hierarchy->now);
+	return !store || store_touch(store, tag, ++pass->hierarchy->now);
 }
 
 void misses_fetch(const struct pass *pass, const struct fetch *fetch)
 {
 	struct miss miss = {++pass->hierarchy->now, fetch->instruction, NO_OBJECT,
 			    ERRAND_CODE_MISS};
-	uint64_t line = fetch->line;
+	uint64_t line = line_tag(pass, fetch->line),
+		 page = tag_of(pass, fetch->line >> pass->to_page);
 
-	if (!hits(pass, LEVEL_ITLB, line >> pass->to_page))
-		post(pass, SIDE_TLBS, miss, line >> pass->to_page);
+	if (!hits(pass, LEVEL_ITLB, page))
+		post(pass, SIDE_TLBS, miss, page);
 	if (!hits(pass, LEVEL_L1I, line))
 		post(pass, SIDE_CACHES, miss, line);
 }
 
-static void prefetch(const struct pass *pass, uint64_t line)
+static void prefetch(const struct pass *pass, uint64_t tag)
 {
 	struct store *cache = pass->core->stores[LEVEL_L1D];
 
-	if (store_holds(cache, tag_of(pass, line)))
+	if (store_holds(cache, tag))
 		return;
 	pass->hierarchy->prefetches++;
-	store_access_and_hint(cache, tag_of(pass, line), ++pass->hierarchy->now);
-	post(pass, SIDE_CACHES, (struct miss){.kind = ERRAND_PREFETCH}, line);
+	store_access_and_hint(cache, tag, ++pass->hierarchy->now);
+	post(pass, SIDE_CACHES, (struct miss){.kind = ERRAND_PREFETCH}, tag);
 }
 
 /* Each level counts the lines that share a `number` as one access. */
@@ -71,11 +72,12 @@ ALWAYS_INLINE void touch(const struct pass *pass, const struct access *access, u
 			 uint64_t line)
 {
 	struct hierarchy *hierarchy = pass->hierarchy;
-	bool tlb_hits = hits(pass, LEVEL_DTLB, line >> pass->to_page);
-	bool cache_hits = hits(pass, LEVEL_L1D, line);
+	uint64_t tag = line_tag(pass, line), page = tag_of(pass, line >> pass->to_page);
+	bool tlb_hits = hits(pass, LEVEL_DTLB, page);
+	bool cache_hits = hits(pass, LEVEL_L1D, tag);
 
 	if (pass->coherent && access->is_write)
-		directory_note_write(pass, tag_of(pass, line));
+		directory_note_write(pass, tag);
 	if (tlb_hits && cache_hits)
 		return;
 
@@ -85,12 +87,12 @@ ALWAYS_INLINE void touch(const struct pass *pass, const struct access *access, u
 			    ERRAND_DATA_MISS};
 
 	if (!tlb_hits)
-		post(pass, SIDE_TLBS, miss, line >> pass->to_page);
+		post(pass, SIDE_TLBS, miss, page);
 	if (cache_hits)
 		return;
-	post(pass, SIDE_CACHES, miss, line);
+	post(pass, SIDE_CACHES, miss, tag);
 	if (hierarchy->layout->prefetch)
-		prefetch(pass, line + 1);
+		prefetch(pass, tag + 1);
 }
 
 /* It counts as one access, or if it is longer than a line, as one for each. */
@@ -129,10 +131,10 @@ static G_GNUC_NO_INLINE void take_operand(const struct pass *pass, const struct 
 					record->kind == TRACERD_WRITE};
 
 		if (record->kind == TRACERD_PREFETCH)
-			prefetch(pass, record->address >> pass->line_shift);
+			prefetch(pass, line_tag(pass, record->address >> pass->line_shift));
 		else if (record->kind == TRACERD_FLUSH)
 			directory_flush(pass->hierarchy,
-					tag_of(pass, record->address >> pass->line_shift));
+					line_tag(pass, record->address >> pass->line_shift));
 		else
 			accesses += read_or_write(pass, &access);
 	}

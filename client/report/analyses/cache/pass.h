@@ -16,14 +16,25 @@ struct pass {
 	struct core *core;
 	const struct tracerd_batch *batch;
 	struct misses *thread;
-	uint64_t space;		      /* as it stands in a tag */
-	unsigned line_shift, to_page; /* from an address to its line, and on to its page */
-	bool coherent;		      /* there are other cores to keep in step */
+	uint64_t space, physical_space; /* as they stand in a tag */
+	unsigned line_shift, to_page;	/* from an address to its line, and on to its page */
+	bool coherent;			/* there are other cores to keep in step */
 };
 
 static inline uint64_t tag_of(const struct pass *pass, uint64_t number)
 {
 	return number ^ pass->space;
+}
+
+static inline uint64_t line_tag(const struct pass *pass, uint64_t line)
+{
+	uint64_t physical =
+		G_UNLIKELY(pass->hierarchy->addressing)
+			? addressing_translate(pass->hierarchy->addressing, pass->batch->space,
+					       line << pass->line_shift)
+			: 0;
+
+	return physical ? physical >> pass->line_shift ^ pass->physical_space : tag_of(pass, line);
 }
 
 static inline void count_accesses(const struct pass *pass, uint64_t accesses)

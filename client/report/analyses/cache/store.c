@@ -4,7 +4,6 @@
 
 #include <immintrin.h>
 
-#define EMPTY UINT64_MAX
 #define NO_WAY UINT32_MAX
 #define WIDE_GROUP (2 * STORE_GROUP)
 /* Between these two, the bits of a number are a normal double, and both sort alike. */
@@ -37,7 +36,7 @@ static inline uint64_t *mark_at(struct set set, size_t way)
 
 static void make_empty(struct set set, size_t way)
 {
-	*tag_at(set, way) = EMPTY;
+	*tag_at(set, way) = STORE_EMPTY;
 	*mark_at(set, way) = 0;
 	set.fingerprints[way] = 0;
 }
@@ -45,7 +44,7 @@ static void make_empty(struct set set, size_t way)
 struct store *store_new(uint64_t sets, uint32_t ways, enum policy policy)
 {
 	static const char what[] = "a simulated cache";
-	static uint64_t no_hint = EMPTY;
+	static uint64_t no_hint = STORE_EMPTY;
 	struct store *store = SCOPE_NEW(struct store, 1);
 	uint32_t padded = (ways + STORE_GROUP - 1) & -STORE_GROUP;
 
@@ -138,8 +137,9 @@ static inline uint32_t lowest_way(const struct store *store, struct set set, uin
 	return way_of_lower(store, low);
 }
 
-static inline void put(struct set set, uint32_t way, uint64_t tag)
+static inline void put(struct store *store, struct set set, uint32_t way, uint64_t tag)
 {
+	store->evicted = *tag_at(set, way);
 	*tag_at(set, way) = tag;
 	set.fingerprints[way] = tag_fingerprint(tag);
 }
@@ -168,7 +168,7 @@ static G_GNUC_NO_INLINE bool access_by_policy(struct store *store, uint64_t tag,
 
 	if (!hit) {
 		way = choose_victim(store, set);
-		put(set, way, tag);
+		put(store, set, way, tag);
 	}
 
 	uint64_t *mark = mark_at(set, way);
@@ -191,7 +191,7 @@ access_by_age(struct store *store, uint32_t padded_ways, uint64_t tag, uint64_t 
 
 	if (!hit) {
 		way = lowest_way(store, set, padded_ways);
-		put(set, way, tag);
+		put(store, set, way, tag);
 	}
 	*mark_at(set, way) = now;
 	if (hint)
@@ -235,7 +235,7 @@ static __attribute__((target("avx2"))) bool access_wide(struct store *store, uin
 		}
 		way = way_of_lower(store, _mm_min_pd(_mm256_castpd256_pd128(low),
 						     _mm256_extractf128_pd(low, 1)));
-		put(set, way, tag);
+		put(store, set, way, tag);
 	}
 	*mark_at(set, way) = now;
 	store->hints[store_hint_index(tag)] = tag_at(set, way);

@@ -16,6 +16,7 @@ enum policy {
 
 extern const char *const policy_names[POLICY_COUNT];
 
+#define STORE_EMPTY UINT64_MAX
 #define STORE_HINT_BITS 11
 #define STORE_HINTS (1 << STORE_HINT_BITS)
 /* Ways are searched so many at a time. */
@@ -34,6 +35,7 @@ struct store {
 	unsigned way_bits;
 	enum policy policy;
 	uint64_t random;
+	uint64_t evicted; /* by the latest miss; or STORE_EMPTY */
 	/* Under LRU, where a tag of this index was last. A hit then needs no search. */
 	uint64_t *hints[STORE_HINTS];
 };

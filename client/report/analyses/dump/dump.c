@@ -114,8 +114,8 @@ static bool configure(struct analysis *self, GError **error)
 			: ranges->len || selection_is_set() ? ~EVENT_KINDS
 							    : UINT64_MAX;
 	self->want = (kinds & 1 << TRACERD_INSTR ? TRACERD_WANT_INSTRUCTIONS : 0) |
-		     (kinds & ACCESS_KINDS ? TRACERD_WANT_ACCESSES : 0) |
-		     (kinds & EVENT_KINDS ? TRACERD_WANT_EVENTS : 0);
+		     (kinds & ACCESS_KINDS ? TRACERD_WANT_ACCESSES | TRACERD_WANT_VALUES : 0) |
+		     (kinds & EVENT_KINDS ? TRACERD_WANT_EVENTS : TRACERD_WANT_LAYOUT);
 	if (settings.objects)
 		self->flags |= ANALYSIS_OBJECTS;
 	return true;
@@ -144,6 +144,11 @@ static void *start(struct trace *trace, G_GNUC_UNUSED GError **error)
 	static bool has_header;
 	struct dump *dump = SCOPE_NEW(struct dump, 1);
 
+	/* The first file decides on the columns. */
+	if (!has_header) {
+		style.values = json_is_true(json_at(trace->header, "values"));
+		style.physical = json_is_true(json_at(trace->header, "physical"));
+	}
 	dump->lines = (struct lines){.style = style, .trace = trace};
 	dump->out = OWNED(g_string_new(NULL), free_string);
 	if (!has_header)
@@ -183,6 +188,7 @@ static bool consume(void *state, const struct tracerd_batch *batch, GError **err
 	struct dump *dump = state;
 
 	for (size_t i = 0; i < batch->count && limit; i++) {
+		frames_follow(&dump->lines.trace->program->frames, batch, &batch->records[i]);
 		if (!selects(dump, batch, &batch->records[i]))
 			continue;
 		lines_append(&dump->lines, batch, &batch->records[i], dump->out);

@@ -6,7 +6,7 @@
 #include "common/x86/instruction.h"
 
 /* Room for all numbers of a line, with their names. */
-#define NUMBERS_ROOM 400
+#define NUMBERS_ROOM (500 + VALUE_ROOM)
 
 struct endings {
 	char *of[2]; /* an access, the instruction */
@@ -15,7 +15,9 @@ struct endings {
 void lines_append_header(const struct line_style *style, GString *out)
 {
 	if (style->format == FORMAT_CSV)
-		g_string_append_printf(out, "tid,kind,pc,address,size,lane%s%s%s,detail\n",
+		g_string_append_printf(out, "tid,kind,pc,address,size,lane%s%s%s%s%s,detail\n",
+				       style->values ? ",value" : "",
+				       style->physical ? ",physical" : "",
 				       style->times ? ",time,cpu,window" : "",
 				       style->symbols ? ",function,location" : "",
 				       style->disassembly ? ",disassembly" : "");
@@ -110,6 +112,7 @@ struct row {
 	const char *kind;
 	struct event_columns columns;
 	bool times;
+	uint64_t physical; /* 0 if unknown */
 };
 
 static bool is_lane(const struct row *row)
@@ -117,7 +120,7 @@ static bool is_lane(const struct row *row)
 	return record_is_access(row->record) && row->record->flags & TRACERD_RECORD_LANE;
 }
 
-static char *put_csv(char *at, const struct row *row)
+static char *put_csv(char *at, const struct row *row, const struct line_style *style)
 {
 	at = put_text(put_decimal(at, row->batch->tid), ",");
 	at = put_hex(put_text(put_text(at, row->kind), ",0x"), row->columns.pc, 1);
@@ -125,6 +128,12 @@ static char *put_csv(char *at, const struct row *row)
 	at = put_text(put_decimal(put_text(at, ","), row->columns.size), ",");
 	if (is_lane(row))
 		at = put_decimal(at, row->record->lane);
+	if (style->values)
+		at = put_value(put_text(at, ","), row->batch, row->record);
+	if (style->physical)
+		at = put_text(at, ",");
+	if (style->physical && row->physical)
+		at = put_hex(put_text(at, "0x"), row->physical, 1);
 	if (!row->times)
 		return at;
 	at = put_text(put_decimal(put_text(at, ","), row->batch->time), ",");
@@ -148,6 +157,14 @@ static char *put_json(char *at, const struct row *row)
 		at = put_decimal(put_text(at, ",\"element_size\":"), row->record->element_size);
 	if (record_is_access(row->record) && row->record->flags & TRACERD_RECORD_BACKWARD)
 		at = put_text(at, ",\"backward\":true");
+
+	char *value = put_text(at, ",\"value\":\""),
+	     *end = put_value(value, row->batch, row->record);
+
+	if (end > value)
+		at = put_text(end, "\"");
+	if (row->physical)
+		at = put_text(put_hex(put_text(at, ",\"physical\":\"0x"), row->physical, 1), "\"");
 	if (row->times)
 		at = put_decimal(put_text(at, ",\"time\":"), row->batch->time);
 	if (row->times && row->batch->cpu != UINT32_MAX)
@@ -177,6 +194,9 @@ static void begin_text(struct lines *lines, const struct row *row, GString *out)
 	append_access_line(out, lines->trace->program, &lines->tails, batch->tid, row->record);
 	if (is_lane(row))
 		g_string_append_printf(out, "  lane %u", row->record->lane);
+	if (row->physical)
+		g_string_append_printf(out, "  physical 0x%" PRIx64, row->physical);
+	append_value(out, batch, row->record);
 }
 
 void lines_append(struct lines *lines, const struct tracerd_batch *batch,
@@ -192,11 +212,15 @@ void lines_append(struct lines *lines, const struct tracerd_batch *batch,
 	else
 		row.columns = (struct event_columns){record->instruction->pc, record->address,
 						     record->size};
+	if (!fields)
+		row.physical = frames_translate(&lines->trace->program->frames, batch->space,
+						record->address);
 	if (format == FORMAT_TEXT)
 		begin_text(lines, &row, out);
 	else
 		g_string_append_len(out, numbers,
-				    (format == FORMAT_CSV ? put_csv : put_json)(numbers, &row) -
+				    (format == FORMAT_CSV ? put_csv(numbers, &row, &lines->style)
+							  : put_json(numbers, &row)) -
 					    numbers);
 	if (fields) {
 		end_event(&lines->style, fields, out);

@@ -12,6 +12,7 @@ enum line_format {
 struct line_style {
 	enum line_format format;
 	gboolean symbols, disassembly, times;
+	bool values, physical; /* CSV has these columns */
 };
 
 /* Start with a style and a trace, and zeros. */

@@ -157,15 +157,17 @@ static void add_address(struct thread_output *output, struct record *record,
 		output->totals->no_equivalent++;
 		return;
 	}
+	address = output_address(output, address);
 	while (i < count && slots[i] && slots[i] != address)
 		i++;
+	output->totals->accesses += i < count && !slots[i];
 	if (i < count)
 		slots[i] = address;
 	else
 		output->totals->did_not_fit++;
 }
 
-static void champsim_step(struct thread_output *output, const struct step *step)
+static void champsim_step(struct thread_output *output, const struct export_step *step)
 {
 	const struct tracerd_instruction *instruction = step->instruction;
 	struct known_registers *known =
@@ -173,7 +175,7 @@ static void champsim_step(struct thread_output *output, const struct step *step)
 	bool is_branch = instruction->branch && instruction->branch != TRACERD_BRANCH_SYSCALL;
 	bool taken =
 		instruction->branch == TRACERD_BRANCH_CONDITIONAL ? step_is_taken(step) : is_branch;
-	uint64_t repeats = output->expand_rep ? step_repeats(step) : 0;
+	uint64_t repeats = step->repeats;
 
 	if (G_UNLIKELY(!known->known))
 		*known = (struct known_registers){registers_of(instruction), true};
@@ -198,5 +200,6 @@ const struct format champsim_format = {
 	.name = "champsim",
 	.binary = true,
 	.needs_next_pc = true,
+	.repeats_records = true,
 	.step = champsim_step,
 };

@@ -10,18 +10,18 @@
 static DEFINE_PART(GPtrArray, filters_of, process,
 		   g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref),
 		   g_ptr_array_unref);
-static DEFINE_PLAIN_PART(unsigned, vouched_of, tracer);
+static DEFINE_PLAIN_PART(unsigned, vouched_of, process);
 static DEFINE_PLAIN_PART(bool, has_asked, process);
 
-void seccomp_vouch(struct tracer *tracer, unsigned filters)
+void seccomp_vouch(struct process *process, unsigned filters)
 {
-	*vouched_of(tracer) = filters;
+	*vouched_of(process) = filters;
 }
 
 /* Without a count, only a trace that sees every call knows that none has been added. */
 bool seccomp_has_unknown(const struct thread *thread, unsigned filters)
 {
-	unsigned vouched = *vouched_of(thread->tracer), known = filters_of(thread->process)->len;
+	unsigned vouched = *vouched_of(thread->process), known = filters_of(thread->process)->len;
 
 	if (filters == FILTERS_UNCOUNTED)
 		return !thread->tracer->driver->stops_at_syscalls || (!vouched && !known);
@@ -30,12 +30,13 @@ bool seccomp_has_unknown(const struct thread *thread, unsigned filters)
 
 bool seccomp_is_absent(const struct thread *thread)
 {
-	return !*vouched_of(thread->tracer) && !filters_of(thread->process)->len &&
+	return !*vouched_of(thread->process) && !filters_of(thread->process)->len &&
 	       !*has_asked(thread->process);
 }
 
 void seccomp_inherit(struct process *child, const struct process *parent)
 {
+	*vouched_of(child) = *vouched_of(parent);
 	for (unsigned i = 0; i < filters_of(parent)->len; i++)
 		g_ptr_array_add(filters_of(child), g_bytes_ref(filters_of(parent)->pdata[i]));
 }

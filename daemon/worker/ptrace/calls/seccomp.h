@@ -18,7 +18,7 @@ enum seccomp_verdict seccomp_judge(const struct process *process, uint64_t numbe
 				   const uint64_t arguments[SYSCALL_ARGUMENTS]);
 
 /* The user has vouched for as many filters as the first thread has. */
-void seccomp_vouch(struct tracer *tracer, unsigned filters);
+void seccomp_vouch(struct process *process, unsigned filters);
 /* Whether a thread with this many filters may have one that is neither vouched for nor known. */
 bool seccomp_has_unknown(const struct thread *thread, unsigned filters);
 /* Whether a thread that has no unknown filter has none at all, and its process is getting none. */

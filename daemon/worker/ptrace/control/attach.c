@@ -1,7 +1,6 @@
 #include "daemon/worker/ptrace/control/attach.h"
 
 #include "common/cleanup.h"
-#include "daemon/worker/ptrace/calls/seccomp.h"
 #include "daemon/worker/ptrace/calls/sleepers.h"
 #include "daemon/worker/ptrace/calls/trap.h"
 #include "daemon/worker/ptrace/control/spaces.h"
@@ -41,6 +40,30 @@ static bool is_kernel_worker(const struct thread *thread)
 	       procfs_read_status(thread, &status) && blocks_all_but(status.blocked, 0);
 }
 
+/* NULL if it has no thread of ours, as each would have it. */
+static struct space *space_of(const struct tracer *tracer, const struct process *process)
+{
+	for (const GList *link = tracer->spaces.tail; link && process->threads > 1;
+	     link = link->prev)
+		FOR_EACH_THREAD (thread, (struct space *)link->data)
+			if (thread->process == process)
+				return link->data;
+	return NULL;
+}
+
+/* A child of vfork has its parent's. */
+static struct space *space_for(const struct tracer *tracer, const struct process *process,
+			       pid_t tid)
+{
+	if (process->threads > 1)
+		return space_of(tracer, process);
+	FOR_EACH_SPACE (space, tracer)
+		if (!space_first_thread(space)->process->unwanted &&
+		    gate_share_memory(tracer->job->gate, space_first_thread(space)->tid, tid))
+			return space;
+	return NULL;
+}
+
 static bool seize(struct tracer *tracer, struct process *process, pid_t tid, struct census *census,
 		  GError **error)
 {
@@ -59,7 +82,7 @@ static bool seize(struct tracer *tracer, struct process *process, pid_t tid, str
 				  &seized, &refusal);
 
 	if (seized) {
-		tasks_add(tracer, process, item_at(tracer->spaces.head), tid);
+		tasks_add(tracer, process, space_for(tracer, process, tid), tid);
 		census->seized++;
 	}
 	if (allowed || refusal->code == ERROR_GONE)
@@ -129,23 +152,29 @@ static void wait_until_parked(struct tracer *tracer)
 }
 
 /* All that can be told before any thread is touched. */
-static void vet_untouched(struct tracer *tracer)
+static bool vet_untouched(struct tracer *tracer, struct process *process, bool is_optional,
+			  GError **error)
 {
-	struct thread *thread = space_first_thread(tracer->spaces.head->data);
+	struct space *space = space_of(tracer, process);
+	struct thread *thread = space_first_thread(space);
 	struct task_status status;
 
-	if (thread->space->memory >= 0 || !procfs_read_status(thread, &status))
-		return;
-	trap_note_ignored(thread->process, status.ignored & signal_bit(SIGTRAP));
-	if (tracer->job->request->seccomp_vouched)
-		seccomp_vouch(tracer, status.seccomp_filters);
+	if (space->memory >= 0 || !procfs_read_status(thread, &status))
+		return true;
+	trap_note_ignored(process, status.ignored & signal_bit(SIGTRAP));
 	space_look_into(thread);
 
-	const char *obstacle =
-		thread->space->driver->vet ? thread->space->driver->vet(thread) : NULL;
+	const char *obstacle = space->driver->vet ? space->driver->vet(thread) : NULL;
 
-	if (obstacle)
+	if (obstacle && !is_optional)
 		thread_give_up(thread, obstacle);
+	if (!obstacle || !is_optional)
+		return true;
+	process->unwanted = true;
+	space->driver = &idle_driver;
+	stop_unseen(tracer);
+	return fail(error, ERROR_UNSUPPORTED, "cannot trace process %d: %s", process->pid,
+		    obstacle);
 }
 
 static unsigned count_live_threads(struct process *process)
@@ -162,15 +191,15 @@ static unsigned count_live_threads(struct process *process)
  * A listing of /proc/PID/task can miss a thread that was started by one which then exited. Only a
  * count that matches proves that none is left: no thread of ours can exit without our knowing.
  */
-static bool seize_all(struct tracer *tracer, struct process *process, GError **error)
+static bool seize_all(struct tracer *tracer, struct process *process, bool is_optional,
+		      GError **error)
 {
 	while (!tracer->ending) {
 		struct census census = {0};
 
-		if (!seize_listed(tracer, process, &census, error))
+		if (!seize_listed(tracer, process, &census, error) ||
+		    (census.seized && !vet_untouched(tracer, process, is_optional, error)))
 			return false;
-		if (census.seized)
-			vet_untouched(tracer);
 		if (process->launching)
 			break;
 		if (census.seized && !tracer->ending) {
@@ -189,7 +218,7 @@ static bool seize_all(struct tracer *tracer, struct process *process, GError **e
 
 static bool vet_process(struct tracer *tracer, struct process *process, GError **error)
 {
-	const struct space *space = item_at(tracer->spaces.head);
+	const struct space *space = space_of(tracer, process);
 
 	if (!space)
 		return tracer->ending ||
@@ -205,24 +234,9 @@ static bool vet_process(struct tracer *tracer, struct process *process, GError *
 	return true;
 }
 
-bool attach_all(struct tracer *tracer, GError **error)
+bool attach_process(struct tracer *tracer, struct process *process, bool is_optional,
+		    GError **error)
 {
-	const struct request *request = tracer->job->request;
-	int directory = fcntl(gate_process_directory(tracer->job->gate), F_DUPFD_CLOEXEC, 0);
-
-	if (directory < 0)
-		return fail_errno(error, "open /proc/%d", request->pid);
-
-	struct process *process = process_new(request->pid, directory);
-
-	process->launching = request->launched;
-	process->threads++;
-	tracer->holding = true;
-
-	bool attached = seize_all(tracer, process, error) && vet_process(tracer, process, error);
-
-	tracer->holding = false;
-	process->threads--;
-	process_free_if_empty(process);
-	return attached;
+	return seize_all(tracer, process, is_optional, error) &&
+	       vet_process(tracer, process, error);
 }

@@ -3,5 +3,9 @@
 
 #include "daemon/worker/ptrace/state/thread.h"
 
-/* Parks all threads but sleepers and a launched command's. After a failure, call release_all(). */
-bool attach_all(struct tracer *tracer, GError **error);
+/*
+ * Parks all threads but sleepers and a launched command's. The caller counts as one of its threads.
+ * After a failure, call release_all(), unless an optional process has become unwanted.
+ */
+bool attach_process(struct tracer *tracer, struct process *process, bool is_optional,
+		    GError **error);

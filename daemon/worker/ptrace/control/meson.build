@@ -9,5 +9,6 @@ worker_sources += files(
   'spaces.c',
   'stops.c',
   'tasks.c',
+  'tree.c',
   'wait.c',
 )

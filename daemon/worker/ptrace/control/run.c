@@ -3,12 +3,12 @@
 #include "daemon/worker/ptrace/calls/debuggers.h"
 #include "daemon/worker/ptrace/calls/last_look.h"
 #include "daemon/worker/ptrace/calls/sleepers.h"
-#include "daemon/worker/ptrace/control/attach.h"
 #include "daemon/worker/ptrace/control/core_dump.h"
 #include "daemon/worker/ptrace/control/release.h"
 #include "daemon/worker/ptrace/control/resume.h"
 #include "daemon/worker/ptrace/control/spaces.h"
 #include "daemon/worker/ptrace/control/tasks.h"
+#include "daemon/worker/ptrace/control/tree.h"
 #include "daemon/worker/ptrace/control/wait.h"
 
 #include <sys/eventfd.h>
@@ -179,7 +179,7 @@ bool tracer_run(const struct job *job, const struct driver *driver, void *engine
 			       .engine_descriptor = -1,
 			       .rests = driver->takes_rests,
 			       .threads = g_hash_table_new(NULL, NULL)};
-	if (open_descriptors(tracer, &failure) && attach_all(tracer, &failure))
+	if (open_descriptors(tracer, &failure) && tree_attach(tracer, &failure))
 		trace(tracer);
 	else
 		tracer_fail(tracer, failure);

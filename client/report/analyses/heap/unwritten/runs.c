@@ -5,7 +5,7 @@
 /* Below the stack pointer, a function may keep data without making room. */
 #define RED_ZONE_BYTES 128
 /* With the state of AMX, and room to grow. */
-#define SIGNAL_FRAME_BYTES 16384
+#define SIGNAL_PHYSICAL_PAGE 16384
 #define LARGEST_ALLOCA (UINT64_C(1) << 30)
 #define MOST_WRITES_SINCE 4096
 #define VARYING_ACCESSES UINT8_MAX
@@ -251,7 +251,7 @@ static G_GNUC_NO_INLINE void find_stack(struct unwritten *unwritten, uint64_t sp
 
 	if (thread->interrupted_sp)
 		shadow_fill(unwritten->shadow, sp,
-			    MIN(thread->interrupted_sp - RED_ZONE_BYTES - sp, SIGNAL_FRAME_BYTES),
+			    MIN(thread->interrupted_sp - RED_ZONE_BYTES - sp, SIGNAL_PHYSICAL_PAGE),
 			    0);
 	if (thread->grown_from && thread->grown_from - sp < LARGEST_ALLOCA) {
 		g_array_append_val(thread->writes_since,

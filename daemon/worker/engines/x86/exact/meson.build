@@ -1,1 +1,1 @@
-worker_sources += files('lone.c', 'marks.c', 'single.c', 'unfinished.c')
+worker_sources += files('lone.c', 'marks.c', 'single.c', 'step_data.c', 'unfinished.c')

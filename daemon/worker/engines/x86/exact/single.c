@@ -1,6 +1,7 @@
 #include "daemon/worker/engines/x86/exact/single.h"
 
 #include "daemon/worker/engines/x86/exact/marks.h"
+#include "daemon/worker/engines/x86/exact/step_data.h"
 #include "daemon/worker/engines/x86/exact/unfinished.h"
 
 #include <string.h>
@@ -27,13 +28,15 @@ void single_begin(struct thread *thread)
 	if (!single->lone)
 		return;
 	unfinished_take(thread, single->lone, single->run + 1);
+	if (thread->tracer->job->request->values && single->values_known)
+		step_data_begin(thread, single->lone, single->run + 1);
 	if (single->lone->branch == TRACERD_BRANCH_SYSCALL && single->lone->length > SYSCALL_LENGTH)
 		syscall_expect(thread, single->start_pc + single->lone->length, single->lone->path);
 }
 
 static bool first_access(const struct single *single, struct tracerd_record *access)
 {
-	const struct block_operand *operand = &single->lone->first_operand;
+	const struct block_operand *operand = single->lone->operands;
 
 	return operand->size && operand->shape == SHAPE_FIXED &&
 	       block_operand_expand(operand, single->run + 1, access);
@@ -95,9 +98,11 @@ static void record(struct single *single, struct thread *thread)
 
 	recorder_stamp(recorder);
 	if (known) {
-		single->run[0] = run_word(lone->path, lone->value_count);
+		single->run[0] = step_data_add(thread, lone, single->run + 1)
+					 ? run_word(lone->path, lone->value_count)
+					 : lone->bare_word;
 		if (request_logs_runs(thread->tracer->job->request))
-			recorder_append(recorder, single->run, 1 + lone->value_count);
+			recorder_append(recorder, single->run, 1 + run_values(single->run[0]));
 		mark_branch(single, thread);
 	}
 	if (!known || has_run_further(lone, thread->regs.rip))
@@ -114,6 +119,7 @@ bool single_conclude(struct thread *thread, bool has_trapped)
 		record(single, thread);
 	else if (interruptible && single->values_known)
 		unfinished_save(thread, single->lone, single->run + 1);
+	step_data_end(thread);
 	return ran;
 }
 
@@ -123,7 +129,7 @@ bool single_sets_section(const struct thread *thread)
 	struct tracerd_record access;
 
 	return rseq_of(thread)->area && single->values_known &&
-	       single->lone->first_operand.kind == TRACERD_WRITE && first_access(single, &access) &&
+	       single->lone->operands->kind == TRACERD_WRITE && first_access(single, &access) &&
 	       access.address == rseq_of(thread)->area + RSEQ_POINTER_OFFSET;
 }
 

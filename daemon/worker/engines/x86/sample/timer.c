@@ -68,7 +68,7 @@ static void foresee_rep(const struct lone *lone, struct user_regs_struct regs, u
 {
 	bool address32 = lone->value_count && lone->values[0].address.address32;
 	uint64_t count = address32 ? (uint32_t)regs.rcx : regs.rcx;
-	uint64_t bytes = (may_end_early(lone) ? MIN(count, 1) : count) * lone->first_operand.size;
+	uint64_t bytes = (may_end_early(lone) ? MIN(count, 1) : count) * lone->operands->size;
 	struct x86_state state = {0};
 
 	regs.rsi += regs.eflags & X86_EFLAGS_DF ? -bytes : bytes;
@@ -141,7 +141,7 @@ static void *analyse(struct writer *writer, const struct code *code, uint64_t pc
 	findings->aim = aim_from(code, pc);
 	findings->is_constant = code->is_constant;
 	if (code_decode(code, pc, &instruction) && instruction.operand_count) {
-		findings->lone = lone_new(writer, &instruction, code->mapping);
+		findings->lone = lone_new(writer, &instruction, code->mapping, false);
 		findings->needs_stop = instruction_needs_stop(&instruction);
 	}
 	return findings;

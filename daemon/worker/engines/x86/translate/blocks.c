@@ -79,6 +79,7 @@ static struct block_order order_for(const struct thread *thread, const struct en
 		.calls_only = !request_logs_runs(request),
 		.tests_links = request->watch && watches_of(thread->space)->has_links &&
 			       entry->flavour == FLAVOUR_LOGGING,
+		.logs_data = request->values && entry->flavour == FLAVOUR_LOGGING,
 		.is_function_entry = space_is_function_entry(thread->space, entry->pc),
 		.hook = entry->flavour == FLAVOUR_LOGGING ? space_hook_at(thread->space, entry->pc)
 							  : (union hook){.word = 0},

@@ -3,21 +3,25 @@
 #include "daemon/worker/engines/x86/exact/unfinished.h"
 #include "daemon/worker/engines/x86/translate/direct.h"
 
+#include <asm/processor-flags.h>
 #include <string.h>
 
 #define FLAGS_OF_LAHF 0xd5ULL
 #define FLAG_OVERFLOW 0x800ULL
 
-static void recover_flags(struct user_regs_struct *regs, uint16_t point_flags,
-			  const struct slots *slots)
+static void set_flags(struct user_regs_struct *regs, uint64_t ax, bool with_overflow)
 {
-	uint64_t ax = point_flags & POINT_FLAGS_IN_SLOT ? slots->direct.flags : regs->rax;
-
-	if (!(point_flags & (POINT_FLAGS_IN_AX | POINT_FLAGS_IN_SLOT)))
-		return;
 	regs->eflags = (regs->eflags & ~FLAGS_OF_LAHF) | (ax >> 8 & FLAGS_OF_LAHF);
-	if (!(point_flags & POINT_OVERFLOW_SET))
+	if (with_overflow)
 		regs->eflags = (regs->eflags & ~FLAG_OVERFLOW) | (ax & 1 ? FLAG_OVERFLOW : 0);
+}
+
+static void take_outcome(struct user_regs_struct *regs, const struct slots *slots)
+{
+	set_flags(regs, slots->outcome.flags, true);
+	for (int gpr = 0; gpr < X86_GPR_COUNT; gpr++)
+		if (slots->outcome.changed & 1 << gpr)
+			*x86_gpr_in(regs, gpr) = slots->outcome.gprs[gpr];
 }
 
 static void recover_registers(struct guest *guest, const struct point *point)
@@ -34,12 +38,16 @@ static void recover_registers(struct guest *guest, const struct point *point)
 		regs->rip = point->pc_in == IN_SLOT ? slots->pc : *x86_gpr_in(regs, point->pc_in);
 	if (point->flags & POINT_UNPUBLISHED)
 		slots->produced = regs->rcx;
-	recover_flags(regs, point->flags, slots);
+	if (point->flags & (POINT_FLAGS_IN_AX | POINT_FLAGS_IN_SLOT))
+		set_flags(regs, point->flags & POINT_FLAGS_IN_SLOT ? slots->flags : regs->rax,
+			  !(point->flags & POINT_OVERFLOW_SET));
 	if (point->rcx_in != X86_NO_GPR)
 		regs->rcx = *x86_gpr_in(regs, point->rcx_in);
 	for (int gpr = 0; gpr < X86_GPR_COUNT; gpr++)
 		if (point->spilled & 1 << gpr || (gpr == X86_RCX && slots->rcx_borrowed))
 			*x86_gpr_in(regs, gpr) = slots->gprs[gpr];
+	if (point->exchange == EXCHANGE_DONE)
+		take_outcome(regs, slots);
 	slots->rcx_borrowed = 0;
 	/* Or the kernel might restart the doorbell's call, for what the program has in rax. */
 	regs->orig_rax = NO_CALL;
@@ -50,26 +58,44 @@ static uint64_t bytes_of_run(uint64_t word)
 	return (1 + run_values(word)) * sizeof(word);
 }
 
-/* The thread stands on a rep or a gather, or has just finished a rep. */
+/* The thread stands on a rep or a gather. */
 static void recover_interruptible(struct guest *guest, const struct point *point)
 {
 	struct thread *thread = guest->thread;
 	g_autoptr(lone_t) lone = lone_fetch(thread, thread->regs.rip);
 	uint64_t size = lone ? lone->value_count * sizeof(uint64_t) : 0;
 	/* The values of a first instruction come after the place for the run word. */
-	uint64_t start = point->flags & POINT_REP_ENDED
-				 ? guest->cursor - size
-				 : guest->cursor + (point->run ? 0 : sizeof(uint64_t));
+	uint64_t start = guest->cursor + (point->run ? 0 : sizeof(uint64_t));
 	uint64_t *values = ring_words(guest->ring, start, start + size);
 
-	if (!lone || !values)
-		return;
-	if (point->flags & POINT_REP_ENDED) {
-		lone_evaluate(lone, thread, true, values);
-		thread->regs.rip += lone->length;
-	} else {
+	if (lone && values)
 		unfinished_save(thread, lone, values);
-	}
+}
+
+/* From the bytes that were translated, as the program's own may have changed since. */
+static void add_last_values(struct thread *thread, uint64_t word, uint64_t *values)
+{
+	struct x86_instruction instruction;
+	struct x86_plan plan;
+	uint64_t found[BLOCK_MAX_VALUES];
+
+	writer_run_block(thread->tracer->job->writer, word, &plan.block);
+
+	const struct block_instruction last = plan.block.instructions[plan.block.count - 1];
+	bool has_data = plan.block.operands[last.operands_end - 1].data;
+
+	x86_decode_zydis(last.bytes, last.length, last.pc, &instruction);
+	x86_plan_start(&plan, 0);
+	x86_plan_add(&plan, &instruction);
+	if (has_data)
+		x86_plan_add_data(&plan, &instruction, BLOCK_MAX_VALUES, &(struct x86_data){0});
+
+	unsigned count = plan.block.instructions[0].values_end;
+
+	thread_evaluate(thread, plan.values, count, true, found);
+	for (unsigned i = 0; i < count; i++)
+		if (plan.values[i].after)
+			values[last.values_end - count + i] = found[i];
 }
 
 /* Completes the mark, as the way out of the loop would. */
@@ -88,14 +114,13 @@ static void recover_from_loop(struct guest *guest)
 void recover_native_state(struct guest *guest, const struct point *point)
 {
 	guest->thread->regs.gs_base = guest->native_gs_base;
-	guest->behind =
-		point && point->pc_in == X86_NO_GPR && point->behind_of == (uint16_t)point->pc
-			? point->behind
-			: 0;
+	guest->behind = point && point->pc_in == X86_NO_GPR ? point_behind(point) : 0;
 	if (!point) {
 		guest->cursor = guest->ring->slots->cursor;
 		return;
 	}
+	if (point->exchange == EXCHANGE_TRIED && guest->thread->regs.eflags & X86_EFLAGS_ZF)
+		point++;
 	recover_registers(guest, point);
 	if (point->flags & POINT_IN_LOOP)
 		recover_from_loop(guest);
@@ -107,7 +132,9 @@ void recover_native_state(struct guest *guest, const struct point *point)
 
 	if (run)
 		*run = point->run;
-	if (point->flags & (POINT_INTERRUPTIBLE | POINT_REP_ENDED))
+	if (run && point->flags & POINT_HAS_RUN)
+		add_last_values(guest->thread, point->run, run + 1);
+	if (point->flags & POINT_INTERRUPTIBLE)
 		recover_interruptible(guest, point);
 }
 

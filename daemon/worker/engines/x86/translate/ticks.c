@@ -94,7 +94,7 @@ void ticks_stopped(struct thread *thread)
 	uint64_t run[1 + BLOCK_MAX_VALUES] = {0};
 
 	/* What a rep touches is known only once it has run. */
-	if (!lone || !lone->first_operand.kind || lone->flags & TRACERD_INSTRUCTION_REP ||
+	if (!lone || !lone->operands->kind || lone->flags & TRACERD_INSTRUCTION_REP ||
 	    !evaluate(guest, lone, run + 1))
 		return;
 	run[0] = run_word(lone->path, lone->value_count);

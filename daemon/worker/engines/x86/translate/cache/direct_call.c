@@ -59,7 +59,7 @@ __attribute__((used, noinline)) static void assemble(void)
 	SET_SLOT(is_recalled, direct.is_recalled);
 	SET_SLOT(in_call, direct.in_call);
 	SET_SLOT(calls, direct.calls);
-	SET_SLOT(flags, direct.flags);
+	SET_SLOT(flags, flags);
 	SET_SLOT(is_trial, direct.is_trial);
 	SET_SLOT(result, direct.result);
 	SET_SLOT(r11_after, direct.r11_after);
@@ -325,7 +325,7 @@ uint32_t emit_direct_call(struct assembler *a, uint32_t syscall_doorbell, bool f
 	for (size_t i = 0; i < G_N_ELEMENTS(borrowed); i++)
 		asm_spill(a, borrowed[i]);
 	asm_flags_to_ax(a);
-	asm_store(a, at_slot(SLOT(direct.flags)), X86_RAX);
+	asm_store(a, at_slot(SLOT(flags)), X86_RAX);
 
 	copy_code(a, direct_begin, direct_returned, 0);
 	copy_code(a, direct_returned, direct_noted, POINT_AFTER_CALL | POINT_RESULT_IN_RAX);
@@ -334,7 +334,7 @@ uint32_t emit_direct_call(struct assembler *a, uint32_t syscall_doorbell, bool f
 		asm_data(a, &(uint8_t){table_entry(number, follows_kernel)}, 1);
 	copy_code(a, direct_refused, direct_end, 0);
 
-	asm_load(a, X86_RAX, at_slot(SLOT(direct.flags)));
+	asm_load(a, X86_RAX, at_slot(SLOT(flags)));
 	asm_flags_from_ax(a);
 	for (size_t i = 0; i < G_N_ELEMENTS(borrowed); i++)
 		asm_unspill(a, borrowed[i]);

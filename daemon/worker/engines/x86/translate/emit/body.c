@@ -1,5 +1,6 @@
 #include "daemon/worker/engines/x86/translate/emit/body.h"
 
+#include "daemon/worker/engines/x86/translate/emit/data.h"
 #include "daemon/worker/engines/x86/translate/emit/trail.h"
 
 static void link_to(struct emitter *e, uint32_t site, uint64_t pc)
@@ -112,7 +113,7 @@ void emit_instruction(struct emitter *e, struct side_exits *exits)
 		emit_late_budget_test(e, exits);
 	switch (step->instruction->branch) {
 	case TRACERD_BRANCH_NONE:
-		(e->cache->leaves_trail ? emit_with_trail : emit_plain)(e);
+		(e->cache->leaves_trail ? emit_with_trail : emit_with_data)(e);
 		break;
 	case TRACERD_BRANCH_CONDITIONAL:
 		emit_conditional_exit(e, exits);

@@ -112,9 +112,8 @@ void emit_values(struct emitter *e, bool after)
 {
 	for (unsigned i = next_step(e)->first_value; i < next_step(e)->values_end; i++) {
 		const struct x86_value *value = &e->plan->scan->plan.values[i];
-		struct x86_address to = at_cursor(e, (int32_t)(1 + i) * WORD - e->advanced);
 
-		if (value->after == after && emit_value(e->a, value, to, e->scratch))
+		if (value->after == after && emit_value(e->a, value, at_value(e, i), e->scratch))
 			e->scratch_known = false;
 	}
 }
@@ -177,8 +176,24 @@ static enum x86_gpr unused_low_register(const struct emitter *e, unsigned modrm)
 	return named != X86_RDI && e->cursor != X86_RDI ? X86_RDI : X86_RBP;
 }
 
+/* Follows the copy of the next instruction. */
+static void conclude(struct emitter *e)
+{
+	const struct step *step = next_step(e);
+
+	if (step->values_end > step->first_value &&
+	    e->plan->scan->plan.values[step->values_end - 1].after) {
+		note_run(e, e->done + 1);
+		e->a->state.pc = step->scanned->next_pc;
+		e->a->state.flags |= POINT_HAS_RUN;
+		emit_values(e, true);
+		e->a->state.flags &= ~POINT_HAS_RUN;
+	}
+	emitter_advance(e, step->scanned->next_pc);
+}
+
 /* The cache is never within 2 GB of both the executable and its libraries. */
-static void emit_rip_relative(struct emitter *e, unsigned displacement_at, uint64_t next_pc)
+static void emit_rip_relative(struct emitter *e, unsigned displacement_at)
 {
 	const struct block_instruction *instruction = next_instruction(e);
 	uint8_t bytes[X86_MAX_LENGTH + 1], modrm = instruction->bytes[displacement_at - 1];
@@ -202,35 +217,28 @@ static void emit_rip_relative(struct emitter *e, unsigned displacement_at, uint6
 		asm_spill(e->a, base);
 		asm_constant(e->a, base, address);
 		asm_bytes(e->a, bytes, rebase(instruction, displacement_at, base, 0, bytes));
-		emitter_advance(e, next_pc);
+		conclude(e);
 		asm_unspill(e->a, base);
 		return;
 	}
-	emitter_advance(e, next_pc);
+	conclude(e);
 }
 
 void emit_plain(struct emitter *e)
 {
 	const struct block_instruction *instruction = next_instruction(e);
 	const struct scanned *scanned = next_step(e)->scanned;
-	bool logging = e->plan->logs_runs;
 	struct assembler *a = e->a;
 
 	if (scanned->rip_displacement_at) {
-		emit_rip_relative(e, scanned->rip_displacement_at, scanned->next_pc);
+		emit_rip_relative(e, scanned->rip_displacement_at);
 		return;
 	}
-	if (logging && x86_is_interruptible(instruction->flags))
+	if (e->plan->logs_runs && x86_is_interruptible(instruction->flags))
 		a->state.flags |= POINT_INTERRUPTIBLE;
 	asm_bytes(a, instruction->bytes, instruction->length);
 	a->state.flags &= ~POINT_INTERRUPTIBLE;
-	if (logging && instruction->flags & TRACERD_INSTRUCTION_REP) {
-		note_run(e, e->done + 1);
-		a->state.flags |= POINT_REP_ENDED;
-		emit_values(e, true);
-		a->state.flags &= ~POINT_REP_ENDED;
-	}
-	emitter_advance(e, scanned->next_pc);
+	conclude(e);
 }
 
 uint32_t emit_conditional(struct emitter *e)
@@ -291,6 +299,12 @@ void emit_push_return_address(struct emitter *e, bool keep_scratch)
 		ASM(e->a, 0x50 | carrier);
 }
 
+static void log_target(struct emitter *e)
+{
+	if (next_step(e)->scanned->data.method == X86_DATA_IN_TARGET)
+		asm_store(e->a, at_value(e, next_operands(e)->data - 1), e->scratch);
+}
+
 static void emit_return(struct emitter *e)
 {
 	const struct block_instruction *instruction = next_instruction(e);
@@ -302,6 +316,7 @@ static void emit_return(struct emitter *e)
 		emit_cancelling_return(e, WORD + released);
 		return;
 	}
+	log_target(e);
 	emit_branch_mark(e);
 	asm_lea(e->a, X86_RSP, x86_based(X86_RSP, WORD + released));
 }
@@ -333,6 +348,7 @@ void emit_indirect_target(struct emitter *e)
 		emit_return(e);
 	} else {
 		load_branch_target(e);
+		log_target(e);
 		emit_branch_mark(e);
 	}
 	if (branch == TRACERD_BRANCH_INDIRECT_CALL)

@@ -37,6 +37,18 @@ static inline const struct step *next_step(const struct emitter *e)
 	return &e->plan->steps[e->done];
 }
 
+/* Where the run's value of this number goes. */
+static inline struct x86_address at_value(const struct emitter *e, unsigned number)
+{
+	return at_cursor(e, (int32_t)(1 + number) * WORD - e->advanced);
+}
+
+static inline const struct block_operand *next_operands(const struct emitter *e)
+{
+	return e->plan->scan->plan.block.operands +
+	       (e->done ? next_step(e)[-1].instruction->operands_end : 0);
+}
+
 /* Logs the values that the next instruction needs before it runs, or those after. */
 void emit_values(struct emitter *e, bool after);
 /* The next instruction, which is no branch. */

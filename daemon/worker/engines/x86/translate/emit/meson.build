@@ -1,6 +1,7 @@
 worker_sources += files(
   'block.c',
   'body.c',
+  'data.c',
   'emitter.c',
   'encoding.c',
   'hooks.c',

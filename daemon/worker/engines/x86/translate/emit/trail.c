@@ -29,7 +29,7 @@ void emit_with_trail(struct emitter *e)
 	const struct step *step = next_step(e);
 	const struct scanned *scanned = step->scanned;
 	struct point *state = &e->a->state;
-	uint8_t behind = state->behind_of == (uint16_t)state->pc ? state->behind : 0;
+	uint8_t behind = point_behind(state);
 	bool has_trail = behind && (behind & ~BEHIND_SAVED) < LONGEST_TRAIL &&
 			 !scanned->touches_memory && !(scanned->gprs_written & e->trail_gprs);
 

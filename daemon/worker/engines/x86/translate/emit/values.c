@@ -58,6 +58,10 @@ static void store_vector(struct assembler *a, const struct x86_value *value, str
 	int32_t displacement = (int32_t)to.displacement;
 	uint8_t bytes[X86_MAX_LENGTH], *at;
 
+	if (value->is_legacy) {
+		asm_with_memory(a, false, 0x0f11, value->reg, to, NULL, 0); /* movups */
+		return;
+	}
 	if (value->reg >= 16 || value->width == 64)
 		at = put_evex(bytes, prefix, value->width, value->reg, to.base);
 	else
@@ -70,8 +74,12 @@ static void store_vector(struct assembler *a, const struct x86_value *value, str
 	asm_bytes(a, bytes, at - bytes);
 }
 
-static void take_address(struct assembler *a, struct x86_address address, enum x86_gpr to)
+void emit_address(struct assembler *a, struct x86_address address, enum x86_gpr to)
 {
+	if (!address.segment && !address.address32 && x86_has_no_register(&address)) {
+		asm_constant(a, to, address.displacement);
+		return;
+	}
 	if (!address.segment) {
 		asm_lea(a, to, address);
 		return;
@@ -100,6 +108,8 @@ bool emit_value(struct assembler *a, const struct x86_value *value, struct x86_a
 		if (value->word == 0)
 			store_vector(a, value, to);
 		return false;
+	case X86_SOURCE_DATA:
+		return false;
 	case X86_SOURCE_VECTOR_SIGNS:
 		take_signs(a, value, scratch);
 		break;
@@ -113,7 +123,7 @@ bool emit_value(struct assembler *a, const struct x86_value *value, struct x86_a
 			asm_store(a, to, value->address.base);
 			return false;
 		}
-		take_address(a, value->address, scratch);
+		emit_address(a, value->address, scratch);
 		break;
 	}
 	asm_store(a, to, scratch);

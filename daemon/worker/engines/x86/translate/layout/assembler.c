@@ -20,7 +20,8 @@ static bool says_the_same(const struct point *a, const struct point *b)
 {
 	return a->pc == b->pc && a->run == b->run && a->advance == b->advance &&
 	       a->spilled == b->spilled && a->cursor_in == b->cursor_in && a->pc_in == b->pc_in &&
-	       a->rcx_in == b->rcx_in && a->flags == b->flags && a->behind == b->behind;
+	       a->rcx_in == b->rcx_in && a->flags == b->flags && a->behind == b->behind &&
+	       a->exchange == b->exchange;
 }
 
 const struct point *assembler_find_point(const struct assembler *a, uint32_t offset)

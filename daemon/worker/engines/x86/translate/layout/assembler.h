@@ -13,7 +13,7 @@ enum point_flag {
 	POINT_OVERFLOW_SET = 1 << 1,  /* with it: the overflow flag is back, and al is spent */
 	POINT_UNPUBLISHED = 1 << 2,   /* the cursor is in the next segment; rcx has `produced` */
 	POINT_INTERRUPTIBLE = 1 << 3, /* on a rep or gather whose first values are logged */
-	POINT_REP_ENDED = 1 << 4,  /* the rep at pc is done, and its last values are not logged */
+	POINT_HAS_RUN = 1 << 4,	      /* the run lacks the values from after its last instruction */
 	POINT_ABORTING = 1 << 5,   /* a restartable sequence was aborted, and that is not logged */
 	POINT_READS_CODE = 1 << 6, /* or other memory of the program: a fault here is ours */
 	POINT_LOOKUP_MISSED = 1 << 7,
@@ -26,6 +26,14 @@ enum point_flag {
 	POINT_MASKED = 1 << 14,	       /* a direct thread has its signal mask in exit_context */
 	POINT_IN_LOOP = 1 << 15,       /* the cursor is a loop's count, which its mark lacks */
 };
+
+/* Of an instruction that has run on the stage, with its results in slots.outcome. */
+enum point_exchange {
+	EXCHANGE_TRIED = 1, /* if the zero flag is set, the next point holds */
+	EXCHANGE_DONE,	    /* those results are the native state */
+};
+
+#define BEHIND_OF_BITS 14
 
 /* In place of a register. */
 #define IN_SLOT 0xfe
@@ -41,8 +49,14 @@ struct point {
 	/* For samples: how many bytes back the access is that has just run; see emit/trail.h. */
 	uint8_t behind;
 	uint16_t flags;
-	uint16_t behind_of; /* the low bits of the pc for which `behind` holds */
+	uint16_t behind_of : BEHIND_OF_BITS; /* the low bits of the pc for which `behind` holds */
+	uint16_t exchange : 2;
 };
+
+static inline uint8_t point_behind(const struct point *point)
+{
+	return point->behind_of == point->pc % (1 << BEHIND_OF_BITS) ? point->behind : 0;
+}
 
 /* In point.behind: its base and index are in slots.sampled, as it has overwritten one. */
 #define BEHIND_SAVED 0x80

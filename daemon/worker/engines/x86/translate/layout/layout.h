@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "common/x86/data.h"
 #include "daemon/worker/engines/x86/exact/marks.h"
 #include "daemon/worker/observers/watches.h"
 
@@ -111,7 +112,6 @@ struct direct_slots {
 	uint32_t bell_word; /* only the first area's is used */
 
 	/* Of the present call. */
-	uint64_t flags; /* as lahf and seto give them */
 	uint64_t is_trial, result, r11_after;
 	struct {
 		uint64_t ticks, cpu;
@@ -122,6 +122,7 @@ struct direct_slots {
 
 struct slots {
 	uint64_t gprs[X86_GPR_COUNT];
+	uint64_t flags;	 /* as lahf and seto give them */
 	uint64_t pc;	 /* native */
 	uint64_t resume; /* in the cache */
 	uint64_t cursor;
@@ -162,6 +163,13 @@ struct slots {
 	/* For emit_link_test(). An address of 0 ends them. */
 	struct watch_link links[WATCH_MAX_LINKS + 1];
 	uint8_t lower_case[UINT8_MAX + 1];
+
+	/* For --values; see emit/data.h. */
+	struct {
+		uint64_t gprs[X86_GPR_COUNT], flags;
+		uint64_t changed; /* a bit for each of those registers */
+	} outcome;
+	_Alignas(64) uint8_t stage[X86_STAGE_BYTES];
 
 	/* For the way out when the worker has died; see syscall_doorbell.c. */
 	ucontext_t exit_context;

@@ -81,16 +81,19 @@ static bool needs_assistance(const struct scan *scan)
 }
 
 /* A run shares the margin with its stamp, and with a mark at either end. */
+static unsigned room_for_values(const struct scan *scan)
+{
+	return BLOCK_MAX_VALUES - (scan->is_stamped ? STAMP_WORDS : 0) -
+	       (scan->order.marks_branches ? 2 * CALL_MARK_WORDS : 0) -
+	       (scan->order.hook.kind ? HOOK_MARK_WORDS : 0);
+}
+
 static bool overfills_margin(const struct scan *scan)
 {
 	const struct block *block = &scan->plan.block;
-	int room = BLOCK_MAX_VALUES - (scan->is_stamped ? STAMP_WORDS : 0);
 
-	if (scan->order.marks_branches)
-		room -= 2 * CALL_MARK_WORDS;
-	if (scan->order.hook.kind)
-		room -= HOOK_MARK_WORDS;
-	return !scan->order.calls_only && block->instructions[block->count - 1].values_end > room;
+	return !scan->order.calls_only &&
+	       block->instructions[block->count - 1].values_end > room_for_values(scan);
 }
 
 static bool can_copy(const struct x86_instruction *instruction)
@@ -148,11 +151,18 @@ static bool add(struct scan *scan, const struct x86_instruction *instruction)
 	bool is_own = scan->plan.block.count >= scan_fork(scan);
 	uint16_t used = is_own ? scan->gprs_used | instruction->gprs_used : 0;
 	enum x86_gpr cursor, scratch;
+	struct x86_data data = {0};
 
 	if (!can_copy(instruction) ||
 	    (used != scan->gprs_used && !choose_registers(used, &cursor, &scratch)) ||
 	    !x86_plan_add(&scan->plan, instruction))
 		return false;
+	if (scan->order.logs_data &&
+	    !x86_plan_add_data(&scan->plan, instruction, room_for_values(scan), &data) &&
+	    scan->plan.block.count > 1) {
+		scan->plan.block.count--;
+		return false;
+	}
 	scan->gprs_used = used;
 	scan->loads_sp |= loads_sp(instruction);
 	scan->sets_fs |= instruction->special == X86_WRITES_FS;
@@ -164,6 +174,7 @@ static bool add(struct scan *scan, const struct x86_instruction *instruction)
 		.gprs_written = instruction->gprs_written,
 		.touches_memory = instruction->operand_count,
 		.has_one_address = has_one_address(instruction),
+		.data = data,
 	};
 	if (!scan->has_left) {
 		scan->low = MIN(scan->low, instruction->pc);

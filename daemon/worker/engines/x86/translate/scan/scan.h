@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "common/x86/plan.h"
+#include "common/x86/data.h"
 #include "daemon/worker/engines/x86/translate/layout/layout.h"
 
 /* One executable mapping. */
@@ -52,6 +52,7 @@ struct block_order {
 	bool hooks_returns;	   /* for --allocations */
 	bool calls_only;	   /* it logs marks, and no run */
 	bool tests_links;	   /* of watches; a store then ends its block */
+	bool logs_data;
 	bool is_function_entry;
 	union hook hook; /* the hooked function that begins at pc */
 };
@@ -65,6 +66,7 @@ struct scanned {
 	uint8_t rip_displacement_at;
 	uint16_t gprs_written;
 	bool touches_memory, has_one_address; /* which follows from general registers alone */
+	struct x86_data data;
 };
 
 struct scan {

@@ -2,7 +2,7 @@
 #include "common/cleanup.h"
 #include "common/id_list.h"
 #include "daemon/worker/observers/observers.h"
-#include "daemon/worker/observers/placement.h"
+#include "daemon/worker/observers/pages/placement.h"
 #include "daemon/worker/ptrace/state/procfs.h"
 #include "daemon/worker/record/recorder.h"
 

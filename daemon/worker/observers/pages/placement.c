@@ -1,4 +1,4 @@
-#include "daemon/worker/observers/placement.h"
+#include "daemon/worker/observers/pages/placement.h"
 
 #include "daemon/worker/ptrace/state/procfs.h"
 #include "daemon/worker/record/recorder.h"

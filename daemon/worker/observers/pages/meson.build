@@ -1,0 +1,1 @@
+worker_sources += files('numa.c', 'physical.c', 'placement.c')
