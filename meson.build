@@ -19,19 +19,13 @@ endif
 cc = meson.get_compiler('c')
 top = include_directories('.')
 
-xxhash = dependency('libxxhash')
-zstd = dependency('libzstd')
-subdir('proto/read')
-subdir('proto/python')
-if get_option('wheel')
-  subdir_done()
-endif
-
 capstone = dependency('capstone', version: '>=4', include_type: 'system')
 glib = dependency('glib-2.0', version: '>=2.72', include_type: 'system')
 jansson = dependency('jansson')
 math = cc.find_library('m')
 threads = dependency('threads')
+xxhash = dependency('libxxhash')
+zstd = dependency('libzstd')
 # Debian's Zydis has no pkg-config file.
 zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h')
 

@@ -19,6 +19,7 @@ pages = [
   'tracerd-internals.7',
   'tracerd-objects.7',
   'tracerd-performance.7',
+  'tracerd-python.3',
   'tracerd-reader.3',
   'tracerd-sampling.7',
   'tracerd-symbols.7',

@@ -6,7 +6,7 @@ trace-attach - record the memory accesses of a process
 
 # SYNOPSIS
 
-*trace-attach* [_OPTIONS_] _PID_
+*trace-attach* [_OPTIONS_] _PID_...
 
 *trace-attach* [_OPTIONS_] *--* _COMMAND_ [_ARG_...]
 
@@ -18,10 +18,13 @@ trace-attach - record the memory accesses of a process
 
 # DESCRIPTION
 
-*trace-attach* attaches to a running x86-64 process, or launches a command, and
+*trace-attach* attaches to running x86-64 processes, or launches a command, and
 records every instruction and memory access of all its threads. Ctrl-C detaches,
 and leaves a complete trace and a running process. *trace-report*(1) reads the
 trace, and *tracerd-accesses*(7) says what counts as an access.
+
+Up to 1,024 pids go into one trace, which ends when all have exited. They may be separated by commas,
+as *pgrep -d,* prints them. If one may not be traced, none is touched.
 
 The tracing is done by *tracerd*(8). With no system daemon, a private one is
 started with your own rights, so there is nothing to set up.
@@ -171,6 +174,16 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	result, or with *out* it is stored through that argument and the result is 0.
 	For example: *--allocator pool_get,size=2,pool_put,pointer=2*.
 
+*--values*
+	Also record the data that each access reads or writes; see *tracerd-accesses*(7). *The trace then
+	holds the job's data*, passwords and keys included, so guard it as you would a core file. It goes with
+	*exact*, *bursts* and *step*, as does the next. With *--watch*, both mean *--mode exact*.
+
+*--physical*
+	Also record where pages lie in physical memory, and when they move; see *tracerd-accesses*(7).
+	The kernel tells that only to root with *CAP_SYS_ADMIN*, and the system daemon lends no such right. So
+	this always uses a private daemon. For others, *trace-report-export*(1) can make addresses up.
+
 *--function* _NAME_
 	Trace only while a thread is inside this function or its callees. All overloads
 	and compiler-made clones count, but not copies that were inlined. The function
@@ -179,7 +192,9 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	is resumed on the same thread.
 
 *-f*, *--follow*
-	Also trace child processes, into the same file. Without it, a script is traced but
+	Also trace child processes, into the same file: those that exist, as a server's workers do, and
+	those that come. An existing one that may not or cannot be traced is left out, with a warning; *--trust-seccomp*
+	does not cover a filter that it has added. Without this option, a script is traced but
 	not the programs that it runs. The summary then counts the children that were
 	left out, and gives the command with *--follow*. For MPI jobs, see *CLUSTERS*.
 
@@ -210,7 +225,7 @@ Counts and sizes take K, M, G, T, P and E, in either case, as powers of 1024;
 	Kill a launched command, but not its children, when tracing ends, and exit with
 	0. With _N_, tracing ends after that many records; a gather's lanes count as
 	one. A process that was attached to is never killed, so there only the form with
-	_N_ is accepted.
+	_N_ is accepted. The command is also killed, with status 125, if the reader of stdout leaves, as *head* does.
 
 ## The daemon
 
@@ -469,6 +484,7 @@ ends meanwhile, the worker stays the thread's tracer until that call returns.
   A detach holds the other threads until such a call has returned. It interrupts one
   that takes a second, as on a stalled network file system, and makes it again; but
   *close* can then give *EINTR*, or end its lingering early.
+- With *--values*, an instruction that changes an inaccessible page faults as a read first.
 - A hardware transaction always aborts, as it may on any CPU.
 - Read-only code that another process patches, or that a write to its file changes,
   is noticed when the program next returns from a call that communicates or waits, or

@@ -51,6 +51,10 @@ trace-attach -o - -- ./app | trace-report cache --cores 16 -
 	Run each thread on the CPUs that it really used. By default it stays on the
 	core that was least busy at its start, with hyperthreads taken last.
 
+*--addresses* virtual|physical|allocated, *--seed* _N_, *--memory* _SIZE_
+	What the caches are indexed by; see *ADDRESSES* in *trace-report-export*(1). The default is
+	physical if the trace has that, and else virtual, which is quicker to simulate.
+
 *--no-invalidation*
 	Let a write leave other cores' copies alone.
 
@@ -73,7 +77,7 @@ not counted. A write removes the line from all data caches that are not the writ
 A prefetch instruction loads its line into the data caches, and a flush removes its
 line from them; neither counts as an access.
 
-Caches are indexed by virtual address, and processes share no lines. If the trace does
+With virtual addresses, processes share no lines. If the trace does
 not describe the machine, it gets 32 KiB, 8-way L1 caches, a private 1 MiB L2 and a
 shared 32 MiB L3 of 16 ways, and an ITLB, DTLB and STLB of 128, 64 and 1,536 entries.
 
@@ -82,7 +86,7 @@ shared 32 MiB L3 of 16 ways, and an ITLB, DTLB and STLB of 128, 64 and 1,536 ent
 *findings*
 	The report's conclusions; see *FINDINGS* in *trace-report*(1).
 
-*instructions*, *accesses*, *data_misses*, *prefetches*, *cores*, *line_size*, *page_size*
+*instructions*, *accesses*, *data_misses*, *prefetches*, *cores*, *line_size*, *page_size*, *addresses*
 	*accesses* and *data_misses* are those of L1D.
 
 *levels*

@@ -18,8 +18,12 @@ _lane_, then those that options add, then _detail_ for an event's other fields.
 _lane_ is the element of a gather or scatter, and is empty otherwise.
 _pc_ and _address_ are hexadecimal; in an event that has none they are 0x0.
 
+A trace with *--values* also has the column _value_: the bytes as one little-endian number, in
+hex with two digits for each. One with *--physical* has _physical_. Both are empty where
+they are not known.
+
 JSON lines (also *--json*) have the first five columns as members, with _pid_ and
-_window_. Where they apply there are _bytes_ (an instruction's), _lane_,
+_window_. Where they apply there are _bytes_ (an instruction's), _lane_, _value_, _physical_,
 _element_size_ and _backward_, and an event's fields by name.
 *tracerd-trace*(5) defines the events.
 
@@ -73,7 +77,7 @@ print(lines.nlargest(5, "writes").rename(index=hex))
 ```
 
 For more records than fit in memory, filter them, or give *read_csv* a
-_chunksize_. *tracerd-reader*(3) is much faster than any text.
+_chunksize_. *tracerd-python*(3) is much faster than any text.
 
 # SEE ALSO
 

@@ -71,9 +71,12 @@ whole run, with intervals; see *tracerd-bursts*(7).
 |  *export*
 :  The trace or its costs for another tool
 :  *trace-report-export*(1)
-|  *bbv*, *cut*
+|  *simpoints*, *bbv*, *cut*
 :  Regions worth simulating
 :  *trace-report-export*(1)
+|  *names*
+:  Code and objects by number, for scripts
+:  below
 |  *merge*
 :  One report from several
 :  below
@@ -225,6 +228,12 @@ Exits with 0 only if the trace keeps all of these rules, and lists the first 20 
 The events that explain a jump are a signal, its return, a restarted call, an
 exec, a window, an rseq abort and a loss. Flow is not checked in sampled or
 watched traces, nor after an indirect branch.
+
+# NAMES
+
+Prints JSON for a program that reads the trace itself, as *tracerd-python*(3) does. _instructions_ has a
+place for each index of *tracerd-reader*(3), and _objects_ a row for each object and field. *--numbers*
+writes instead, for each access in merged order, the position of its row as 4 bytes, little-endian.
 
 # MANY FILES
 

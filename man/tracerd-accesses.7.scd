@@ -114,6 +114,30 @@ Instructions newer than Zydis 4.0, such as those of APX, cannot be decoded.
 When the kernel aborts a restartable sequence it does not say where, so the last
 instruction before an abort may be missing. The committing store never is.
 
+# VALUES
+
+With *--values* a read or a write has its bytes, and each lane of a gather or scatter its own. A load's
+are those that the instruction used, whatever other threads store meanwhile: they come from its
+register, or it runs on a private copy. A locked instruction stays atomic. A *rep stos* has its one element.
+
+These have no value, and are shown without one:
+
+- other *rep* instructions, such as the *rep movsb* of a large *memcpy*(3);
+- accesses of over 64 bytes, as by *xsave*, and those in a restartable sequence;
+- rare ones: *cmps*, *scas*, *bt* and its kin with a register's offset, *pushf*, *popf*, *pop* to memory,
+  *enter*, far branches, *fisttp*, a 64-bit *fistp*, and most with 32-bit addresses.
+
+*--mode step* reads memory before and after each instruction instead. Where another thread or process
+may have written there, it gives a value only if a register has it.
+
+# PHYSICAL ADDRESSES
+
+With *--physical* each thread names the frame of a page, code included, before it first touches it and
+again when that has changed. The kernel is asked shortly after the access, and reports no moves. So a page in use
+is looked up again after a call that changes mappings, after a fork, at its first write, and every 20 ms; more
+seldom if that would take over a tenth of the time. Accesses within that time of a move can have the frame from its other
+side. A page that has gone by then has none.
+
 # SEE ALSO
 
 *trace-attach*(1), *trace-report*(1), *tracerd-trace*(5)

@@ -51,7 +51,7 @@ _tests/layers.py_.
 |  _common/proc/_
 :  _/proc_
 |  _proto/_
-:  Messages and events, each declared once; the format, writer and reader
+:  Messages and events, each declared once; the format, writer and reader; the Python package
 |  _common/_
 :  Errors, quantities, and the table of system calls
 
@@ -180,6 +180,9 @@ dozens of instructions, so hot code is made to log few:
 
 The scratch registers are ours for good, and added code needs no flags. So there is no
 analysis of liveness, and a signal finds every register and flag as it would natively.
+
+With *--values* a run has its data among its values. _common/x86/data.c_ says where each instruction's is to be
+found without a second look at memory, and _emit/data.c_ runs those that need a private copy.
 
 Under *--mode bursts* the tracer _rests_ between windows (_bursts.c_, _rests.c_): every thread
 is native, and none stops at its calls. _spacing.c_ turns the costs so far into the time of the

@@ -76,7 +76,8 @@ _caller_ in JSON.
 # FROM THE CENSUS
 
 An attach begins with a census of the blocks that exist. It is left out without *-o*,
-and under *--watch* and *--mode faults*.
+and under *--watch* and *--mode faults*. Of several processes, those after the first get only the
+second step, as many as 0.2 s allow.
 
 . While the job runs, *trace-attach* reads the DWARF of the program and of the libraries
   that are not the distribution's. It then walks the chunks of glibc's malloc, in

@@ -50,6 +50,10 @@ and time. Each record has a _kind_, which says what else it holds:
 	An access of _size_ bytes at _address_, made by _instruction_. It follows that
 	instruction's own record, in the same batch.
 
+*TRACERD_VALUE*
+	The next _size_ bytes, up to 8, of what the access before it read or wrote, in _value_;
+	only with *TRACERD_WANT_VALUES*. A wider access has several, lowest first.
+
 *TRACERD_BLOCK*
 	Several instructions ran; only with *TRACERD_WANT_BLOCKS*.
 
@@ -93,8 +97,11 @@ _want_ is a set of these. What is not wanted is not decoded.
 	gather do. All others are summed in _block->fixed_[_size_ - 1]. So with
 	*TRACERD_WANT_BLOCKS*, this is the fastest way to count accesses.
 
+*TRACERD_WANT_VALUES*
+	The data of the accesses, in a trace with *--values*.
+
 *TRACERD_WANT_LAYOUT*
-	The events whose effect lasts: those on threads, mappings, windows and NUMA
+	The events whose effect lasts: those on threads, mappings, windows, physical pages and NUMA
 	placement. It is for readers of a share, described below.
 
 _order_ is *TRACERD_ORDER_MERGED*, by time, or *TRACERD_ORDER_PER_THREAD*, which
@@ -234,4 +241,4 @@ trace-attach -o - -- ls | ./splits
 
 # SEE ALSO
 
-*trace-attach*(1), *trace-report*(1), *tracerd-trace*(5)
+*trace-attach*(1), *trace-report*(1), *tracerd-python*(3), *tracerd-trace*(5)

@@ -149,6 +149,9 @@ Members that do not apply are left out. The header has:
 	and *pools*: the names of the allocator families from 16 on (see ALLOCATE below).
 	The footer then has *allocator_found* if any allocator's functions were found.
 
+*values*, *physical*
+	True with those options.
+
 *string_reads*
 	True if it has STRING_READ and KERNEL_ACCESS events.
 
@@ -263,11 +266,13 @@ A block has at most 31 values and 256 operands, an instruction at most 64
 operands. An operand uses only values added by its instruction or earlier ones:
 
 ```
-u8      shape * 8 + kind (1 read, 2 write, 3 prefetch, 4 flush)
+u8      shape * 8 + kind (1 read, 2 write, 3 prefetch, 4 flush),
+        plus 0x80 if it has data
 varint  size
 u8      base: the number of a value, from 0, or 255 for none
 signed  offset; without a base, less the pc
 5 u8    unless shape is 0: extra, lanes, elements, scale, index_size
+varint  if it has data: the number of the first value that holds that
 ```
 
 The shape says which accesses the operand makes in a run. Most operands have shape
@@ -301,6 +306,10 @@ _X_. An access of 0 bytes is left out.
 *6*, bit
 	_size_ bytes (2, 4 or 8) at _A_ + _size_ times floor(_B_ / bits in _size_), _B_
 	being the low _size_ bytes of _X_, signed.
+
+An operand's data is at most 64 bytes, little-endian, in consecutive values. They are the _size_ bytes of
+shapes 0 and 6, or one element of shape 2. Shape 3 has all _elements_, and shapes 4 and 5 all _lanes_, each
+in its place. Bytes that no access covers mean nothing.
 
 *tracerd-reader*(3) limits the sizes of operands, accesses and placements.
 
@@ -469,6 +478,8 @@ fields in order. *trace-report dump --kind event* prints them.
 49 BURST_END           the same two; instructions that were only counted
                        before the window, and their nanoseconds
 50 CENSUS           L  id of the notes 4 and 5 that hold from now on
+51 PHYSICAL         L  address and size of a page; its physical address,
+                       or 0 if unknown
 ```
 
 # NOTES
@@ -495,7 +506,8 @@ The types of note are:
 	allocator's block before it. A RELEASE of its start, or an UNMAP, ends a block.
 
 *5*, names of blocks
-	The same id. A JSON object: *frees*, true if every free has a RELEASE, and *names*. Each of those
+	The same id. A JSON object: *frees*, true if every free has a RELEASE; *renewed*, true if later
+	censuses replace it; and *names*. Each of those
 	is empty or has *name*; *function*, if it begins with a local variable; *type*, of an
 	element; *many*, for an array; *vague*, if that is of void or of bytes; *bounds*, _type_
 	or _inferred_ if they are not an allocator's; and for a structure *stem* and *layout*.
@@ -523,7 +535,7 @@ version, readers must skip what they do not know: chunk types and flags, section
 definition types, bytes at the end of a definition or of the state, event kinds
 and fields, note types and JSON members.
 
-Version 1 differs only in that no instruction has the bit 0x80.
+Version 1 differs only in that no instruction or operand has the bit 0x80.
 
 # SEE ALSO
 

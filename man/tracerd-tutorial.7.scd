@@ -143,8 +143,8 @@ trace-report export --format champsim --thread T1 \\
 ```
 
 A thread's part of *buckets* is 128 KiB, so most misses go at the larger size.
-*trace-report reuse* gives the miss ratio for all sizes at once. SimPoint chooses
-regions from *app.bb*; this took the second.
+*trace-report reuse* gives the miss ratio for all sizes at once. This took the second region of
+*app.bb*; *trace-report simpoints* chooses and writes them for you.
 
 # COMING FROM OTHER TOOLS
 

@@ -85,12 +85,13 @@ worker was killed, and one for each refusal. Under systemd, read them with
 
 ```
 start uid=1000 client=812 worker=813 target=790 mode=exact
+also uid=1000 worker=813 target=791
 end uid=1000 client=812 worker=813 target=790 mode=exact broker=yama bytes=48213 outcome="stop"
 refused uid=1001 client=820 target=790 mode=exact reason="process 790 belongs to ..."
 refused uid=1001 more=412
 ```
 
-*client*, *worker* and *target* are process ids. *broker* says which brokers the trace
+*client*, *worker* and *target* are process ids; each further one that is named gets a line *also*. *broker* says which brokers the trace
 used, and *outcome* is an error message or the *end* of *tracerd-trace*(5).
 
 After a burst of 30, a user's refusals get one line a second, and the rest are

@@ -1,4 +1,23 @@
+# The reader needs no GLib, which would abort its caller when memory runs out.
+reader_needs = [xxhash, zstd]
 proto_needs = [helpers, threads, reader_needs]
+
+reader_sources = files(
+  'block.c',
+  'events.c',
+  'format/block_bytes.c',
+  'format/chunk.c',
+  'read/context.c',
+  'read/cursor.c',
+  'read/decoder.c',
+  'read/definitions.c',
+  'read/extents.c',
+  'read/input.c',
+  'read/merge.c',
+  'read/reader.c',
+  'read/scan.c',
+  'read/values.c',
+)
 
 proto_sources = files(
   'messages.c',
@@ -19,6 +38,13 @@ proto_sources = files(
   'write/writer.c',
 )
 
+reader_lib = static_library(
+  'reader', reader_sources,
+  include_directories: top,
+  dependencies: reader_needs,
+  c_args: '-fno-semantic-interposition',
+  pic: true,
+)
 proto_lib = static_library('proto', proto_sources, include_directories: top, dependencies: proto_needs)
 proto = declare_dependency(
   link_with: [proto_lib, reader_lib],
@@ -38,3 +64,6 @@ libtracerd = shared_library(
 )
 install_headers('tracerd.h')
 import('pkgconfig').generate(libtracerd, description: 'Reads the memory traces of tracerd')
+
+# pip compiles it by itself; see python/backend.py.
+shared_module('python-rows', 'python/rows.c', dependencies: reader_needs, include_directories: top, link_with: reader_lib)

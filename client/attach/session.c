@@ -8,6 +8,7 @@
 #include "common/cleanup.h"
 #include "common/proc/status.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
 
@@ -211,12 +212,24 @@ static bool prepare(struct session *session, const char *program, GError **error
 	return session->connection != NULL;
 }
 
+/* As after "| head": all that was wanted has been read. */
+static bool has_lost_reader(const struct options *options)
+{
+	struct pollfd out = {.fd = STDOUT_FILENO};
+
+	return (!options->output || g_str_equal(options->output, "-")) && poll(&out, 1, 0) > 0 &&
+	       out.revents & POLLERR;
+}
+
 /* Whether --exit-after-tracing applies: tracing ended as asked, and before the command did. */
 static bool should_end_command(const struct session *session)
 {
-	return session->launch.released && session->options->exit_after_tracing &&
-	       session->result && !session->failure && !session->is_interrupted &&
-	       !output_is_out_of_room(&session->output) &&
+	if (!session->launch.released || !session->options->exit_after_tracing ||
+	    session->is_interrupted)
+		return false;
+	if (session->failure)
+		return has_lost_reader(session->options);
+	return session->result && !output_is_out_of_room(&session->output) &&
 	       g_strv_contains((const char *[]){"windows", "duration", "size", NULL},
 			       session->result->end);
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 def every_report(directory: Path) -> dict[str, list[str | Path]]:
     """The arguments for each. Those that write files do so in this empty directory."""
     plain = ("counts", "check", "dump", "hot", "heap", "sharing", "numa", "cache", "reuse", "html",
-             "summary", "phases")
+             "summary", "phases", "names")
     return {
         **{name: [name] for name in plain},
         "hot --folded": ["hot", "--folded"],
@@ -14,5 +14,6 @@ def every_report(directory: Path) -> dict[str, list[str | Path]]:
         "cut": ["cut", "-o", directory / "part.trace"],
         "drmemtrace": ["export", "--format", "drmemtrace", "-o", directory],
         "champsim": ["export", "--format", "champsim", "-o", directory / "%t"],
-        **{form: ["export", "--format", form] for form in ("lackey", "din", "callgrind")},
+        **{form: ["export", "--format", form] for form in ("lackey", "din", "callgrind",
+                                                           "ramulator", "dramsim3")},
     }

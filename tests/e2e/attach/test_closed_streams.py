@@ -76,3 +76,11 @@ def test_the_daemon_serves(tracer, spoil):
     tracer.using(socket=daemon.socket).launch(MARKER, status=7)
     daemon.process.signal(signal.SIGTERM)
     daemon.process.finish()
+
+
+def test_exit_after_tracing_holds_when_the_reader_leaves(tracer):
+    client = tracer.client("--trace-for-instrs", "10M", "--exit-after-tracing", "--", "sh", "-c",
+                           "while :; do :; done")
+    assert client.readline()
+    client.popen.stdout.close()
+    assert client.wait() == 125

@@ -11,7 +11,7 @@ EVENTS = dict(zip("""thread_start thread_end fork exec map unmap syscall syscall
     signal_return window_start window_end loss rseq_enter rseq_abort sample watch_hit allocate
     free allocator_enter allocator_leave crash affinity memory_policy placement
     usable_size release string_read kernel_access offload_call offload_return heap_scan
-    burst_start burst_end census""".split(), range(16, 64)))
+    burst_start burst_end census physical""".split(), range(16, 64)))
 JUMP, CONDITIONAL, INDIRECT_JUMP, CALL, INDIRECT_CALL, RETURN, SYSCALL = range(1, 8)
 REP, GATHER, MASKED, OPAQUE = 2, 4, 8, 16
 SHAPE_STRING, SHAPE_MASKED, SHAPE_GATHER = 2, 3, 5

@@ -2,7 +2,8 @@
 
 tests/formats/1 holds traces of tests/targets/own_account.c, each with the account that the
 program printed in that run. tests/formats/2 holds the ends of two runs of hot_loops.c, one of
-them stepped. Never record them again: they stand for the files that users have.
+them stepped, and a run of own_account.c with --values.
+Never record them again: they stand for the files that users have.
 """
 
 import json
@@ -91,3 +92,11 @@ def test_blocks_of_version_2_go_on_into_other_mappings(tracer):
                         for record in trace.records("--symbols", "--kind", "instr,access")]
                        for trace in (hot, stepped))
     assert len(reference) > 3000 and ours == reference
+
+
+def test_version_2_has_the_values_stored(tracer):
+    path = TESTS / "formats/2/values.trace"
+    account = json.loads(path.with_suffix(".json").read_text())
+    records = Trace(path, tracer.programs.report).records("--kind", "write")
+    assert [int(record["value"], 16) for record in records if int(record["pc"], 16)
+            == account["store"]] == [i + 1 for i in range(account["count"])]

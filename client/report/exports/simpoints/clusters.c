@@ -7,6 +7,8 @@
 /* Groups are added until so little of the variance is left, and no figure is further off. */
 #define ENOUGH_VARIANCE 0.03
 #define ENOUGH_ERROR 0.01
+/* For each instruction. Fewer misses than that make no difference to a simulation. */
+#define LEAST_SCALE 1e-5
 
 struct member {
 	double at[DIMENSIONS];
@@ -47,7 +49,7 @@ static GArray *place(const GArray *intervals)
 	double means[FIGURES], all = 0;
 
 	for (enum figure figure = 0; figure < FIGURES; figure++)
-		means[figure] = clusters_estimate(intervals, NULL, figure) ?: 1;
+		means[figure] = MAX(clusters_estimate(intervals, NULL, figure), LEAST_SCALE);
 	FOR_EACH (const struct interval, interval, intervals)
 		all += (double)interval->instructions;
 	FOR_EACH (const struct interval, interval, intervals) {
@@ -163,9 +165,8 @@ static double worst_error(const GArray *intervals, const GArray *points)
 	for (enum figure figure = 0; figure < FIGURES; figure++) {
 		double truth = clusters_estimate(intervals, NULL, figure);
 
-		if (truth)
-			worst = MAX(worst,
-				    fabs(clusters_estimate(intervals, points, figure) / truth - 1));
+		worst = MAX(worst, fabs(clusters_estimate(intervals, points, figure) - truth) /
+					   MAX(truth, LEAST_SCALE));
 	}
 	return worst;
 }

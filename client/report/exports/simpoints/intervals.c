@@ -4,6 +4,9 @@
 
 #include <xxhash.h>
 
+#define PROBE_LINE 64
+#define PROBE_SETS(probe) (128U << 3 * (probe))
+
 struct path {
 	uint64_t runs; /* in the open interval */
 	bool is_known;
@@ -25,6 +28,8 @@ struct intervals *intervals_new(const struct layout *layout, uint64_t length)
 					.touched = SCOPE_ARRAY(uint32_t)};
 	intervals->hierarchy->locate = any_object;
 	intervals->hierarchy->describe = reader_block;
+	for (unsigned i = 0; i < PROBES; i++)
+		intervals->probes[i] = SCOPE_NEW(uint64_t, PROBE_SETS(i));
 	return intervals;
 }
 
@@ -55,11 +60,11 @@ void intervals_finish(struct intervals *intervals)
 		return;
 	hierarchy_finish(intervals->hierarchy);
 
-	const uint64_t figures[FIGURES] = {
+	const uint64_t figures[FIGURE_FIRST_PROBE] = {
 		levels[LEVEL_L1D].accesses, levels[LEVEL_L1D].misses, levels[LEVEL_L2].misses,
 		levels[layout_last_level(intervals->hierarchy->layout)->level].misses};
 
-	for (enum figure i = 0; i < FIGURES; i++)
+	for (enum figure i = 0; i < FIGURE_FIRST_PROBE; i++)
 		open->figures[i] = figures[i] - intervals->figures_before[i];
 	memcpy(intervals->figures_before, figures, sizeof(figures));
 	FOR_EACH (const uint32_t, number, intervals->touched) {
@@ -75,11 +80,23 @@ void intervals_finish(struct intervals *intervals)
 	*open = (struct interval){0};
 }
 
+/* What a smaller one holds, the larger ones do too. */
+static void probe(struct intervals *intervals, uint64_t line)
+{
+	for (unsigned i = 0; i < PROBES && intervals->probes[i][line % PROBE_SETS(i)] != line;
+	     i++) {
+		intervals->probes[i][line % PROBE_SETS(i)] = line;
+		intervals->open.figures[FIGURE_FIRST_PROBE + i]++;
+	}
+}
+
 void intervals_take(struct intervals *intervals, const struct tracerd_batch *batch)
 {
 	struct tracerd_batch piece = *batch;
 
 	FOR_EACH_RECORD (run, batch) {
+		if (run->kind == TRACERD_READ || run->kind == TRACERD_WRITE)
+			probe(intervals, run->address / PROBE_LINE);
 		if (run->kind != TRACERD_BLOCK)
 			continue;
 

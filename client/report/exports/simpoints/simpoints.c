@@ -32,7 +32,7 @@ static const GOptionEntry options[] = {
 	{0},
 };
 
-static const char *const figure_names[FIGURES] = {"accesses", "L1D", "L2", "last_level"};
+static const char *const figure_names[FIGURE_FIRST_PROBE] = {"accesses", "L1D", "L2", "last_level"};
 
 struct simpoints {
 	struct trace *trace;
@@ -252,7 +252,7 @@ static json_t *compare_figures(const GArray *intervals, const GArray *points)
 {
 	json_t *rows = json_array();
 
-	for (enum figure figure = FIGURE_FIRST_LEVEL; figure < FIGURES; figure++) {
+	for (enum figure figure = FIGURE_FIRST_LEVEL; figure < FIGURE_FIRST_PROBE; figure++) {
 		double whole = clusters_estimate(intervals, NULL, figure),
 		       weighted = clusters_estimate(intervals, points, figure);
 
@@ -316,7 +316,7 @@ struct analysis simpoints_analysis = {
 	.flags = ANALYSIS_ONE_FILE,
 	.options = options,
 	.configure = configure,
-	.want = TRACERD_WANT_BLOCKS | WANT_RUNS,
+	.want = TRACERD_WANT_BLOCKS | WANT_RUNS | TRACERD_WANT_ACCESSES,
 	.order = TRACERD_ORDER_MERGED,
 	.start = start,
 	.consume = consume,
