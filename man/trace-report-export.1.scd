@@ -197,7 +197,7 @@ holds the warm-up and then the window. Simulate each, take its figures for one i
 those up by weight; for a ratio, do so with both its parts. Without *-o* the windows are only listed.
 
 The run is cut into intervals of *--interval* instructions: by default about 1/200 of it, and at most
-100 million. *--warmup* is by default as long. As in SimPoint, intervals are grouped by k-means on a random
+100 million. *--warmup* is by default 8 times that, and at most 50 million. As in SimPoint, intervals are grouped by k-means on a random
 projection of the code that they run. Their misses in the machine's caches, or in those of *--level*, count
 too, as do those in four direct-mapped caches from 8K to 4M. Groups are added, up to *--max-points* (30), until 3% of the variance is left and the windows give the whole
 run's misses within 1%. The report compares the two, with warm caches; a large cache needs a long warm-up to agree.

@@ -10,6 +10,8 @@
 #define USUAL_INTERVALS 200
 #define SHORTEST_INTERVAL 10000
 #define LONGEST_USUAL_INTERVAL 100000000
+#define WARM_UP_INTERVALS 8
+#define LONGEST_USUAL_WARM_UP 50000000
 
 static char *format_option, *directory, *interval_option, *warm_up_option;
 static int most_points = 30;
@@ -24,7 +26,7 @@ static const GOptionEntry options[] = {
 	{"interval", 'i', 0, G_OPTION_ARG_STRING, &interval_option,
 	 "Instructions in a window (default: about 1/200 of the run)", "N"},
 	{"warmup", 0, 0, G_OPTION_ARG_STRING, &warm_up_option,
-	 "Instructions before each (default: as many)", "N"},
+	 "Instructions before each (default: 8 windows, up to 50M)", "N"},
 	{"max-points", 0, 0, G_OPTION_ARG_INT, &most_points,
 	 "At most so many windows (default: 30)", "N"},
 	{"level", 0, 0, G_OPTION_ARG_STRING_ARRAY, &setup_options.changes,
@@ -152,7 +154,8 @@ static json_t *describe_point(const struct intervals *intervals, const struct po
 {
 	const struct interval *interval =
 		&g_array_index(intervals->all, struct interval, point->interval);
-	uint64_t warm_up = MIN(warm_up_option ? asked_warm_up : intervals->length, interval->start);
+	uint64_t usual = MIN(WARM_UP_INTERVALS * intervals->length, LONGEST_USUAL_WARM_UP);
+	uint64_t warm_up = MIN(warm_up_option ? asked_warm_up : usual, interval->start);
 	json_t *row = json_pack("{s:f}", "weight", point->weight);
 
 	json_set_count(row, "interval", point->interval);
