@@ -41,7 +41,7 @@ struct filler {
 	const struct tracerd_batch *batch;
 	size_t next;
 	void *pages; /* a tree of struct page */
-	struct page **recent;
+	struct page *recent[RECENT_PAGES];
 };
 
 static int compare_pages(const void *one, const void *other)
@@ -131,9 +131,6 @@ size_t rows_fill(struct filler *filler, char *rows, size_t room)
 	const bool has_columns = filler->value_offset || filler->physical_offset;
 	char *at = rows, *end = rows + room * stride;
 
-	if (filler->physical_offset && !filler->recent &&
-	    !(filler->recent = calloc(RECENT_PAGES, sizeof(void *))))
-		filler->status = TRACERD_ERROR_SYSTEM;
 	while (at < end && has_record(filler)) {
 		const struct tracerd_batch batch = *filler->batch;
 		const struct tracerd_record *record = batch.records + filler->next;
@@ -213,7 +210,6 @@ const struct tracerd_instruction *rows_next_new_instruction(struct filler *fille
 void rows_close(struct filler *filler)
 {
 	tdestroy(filler->pages, free);
-	free(filler->recent);
 	tracerd_reader_close(filler->reader);
 	*filler = (struct filler){.status = TRACERD_END};
 }

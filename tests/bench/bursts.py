@@ -104,7 +104,7 @@ def report(trace: Path, *words: str) -> Report:
 def row_key(row: Report) -> str:
     """Addresses and thread ids differ from run to run."""
     name: str = row.get("function") or row["name"]
-    return row["kind"] if name.startswith(("anonymous", "stack of", "heap block")) else name
+    return str(row["kind"]) if name.startswith(("anonymous", "stack of", "heap block")) else name
 
 
 def exact_counts(workload: Workload, trace: Path) -> Counter[tuple[str, str]]:

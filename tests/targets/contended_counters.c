@@ -27,6 +27,7 @@ static void *count(void *sum)
 		__asm__ volatile("stc; lock adcq $2, %0" : "+m"(added) : : "cc");
 		__asm__ volatile("lock incw %0" : "+m"(stepped) : : "cc");
 		*(uint64_t *)sum += __atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED);
+		// NOLINTNEXTLINE(bugprone-infinite-loop): the instruction sets it.
 		while (!is_swapped)
 			__asm__ volatile("lock cmpxchg16b %1"
 					 : "=@ccz"(is_swapped), "+m"(wide), "+a"(low), "+d"(high)

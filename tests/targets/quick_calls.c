@@ -71,7 +71,9 @@ static void use_a_socket(void)
 {
 	CHECK(send(sockets[0], buffer, sizeof(buffer), 0) == sizeof(buffer));
 	CHECK(epoll_wait(epoll, &(struct epoll_event){0}, 1, -1) == 1);
-	CHECK(recv(sockets[1], buffer, sizeof(buffer), MSG_DONTWAIT) == sizeof(buffer));
+	CHECK((shuns_vectors
+		       ? read(sockets[1], buffer, sizeof(buffer))
+		       : recv(sockets[1], buffer, sizeof(buffer), MSG_DONTWAIT)) == sizeof(buffer));
 	CHECK(read(sockets[1], buffer, 1) == -1 && errno == EAGAIN);
 	CHECK(syscall(SYS_futex, buffer, FUTEX_WAKE_PRIVATE, 1) == 0);
 }

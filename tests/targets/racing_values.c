@@ -20,6 +20,7 @@ static void *change(void *unused)
 	return unused;
 }
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define SEEN(start, code)                                      \
 	({                                                     \
 		uint64_t seen = start;                         \
@@ -29,6 +30,7 @@ static void *change(void *unused)
 				 : "xmm0", "cc", "memory");    \
 		printf("%lx\n", seen);                         \
 	})
+// NOLINTEND(bugprone-macro-parentheses)
 
 int main(int argc, char **argv)
 {

@@ -15,9 +15,10 @@ bool flight_recorder_start(struct flight_recorder *recorder, uint64_t limit, GEr
 {
 	*recorder = (struct flight_recorder){
 		.live = {TRACERD_WANT_EVENTS, follow, .context = &recorder->past}, .fd = -1};
-	past_events_init(OWNED(&recorder->past, past_events_clear));
+	past_events_init(&recorder->past);
 	if (!live_reader_start(&recorder->live, &recorder->fd, error)) {
 		close_fd(&recorder->fd);
+		past_events_clear(&recorder->past);
 		return false;
 	}
 	recorder->dropped = trace_file_new(recorder->fd, 0);
@@ -78,5 +79,6 @@ bool flight_recorder_finish(struct flight_recorder *recorder, struct trace_file 
 	for (GBytes *chunk; (chunk = g_queue_pop_head(&recorder->chunks)); g_bytes_unref(chunk))
 		is_fine = is_fine && trace_file_write(file, g_bytes_get_data(chunk, NULL),
 						      g_bytes_get_size(chunk), error);
+	past_events_clear(&recorder->past);
 	return is_fine;
 }

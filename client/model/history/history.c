@@ -6,17 +6,16 @@
 void past_access_take(struct past_access *access, struct program *program,
 		      const struct tracerd_batch *batch, const struct tracerd_record *record)
 {
-	const uint64_t *fields =
-		record->kind == TRACERD_KERNEL_ACCESS ? record->event->fields : NULL;
+	bool is_kernels = record->kind == TRACERD_KERNEL_ACCESS;
 
-	access->address = fields ? fields[0] : record->address;
-	access->size = fields ? fields[1] : record->size;
+	access->address = is_kernels ? record->event->fields[0] : record->address;
+	access->size = is_kernels ? record->event->fields[1] : record->size;
 	access->time = batch->time;
 	access->thread = batch->thread;
 	access->tid = MAX(batch->tid, 1);
 	access->is_write = record_writes(record);
-	access->syscall = fields ? fields[3] : 0;
-	access->argument = fields ? fields[4] : 0;
+	access->syscall = is_kernels ? record->event->fields[3] : 0;
+	access->argument = is_kernels ? record->event->fields[4] : 0;
 	calls_trail_at(program, batch, record, &access->trail);
 }
 

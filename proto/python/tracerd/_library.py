@@ -32,7 +32,7 @@ class Code(c.Structure):
 class Filler(c.Structure):
     _fields_ = [("reader", c.c_void_p), ("kinds", c.c_uint64), ("stride", c.c_size_t),
                 ("value_offset", c.c_size_t), ("physical_offset", c.c_size_t),
-                ("status", c.c_int64), ("own", c.c_void_p * 4)]
+                ("status", c.c_int64), ("own", c.c_void_p * (3 + 1024))]
 
 
 library = c.CDLL(str(Path(__file__).with_name("_rows.so")))

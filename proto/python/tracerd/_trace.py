@@ -91,7 +91,7 @@ class Trace:
                               share)
         reader.filler.stride = dtype.itemsize
         reader.filler.value_offset = np.dtype(ROW).itemsize * values
-        reader.filler.physical_offset = np.dtype([*ROW, *VALUE_COLUMNS * values]).itemsize * physical
+        reader.filler.physical_offset = (dtype.itemsize - 8 * (1 + objects)) * physical
         return self._fill(reader, library.rows_fill, dtype, size)
 
     def _add_objects(self, batches: Iterable[Batch]) -> Iterator[Batch]:

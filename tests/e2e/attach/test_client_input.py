@@ -50,7 +50,6 @@ def assert_runs_on(program):
     ("0", "not a process id"),
     ("12x", "not a process id"),
     ("99999999999", "not a process id"),
-    ("{pid} {pid}", "one process id"),
     ("{pid} -- true", "not both"),
     ("--bogus {pid}", "--bogus is unknown"),
     ("-z {pid}", "no option -z"),

@@ -6,7 +6,8 @@ start and for each line on stdin it waits until all its workers have done a whol
 "alive" and that count.
 
     TRACERD_SOAK_ROUNDS  the long test's attaches and detaches, over all programs (default: 10000);
-                         a tenth as many kills of the worker come on top, and ten times as many bursts
+                         on top come a tenth as many kills of the worker, and ten times as many
+                         bursts
 """
 
 import collections

@@ -78,7 +78,8 @@ def read_back(form, path):
         records = [*struct.iter_unpack("<2Q6Q", path.read_bytes())]
         return len(records), sum(address != 0 for record in records for address in record[2:])
     if form == "drmemtrace":
-        types = [entry[0] for entry in struct.iter_unpack("<HHQ", gzip.decompress(path.read_bytes()))]
+        entries = struct.iter_unpack("<HHQ", gzip.decompress(path.read_bytes()))
+        types = [entry[0] for entry in entries]
         return (sum(each in (*range(10, 17), 29, 48, 49) for each in types),
                 sum(each in (*range(7), 20) for each in types))
     marks = [line[0] for line in path.read_text().splitlines()]

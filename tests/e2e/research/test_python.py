@@ -102,9 +102,11 @@ def test_markers_allocations_and_code(tracer, run):
     assert value(run, 'trace.stack(next(trace.allocations())["stack"][0])', path)
     assert value(run, '[(m.name, m.tid, m.data) for m in trace.markers("thread_start")]', path) == [
         ("thread_start", account["pid"], b"own_account")]
-    assert value(run, '[m.fields["number"] for m in trace.markers("syscall")]', path)[-1] in (60, 231)
+    calls = value(run, '[m.fields["number"] for m in trace.markers("syscall")]', path)
+    assert calls[-1] in (60, 231)
     assert account["store"] in value(run, "[each.pc for each in trace.code().values()]", path)
-    assert value(run, '(trace.header["pid"], trace.footer["end"])', path) == (account["pid"], "exit")
+    assert value(run, '(trace.header["pid"], trace.footer["end"])', path) == (
+        account["pid"], "exit")
 
 
 def test_names_of_code_and_objects(tracer, run):
@@ -116,7 +118,8 @@ def test_names_of_code_and_objects(tracer, run):
     script = """
 names, rows = trace.names(), whole(trace.accesses(objects=True))
 rows = rows[names.objects[rows["object"]] == "table[]"]
-print(len(rows), *set(names.functions[rows["instruction"]]), *set(names.modules[rows["instruction"]]))
+code = rows["instruction"]
+print(len(rows), *set(names.functions[code]), *set(names.modules[code]))
 """
     assert run(script, session.detach().trace.path) == "2000 work process_tree\n"
 

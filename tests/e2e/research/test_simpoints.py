@@ -70,8 +70,8 @@ def test_windows_for_drmemtrace_begin_with_their_warm_up(forge, scratch):
                             10000, "--warmup", 100)
     last = points_in(scratch / "points")[-1]
     [path] = (scratch / "points" / last["file"]).glob("trace/*.gz")
-    pcs = [value for kind, _, value in struct.iter_unpack("<HHQ", gzip.decompress(path.read_bytes()))
-           if kind == 10]
+    entries = struct.iter_unpack("<HHQ", gzip.decompress(path.read_bytes()))
+    pcs = [value for kind, _, value in entries if kind == 10]
     assert pcs == [0x1000] * 50 + [0x9000] * 5000
 
 
@@ -79,10 +79,12 @@ def test_from_a_command_in_one_step(tracer, scratch):
     client = tracer.client("-q", "--report=simpoints --json -o points --max-points 3", "--",
                            "/bin/true")
     said = json.loads(client.finish())["points"]
-    assert [point["file"] for point in said] == [row["file"] for row in points_in(scratch / "points")]
+    assert [point["file"] for point in said] == [
+        row["file"] for row in points_in(scratch / "points")]
     assert all(len(addresses_in(scratch / "points" / point["file"]))
                == point["warmup"] + point["instructions"] for point in said)
 
 
 def test_a_directory_with_files_is_left_alone(forge, scratch):
-    assert "already has files" in two_loops(forge).report("simpoints", "-o", scratch, status=2).stderr
+    done = two_loops(forge).report("simpoints", "-o", scratch, status=2)
+    assert "already has files" in done.stderr

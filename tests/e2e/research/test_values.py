@@ -49,7 +49,8 @@ def assemble(tracer, code):
     source = tracer.directory / "program.s"
     source.write_text(f".data\n.align 4096\ncells: .fill 4096, 1, 0x5a\n.text\n.globl _start\n"
                       f"_start: {code}\nmov $60, %eax; xor %edi, %edi; syscall\n")
-    subprocess.run(["gcc", "-static", "-nostdlib", source, "-o", source.with_suffix("")], check=True)
+    subprocess.run(["gcc", "-static", "-nostdlib", source, "-o", source.with_suffix("")],
+                   check=True)
     return source.with_suffix("")
 
 
@@ -111,7 +112,8 @@ def test_signals_at_any_point_change_no_value(tracer, seed):
     labels = symbols(program)
     left_out = {*range(labels["handler"], labels["handler_end"]),
                 *(pc for name, pc in labels.items() if name.startswith("restartable"))}
-    quiet, interrupted = (run(tracer, program, laps=400, timer_period=period) for period in (0, 150))
+    quiet, interrupted = (run(tracer, program, laps=400, timer_period=period)
+                          for period in (0, 150))
     assert interrupted.events("signal")
     # What runs just once or twice sets the timer.
     laps = {pc for pc, count in Counter(row[0] for row in data(quiet)).items() if count > 4}

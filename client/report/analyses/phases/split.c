@@ -7,8 +7,9 @@
 #define SHORTEST_PHASE 3
 /* So much of the accesses must move to other functions, or other objects. */
 #define LEAST_CHANGE 0.25
-/* Times the noise, and the logarithm of the number of profiles. Chance alone reaches 2. */
-#define PENALTY 4
+/* Times the noise, and the logarithm of the number of profiles. At 4 chance splits one run in 300.
+ */
+#define PENALTY 5
 
 /* Square roots of shares vary alike, whether the share is large or small. */
 struct stretch {

@@ -143,7 +143,7 @@ static double add_group(GArray *groups, GArray *members)
 static GArray *pick(const GArray *groups, const GArray *members)
 {
 	const struct member *first = (const struct member *)members->data;
-	g_autofree const struct member **nearest = g_new0(const struct member *, groups->len);
+	const struct member **nearest = SCOPE_NEW(const struct member *, groups->len);
 	GArray *points = SCOPE_ARRAY(struct point);
 
 	FOR_EACH (const struct member, member, members)

@@ -56,7 +56,7 @@ static struct thread *any_started(const struct space *space)
 	return NULL;
 }
 
-void last_look_take(struct tracer *tracer)
+void last_look_take(struct tracer *tracer, GArray *exiting_tids)
 {
 	bool is_stopping = link_is_about_to_stop(tracer->job->link);
 
@@ -66,6 +66,9 @@ void last_look_take(struct tracer *tracer)
 
 		if (thread && !look_of(space)->is_taken && !space->dumping)
 			take(thread, exiting ? TRACERD_END_EXITED : TRACERD_END_DETACHED);
+		if (exiting)
+			g_array_append_val(exiting_tids, exiting->tid);
+		look_of(space)->exiting = 0;
 	}
 	if (!is_stopping)
 		return;

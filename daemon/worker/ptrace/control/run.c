@@ -77,17 +77,16 @@ static void make_lone_call(struct tracer *tracer, pid_t tid)
 
 static void pause_engines(struct tracer *tracer)
 {
+	g_autoptr(GArray) callers = g_array_new(false, false, sizeof(pid_t));
+
 	for (bool first = true; any_in_engine(tracer, first) && !tracer->ending; first = false)
 		wait_for_many(tracer);
 	FOR_EACH_SPACE (space, tracer)
 		core_dump_go_ahead(space);
 	if (!tracer->ending)
-		last_look_take(tracer);
+		last_look_take(tracer, callers);
 	if (tracer->ending)
 		return;
-
-	g_autoptr(GArray) callers = g_array_new(false, false, sizeof(pid_t));
-
 	FOR_EACH_SPACE (space, tracer) {
 		if (space->reopens && space_pick_thread(space)) {
 			space_close(space);

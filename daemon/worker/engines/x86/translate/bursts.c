@@ -210,8 +210,9 @@ static void conclude(struct thread *thread)
 		if (each->started)
 			close_window(each);
 	recorder_stamp(recorder_of(thread));
-	STREAM_EVENT(recorder_of(thread)->stream, TRACERD_BURST_END, bursts->number++,
+	STREAM_EVENT(recorder_of(thread)->stream, TRACERD_BURST_END, bursts->number,
 		     bursts->user_ns_at_end, bursts->paced, bursts->paced_ns);
+	bursts->number++;
 	bursts->stage = RESTING;
 }
 

@@ -298,7 +298,8 @@ struct ring *rings_take(struct rings *rings, struct thread *thread, uint8_t *are
 	for (unsigned i = 0; i <= UINT8_MAX; i++)
 		ring->slots->lower_case[i] = g_ascii_tolower((char)i);
 	ring->slots->loop_count = -LOOP_BUDGET;
-	ring->slots->produced = ring->consumed = ring->backoff = 0;
+	ring->slots->produced = ring->backoff = 0;
+	ring->consumed = 0;
 	ring->last_segment = UINT64_MAX;
 	for (unsigned i = 0; i < SEGMENT_TABLE_ENTRIES; i++)
 		ring->slots->next_segments[i] = segment_start(ring, i + 1);
