@@ -11,7 +11,8 @@ import time
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-from . import analyses, bursts, crowds, heap, latency, length, overhead, reports, slowdown, table
+from . import (analyses, bursts, crowds, heap, latency, length, overhead, python_reader, reports,
+               slowdown, table)
 from .measure import Failure
 from .settings import Settings
 from .tools import PEERS, TOOLS
@@ -39,6 +40,7 @@ SECTIONS: dict[str, Callable[[Settings], list[table.Row]]] = {
     "analyses": analyses.rates,
     "sharing": analyses.sharing,
     "reports": reports.reports,
+    "python": python_reader.rates,
     "crowd-reports": crowds.reports,
     "crowd-attach": crowds.attach,
     "crowd-follow": crowds.follow,

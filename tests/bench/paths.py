@@ -3,7 +3,8 @@
 import os
 from pathlib import Path
 
-BUILD = Path(os.environ.get("TRACERD_BUILD", Path(__file__).parents[2] / "build")).resolve()
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("TRACERD_BUILD", ROOT / "build")).resolve()
 ATTACH = BUILD / "client/trace-attach"
 REPORT = BUILD / "client/trace-report"
 TARGETS = BUILD / "tests/targets"

@@ -34,6 +34,8 @@ def heap_check(*options: str) -> Tool:
 OURS = {
     "native": Tool([]),
     "exact": Tool([ATTACH, "-o", TRACE, "--"], traces=TRACE.name),
+    "values": Tool([ATTACH, "-o", TRACE, "--values", "--"], traces=TRACE.name),
+    "physical": Tool([ATTACH, "-o", TRACE, "--physical", "--"], traces=TRACE.name),
     "skip": Tool([ATTACH, "-o", TRACE, "--trace-after-instrs", "1000000G", "--"]),
     "exact+cache": Tool([ATTACH, "-o", TRACE, "--"], afterwards=[REPORT, "cache", TRACE]),
     "piped+cache": Tool(["bash", "-o", "pipefail", "-c", '"$0" -o - -- "${@:2}" | "$1" cache -',

@@ -7,6 +7,7 @@ import pytest
 
 from harness import needs_cpu, target
 from harness.analyses import location
+from harness.tiers import long, sanitized
 
 pytestmark = needs_cpu("avx2")
 
@@ -25,25 +26,37 @@ def machine(scratch):
     return ["--topology", scratch / "machine.json"]
 
 
-@pytest.mark.parametrize("twin, kind, name", [
-    pytest.param("stride", "stride_against_layout", "matrix", marks=pytest.mark.sanitize),
-    ("sparse", "partly_used_lines", "particles"),
-    ("conflict", "conflict_misses", "rows"),
-    ("tlb", "tlb_misses", "table"),
-    ("gather", "contiguous_gather", "values"),
-    ("churn", "memory_churn", "buffer"),
-    ("sharing", "false_sharing", "tallies"),
-    ("touch", "serial_first_touch", "cells"),
-])
-def test_the_fault_is_named_and_its_twin_is_not(tracer, machine, twin, kind, name):
-    faulty, mended = (tracer.launch(target("twins"), twin, state).trace
-                      for state in ("faulty", "mended"))
+TWINS = {
+    "gather": ("contiguous_gather", "values"),
+    "stride": ("stride_against_layout", "matrix"),
+    "sparse": ("partly_used_lines", "particles"),
+    "conflict": ("conflict_misses", "rows"),
+    "tlb": ("tlb_misses", "table"),
+    "churn": ("memory_churn", "buffer"),
+    "sharing": ("false_sharing", "tallies"),
+    "touch": ("serial_first_touch", "cells"),
+}
+
+
+def traces_of(tracer, twin):
+    return (tracer.launch(target("twins"), twin, state).trace for state in ("faulty", "mended"))
+
+
+@pytest.mark.parametrize("twin", [sanitized("gather"), *list(TWINS)[1:]])
+def test_the_fault_is_named_and_its_twin_is_not(tracer, machine, twin):
+    faulty, mended = traces_of(tracer, twin)
     first = faulty.json("summary", *machine)["findings"][0]
-    assert first["kind"].removeprefix("potential_") == kind and first["object"] == name
+    assert (first["kind"].removeprefix("potential_"), first["object"]) == TWINS[twin]
     assert first["place"]["location"] == location("twins.c", twin) and first["speedup"] > 1
-    text = faulty.report("summary", *machine).stdout
-    assert first["title"] in text and len(text.splitlines()) <= 24
     assert "nothing stands out" in mended.report("summary", *machine).stdout
+
+
+@pytest.mark.parametrize("twin", ["gather", *map(long, list(TWINS)[1:])])
+def test_the_summary_fills_one_screen_and_diff_shows_the_cure(tracer, machine, twin):
+    (faulty, mended), name = traces_of(tracer, twin), TWINS[twin][1]
+    text = faulty.report("summary", *machine).stdout
+    assert faulty.json("summary", *machine)["findings"][0]["title"] in text
+    assert len(text.splitlines()) <= 24
 
     change = mended.json("diff", *machine, faulty.path)
     assert change["speedup"] > 1.03 and not change["new"]["findings"]

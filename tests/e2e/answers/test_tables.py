@@ -8,6 +8,7 @@ import pytest
 
 from harness import needs_program, target
 from harness.analyses import location, named
+from harness.tiers import sanitized
 
 WRITES = 20 * 4096
 
@@ -17,8 +18,7 @@ def trace(tracer):
     return tracer.launch(target("waits"), "counting").trace
 
 
-@pytest.mark.sanitize
-@pytest.mark.parametrize("narrow", [["--function", "work"], ["--object", "cells"],
+@pytest.mark.parametrize("narrow", [["--function", "work"], sanitized(["--object", "cells"]),
                                     ["--module", "waits", "--thread", "T1"]])
 def test_every_analysis_narrows_alike(trace, narrow):
     for name in ("hot", "numa", "cache"):

@@ -25,15 +25,13 @@ def test_each_burst_has_every_access(tracer):
     assert starts == [event["id"] for event in trace.events("burst_end")] == [*range(len(starts))]
     assert len(starts) == trace.counts["trace"]["bursts"] >= 30
 
-    windows = [event["id"] for event in trace.events("window_start")]
-    stores = []
-    for window in windows[-5:]:
-        rows = trace.rows("--window", window, "--kind", "access", "--address", f"{start:#x}+{size}",
-                          "--limit", 50_000)
-        assert all((after.address - before.address) % size == 8
-                   for before, after in itertools.pairwise(rows))
-        stores += rows
-    assert stores
+    # The last windows may all lie in the program's exit, whose code is cold.
+    windows = (trace.rows("--window", event["id"], "--kind", "access", "--limit", 50_000,
+                          "--address", f"{start:#x}+{size}")
+               for event in reversed(trace.events("window_start")))
+    steps = [{(after.address - before.address) % size for before, after in itertools.pairwise(rows)}
+             for rows in itertools.islice((rows for rows in windows if len(rows) > 1), 5)]
+    assert steps == [{8}] * 5
 
 
 @pytest.mark.sanitize

@@ -66,7 +66,6 @@ def test_the_way_of_a_pointer_through_unoptimised_code(tracer, scratch):
     assert CORRUPTION.lines(step["written"])[0] == CORRUPTION.line("spoil")
 
 
-@pytest.mark.sanitize
 def test_flight_recorder(tracer):
     run = trace(tracer, CORRUPTION.program, "crash", "long", status=SEGV,
                 options=[*ALLOCATIONS, "--keep-last", "100k"])
@@ -81,6 +80,7 @@ def test_flight_recorder(tracer):
     assert f"corruption.c:{CORRUPTION.line('holder')}".encode() in done
 
 
+@pytest.mark.sanitize
 def test_flight_recorder_that_never_fills(tracer):
     kept, whole = (trace(tracer, CORRUPTION.program, "crash", status=SEGV, options=options)
                    for options in (["--keep-last", "1.5G"], []))

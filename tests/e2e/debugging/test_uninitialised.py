@@ -6,6 +6,7 @@ import pytest
 
 from harness.heap import Subject, build, findings, memcheck, trace
 from harness.programs import needs_program
+from harness.tiers import sanitized
 
 UNWRITTEN = Subject("unwritten")
 USES = {"copied": "branch", "moved": "branch", "grown": "branch", "index": "address",
@@ -48,9 +49,9 @@ def test_writes_of_another_thread_without_a_lock(tracer):
     assert findings(trace(tracer, UNWRITTEN.program, "hand_over"), "--uninitialised") == []
 
 
-@pytest.mark.sanitize
 @pytest.mark.parametrize("command", [
-    ["/usr/bin/python3", "-S", "-c", "print(sorted(dir(str)), 2.5 ** 7)"], ["ls", "-l", "/usr"],
+    ["/usr/bin/python3", "-S", "-c", "print(sorted(dir(str)), 2.5 ** 7)"],
+    sanitized(["ls", "-l", "/usr"]),
     ["perl", "-e", "print join ',', sort map { sprintf '%x', $_ } 1..500"]], ids=lambda c: c[0])
 def test_real_programs_are_clean(tracer, command, monkeypatch):
     monkeypatch.setenv("PYTHONMALLOC", "malloc")

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import both_engines, symbols, target, writes
+from harness.tiers import exact_and_long_step
 
 PROGRAM = target("changing_code")
 
@@ -21,7 +22,7 @@ def instructions(trace):
             for record in trace.records("--kind", "instr")]
 
 
-@both_engines
+@exact_and_long_step
 @pytest.mark.parametrize("scenario", [
     pytest.param("writable", marks=pytest.mark.sanitize),
     pytest.param("reprotected", marks=pytest.mark.sanitize),

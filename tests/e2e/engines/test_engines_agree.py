@@ -3,10 +3,11 @@
 import pytest
 
 from harness.process import without_randomisation
+from harness.tiers import long
 
 
 @pytest.mark.parametrize("command", [
-    ["/usr/bin/sort", "--buffer-size=1M", "--parallel=1", "input"],
+    long(["/usr/bin/sort", "--buffer-size=1M", "--parallel=1", "input"]),
     ["/bin/gzip", "-6", "--stdout", "input"],
 ], ids=["sort", "gzip"])
 def test_same_records(tracer, command):

@@ -8,15 +8,11 @@ import pytest
 
 from harness import both_engines, symbols, wait_asleep
 from harness.random_code import STATE_SIZE, build, command
+from harness.tiers import seeds
 
 FEATURES = set(Path("/proc/cpuinfo").read_text().split())
 # With eight blocks, some tens of millions of instructions: enough for the code to count as hot.
 WARM_UP_LAPS = 60000
-
-
-def seeds(short, long):
-    return pytest.mark.parametrize("seed", [
-        *range(short), *(pytest.param(n, marks=pytest.mark.long) for n in range(short, long))])
 
 
 def run(start, program, **what):
@@ -74,7 +70,7 @@ def test_signals_at_any_point_change_nothing(tracer, seed):
     assert interrupted.trace.events("signal")
 
 
-@seeds(2, 40)
+@seeds(1, 40)
 def test_detach_at_any_point_changes_nothing(tracer, seed):
     path = build(tracer.directory, seed, FEATURES, blocks=20, stops=False)
     native, traced = tracer.spawn(path), tracer.spawn(path)

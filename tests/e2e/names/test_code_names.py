@@ -11,6 +11,7 @@ import pytest
 from harness import both_engines, needs_program
 from harness.analyses import location
 from harness.naming import NAMING, both_compilers, compiled
+from harness.tiers import sanitized
 
 THE_WRITE = location("naming/inlined.c", "the write").removeprefix("naming/")
 CELLS = 100
@@ -30,20 +31,21 @@ def launched(tracer, *command, **options):
 
 
 def assert_has_all_names(trace):
-    assert writes_by(trace, "functions", "function")["set_cell"] == CELLS
-    assert writes_by(trace, "lines", "location")[THE_WRITE] == CELLS
-    assert writes_by(trace, "fields", "name")["table.cells[]"] == CELLS
+    hot = trace.json("hot", "--top", 0)
+    for table, member, name in (("functions", "function", "set_cell"),
+                                ("lines", "location", THE_WRITE),
+                                ("fields", "name", "table.cells[]")):
+        assert {row[member]: row["writes"] for row in hot[table]}[name] == CELLS
 
 
-@pytest.mark.sanitize
 @both_compilers
 @pytest.mark.parametrize("flags, afterwards", [
     ("-gsplit-dwarf", "true"),
     ("-gsplit-dwarf -gdwarf-4 -gz", "true"),
-    ("-gsplit-dwarf -gdwarf-4", "dwp -e program && rm *.dwo"),
+    sanitized("-gsplit-dwarf -gdwarf-4", "dwp -e program && rm *.dwo"),
     pytest.param("-gsplit-dwarf -gdwarf-5", "llvm-dwp *.dwo -o program.dwp && rm *.dwo",
                  marks=needs_program("llvm-dwp")),
-    ("", "objcopy --compress-debug-sections=zstd program"),
+    sanitized("", "objcopy --compress-debug-sections=zstd program"),
     ("", "objcopy --compress-debug-sections=zlib-gnu program"),
     ("-ffunction-sections -Wl,--gc-sections -pie -fPIE", "true"),
     ("-ffunction-sections -Wl,--gc-sections -pie -fPIE -gz -gdwarf-4", "true"),

@@ -183,10 +183,10 @@ KEPT = pytest.mark.parametrize("path", sorted(TESTS.glob("formats/**/*.trace")),
 
 @KEPT
 def test_every_report_ends_on_random_damage(tracer, path):
-    damage_at_random(tracer.programs.report, path, tracer.directory / "copy", range(2))
+    damage_at_random(tracer.programs.report, path, tracer.directory / "copy", range(1))
 
 
 @pytest.mark.long
 @KEPT
 def test_every_report_ends_on_much_random_damage(tracer, path):
-    damage_at_random(tracer.programs.report, path, tracer.directory / "copy", range(2, 200))
+    damage_at_random(tracer.programs.report, path, tracer.directory / "copy", range(1, 200))

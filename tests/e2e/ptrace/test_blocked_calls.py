@@ -15,12 +15,13 @@ import pytest
 
 from harness import (SOURCES, both_engines, needs_program, stopped_tracer, target, thread_states,
                      tracers, wait_asleep, wait_until)
+from harness.tiers import long
 
 RESTART_SYSCALL = 219
 CLOCK_NANOSLEEP = 230
 TIMEOUT_MS = 1200
 
-three_modes = pytest.mark.parametrize("mode", ["exact", "step", "sample"])
+three_modes = pytest.mark.parametrize("mode", ["exact", long("step"), "sample"])
 
 
 def assert_in_own_code(pid):

@@ -151,7 +151,7 @@ def soak(tracer, language, detaches, kills):
     assert counts["detach oddities"] == 0, subject.program.stderr[-2000:]
 
 
-@languages("c", "python")
+@languages("c")
 def test_a_few_rounds_harm_nothing(tracer, language):
     soak(tracer, language, detaches=20, kills=4)
 

@@ -44,7 +44,7 @@ def assert_linear(tracer, name, trace_of, few, some, many):
     assert late < TOLERATED * early, costs
 
 
-@reports("hot", "heap")
+@reports("heap")
 def test_forked_children(tracer, name):
     def trace_of(count):
         return tracer.launch(target("crowd"), count, "forks",

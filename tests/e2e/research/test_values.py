@@ -10,14 +10,10 @@ import pytest
 from harness import both_engines, needs_cpu, symbols, target
 from harness.programs import PYTHON
 from harness.random_code import STATE_SIZE, build, command
+from harness.tiers import long, seeds
 
 FEATURES = set(Path("/proc/cpuinfo").read_text().split())
 VALUES = ["--values"]
-
-
-def seeds(short, long):
-    return pytest.mark.parametrize("seed", [
-        *range(short), *(pytest.param(n, marks=pytest.mark.long) for n in range(short, long))])
 
 
 def accesses(trace, *options):
@@ -155,10 +151,11 @@ def test_locked_instructions_stay_atomic_and_each_sees_the_one_before(tracer):
     assert written == list(range(3, 3 * 150000 + 1, 3))
 
 
-@pytest.mark.parametrize("program", [["/usr/bin/sort", "-n", "/etc/passwd"],
-                                     ["/usr/bin/perl", "-e", "print sort map $_ ** 0.5, 1..99"],
-                                     pytest.param([PYTHON, "-Sc", "1"], marks=pytest.mark.long)],
-                         ids=lambda words: Path(words[0]).name)
+@pytest.mark.parametrize("program", [
+    ["/usr/bin/sort", "-n", "/etc/passwd"],
+    long(["/usr/bin/perl", "-e", "print sort map $_ ** 0.5, 1..99"]),
+    long([PYTHON, "-Sc", "1"]),
+], ids=lambda words: Path(words[0]).name)
 def test_a_real_program_reads_what_it_last_wrote(tracer, program):
     trace = tracer.launch(*program, options=[*VALUES, "--allocations"]).trace
     memory, counts = {}, Counter()

@@ -5,6 +5,8 @@
 #include "daemon/worker/ptrace/control/tasks.h"
 #include "daemon/worker/ptrace/state/procfs.h"
 
+#include <unistd.h>
+
 struct tree {
 	struct tracer *tracer;
 	GHashTable *members; /* by pid: struct process, or NULL for one that is left out */
