@@ -2,7 +2,7 @@ objcopy = find_program('objcopy')
 as_shipped = ['b_sanitize=none', 'optimization=2', 'debug=true']
 at_fixed_address = ['-Wl,-Ttext-segment=0x30000000', '-Wl,-z,noseparate-code']
 
-# Name, compiler flags, linker flags.
+# Name, compiler flags, linker flags. The tests need types, whatever level the build asks for.
 subjects = []
 foreach build : [
   ['subject', [], ['-Wl,--build-id']],
@@ -12,7 +12,7 @@ foreach build : [
 ]
   subjects += shared_module(
     build[0], 'subject.c', 'twin.c',
-    name_prefix: '', c_args: build[1], link_args: build[2], override_options: as_shipped,
+    name_prefix: '', c_args: ['-g2', build[1]], link_args: build[2], override_options: as_shipped,
   )
 endforeach
 subject_debug = custom_target(
