@@ -56,11 +56,18 @@ its pace. All its threads get that one weight.
 
 The pace is corrected for what counting adds to each branch, by constants that were fitted
 to the workloads of *./run bench*. It is the least certain part: a total may be off by a third
-for an interpreter. Shares and ratios hardly depend on it.
+for an interpreter, and a share by several points if the program's parts differ in pace.
 
-The interval of a figure joins two errors. Bursts are dealt into 12 groups, and the
-estimates without each group give Student's interval, as a jackknife. The other is the
-change in the figure if the pace is as far off as it may be. Text shows the interval's half
+The interval of a figure joins four errors:
+
+- Chance. Bursts are dealt into 12 groups, and the estimates without each group give
+  Student's interval, as a jackknife.
+- The figure's change if all paces are as far off as they may be.
+- Paces that are off by different amounts. This grows with how much the figure varies from
+  burst to burst, and more bursts do not shrink it.
+- What no burst met, which for _n_ bursts may be 3/_n_ of the run.
+
+Text shows the interval's half
 width after a *±*. In JSON an object has *interval95*, with the low and high end under the name
 of each figure. A figure that is *null*, or _unknown_ in text, has only its interval.
 

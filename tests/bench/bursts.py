@@ -79,6 +79,13 @@ def gzip(directory: Path, scale: float) -> Workload:
     return Workload(["gzip", "-6", "--stdout", *[prose(directory, 15_000)] * round(10 * scale)])
 
 
+def repeated_python(directory: Path, scale: float) -> Workload:
+    once = python(directory, 0.2)
+    *program, script = once.command
+    return Workload([*program, f"for _ in range({round(5 * scale)}): exec({script!r})"],
+                    once.environment)
+
+
 def repeated_sqlite(directory: Path, scale: float) -> Workload:
     program, database, query = sqlite(directory, 0.2).command
     return Workload([program, database, *[f"{query} drop table t;"] * round(5 * scale)])
@@ -90,8 +97,9 @@ def two_phases(_: Path, scale: float) -> Workload:
 
 # In each the work grows in proportion to the scale, beside a fixed start.
 STEADY: dict[str, Callable[[Path, float], Workload]] = {
-    "gzip": gzip, "python": python, "sqlite": repeated_sqlite, "stream": kernel("stream", 40),
-    "pagerank": pagerank, "openmp-2": kernel("histograms", 60, threads=2), "two-phases": two_phases,
+    "gzip": gzip, "python": repeated_python, "sqlite": repeated_sqlite,
+    "stream": kernel("stream", 40), "pagerank": pagerank,
+    "openmp-2": kernel("histograms", 60, threads=2), "two-phases": two_phases,
 }
 
 

@@ -17,6 +17,7 @@ struct estimate {
 	bool warms;
 	struct scaler scaler;
 	uint64_t bursts;		  /* that had something to count */
+	double doubts;			  /* the sum of their paces' */
 	double owed_ns;			  /* of the run, for which no burst stands yet */
 	double covered_ns[SCALER_GROUPS]; /* and for which those of each group do */
 };
@@ -84,6 +85,7 @@ static void weigh_for(struct estimate *estimate, const struct burst *burst, stru
 		estimate->covered_ns[group] += estimate->owed_ns;
 		estimate->owed_ns = 0;
 		estimate->bursts++;
+		estimate->doubts += pace.doubt;
 	}
 	estimate->scaler.other_weight = weight * (1 + pace.doubt);
 	act(estimate, SCALER_ADDS, group, weight);
@@ -190,7 +192,9 @@ json_t *estimate_result(struct estimate *estimate, json_t *(*finish)(void *state
 		    all / MAX(all - estimate->covered_ns[group], 1));
 		json_array_append_new(variants, finish(estimate->state, NULL) ?: json_null());
 	}
-	intervals_add(result, variants);
+	intervals_add(result, variants,
+		      (struct sampling){estimate->bursts,
+					estimate->doubts / (double)MAX(estimate->bursts, 1)});
 	act(estimate, SCALER_DISCARDS, 0, 0);
 	return result;
 }

@@ -2,6 +2,11 @@
 
 #include <math.h>
 
+/* How far the errors of the bursts' paces are taken to go with what the bursts show. */
+#define PACE_CORRELATION 0.4
+/* With 95% confidence, what none of n bursts met is under 3/n of the run. */
+#define RULE_OF_THREE 3
+
 /* Student's t for 95% on both sides, by degrees of freedom from 1. */
 static const double quantiles[] = {12.71, 4.30, 3.18, 2.78, 2.57, 2.45,
 				   2.36,  2.31, 2.26, 2.23, 2.20};
@@ -13,6 +18,11 @@ static bool is_label(const char *key)
 						     "site", "sides", "patterns", "topology",
 						     DOUBTS, NULL},
 			       key);
+}
+
+static bool is_proportion(const char *key)
+{
+	return g_str_has_suffix(key, "share") || g_str_has_suffix(key, "ratio");
 }
 
 /* What tells a row from the others of its table. */
@@ -48,7 +58,8 @@ static json_t *index_rows(const json_t *rows, const char *table)
 }
 
 /* A jackknife. A row near the end of a table may be missing from some of the estimates. */
-static double half_width(double value, const json_t *variants, const char *key)
+static double half_width(double value, const json_t *variants, const char *key,
+			 struct sampling sampling)
 {
 	size_t groups = json_array_size(variants) - 1, found = 0;
 	double squares = 0, by_pace = 0;
@@ -64,10 +75,16 @@ static double half_width(double value, const json_t *variants, const char *key)
 			found++;
 		}
 	}
-	if (found < 2)
+	if (found < 2 || (!squares && !by_pace && !is_proportion(key)))
 		return 0;
-	return hypot(by_pace, quantiles[MIN(groups - 2, G_N_ELEMENTS(quantiles) - 1)] *
-				      sqrt(squares / (double)found * (double)(groups - 1)));
+
+	double error = sqrt(squares / (double)found * (double)(groups - 1));
+	double by_chance = error * quantiles[MIN(groups - 2, G_N_ELEMENTS(quantiles) - 1)];
+	double among_bursts = error * sqrt((double)sampling.bursts);
+	double by_weights = PACE_CORRELATION * sampling.pace_doubt * among_bursts;
+	double unmet = value * RULE_OF_THREE / (double)sampling.bursts;
+
+	return hypot(hypot(by_pace, by_chance), hypot(by_weights, unmet));
 }
 
 static json_t *like(const json_t *figure, double value)
@@ -76,14 +93,16 @@ static json_t *like(const json_t *figure, double value)
 				       : json_real(value);
 }
 
-static void add_figure(json_t *object, const char *key, const json_t *variants, json_t *intervals)
+static void add_figure(json_t *object, const char *key, const json_t *variants,
+		       struct sampling sampling, json_t *intervals)
 {
 	const json_t *figure = json_object_get(object, key);
 	const json_t *doubt = json_object_get(json_object_get(object, DOUBTS), key);
-	double value = json_number_value(figure), width = half_width(value, variants, key);
+	double value = json_number_value(figure),
+	       width = half_width(value, variants, key, sampling);
 	double low = doubt ? MIN(value, json_number_value(json_array_get(doubt, 0))) : value;
 	double high = doubt ? MAX(value, json_number_value(json_array_get(doubt, 1))) : value;
-	bool is_share = g_str_has_suffix(key, "share") || g_str_has_suffix(key, "ratio");
+	bool is_share = is_proportion(key);
 
 	if (!width && !doubt)
 		return;
@@ -96,7 +115,8 @@ static void add_figure(json_t *object, const char *key, const json_t *variants, 
 		json_object_set_new(object, key, json_null());
 }
 
-static void add_rows(const json_t *rows, const char *table, const json_t *variants)
+static void add_rows(const json_t *rows, const char *table, const json_t *variants,
+		     struct sampling sampling)
 {
 	g_autoptr(json_t) indexes = json_array(), seen = json_object();
 
@@ -112,11 +132,11 @@ static void add_rows(const json_t *rows, const char *table, const json_t *varian
 			json_array_append(same,
 					  json_array_get(json_object_get(index, identity), earlier)
 						  ?: json_null());
-		intervals_add(row, same);
+		intervals_add(row, same, sampling);
 	}
 }
 
-void intervals_add(json_t *result, const json_t *variants)
+void intervals_add(json_t *result, const json_t *variants, struct sampling sampling)
 {
 	g_autoptr(json_t) intervals = json_object();
 	const char *key;
@@ -126,16 +146,16 @@ void intervals_add(json_t *result, const json_t *variants)
 		if (is_label(key))
 			continue;
 		if (json_is_number(member)) {
-			add_figure(result, key, variants, intervals);
+			add_figure(result, key, variants, sampling, intervals);
 		} else if (json_is_object(json_array_get(member, 0))) {
-			add_rows(member, key, variants);
+			add_rows(member, key, variants, sampling);
 		} else if (json_is_object(member)) {
 			g_autoptr(json_t) same = json_array();
 
 			FOR_EACH_JSON (variant, variants)
 				json_array_append(same,
 						  json_object_get(variant, key) ?: json_null());
-			intervals_add(member, same);
+			intervals_add(member, same, sampling);
 		}
 	}
 	json_object_del(result, DOUBTS);

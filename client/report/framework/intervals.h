@@ -12,9 +12,13 @@
 #define DOUBTS "doubts"
 #define WIDEST_DOUBT 0.15
 
-/* The first of the array `variants` is at another pace. Each of the rest lacks a group of bursts.
- */
-void intervals_add(json_t *result, const json_t *variants);
+struct sampling {
+	uint64_t bursts;
+	double pace_doubt; /* their mean */
+};
+
+/* The first of `variants` is at another pace. Each of the rest lacks a group of bursts. */
+void intervals_add(json_t *result, const json_t *variants, struct sampling sampling);
 void doubt_add(json_t *object, const char *member, double low, double high);
 /* That of the figure at this path, or NULL. */
 const json_t *interval_at(const json_t *object, const char *path);
