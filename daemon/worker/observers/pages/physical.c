@@ -38,7 +38,8 @@ struct locator {
 	struct pagemap *pagemap;
 	struct shapes shapes;
 	GHashTable *pages;
-	struct page *recent[RECENT_PAGES];
+	/* By is_write: 1 more than the number of a page that needs no look in this round. */
+	uint64_t settled[2][RECENT_PAGES];
 	/* Each call of append() is a turn. All of its accesses were made before it began. */
 	uint64_t turn, first_turn_of_round, changes, looks;
 	int64_t round_began_us;
@@ -100,26 +101,36 @@ static void look_up(struct locator *locator, struct page *page, bool is_write)
 
 static void touch(struct locator *locator, uint64_t number, bool is_write)
 {
-	struct page **recent = &locator->recent[number % RECENT_PAGES];
+	struct page *page = g_hash_table_lookup(locator->pages, &number);
 
-	if (!*recent || (*recent)->number != number)
-		*recent = g_hash_table_lookup(locator->pages, &number);
-	if (!*recent) {
-		*recent = g_memdup2(&(struct page){.number = number}, sizeof(struct page));
-		g_hash_table_add(locator->pages, *recent);
+	if (!page) {
+		page = g_memdup2(&(struct page){.number = number}, sizeof(struct page));
+		g_hash_table_add(locator->pages, page);
 	}
-
-	struct page *page = *recent;
-
 	if (page->looked_at == locator->turn)
 		page->was_written |= is_write;
 	else if (!page->frame || page->looked_at < locator->first_turn_of_round ||
 		 is_write > page->was_written)
 		look_up(locator, page, is_write);
+	if (page->frame)
+		locator->settled[is_write][number % RECENT_PAGES] = number + 1;
 }
 
-static void locate(struct locator *locator, const struct block_operand *operand,
-		   const uint64_t *values)
+static bool is_settled(const struct locator *locator, const struct block_operand *operand,
+		       const uint64_t *values)
+{
+	uint64_t address =
+		operand->offset + (operand->base == BLOCK_NO_VALUE ? 0 : values[operand->base]);
+	uint64_t number = address / PAGE_BYTES;
+
+	return operand->shape == SHAPE_FIXED &&
+	       address % PAGE_BYTES + operand->size <= PAGE_BYTES &&
+	       locator->settled[operand->kind == TRACERD_WRITE][number % RECENT_PAGES] ==
+		       number + 1;
+}
+
+static G_GNUC_NO_INLINE void locate(struct locator *locator, const struct block_operand *operand,
+				    const uint64_t *values)
 {
 	struct tracerd_record accesses[INSTRUCTION_MAX_ACCESSES];
 	size_t count = block_operand_expand(operand, values, accesses);
@@ -143,7 +154,8 @@ static size_t take_run(struct locator *locator, size_t count)
 	const struct shape *shape = size && !locator->recorder->is_paused ? found : NULL;
 
 	for (unsigned i = 0; shape && i < shape->count; i++)
-		locate(locator, &shape->operands[i], run + 1);
+		if (!is_settled(locator, &shape->operands[i], run + 1))
+			locate(locator, &shape->operands[i], run + 1);
 	return size;
 }
 
@@ -162,6 +174,7 @@ static void begin_turn(struct locator *locator, const uint64_t *words)
 	locator->first_turn_of_round = locator->turn;
 	locator->round_began_us = now;
 	locator->looks = 0;
+	memset(locator->settled, 0, sizeof(locator->settled));
 }
 
 static bool append(struct stage *stage, const uint64_t *words, size_t count)
