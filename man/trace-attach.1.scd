@@ -461,6 +461,8 @@ ends meanwhile, the worker stays the thread's tracer until that call returns.
   *bursts*, *sample*, *watch* and *faults* it sees none until an ignored signal has come to a
   process with several threads, or to a call with a timeout. That first timeout may
   expire late, by as long as the call had waited.
+- A call that a stop wakes within 150 microseconds of its timeout may wait that timeout again,
+  since it cannot be told from the thread's next call.
 - If such a thread is woken for an ignored signal and another thread takes that
   first, its call may end short, or with *EINTR*. A *nanosleep* that such a signal
   wakes stores the time that is left, as it does after job control.

@@ -5,6 +5,7 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <stddef.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 
 #define BURSTS 30
@@ -171,11 +172,35 @@ static void filtered(void)
 		go_round();
 }
 
+static void *time_out_for_ever(void *epoll)
+{
+	for (;;) {
+		int64_t start = now_ns();
+
+		CHECK(epoll_wait(*(int *)epoll, &(struct epoll_event){0}, 1, 1) == 0);
+		CHECK(now_ns() - start >= 1000000);
+	}
+	return NULL;
+}
+
+/* A burst may stop a thread just as one wait has ended and the next begins. */
+static void timeouts(void)
+{
+	static int epoll;
+
+	epoll = epoll_create1(0);
+	for (int i = 0; i < 16; i++)
+		start_thread(time_out_for_ever, &epoll);
+	for (int64_t end = now_ns() + 2000000000; now_ns() < end;)
+		usleep(100000);
+}
+
 int main(int argc, char **argv)
 {
 	static const struct scenario scenarios[] = {
 		{"steady", steady},	      {"generated", generated}, {"patched", patched},
 		{"mapped-over", mapped_over}, {"limited", limited},	{"filtered", filtered},
+		{"timeouts", timeouts},
 	};
 
 	CHECK(argc == 2);

@@ -40,6 +40,11 @@ def test_code_that_changes_between_bursts(tracer, scenario):
     assert tracer.launch(PROGRAM, scenario, options=OFTEN, lossless=False).stdout == b"ok\n"
 
 
+def test_a_wait_does_not_inherit_the_deadline_of_the_one_before(tracer):
+    options = ["--overhead", "1000", "--burst", "300us"]
+    assert tracer.launch(PROGRAM, "timeouts", options=options, lossless=False).stdout == b"ok\n"
+
+
 @pytest.mark.sanitize
 def test_what_the_program_maps_over_the_cache_stays(tracer):
     program = tracer.spawn(PROGRAM, "mapped-over")

@@ -8,6 +8,8 @@
 #define STAT_PROCESSOR 39
 /* The scheduler's clock is not slewed as the monotonic one is, by at most half of this part. */
 #define DRIFT_DIVISOR 1000
+/* How far from our estimate of its deadline a short timeout may expire. */
+#define EXPIRY_DOUBT_US 150
 
 struct sleep {
 	uint64_t switches;   /* how often it had gone to sleep, or stopped */
@@ -15,6 +17,7 @@ struct sleep {
 	int64_t last_ran_us; /* on the scheduler's clock of that CPU; 0 if the kernel does not tell
 			      */
 	int cpu;
+	int64_t looked_us, interrupted_us; /* 0 unless we have woken it */
 };
 
 static DEFINE_PLAIN_PART(struct sleep, sleep_of, thread);
@@ -61,6 +64,21 @@ bool sleep_was_unbroken(const struct thread *thread)
 	       status.switches <= sleep_of(thread)->switches + 1;
 }
 
+void sleep_interrupt(struct thread *thread)
+{
+	struct sleep *sleep = sleep_of(thread);
+	int64_t now = g_get_monotonic_time();
+	g_autofree char *call = sleep->noted_us && !thread->interrupted
+					? procfs_read_text(thread, "syscall")
+					: NULL;
+
+	thread_interrupt(thread);
+	if (call && g_ascii_isdigit(*call)) {
+		sleep->looked_us = now;
+		sleep->interrupted_us = g_get_monotonic_time();
+	}
+}
+
 /*
  * Each CPU's clock leaves out the time that interrupts and the hypervisor took from it, so it can
  * be read only by running there. Returns 0 if we may not.
@@ -89,4 +107,29 @@ int64_t sleep_began_us(const struct thread *thread, bool *is_known)
 
 	*is_known = clock;
 	return MIN(sleep->noted_us, g_get_monotonic_time() - (age - age / DRIFT_DIVISOR));
+}
+
+/* Our interrupt may have overtaken it. */
+static bool was_woken_by_signal(const struct thread *thread)
+{
+	struct task_status status;
+
+	return thread->stop == STOP_SIGNAL ||
+	       (procfs_read_status(thread, &status) &&
+		(status.pending | status.own_pending) & ~status.blocked);
+}
+
+int64_t sleep_began_call_us(const struct thread *thread, int64_t timeout_us)
+{
+	const struct sleep *sleep = sleep_of(thread);
+	bool is_known;
+
+	if (!sleep->interrupted_us && !was_woken_by_signal(thread))
+		return 0;
+
+	int64_t began = sleep_began_us(thread, &is_known), deadline = began + timeout_us;
+	bool may_have_expired = timeout_us && deadline > sleep->looked_us - EXPIRY_DOUBT_US &&
+				deadline < sleep->interrupted_us + EXPIRY_DOUBT_US;
+
+	return may_have_expired ? 0 : began;
 }

@@ -104,7 +104,7 @@ void thread_stop_harmlessly(struct thread *thread)
 		if (blocked_stop_risk(thread, call->number, call->arguments) == RISK_NONE)
 			thread_interrupt(thread);
 	} else if (thread_stops_at_syscalls(thread) || call->restarting || may_interrupt(thread)) {
-		thread_interrupt(thread);
+		sleep_interrupt(thread);
 	} else {
 		sleeper_of(thread)->is_one = true;
 		if (space_takes_threads(space) || space->follows_calls)
@@ -133,7 +133,7 @@ static gboolean take_if_stirred(void *key, G_GNUC_UNUSED void *value, G_GNUC_UNU
 	sleeper_of(thread)->stirs++;
 	if (!may_interrupt(thread))
 		return false;
-	thread_interrupt(thread);
+	sleep_interrupt(thread);
 	return true;
 }
 

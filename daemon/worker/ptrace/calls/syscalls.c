@@ -167,7 +167,7 @@ static void judge_adopted_call(struct thread *thread)
 
 static void judge_unseen_call(struct thread *thread)
 {
-	bool was_unbroken = sleep_was_unbroken(thread), is_known;
+	bool was_unbroken = sleep_was_unbroken(thread);
 
 	begin_call(thread);
 	if (!was_unbroken)
@@ -177,7 +177,8 @@ static void judge_unseen_call(struct thread *thread)
 	    syscall_traits(thread->call.number)->effects & (EFFECT_MAPPINGS | EFFECT_FILE_WRITE))
 		thread->space->has_stale_maps = true;
 	if (was_unbroken && (thread->call.timeout_us || descriptor_opaque_in_call(thread) >= 0))
-		thread->call.started_us = sleep_began_us(thread, &is_known);
+		thread->call.started_us = sleep_began_call_us(thread, thread->call.timeout_us)
+						  ?: thread->call.started_us;
 }
 
 /* Until this stop, at which the thread can be asked, we could only suspect a short transfer. */

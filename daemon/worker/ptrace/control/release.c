@@ -1,6 +1,7 @@
 #include "daemon/worker/ptrace/control/release.h"
 
 #include "daemon/worker/ptrace/calls/debuggers.h"
+#include "daemon/worker/ptrace/calls/sleep.h"
 #include "daemon/worker/ptrace/calls/sleepers.h"
 #include "daemon/worker/ptrace/calls/syscalls.h"
 #include "daemon/worker/ptrace/calls/trap.h"
@@ -43,7 +44,7 @@ static void stop_one_thread(const struct space *space)
 			return;
 	}
 	if (trap_was_reset(space_first_thread(space)->process))
-		thread_interrupt(space_first_thread(space));
+		sleep_interrupt(space_first_thread(space));
 }
 
 /* Our exit would wake it from that stop as a signal does, which fails a call like epoll_wait. */
@@ -63,7 +64,7 @@ static void begin(const struct release *release, struct space *space)
 		/* Only a detach clears the trap flag of a thread that job control has stopped. */
 		if (thread->stop == STOP_NONE &&
 		    (thread->in_engine || thread->job_stopped || release->stops_all))
-			thread_interrupt(thread);
+			sleep_interrupt(thread);
 		else if (thread->process->ignores_signals || is_before_entry(thread))
 			thread_stop_harmlessly(thread);
 		any_will_park |= thread->in_engine;
