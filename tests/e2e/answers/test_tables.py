@@ -8,7 +8,7 @@ import pytest
 
 from harness import needs_program, target
 from harness.analyses import location, named
-from harness.tiers import sanitized
+from harness.tiers import long, sanitized
 
 WRITES = 20 * 4096
 
@@ -19,7 +19,7 @@ def trace(tracer):
 
 
 @pytest.mark.parametrize("narrow", [["--function", "work"], sanitized(["--object", "cells"]),
-                                    ["--module", "waits", "--thread", "T1"]])
+                                    long(["--module", "waits", "--thread", "T1"])])
 def test_every_analysis_narrows_alike(trace, narrow):
     for name in ("hot", "numa", "cache"):
         report = trace.json(name, *narrow)

@@ -69,7 +69,7 @@ def test_a_replay_does_not_place_what_was_mapped_before_the_attach(forge):
             for name in ("/before", "/after")] == [(0, 1), (1, 0)]
 
 
-@pytest.mark.parametrize("how", ["pause", "yield", long("looking"), sanitized("polling")])
+@pytest.mark.parametrize("how", ["pause", long("yield"), long("looking"), sanitized("polling")])
 def test_waiting_is_one_row_and_in_no_table(tracer, how):
     trace = tracer.launch(target("waits"), how).trace
     work, everything = (trace.json("hot", *options) for options in ([], ["--keep-waiting"]))

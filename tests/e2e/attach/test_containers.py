@@ -11,6 +11,7 @@ import pytest
 
 from harness import NOBODY, SOURCES, Trace, children, target, wait_until
 from harness.service import Service
+from harness.tiers import long
 
 pytestmark = pytest.mark.root
 
@@ -137,7 +138,8 @@ def test_attached_from_the_host(tracer, image, mode, kind, who, monkeypatch):
 
 @each_mode
 @pytest.mark.parametrize("kind, who", [
-    ("apptainer", "system"), ("podman", "private"), ("chroot", "private"), ("docker", "root")])
+    long("apptainer", "system"), ("podman", "private"), long("chroot", "private"),
+    ("docker", "root")])
 def test_launched_from_the_host(tracer, image, mode, kind, who, monkeypatch):
     run = user_for(tracer, who).launch(*image.run(kind, *image.job(mode)),
                                        options=["--follow", *MODES[mode]],
@@ -213,7 +215,7 @@ def test_a_signal_to_itself_is_not_taken_for_one_from_outside(tracer, image):
     assert re.search(r"sent by process \d+ itself", run.stderr), run.stderr
 
 
-@pytest.mark.parametrize("under", [".", "usr/lib/debug"])
+@pytest.mark.parametrize("under", [long("."), "usr/lib/debug"])
 def test_separate_debug_information_is_found_in_the_root(tracer, image, under, monkeypatch):
     job, debug = image.root / JOB[1:], image.root / under / f"{JOB[1:]}.debug"
     debug.parent.mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,7 @@ import pytest
 
 from harness.heap import ALLOCATIONS, Subject, build, findings, trace, where
 from harness.programs import needs_program
+from harness.tiers import sanitized
 
 HANDLERS, CORRUPTION = Subject("handlers"), Subject("corruption")
 SEGV = 128 + signal.SIGSEGV
@@ -48,8 +49,7 @@ def last_step(run):
     return step
 
 
-@pytest.mark.sanitize
-@pytest.mark.parametrize("variant", ["own", "thread", "kernel", "handler"])
+@pytest.mark.parametrize("variant", ["own", "thread", sanitized("kernel"), "handler"])
 def test_who_wrote_the_bad_pointer(tracer, variant):
     run = trace(tracer, CORRUPTION.program, "crash", variant, status=None)
     write = last_step(run)["written"]

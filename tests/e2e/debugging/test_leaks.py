@@ -6,6 +6,7 @@ import pytest
 
 from harness.heap import ALLOCATIONS, Subject, both_flavours, findings, memcheck, trace
 from harness.programs import needs_program, target
+from harness.tiers import long
 
 LEAKS = Subject("leaks")
 LOST = {("definite-leak", 1001), ("indirect-leak", 1002), ("indirect-leak", 1003),
@@ -75,9 +76,9 @@ def test_a_process_that_was_not_scanned_does_not_look_clean(tracer):
 @needs_program("valgrind")
 @pytest.mark.parametrize("program, scenario, options", [
     (LEAKS.program, "at_exit", ["--leaks"]), (target("heap_misuse"), "underrun", []),
-    (target("heap_misuse"), "double_free", []),
+    long(target("heap_misuse"), "double_free", []),
     (Subject("kernel_buffers").program, "freed_path", []),
-    (target("heap_misuse"), "freed_string", [])],
+    long(target("heap_misuse"), "freed_string", [])],
     ids=lambda value: value if value is str(value) else "")
 def test_suppressions_that_memcheck_has_written(tracer, scratch, program, scenario, options):
     said = memcheck("-q", "--gen-suppressions=all", "--leak-check=" + ("full" if options else "no"),

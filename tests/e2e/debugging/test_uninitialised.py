@@ -6,7 +6,7 @@ import pytest
 
 from harness.heap import Subject, build, findings, memcheck, trace
 from harness.programs import needs_program
-from harness.tiers import sanitized
+from harness.tiers import long, sanitized
 
 UNWRITTEN = Subject("unwritten")
 USES = {"copied": "branch", "moved": "branch", "grown": "branch", "index": "address",
@@ -52,7 +52,8 @@ def test_writes_of_another_thread_without_a_lock(tracer):
 @pytest.mark.parametrize("command", [
     ["/usr/bin/python3", "-S", "-c", "print(sorted(dir(str)), 2.5 ** 7)"],
     sanitized(["ls", "-l", "/usr"]),
-    ["perl", "-e", "print join ',', sort map { sprintf '%x', $_ } 1..500"]], ids=lambda c: c[0])
+    long(["perl", "-e", "print join ',', sort map { sprintf '%x', $_ } 1..500"]),
+], ids=lambda command: command[0])
 def test_real_programs_are_clean(tracer, command, monkeypatch):
     monkeypatch.setenv("PYTHONMALLOC", "malloc")
     assert findings(trace(tracer, *command), "--uninitialised") == []

@@ -4,6 +4,7 @@ import pytest
 
 from harness import Trace, symbols, target
 from harness.process import without_randomisation
+from harness.tiers import long
 
 HOT_LOOPS = target("hot_loops")
 
@@ -25,7 +26,8 @@ def described(trace):
 
 
 # A window puts a stage before the writer, so that each round of a loop is spelled out.
-@pytest.mark.parametrize("options", [[], ["--trace-for-instrs", "1000G"]], ids=["plain", "window"])
+@pytest.mark.parametrize("options", [[], long(["--trace-for-instrs", "1000G"])],
+                         ids=["plain", "window"])
 @pytest.mark.sanitize
 def test_hot_loops_that_fault_are_recorded_as_stepped(tracer, options):
     stepped = described(launch(tracer.using(mode="step"), "cold").trace)

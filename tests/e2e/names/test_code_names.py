@@ -10,8 +10,8 @@ import pytest
 
 from harness import both_engines, needs_program
 from harness.analyses import location
-from harness.naming import NAMING, both_compilers, compiled
-from harness.tiers import sanitized
+from harness.naming import NAMING, compiled
+from harness.tiers import long
 
 THE_WRITE = location("naming/inlined.c", "the write").removeprefix("naming/")
 CELLS = 100
@@ -38,18 +38,26 @@ def assert_has_all_names(trace):
         assert {row[member]: row["writes"] for row in hot[table]}[name] == CELLS
 
 
-@both_compilers
-@pytest.mark.parametrize("flags, afterwards", [
-    ("-gsplit-dwarf", "true"),
-    ("-gsplit-dwarf -gdwarf-4 -gz", "true"),
-    sanitized("-gsplit-dwarf -gdwarf-4", "dwp -e program && rm *.dwo"),
-    pytest.param("-gsplit-dwarf -gdwarf-5", "llvm-dwp *.dwo -o program.dwp && rm *.dwo",
-                 marks=needs_program("llvm-dwp")),
-    sanitized("", "objcopy --compress-debug-sections=zstd program"),
-    ("", "objcopy --compress-debug-sections=zlib-gnu program"),
-    ("-ffunction-sections -Wl,--gc-sections -pie -fPIE", "true"),
-    ("-ffunction-sections -Wl,--gc-sections -pie -fPIE -gz -gdwarf-4", "true"),
-])
+SECTIONS = "-ffunction-sections -Wl,--gc-sections -pie -fPIE"
+# With each, the compiler that ./run test takes.
+LINKED = [
+    ("gcc", "-gsplit-dwarf", "true"),
+    ("clang", "-gsplit-dwarf -gdwarf-4 -gz", "true"),
+    ("gcc", "-gsplit-dwarf -gdwarf-4", "dwp -e program && rm *.dwo"),
+    ("clang", "-gsplit-dwarf -gdwarf-5", "llvm-dwp *.dwo -o program.dwp && rm *.dwo"),
+    ("clang", "", "objcopy --compress-debug-sections=zstd program"),
+    (None, "", "objcopy --compress-debug-sections=zlib-gnu program"),
+    ("gcc", SECTIONS, "true"),
+    (None, f"{SECTIONS} -gz -gdwarf-4", "true"),
+]
+
+
+@pytest.mark.parametrize("compiler, flags, afterwards", [
+    pytest.param(compiler, flags, afterwards, marks=[
+        needs_program(compiler), needs_program(afterwards.split()[0]),
+        *[pytest.mark.long] * (compiler != usual),
+        *[pytest.mark.sanitize] * afterwards.startswith("dwp")])
+    for usual, flags, afterwards in LINKED for compiler in ("gcc", "clang")])
 def test_debug_information_as_linkers_leave_it(tracer, compiler, flags, afterwards):
     program = compiled(tracer, compiler, "inlined.c", *flags.split())
     shell(tracer, afterwards)
@@ -92,7 +100,8 @@ def test_generated_code_keeps_the_names_in_its_perf_map(tracer):
     assert (functions["JS:*once app.js:1"], functions["long Twice.run()"]) == (1, 2)
 
 
-@pytest.mark.parametrize("flags", [[], ["-gsplit-dwarf"], ["-Wl,--build-id=none"]], ids=str)
+@pytest.mark.parametrize("flags", [
+    long([]), ["-gsplit-dwarf"], ["-Wl,--build-id=none"]], ids=str)
 def test_a_trace_keeps_its_names_after_a_rebuild(tracer, flags):
     trace = launched(tracer, compiled(tracer, "gcc", "inlined.c", *flags))
     shell(tracer, "rm -f *.dwo")

@@ -11,13 +11,14 @@ from harness import both_engines, needs_program, target
 from harness.analyses import location, named
 from harness.naming import (NAMING, account_in, attached_between_checkpoints, both_compilers,
                             compiled, writes_by_name)
+from harness.tiers import long, sanitized
 
 
 @pytest.mark.sanitize
 @both_compilers
 @pytest.mark.parametrize("source, flags", [
     ("arrays.c", []), ("arrays.c", ["-O0", "-no-pie", "-fno-pie", "-gdwarf-4"]),
-    ("arrays.c", ["-static"]), ("arrays.c", ["-gsplit-dwarf"]), ("containers.cc", []),
+    long("arrays.c", ["-static"]), long("arrays.c", ["-gsplit-dwarf"]), ("containers.cc", []),
 ], ids=lambda value: "".join(value))
 def test_blocks_from_before_the_attach(tracer, compiler, source, flags):
     program = tracer.spawn(compiled(tracer, compiler, source, *flags))
@@ -105,8 +106,8 @@ def test_a_heap_too_large_to_walk_while_held(tracer):
     assert row["known_from"] == "census" and 0 <= row["size"] - 4096 * 8 < 16
 
 
-@pytest.mark.sanitize
-@both_compilers
+@pytest.mark.parametrize("compiler", [
+    sanitized("gcc"), pytest.param("clang", marks=needs_program("clang"))])
 def test_pointers_name_what_no_census_or_allocation_does(tracer, compiler):
     run = tracer.launch(compiled(tracer, compiler, "pointers.c"))
     account = account_in(iter(run.stdout.decode().splitlines()).__next__)

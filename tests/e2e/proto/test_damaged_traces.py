@@ -11,6 +11,7 @@ from every_report import every_report
 from harness import Trace, target
 from harness.programs import TESTS
 from harness.rewriter import DEFINITIONS, Rewriter, varint
+from harness.tiers import long
 
 pytestmark = pytest.mark.sanitize
 
@@ -54,11 +55,11 @@ def with_rep(forge, mapping, address, size, seconds):
 
 @pytest.mark.parametrize("mapping, address, size, seconds", [
     ((HEAP, 4096), HEAP, 1 << 60, 0),
-    ((HEAP, 4096), 1 << 62, -(1 << 60), 0),
+    long((HEAP, 4096), 1 << 62, -(1 << 60), 0),
     ((HEAP, 4096), HEAP, GIB, 1000),
     ((HEAP, 1 << 46), HEAP, 1 << 45, 0.001),
-    ((HEAP, 1 << 62), HEAP, 1 << 60, 0),
-    ((STACK_TOP - 4096, 4096, "[stack]"), STACK_TOP - 2048, GIB, 1000),
+    long((HEAP, 1 << 62), HEAP, 1 << 60, 0),
+    long((STACK_TOP - 4096, 4096, "[stack]"), STACK_TOP - 2048, GIB, 1000),
     ((STACK_TOP - 4096, 4096, "[stack]"), STACK_TOP - GIB, GIB, 0.001),
 ], ids=["vast", "backward", "unmapped", "too quick", "no such mapping", "above the stack",
         "stack grown too quickly"])

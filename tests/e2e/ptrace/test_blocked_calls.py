@@ -167,10 +167,10 @@ def test_native_calls_block_and_end_alike_in_every_run(tracer, native, kind, end
 @three_modes
 @scenarios(
     "begin attach detach left attach detach left",
-    "attach begin detach left",
-    "begin trickle attach",
+    long("attach begin detach left"),
+    long("begin trickle attach"),
     "begin trickle attach detach",
-    "begin attach ignored ignored",
+    long("begin attach ignored ignored"),
     "begin attach ignored detach",
     "attach begin stray pester",
     "attach begin trickle ignored detach",
@@ -195,7 +195,7 @@ def test_calls_that_began_untraced_end_traced(tracer, native):
 
 
 @both_engines
-@scenarios("begin attach", "attach begin ignored", "begin attach ignored detach")
+@scenarios(long("begin attach"), "attach begin ignored", "begin attach ignored detach")
 def test_a_handled_signal_ends_calls_as_it_does_natively(tracer, native, steps):
     actual = play(Calls(tracer, "untimed"), steps).outcomes("interrupt")
     assert_same(actual, native("untimed", "interrupt"))
@@ -204,8 +204,8 @@ def test_a_handled_signal_ends_calls_as_it_does_natively(tracer, native, steps):
 @three_modes
 @scenarios(
     "begin linger attach detach left",
-    "begin linger attach",
-    "attach begin linger detach left",
+    long("begin linger attach"),
+    long("attach begin linger detach left"),
     "begin attach linger ignored detach",
     "attach begin linger stray pester",
     "attach begin ignored stall",

@@ -7,6 +7,7 @@ import pytest
 
 from harness import both_engines, proc_status, symbols, target, wait_asleep, wait_until, writes
 from harness.service import BOB, Service, obedient, obey, refused, secret_writes
+from harness.tiers import long
 from test_blocked_calls import TIMEOUT_MS, Calls, assert_same, play
 
 REPORTED = ["pidfd_getfd", "Seccomp_filters", "PTRACE_GET_RSEQ_CONFIGURATION", "quotactl_fd",
@@ -91,13 +92,13 @@ def test_an_exec_adds_no_mapping_to_the_image_before_it(tracer, mode):
 @pytest.mark.parametrize("lacks, mode, kind, steps", [
     ("saved_sigmask", "exact", "untimed", "attach begin trickle ignored detach"),
     ("all", "exact", "untimed", "begin attach detach left attach detach left"),
-    ("all", "exact", "untimed", "begin attach ignored ignored"),
-    ("all", "step", "untimed", "attach begin stray pester"),
-    ("all", "sample", "untimed", "begin attach ignored detach"),
+    long("all", "exact", "untimed", "begin attach ignored ignored"),
+    long("all", "step", "untimed", "attach begin stray pester"),
+    long("all", "sample", "untimed", "begin attach ignored detach"),
     ("pidfd_getfd", "exact", "untimed", "attach begin trickle ignored detach"),
-    ("pidfd_getfd", "exact", "timed", "attach begin linger stray pester"),
+    long("pidfd_getfd", "exact", "timed", "attach begin linger stray pester"),
     ("all", "exact", "timed", "begin attach linger ignored detach"),
-    ("all", "exact", "timed", "begin linger attach detach left"),
+    long("all", "exact", "timed", "begin linger attach detach left"),
 ], ids=lambda text: "-".join(text.split()))
 def test_blocked_calls_end_as_they_do_natively(tracer, kind, steps):
     # As in test_blocked_calls.py, only a restart makes a call late with every timeout.

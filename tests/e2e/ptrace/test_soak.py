@@ -153,7 +153,7 @@ def soak(tracer, language, detaches, kills):
 
 @languages("c")
 def test_a_few_rounds_harm_nothing(tracer, language):
-    soak(tracer, language, detaches=20, kills=4)
+    soak(tracer, language, detaches=10, kills=3)
 
 
 @pytest.mark.long

@@ -11,6 +11,7 @@ import pytest
 from harness import (both_engines, proc_status, stopped_tracer, symbols, target, thread_states,
                      tracers, wait_asleep, wait_until)
 from harness.process import dawdle, seizing_worker
+from harness.tiers import long
 
 POLL, RT_SIGPROCMASK = 7, 14
 
@@ -127,8 +128,8 @@ def kill_in_mid_trace(tracer, program, victim, number, phase):
     ("exact", "server", signal.SIGKILL),
     ("exact", "worker", signal.SIGKILL),
     ("exact", "worker", signal.SIGTERM),
-    ("step", "client", signal.SIGKILL),
-    ("step", "server", signal.SIGKILL),
+    long("step", "client", signal.SIGKILL),
+    long("step", "server", signal.SIGKILL),
     ("step", "worker", signal.SIGTERM),
 ], ids=lambda value: getattr(value, "name", value))
 def test_the_target_outlives_its_tracer(tracer, victim, number, rounds):

@@ -4,6 +4,7 @@ import pytest
 
 from harness import both_engines, symbols, target, thread_states, wait_until, writes
 from harness.programs import UNDER_QEMU
+from harness.tiers import long
 
 LIVES = target("thread_lives")
 
@@ -21,7 +22,8 @@ def marks_in(trace):
 
 
 @pytest.mark.parametrize("mode, scenario, count", [
-    ("exact", "one-by-one", 5000),
+    ("exact", "one-by-one", 1000),
+    long("exact", "one-by-one", 5000),
     ("exact", "all-at-once", 1000),
     pytest.param("exact", "all-at-once", 30, marks=pytest.mark.sanitize),
     ("step", "one-by-one", 20),

@@ -68,7 +68,6 @@ def test_writes_invalidate_other_cores(tracer):
     assert misses("--cores", "1")["L1D"] <= 8
 
 
-@pytest.mark.sanitize
 def test_the_curve_is_that_of_simulated_caches(tracer):
     trace = tracer.launch(target("stencil"), "2", "2", "2").trace
     report = trace.json("reuse")

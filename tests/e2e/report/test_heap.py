@@ -11,6 +11,7 @@ from harness import target
 from harness.heap import (ALLOCATIONS, both_flavours, build, findings, line, lines, memcheck,
                           trace, where)
 from harness.programs import needs_program
+from harness.tiers import long
 
 MISUSE = target("heap_misuse")
 CONTAINERS = "languages/containers.cc"
@@ -135,7 +136,8 @@ def memcheck_errors(*command):
 @needs_program("valgrind")
 @pytest.mark.parametrize("scenario, count", [
     # Valgrind has a memcpy of its own, whose accesses would differ in the third.
-    ("silent", 2), ("underrun", 1), ("double_free", 1), ("free_inside", 1), ("freed_crash", 1)])
+    ("silent", 2), long("underrun", 1), ("double_free", 1), long("free_inside", 1),
+    ("freed_crash", 1)])
 def test_agrees_with_memcheck(tracer, scenario, count):
     ours = [(where(each), [lines(story)[:2] for story in (
         each, each["block"].get("freed"), each["block"]["allocated"]) if story])
@@ -158,7 +160,7 @@ def test_blocks_that_pass_between_threads(tracer):
     assert_clean(trace(tracer, MISUSE, "hand_over"), 36000)
 
 
-@pytest.mark.parametrize("library", ["jemalloc", "tcmalloc_minimal"])
+@pytest.mark.parametrize("library", ["jemalloc", long("tcmalloc_minimal")])
 def test_other_mallocs(tracer, containers, library):
     name = ctypes.util.find_library(library) or pytest.skip(f"lib{library} is not installed")
     preload = ["env", f"LD_PRELOAD={name}"]

@@ -8,6 +8,7 @@ import pytest
 
 from harness.analyses import location
 from harness import needs_cpu, needs_program, target, wait_until
+from harness.tiers import long
 
 webdriver = pytest.importorskip("selenium.webdriver", reason="python3-selenium is not installed")
 pytestmark = needs_program("chromedriver")
@@ -103,7 +104,7 @@ def title_after(browser, before):
 
 
 @needs_cpu("avx2")
-@pytest.mark.parametrize("width, by_mouse", [(1280, True), (1280, False), (400, True)])
+@pytest.mark.parametrize("width, by_mouse", [long(1280, True), (1280, False), (400, True)])
 def test_exploring_from_the_summary_and_back(tracer, browser, show, width, by_mouse):
     browser.set_window_size(width, 800)
     show(tracer.launch(target("twins"), "stride", "faulty").trace)
