@@ -133,8 +133,10 @@ static void note_registers(const struct zydis_decoded *decoded, struct effect *e
 			}
 		}
 	}
-	if (strstr(name, "xrstor") || g_str_has_prefix(name, "vzero"))
-		effect->writes |= REGISTER_BIT(FLAGS_REGISTER) - REGISTER_BIT(FIRST_VECTOR);
+	effect->saves_vectors = strstr(name, "xsave");
+	effect->restores_vectors = strstr(name, "xrstor");
+	if (effect->restores_vectors || g_str_has_prefix(name, "vzero"))
+		effect->writes |= ALL_VECTORS;
 }
 
 /* AVX has a mask after the destination, and then two sources. Older forms read the destination. */

@@ -8,6 +8,7 @@
 #define FLAGS_REGISTER (FIRST_VECTOR + 32)
 #define EFFECT_REGISTERS (FLAGS_REGISTER + 1)
 #define REGISTER_BIT(number) (UINT64_C(1) << (number))
+#define ALL_VECTORS (REGISTER_BIT(FLAGS_REGISTER) - REGISTER_BIT(FIRST_VECTOR))
 
 enum effect_action {
 	ACT_OTHER, /* nothing is known of what it writes */
@@ -58,7 +59,8 @@ enum stack_effect {
 
 struct effect {
 	uint8_t action, stack;
-	uint8_t element; /* in bytes */
+	bool saves_vectors, restores_vectors; /* as xsave and xrstor do */
+	uint8_t element;		      /* in bytes */
 	struct effect_place to, a, b;
 	uint8_t base,
 		index; /* of its memory operand, or X86_NO_GPR; a scaled index does not count */

@@ -37,6 +37,14 @@ def test_each_use_is_found_and_nothing_else(tracer, program):
     assert found[-1]["origin"]["stack"][-1]["function"] == "from_stack"
 
 
+def test_an_argument_stays_unwritten_while_its_function_is_bound(tracer, scratch):
+    source = scratch / "bound.c"
+    source.write_text('#include <stdio.h>\nint main(void) { double never; printf("%g", never); }')
+    found = findings(trace(tracer, build(scratch, "cc", source, "-O0", "-w", "-Wl,-z,lazy")),
+                     "--uninitialised")
+    assert found and {each["origin"]["stack"][-1]["function"] for each in found} == {"main"}
+
+
 @needs_program("valgrind")
 def test_memcheck_finds_the_same():
     errors = re.split(r"\n==\d+== \n", memcheck("-q", UNWRITTEN.program, "wrong"))

@@ -5,7 +5,7 @@
 /* Below the stack pointer, a function may keep data without making room. */
 #define RED_ZONE_BYTES 128
 /* With the state of AMX, and room to grow. */
-#define SIGNAL_PHYSICAL_PAGE 16384
+#define SIGNAL_FRAME_BYTES 16384
 #define LARGEST_ALLOCA (UINT64_C(1) << 30)
 #define MOST_WRITES_SINCE 4096
 #define VARYING_ACCESSES UINT8_MAX
@@ -72,6 +72,8 @@ static G_GNUC_NO_INLINE const struct step *make_steps(struct unwritten *unwritte
 		steps[i] = (struct step){effect->reads | effect->writes,
 					 varies ? VARYING_ACCESSES : accesses, effect->stack,
 					 effect->stack_step, effect};
+		if (effect->saves_vectors || effect->restores_vectors)
+			steps[i].registers |= ALL_VECTORS | SAVED_VECTORS;
 		if (effect->stack == STACK_LOADED && loads_own_copy(steps, i))
 			steps[i].stack = STACK_GROWN;
 	}
@@ -213,6 +215,23 @@ static void move_string(struct unwritten *unwritten, struct accesses accesses)
 	}
 }
 
+/* The loader does this with a call's arguments, while it binds the function. */
+static void move_vectors(struct tainted_thread *thread, bool saves, struct accesses accesses)
+{
+	uint64_t area = UINT64_MAX;
+
+	for (const struct tracerd_record *access = accesses.first; access < accesses.end; access++)
+		area = MIN(area, access->address);
+	for (unsigned i = 0; i < VECTOR_ARGUMENTS; i++)
+		if (saves)
+			thread->saved_vectors[i] = register_taint(thread, FIRST_VECTOR + i);
+		else if (thread->tainted & SAVED_VECTORS && area == thread->saved_at)
+			set_register(thread, FIRST_VECTOR + i, thread->saved_vectors[i]);
+	thread->saved_at = area;
+	thread->tainted =
+		saves ? thread->tainted | SAVED_VECTORS : thread->tainted & ~SAVED_VECTORS;
+}
+
 static G_GNUC_NO_INLINE void apply(struct unwritten *unwritten, const struct effect *effect,
 				   const struct tracerd_instruction *instruction,
 				   struct accesses accesses)
@@ -242,6 +261,8 @@ static G_GNUC_NO_INLINE void apply(struct unwritten *unwritten, const struct eff
 		put(unwritten, effect->b, accesses, a, by_byte, (struct taint){0});
 	if (effect->writes & REGISTER_BIT(FLAGS_REGISTER))
 		set_register(thread, FLAGS_REGISTER, outcome.flags);
+	if (effect->saves_vectors || effect->restores_vectors)
+		move_vectors(thread, effect->saves_vectors, accesses);
 }
 
 /* It has been unknown since an alloca, or since a signal. */
@@ -251,7 +272,7 @@ static G_GNUC_NO_INLINE void find_stack(struct unwritten *unwritten, uint64_t sp
 
 	if (thread->interrupted_sp)
 		shadow_fill(unwritten->shadow, sp,
-			    MIN(thread->interrupted_sp - RED_ZONE_BYTES - sp, SIGNAL_PHYSICAL_PAGE),
+			    MIN(thread->interrupted_sp - RED_ZONE_BYTES - sp, SIGNAL_FRAME_BYTES),
 			    0);
 	if (thread->grown_from && thread->grown_from - sp < LARGEST_ALLOCA) {
 		g_array_append_val(thread->writes_since,

@@ -21,9 +21,15 @@ struct doubt {
 	uint32_t origin;
 };
 
+/* In a thread's `tainted`: its last xsave has put a tainted argument aside. */
+#define SAVED_VECTORS REGISTER_BIT(EFFECT_REGISTERS)
+#define VECTOR_ARGUMENTS 8
+
 struct tainted_thread {
 	struct taint registers[EFFECT_REGISTERS];
 	uint64_t tainted; /* the set of those that have a mask */
+	struct taint saved_vectors[VECTOR_ARGUMENTS];
+	uint64_t saved_at;
 	struct writer writer;
 	uint64_t time;
 	GArray *doubts; /* the unwritten bytes that it has read in this stretch */
