@@ -34,7 +34,7 @@ struct trace_piece {
 		PIECE_WATERMARK,
 		PIECE_FOOTER
 	} kind;
-	uint64_t last_time;
+	uint64_t first_time, last_time;
 };
 
 struct trace_piece trace_piece_of(const struct trace_file *file, const void *bytes, size_t size);

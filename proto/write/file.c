@@ -216,7 +216,7 @@ struct trace_piece trace_piece_of(const struct trace_file *file, const void *byt
 				    : header.type == CHUNK_WATERMARK ? PIECE_WATERMARK
 				    : header.type == CHUNK_FOOTER    ? PIECE_FOOTER
 								     : PIECE_LASTING,
-				    header.last_time};
+				    header.first_time, header.last_time};
 }
 
 bool trace_file_events(struct trace_file *file, const struct past_event *const *events,

@@ -10,7 +10,8 @@
 void past_events_init(struct past_events *past)
 {
 	*past = (struct past_events){.blocks = g_hash_table_new(NULL, NULL),
-				     .brackets = g_hash_table_new(NULL, NULL)};
+				     .brackets = g_hash_table_new(NULL, NULL),
+				     .kept_from = UINT64_MAX};
 }
 
 void past_events_clear(struct past_events *past)
@@ -51,10 +52,12 @@ static void drop(struct past_events *past, GList *link)
 /* The two go together. The second may be NULL. */
 static void let_pass(struct past_events *past, GList *first, GList *second)
 {
+	bool may_drop = ((const struct past_event *)first->data)->time < past->kept_from;
+
 	g_queue_push_tail(&past->passing, first);
 	g_queue_push_tail(&past->passing, second);
-	for (unsigned left = past->passing.length > MOST_PASSING && !past->is_near_end ? 2 : 0;
-	     left; left--) {
+	for (unsigned left = past->passing.length > MOST_PASSING && may_drop ? 2 : 0; left;
+	     left--) {
 		GList *link = g_queue_pop_head(&past->passing);
 
 		if (link)

@@ -7,15 +7,13 @@
 #include "client/model/program.h"
 #include "proto/file.h"
 
-#include <stdatomic.h>
-
 struct past_events {
 	GQueue all;	      /* struct past_event, in the order of time */
 	GHashTable *blocks;   /* their ALLOCATE's link, by space and address */
 	GHashTable *brackets; /* the link of a thread's open ALLOCATOR_ENTER */
 	GQueue passing;	      /* links that may go, oldest first */
-	/* The other half of a block's life may lie in a chunk that was not dropped. */
-	atomic_bool is_near_end;
+	/* From this time on, the other half of a block's life may lie in a chunk that was kept. */
+	_Atomic uint64_t kept_from;
 };
 
 void past_events_init(struct past_events *past);

@@ -60,13 +60,28 @@ bool flight_recorder_write(struct flight_recorder *recorder, struct trace_file *
 	return true;
 }
 
+static uint64_t first_kept_time(const struct flight_recorder *recorder)
+{
+	uint64_t first = UINT64_MAX;
+
+	for (const GList *link = recorder->chunks.head; link; link = link->next) {
+		struct trace_piece piece =
+			trace_piece_of(recorder->dropped, g_bytes_get_data(link->data, NULL),
+				       g_bytes_get_size(link->data));
+
+		if (piece.kind == PIECE_RECORDS)
+			first = MIN(first, piece.first_time);
+	}
+	return first;
+}
+
 bool flight_recorder_finish(struct flight_recorder *recorder, struct trace_file *file,
 			    GError **error)
 {
 	if (!recorder->limit)
 		return true;
 	recorder->limit = 0;
-	recorder->past.is_near_end = true;
+	recorder->past.kept_from = first_kept_time(recorder);
 	g_clear_pointer(&recorder->dropped, trace_file_free);
 	close_fd(&recorder->fd);
 	live_reader_wait(&recorder->live, NULL);
