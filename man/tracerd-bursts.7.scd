@@ -55,7 +55,7 @@ instructions. Each burst therefore stands for the user time since its neighbours
 its pace. All its threads get that one weight.
 
 The pace is corrected for what counting adds to each branch, by constants that were fitted
-to the workloads of *./run bench*. It is the least certain part: a total may be off by a third
+to the workloads of *./run bench*. It is the least certain part: a total may be off by half
 for an interpreter, and a share by several points if the program's parts differ in pace.
 
 The interval of a figure joins four errors:

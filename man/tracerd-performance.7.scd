@@ -8,7 +8,8 @@ tracerd-performance - measured speed, size and memory
 
 All figures are from *./run bench*, on an otherwise idle virtual machine with 2
 cores of an AMD EPYC and Linux 7.3. They are medians of three runs, unless a section
-says otherwise. The host is shared, and single runs on it differ by 20% or more.
+says otherwise. Those marked _Xeon_ are single runs on 2 cores of an Intel Xeon (Ice Lake), where
+the mean slowdown of exact tracing is 4.1 to 4.6. The host is shared, and single runs on it differ by 20% or more.
 More cores are untested.
 
 A slowdown is the wall time from command to finished file, start-up included, over
@@ -125,6 +126,90 @@ Encoding takes most of a core of its own, so on a machine with no core to spare 
 CPU column is the one to expect. A block of code takes 20 to 30 microseconds to
 translate, which shows in short runs of large programs. The compiler's ratio depends most
 on the host's load, and reaches 9 or 10 where that is light.
+
+*--values* raises the mean slowdown to 10.2, or 15.7 in CPU time, and the size to 0.71 bytes per
+access. *--physical* raises the slowdown to 11.8 (*--tools values,physical*, Xeon).
+
+# BURSTS
+
+*./run bench --sections bursts-cost,bursts-pause,bursts-accuracy*, Xeon.
+
+To see 1% through the host's noise, each program times its own units of work for 20 s. The time lost is
+the excess over the median unit of each stretch of 2,000, less the same excess without a trace.
+
+|[ *Program*
+:] *Added, %*
+|  calls
+:  1.7
+|  stream
+:  0.9
+|  chase
+:  0.2
+|  system calls
+:  2.3
+|  barriers
+:  1.7
+|  python
+:  1.2
+
+With 48 threads, the longest pause in a second is 2.3 ms in the median, and 5.8 ms at worst.
+
+Estimates from runs of 15 to 28 s, with 32 to 143 bursts, are compared with exact traces of shorter runs
+of the same steady work, scaled up. _Functions_ and _Objects_ are the worst error among the top
+ten shares, in points. _Total_ is the error in the number of accesses. _Held_ counts the 95% intervals that
+hold the truth. _MB/h_ is for a busy thread at *--overhead 0.1*.
+
+|[ *Workload*
+:] *Functions*
+:] *Objects*
+:] *Total, %*
+:] *Held*
+:] *MB/h*
+|  gzip
+:  2.9
+:  0.4
+:  -21
+:  12 of 13
+:  56
+|  python
+:  4.0
+:  3.4
+:  -48
+:  21 of 22
+:  8
+|  sqlite
+:  6.6
+:  3.1
+:  9
+:  12 of 19
+:  16
+|  stream
+:  0.0
+:  0.0
+:  10
+:  7 of 7
+:  0.2
+|  pagerank
+:  0.7
+:  0.1
+:  -10
+:  7 of 8
+:  87
+|  openmp-2
+:  0.0
+:  0.0
+:  0
+:  4 of 4
+:  75
+|  two-phases
+:  4.0
+:  0.0
+:  -7
+:  5 of 6
+:  33
+
+So 86% of the intervals held. The L1 miss ratio was given only for stream, where it was exact; every
+other miss ratio was called unknown.
 
 # SYSTEM CALLS
 
@@ -258,6 +343,11 @@ A hardware watchpoint takes 66,000 hits a second, where *perf record* takes 76,0
 :  1.5
 :  1.2
 
+To record and then check with *trace-report heap* takes 26 times the native time, and 40 times with
+*--uninitialised*, where memcheck takes 21 (*--sections slowdown --workloads all --tools
+heap,uninitialised,memcheck*, Xeon). Ours is the quicker on loops over arrays, and the slower by up to 3
+and 5 times on programs that make many calls.
+
 # REPORTS
 
 *./run bench --sections analyses --scale 0.05*, one run. The figures are million
@@ -303,6 +393,14 @@ sharing*, one run).
 
 Before compression, the exports write 47 to 88 million records for each CPU second
 (*--sections reports*, one run).
+
+The Python package gives 46 to 132 million accesses a second, 88 in the geometric mean, and 86 to 193
+million with two threads (*--sections python --workloads all*, Xeon). It is slowest on random addresses and
+on much code.
+
+On gzip, cc1, xz and sqlite, the weighted windows of *simpoints* were run through a separate LRU model of a 32K and
+a 256K cache. Their L1 miss ratios were within 2% of the whole run's. Those of the L2 were within 3.1%,
+but for 11% on gzip, where only one access in 2,000 misses.
 
 # ADVICE
 
