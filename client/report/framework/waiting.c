@@ -13,6 +13,8 @@
 #define POLLING_LAPS 32
 #define LONGEST_LAP 2048
 #define REMEMBERED_BITS 10
+/* With one, two tokens of a short lap could push each other out for ever. */
+#define REMEMBERED_WAYS 4
 /* Only a path that has run so often is decoded, and so many idle ones in a row begin a lap. */
 #define RUNS_BEFORE_DECODING 32
 #define IDLE_RUNS 8
@@ -132,12 +134,28 @@ static uint64_t token_of(const struct tracerd_record *run, const struct path *pa
 	return token | 2;
 }
 
-/* Returns whether this is a part of a wait. With a sign, laps may be counted from it. */
-static bool follow_lap(struct laps *laps, uint64_t token, enum sign sign)
+/* The token's place, or else the stalest that it could take. */
+static struct remembered *recall(struct laps *laps, uint64_t token)
 {
 	laps->remembered = laps->remembered ?: SCOPE_NEW(struct remembered, 1 << REMEMBERED_BITS);
 
-	struct remembered *seen = &laps->remembered[token >> (64 - REMEMBERED_BITS)];
+	struct remembered *ways =
+		&laps->remembered[token >> (64 - REMEMBERED_BITS) & -REMEMBERED_WAYS];
+	struct remembered *stalest = ways;
+
+	FOR_EACH_ITEM (struct remembered, way, ways, REMEMBERED_WAYS) {
+		if (way->token == token)
+			return way;
+		if (way->lap < stalest->lap)
+			stalest = way;
+	}
+	return stalest;
+}
+
+/* Returns whether this is a part of a wait. With a sign, laps may be counted from it. */
+static bool follow_lap(struct laps *laps, uint64_t token, enum sign sign)
+{
+	struct remembered *seen = recall(laps, token);
 
 	if (token == laps->anchor) {
 		laps->quiet = laps->novelties * RUNS_PER_NOVELTY <= laps->runs
