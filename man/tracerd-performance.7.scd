@@ -400,7 +400,7 @@ on much code.
 
 On gzip, cc1, xz and sqlite, the weighted windows of *simpoints* were run through a separate LRU model of a 32K and
 a 256K cache. Their L1 miss ratios were within 2% of the whole run's. Those of the L2 were within 3.1%,
-but for 11% on gzip, where only one access in 2,000 misses.
+but for 11% on gzip, where only one access in 2,000 misses. A run of a few million instructions can be 6% off.
 
 # ADVICE
 

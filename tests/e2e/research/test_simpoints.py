@@ -31,8 +31,9 @@ def points_in(directory):
     return list(csv.DictReader((directory / "points.csv").read_text().splitlines()))
 
 
-def test_the_weighted_miss_ratio_is_the_whole_runs(tracer, scratch):
-    trace = tracer.launch("/usr/bin/gzip", "-c", "/usr/bin/true",
+def weighted_over_whole(tracer, scratch, padding):
+    scratch.mkdir()
+    trace = tracer.launch("/usr/bin/gzip", "-c", "/usr/bin/true", env={"PADDING": "x" * padding},
                           preexec_fn=without_randomisation).trace
     trace.report("simpoints", "-o", scratch / "points")
     trace.report("export", "-f", "champsim", "-o", scratch / "whole.gz")
@@ -44,8 +45,16 @@ def test_the_weighted_miss_ratio_is_the_whole_runs(tracer, scratch):
         assert numpy.array_equal(part, whole[start - warm_up:start + length])
         weighted += float(point["weight"]) * count_misses(part, warm_up) / length
     accesses, misses = count_misses(whole)
-    assert weighted[1] / weighted[0] == pytest.approx(misses / accesses, rel=0.05)
     assert sum(float(point["weight"]) for point in points) == pytest.approx(1)
+    return weighted[1] / weighted[0] / (misses / accesses)
+
+
+def test_the_weighted_miss_ratio_is_the_whole_runs(tracer, scratch):
+    """In so short a run the error has a deviation of 2.3%, by where the stack happens to lie."""
+    ratios = [weighted_over_whole(tracer, scratch / str(padding), padding)
+              for padding in range(0, 8192, 2048)]
+    assert numpy.mean(ratios) == pytest.approx(1, rel=0.05)
+    assert ratios == pytest.approx([1] * len(ratios), rel=0.15)
 
 
 def two_loops(forge):
