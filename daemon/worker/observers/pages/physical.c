@@ -99,8 +99,16 @@ static void look_up(struct locator *locator, struct page *page, bool is_write)
 	locator->looks++;
 }
 
+static bool page_is_settled(const struct locator *locator, uint64_t number, bool is_write)
+{
+	return locator->settled[is_write][number % RECENT_PAGES] == number + 1;
+}
+
 static void touch(struct locator *locator, uint64_t number, bool is_write)
 {
+	if (page_is_settled(locator, number, is_write))
+		return;
+
 	struct page *page = g_hash_table_lookup(locator->pages, &number);
 
 	if (!page) {
@@ -121,12 +129,10 @@ static bool is_settled(const struct locator *locator, const struct block_operand
 {
 	uint64_t address =
 		operand->offset + (operand->base == BLOCK_NO_VALUE ? 0 : values[operand->base]);
-	uint64_t number = address / PAGE_BYTES;
 
 	return operand->shape == SHAPE_FIXED &&
 	       address % PAGE_BYTES + operand->size <= PAGE_BYTES &&
-	       locator->settled[operand->kind == TRACERD_WRITE][number % RECENT_PAGES] ==
-		       number + 1;
+	       page_is_settled(locator, address / PAGE_BYTES, operand->kind == TRACERD_WRITE);
 }
 
 static G_GNUC_NO_INLINE void locate(struct locator *locator, const struct block_operand *operand,

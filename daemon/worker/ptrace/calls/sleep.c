@@ -1,5 +1,6 @@
 #include "daemon/worker/ptrace/calls/sleep.h"
 
+#include "common/syscalls.h"
 #include "daemon/worker/ptrace/state/procfs.h"
 
 #include <sched.h>
@@ -73,7 +74,7 @@ void sleep_interrupt(struct thread *thread)
 					: NULL;
 
 	thread_interrupt(thread);
-	if (call && g_ascii_isdigit(*call)) {
+	if (call && blocked_call_parse(call, &(struct blocked_call){0})) {
 		sleep->looked_us = now;
 		sleep->interrupted_us = g_get_monotonic_time();
 	}

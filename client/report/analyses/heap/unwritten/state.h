@@ -21,7 +21,7 @@ struct doubt {
 	uint32_t origin;
 };
 
-/* In a thread's `tainted`: its last xsave has put a tainted argument aside. */
+/* In a thread's `tainted`: saved_vectors holds what an xsave has put aside. */
 #define SAVED_VECTORS REGISTER_BIT(EFFECT_REGISTERS)
 #define VECTOR_ARGUMENTS 8
 
